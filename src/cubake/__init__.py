@@ -1,0 +1,1 @@
+"""Audited CUDA images and bundles for NVIDIA's Arm boards."""

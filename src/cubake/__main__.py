@@ -1,0 +1,3 @@
+from cubake.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""From locked sources to layers, and from layers to an image."""

@@ -1,0 +1,76 @@
+"""The `cubake` command. This is the one place that turns a failure into text and an exit code."""
+
+import errno
+import importlib
+import pkgutil
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from cubake.cli import commands
+from cubake.errors import CubakeError, MachineError
+
+
+def make_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Audited CUDA images and bundles for NVIDIA's Arm boards.",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_common_options)
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Stopping a job then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        make_app()([word for word in arguments if word != "--debug"], prog_name="cubake")
+    except Exception as error:
+        if "--debug" in arguments:
+            raise
+        failure = _as_failure(error)
+        print(f"error: {failure}", file=sys.stderr)
+        sys.exit(failure.exit_code)
+
+
+def _as_failure(error: Exception) -> CubakeError:
+    if isinstance(error, CubakeError):
+        return error
+    if isinstance(error, OSError):
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return MachineError(
+            f"{error.strerror or error}.",
+            where=str(error.filename or ""),
+            fix="Free some space, or set CUBAKE_CACHE to a folder on a larger disk."
+            if full
+            else "Mend that and run the command again; `cubake doctor` checks the machine.",
+        )
+    return CubakeError(
+        f"cubake did not expect this: {type(error).__name__}: {error}",
+        fix="Run the command again with --debug, and report the traceback.",
+    )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"cubake {version('cubake')}")
+        raise typer.Exit
+
+
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show a traceback on failure.")] = False,
+) -> None:
+    """Both act before any command does: `main` takes --debug from anywhere on the line."""

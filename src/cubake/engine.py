@@ -1,0 +1,67 @@
+"""The Docker engine, through its SDK, and the client program that can drive BuildKit."""
+
+import functools
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cubake import process
+from cubake.errors import MachineError
+
+if TYPE_CHECKING:
+    from docker import DockerClient
+
+# Loading or saving a large image can be silent for minutes.
+_TIMEOUT_SECONDS = 1800
+_FIRST_CLIENT_WITHOUT_BUILDKIT = 23
+
+
+def connect() -> "DockerClient":
+    """A client of the engine that the `docker` command would use."""
+    import docker
+
+    try:
+        _follow_context()
+        return docker.from_env(timeout=_TIMEOUT_SECONDS)
+    except docker.errors.DockerException as error:
+        if "Permission" in str(error):
+            raise MachineError(
+                "This user may not talk to the Docker engine.",
+                fix="Run `sudo usermod -aG docker $USER`, then log in again or `newgrp docker`.",
+            ) from None
+        raise MachineError(
+            "No Docker engine answers.", fix="Run `cubake setup` to install or start one."
+        ) from None
+
+
+def inspect_image(client: "DockerClient", reference: str) -> dict[str, Any] | None:
+    from docker.errors import NotFound
+
+    try:
+        return client.images.get(reference).attrs
+    except NotFound:
+        return None
+
+
+def build_client() -> Path | None:
+    """A `docker` program that can build with BuildKit: one with buildx, or one old enough."""
+    programs = [Path(folder, "docker") for folder in os.get_exec_path()]
+    for program in dict.fromkeys(path for path in programs if os.access(path, os.X_OK)):
+        if process.run([program, "buildx", "version"], timeout=30).code == 0:
+            return program
+        version = re.match(r"Docker version (\d+)\.", process.run([program, "--version"]).stdout)
+        if version and int(version[1]) < _FIRST_CLIENT_WITHOUT_BUILDKIT:
+            return program
+    return None
+
+
+@functools.cache
+def _follow_context() -> None:
+    # The SDK and testcontainers read DOCKER_HOST, but not the context that rootless Docker and
+    # Docker Desktop select.
+    from docker.context import ContextAPI
+
+    context = ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT"))
+    if context and context.name != "default" and context.Host:
+        os.environ.setdefault("DOCKER_HOST", context.Host)

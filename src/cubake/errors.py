@@ -1,0 +1,46 @@
+"""The failures that a user can meet, each with its exit code."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class CubakeError(Exception):
+    """What went wrong, where, and what to do about it."""
+
+    exit_code = 1
+
+    def __init__(self, what: str, *, where: str = "", fix: str = "") -> None:
+        super().__init__(what)
+        self.what = what
+        self.where = where
+        self.fix = fix
+
+    def __str__(self) -> str:
+        head = f"{self.where}: {self.what}" if self.where else self.what
+        return f"{head}\n{self.fix}" if self.fix else head
+
+
+class FailedError(CubakeError):
+    """A build, check, audit or policy failed."""
+
+    exit_code = 1
+
+
+class InputError(CubakeError):
+    """A file or argument is wrong."""
+
+    exit_code = 2
+
+
+class MachineError(CubakeError):
+    """The machine or the network lacks something."""
+
+    exit_code = 3
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence with the valid name nearest to `name`, or with all of them if none is near."""
+    names = sorted(valid)
+    if nearest := difflib.get_close_matches(name, names, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(names)}." if names else "Remove it."

@@ -1,0 +1,1 @@
+"""The steps of each command, put in order."""

@@ -1,0 +1,106 @@
+"""The one place that starts programs. Commands are argument lists, never shell lines."""
+
+import os
+import shlex
+import signal
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cubake.errors import MachineError
+from cubake.terminal import without_credentials
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Result:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def complaint(self) -> str:
+        """The program's last words, safe to print."""
+        lines = (self.stderr.strip() or self.stdout.strip()).splitlines()
+        return without_credentials("\n".join(lines[-12:]))
+
+
+def shell_line(command: Command) -> str:
+    return shlex.join(map(str, command))
+
+
+def run(
+    command: Command,
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: str = "",
+    timeout: float = 600,
+) -> Result:
+    """Run to the end and capture the output. `env` adds to our own environment."""
+    pipe = subprocess.PIPE
+    with _start(command, env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+        try:
+            stdout, stderr = child.communicate(stdin, timeout=timeout)
+        except subprocess.TimeoutExpired:
+            _stop(child)
+            raise MachineError(
+                f"{Path(command[0]).name} did not finish within {timeout:.0f} seconds.",
+                fix="Check the network and the machine's load, then run the command again.",
+            ) from None
+        except BaseException:
+            _stop(child)
+            raise
+    return Result(child.returncode, stdout, stderr)
+
+
+def stream(
+    command: Command, on_line: Callable[[str], None], *, env: Mapping[str, str] | None = None
+) -> int:
+    """Run with no time limit, hand each line of output to `on_line`, and return the exit code."""
+    with _start(
+        command, env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as child:
+        try:
+            for line in child.stdout or ():
+                on_line(line.rstrip("\r\n"))
+        except BaseException:
+            _stop(child)
+            raise
+    return child.returncode
+
+
+def attach(command: Command) -> int:
+    """Run on the user's terminal, where sudo can ask for a password."""
+    with _start(command, None) as child:
+        return child.wait()
+
+
+def _start(
+    command: Command, env: Mapping[str, str] | None, **options: Any
+) -> subprocess.Popen[str]:
+    try:
+        return subprocess.Popen(
+            [str(word) for word in command],
+            env={**os.environ, **(env or {})},
+            encoding="utf-8",
+            errors="replace",
+            **options,
+        )
+    except FileNotFoundError:
+        raise MachineError(
+            f"The program {command[0]} is not installed.",
+            fix="Install it. `cubake doctor` lists what a build needs.",
+        ) from None
+
+
+def _stop(child: subprocess.Popen[str]) -> None:
+    # SIGINT first: it lets the Docker client cancel the work it started in the engine.
+    child.send_signal(signal.SIGINT)
+    try:
+        child.wait(timeout=10)
+    except subprocess.TimeoutExpired:
+        child.kill()

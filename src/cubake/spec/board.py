@@ -1,0 +1,79 @@
+"""What a board is: the facts that building for it and auditing against it depend on."""
+
+from typing import Annotated, Literal
+
+from pydantic import PositiveInt
+
+from cubake.spec.model import DEBIAN_ARCH, Arch, ComputeCapability, Dotted, Model, Name, matching
+
+
+class Cpu(Model):
+    arch: Arch
+    march: Annotated[str, matching(r"[\w.+-]+", "a value for -march")]
+    """A -march that every unit of this board supports."""
+    page_size: PositiveInt
+    """In bytes."""
+
+
+class Os(Model):
+    name: str
+    glibc: Dotted
+    glibcxx: Dotted
+    """The newest GLIBCXX_ symbol version of its libstdc++."""
+
+
+class Driver(Model):
+    cuda: Dotted
+    """The CUDA version that the stock driver supports."""
+    version: Dotted | None = None
+    libraries: tuple[str, ...]
+    """Sonames that the driver provides, also inside containers. * is a wildcard."""
+
+
+class Compat(Model):
+    use: Literal["forbidden", "allowed", "required"]
+    """Whether a forward-compatibility driver may, or must, replace the stock libcuda."""
+    compute_capability: ComputeCapability | None = None
+    """What the GPU reports under that driver, where it differs."""
+
+
+class Marker(Model):
+    file: str
+    contains: str = ""
+
+
+class Board(Model):
+    name: Name
+    description: str
+    extends: Name | None = None
+    """A board whose facts apply wherever this file is silent."""
+    cpu: Cpu
+    os: Os
+    compute_capability: ComputeCapability
+    """What the GPU reports under the stock driver."""
+    driver: Driver
+    compat: Compat
+    docker_run: tuple[str, ...] = ()
+    """Flags that give a container the GPU."""
+    recognise: tuple[Marker, ...] = ()
+    """A machine is this board when all of these files match."""
+    references: dict[str, str] = {}
+    """Where each fact comes from."""
+
+    @property
+    def sm(self) -> str:
+        """The GPU to compile for, as nvcc numbers it: 110 for Thor."""
+        under_compat = self.compat.use == "required" and self.compat.compute_capability
+        return (under_compat or self.compute_capability).replace(".", "")
+
+    @property
+    def debian_arch(self) -> str:
+        return DEBIAN_ARCH[self.cpu.arch]
+
+    @property
+    def platform(self) -> str:
+        return f"linux/{self.debian_arch}"
+
+    @property
+    def triplet(self) -> str:
+        return f"{self.cpu.arch}-linux-gnu"

@@ -1,0 +1,91 @@
+"""Finds boards, recipes, images and templates: the user's own first, then those that ship."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from cubake.errors import InputError, suggest
+from cubake.spec.board import Board
+from cubake.spec.image import Image
+from cubake.spec.located import Table, Text, at, merge, read_table, where_is
+from cubake.spec.model import parse
+
+Kind = Literal["board", "recipe", "image"]
+_FILES: dict[Kind, str] = {
+    "board": "boards/*.yaml",
+    "recipe": "recipes/*.yaml",
+    "image": "images/*/image.yaml",
+}
+
+
+def shipped_root() -> Path:
+    package = Path(__file__).resolve().parents[1]
+    in_wheel = package / "data"
+    return in_wheel if in_wheel.is_dir() else package.parents[1]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    project: Path
+    """The user's folder. Generated files are written here."""
+
+    @property
+    def roots(self) -> list[Path]:
+        return list(dict.fromkeys([self.project.resolve(), shipped_root()]))
+
+    def find(self, relative: str) -> Path | None:
+        return next((root / relative for root in self.roots if (root / relative).exists()), None)
+
+    def files(self, kind: Kind) -> dict[str, Path]:
+        found = {
+            path.parent.name if kind == "image" else path.stem: path
+            for root in reversed(self.roots)
+            for path in root.glob(_FILES[kind])
+            if not path.name.startswith(".")
+        }
+        return dict(sorted(found.items()))
+
+    def file(self, kind: Kind, name: str, where: str = "") -> Path:
+        files = self.files(kind)
+        if name in files:
+            return files[name]
+        expected = _FILES[kind].replace("*", name)
+        misnamed = (self.project / expected).with_suffix(".yml")
+        raise InputError(
+            f"There is no {kind} named '{name}'.",
+            where=where or where_is(name),
+            fix=f"Rename {misnamed} to {expected}." if misnamed.exists() else suggest(name, files),
+        )
+
+    def table(self, kind: Kind, name: str, where: str = "") -> Table:
+        """The file as written, plus the name that its place gives it."""
+        table = read_table(self.file(kind, name, where))
+        written = table.setdefault("name", at(table.where, name))
+        if written != name:
+            raise InputError(
+                f"The name here differs from the file's, '{name}'.",
+                where=written.where,
+                fix="Remove the key: the file's place gives the name.",
+            )
+        return table
+
+    def board(self, name: str) -> Board:
+        return parse(Board, self._board_table(name, ()))
+
+    def boards(self) -> list[Board]:
+        return [self.board(name) for name in self.files("board")]
+
+    def image(self, name: str) -> Image:
+        return parse(Image, self.table("image", name))
+
+    def _board_table(self, name: str, children: tuple[str, ...]) -> Table:
+        if name in children:
+            raise InputError(
+                f"Boards extend each other in a cycle: {' -> '.join([*children, name])}.",
+                where=where_is(name),
+                fix="Remove one `extends`.",
+            )
+        table = self.table("board", name)
+        if not isinstance(parent := table.get("extends"), Text):
+            return table
+        return merge(self._board_table(parent, (*children, name)), table, append=False)

@@ -1,0 +1,188 @@
+"""YAML as a tree whose every part remembers the file and line that it came from.
+
+Scalars stay text, so `13.20` and `no` reach the models as they were typed, and the type of each
+field decides what they mean.
+"""
+
+import codecs
+from pathlib import Path
+
+import yaml
+
+from cubake.errors import InputError
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 100_000
+MAX_DEPTH = 40
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+class Text(str):
+    where = ""
+
+
+class Items(list["Tree"]):
+    where = ""
+
+
+class Table(dict[str, "Tree"]):
+    where = ""
+
+
+Tree = Text | Items | Table
+
+
+def at(where: str, value: str) -> Text:
+    text = Text(value)
+    text.where = where
+    return text
+
+
+def where_is(value: object) -> str:
+    return getattr(value, "where", "")
+
+
+def read_table(path: Path) -> Table:
+    """The mapping in a YAML file. A key with no value counts as left out."""
+    try:
+        tree = _Reader(path).read(_decode(path))
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        raise InputError(
+            f"This is not valid YAML: {error.problem}.",
+            where=f"{path}:{mark.line + 1 if mark else 1}",
+            fix="Indent with spaces, not tabs, and quote a value that starts with {{ or has ': '.",
+        ) from None
+    except yaml.YAMLError as error:
+        raise InputError(
+            f"This is not valid YAML: {str(error).splitlines()[0]}.",
+            where=str(path),
+            fix="Save it as plain UTF-8 text.",
+        ) from None
+    if not isinstance(tree, Table):
+        raise InputError(
+            "The file holds no keys.", where=f"{path}:1", fix="Write `key: value` lines."
+        )
+    return tree
+
+
+def merge(base: Table, over: Table, *, append: bool) -> Table:
+    """`over` laid on `base`. Mappings are merged; lists are appended to or replaced."""
+    merged = Table(base)
+    merged.where = base.where
+    for key, value in over.items():
+        old = merged.get(key)
+        if isinstance(old, Table) and isinstance(value, Table):
+            value = merge(old, value, append=append)
+        elif append and isinstance(old, Items) and isinstance(value, Items):
+            value = Items([*old, *value])
+            value.where = old.where
+        merged[key] = value
+    return merged
+
+
+def _decode(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(
+            "The file is over 1 MB.", where=str(path), fix="Check that it is the right file."
+        )
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            "The file is not UTF-8.", where=f"{path}:{line}", fix="Save it as UTF-8."
+        ) from None
+
+
+class _Reader:
+    """Builds the tree from parser events, so that limits apply before anything is expanded."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.values = 0
+        self.anchors: dict[str, tuple[Tree | None, int]] = {}
+
+    def read(self, text: str) -> Tree | None:
+        self.events = yaml.parse(text, Loader=_Loader)
+        found = None
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent) and (tree := self._value(event, 0)) is not None:
+                if found is not None:
+                    raise InputError(
+                        "A second YAML document starts here.",
+                        where=tree.where,
+                        fix="Remove the `---` line, or move the rest to a file of its own.",
+                    )
+                found = tree
+        return found
+
+    def _value(self, event: yaml.NodeEvent, depth: int) -> Tree | None:
+        where = f"{self.path}:{event.start_mark.line + 1 if event.start_mark else 1}"
+        before = self.values
+        tree: Tree | None
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise InputError(
+                    f"No anchor is named '{event.anchor}'.",
+                    where=where,
+                    fix="Quote a value that starts with *.",
+                )
+            tree, size = self.anchors[event.anchor]
+            self._count(size, depth, where)
+            return tree
+        self._count(1, depth, where)
+        if isinstance(event, yaml.ScalarEvent):
+            empty = not event.style and event.value in ("", "~", "null")
+            tree = None if empty else Text(event.value)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            tree = Items(item for item in self._children(depth) if item is not None)
+        else:
+            tree = self._table(self._children(depth), where)
+        if tree is not None:
+            tree.where = where
+        if event.anchor:
+            self.anchors[event.anchor] = (tree, self.values - before)
+        return tree
+
+    def _children(self, depth: int) -> list[Tree | None]:
+        children = []
+        while isinstance(event := next(self.events), yaml.NodeEvent):
+            children.append(self._value(event, depth + 1))
+        return children
+
+    def _table(self, children: list[Tree | None], where: str) -> Table:
+        table = Table()
+        seen: dict[str, str] = {}
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            if not isinstance(key, Text):
+                raise InputError(
+                    "A key must be plain text.",
+                    where=where,
+                    fix="Put quotes round a value that starts with {{.",
+                )
+            if key in seen:
+                raise InputError(
+                    f"The key '{key}' is there twice; first at {seen[key]}.",
+                    where=key.where,
+                    fix="Keep one of the two.",
+                )
+            seen[key] = key.where
+            if value is not None:
+                table[key] = value
+        if isinstance(shared := table.get("<<"), Table):
+            del table["<<"]
+            return Table({**shared, **table})
+        return table
+
+    def _count(self, values: int, depth: int, where: str) -> None:
+        self.values += values
+        if self.values > MAX_VALUES or depth > MAX_DEPTH:
+            raise InputError(
+                f"The file expands to over {MAX_VALUES} values or {MAX_DEPTH} levels.",
+                where=where,
+                fix="Use fewer aliases and less nesting.",
+            )

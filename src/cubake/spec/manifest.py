@@ -1,0 +1,77 @@
+"""What a layer says about itself, in share/cubake/<recipe>.json under the prefix."""
+
+from typing import Literal
+
+from pydantic import ConfigDict
+
+from cubake.spec.model import Arch, Model, RelativePath
+
+PREFIX = "opt/cubake"
+"""Where a layer's tar puts its files. Every path in a manifest is relative to it."""
+MANIFEST_FOLDER = "share/cubake"
+LICENSE_FOLDER = "share/licenses"
+PYTHON_FOLDER = "python"
+
+
+class Record(Model):
+    """Stored data. A later release may add fields without changing the format's number."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class Input(Record):
+    kind: str
+    """wheel, sdist, debian, url or path."""
+    name: str
+    version: str = ""
+    file: str
+    size: int
+    sha256: str
+    url: str = ""
+    """Only where the recipe itself gives the address."""
+
+
+class Vendored(Model):
+    """Somebody else's code inside the files of this layer."""
+
+    name: str
+    version: str = ""
+    supplier: str
+    license: str
+    """An SPDX expression."""
+    purl: str = ""
+    inside: tuple[RelativePath, ...]
+    """The files that hold it."""
+    license_files: tuple[RelativePath, ...] = ()
+
+
+class Manifest(Record):
+    format: Literal[1] = 1
+    recipe: str
+    version: str
+    description: str
+    supplier: str
+    license: str
+    homepage: str = ""
+    purl: str = ""
+    commit: str = ""
+    arch: Arch
+    needs: tuple[str, ...] = ()
+    options: dict[str, bool | str | tuple[str, ...]] = {}
+    compiled: bool = False
+    """False when the layer holds other people's packages as they came."""
+    gpu_targets: tuple[str, ...] = ()
+    """What we compiled for, such as sm_110a."""
+    sources: tuple[Input, ...] = ()
+    patches: tuple[Input, ...] = ()
+    build_tools: tuple[Input, ...] = ()
+    """Used to compile the layer, and not shipped in it."""
+    files: dict[str, str] = {}
+    """Path to sha256, for each regular file but the manifest. Empty in a base: dpkg has them."""
+    links: dict[str, str] = {}
+    license_files: tuple[str, ...] = ()
+    gpu_code: tuple[str, ...] = ()
+    """Files that must hold GPU code."""
+    opens: tuple[str, ...] = ()
+    """Sonames that are opened at run time, and so appear in no DT_NEEDED."""
+    vendored: tuple[Vendored, ...] = ()

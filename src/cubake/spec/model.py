@@ -1,0 +1,129 @@
+"""The base of every model, the field types that they share, and validation with line numbers."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from cubake.errors import InputError, suggest
+from cubake.spec.located import Items, Table, Tree, where_is
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+    )
+
+
+def matching(pattern: str, expected: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"expected {expected}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _inside(path: str) -> str:
+    if path.startswith("/") or ".." in PurePosixPath(path).parts:
+        raise ValueError("expected a relative path without '..'")
+    return str(PurePosixPath(path))
+
+
+def _compute_capability(value: object) -> object:
+    found = re.fullmatch(r"(?:sm_?)?([1-9]\d?)\.?(\d)", str(value).strip())
+    # "11" could be Thor's 11.0 with its zero dropped; no supported GPU is 1.1.
+    if not found or int(found[1]) < 2:
+        raise ValueError("expected a compute capability such as 11.0, 110 or sm_110")
+    return f"{found[1]}.{found[2]}"
+
+
+NAME_PATTERN = r"[a-z0-9]+([._-][a-z0-9]+)*"
+Name = Annotated[str, matching(NAME_PATTERN, "lower-case letters and digits, joined by - . or _")]
+Dotted = Annotated[str, matching(r"\d+(\.\d+)+", "a version such as 13.2")]
+Version = Annotated[str, matching(r"\w[\w.+~-]*", "a version such as 1.2.0")]
+Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "64 lower-case hexadecimal digits")]
+Variable = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name")]
+RelativePath = Annotated[str, AfterValidator(_inside)]
+ComputeCapability = Annotated[str, BeforeValidator(_compute_capability)]
+Arch = Literal["aarch64", "x86_64"]
+
+ARCHES: tuple[Arch, ...] = get_args(Arch)
+DEBIAN_ARCH: dict[Arch, str] = {"aarch64": "arm64", "x86_64": "amd64"}
+"""Debian and Docker use the same names."""
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def validate(model: type[M], tree: Tree, *, partial: bool = False) -> M | None:
+    """`tree` as a model. With `partial`, only unknown keys are errors, and None may come back."""
+    try:
+        return model.model_validate(tree)
+    except ValidationError as error:
+        problems = error.errors()
+        # A misspelt key also makes the right one missing; the spelling is the cause.
+        unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
+        if partial and not unknown:
+            return None
+        problem = (unknown or problems)[0]
+        raise _explain(model, tree, problem["type"], problem["loc"], problem["msg"]) from None
+
+
+def parse(model: type[M], tree: Tree) -> M:
+    parsed = validate(model, tree)
+    assert parsed is not None
+    return parsed
+
+
+def _explain(
+    model: type[BaseModel], tree: Tree, kind: str, location: tuple[int | str, ...], message: str
+) -> InputError:
+    where, keys = tree.where, []
+    for step in location:
+        if isinstance(tree, Table) and isinstance(step, str) and step in tree:
+            where = where_is(next(key for key in tree if key == step)) or where
+            tree = tree[step]
+            keys.append(step)
+        elif isinstance(tree, Items) and isinstance(step, int):
+            tree = tree[step]
+            where = tree.where
+    if kind == "extra_forbidden":
+        key = str(location[-1])
+        return InputError(
+            f"Unknown key '{key}'.", where=where, fix=suggest(key, _keys_at(model, location[:-1]))
+        )
+    if kind == "missing":
+        return InputError(f"The key '{location[-1]}' is missing.", where=where, fix="Add it.")
+    subject = ".".join(keys) or "the file"
+    if isinstance(tree, str):
+        subject, where = f"{subject} ({tree[:60]!r})", tree.where
+    if kind in ("tuple_type", "list_type"):
+        message = "expected a list, such as [a, b]"
+    elif kind in ("model_type", "dict_type"):
+        message = "expected `key: value` lines"
+    return InputError(
+        f"Bad value for {subject}: {message.removeprefix('Value error, ')}.",
+        where=where,
+        fix="Correct the value.",
+    )
+
+
+def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
+    def fields(of: type[BaseModel]) -> dict[str, Any]:
+        return {field.alias or name: field.annotation for name, field in of.model_fields.items()}
+
+    for step in location:
+        if isinstance(step, str) and (inner := _model_in(fields(model).get(step))):
+            model = inner
+    return list(fields(model))
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)

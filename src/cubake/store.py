@@ -1,0 +1,130 @@
+"""The cache on disk: files by sha256, and which of them was made from which inputs.
+
+A file appears under its final name whole or not at all, so a reader needs no lock.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from cubake.errors import MachineError
+from cubake.terminal import err, human_size
+
+STORE_FORMAT = 1
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(*parts: object) -> str:
+    """The sha256 of JSON-like data, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Replace `path` in one step, so that an interrupted run leaves the old content."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    @classmethod
+    def default(cls) -> "Store":
+        cache = os.environ.get("CUBAKE_CACHE") or platformdirs.user_cache_dir("cubake")
+        return cls(Path(cache).absolute() / f"v{STORE_FORMAT}")
+
+    def folder(self, *names: str) -> Path:
+        path = self.root.joinpath(*names)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def blob(self, sha256: str) -> Path:
+        return self.root / "blobs" / sha256
+
+    def has(self, sha256: str) -> bool:
+        return self.blob(sha256).is_file()
+
+    def adopt(self, file: Path, sha256: str | None = None) -> str:
+        """Move a finished file in from one of the store's own folders."""
+        sha256 = sha256 or sha256_of(file)
+        with file.open("rb") as content:
+            os.fsync(content.fileno())
+        file.chmod(0o444)
+        file.replace(self.folder("blobs") / sha256)
+        return sha256
+
+    def recall(self, key: str) -> str | None:
+        """The sha256 of what `derive` made for this key, if it is still here."""
+        note = self.root / "keys" / key
+        sha256 = note.read_text() if note.is_file() else ""
+        return sha256 if self.has(sha256) else None
+
+    def derive(self, key: str, make: Callable[[Path], object]) -> str:
+        """The sha256 of the file that `make` writes. It runs once per key, across processes."""
+        with self.lock(key, "the same step"):
+            if sha256 := self.recall(key):
+                return sha256
+            with self.scratch(key) as scratch:
+                make(scratch / "result")
+                sha256 = self.adopt(scratch / "result")
+            write_whole(self.root / "keys" / key, sha256)
+            return sha256
+
+    @contextmanager
+    def scratch(self, locked_name: str | None = None) -> Iterator[Path]:
+        """An empty folder on the store's disk, removed afterwards.
+
+        Whoever holds a lock passes its name, and so clears what a killed run left there.
+        """
+        if locked_name:
+            path = self.folder("scratch") / locked_name
+            shutil.rmtree(path, ignore_errors=True)
+            path.mkdir()
+        else:
+            path = Path(tempfile.mkdtemp(dir=self.folder("scratch")))
+        try:
+            yield path
+        finally:
+            shutil.rmtree(path, ignore_errors=True)
+
+    @contextmanager
+    def lock(self, name: str, purpose: str) -> Iterator[None]:
+        from filelock import FileLock, Timeout  # slow to import, and most commands only read
+
+        lock = FileLock(self.folder("locks") / name)
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            err.print(f"Waiting for another cubake run to finish {purpose}...")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def require_space(self, size: int, purpose: str) -> None:
+        free = shutil.disk_usage(self.folder()).free
+        if free < size:
+            raise MachineError(
+                f"{purpose} needs {human_size(size)}, and {human_size(free)} is free.",
+                where=str(self.root),
+                fix="Free some space, or set CUBAKE_CACHE to a folder on a larger disk.",
+            )

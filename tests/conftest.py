@@ -1,0 +1,55 @@
+import functools
+import os
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from cubake import engine
+from cubake.cli import main
+from cubake.errors import MachineError
+from cubake.store import Store
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@functools.cache
+def why_no_engine():
+    try:
+        engine.connect().close()
+    except MachineError as error:
+        return f"{error.what} {error.fix}"
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("docker") and (reason := why_no_engine()):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def store(tmp_path_factory, monkeypatch):
+    """An empty store, which commands use too."""
+    monkeypatch.setenv("CUBAKE_CACHE", str(tmp_path_factory.mktemp("cache")))
+    return Store.default()
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cubake(capsys, store):
+    """Runs a command line in this process, with an empty store."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(word) for word in arguments])
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,77 @@
+"""The inventory of what comes packed: a wheel, a tar, an image archive or one of our builds."""
+
+from itertools import islice
+from pathlib import Path
+
+from cubake.build.built import BuiltImage
+from cubake.errors import InputError
+from cubake.inventory import cache
+from cubake.inventory.content import CHUNK, Stored, Window
+from cubake.inventory.image_archive import is_telltale, lists_images, read_image_archive
+from cubake.inventory.image_config import ImageConfig
+from cubake.inventory.members import within_limits
+from cubake.inventory.model import Form, Inventory
+from cubake.inventory.records import Layer
+from cubake.inventory.scan import damage_as_error, scan
+from cubake.inventory.tar import Tar, may_be_tar
+from cubake.inventory.wheel import zip_members
+from cubake.store import Store
+
+_MEMBERS_TO_PEEK = 4
+
+
+def read_built(built: BuiltImage, store: Store) -> Inventory:
+    """An image that was built here. Its layers lie in the store under their digests."""
+    layers = []
+    for layer in built.layers:
+        blob = store.blob(layer.sha256)
+        with blob.open("rb") as file:
+            window = Window.of_file(file)
+            layers.append(cache.tar_layer(store, window, layer.sha256, str(blob), in_image=False))
+    with damage_as_error(built.name):
+        config = ImageConfig.parse(built.config)
+    return Inventory(built.name, "image", tuple(layers), config, built.digest)
+
+
+def read_archive(path: Path, target: str, store: Store, architecture: str) -> Inventory:
+    with path.open("rb") as file, damage_as_error(target):
+        content = Stored(Window.of_file(file))
+        if may_be_tar(content.head):
+            return _read_tar(content, target, store, architecture)
+        if content.head.startswith(b"PK"):
+            return _read_zip(content, target, store)
+    raise InputError(
+        "It is neither a binary nor an archive that cubake can read."
+        if content.head
+        else "The file is empty.",
+        where=target,
+        fix="Name an ELF file, GPU code, a wheel, a tar (plain, gz, xz, zst) or a folder.",
+    )
+
+
+def _read_tar(content: Stored, target: str, store: Store, architecture: str) -> Inventory:
+    window, scratch = content.window(), store.folder("scratch")
+    if not _starts_like_an_image(Tar(window, scratch), target):
+        layer = cache.tar_layer(store, window, content.sha256, target, in_image=False)
+        if not lists_images(layer):
+            return Inventory(target, "archive", (layer,), digest=content.sha256)
+    return read_image_archive(Tar(window, scratch).members(), target, store, architecture)
+
+
+def _starts_like_an_image(tar: Tar, target: str) -> bool:
+    for member in islice(within_limits(tar.members(), target), _MEMBERS_TO_PEEK):
+        if is_telltale(member.path):
+            return True
+        if member.size > CHUNK:
+            break  # To look past it, we would have to decompress it twice.
+    return False
+
+
+def _read_zip(content: Stored, target: str, store: Store) -> Inventory:
+    layer = cache.recall(store, content.sha256)
+    if layer is None:
+        members = zip_members(content.window().file, store.folder("scratch"), target)
+        layer = cache.remember(store, content.sha256, Layer(scan(members, target), content.sha256))
+    tops = {entry.path.partition("/")[0] for entry in layer.entries}
+    form: Form = "wheel" if any(top.endswith(".dist-info") for top in tops) else "archive"
+    return Inventory(target, form, (layer,), digest=content.sha256)

@@ -1,0 +1,60 @@
+"""Installed Debian packages, from dpkg's database."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cubake.inventory.tree import Tree
+
+_DATABASE = "var/lib/dpkg"
+_FIELD = re.compile(r"^([^\s:]+):[ \t]*(.*(?:\n[ \t].*)*)", re.MULTILINE)
+_WITHOUT_FILES = ("not-installed", "config-files")
+
+
+@dataclass(frozen=True)
+class DebianPackage:
+    name: str
+    version: str
+    arch: str
+    source: str
+    source_version: str
+    fields: dict[str, str]
+    """Its whole paragraph, by lower-case name: maintainer, depends, provides, homepage..."""
+    files: tuple[str, ...]
+    """The real paths of its files and links that are present."""
+
+
+def packages(tree: Tree) -> tuple[DebianPackage, ...]:
+    # Distroless images keep a file per package in status.d.
+    separate = [entry for entry in tree.children(f"{_DATABASE}/status.d") if entry.text]
+    texts = [tree.text(f"{_DATABASE}/status") or "", *(entry.text or "" for entry in separate)]
+    return tuple(
+        _package(tree, fields)
+        for text in texts
+        for fields in _paragraphs(text)
+        if "package" in fields and not fields.get("status", "").endswith(_WITHOUT_FILES)
+    )
+
+
+def _paragraphs(text: str) -> Iterator[dict[str, str]]:
+    for paragraph in re.split(r"\n\n+", text):
+        yield {name.lower(): value.strip() for name, value in _FIELD.findall(paragraph)}
+
+
+def _package(tree: Tree, fields: dict[str, str]) -> DebianPackage:
+    name, version = fields["package"], fields.get("version", "")
+    arch = fields.get("architecture", "")
+    source, _, source_version = fields.get("source", name).partition(" ")
+    entries = (tree.entry(path) for path in _listed(tree, name, arch) if path)
+    files = dict.fromkeys(entry.path for entry in entries if entry and entry.kind != "folder")
+    return DebianPackage(
+        name, version, arch, source, source_version.strip("() ") or version, fields, tuple(files)
+    )
+
+
+def _listed(tree: Tree, name: str, arch: str) -> list[str]:
+    for stem in (f"{name}:{arch}", name):
+        if listing := tree.text(f"{_DATABASE}/info/{stem}.list"):
+            return listing.splitlines()
+    sums = tree.text(f"{_DATABASE}/status.d/{name}.md5sums") or ""
+    return [line.partition("  ")[2] for line in sums.splitlines()]

@@ -1,0 +1,159 @@
+"""An image as `docker save` or the OCI layout holds it, read in one pass."""
+
+import hashlib
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import TypeVar
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from cubake.errors import InputError
+from cubake.inventory import cache, limits
+from cubake.inventory.content import DamageError
+from cubake.inventory.image_config import Document, ImageConfig
+from cubake.inventory.members import Member, inside, within_limits
+from cubake.inventory.model import Inventory
+from cubake.inventory.records import Layer
+from cubake.inventory.scan import damage_as_error
+from cubake.inventory.tar import may_be_tar
+from cubake.store import Store
+
+_BLOB = re.compile(r"blobs/sha256/([0-9a-f]{64})")
+_TELLTALE = re.compile(rf"oci-layout|{_BLOB.pattern}|[0-9a-f]{{64}}(/layer\.tar|\.json)")
+T = TypeVar("T")
+
+
+class _Saved(Document):
+    config: str = Field(alias="Config")
+    layers: tuple[str, ...] = Field((), alias="Layers")
+
+
+class _Descriptor(Document):
+    digest: str
+
+    @property
+    def path(self) -> str:
+        return f"blobs/{self.digest.replace(':', '/')}"
+
+
+class _IndexOrManifest(Document):
+    manifests: tuple[_Descriptor, ...] = ()
+    config: _Descriptor | None = None
+    layers: tuple[_Descriptor, ...] = ()
+
+
+def is_telltale(path: str) -> bool:
+    """Whether only an image archive would have a member of this name."""
+    return _TELLTALE.fullmatch(path) is not None
+
+
+def lists_images(layer: Layer) -> bool:
+    """Whether a tar that was read as plain files turns out to be an image archive."""
+    listing = next((entry.text for entry in layer.entries if entry.path == "manifest.json"), None)
+    is_docker = re.match(r'\s*\[.*"Layers"', listing or "", re.DOTALL)
+    return bool(is_docker) or any(entry.path == "oci-layout" for entry in layer.entries)
+
+
+def read_image_archive(
+    members: Iterator[Member], target: str, store: Store, architecture: str = ""
+) -> Inventory:
+    """`architecture`, as Docker names it, chooses among the platforms of one archive."""
+    with damage_as_error(target):
+        parts = _Parts(members, target, store)
+        config_path, layer_paths = _choose(parts, target, architecture)
+        limits.enforce(len(layer_paths), limits.LAYERS, "The number of layers", target)
+        document = parts.document(config_path)
+        config = ImageConfig.parse(document)
+        layers = tuple(parts.layer(path) for path in layer_paths)
+        if config.rootfs.diff_ids != tuple(f"sha256:{layer.digest}" for layer in layers):
+            raise DamageError("its layers do not have the digests that its config lists")
+    count = sum(len(layer.entries) for layer in layers)
+    limits.enforce(count, limits.ENTRIES, "The number of entries", target)
+    return Inventory(target, "image", layers, config, hashlib.sha256(document).hexdigest())
+
+
+class _Parts:
+    """The listing comes last in `docker save`, so every member is read as it passes."""
+
+    def __init__(self, members: Iterator[Member], target: str, store: Store) -> None:
+        self.documents: dict[str, bytes] = {}
+        self._layers: dict[str, Layer] = {}
+        self._links: dict[str, str] = {}
+        self._target = target
+        size = 0
+        for member in within_limits(members, target):
+            if member.kind == "link":
+                folder = posixpath.dirname(member.path)
+                self._links[member.path] = inside(posixpath.join(folder, member.link))
+            elif member.kind == "hard-link":
+                self._links[member.path] = member.link
+            elif content := member.content:
+                window = content.window()
+                if (named := _BLOB.fullmatch(member.path)) and named[1] != content.sha256:
+                    raise DamageError(f"{member.path} does not have the digest in its name")
+                if may_be_tar(content.head):
+                    self._layers[member.path] = cache.tar_layer(
+                        store, window, content.sha256, f"{target}: {member.path}", in_image=True
+                    )
+                elif member.size <= limits.TEXT_BYTES:
+                    size += member.size
+                    limits.enforce(size, limits.ALL_TEXT_BYTES, "The size of all metadata", target)
+                    self.documents[member.path] = window.read(0, member.size)
+
+    def document(self, path: str) -> bytes:
+        return self._find(self.documents, path)
+
+    def layer(self, path: str) -> Layer:
+        return self._find(self._layers, path)
+
+    def parse(self, shape: type[T], path: str) -> T:
+        try:
+            return TypeAdapter(shape).validate_json(self.document(path))
+        except ValidationError:
+            raise DamageError(f"{path} is not valid") from None
+
+    def images(self) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """The config's path and the layers' paths, for each image."""
+        if "index.json" not in self.documents or "oci-layout" not in self.documents:
+            for saved in self.parse(list[_Saved], "manifest.json"):
+                yield saved.config, saved.layers
+            return
+        level, depth = ["index.json"], 0
+        while level:
+            depth += 1
+            limits.enforce(depth, limits.INDEX_DEPTH, "The nesting of indexes", self._target)
+            listings = [self.parse(_IndexOrManifest, path) for path in level]
+            for listing in listings:
+                if listing.config:
+                    yield listing.config.path, tuple(layer.path for layer in listing.layers)
+            # An index may name platforms that were never pulled.
+            named = {child.path for listing in listings for child in listing.manifests}
+            level = sorted(named & self.documents.keys())
+
+    def _find(self, among: dict[str, T], path: str) -> T:
+        real = inside(path)
+        for _ in range(limits.LINK_HOPS):
+            real = self._links.get(real, real)
+        if real not in among:
+            raise DamageError(f"{path} is missing from the image archive, or unreadable")
+        return among[real]
+
+
+def _choose(parts: _Parts, target: str, architecture: str) -> tuple[str, tuple[str, ...]]:
+    found = {
+        image: ImageConfig.parse(parts.document(image[0])).architecture for image in parts.images()
+    }
+    # Attestations are stored as images of no architecture.
+    images = [image for image, arch in found.items() if arch != "unknown"]
+    if len(images) > 1:
+        images = [image for image in images if found[image] == architecture] or images
+    if not images:
+        raise DamageError("it lists no image")
+    if len(images) > 1:
+        raise InputError(
+            f"It holds {len(images)} images, for {', '.join(sorted({found[i] for i in images}))}.",
+            where=target,
+            fix="Save one image alone. If their architectures differ, naming a board chooses one.",
+        )
+    return images[0]

@@ -1,0 +1,54 @@
+"""An image's OCI config: the parts of it that matter here."""
+
+from typing import Any
+
+from pydantic import Field, ValidationError, model_validator
+
+from cubake.inventory.content import DamageError
+from cubake.spec.manifest import Record
+
+
+class Document(Record):
+    """JSON that Go wrote, where null stands for empty."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: item for key, item in value.items() if item is not None}
+        return value
+
+
+class RunSettings(Document):
+    env: tuple[str, ...] = Field((), alias="Env")
+    labels: dict[str, str] = Field({}, alias="Labels")
+    entrypoint: tuple[str, ...] = Field((), alias="Entrypoint")
+    command: tuple[str, ...] = Field((), alias="Cmd")
+    working_folder: str = Field("", alias="WorkingDir")
+
+
+class RootFs(Document):
+    diff_ids: tuple[str, ...] = ()
+
+
+class ImageConfig(Document):
+    architecture: str = ""
+    os: str = ""
+    config: RunSettings = Field(default_factory=lambda: RunSettings())
+    rootfs: RootFs = Field(default_factory=lambda: RootFs())
+
+    @classmethod
+    def parse(cls, text: str | bytes) -> "ImageConfig":
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError:
+            raise DamageError("the image's config is not valid") from None
+
+    @property
+    def environment(self) -> dict[str, str]:
+        pairs = (setting.partition("=") for setting in self.config.env)
+        return {name: value for name, _, value in pairs}
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.config.labels

@@ -1,0 +1,25 @@
+"""How much of a target is read before it is refused. docs/audit.md states the same figures."""
+
+from cubake.errors import InputError
+
+ARCHIVE_BYTES = 500 * 10**9
+FILE_BYTES = 100 * 10**9
+ENTRIES = 5_000_000
+TEXT_BYTES = 64 * 10**6
+"""Of one licence or metadata file."""
+ALL_TEXT_BYTES = 10**9
+PATH_LENGTH = 4096
+PATH_DEPTH = 256
+LAYERS = 512
+INDEX_DEPTH = 8
+LINK_HOPS = 40
+"""The kernel's own limit."""
+
+
+def enforce(amount: int, limit: int, what: str, where: str) -> None:
+    if amount > limit:
+        raise InputError(
+            f"{what} is {amount:,}, and the limit is {limit:,}.",
+            where=where,
+            fix="Check that this is the right target. If it is, inspect its parts one by one.",
+        )

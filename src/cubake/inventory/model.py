@@ -1,0 +1,127 @@
+"""The inventory of a target. Everything here is worked out from the layers; no file is opened."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import ValidationError
+
+from cubake.errors import InputError
+from cubake.inventory import dpkg, python, texts
+from cubake.inventory.records import Binary, Entry, Layer
+from cubake.inventory.tree import Tree
+from cubake.spec.manifest import Manifest
+
+if TYPE_CHECKING:
+    from cubake.inventory.image_config import ImageConfig
+
+Form = Literal["image", "archive", "wheel", "folder", "binary"]
+
+
+@dataclass(frozen=True)
+class LayerManifest:
+    """One of our manifests, and where it was found."""
+
+    manifest: Manifest
+    prefix: str
+    layer: int
+
+    def path(self, relative: str) -> str:
+        """A path of the manifest as a path in the target."""
+        return f"{self.prefix}/{relative}" if self.prefix else relative
+
+
+@dataclass(frozen=True)
+class Inventory:
+    target: str
+    """As the user named it."""
+    form: Form
+    layers: tuple[Layer, ...]
+    """Bottom first. They still hold what later layers delete."""
+    config: "ImageConfig | None" = None
+    digest: str = ""
+    """The sha256 of an image's config, or of the target's file; empty where there is none."""
+
+    def layer_alone(self, index: int) -> "Inventory":
+        """One layer as a target of its own, to see the packages that a later one removes."""
+        layer = self.layers[index]
+        return Inventory(self.target, "archive", (layer,), digest=layer.digest)
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree(self.layers)
+
+    @cached_property
+    def binaries(self) -> tuple[tuple[Entry, Binary], ...]:
+        return tuple((entry, entry.binary) for entry in self.tree if entry.binary)
+
+    @cached_property
+    def license_files(self) -> tuple[Entry, ...]:
+        return tuple(entry for entry in self.tree if entry.text and texts.is_license(entry.path))
+
+    @cached_property
+    def distributions(self) -> tuple[python.Distribution, ...]:
+        return python.distributions(self.tree)
+
+    @cached_property
+    def debian_packages(self) -> tuple[dpkg.DebianPackage, ...]:
+        return dpkg.packages(self.tree)
+
+    @cached_property
+    def os_release(self) -> dict[str, str]:
+        text = self.tree.text("etc/os-release") or self.tree.text("usr/lib/os-release") or ""
+        pairs = (line.partition("=") for line in text.splitlines() if not line.startswith("#"))
+        return {name.strip(): value.strip().strip("\"'") for name, sign, value in pairs if sign}
+
+    @cached_property
+    def manifests(self) -> tuple[LayerManifest, ...]:
+        """Also those that a later layer deletes: the claims of a layer hold while it ships."""
+        found = {
+            entry.path: LayerManifest(self._manifest(entry), place[1] or "", index)
+            for index, layer in enumerate(self.layers)
+            for entry in layer.entries
+            if entry.text is not None and (place := texts.MANIFEST.fullmatch(entry.path))
+        }
+        return tuple(found.values())
+
+    def manifest_of(self, path: str) -> LayerManifest | None:
+        """The manifest that lists this file or link."""
+        return self._listed_in_manifests.get(path)
+
+    def distributions_of(self, path: str) -> list[python.Distribution]:
+        return self._recorded.get(path, [])
+
+    def debian_package_of(self, path: str) -> dpkg.DebianPackage | None:
+        return self._listed_by_dpkg.get(path)
+
+    @cached_property
+    def _listed_in_manifests(self) -> dict[str, LayerManifest]:
+        return {
+            placed.path(name): placed
+            for placed in self.manifests
+            for name in (*placed.manifest.files, *placed.manifest.links)
+        }
+
+    @cached_property
+    def _recorded(self) -> dict[str, list[python.Distribution]]:
+        owners: dict[str, list[python.Distribution]] = {}
+        for distribution in self.distributions:
+            for path in {file.path for file in distribution.files}:
+                owners.setdefault(path, []).append(distribution)
+        return owners
+
+    @cached_property
+    def _listed_by_dpkg(self) -> dict[str, dpkg.DebianPackage]:
+        return {path: package for package in self.debian_packages for path in package.files}
+
+    def _manifest(self, entry: Entry) -> Manifest:
+        try:
+            return Manifest.model_validate_json(entry.text or "")
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key = ".".join(map(str, problem["loc"])) or "the file"
+            raise InputError(
+                f"The layer manifest {entry.path} cannot be read: {key}: {problem['msg']}.",
+                where=self.target,
+                fix="If a newer cubake built this, upgrade cubake. Otherwise build it again.",
+            ) from None

@@ -1,0 +1,47 @@
+"""The inventory of a path.
+
+The readers of archives are imported late: a lone binary is audited in less time than they load.
+"""
+
+from pathlib import Path
+
+from cubake.errors import InputError
+from cubake.inventory.binary import is_binary
+from cubake.inventory.content import HEAD
+from cubake.inventory.members import as_text, file_member, folder_members
+from cubake.inventory.model import Inventory
+from cubake.inventory.records import Layer
+from cubake.inventory.scan import scan
+from cubake.store import Store
+
+
+def read_path(
+    path: Path, store: Store, *, target: str = "", hashes: bool = True, architecture: str = ""
+) -> Inventory:
+    """Read a folder, a binary or an archive, which is called `target` in messages.
+
+    Without `hashes`, the files of a folder and a lone binary get no sha256; an archive's always do.
+    `architecture`, as Docker names it, chooses among the platforms of an image archive.
+    """
+    target = as_text(target or str(path))
+    if (path / "oci-layout").is_file():
+        from cubake.inventory.image_archive import read_image_archive
+
+        return read_image_archive(folder_members(path), target, store, architecture)
+    if path.is_dir():
+        entries = scan(folder_members(path), target, hashes=hashes)
+        return Inventory(target, "folder", (Layer(entries),))
+    if not path.is_file():
+        raise InputError(
+            "It is neither a regular file nor a folder.",
+            where=target,
+            fix="Check the path. Save the content of a pipe to a file first.",
+        )
+    with path.open("rb") as file:
+        head = file.read(HEAD)
+    if is_binary(head):
+        entries = scan(file_member(path, as_text(path.name)), target, hashes=hashes)
+        return Inventory(target, "binary", (Layer(entries),), digest=entries[0].sha256)
+    from cubake.inventory.archives import read_archive
+
+    return read_archive(path, target, store, architecture)

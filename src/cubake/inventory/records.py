@@ -1,0 +1,122 @@
+"""The facts that are kept about each file. Paths are relative to the target's root."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Version = tuple[int, ...]
+EntryKind = Literal["file", "folder", "link", "hard-link", "device"]
+BinaryKind = Literal["program", "library", "object", "archive", "cubin", "fatbin", "ptx", "other"]
+
+
+@dataclass(frozen=True, slots=True)
+class GpuEntry:
+    """One piece of GPU code, for one target."""
+
+    kind: Literal["cubin", "ptx", "other"]
+    """`other` is intermediate code, such as that for link-time optimisation."""
+    sm: int
+    mark: Literal["", "a", "f"] = ""
+    isa: Version = ()
+    """The PTX ISA version."""
+
+    @property
+    def name(self) -> str:
+        prefix = {"cubin": "sm", "ptx": "compute", "other": "ir"}[self.kind]
+        return f"{prefix}_{self.sm}{self.mark}"
+
+
+@dataclass(frozen=True, slots=True)
+class FatBinaries:
+    """All the fat binaries of a file that hold the same targets. Loose code counts as one."""
+
+    entries: tuple[GpuEntry, ...]
+    count: int = 1
+    has_kernels: bool = True
+    """False for the stub that nvcc's link step adds."""
+    section: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class CudaMarks:
+    """What a binary shows of CUDA, apart from its GPU code."""
+
+    static_runtime: bool = False
+    built_with: Version = ()
+    """The toolkit release that its first cubin names. A library may mix several."""
+    mentions: tuple[str, ...] = ()
+    """NVIDIA libraries named in its strings, which it may open at run time."""
+    compiler: Literal["", "ptxas", "nvrtc"] = ""
+    compiler_release: Version = ()
+    driver_cuda: Version = ()
+    """The CUDA version that a compat driver declares."""
+    cudnn: Version = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Binary:
+    """An ELF file, a static archive or loose GPU code, known by its content."""
+
+    kind: BinaryKind
+    machine: str = ""
+    """The CPU as `uname -m` names it; empty where the file is not for a host CPU."""
+    soname: str = ""
+    needed: tuple[str, ...] = ()
+    rpath: tuple[str, ...] = ()
+    runpath: tuple[str, ...] = ()
+    interpreter: str = ""
+    needs_versions: tuple[tuple[str, str], ...] = ()
+    """Pairs of soname and symbol version."""
+    defines_versions: tuple[str, ...] = ()
+    load_alignment: int = 0
+    build_id: str = ""
+    package_note: str = ""
+    """The JSON text of `.note.package`."""
+    fat_binaries: tuple[FatBinaries, ...] = ()
+    cuda: CudaMarks = CudaMarks()
+    damage: str = ""
+    """Why the file could not be read. The other facts are then unknown."""
+
+    @property
+    def gpu_code(self) -> tuple[FatBinaries, ...]:
+        return tuple(group for group in self.fat_binaries if group.has_kernels)
+
+    @property
+    def gpu_targets(self) -> tuple[str, ...]:
+        entries = {entry for group in self.gpu_code for entry in group.entries}
+        ordered = sorted(entries, key=lambda entry: (entry.kind, entry.sm, entry.mark))
+        return tuple(dict.fromkeys(entry.name for entry in ordered))
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: str
+    kind: EntryKind = "file"
+    size: int = 0
+    mode: int = 0
+    sha256: str = ""
+    """Empty for the files of a folder or lone binary that was read without hashes."""
+    link: str = ""
+    binary: Binary | None = None
+    text: str | None = None
+    """The content of licences and of metadata: see `texts`."""
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    """One tar, wheel or folder, alone: whiteouts are still entries."""
+
+    entries: tuple[Entry, ...]
+    digest: str = ""
+    """The sha256 of the plain tar or of the wheel; empty for a folder or lone binary."""
+
+    @property
+    def size(self) -> int:
+        return sum(entry.size for entry in self.entries)

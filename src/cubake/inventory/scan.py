@@ -1,0 +1,53 @@
+"""Turns members into a layer's record."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from cubake.errors import InputError
+from cubake.inventory import limits, texts
+from cubake.inventory.binary import is_binary, read_binary
+from cubake.inventory.content import DamageError
+from cubake.inventory.members import Member, within_limits
+from cubake.inventory.records import Entry
+
+
+def scan(members: Iterator[Member], where: str, *, hashes: bool = True) -> tuple[Entry, ...]:
+    entries: dict[str, Entry] = {}
+    text_size = 0
+    with damage_as_error(where):
+        for member in within_limits(members, where):
+            entry = _entry(member, where, hashes)
+            if entry.kind == "hard-link" and (original := entries.get(entry.link)):
+                entry = replace(original, path=entry.path)
+            text_size += len(entry.text or "")
+            limits.enforce(text_size, limits.ALL_TEXT_BYTES, "The size of all metadata", where)
+            if entry.path:
+                # A name that comes again replaces the first, as it does on unpacking.
+                entries.pop(entry.path, None)
+                entries[entry.path] = entry
+    return tuple(entries.values())
+
+
+@contextmanager
+def damage_as_error(where: str) -> Iterator[None]:
+    try:
+        yield
+    except DamageError as error:
+        raise InputError(
+            f"It is damaged: {error}.", where=where, fix="Download, copy or pack it again."
+        ) from None
+
+
+def _entry(member: Member, where: str, hashes: bool) -> Entry:
+    content = member.content
+    if content is None:
+        return Entry(member.path, member.kind, mode=member.mode, link=member.link)
+    binary, text = None, None
+    if is_binary(content.head):
+        binary = read_binary(content.window(), content.head)
+    elif texts.is_kept(member.path) and b"\0" not in content.head:
+        limits.enforce(member.size, limits.TEXT_BYTES, f"The size of {member.path}", where)
+        text = content.window().read(0, member.size).decode(errors="replace")
+    sha256 = content.sha256 if hashes else ""
+    return Entry(member.path, "file", member.size, member.mode, sha256, binary=binary, text=text)

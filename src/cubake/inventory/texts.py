@@ -1,0 +1,36 @@
+"""Which files are kept as text: licences, and the metadata that later steps parse."""
+
+import re
+
+from cubake.spec.manifest import MANIFEST_FOLDER
+
+_LICENSE = re.compile(
+    r"""
+      (^|/) (un)?(licen[cs]es?|copying|copyright|notices?|eula|third[-_]?party\w*)
+            ([-_.][^/]*)? $
+    | (^|/) [^/]*[-_.](licen[cs]es?|eula|notices?) (\.(txt|md|rst))? $
+    | (^|/) (share/(common-)?licenses|[^/]+\.dist-info/licenses)/
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_CODE = re.compile(r"\.(py[ci]?|p[lm]|[ch](pp)?|js|go|rs|gz|so)$")
+MANIFEST = re.compile(rf"(?:(.*)/)?{MANIFEST_FOLDER}/[^/]+\.json")
+_METADATA = re.compile(
+    r"""
+      \.dist-info/(METADATA|RECORD|WHEEL|INSTALLER) $
+    | \.egg-info(/PKG-INFO)? $
+    | ^var/lib/dpkg/(status|status\.d/[^/]+|info/[^/]+\.(list|md5sums)) $
+    | ^(etc|usr/lib)/os-release $
+    | (^|/)ld\.so\.conf(\.d/[^/]+)? $
+    | ^manifest\.json $
+    """,
+    re.VERBOSE,
+)
+
+
+def is_license(path: str) -> bool:
+    return bool(_LICENSE.search(path)) and not _CODE.search(path)
+
+
+def is_kept(path: str) -> bool:
+    return bool(_METADATA.search(path) or MANIFEST.fullmatch(path)) or is_license(path)

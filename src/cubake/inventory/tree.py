@@ -1,0 +1,128 @@
+"""Layers merged into one file tree, as a container sees them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from cubake.inventory import limits
+from cubake.inventory.records import Entry, Layer
+
+_WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
+
+
+def is_whiteout(entry: Entry) -> bool:
+    return entry.name.startswith(_WHITEOUT)
+
+
+@dataclass(slots=True)
+class _Node:
+    entry: Entry
+    layer: int
+    children: dict[str, "_Node"] = field(default_factory=dict)
+
+
+class Tree:
+    """Paths may start with a slash. Links and `..` never lead out of the root."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self._root = _Node(Entry("", "folder"), 0)
+        for index, layer in enumerate(layers):
+            # Whiteouts hide what is below their layer, wherever they stand in it.
+            for entry in filter(is_whiteout, layer.entries):
+                self._hide(entry)
+            for entry in layer.entries:
+                if not is_whiteout(entry):
+                    self._add(entry, index)
+
+    def __iter__(self) -> Iterator[Entry]:
+        """Every entry under its real path, in the order of paths."""
+        waiting = [self._root]
+        while waiting:
+            node = waiting.pop()
+            if node is not self._root:
+                yield node.entry
+            waiting += (node.children[name] for name in sorted(node.children, reverse=True))
+
+    def resolve(self, path: str) -> Entry | None:
+        """What opening the path would reach; None if it is absent, dangles or loops."""
+        node = self._walk(path, follow_last=True)
+        return node.entry if node else None
+
+    def entry(self, path: str) -> Entry | None:
+        """As `resolve`, but a link at the end of the path is not followed."""
+        node = self._walk(path, follow_last=False)
+        return node.entry if node else None
+
+    def text(self, path: str) -> str | None:
+        entry = self.resolve(path)
+        return entry.text if entry else None
+
+    def children(self, path: str) -> list[Entry]:
+        node = self._walk(path, follow_last=True)
+        return [node.children[name].entry for name in sorted(node.children)] if node else []
+
+    def layer_of(self, path: str) -> int | None:
+        """The index of the layer that the entry came from."""
+        node = self._walk(path, follow_last=False)
+        return node.layer if node else None
+
+    def _walk(self, path: str, *, follow_last: bool) -> _Node | None:
+        trail, ahead, hops = [self._root], path.split("/")[::-1], 0
+        while ahead:
+            name = ahead.pop()
+            if trail[-1].entry.kind != "folder":
+                return None
+            if name == "..":
+                trail = trail[:-1] or trail
+            elif name not in ("", "."):
+                node = trail[-1].children.get(name)
+                if node is None:
+                    return None
+                if node.entry.kind != "link" or not (ahead or follow_last):
+                    trail.append(node)
+                    continue
+                hops += 1
+                if hops > limits.LINK_HOPS or not node.entry.link:
+                    return None
+                trail = trail[:1] if node.entry.link.startswith("/") else trail
+                ahead += node.entry.link.split("/")[::-1]
+        return trail[-1]
+
+    def _hide(self, whiteout: Entry) -> None:
+        folder = self._root
+        for name in filter(None, whiteout.folder.split("/")):
+            if name not in folder.children:
+                return
+            folder = folder.children[name]
+        if whiteout.name == _OPAQUE:
+            folder.children.clear()
+        else:
+            folder.children.pop(whiteout.name.removeprefix(_WHITEOUT), None)
+
+    def _add(self, entry: Entry, layer: int) -> None:
+        if entry.kind == "hard-link":
+            original = self.entry(entry.link)
+            dangling = Entry(entry.path, "link", link=f"/{entry.link}")
+            entry = replace(original, path=entry.path) if original else dangling
+        folder = self._folder(entry.folder, layer)
+        if folder.entry.path != entry.folder:
+            entry = replace(entry, path=_join(folder.entry.path, entry.name))
+        old = folder.children.get(entry.name)
+        children = old.children if old and entry.kind == "folder" else {}
+        folder.children[entry.name] = _Node(entry, layer, children)
+
+    def _folder(self, path: str, layer: int) -> _Node:
+        """The folder, made if need be. Unpacking follows the links of its own layer only."""
+        folder = self._root
+        for name in filter(None, path.split("/")):
+            node = folder.children.get(name)
+            if node and node.entry.kind == "link" and node.layer == layer:
+                node = self._walk(node.entry.path, follow_last=True)
+            if node is None or node.entry.kind != "folder":
+                node = _Node(Entry(_join(folder.entry.path, name), "folder"), layer)
+                folder.children[name] = node
+            folder = node
+        return folder
+
+
+def _join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name

@@ -1,0 +1,89 @@
+"""From the TARGET that a user names to its inventory."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from cubake.errors import InputError, MachineError, suggest
+from cubake.inventory.model import Inventory
+from cubake.inventory.read import read_path
+from cubake.spec.board import Board
+from cubake.spec.catalog import Catalog
+from cubake.store import Store
+
+PYPI = "pypi:"
+_IMAGE_REFERENCE = re.compile(
+    r"([A-Za-z0-9][\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*"
+    r"(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?"
+)
+_FILE_NAME = re.compile(
+    r"[^:]*\.(whl|zip|tar|tgz|gz|xz|zst|a|o|cubin|fatbin|ptx|so(\.\d+)*)", re.IGNORECASE
+)
+
+
+def inventory_of(
+    target: str, catalog: Catalog, store: Store, *, board: Board | None = None, hashes: bool = True
+) -> Inventory:
+    """A path that exists comes first, then an image's name here, then a Docker reference.
+
+    `board` chooses the wheel for `pypi:` and the platform in an image archive. Without `hashes`,
+    the files of a folder and a lone binary get no sha256.
+    """
+    if target.startswith(PYPI):
+        return _from_pypi(target, store, board)
+    if target and os.path.lexists(target):
+        return _from_path(target, store, board, hashes)
+    if target in catalog.files("image"):
+        from cubake.build.built import BuiltImage
+        from cubake.inventory.archives import read_built
+
+        return read_built(BuiltImage.load(store, target), store)
+    if _FILE_NAME.fullmatch(target) or not _IMAGE_REFERENCE.fullmatch(target):
+        raise InputError("There is no such file or folder.", where=target, fix="Check the path.")
+    return _from_docker(target, catalog, store)
+
+
+def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> Inventory:
+    # A kind of folder that is more than its files, as a release is, gets recognised here.
+    architecture = board.debian_arch if board else ""
+    return read_path(Path(target), store, target=target, hashes=hashes, architecture=architecture)
+
+
+def _from_pypi(target: str, store: Store, board: Board | None) -> Inventory:
+    from cubake.sources.wheel import fetch_wheel
+
+    if board is None:
+        raise InputError(
+            "Which wheel to download depends on the board.",
+            where=target,
+            fix="Name a board, or download the wheel and name its file.",
+        )
+    wheel, file_name = fetch_wheel(target.removeprefix(PYPI), board, store)
+    return replace(read_path(wheel, store, target=file_name), target=target)
+
+
+def _from_docker(target: str, catalog: Catalog, store: Store) -> Inventory:
+    from cubake.inventory.docker_image import read_docker_image
+
+    nearest = suggest(target, catalog.files("image"))
+    hint = f"{nearest} " if nearest.startswith("Did you mean") else ""
+    try:
+        inventory = read_docker_image(target, store)
+    except MachineError as error:
+        if error.where:
+            raise
+        # Without a tag or a digest, a slip in a path or a name is the likelier cause.
+        kind = MachineError if ":" in target else InputError
+        raise kind(
+            f"It is no file, folder or image of cubake's, and Docker cannot be asked. {error.what}",
+            where=target,
+            fix=f"{hint}If it is a Docker image: {error.fix}",
+        ) from None
+    if inventory is None:
+        raise InputError(
+            "There is no such file, folder or image.",
+            where=target,
+            fix=f"{hint}If it is in a registry, run `docker pull --platform linux/arm64 {target}`.",
+        )
+    return inventory

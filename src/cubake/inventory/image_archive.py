@@ -14,6 +14,7 @@ from cubake.inventory.content import DamageError
 from cubake.inventory.image_config import Document, ImageConfig
 from cubake.inventory.members import Member, inside, within_limits
 from cubake.inventory.model import Inventory
+from cubake.inventory.printable import printable
 from cubake.inventory.records import Layer
 from cubake.inventory.scan import damage_as_error
 from cubake.inventory.tar import may_be_tar
@@ -22,6 +23,8 @@ from cubake.store import Store
 _BLOB = re.compile(r"blobs/sha256/([0-9a-f]{64})")
 _TELLTALE = re.compile(rf"oci-layout|{_BLOB.pattern}|[0-9a-f]{{64}}(/layer\.tar|\.json)")
 T = TypeVar("T")
+_Image = tuple[str, tuple[str, ...]]
+"""The path of its config, and the paths of its layers."""
 
 
 class _Saved(Document):
@@ -61,7 +64,8 @@ def read_image_archive(
     """`architecture`, as Docker names it, chooses among the platforms of one archive."""
     with damage_as_error(target):
         parts = _Parts(members, target, store)
-        config_path, layer_paths = _choose(parts, target, architecture)
+        images = _runnable_images(parts)
+        config_path, layer_paths = _choose(images, target, architecture)
         limits.enforce(len(layer_paths), limits.LAYERS, "The number of layers", target)
         document = parts.document(config_path)
         config = ImageConfig.parse(document)
@@ -70,7 +74,8 @@ def read_image_archive(
             raise DamageError("its layers do not have the digests that its config lists")
     count = sum(len(layer.entries) for layer in layers)
     limits.enforce(count, limits.ENTRIES, "The number of entries", target)
-    return Inventory(target, "image", layers, config, hashlib.sha256(document).hexdigest())
+    digest = hashlib.sha256(document).hexdigest()
+    return Inventory(target, "image", layers, config, digest, tuple(images.values()))
 
 
 class _Parts:
@@ -113,8 +118,7 @@ class _Parts:
         except ValidationError:
             raise DamageError(f"{path} is not valid") from None
 
-    def images(self) -> Iterator[tuple[str, tuple[str, ...]]]:
-        """The config's path and the layers' paths, for each image."""
+    def images(self) -> Iterator[_Image]:
         if "index.json" not in self.documents or "oci-layout" not in self.documents:
             for saved in self.parse(list[_Saved], "manifest.json"):
                 yield saved.config, saved.layers
@@ -140,20 +144,23 @@ class _Parts:
         return among[real]
 
 
-def _choose(parts: _Parts, target: str, architecture: str) -> tuple[str, tuple[str, ...]]:
+def _runnable_images(parts: _Parts) -> dict[_Image, str]:
+    """Each with its architecture. Attestations are stored as images of none."""
     found = {
         image: ImageConfig.parse(parts.document(image[0])).architecture for image in parts.images()
     }
-    # Attestations are stored as images of no architecture.
-    images = [image for image, arch in found.items() if arch != "unknown"]
-    if len(images) > 1:
-        images = [image for image in images if found[image] == architecture] or images
-    if not images:
+    return {image: arch for image, arch in found.items() if arch != "unknown"}
+
+
+def _choose(images: dict[_Image, str], target: str, architecture: str) -> _Image:
+    fitting = [image for image, arch in images.items() if arch == architecture] or list(images)
+    if not fitting:
         raise DamageError("it lists no image")
-    if len(images) > 1:
+    if len(fitting) > 1:
+        architectures = printable(", ".join(sorted({images[image] for image in fitting})))
         raise InputError(
-            f"It holds {len(images)} images, for {', '.join(sorted({found[i] for i in images}))}.",
+            f"It holds {len(fitting)} images, for {architectures}.",
             where=target,
             fix="Save one image alone. If their architectures differ, naming a board chooses one.",
         )
-    return images[0]
+    return fitting[0]

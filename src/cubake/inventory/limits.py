@@ -1,6 +1,7 @@
 """How much of a target is read before it is refused. docs/audit.md states the same figures."""
 
 from cubake.errors import InputError
+from cubake.inventory.printable import printable
 
 ARCHIVE_BYTES = 500 * 10**9
 FILE_BYTES = 100 * 10**9
@@ -19,7 +20,7 @@ LINK_HOPS = 40
 def enforce(amount: int, limit: int, what: str, where: str) -> None:
     if amount > limit:
         raise InputError(
-            f"{what} is {amount:,}, and the limit is {limit:,}.",
-            where=where,
+            f"{printable(what)} is {amount:,}, and the limit is {limit:,}.",
+            where=printable(where),
             fix="Check that this is the right target. If it is, inspect its parts one by one.",
         )

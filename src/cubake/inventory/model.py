@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from cubake.errors import InputError
 from cubake.inventory import dpkg, python, texts
+from cubake.inventory.printable import printable
 from cubake.inventory.records import Binary, Entry, Layer
 from cubake.inventory.tree import Tree
 from cubake.spec.manifest import Manifest
@@ -41,6 +42,8 @@ class Inventory:
     config: "ImageConfig | None" = None
     digest: str = ""
     """The sha256 of an image's config, or of the target's file; empty where there is none."""
+    architectures: tuple[str, ...] = ()
+    """Of all the images in an archive, of which this is one."""
 
     def layer_alone(self, index: int) -> "Inventory":
         """One layer as a target of its own, to see the packages that a later one removes."""
@@ -121,7 +124,7 @@ class Inventory:
             problem = error.errors()[0]
             key = ".".join(map(str, problem["loc"])) or "the file"
             raise InputError(
-                f"The layer manifest {entry.path} cannot be read: {key}: {problem['msg']}.",
+                printable(f"The manifest {entry.path} cannot be read: {key}: {problem['msg']}."),
                 where=self.target,
                 fix="If a newer cubake built this, upgrade cubake. Otherwise build it again.",
             ) from None

@@ -9,6 +9,7 @@ from cubake.inventory import limits, texts
 from cubake.inventory.binary import is_binary, read_binary
 from cubake.inventory.content import DamageError
 from cubake.inventory.members import Member, within_limits
+from cubake.inventory.printable import printable
 from cubake.inventory.records import Entry
 
 
@@ -35,7 +36,9 @@ def damage_as_error(where: str) -> Iterator[None]:
         yield
     except DamageError as error:
         raise InputError(
-            f"It is damaged: {error}.", where=where, fix="Download, copy or pack it again."
+            f"It is damaged: {printable(str(error))}.",
+            where=printable(where),
+            fix="Download, copy or pack it again.",
         ) from None
 
 

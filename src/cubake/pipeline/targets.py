@@ -32,16 +32,20 @@ def inventory_of(
     """
     if target.startswith(PYPI):
         return _from_pypi(target, store, board)
-    if target and os.path.lexists(target):
-        return _from_path(target, store, board, hashes)
-    if target in catalog.files("image"):
+    if names_built_image(target, catalog):
         from cubake.build.built import BuiltImage
         from cubake.inventory.archives import read_built
 
         return read_built(BuiltImage.load(store, target), store)
+    if os.path.lexists(target):
+        return _from_path(target, store, board, hashes)
     if _FILE_NAME.fullmatch(target) or not _IMAGE_REFERENCE.fullmatch(target):
         raise InputError("There is no such file or folder.", where=target, fix="Check the path.")
     return _from_docker(target, catalog, store)
+
+
+def names_built_image(target: str, catalog: Catalog) -> bool:
+    return not os.path.lexists(target) and target in catalog.files("image")
 
 
 def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> Inventory:

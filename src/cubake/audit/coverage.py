@@ -1,0 +1,98 @@
+"""Which of a file's fat binaries a GPU can load."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from cubake.audit import cuda_releases, known_libraries
+from cubake.audit.driver import Driver
+from cubake.audit.subject import Subject
+from cubake.audit.words import listed
+from cubake.inventory.records import Binary, Entry, FatBinaries, GpuEntry, Version
+
+_LOOSE = ("cubin", "fatbin", "ptx")
+
+
+class Fit(IntEnum):
+    """From worst to best. The driver takes the best entry of each fat binary."""
+
+    NONE = 0
+    PTX_TOO_NEW = 1
+    JIT = 2
+    NATIVE = 3
+
+
+def is_for_gpu(entry: GpuEntry, capability: Version) -> bool:
+    built_for = divmod(entry.sm, 10)
+    if entry.mark == "a":
+        return built_for == capability
+    crosses_generations = entry.kind == "ptx" and not entry.mark
+    return built_for <= capability and (crosses_generations or built_for[0] == capability[0])
+
+
+def fit_of_entry(entry: GpuEntry, driver: Driver) -> Fit:
+    if entry.kind == "other" or not is_for_gpu(entry, driver.capability):
+        return Fit.NONE
+    if entry.kind == "cubin":
+        return Fit.NATIVE
+    too_new = driver.cuda and entry.isa > cuda_releases.newest_ptx(driver.cuda)
+    return Fit.PTX_TOO_NEW if too_new else Fit.JIT
+
+
+def fit_of(group: FatBinaries, driver: Driver) -> Fit:
+    return max(fit_of_entry(entry, driver) for entry in group.entries)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    entry: Entry
+    binary: Binary
+    driver: Driver
+    groups: dict[FatBinaries, Fit]
+    has_alternative: bool = False
+    """For loose GPU code: another such file of its package loads, and may be the one picked."""
+
+    def count(self, *fits: Fit) -> int:
+        return sum(group.count for group in self.fitting(*fits))
+
+    def fitting(self, *fits: Fit) -> list[FatBinaries]:
+        return [group for group, fit in self.groups.items() if fit in fits]
+
+    def targets(self, *fits: Fit) -> str:
+        return listed(Binary("other", fat_binaries=tuple(self.fitting(*fits))).gpu_targets)
+
+    @property
+    def total(self) -> int:
+        return self.count(*Fit)
+
+    @property
+    def loads_any(self) -> bool:
+        return self.count(Fit.JIT, Fit.NATIVE) > 0
+
+    @property
+    def is_nvidias(self) -> bool:
+        """NVIDIA's libraries hold modules for other GPUs only, and choose among them."""
+        return bool(known_libraries.NVIDIA.fullmatch(self.binary.soname or self.entry.name))
+
+
+def coverages(subject: Subject) -> list[Coverage]:
+    found = []
+    for entry, binary in subject.inventory.binaries:
+        judged = [group for group in binary.gpu_code if _has_final_code(group)]
+        if judged:
+            driver = subject.driver_for(entry.path)
+            groups = {group: fit_of(group, driver) for group in judged}
+            found.append(Coverage(entry, binary, driver, groups))
+    loose = {
+        each.entry.path: _package(subject, each) for each in found if each.binary.kind in _LOOSE
+    }
+    served = {loose.get(each.entry.path) for each in found if each.loads_any} - {None}
+    return [replace(each, has_alternative=loose.get(each.entry.path) in served) for each in found]
+
+
+def _has_final_code(group: FatBinaries) -> bool:
+    return any(entry.kind != "other" for entry in group.entries)
+
+
+def _package(subject: Subject, coverage: Coverage) -> str:
+    owners = subject.inventory.distributions_of(coverage.entry.path)
+    return owners[0].folder if owners else ""

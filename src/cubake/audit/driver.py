@@ -1,0 +1,79 @@
+"""Which libcuda would load, and what follows from it."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from cubake.audit import cuda_releases
+from cubake.audit.known_libraries import LIBCUDA
+from cubake.audit.loader import Loader, Process
+from cubake.audit.words import as_version, dotted
+from cubake.inventory.records import Entry, Version
+from cubake.spec.board import Board
+
+SONAME = "libcuda.so.1"
+_BRANCH = re.compile(r"\.so\.(\d{3})\.\d")
+_TOOLKIT_FOLDER = re.compile(r"cuda-(\d\d)\.(\d)/compat")
+# A real driver is tens of megabytes; a stub has only the names of the functions.
+_SMALLEST_DRIVER = 1 << 20
+
+
+@dataclass(frozen=True)
+class Driver:
+    kind: Literal["stock", "compat", "stub"]
+    cuda: Version
+    """Empty for a compat driver that does not say."""
+    capability: Version
+    """What the GPU reports under it."""
+    path: str = ""
+
+    @property
+    def sm(self) -> str:
+        return "sm_{}{}".format(*self.capability)
+
+    @property
+    def description(self) -> str:
+        release = f"CUDA {dotted(self.cuda)} " if self.cuda else ""
+        return f"{release}compat driver" if self.kind == "compat" else f"{release}driver"
+
+
+def stock_driver(board: Board) -> Driver:
+    return Driver("stock", as_version(board.driver.cuda)[:2], as_version(board.compute_capability))
+
+
+def driver_in_file(entry: Entry, board: Board) -> Driver:
+    """Behind a stub, the rest of the audit goes on as if it were gone."""
+    stock, binary = stock_driver(board), entry.binary
+    branch = _BRANCH.search(entry.name)
+    declared = binary.cuda.driver_cuda if binary else ()
+    hollow = "stubs" in entry.folder.split("/") or (not branch and entry.size < _SMALLEST_DRIVER)
+    if not binary or binary.kind != "library" or (hollow and not declared):
+        return Driver("stub", stock.cuda, stock.capability, entry.path)
+    folder = _TOOLKIT_FOLDER.search(entry.path)
+    cuda = (
+        declared
+        or (cuda_releases.cuda_of_driver(int(branch[1])) if branch else ())
+        or (tuple(map(int, folder.groups())) if folder else ())
+    )
+    capability = as_version(board.compat.compute_capability or board.compute_capability)
+    return Driver("compat", cuda, capability, entry.path)
+
+
+def driver_that_loads(loader: Loader, board: Board, process: Process | None = None) -> Driver:
+    """The one place that decides between the board's driver and one in the target."""
+    entry = _libcuda(loader, process)
+    return driver_in_file(entry, board) if entry else stock_driver(board)
+
+
+def _libcuda(loader: Loader, process: Process | None) -> Entry | None:
+    if process is None:
+        return loader.find(SONAME).entry
+    for need in process.needs:
+        if LIBCUDA.fullmatch(need.name):
+            return need.found.entry
+    # Otherwise the CUDA runtime opens it, by the search path of the file that it is in.
+    for loaded in process.objects:
+        if loaded.binary.cuda.static_runtime or loaded.binary.soname.startswith("libcudart"):
+            return loader.find(SONAME, loaded).entry
+    has_gpu_code = (loaded for loaded in process.objects if loaded.binary.fat_binaries)
+    return loader.find(SONAME, next(has_gpu_code, None)).entry

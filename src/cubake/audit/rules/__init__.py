@@ -1,0 +1,39 @@
+"""The rules, by name. Each is a module with `NAME` and `check(subject)`."""
+
+from collections.abc import Callable, Iterator
+
+from cubake.audit.findings import Finding
+from cubake.audit.rules import (
+    bundled_compiler,
+    cpu_arch,
+    cuda_mix,
+    damaged_file,
+    driver_library,
+    gpu_code,
+    missing_library,
+    no_gpu_code,
+    package_conflict,
+    page_size,
+    ptx_version,
+    symbol_version,
+)
+from cubake.audit.subject import Subject
+
+# In the order of the report: what would stop it first, first.
+RULES: dict[str, Callable[[Subject], Iterator[Finding]]] = {
+    rule.NAME: rule.check
+    for rule in (
+        damaged_file,
+        cpu_arch,
+        gpu_code,
+        ptx_version,
+        no_gpu_code,
+        driver_library,
+        missing_library,
+        symbol_version,
+        cuda_mix,
+        package_conflict,
+        page_size,
+        bundled_compiler,
+    )
+}

@@ -1,0 +1,28 @@
+"""A binary that cannot be read is never taken for a good one."""
+
+from collections.abc import Iterator
+
+from cubake.audit.findings import Finding
+from cubake.audit.subject import Subject
+from cubake.inventory.records import Entry
+
+NAME = "damaged-file"
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    for entry, binary in subject.inventory.binaries:
+        if binary.damage:
+            # Packages ship broken files on purpose, as test data.
+            may_be_data = subject.is_packaged(entry.path) and not _is_meant_to_load(entry)
+            yield Finding(
+                NAME,
+                "warning" if may_be_data else "error",
+                entry.path,
+                f"It is damaged, so it will not load and cannot be audited: {binary.damage}.",
+                "Download, copy or build it again.",
+            )
+
+
+def _is_meant_to_load(entry: Entry) -> bool:
+    suffixes = set(entry.name.split(".")[1:])
+    return bool(entry.mode & 0o111 or suffixes & {"so", "cubin", "fatbin", "ptx"})

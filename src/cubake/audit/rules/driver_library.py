@@ -1,0 +1,101 @@
+"""The wrong libcuda would load, or the one that loads is too old."""
+
+from collections.abc import Iterator
+
+from cubake.audit import cuda_releases
+from cubake.audit.driver import SONAME, Driver, stock_driver
+from cubake.audit.findings import Finding
+from cubake.audit.subject import Subject
+from cubake.audit.words import dotted
+from cubake.inventory.records import Entry
+
+NAME = "driver-library"
+# Images made on a Jetson keep empty files here, over which its runtime mounts the driver.
+_MOUNT_POINTS = ("-linux-gnu/nvidia/", "-linux-gnu/tegra/")
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    loading = dict.fromkeys([subject.default_driver, *subject.drivers.values()])
+    for driver in loading:
+        if driver.kind == "stub":
+            yield _stub(driver)
+        elif driver.kind == "compat":
+            yield from _compat(subject, driver)
+    for driver in subject.shipped_drivers:
+        if driver.kind == "stub" and driver not in loading and subject.role != "image":
+            yield from _stub_off_the_path(driver)
+    for entry, binary in subject.inventory.binaries:
+        driver, major = subject.driver_for(entry.path), cuda_releases.runtime_major(binary)
+        if driver.cuda and major > driver.cuda[0]:
+            yield _runtime_too_new(subject, entry, major, driver)
+
+
+def _stub(driver: Driver) -> Finding:
+    covered = any(folder in driver.path for folder in _MOUNT_POINTS)
+    unless = ", unless the container runtime mounts the driver over it" if covered else ""
+    return Finding(
+        NAME,
+        "warning" if covered else "error",
+        driver.path,
+        f"This stub or empty file would load as {SONAME} in place of the board's driver{unless}. "
+        "CUDA will find no GPU.",
+        "Delete it, or take its folder off the search path. A stub is for linking only.",
+    )
+
+
+def _stub_off_the_path(driver: Driver) -> Iterator[Finding]:
+    if "stubs" not in driver.path.split("/"):
+        yield Finding(
+            NAME,
+            "warning",
+            driver.path,
+            "This stub or empty file will hide the board's driver if its folder is put on "
+            "LD_LIBRARY_PATH.",
+            "Delete it. A stub is for linking only.",
+        )
+
+
+def _compat(subject: Subject, driver: Driver) -> Iterator[Finding]:
+    board, stock = subject.board, stock_driver(subject.board)
+    would_load = f"This {driver.description} would load in place of the board's"
+    remove = "Take its folder off the search path, or leave it out."
+    if board.compat.use == "forbidden":
+        yield Finding(
+            NAME, "error", driver.path, f"{would_load}, and {board.name} forbids one.", remove
+        )
+    elif not driver.cuda:
+        message = (
+            f"{would_load}, and does not say which CUDA it is for. It fails with error 803 unless "
+            f"that is newer than {dotted(stock.cuda)}."
+        )
+        yield Finding(NAME, "warning", driver.path, message, "Check its version by hand.")
+    elif driver.cuda <= stock.cuda:
+        message = (
+            f"{would_load}, and is not newer than the {stock.description} of {board.name}. "
+            "CUDA will fail with error 803."
+        )
+        yield Finding(NAME, "error", driver.path, message, remove)
+    elif driver == subject.assumed_compat:
+        folder = driver.path.rpartition("/")[0] or "."
+        yield Finding(
+            NAME,
+            "warning",
+            driver.path,
+            f"{board.name} requires a compat driver, and no search path leads to this one. "
+            "The audit assumes that a script will switch it on.",
+            f"Put {folder} first on LD_LIBRARY_PATH, and say so with `--library-path {folder}`.",
+        )
+
+
+def _runtime_too_new(subject: Subject, entry: Entry, major: int, driver: Driver) -> Finding:
+    fix = f"Take a build for CUDA {driver.cuda[0]}"
+    if subject.board.compat.use != "forbidden":
+        fix += f", or put a CUDA {major} compat driver first on LD_LIBRARY_PATH"
+    return Finding(
+        NAME,
+        "error",
+        entry.path,
+        f"It uses the CUDA {major} runtime, and on {subject.board.name} a {driver.description} "
+        "would load. CUDA will fail with error 35.",
+        f"{fix}.",
+    )

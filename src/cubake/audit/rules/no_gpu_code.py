@@ -1,0 +1,57 @@
+"""GPU code that should be there and is not."""
+
+from collections.abc import Iterator
+
+from cubake.audit import known_libraries
+from cubake.audit.findings import Finding
+from cubake.audit.subject import Subject
+from cubake.inventory.model import LayerManifest
+from cubake.inventory.records import Binary
+
+NAME = "no-gpu-code"
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    inventory = subject.inventory
+    broken = [
+        finding
+        for placed in inventory.manifests
+        for name in placed.manifest.gpu_code
+        for finding in _check_claim(subject, placed, placed.path(name))
+    ]
+    yield from broken
+    if not broken and not any(_may_hold_gpu_code(binary) for _, binary in inventory.binaries):
+        yield Finding(
+            NAME,
+            "warning",
+            ".",
+            "No GPU code was found. Unless it compiles kernels at run time or uses another "
+            "package's, it will run on the CPU.",
+            "Check that this is the CUDA build. Archives inside a target are not opened: "
+            "audit each by itself.",
+        )
+
+
+def _may_hold_gpu_code(binary: Binary) -> bool:
+    # cuFFT keeps its kernels out of sight, and shows only the stub of nvcc's link step.
+    hidden = binary.fat_binaries and known_libraries.NVIDIA.fullmatch(binary.soname)
+    return bool(binary.gpu_code or binary.damage or hidden)
+
+
+def _check_claim(subject: Subject, placed: LayerManifest, path: str) -> Iterator[Finding]:
+    inventory, recipe = subject.inventory, placed.manifest.recipe
+    entry = inventory.tree.resolve(path)
+    if entry and entry.binary and _may_hold_gpu_code(entry.binary):
+        return
+    if entry and (inventory.tree.layer_of(path) or 0) > placed.layer:
+        problem = "a later layer replaces it with a file that has none"
+        fix = "Remove the file from the later layer."
+    elif entry:
+        problem = "it has none, so it will run on the CPU"
+        fix = "Turn CUDA on in the recipe's build, and see in its log that nvcc was found."
+    elif any(shipped.path == path for shipped in inventory.layers[placed.layer].entries):
+        problem, fix = "a later layer deletes it", "Remove the step that deletes it."
+    else:
+        problem, fix = "it is absent", "Check the recipe's build, and the files that it keeps."
+    message = f"The recipe {recipe} says that this file holds GPU code, but {problem}."
+    yield Finding(NAME, "error", path, message, fix)

@@ -1,0 +1,37 @@
+"""PTX that would serve the GPU, were it not newer than the driver."""
+
+from collections.abc import Iterator
+
+from cubake.audit import cuda_releases
+from cubake.audit.coverage import Coverage, Fit, coverages
+from cubake.audit.findings import Finding
+from cubake.audit.subject import Subject
+from cubake.audit.words import dotted
+
+NAME = "ptx-version"
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    for coverage in coverages(subject):
+        if coverage.count(Fit.PTX_TOO_NEW) and not (coverage.is_nvidias and coverage.loads_any):
+            yield _finding(subject, coverage)
+
+
+def _finding(subject: Subject, coverage: Coverage) -> Finding:
+    path, driver = coverage.entry.path, coverage.driver
+    isa = max(entry.isa for group in coverage.fitting(Fit.PTX_TOO_NEW) for entry in group.entries)
+    may_go_unused = coverage.loads_any or coverage.has_alternative
+    count = coverage.count(Fit.PTX_TOO_NEW)
+    share = f", in {count} of its {coverage.total} fat binaries" if coverage.loads_any else ""
+    compat = ", or put a newer compat driver first on LD_LIBRARY_PATH"
+    return Finding(
+        NAME,
+        "warning" if may_go_unused and not subject.is_compiled_by_recipe(path) else "error",
+        path,
+        f"Only PTX of ISA {dotted(isa)} serves {driver.sm}{share}. The {driver.description} on "
+        f"{subject.board.name} knows PTX up to {dotted(cuda_releases.newest_ptx(driver.cuda))}, "
+        "and will refuse it with error 222.",
+        f"Compile with `-arch={driver.sm}`, or with the nvcc of CUDA {dotted(driver.cuda)}"
+        f"{'' if subject.board.compat.use == 'forbidden' else compat}.",
+        cause=f"{isa} {driver}",
+    )

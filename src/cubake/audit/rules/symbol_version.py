@@ -1,0 +1,63 @@
+"""A binary that needs a newer glibc or libstdc++ than it would get."""
+
+import re
+from collections.abc import Iterator
+
+from cubake.audit.findings import Finding
+from cubake.audit.loader import Need
+from cubake.audit.subject import Subject
+from cubake.audit.words import as_version, dotted
+from cubake.inventory.records import Version
+
+NAME = "symbol-version"
+_NUMBERED = re.compile(r"(.+)_(\d+(?:\.\d+)*)")
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    needs = (need for process in subject.loader.processes for need in process.needs)
+    distinct = {(need.user.entry.path, need.name, need.found.folder): need for need in needs}
+    for need in distinct.values():
+        wanted = [name for soname, name in need.user.binary.needs_versions if soname == need.name]
+        if need.found.library:
+            yield from _against_library(need, wanted, need.found.library.defines_versions)
+        elif need.found.on_board:
+            yield from _against_board(subject, need, wanted)
+
+
+def _against_library(need: Need, wanted: list[str], defined: tuple[str, ...]) -> Iterator[Finding]:
+    # With a library that has no versions at all, the loader only complains.
+    lacking = [name for name in wanted if defined and name not in defined]
+    if lacking and need.found.entry:
+        newest = max(lacking, key=lambda name: _split(name)[::-1])
+        kin = [name for name in defined if _split(name)[0] == _split(newest)[0]]
+        has = f"goes up to {max(kin, key=_split)}" if kin else "does not have it"
+        provider = need.found.entry.path
+        yield Finding(
+            NAME,
+            "error",
+            need.user.entry.path,
+            f"It needs {newest}, and {provider} {has}.",
+            f"Use a newer base or a newer {need.name}, or build it on an older system.",
+            cause=provider,
+        )
+
+
+def _against_board(subject: Subject, need: Need, wanted: list[str]) -> Iterator[Finding]:
+    board = subject.board
+    for family, limit in (("GLIBC", board.os.glibc), ("GLIBCXX", board.os.glibcxx)):
+        newest = max((number for kin, number in map(_split, wanted) if kin == family), default=())
+        if newest > as_version(limit):
+            yield Finding(
+                NAME,
+                "error",
+                need.user.entry.path,
+                f"It needs {family}_{dotted(newest)}, and {board.os.name} on {board.name} goes up "
+                f"to {family}_{limit}.",
+                f"Build it on {board.os.name} or older, or run it in an image with a newer base.",
+                cause=family,
+            )
+
+
+def _split(name: str) -> tuple[str, Version]:
+    found = _NUMBERED.fullmatch(name)
+    return (found[1], as_version(found[2])) if found else (name, ())

@@ -1,0 +1,111 @@
+"""An inventory set against a board: what the rules share, worked out once."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from cubake.audit import driver, search_path
+from cubake.audit.driver import Driver
+from cubake.audit.known_libraries import LIBCUDA
+from cubake.audit.loader import Loader
+from cubake.inventory.model import Inventory
+from cubake.spec.board import Board
+
+Role = Literal["image", "bundle", "part"]
+"""An image brings its own OS, a bundle runs on the board's, and a part expects other packages."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    inventory: Inventory
+    board: Board
+    library_path: tuple[str, ...] = ()
+    """Folders of the target that its user will put first on LD_LIBRARY_PATH."""
+
+    @cached_property
+    def role(self) -> Role:
+        inventory = self.inventory
+        if inventory.form in ("wheel", "binary"):
+            return "part"
+        if inventory.form == "image" or self._is_root_file_system():
+            return "image"
+        at_top = any("/" not in package.folder for package in inventory.distributions)
+        return "part" if at_top and not inventory.manifests else "bundle"
+
+    @cached_property
+    def loader(self) -> Loader:
+        assumed = (posixpath.dirname(self.assumed_compat.path),) if self.assumed_compat else ()
+        return self._loader((*assumed, *self._declared_library_path))
+
+    @cached_property
+    def shipped_drivers(self) -> list[Driver]:
+        """Each libcuda.so.1 of the target, whether it would load or not."""
+        tree = self.inventory.tree
+        files = (tree.resolve(entry.path) for entry in tree if entry.name == driver.SONAME)
+        drivers = (driver.driver_in_file(file, self.board) for file in files if file)
+        return list(dict.fromkeys(drivers))
+
+    @cached_property
+    def assumed_compat(self) -> Driver | None:
+        """A bundle's compat driver that the board requires, and only a script could switch on."""
+        if self.role != "bundle" or self.board.compat.use != "required":
+            return None
+        compat = [found for found in self.shipped_drivers if found.kind == "compat"]
+        if not compat:
+            return None
+        unaided = self._loader(self._declared_library_path)
+        users = [None, *unaided.processes]
+        if any(driver.driver_that_loads(unaided, self.board, user).path for user in users):
+            return None
+        return compat[0]
+
+    @cached_property
+    def default_driver(self) -> Driver:
+        """For code that brings no search path of its own."""
+        return driver.driver_that_loads(self.loader, self.board)
+
+    @cached_property
+    def drivers(self) -> dict[str, Driver]:
+        """By the path of each program and library."""
+        drivers: dict[str, Driver] = {}
+        for process in self.loader.processes:
+            if not LIBCUDA.fullmatch(process.root.entry.name):
+                chosen = driver.driver_that_loads(self.loader, self.board, process)
+                for loaded in process.objects:
+                    drivers.setdefault(loaded.entry.path, chosen)
+        return drivers
+
+    def driver_for(self, path: str) -> Driver:
+        return self.drivers.get(path) or self.default_driver
+
+    def is_compiled_by_recipe(self, path: str) -> bool:
+        placed = self.inventory.manifest_of(path)
+        return bool(placed and placed.manifest.compiled)
+
+    def is_packaged(self, path: str) -> bool:
+        """Whether it came in a Debian or Python package."""
+        inventory = self.inventory
+        return bool(inventory.debian_package_of(path) or inventory.distributions_of(path))
+
+    def _loader(self, library_path: tuple[str, ...]) -> Loader:
+        return Loader(self.inventory, self.board, library_path, is_system=self.role == "image")
+
+    @cached_property
+    def _declared_library_path(self) -> tuple[str, ...]:
+        config = self.inventory.config
+        if config:
+            written = re.split("[:;]", config.environment.get("LD_LIBRARY_PATH", ""))
+            start = posixpath.join("/", config.config.working_folder)
+            own = [posixpath.join(start, folder) for folder in written if any(written)]
+        else:
+            # As the image's config would have it.
+            own = [placed.path("lib") for placed in self.inventory.manifests]
+        return tuple(dict.fromkeys(folder.strip("/") for folder in (*self.library_path, *own)))
+
+    def _is_root_file_system(self) -> bool:
+        tree = self.inventory.tree
+        folders = search_path.default_folders(self.board)
+        has_libc = any(tree.resolve(f"{folder}/libc.so.6") for folder in folders)
+        return bool(self.inventory.os_release) or (has_libc and tree.resolve("etc") is not None)

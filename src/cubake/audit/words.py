@@ -1,0 +1,25 @@
+"""Versions, counts and lists as they are written in findings."""
+
+import re
+from collections.abc import Iterable
+
+from cubake.inventory.records import Version
+
+
+def as_version(text: str) -> Version:
+    return tuple(int(number) for number in re.findall(r"\d{1,9}", text))
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def listed(words: Iterable[str], most: int = 12) -> str:
+    shown = list(words)
+    if len(shown) > most + 1:
+        shown[most:] = [f"{len(shown) - most} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

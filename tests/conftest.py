@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
+from support.file_server import FileServer
+from support.project import Project
 
 from cubake import engine
 from cubake.cli import main
@@ -53,3 +55,19 @@ def cubake(capsys, store):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty project as the working folder."""
+    root = tmp_path / "my project, 模型"
+    root.mkdir()
+    monkeypatch.chdir(root)
+    return Project(root)
+
+
+@pytest.fixture
+def server():
+    server = FileServer()
+    yield server
+    server.stop()

@@ -44,6 +44,15 @@ def inspect_image(client: "DockerClient", reference: str) -> dict[str, Any] | No
         return None
 
 
+def architecture(client: "DockerClient") -> str:
+    """The engine's CPU, which under Docker Desktop or DOCKER_HOST need not be ours."""
+    return str(client.info()["Architecture"])
+
+
+def uses_containerd_store(client: "DockerClient") -> bool:
+    return "containerd.snapshotter" in str(client.info().get("DriverStatus"))
+
+
 def build_client() -> Path | None:
     """A `docker` program that can build with BuildKit: one with buildx, or one old enough."""
     programs = [Path(folder, "docker") for folder in os.get_exec_path()]

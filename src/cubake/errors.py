@@ -41,6 +41,6 @@ class MachineError(CubakeError):
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence with the valid name nearest to `name`, or with all of them if none is near."""
     names = sorted(valid)
-    if nearest := difflib.get_close_matches(name, names, n=1):
+    if nearest := difflib.get_close_matches(name, names, n=1, cutoff=0.5):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(names)}." if names else "Remove it."

@@ -14,6 +14,8 @@ from cubake.terminal import without_credentials
 
 Command = Sequence[str | Path]
 
+_streaming: set[subprocess.Popen[str]] = set()
+
 
 @dataclass(frozen=True)
 class Result:
@@ -64,13 +66,22 @@ def stream(
     with _start(
         command, env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as child:
+        _streaming.add(child)
         try:
             for line in child.stdout or ():
                 on_line(line.rstrip("\r\n"))
         except BaseException:
             _stop(child)
             raise
+        finally:
+            _streaming.discard(child)
     return child.returncode
+
+
+def stop_streams() -> None:
+    """End the programs that other threads are streaming; Ctrl-C reaches only the main thread."""
+    for child in list(_streaming):
+        _stop(child)
 
 
 def attach(command: Command) -> int:

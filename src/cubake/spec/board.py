@@ -67,6 +67,11 @@ class Board(Model):
         return (under_compat or self.compute_capability).replace(".", "")
 
     @property
+    def sm_exact(self) -> str:
+        """The same, with the features of that one GPU where nvcc has such a target: 110a."""
+        return f"{self.sm}a" if int(self.sm) >= 90 else self.sm
+
+    @property
     def debian_arch(self) -> str:
         return DEBIAN_ARCH[self.cpu.arch]
 

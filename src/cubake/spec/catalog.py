@@ -36,6 +36,16 @@ class Catalog:
     def find(self, relative: str) -> Path | None:
         return next((root / relative for root in self.roots if (root / relative).exists()), None)
 
+    def beside(self, recipe: Path, relative: str) -> Path:
+        """A file that a recipe names. A user's recipe may also name one that ships."""
+        if found := self.find(f"recipes/{relative}"):
+            return found
+        raise InputError(
+            f"There is no {relative} beside the recipe.",
+            where=str(recipe),
+            fix=f"Put it at {recipe.parent / relative}, or correct the path.",
+        )
+
     def files(self, kind: Kind) -> dict[str, Path]:
         found = {
             path.parent.name if kind == "image" else path.stem: path

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated, Any
 
-from pydantic import StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from cubake.spec.model import Model, Name, Version
 
@@ -39,7 +39,7 @@ class Image(Model):
     description: str = ""
     version: Version = "0.1.0"
     board: Name
-    base: Name = "debian"
+    base: LayerChoice = Field(default_factory=lambda: LayerChoice(recipe="debian"))
     layers: tuple[LayerChoice, ...]
     """Bottom first. What they need is added below them; toolchains are listed to set options."""
     waivers: tuple[Waiver, ...] = ()

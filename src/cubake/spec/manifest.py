@@ -41,7 +41,7 @@ class Vendored(Model):
     """An SPDX expression."""
     purl: str = ""
     inside: tuple[RelativePath, ...]
-    """The files that hold it."""
+    """The files that hold it. A recipe may give patterns."""
     license_files: tuple[RelativePath, ...] = ()
 
 

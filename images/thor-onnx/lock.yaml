@@ -1,0 +1,46 @@
+# Written by `cubake lock`. Do not edit.
+format: 1
+spec: 70bd7dfd12eeecceec8e5925907ed64b518e6b3f57d2c30027086c877a265faa
+inputs:
+  cuda-runtime:
+    board:
+    - {kind: wheel, name: cuda-toolkit, version: 13.2.2, file: cuda_toolkit-13.2.2-py2.py3-none-any.whl, size: 2607, sha256: d12edc1aad1356236a2ee10c0d794b1aff5d3e79bfeca54867c3bb8e5afd87b0}
+    - {kind: wheel, name: nvidia-cublas, version: 13.4.1.3, file: nvidia_cublas-13.4.1.3-py3-none-manylinux_2_27_aarch64.whl, size: 513048232, sha256: 4eb1472bf92b741e7cf24da7978dde251b58ddec2092d9f6a04f3623eb4e9a15}
+    - {kind: wheel, name: nvidia-cuda-runtime, version: 13.2.86, file: nvidia_cuda_runtime-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 2341433, sha256: 37844957894bfdecf90243568d21a2cb251b66106915b71459a23c8e6ef2da69}
+  cuda-math:
+    board:
+    - {kind: wheel, name: nvidia-cuda-nvrtc, version: 13.2.86, file: nvidia_cuda_nvrtc-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 44755454, sha256: 1e5d7b411a2eb83f5c71c98d58133a763fc9fa86a4241ee320c5c4782d9ad1fd}
+    - {kind: wheel, name: nvidia-cufft, version: 12.2.0.57, file: nvidia_cufft-12.2.0.57-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 218244742, sha256: 1ed438568ae1088ba2c25789d10205d4104b8b140b7bd942e39a787947a0fb74}
+    - {kind: wheel, name: nvidia-curand, version: 10.4.2.66, file: nvidia_curand-10.4.2.66-py3-none-manylinux_2_27_aarch64.whl, size: 62415161, sha256: cb61a0bb7e7a7446b25bf5ff93aa560009dd738b48ed52f57ae764a4cae37381}
+    - {kind: wheel, name: nvidia-nvjitlink, version: 13.5.79, file: nvidia_nvjitlink-13.5.79-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 46357649, sha256: 65e301e7ebdad11a93179582067b56fda847f6c180471d2078817ecd6c7fbfe9}
+  cudnn:
+    board:
+    - {kind: wheel, name: nvidia-cudnn-cu13, version: 9.29.0.40, file: nvidia_cudnn_cu13-9.29.0.40-py3-none-manylinux_2_27_aarch64.whl, size: 582142148, sha256: 3adbba481f59362871f90aa538bb8e38821a2017e4e6853ecfd52e9057d25379}
+  onnxruntime:
+    board:
+    - {kind: wheel, name: flatbuffers, version: 26.12.11, file: flatbuffers-26.12.11-py3-none-any.whl, size: 30962, sha256: d66fbef33012bcb895eed8254f91ced8c3d5ef4ed6019ae3fe96195edd53e6b3}
+    - {kind: wheel, name: numpy, version: 2.5.5, file: numpy-2.5.5-cp313-cp313-manylinux_2_27_aarch64.manylinux_2_28_aarch64.whl, size: 15278148, sha256: ae2b8285d0b4eed24739c3ca9ec0fa424a0247489c01e1d5fe2815a599e11d33}
+    - {kind: wheel, name: onnxruntime-gpu, version: 1.32.0, file: onnxruntime_gpu-1.32.0-cp313-cp313-manylinux_2_34_aarch64.whl, size: 311906099, sha256: 6bfbb108c82889298cb1fa64a680ac773a52cb5426b16bf2e4a3cff846607a47}
+    - {kind: wheel, name: packaging, version: '26.4', file: packaging-26.4-py3-none-any.whl, size: 140049, sha256: 81383611a09c1bc0b08b76e0fd5829d7c6824c65b27a6aee339da133f4233ea2}
+    - {kind: wheel, name: protobuf, version: 7.37.1, file: protobuf-7.37.1-cp310-abi3-manylinux2014_aarch64.whl, size: 359446, sha256: c494ba8431716cae99d878cf5c7bacb778e4037b0da3c9b060e93e799705801b}
+  cuda-toolchain:
+    board:
+    - {kind: wheel, name: cuda-toolkit, version: 13.2.2, file: cuda_toolkit-13.2.2-py2.py3-none-any.whl, size: 2607, sha256: d12edc1aad1356236a2ee10c0d794b1aff5d3e79bfeca54867c3bb8e5afd87b0}
+    - {kind: wheel, name: nvidia-cuda-cccl, version: 13.2.86, file: nvidia_cuda_cccl-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 3652746, sha256: 05f2a2123cd7bc13b731d219d27e50281150a7985d5955bffcde0e966cefe0a2}
+    - {kind: wheel, name: nvidia-cuda-crt, version: 13.2.86, file: nvidia_cuda_crt-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 133298, sha256: 3294669c379ef3382804bc077fec22a48753a743c75c83c1ee3c224bb049423f}
+    - {kind: wheel, name: nvidia-cuda-culibos, version: 13.2.86, file: nvidia_cuda_culibos-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 24694, sha256: f7e236ad34e871b49c46613c96fed7cc1bf7b525b57a944fc49eda859566eb61}
+    - {kind: wheel, name: nvidia-cuda-runtime, version: 13.2.86, file: nvidia_cuda_runtime-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 2341433, sha256: 37844957894bfdecf90243568d21a2cb251b66106915b71459a23c8e6ef2da69}
+    aarch64:
+    - {kind: wheel, name: cuda-toolkit, version: 13.2.2, file: cuda_toolkit-13.2.2-py2.py3-none-any.whl, size: 2607, sha256: d12edc1aad1356236a2ee10c0d794b1aff5d3e79bfeca54867c3bb8e5afd87b0}
+    - {kind: wheel, name: nvidia-cuda-crt, version: 13.2.86, file: nvidia_cuda_crt-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 133298, sha256: 3294669c379ef3382804bc077fec22a48753a743c75c83c1ee3c224bb049423f}
+    - {kind: wheel, name: nvidia-cuda-nvcc, version: 13.2.86, file: nvidia_cuda_nvcc-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 38716270, sha256: 909140a1f942b943982b2eff120e618c94e29d75d9e33f5cd074f0e64eb411e8}
+    - {kind: wheel, name: nvidia-cuda-runtime, version: 13.2.86, file: nvidia_cuda_runtime-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 2341433, sha256: 37844957894bfdecf90243568d21a2cb251b66106915b71459a23c8e6ef2da69}
+    - {kind: wheel, name: nvidia-nvvm, version: 13.2.86, file: nvidia_nvvm-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 61886756, sha256: a502dcc2859f17a925adba495c222d44a221b9eb10e7d111a7046dc2cc883b69}
+    - {kind: wheel, name: cmake, version: 4.5.1, file: cmake-4.5.1-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 31248584, sha256: 6254189b778313382cc47450733602c4d9865e618a643a675277ac94f62fc300}
+    x86_64:
+    - {kind: wheel, name: cuda-toolkit, version: 13.2.2, file: cuda_toolkit-13.2.2-py2.py3-none-any.whl, size: 2607, sha256: d12edc1aad1356236a2ee10c0d794b1aff5d3e79bfeca54867c3bb8e5afd87b0}
+    - {kind: wheel, name: nvidia-cuda-crt, version: 13.2.86, file: nvidia_cuda_crt-13.2.86-py3-none-manylinux2014_x86_64.manylinux_2_17_x86_64.whl, size: 133300, sha256: e3ab08801bf9b1e6dc979275d25e816bb5000521b648e19c324d5eef0c79f1da}
+    - {kind: wheel, name: nvidia-cuda-nvcc, version: 13.2.86, file: nvidia_cuda_nvcc-13.2.86-py3-none-manylinux2014_x86_64.manylinux_2_17_x86_64.whl, size: 44042846, sha256: 7d3f56c8d705bad35bbba69eb0470d90856fd5d4dc48c6a6173aaf1e9f887cf5}
+    - {kind: wheel, name: nvidia-cuda-runtime, version: 13.2.86, file: nvidia_cuda_runtime-13.2.86-py3-none-manylinux2014_x86_64.manylinux_2_17_x86_64.whl, size: 2323576, sha256: 3498247680dfddce31bad102af7e3e26fc795342a3cac64722bb0fa95e7f60f0}
+    - {kind: wheel, name: nvidia-nvvm, version: 13.2.86, file: nvidia_nvvm-13.2.86-py3-none-manylinux2010_x86_64.manylinux_2_12_x86_64.whl, size: 64280112, sha256: a9244f3209922d655612c11ebb4117ea1f80983cb2b215c9cccded127282cebc}
+    - {kind: wheel, name: cmake, version: 4.5.1, file: cmake-4.5.1-py3-none-manylinux2014_x86_64.manylinux_2_17_x86_64.whl, size: 31224463, sha256: 05f9049726eea26e73392069898c454035e0e27b81a0b17bbaab92250e38fe08}

@@ -1,0 +1,101 @@
+"""Each session is a line or two over the `cubake` command. Arguments after `--` go to it."""
+
+import sys
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_existing_virtualenvs = True
+nox.options.stop_on_first_error = True
+nox.options.sessions = ["lint", "test"]
+
+IMAGES = sorted(path.parent.name for path in Path(__file__).parent.glob("images/*/image.yaml"))
+
+
+def install(session: nox.Session, pins: str = "run") -> None:
+    session.install("--quiet", "--require-hashes", "-r", f"requirements/{pins}.txt")
+    session.install("--quiet", "--no-deps", "-e", ".")
+
+
+@nox.session
+def setup(session: nox.Session) -> None:
+    """Install and start what this machine lacks."""
+    install(session)
+    session.run("cubake", "setup", *(["--for-tests"] if "test" in sys.argv else []))
+
+
+def add_build_session(image: str) -> None:
+    def build(session: nox.Session) -> None:
+        install(session)
+        session.run("cubake", "build", image, *session.posargs)
+        session.run("cubake", "check", image)
+        session.run("cubake", "sbom", image)
+
+    build.__doc__ = f"Build, audit and check cubake/{image}, and write its SBOM."
+    nox.session(name=f"build-{image}")(build)
+
+
+def add_command_session(command: str) -> None:
+    def run(session: nox.Session) -> None:
+        install(session)
+        session.run("cubake", command, *session.posargs)
+
+    run.__doc__ = f"Run `cubake {command}`."
+    nox.session(name=command)(run)
+
+
+for name in IMAGES:
+    add_build_session(name)
+for name in ("audit", "check", "sbom", "review"):
+    add_command_session(name)
+
+
+@nox.session
+def lock(session: nox.Session) -> None:
+    """Bring every image's lock and Dockerfile, and the schemas, up to date. Takes --update."""
+    install(session)
+    for image in IMAGES:
+        session.run("cubake", "lock", image, *session.posargs)
+        session.run("cubake", "render", image)
+    session.run("python", "-m", "cubake.spec.schemas", "schemas")
+
+
+@nox.session
+def test(session: nox.Session) -> None:
+    """Run the tests."""
+    install(session, "dev")
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, types and the order of imports between packages."""
+    install(session, "dev")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Run one benchmark: -- NAME [ARGUMENTS], for a file in benchmarks/."""
+    install(session, "dev")
+    name, *arguments = session.posargs or ["audit"]
+    session.run("python", f"benchmarks/{name}.py", *arguments)
+
+
+@nox.session
+def pins(session: nox.Session) -> None:
+    """Write requirements/ from pyproject.toml. Takes --upgrade."""
+    session.install("uv")
+    inputs = {
+        "launcher": ["--group", "launcher"],
+        "run": ["pyproject.toml"],
+        "dev": ["pyproject.toml", "--group", "dev"],
+    }
+    flags = ["--universal", "--python-version=3.11", "--generate-hashes", "--no-header", "--quiet"]
+    for name, sources in inputs.items():
+        output = f"--output-file=requirements/{name}.txt"
+        session.run("uv", "pip", "compile", *sources, *flags, output, *session.posargs)

@@ -1,0 +1,128 @@
+"""Runs one stage of the Dockerfile in BuildKit and exports its files as a tar."""
+
+import csv
+import io
+import re
+import shutil
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from cubake import engine, process
+from cubake.errors import CubakeError, FailedError, MachineError
+from cubake.store import Store
+from cubake.terminal import err
+
+_OUTPUT_LINE = re.compile(r"#\d+ \d+\.\d+ (.*)")
+_KILLED = re.compile(
+    r"Killed signal terminated|died due to signal 9|\bKilled$|exit code: 137\b|code=137\b"
+    r"|Error 137\b|out of memory allocating|virtual memory exhausted|Cannot allocate memory"
+)
+_LINES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class BuildKit:
+    store: Store
+    jobs: int | None = None
+
+    def export(
+        self,
+        dockerfile: str,
+        stage: str,
+        context: Mapping[str, Path | bytes],
+        result: Path,
+        on_output: Callable[[str], None],
+        *,
+        compiles: bool,
+    ) -> None:
+        client = engine.build_client()
+        if not client:
+            raise MachineError(
+                "No `docker` program here can drive BuildKit.", fix="Run `cubake setup`."
+            )
+        log_path = self.store.folder("logs") / f"{stage}-{time.strftime('%Y%m%d-%H%M%S')}.log"
+        # One compile at a time: each sizes its jobs as if it had the machine to itself. A lane's
+        # context always has the same path, so that BuildKit sends only what it has not seen.
+        lane = "compile" if compiles else "base"
+        with self.store.lock(lane, f"a {lane} stage"), self.store.scratch(lane) as folder:
+            _lay_out(folder / "context", context)
+            (folder / "Dockerfile").write_text(dockerfile)
+            (folder / "jobs").write_text(str(self.jobs or 0))
+            command: list[str | Path] = [client, "build", "--progress=plain", "--network=none"]
+            command += ["--file", folder / "Dockerfile", "--target", stage]
+            # A secret, unlike a build argument, is no part of the cache key.
+            command += ["--secret", _fields("id=jobs", f"src={folder / 'jobs'}")]
+            command += ["--output", _fields("type=tar", f"dest={result}"), folder / "context"]
+            with log_path.open("w", buffering=1, encoding="utf-8") as log:
+                print(process.shell_line(command), file=log)
+
+                def on_line(line: str) -> None:
+                    print(line, file=log)
+                    if found := _OUTPUT_LINE.match(line):
+                        if found[1].startswith("cubake-jobs:") and found[1] not in told:
+                            told.add(found[1])
+                            err.print(f"  {found[1].removeprefix('cubake-jobs: ')}")
+                        on_output(found[1])
+
+                told: set[str] = set()
+                code = process.stream(command, on_line, env={"DOCKER_BUILDKIT": "1"})
+        if code:
+            raise explain(stage, log_path.read_text(encoding="utf-8").splitlines()[1:], log_path)
+
+
+def explain(stage: str, log: list[str], log_path: Path) -> CubakeError:
+    """Why the stage failed, from its log."""
+    output = [found[1] for line in log if (found := _OUTPUT_LINE.match(line))]
+    said = dict(line.split(": ", 1) for line in output if re.match("cubake-(stop|fix): ", line))
+    errors = [line for line in log if re.match(r"#\d+ ERROR", line)]
+    # The error lines repeat the command, whose text must not be taken for a cause.
+    evidence = [*output, *(line[-120:] for line in errors or log[-3:])]
+    where, see = f"stage {stage}", f"The log is {log_path}"
+    if "cubake-stop" in said:
+        fix = f"{said.get('cubake-fix', '')}\n{see}".lstrip()
+        return FailedError(said["cubake-stop"], where=where, fix=fix)
+    if any("no space left on device" in line.lower() for line in evidence):
+        return MachineError(
+            "The disk is full.",
+            where=where,
+            fix=f"Free some space; `docker builder prune` clears Docker's build cache.\n{see}",
+        )
+    if any("exec format error" in line for line in evidence):
+        return MachineError(
+            "The engine cannot run programs for the board's CPU.",
+            where=where,
+            fix=f"Run `cubake setup`, which registers QEMU.\n{see}",
+        )
+    tail = "\n".join(f"  {line[:300]}" for line in deque(output or log, _LINES_SHOWN))
+    if any(map(_KILLED.search, evidence)):
+        return FailedError(
+            f"A compiler was killed, as happens when memory runs out. The last lines:\n{tail}",
+            where=where,
+            fix=f"Build again with fewer --jobs, or raise the recipe's memory_per_job.\n{see}",
+        )
+    return FailedError(f"The build failed. Its last lines:\n{tail}", where=where, fix=see)
+
+
+def _lay_out(folder: Path, context: Mapping[str, Path | bytes]) -> None:
+    for name, content in context.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, bytes):
+            path.write_bytes(content)
+            path.chmod(0o444)
+            continue
+        # BuildKit follows no symbolic link out of the context.
+        try:
+            path.hardlink_to(content)
+        except OSError:
+            shutil.copy2(content, path)
+
+
+def _fields(*fields: str) -> str:
+    """Docker reads these flags as CSV, and a path may hold a comma."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(fields)
+    return line.getvalue()

@@ -1,0 +1,73 @@
+"""Prints stages through the Jinja templates, with users' text escaped so that it stays text."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from jinja2 import FileSystemLoader, StrictUndefined, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+
+from cubake.build.stages import CompileStage, SystemStage, base_stage, compile_stage
+from cubake.build.tree import EPOCH
+from cubake.errors import InputError
+from cubake.spec.catalog import Catalog
+from cubake.spec.stack import Stack
+
+_WIDTH = 92
+
+
+def dockerfile_path(image: str) -> str:
+    return f"images/{image}/Dockerfile"
+
+
+class Renderer:
+    def __init__(self, catalog: Catalog) -> None:
+        self.jinja = SandboxedEnvironment(
+            loader=FileSystemLoader([root / "templates" for root in catalog.roots]),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        self.jinja.filters |= {"exec_form": exec_form, "env_value": env_value}
+
+    def dockerfile(self, stack: Stack) -> str:
+        compiled = [compile_stage(stack, one) for one in stack.layers if one.recipe.compiles]
+        builders = {stage.builder.name: stage.builder for stage in compiled}
+        stages: list[SystemStage | CompileStage] = [
+            base_stage(stack),
+            *builders.values(),
+            *compiled,
+        ]
+        return self._render("Dockerfile.j2", stack=stack, stages=list(map(self.stage, stages)))
+
+    def stage(self, stage: SystemStage | CompileStage) -> str:
+        kind = "system" if isinstance(stage, SystemStage) else "compile"
+        return self._render(f"{kind}.Dockerfile.j2", stage=stage, epoch=EPOCH)
+
+    def _render(self, template: str, **names: object) -> str:
+        try:
+            return self.jinja.get_template(template).render(names)
+        except TemplateError as error:
+            raise InputError(
+                f"The template cannot be filled in: {error}.",
+                where=f"templates/{template}:{getattr(error, 'lineno', 1)}",
+                fix="Correct it, or remove your copy to use the one that ships.",
+            ) from None
+
+
+def exec_form(command: Sequence[str]) -> str:
+    """A JSON list, which no shell reads and in which Docker expands nothing."""
+    is_script = "script" in command
+    lines = [""]
+    for position, word in enumerate(map(json.dumps, command)):
+        own_line = is_script and position > command.index("script")
+        if lines[-1] and (own_line or len(lines[-1]) + len(word) > _WIDTH):
+            lines.append("")
+        lines[-1] += f"{word}, "
+    return "[" + "\\\n     ".join(lines).removesuffix(", ") + "]"
+
+
+def env_value(value: str) -> str:
+    """The models allow no line break in it."""
+    return '"' + re.sub(r'(["\\$])', r"\\\1", value) + '"'

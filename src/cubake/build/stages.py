@@ -1,0 +1,128 @@
+"""The Dockerfile's stages as data. The templates only print them."""
+
+import json
+from dataclasses import dataclass
+
+from cubake.build.tree import EPOCH
+from cubake.spec.board import Board
+from cubake.spec.recipe import Build, Recipe
+from cubake.spec.stack import Component, Stack
+
+Command = tuple[str, ...]
+
+_IN_STAGE = ("python3", "/cubake/in_stage.py")
+
+
+@dataclass(frozen=True)
+class SystemStage:
+    """A Debian system installed from locked packages: the base, or what a toolchain runs in."""
+
+    name: str
+    platform: str
+    is_base: bool
+    foreign_arches: tuple[str, ...] = ()
+    script: Command = ()
+
+
+@dataclass(frozen=True)
+class CompileStage:
+    name: str
+    builder: SystemStage
+    env: dict[str, str]
+    toolchain_script: Command
+    commands: tuple[Command, ...]
+    keep: Command
+
+
+def base_stage(stack: Stack) -> SystemStage:
+    script = _script(stack.base.recipe.build)
+    return SystemStage(stack.base.name, stack.board.platform, is_base=True, script=script)
+
+
+def compile_stage(stack: Stack, layer: Component) -> CompileStage:
+    toolchain, build = stack.toolchain_of(layer), layer.recipe.build
+    packages = (*toolchain.system.packages, *build.packages)
+    builder = SystemStage(
+        name=f"{layer.name if build.packages else toolchain.name}-system",
+        platform="$BUILDPLATFORM",
+        is_base=False,
+        foreign_arches=tuple(sorted({name.partition(":")[2] for name in packages} - {""})),
+    )
+    with_jobs = (*_IN_STAGE, "compile", str(int(build.memory_per_job)), *_with_env(build))
+    placements = (word for one in layer.recipe.files.keep for word in (one.pattern, one.to))
+    return CompileStage(
+        name=layer.name,
+        builder=builder,
+        env=_environment(stack.board, build) | toolchain.recipe.env,
+        toolchain_script=_script(toolchain.recipe.build),
+        commands=tuple((*with_jobs, *command) for command in _commands(stack.board, build)),
+        keep=(*_IN_STAGE, "keep", _package_note(stack.board, layer.recipe), *placements),
+    )
+
+
+def _environment(board: Board, build: Build) -> dict[str, str]:
+    tools = {"CC": "gcc", "CXX": "g++", "AR": "ar", "OBJCOPY": "objcopy"}
+    return {
+        **{variable: f"{board.triplet}-{tool}" for variable, tool in tools.items()},
+        "CUBAKE_GPU": build.gpu or "",
+        "CUBAKE_MARCH": board.cpu.march,
+        "DESTDIR": "/stage/install",
+        "CCACHE_DIR": "/cache",
+        # Every file has the same time, so ccache cannot tell compilers apart by theirs.
+        "CCACHE_COMPILERCHECK": "cat /usr/local/toolchain-id",
+        # Saves running the preprocessor a second time for each file on a cold build.
+        "CCACHE_DEPEND": "1",
+        "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
+        "SOURCE_DATE_EPOCH": str(EPOCH),
+    }
+
+
+def _commands(board: Board, build: Build) -> list[Command]:
+    commands: list[Command] = []
+    if build.kind == "cmake":
+        defines = _cmake_defaults(board, build) | build.defines
+        flags = (f"-D{name}={value}" for name, value in defines.items())
+        commands.append(("cmake", "-S", ".", "-B", "../build", "-G", "Ninja", *flags))
+        targets = ("--target", *build.targets) if build.targets else ()
+        commands.append(("cmake", "--build", "../build", *targets))
+    elif build.kind == "make":
+        # On the command line they win over a Makefile's own; make would expand a single $.
+        values = {"CC": f"ccache {board.triplet}-gcc", "CXX": f"ccache {board.triplet}-g++"}
+        values |= {name: value.replace("$", "$$") for name, value in build.defines.items()}
+        commands.append(("make", *(f"{k}={v}" for k, v in values.items()), *build.targets))
+    if build.script:
+        commands.append(_bash(build.script))
+    return commands
+
+
+def _cmake_defaults(board: Board, build: Build) -> dict[str, str]:
+    return {
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_SYSTEM_NAME": "Linux",
+        "CMAKE_SYSTEM_PROCESSOR": board.cpu.arch,
+        "CMAKE_INSTALL_PREFIX": "/",
+        "CMAKE_BUILD_WITH_INSTALL_RPATH": "ON",
+        "CMAKE_INSTALL_RPATH": "$ORIGIN;$ORIGIN/../lib",
+        **{f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA")},
+        **({"CMAKE_CUDA_ARCHITECTURES": f"{build.gpu}-real"} if build.gpu else {}),
+    }
+
+
+def _script(build: Build) -> Command:
+    return (*_with_env(build), *_bash(build.script)) if build.script else ()
+
+
+def _with_env(build: Build) -> Command:
+    return ("env", *(f"{name}={value}" for name, value in build.env.items())) if build.env else ()
+
+
+def _bash(script: str) -> Command:
+    # A line an argument, so that the script can be read in the Dockerfile.
+    rejoin = 'eval "$(printf "%s\\n" "$@")"'
+    return ("bash", "-euo", "pipefail", "-c", rejoin, "script", *script.splitlines())
+
+
+def _package_note(board: Board, recipe: Recipe) -> str:
+    note = {"type": "generic", "name": recipe.name, "version": recipe.version}
+    note |= {"architecture": board.debian_arch, "license": recipe.license}
+    return json.dumps(note, separators=(",", ":"))

@@ -1,0 +1,175 @@
+"""Files by path, read lazily from where they are. Layers are arranged as trees, never on disk."""
+
+import functools
+import hashlib
+import io
+import posixpath
+import re
+import tarfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from cubake.errors import InputError
+from cubake.spec.recipe import Placement
+
+EPOCH = 946_684_800
+"""The time of every file: the start of 2000, since zip and others refuse 1970."""
+_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class File:
+    size: int
+    open: Callable[[], IO[bytes]]
+    mode: int = 0o644
+    owner: tuple[int, int] = (0, 0)
+
+    @classmethod
+    def of(cls, content: bytes, mode: int = 0o644) -> "File":
+        return cls(len(content), lambda: io.BytesIO(content), mode)
+
+    @classmethod
+    def at(cls, path: Path) -> "File":
+        status = path.stat()
+        return cls(status.st_size, lambda: path.open("rb"), plain_mode(status.st_mode))
+
+    def read(self) -> bytes:
+        with self.open() as content:
+            return content.read()
+
+
+@dataclass(frozen=True)
+class Link:
+    target: str
+
+
+@dataclass(frozen=True)
+class Folder:
+    mode: int = 0o755
+    owner: tuple[int, int] = (0, 0)
+
+
+Entry = File | Link | Folder
+Tree = dict[str, Entry]
+
+
+def plain_mode(mode: int) -> int:
+    """Only the executable bit survives, so that nobody's umask reaches a layer."""
+    return 0o755 if mode & 0o100 else 0o644
+
+
+def under(folder: str, tree: Tree) -> Tree:
+    return {posixpath.normpath(f"{folder}/{path}"): entry for path, entry in tree.items()}
+
+
+def inside(folder: str, tree: Tree) -> Tree:
+    start = "" if folder == "." else f"{folder}/"
+    return {path.removeprefix(start): one for path, one in tree.items() if path.startswith(start)}
+
+
+def select(tree: Tree, pattern: str) -> Iterator[tuple[str, str]]:
+    """Each path that is, or lies in, a match; and that path from the match's own name on."""
+    regex = _regex(pattern)
+    for path in tree:
+        if found := regex.match(path):
+            yield path, path[found[0].rfind("/") + 1 :]
+
+
+def keep(tree: Tree, placements: Iterable[Placement], where: Path) -> Tree:
+    kept: Tree = {}
+    for placement in placements:
+        for path, placed in _place(tree, placement, where):
+            kept.setdefault(placed, tree[path])
+    return kept
+
+
+def drop(tree: Tree, patterns: Iterable[str]) -> Tree:
+    unwanted = {path for pattern in patterns for path, _ in select(tree, pattern)}
+    return {path: entry for path, entry in tree.items() if path not in unwanted}
+
+
+def links(tree: Tree, placements: Iterable[Placement], where: Path) -> Tree:
+    return {
+        placed: Link(posixpath.relpath(f"/{path}", posixpath.dirname(f"/{placed}")))
+        for placement in placements
+        for path, placed in _place(tree, placement, where)
+        if not isinstance(tree[path], Folder)
+    }
+
+
+class TarWriter:
+    """Writes trees in sorted order with one fixed time, so that equal trees give equal bytes."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        self.written: Tree = {}
+        self.sha256: dict[str, str] = {}
+
+    def add(self, tree: Tree) -> None:
+        for path in sorted(tree, key=lambda path: path.split("/")):
+            self._add(path, tree[path])
+
+    def finish(self) -> None:
+        self.file.write(bytes(2 * tarfile.BLOCKSIZE))
+
+    def _add(self, path: str, entry: Entry) -> None:
+        if parent := posixpath.dirname(path):
+            if parent not in self.written:
+                self._add(parent, Folder())
+            if not isinstance(self.written[parent], Folder):
+                raise InputError(
+                    f"{path} lies in {parent}, which is not a folder.",
+                    fix="Check the recipe's sources, and where `files` puts them.",
+                )
+        self.written[path] = entry
+        self.file.write(tar_header(path, entry))
+        if isinstance(entry, File):
+            digest = hashlib.sha256()
+            with entry.open() as content:
+                while chunk := content.read(_CHUNK):
+                    digest.update(chunk)
+                    self.file.write(chunk)
+            self.file.write(bytes(-entry.size % tarfile.BLOCKSIZE))
+            self.sha256[path] = digest.hexdigest()
+
+
+def write_tar(tree: Tree, path: Path) -> None:
+    with path.open("wb") as file:
+        writer = TarWriter(file)
+        writer.add(tree)
+        writer.finish()
+
+
+def tar_header(path: str, entry: Entry) -> bytes:
+    info = tarfile.TarInfo(path)
+    info.mtime = EPOCH
+    if isinstance(entry, Link):
+        info.type, info.linkname, info.mode = tarfile.SYMTYPE, entry.target, 0o777
+    else:
+        info.mode, (info.uid, info.gid) = entry.mode, entry.owner
+        if isinstance(entry, File):
+            info.size = entry.size
+        else:
+            info.type = tarfile.DIRTYPE
+    return info.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
+
+
+def _place(tree: Tree, placement: Placement, where: Path) -> list[tuple[str, str]]:
+    found = list(select(tree, placement.pattern))
+    if not found:
+        tops = sorted({"/".join(path.split("/")[:2]) for path in tree})
+        raise InputError(
+            f"No file matches '{placement.pattern}'.",
+            where=str(where),
+            fix=f"Correct `files`. There is: {', '.join(tops[:12]) or 'nothing'}.",
+        )
+    return [(path, posixpath.normpath(f"{placement.to}/{tail}")) for path, tail in found]
+
+
+@functools.cache
+def _regex(pattern: str) -> re.Pattern[str]:
+    wild = {"**/": "(?:[^/]+/)*", "**": ".+?", "*": "[^/]*", "?": "[^/]"}
+    parts = re.split(r"(\*\*/|\*\*|\*|\?)", "*" if pattern == "." else pattern)
+    return re.compile("".join(wild.get(part) or re.escape(part) for part in parts) + "(?=/|$)")

@@ -1,0 +1,1 @@
+"""Runs the checks that recipes declare, in containers."""

@@ -1,0 +1,112 @@
+"""Runs one check in a container of its own, with no network, and always removes the container."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from docker.errors import DockerException
+from testcontainers.core.config import testcontainers_config
+from testcontainers.core.container import DockerContainer
+
+from cubake.checks import gpu
+from cubake.checks.results import CheckResult, Status
+from cubake.spec.board import Board
+from cubake.spec.recipe import Check
+from cubake.store import Store, write_whole
+
+CHECK_LABEL = "io.cubake.check"
+_FOLDER = "/tmp"
+_TIMED_OUT = (124, 137)
+_GRACE_SECONDS = 30
+_LINES_SHOWN = 15
+
+# Under an older QEMU a program reads the host's /proc/cpuinfo, and onnxruntime crashes on x86's.
+_ARM_CPU = """processor\t: {}
+Features\t: fp asimd aes pmull sha1 sha2 crc32 atomics fphp asimdhp asimdrdm asimddp
+CPU implementer\t: 0x41
+CPU architecture: 8
+CPU variant\t: 0x0
+CPU part\t: 0xd0c
+CPU revision\t: 0
+
+"""
+
+
+class Runner:
+    def __init__(
+        self, image_id: str, board: Board, engine: Mapping[str, Any], store: Store
+    ) -> None:
+        """`engine` is the engine's `info`."""
+        # Its reaper is an image that would have to be pulled.
+        testcontainers_config.ryuk_disabled = True
+        self.image_id = image_id
+        self.board = board
+        self.emulated = engine["Architecture"] != board.cpu.arch
+        self.why_no_gpu = gpu.why_no_gpu(board, engine["Architecture"])
+        self.cpuinfo = None
+        if self.emulated and board.cpu.arch == "aarch64":
+            self.cpuinfo = store.root / "checks" / "cpuinfo"
+            write_whole(self.cpuinfo, "".join(map(_ARM_CPU.format, range(engine["NCPU"]))))
+
+    def run(self, recipe: str, check: Check, files: list[Path]) -> CheckResult:
+        start = time.monotonic()
+        status: Status
+        if check.gpu and self.why_no_gpu:
+            status, detail = "not run", self.why_no_gpu
+        else:
+            try:
+                status, detail = _judge(check, *self._execute(check, files))
+            except DockerException as error:
+                reason = getattr(error, "explanation", None) or error
+                status, detail = "failed", f"The container did not start: {reason}"
+        return CheckResult(
+            recipe=recipe,
+            name=check.name,
+            gpu=check.gpu,
+            status=status,
+            detail=detail,
+            seconds=round(time.monotonic() - start, 1),
+        )
+
+    def _execute(self, check: Check, files: list[Path]) -> tuple[int, str]:
+        options = gpu.container_options(self.board) if check.gpu else {}
+        # The container ends and removes itself even if we are killed. A crashed PID 1 hangs under
+        # QEMU, hence `init`.
+        container = DockerContainer(self.image_id).with_kwargs(
+            entrypoint=["sleep", str(check.timeout + _GRACE_SECONDS)],
+            auto_remove=True,
+            init=True,
+            network_mode="none",
+            platform=self.board.platform,
+            working_dir=_FOLDER,
+            labels={CHECK_LABEL: check.name},
+            **options,
+        )
+        if self.cpuinfo:
+            container.with_volume_mapping(self.cpuinfo, "/proc/cpuinfo")
+        for file in files:
+            container.with_copy_into_container(file, f"{_FOLDER}/{file.name}")
+        try:
+            container.start()
+            code, output = container.exec(["timeout", "-k", "5", str(check.timeout), *check.run])
+            assert isinstance(output, bytes)
+            return -1 if code is None else code, output.decode(errors="replace")
+        finally:
+            with suppress(DockerException):  # It may have removed itself.
+                container.stop()
+
+
+def _judge(check: Check, code: int, output: str) -> tuple[Status, str]:
+    lines = output.strip().splitlines()
+    if code in _TIMED_OUT:
+        problem = f"It was killed, or did not finish within {check.timeout} seconds."
+    elif code:
+        problem = f"It ended with code {code}."
+    elif not re.search(check.expect, output, re.MULTILINE):
+        problem = f"Its output does not match {check.expect}"
+    else:
+        return "passed", lines[-1] if lines else ""
+    return "failed", "\n".join([problem, *lines[-_LINES_SHOWN:]])

@@ -1,0 +1,76 @@
+"""lock, fetch, render, build and check."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from cubake.pipeline.build import ImageBuild
+
+Image = Annotated[str, typer.Argument(metavar="IMAGE", help="A name from `cubake list`.")]
+Locked = Annotated[
+    bool, typer.Option("--locked", help="Fail rather than use anything that is not in the lock.")
+]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (lock, fetch, render, build, check):
+        app.command()(command)
+
+
+def lock(
+    image: Image,
+    update: Annotated[
+        bool, typer.Option("--update", help="Take the newest versions that the recipes allow.")
+    ] = False,
+) -> None:
+    """Pin every input of an image by hash."""
+    _image_build(image).lock(update=update)
+    print(f"The lock of {image} is current.")
+
+
+def fetch(image: Image, locked: Locked = False) -> None:
+    """Download all that `build --offline` needs."""
+    _image_build(image, locked=locked).fetch()
+    print(f"The store has every input of {image}.")
+
+
+def render(
+    image: Image,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and fail if it is stale.")
+    ] = False,
+) -> None:
+    """Write an image's Dockerfile."""
+    _image_build(image).render(check=check)
+    print(f"The Dockerfile of {image} is current.")
+
+
+def build(
+    image: Image,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, help="At most this many compile jobs.")
+    ] = None,
+    locked: Locked = False,
+    offline: Annotated[bool, typer.Option("--offline", help="Use only the store.")] = False,
+) -> None:
+    """Fetch, build and audit an image, and tag it cubake/IMAGE."""
+    _image_build(image, jobs=jobs, locked=locked, offline=offline).build()
+
+
+def check(image: Image) -> None:
+    """Run the recipes' checks in containers of a built image."""
+    from cubake.pipeline.check import check_image
+    from cubake.spec.catalog import Catalog
+    from cubake.store import Store
+
+    check_image(Catalog(Path.cwd()), image, Store.default())
+
+
+def _image_build(image: str, **options: Any) -> "ImageBuild":
+    from cubake.pipeline.build import ImageBuild
+    from cubake.spec.catalog import Catalog
+    from cubake.store import Store
+
+    return ImageBuild(Catalog(Path.cwd()), image, Store.default(), **options)

@@ -1,0 +1,1 @@
+"""What a build needs of this machine, and how to supply what is missing."""

@@ -1,0 +1,161 @@
+"""Lock, fetch, render and build."""
+
+import difflib
+import platform
+import shlex
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+
+from cubake import engine, process
+from cubake.build.buildkit import BuildKit
+from cubake.build.built import BuiltImage, BuiltLayer
+from cubake.build.dockerfile import Renderer, dockerfile_path
+from cubake.build.image import assemble, ensure_loaded, loaded_id
+from cubake.build.steps import Planner, Step
+from cubake.errors import FailedError, MachineError
+from cubake.pipeline import progress
+from cubake.pipeline.audit import audit_built
+from cubake.sources.download import GoneError
+from cubake.sources.fetch import Fetcher
+from cubake.sources.lock import Locker
+from cubake.sources.mirrors import Mirrors
+from cubake.spec.catalog import Catalog
+from cubake.spec.model import ARCHES, DEBIAN_ARCH, Arch
+from cubake.spec.stack import load_stack
+from cubake.store import Store, write_whole
+from cubake.terminal import err, human_size, out
+
+# NVIDIA's wheels unpack to about one and a half times their size.
+_UNPACKED_PER_BYTE = 2
+
+
+class ImageBuild:
+    def __init__(
+        self,
+        catalog: Catalog,
+        name: str,
+        store: Store,
+        *,
+        locked: bool = False,
+        offline: bool = False,
+        jobs: int | None = None,
+    ) -> None:
+        self.catalog = catalog
+        self.store = store
+        self.stack = load_stack(catalog, name)
+        self.fetcher = Fetcher(store, Mirrors.load(catalog.project), offline=offline)
+        self.locker = Locker(catalog, self.stack, self.fetcher, locked=locked)
+        self.buildkit = BuildKit(store, jobs)
+
+    def lock(self, *, update: bool = False) -> None:
+        self.locker.pins(update=update)
+
+    def render(self, *, check: bool = False) -> None:
+        relative = dockerfile_path(self.stack.image.name)
+        text, path = Renderer(self.catalog).dockerfile(self.stack), self.catalog.find(relative)
+        old = path.read_text(encoding="utf-8") if path else ""
+        if old == text:
+            return
+        if check:
+            changes = difflib.unified_diff(old.splitlines(), text.splitlines(), n=1, lineterm="")
+            raise FailedError(
+                "The Dockerfile is stale:\n" + "\n".join(list(changes)[2:30]),
+                where=relative,
+                fix=f"Run `cubake render {self.stack.image.name}`, and commit it.",
+            )
+        write_whole(self.catalog.project / relative, text)
+        err.print(f"Wrote {relative}")
+
+    def fetch(self) -> None:
+        try:
+            with closing(engine.connect()) as client:
+                cpu = engine.architecture(client)
+        except MachineError:
+            cpu = platform.machine()
+        self._fetch(_arch(cpu), lambda steps: steps)
+
+    def build(self) -> BuiltImage:
+        with closing(engine.connect()) as client:
+            builder = _arch(engine.architecture(client))
+            self.render()
+            steps = self._fetch(builder, self._announce)
+            built = assemble(self.stack, self._make_all(steps))
+            audit_built(built, self.stack.board, self.stack.image.waivers, self.store)
+            if not loaded_id(client, built):
+                with (
+                    progress.activities() as shown,
+                    shown.running(f"Loading {built.tag} into Docker"),
+                ):
+                    ensure_loaded(client, built, self.store)
+        built.save(self.store)
+        self._print_result(built)
+        return built
+
+    def _fetch(self, builder: Arch, choose: Callable[[list[Step]], list[Step]]) -> list[Step]:
+        """All steps, after downloading for the chosen ones."""
+        while True:
+            pins = self.locker.pins()
+            steps = Planner(self.catalog, self.stack, pins, builder, self.buildkit).steps()
+            try:
+                self.fetcher.fetch(one for step in choose(steps) for one in step.downloads)
+            except GoneError as error:
+                if not self.locker.replace_gone(error.locked):
+                    raise
+            else:
+                return steps
+
+    def _announce(self, steps: list[Step]) -> list[Step]:
+        """Print the plan, and return the steps that are not in the store yet."""
+        progress.print_plan(self.catalog, self.stack, steps, self.store)
+        pending = [step for step in steps if not self.store.recall(step.key)]
+        files = {one.sha256: one.size for step in pending for one in step.downloads}
+        to_download = sum(size for sha256, size in files.items() if not self.store.has(sha256))
+        self.store.require_space(
+            to_download + _UNPACKED_PER_BYTE * sum(files.values()), "The build"
+        )
+        return pending
+
+    def _make_all(self, steps: list[Step]) -> list[BuiltLayer]:
+        """The base keeps one core busy for minutes under QEMU, so the layers are made beside it."""
+        base_step, *layer_steps = steps
+        with progress.activities() as shown, ThreadPoolExecutor(1) as beside:
+            base = beside.submit(self._make, base_step, shown)
+            try:
+                layers = []
+                for step in layer_steps:
+                    if base.done():
+                        base.result()  # Do not start a compile after the base has failed.
+                    layers.append(self._make(step, shown))
+                return [base.result(), *layers]
+            except BaseException:
+                while not base.done():
+                    process.stop_streams()
+                    wait([base], timeout=0.2)
+                raise
+
+    def _make(self, step: Step, shown: progress.Activities) -> BuiltLayer:
+        sha256 = self.store.recall(step.key)
+        if not sha256:
+            with shown.running(f"{step.component.name}: {step.action}") as on_output:
+                sha256 = self.store.derive(step.key, lambda path: step.make(path, on_output))
+        size = self.store.blob(sha256).stat().st_size
+        return BuiltLayer(recipe=step.component.name, sha256=sha256, size=size)
+
+    def _print_result(self, built: BuiltImage) -> None:
+        board = self.stack.board
+        out.print(f"Built {built.tag}: {human_size(built.size)}, {board.platform}", style="bold")
+        out.print(f"Run it on the board ({board.description}):")
+        examples = [layer.recipe.example for layer in self.stack.layers if layer.recipe.example]
+        lines = [(*one.docker_flags, built.tag, *one.command) for one in examples]
+        for words in lines or [("-it", built.tag)]:
+            out.print(f"  {shlex.join(['docker', 'run', '--rm', *board.docker_run, *words])}")
+
+
+def _arch(cpu: str) -> Arch:
+    for arch in ARCHES:
+        if cpu in (arch, DEBIAN_ARCH[arch]):
+            return arch
+    raise MachineError(
+        f"NVIDIA's compiler does not run on {cpu}.", fix="Build on an x86-64 or 64-bit Arm machine."
+    )

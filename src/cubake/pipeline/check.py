@@ -1,0 +1,57 @@
+"""`cubake check`: every recipe's checks, on the last build of an image."""
+
+import textwrap
+from contextlib import closing
+
+from cubake import engine
+from cubake.build.built import BuiltImage
+from cubake.build.image import ensure_loaded
+from cubake.checks.results import CheckResult, CheckResults
+from cubake.checks.runner import Runner
+from cubake.errors import FailedError, InputError
+from cubake.spec.catalog import Catalog
+from cubake.spec.stack import load_stack
+from cubake.store import Store
+from cubake.terminal import out
+
+_STYLES = {"passed": "green", "failed": "red", "not run": "yellow"}
+
+
+def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
+    stack, built = load_stack(catalog, name), BuiltImage.load(store, name)
+    components = (stack.base, *stack.layers)
+    wanted = stack.board.name, [component.name for component in components]
+    if wanted != (built.board, [layer.recipe for layer in built.layers]):
+        raise InputError(
+            f"The board or layers of {name} have changed since it was built.",
+            fix=f"Run `cubake build {name}`.",
+        )
+    with closing(engine.connect()) as client:
+        runner = Runner(ensure_loaded(client, built, store), stack.board, client.info(), store)
+    out.print(f"Checking {built.tag}" + (", under QEMU" if runner.emulated else ""), style="bold")
+    results = []
+    for component in components:
+        for check in component.recipe.checks:
+            files = [catalog.beside(component.file, file) for file in check.files]
+            results.append(runner.run(component.name, check, files))
+            _print(results[-1])
+    found = CheckResults(
+        image=name, digest=built.digest, emulated=runner.emulated, results=tuple(results)
+    )
+    found.save(store)
+    passed, failed, not_run = (found.count(status) for status in ("passed", "failed", "not run"))
+    out.print(f"Checks: {passed} passed, {failed} failed, {not_run} not run")
+    if failed:
+        raise FailedError(
+            f"{failed} of the checks of {name} failed.", fix="Their last output is above."
+        )
+    return found
+
+
+def _print(result: CheckResult) -> None:
+    out.print(f"  {result.status:8}", style=_STYLES[result.status], end="")
+    if result.status == "failed":
+        out.print(f"{result.recipe}/{result.name}\n{textwrap.indent(result.detail, ' ' * 12)}")
+    else:
+        reason = f": {result.detail}" if result.status == "not run" else f" ({result.seconds} s)"
+        out.print(f"{result.recipe}/{result.name}{reason}")

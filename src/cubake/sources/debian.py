@@ -1,0 +1,145 @@
+"""Debian packages, resolved by apt in a folder of its own, with no root or effect on the host."""
+
+import functools
+import shlex
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from cubake import process
+from cubake.errors import InputError, MachineError
+from cubake.host.needs import DEBIAN_KEYRING
+from cubake.sources.mirrors import Mirrors
+from cubake.spec.manifest import Input
+from cubake.store import Store, fingerprint
+
+_SECURITY_POOL = "pool/updates/"
+
+
+@dataclass(frozen=True)
+class PackageSet:
+    suite: str
+    arch: str
+    packages: tuple[str, ...]
+    system: bool = True
+    """A whole system, with dependencies and the essential packages; or these packages alone."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.suite}-{self.arch}-{fingerprint(asdict(self))[:12]}"
+
+    @property
+    def foreign_arches(self) -> list[str]:
+        return sorted({name.partition(":")[2] for name in self.packages} - {"", self.arch})
+
+
+class Archive:
+    def __init__(self, store: Store, mirrors: Mirrors) -> None:
+        self.store = store
+        self.mirrors = mirrors
+        self._updated: set[str] = set()
+
+    def address(self, locked: Input) -> str:
+        mirror = self._security if locked.file.startswith(_SECURITY_POOL) else self._main
+        return f"{mirror}/{quote(locked.file)}"
+
+    def resolve(self, wanted: PackageSet) -> tuple[Input, ...]:
+        if wanted.system:
+            action = ["install", f"?and(?essential,?architecture({wanted.arch}))"]
+        else:
+            action = ["download"]
+        home = "-".join(["apt", wanted.suite, wanted.arch, *wanted.foreign_arches])
+        with self.store.lock(home, "reading Debian's package lists"):
+            folder = self.store.folder("apt", home)
+            if home not in self._updated:
+                self._update(folder, wanted)
+                self._updated.add(home)
+            result = _apt(folder, "--print-uris", "-qq", *action, *wanted.packages)
+        if result.code:
+            raise InputError(
+                f"Debian {wanted.suite} ({wanted.arch}) cannot supply this:\n{result.complaint}",
+                fix="Correct the package names in the recipes.",
+            )
+        lines = [line for line in result.stdout.splitlines() if line.startswith("'")]
+        return tuple(sorted(map(_input, lines), key=lambda package: package.file))
+
+    def _update(self, folder: Path, wanted: PackageSet) -> None:
+        if not DEBIAN_KEYRING.exists():
+            raise MachineError(
+                "Debian's archive keys are not installed.", fix="Run `cubake setup`."
+            )
+        for part in ("etc/apt/apt.conf.d", "etc/apt/preferences.d", "var/lib/apt/lists/partial"):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+        (folder / "var/cache/apt/archives/partial").mkdir(parents=True, exist_ok=True)
+        (folder / "status").touch()
+        arches = "".join(f'"{arch}";' for arch in (wanted.arch, *wanted.foreign_arches))
+        (folder / "apt.conf").write_text(
+            f'Dir "{folder}/"; Dir::State::status "{folder}/status";\n'
+            f'APT::Architecture "{wanted.arch}"; APT::Architectures {{ {arches} }};\n'
+            'APT::Install-Recommends "false"; APT::Sandbox::User "root";\n'
+            'Acquire::Languages "none"; Acquire::ForceHash "SHA256"; Acquire::Retries "3";\n'
+        )
+        suite = wanted.suite
+        suites = {suite: self._main, f"{suite}-updates": self._main}
+        suites[f"{suite}-security"] = self._security
+        sources = folder / "etc/apt/sources.list"
+        sources.touch(mode=0o600)
+        sources.write_text(
+            "".join(
+                f"deb [signed-by={DEBIAN_KEYRING}] {url} {one} main\n"
+                for one, url in suites.items()
+            )
+        )
+        result = _apt(folder, "update", "-qq", "--error-on=any")
+        if result.code:
+            raise MachineError(
+                f"Debian's package lists could not be read:\n{result.complaint}",
+                fix="Check the network, or name another mirror as `debian` in mirrors.yaml.",
+            )
+
+    @property
+    def _main(self) -> str:
+        return self.mirrors.debian.rstrip("/") or self._defaults[0]
+
+    @property
+    def _security(self) -> str:
+        return self.mirrors.debian_security.rstrip("/") or self._defaults[-1]
+
+    @functools.cached_property
+    def _defaults(self) -> list[str]:
+        """The mirrors that mmdebstrap would use: the main one first, security's last."""
+        if not shutil.which("mmdebstrap"):
+            raise MachineError(
+                "mmdebstrap, which knows where Debian's packages are, is not installed.",
+                fix="Run `cubake setup`, or set `debian` and `debian_security` in mirrors.yaml.",
+            )
+        with self.store.scratch() as scratch:
+            empty = ["--mode=chrootless", "--variant=extract", "--skip=update,cleanup"]
+            result = process.run(["mmdebstrap", *empty, "stable", scratch / "root"])
+            sources = scratch / "root/etc/apt/sources.list"
+            words = sources.read_text().split() if sources.exists() else []
+        if urls := [word.rstrip("/") for word in words if "://" in word]:
+            return urls
+        raise MachineError(
+            f"mmdebstrap named no mirror:\n{result.complaint}",
+            fix="Set `debian` and `debian_security` in mirrors.yaml.",
+        )
+
+
+def _apt(folder: Path, *arguments: str) -> process.Result:
+    env = {"APT_CONFIG": str(folder / "apt.conf"), "LC_ALL": "C"}
+    return process.run(["apt-get", *arguments], env=env, cwd=folder)
+
+
+def _input(line: str) -> Input:
+    url, saved_as, size, checksum = shlex.split(line)
+    name, version, _ = unquote(saved_as).split("_")
+    return Input(
+        kind="debian",
+        name=name,
+        version=version,
+        file="pool/" + unquote(url).rpartition("/pool/")[2],
+        size=int(size),
+        sha256=checksum.removeprefix("SHA256:"),
+    )

@@ -1,0 +1,106 @@
+"""Brings locked inputs into the store, several at a time."""
+
+import shutil
+from collections.abc import Iterable
+from contextlib import closing
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+from rich import progress
+
+from cubake.errors import MachineError
+from cubake.sources.debian import Archive
+from cubake.sources.download import Downloader
+from cubake.sources.mirrors import Mirrors
+from cubake.sources.pypi import Index
+from cubake.spec.manifest import Input
+from cubake.store import Store, sha256_of
+from cubake.terminal import err, human_size
+
+_AT_ONCE = 6
+_WORTH_A_LINE = 20_000_000
+
+
+def missing_from(store: Store, inputs: Iterable[Input]) -> list[Input]:
+    """Largest first, each file once."""
+    missing = {one.sha256: one for one in inputs if not store.has(one.sha256)}
+    return sorted(missing.values(), key=lambda one: -one.size)
+
+
+class Fetcher:
+    def __init__(self, store: Store, mirrors: Mirrors, *, offline: bool = False) -> None:
+        self.store = store
+        self.mirrors = mirrors
+        self.offline = offline
+        self.index = Index(mirrors)
+        self.archive = Archive(store, mirrors)
+
+    def fetch(self, inputs: Iterable[Input]) -> None:
+        missing = [one for one in missing_from(self.store, inputs) if not self._copy_local(one)]
+        if not missing:
+            return
+        total = sum(one.size for one in missing)
+        if self.offline:
+            raise MachineError(
+                f"The store lacks {len(missing)} of the files, among them {missing[0].file}.",
+                fix="Run `cubake fetch IMAGE` with a network first, or leave out --offline.",
+            )
+        self.store.require_space(total, "The download")
+        err.print(f"Downloading {len(missing)} file(s), {human_size(total)}")
+
+        downloader = Downloader(self.store)
+        # Unlike an executor, this pool does not make Ctrl-C wait for a stalled connection.
+        with _bars() as bars, closing(downloader), ThreadPool(_AT_ONCE) as pool:
+            whole = bars.add_task("all", total=total)
+            list(pool.imap_unordered(lambda one: self._one(downloader, one, bars, whole), missing))
+
+    def _one(
+        self,
+        downloader: Downloader,
+        locked: Input,
+        bars: progress.Progress,
+        whole: progress.TaskID,
+    ) -> None:
+        bar = bars.add_task(locked.name, total=locked.size or None)
+        counted = 0
+
+        def show(done: int) -> None:
+            nonlocal counted
+            bars.update(bar, completed=done)
+            bars.advance(whole, done - counted)
+            counted = done
+
+        downloader.download(locked, self.mirrors.redirect(self._address(locked)), show)
+        bars.remove_task(bar)
+        if locked.size >= _WORTH_A_LINE and not err.is_terminal:
+            err.print(f"  {locked.name} {locked.version}: {human_size(locked.size)}")
+
+    def _address(self, locked: Input) -> str:
+        if locked.kind == "debian":
+            return self.archive.address(locked)
+        return locked.url or self.index.address(locked)
+
+    def _copy_local(self, locked: Input) -> bool:
+        for file in self._local_files():
+            if locked.size in (0, file.stat().st_size) and sha256_of(file) == locked.sha256:
+                with self.store.scratch() as scratch:
+                    self.store.adopt(Path(shutil.copyfile(file, scratch / "copy")))
+                return self.store.has(locked.sha256)
+        return False
+
+    def _local_files(self) -> Iterable[Path]:
+        everything = (path for folder in self.mirrors.folders for path in folder.rglob("*"))
+        return (path for path in everything if path.is_file())
+
+
+def _bars() -> progress.Progress:
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+        console=err,
+        transient=True,
+        disable=not err.is_terminal,
+    )

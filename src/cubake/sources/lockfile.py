@@ -1,0 +1,53 @@
+"""The two lock files: one per image, and one of Debian's package sets for all images."""
+
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import yaml
+
+from cubake.errors import InputError
+from cubake.spec.located import read_table
+from cubake.spec.manifest import Input, Record
+from cubake.spec.model import parse
+from cubake.store import write_whole
+
+DEBIAN_LOCK = "images/debian.lock.yaml"
+_HEADER = "# Written by `cubake lock`. Do not edit.\n"
+
+
+class ImageLock(Record):
+    format: Literal[1] = 1
+    spec: str
+    """A hash of what the recipes asked for."""
+    inputs: dict[str, dict[str, tuple[Input, ...]]] = {}
+    """By recipe, then by machine: `board`, or a builder's architecture."""
+
+
+class DebianLock(Record):
+    format: Literal[1] = 1
+    sets: dict[str, tuple[Input, ...]] = {}
+
+
+L = TypeVar("L", ImageLock, DebianLock)
+
+
+def image_lock_path(image: str) -> str:
+    return f"images/{image}/lock.yaml"
+
+
+def read_lock(model: type[L], path: Path) -> L:
+    table = read_table(path)
+    if (written := table.get("format", "1")) != "1":
+        raise InputError(
+            f"This lock has format {written}, and this cubake reads format 1.",
+            where=str(path),
+            fix="Upgrade cubake.",
+        )
+    table.pop("format", None)
+    return parse(model, table)
+
+
+def write_lock(lock: ImageLock | DebianLock, path: Path) -> None:
+    data = {"format": lock.format, **lock.model_dump(mode="json", exclude_defaults=True)}
+    text = yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=1000)
+    write_whole(path, _HEADER + text)

@@ -1,0 +1,46 @@
+"""The mirrors file: where this machine finds each kind of source."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+from cubake.errors import InputError
+from cubake.spec.located import read_table
+from cubake.spec.model import Model, parse
+
+
+class Mirrors(Model):
+    pypi: str = ""
+    """A simple index. Without one, uv's own settings apply, then PIP_INDEX_URL."""
+    debian: str = ""
+    """Without one, mmdebstrap's default applies."""
+    debian_security: str = ""
+    rewrite: dict[str, str] = {}
+    """The start of an address, and what to put in its place."""
+    folders: tuple[Path, ...] = ()
+    """Searched first, for a file with the right hash under any name."""
+
+    @classmethod
+    def load(cls, project: Path | None = None) -> "Mirrors":
+        if named := os.environ.get("CUBAKE_MIRRORS"):
+            if not Path(named).is_file():
+                raise InputError(
+                    f"CUBAKE_MIRRORS names {named}, which is not a file.",
+                    fix="Correct the variable, or unset it.",
+                )
+            return cls._read(Path(named))
+        for folder in (project or Path.cwd(), platformdirs.user_config_path("cubake")):
+            if (folder / "mirrors.yaml").is_file():
+                return cls._read(folder / "mirrors.yaml")
+        return cls()
+
+    @classmethod
+    def _read(cls, path: Path) -> "Mirrors":
+        mirrors = parse(cls, read_table(path))
+        folders = tuple(path.parent / folder.expanduser() for folder in mirrors.folders)
+        return mirrors.model_copy(update={"folders": folders})
+
+    def redirect(self, url: str) -> str:
+        start = max((start for start in self.rewrite if url.startswith(start)), key=len, default="")
+        return self.rewrite.get(start, "") + url.removeprefix(start)

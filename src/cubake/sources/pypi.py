@@ -1,0 +1,162 @@
+"""Python packages, resolved and located by uv."""
+
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from packaging.utils import parse_wheel_filename
+from uv import find_uv_bin
+
+from cubake import process
+from cubake.errors import InputError, MachineError
+from cubake.sources.mirrors import Mirrors
+from cubake.spec.manifest import Input
+from cubake.spec.model import Arch
+
+
+@dataclass(frozen=True)
+class Platform:
+    arch: Arch
+    python: str
+    glibc: str
+
+    @property
+    def flags(self) -> list[str]:
+        # uv knows manylinux 2_17, 2_28, and 2_31 to 2_40.
+        minor = min(int(self.glibc.split(".")[1]), 40)
+        minor = minor if minor >= 31 else 28 if minor >= 28 else 17
+        platform = f"{self.arch}-manylinux_2_{minor}"
+        return ["--python-platform", platform, "--python-version", self.python, "--no-build"]
+
+
+class Index:
+    def __init__(self, mirrors: Mirrors) -> None:
+        uv_has_one = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
+        self.url = mirrors.pypi or uv_has_one or os.environ.get("PIP_INDEX_URL", "")
+        self._addresses: dict[str, str] = {}
+
+    def versions(
+        self, requirements: Iterable[str], platform: Platform, preferred: Iterable[Input] = ()
+    ) -> list[str]:
+        """One version for each package, as pins. Preferred ones stay where they still fit."""
+        before = "".join(f"{wheel.name}=={wheel.version}\n" for wheel in preferred)
+        flags = [*platform.flags, "--no-annotate"]
+        return self._compile(requirements, flags, "pins.txt", {"pins.txt": before}).split()
+
+    def wheels(
+        self,
+        requirements: Iterable[str],
+        platform: Platform,
+        pins: Sequence[str] = (),
+        *,
+        dependencies: bool = True,
+    ) -> list[Input]:
+        flags = [*platform.flags, "--constraint", "pins.txt"]
+        flags += [] if dependencies else ["--no-deps"]
+        return [
+            self._input("wheel", package, max(package["wheels"], key=_specificity))
+            for package in self._packages(requirements, flags, pins)
+        ]
+
+    def sdist(self, requirement: str) -> Input:
+        [package] = self._packages([requirement], ["--no-deps", "--no-binary", ":all:"])
+        return self._input("sdist", package, package["sdist"])
+
+    def address(self, locked: Input) -> str:
+        if locked.file not in self._addresses:
+            pin = f"{locked.name}=={locked.version}"
+            if locked.kind == "sdist":
+                self.sdist(pin)
+            else:
+                [package] = self._packages([pin], ["--no-deps", *_platform_of(locked.file).flags])
+                self._addresses |= {_file_name(one): _url(one) for one in package["wheels"]}
+        if locked.file not in self._addresses:
+            raise MachineError(
+                f"The package index no longer has {locked.file}.",
+                fix="Name an index that has it in mirrors.yaml, or run `cubake lock --update`.",
+            )
+        return self._with_login(self._addresses[locked.file])
+
+    def _with_login(self, url: str) -> str:
+        """uv leaves the index's login out of the addresses that it reports."""
+        index, file = urlsplit(self.url), urlsplit(url)
+        same_server = (index.scheme, index.netloc.rpartition("@")[2]) == file[:2]
+        return file._replace(netloc=index.netloc).geturl() if same_server else url
+
+    def _input(self, kind: str, package: Mapping[str, Any], file: Mapping[str, Any]) -> Input:
+        name = _file_name(file)
+        if "sha256" not in file.get("hashes", {}):
+            raise MachineError(
+                f"The package index gives no sha256 for {name}.",
+                fix="Lock against an index that publishes hashes.",
+            )
+        self._addresses[name] = _url(file)
+        return Input(
+            kind=kind,
+            name=package["name"],
+            version=package["version"],
+            file=name,
+            size=file.get("size", 0),
+            sha256=file["hashes"]["sha256"],
+        )
+
+    def _packages(
+        self, requirements: Iterable[str], flags: list[str], pins: Sequence[str] = ()
+    ) -> list[dict[str, Any]]:
+        lock = self._compile(requirements, flags, "pylock.toml", {"pins.txt": "\n".join(pins)})
+        return list(tomllib.loads(lock).get("packages", []))
+
+    def _compile(
+        self, requirements: Iterable[str], flags: list[str], output: str, files: Mapping[str, str]
+    ) -> str:
+        command = [find_uv_bin(), "pip", "compile", "-", "--output-file", output, "--quiet"]
+        command += ["--no-header", "--no-python-downloads", "--python", sys.executable, *flags]
+        # The index may hold a login, so it travels in the environment.
+        env = {"UV_DEFAULT_INDEX": self.url} if self.url else {}
+        with TemporaryDirectory() as folder:
+            for name, text in files.items():
+                Path(folder, name).write_text(text)
+            result = process.run(command, env=env, cwd=Path(folder), stdin="\n".join(requirements))
+            if result.code == 0:
+                return Path(folder, output).read_text()
+        if "No solution found" in result.stderr:
+            raise InputError(
+                f"These Python packages cannot be resolved:\n{result.complaint}",
+                fix="Correct the names or versions in the recipes.",
+            )
+        raise MachineError(
+            f"The package index could not be read:\n{result.complaint}",
+            fix="Check the network, or name another index as `pypi` in mirrors.yaml.",
+        )
+
+
+def _url(file: Mapping[str, Any]) -> str:
+    return str(file.get("url") or Path(file["path"]).absolute().as_uri())
+
+
+def _file_name(file: Mapping[str, Any]) -> str:
+    return unquote(urlsplit(_url(file)).path.rpartition("/")[2])
+
+
+def _specificity(wheel: Mapping[str, Any]) -> tuple[object, ...]:
+    """Orders a package's fitting wheels as an installer would: the most specific wins."""
+    name = _file_name(wheel)
+    _, _, build, tags = parse_wheel_filename(name)
+    python = max(int(minor) for minor in ["0", *re.findall(r"-cp3(\d+)", name)])
+    glibc = max(int(minor) for minor in ["0", *re.findall(r"manylinux_2_(\d+)", name)])
+    exact_abi = any(tag.abi.startswith("cp") for tag in tags)
+    return any(tag.platform != "any" for tag in tags), exact_abi, python, glibc, build, name
+
+
+def _platform_of(wheel: str) -> Platform:
+    """A platform that the wheel fits, so that uv lists it."""
+    minor = re.search(r"-cp3(\d+)-cp3", wheel)
+    arch: Arch = "aarch64" if "aarch64" in wheel else "x86_64"
+    return Platform(arch, f"3.{minor[1] if minor else 14}", "2.40")

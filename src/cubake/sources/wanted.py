@@ -1,0 +1,76 @@
+"""What a stack asks of the package registries. A lock answers just this, or is stale."""
+
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from cubake.sources.debian import PackageSet
+from cubake.sources.pypi import Platform
+from cubake.spec.model import ARCHES, DEBIAN_ARCH, Arch
+from cubake.spec.recipe import Source
+from cubake.spec.stack import Component, Stack
+
+BOARD = "board"
+
+
+@dataclass(frozen=True)
+class Group:
+    """Recipes whose wheels are resolved together, for one machine."""
+
+    machine: str
+    """`board`, or a builder's architecture."""
+    platform: Platform
+    sources: dict[str, tuple[Source, ...]]
+    """By recipe, bottom first: a shared dependency belongs to the first that asks for it."""
+    pins: tuple[str, ...]
+
+
+def groups_of(stack: Stack) -> list[Group]:
+    # Wheels also have to load on the board's own OS, where layers are used with no base.
+    glibc = min(stack.base.system.glibc, stack.board.os.glibc, key=Version)
+    on_board = Platform(stack.board.cpu.arch, stack.base.system.python, glibc)
+    groups = [_group(BOARD, on_board, stack.layers)]
+    for toolchain in stack.toolchains.values():
+        groups.append(_group(BOARD, on_board, (toolchain,)))
+        system = toolchain.system
+        for arch in ARCHES:
+            groups.append(_group(arch, Platform(arch, system.python, system.glibc), (toolchain,)))
+    return groups
+
+
+def _group(machine: str, platform: Platform, components: tuple[Component, ...]) -> Group:
+    sources = {
+        component.name: tuple(
+            source
+            for source in component.recipe.sources
+            if (source.pypi or source.sdist or source.url)
+            and (source.runs_on == "board") == (machine == BOARD)
+        )
+        for component in components
+    }
+    pins = tuple(pin for component in components for pin in component.recipe.pins)
+    return Group(machine, platform, {name: some for name, some in sources.items() if some}, pins)
+
+
+def base_set(stack: Stack) -> PackageSet:
+    system = stack.base.system
+    return PackageSet(system.suite, stack.board.debian_arch, tuple(sorted(set(system.packages))))
+
+
+def builder_set(stack: Stack, layer: Component, builder: Arch) -> PackageSet:
+    system = stack.toolchain_of(layer).system
+    packages = {*system.packages, *layer.recipe.build.packages}
+    return PackageSet(system.suite, DEBIAN_ARCH[builder], tuple(sorted(packages)))
+
+
+def source_set(stack: Stack, package: str) -> PackageSet:
+    return PackageSet(stack.base.system.suite, stack.board.debian_arch, (package,), system=False)
+
+
+def debian_sets_of(stack: Stack) -> list[PackageSet]:
+    sets = [base_set(stack)]
+    for component in (*stack.layers, *stack.toolchains.values()):
+        sets += [source_set(stack, one.debian) for one in component.recipe.sources if one.debian]
+        if component.recipe.compiles:
+            sets += [builder_set(stack, component, arch) for arch in ARCHES]
+    return list(dict.fromkeys(sets))

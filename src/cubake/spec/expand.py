@@ -1,0 +1,142 @@
+"""Turns a recipe as written into the recipe for one board and one choice of options."""
+
+import re
+from collections.abc import Mapping
+from types import SimpleNamespace
+
+from jinja2 import StrictUndefined, Undefined
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from cubake.errors import InputError, suggest
+from cubake.spec.board import Board
+from cubake.spec.located import Items, Table, Text, Tree, at, merge, where_is
+from cubake.spec.manifest import PREFIX
+from cubake.spec.model import Model, Variable, parse, validate
+from cubake.spec.recipe import Option, Recipe
+
+Options = dict[str, bool | str | tuple[str, ...]]
+
+_JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
+_FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
+# A value put into a shell script could become a command, so scripts are not templates.
+_VERBATIM = {("options",), ("build", "script")}
+
+
+class _Declared(Model):
+    options: dict[Variable, Option] = {}
+
+
+def expand(written: Table, board: Board, chosen: Mapping[str, Tree]) -> tuple[Recipe, Options]:
+    options = _options(written, chosen)
+    names = {"board": board, "options": SimpleNamespace(**options), "prefix": f"/{PREFIX}"}
+    table = _without(written, "variants")
+    variants = written.get("variants", Items())
+    for variant in variants if isinstance(variants, Items) else [variants]:
+        if not isinstance(variant, Table) or not isinstance(when := variant.get("when"), Text):
+            raise InputError(
+                "Each of `variants` needs a `when`.",
+                where=variant.where,
+                fix="Write `- when: options.NAME`, and below it the keys that then apply.",
+            )
+        extra = _without(variant, "when")
+        validate(Recipe, extra, partial=True)
+        if _evaluate(_lone_expression(when) or when, when.where, names):
+            table = merge(table, extra, append=True)
+    return parse(Recipe, _render(table, names, ())), options
+
+
+def _without(table: Table, unwanted: str) -> Table:
+    rest = Table({key: value for key, value in table.items() if key != unwanted})
+    rest.where = table.where
+    return rest
+
+
+def _options(written: Table, chosen: Mapping[str, Tree]) -> Options:
+    only_options = Table({key: value for key, value in written.items() if key == "options"})
+    declared = parse(_Declared, only_options).options
+    for name in chosen:
+        if name not in declared:
+            raise InputError(
+                f"The recipe {written['name']} has no option '{name}'.",
+                where=where_is(name),
+                fix=suggest(name, declared),
+            )
+    return {
+        name: _typed(name, option, chosen.get(name, option.default), written.where)
+        for name, option in declared.items()
+    }
+
+
+def _typed(name: str, option: Option, value: object, where: str) -> bool | str | tuple[str, ...]:
+    where = where_is(value) or where
+    words = [str(word) for word in value] if isinstance(value, list | tuple) else [str(value)]
+    if option.type != "list" and not isinstance(value, str):
+        raise InputError(f"The option '{name}' takes one value.", where=where, fix="Give one.")
+    if option.type == "flag":
+        if words[0].lower() not in _FLAGS:
+            raise InputError(
+                f"The option '{name}' cannot be '{value}'.", where=where, fix="Write true or false."
+            )
+        return _FLAGS[words[0].lower()]
+    for word in words:
+        if option.choices and word not in option.choices:
+            raise InputError(
+                f"The option '{name}' cannot be '{word}'.",
+                where=where,
+                fix=suggest(word, option.choices),
+            )
+    return tuple(words) if option.type == "list" else words[0]
+
+
+def _render(tree: Tree, names: Mapping[str, object], path: tuple[str, ...]) -> Tree:
+    rendered: Tree
+    if path in _VERBATIM:
+        return tree
+    if isinstance(tree, Table):
+        rendered = Table({key: _render(part, names, (*path, key)) for key, part in tree.items()})
+    elif isinstance(tree, Items):
+        rendered = Items()
+        for item in tree:
+            part = _render(item, names, path)
+            rendered += part if isinstance(item, Text) and isinstance(part, Items) else [part]
+    else:
+        rendered = _render_text(tree, names)
+    rendered.where = tree.where
+    return rendered
+
+
+def _render_text(text: Text, names: Mapping[str, object]) -> Tree:
+    if "{{" not in text and "{%" not in text:
+        return text
+    if expression := _lone_expression(text):
+        value = _evaluate(expression, text.where, names)
+        if isinstance(value, list | tuple):
+            return Items(at(text.where, str(item)) for item in value)
+    try:
+        return Text(_JINJA.from_string(text).render(names))
+    except Exception as error:
+        raise _template_error(error, text.where) from None
+
+
+def _lone_expression(text: str) -> str | None:
+    found = re.fullmatch(r"\{\{([^{}]*)\}\}", text)
+    return found[1] if found else None
+
+
+def _evaluate(expression: str, where: str, names: Mapping[str, object]) -> object:
+    try:
+        value = _JINJA.compile_expression(expression, undefined_to_none=False)(names)
+        return str(value) if isinstance(value, Undefined) else value
+    except Exception as error:
+        raise _template_error(error, where) from None
+
+
+def _template_error(error: Exception, where: str) -> InputError:
+    cause = re.sub(r"'[\w.]+ object' has no attribute", "there is no value named", str(error))
+    return InputError(
+        f"This template cannot be filled in: {cause}.",
+        where=where,
+        fix="A template may use board.*, options.* and prefix; `cubake show BOARD` lists facts.",
+    )

@@ -1,0 +1,137 @@
+"""An image with everything that it names looked up: its board, base, layers and toolchains."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from cubake.errors import InputError
+from cubake.spec.board import Board
+from cubake.spec.catalog import Catalog
+from cubake.spec.expand import Options, expand
+from cubake.spec.image import Image
+from cubake.spec.located import Items, Table, Text, Tree, at
+from cubake.spec.model import parse
+from cubake.spec.recipe import DebianSystem, Recipe
+
+
+@dataclass(frozen=True)
+class Component:
+    recipe: Recipe
+    options: Options
+    file: Path
+
+    @property
+    def name(self) -> str:
+        return self.recipe.name
+
+    @property
+    def system(self) -> DebianSystem:
+        """Of a base or a toolchain, which validation makes sure have one."""
+        assert self.recipe.debian
+        return self.recipe.debian
+
+
+@dataclass(frozen=True)
+class Stack:
+    image: Image
+    board: Board
+    base: Component
+    layers: tuple[Component, ...]
+    """Bottom first, each above all that it needs."""
+    toolchains: Mapping[str, Component]
+
+    def toolchain_of(self, layer: Component) -> Component:
+        return self.toolchains[str(layer.recipe.build.toolchain)]
+
+
+def load_component(
+    catalog: Catalog, name: str, board: Board, chosen: Mapping[str, Tree] | None = None
+) -> Component:
+    recipe, options = expand(catalog.table("recipe", name), board, chosen or {})
+    return Component(recipe, options, catalog.file("recipe", name))
+
+
+def load_stack(catalog: Catalog, name: str) -> Stack:
+    written = catalog.table("image", name)
+    image = parse(Image, written)
+    walk = _Walk(catalog, catalog.board(_text(written["board"])))
+    base = walk.choose(written.get("base", at(written.where, image.base.recipe)))
+    entries = written["layers"]
+    assert isinstance(entries, Items)
+    listed = [walk.choose(entry) for entry in entries]
+    for recipe in listed:
+        if walk.component(recipe).recipe.kind != "toolchain":
+            walk.add_layer(recipe, ())
+    return Stack(
+        image, walk.board, walk.of_kind("base", base), tuple(walk.layers.values()), walk.toolchains
+    )
+
+
+def _text(tree: Tree) -> Text:
+    """A value that validation has shown to be text."""
+    assert isinstance(tree, Text)
+    return tree
+
+
+class _Walk:
+    def __init__(self, catalog: Catalog, board: Board) -> None:
+        self.catalog = catalog
+        self.board = board
+        self.chosen: dict[str, Table] = {}
+        self.loaded: dict[str, Component] = {}
+        self.layers: dict[str, Component] = {}
+        self.toolchains: dict[str, Component] = {}
+
+    def choose(self, entry: Tree) -> Text:
+        name = _text(entry["recipe"] if isinstance(entry, Table) else entry)
+        if name in self.chosen:
+            raise InputError(f"'{name}' is listed twice.", where=name.where, fix="Keep one.")
+        options = entry.get("options") if isinstance(entry, Table) else None
+        self.chosen[name] = options if isinstance(options, Table) else Table()
+        return name
+
+    def component(self, name: Text) -> Component:
+        if name not in self.loaded:
+            chosen = self.chosen.get(name)
+            self.loaded[name] = load_component(self.catalog, name, self.board, chosen)
+        return self.loaded[name]
+
+    def of_kind(self, kind: str, name: Text) -> Component:
+        component = self.component(name)
+        if component.recipe.kind != kind:
+            raise InputError(
+                f"'{name}' is a {component.recipe.kind}, and a {kind} belongs here.",
+                where=name.where,
+                fix="`cubake list` shows the kind of each recipe.",
+            )
+        return component
+
+    def add_layer(self, name: Text, above: tuple[str, ...]) -> None:
+        if name in above:
+            cycle = " -> ".join([*above[above.index(name) :], name])
+            raise InputError(
+                f"Recipes need each other in a cycle: {cycle}.",
+                where=name.where,
+                fix="Take one of them out of `needs`.",
+            )
+        if name in self.layers:
+            return
+        layer = self.of_kind("layer", name)
+        for need in layer.recipe.needs:
+            self.add_layer(self._mention(layer, need), (*above, name))
+        if toolchain := layer.recipe.build.toolchain:
+            self.toolchains[toolchain] = self.of_kind("toolchain", self._mention(layer, toolchain))
+        self.layers[name] = layer
+
+    def _mention(self, layer: Component, name: str) -> Text:
+        """`name` with the line on which the layer's recipe has it; models keep no lines."""
+        pending: list[Tree] = [self.catalog.table("recipe", layer.name)]
+        for tree in pending:
+            if isinstance(tree, Table):
+                keys = ("needs", "build", "toolchain", "variants")
+                pending += [tree[key] for key in keys if key in tree]
+            elif isinstance(tree, Items):
+                pending += tree
+            elif tree == name:
+                return tree
+        return at(str(layer.file), name)

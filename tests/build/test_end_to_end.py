@@ -1,0 +1,205 @@
+"""Real builds for Thor: BuildKit, nvcc, and containers under QEMU where the host is not Arm."""
+
+import json
+import subprocess
+import tarfile
+import uuid
+
+import pytest
+
+from cubake import engine
+from cubake.build.built import BuiltImage
+from cubake.checks.results import CheckResults
+from cubake.checks.runner import CHECK_LABEL
+from cubake.spec.catalog import shipped_root
+from cubake.store import Store
+
+pytestmark = [pytest.mark.docker, pytest.mark.timeout(900)]
+
+IMAGE = "test-end-to-end"
+AWKWARD = """a "b" 'c' $HOME $(touch /stage/src/ran) `touch /stage/src/ran` \\"""
+
+
+@pytest.fixture(scope="module")
+def client():
+    client = engine.connect()
+    yield client
+    for image in client.images.list(filters={"label": f"io.cubake.image={IMAGE}"}):
+        image.remove(force=True)
+    client.close()
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory, client):
+    return tmp_path_factory.mktemp("cache, 模型")
+
+
+@pytest.fixture
+def store(cache, monkeypatch):
+    """One store for the whole file, so that the base is made once."""
+    monkeypatch.setenv("CUBAKE_CACHE", str(cache))
+    return Store.default()
+
+
+@pytest.fixture
+def build(cubake, project):
+    def run(layers, *flags, board="thor"):
+        project.image(IMAGE, layers, board)
+        # The same toolchain pins as the images that ship, whatever the index has by now.
+        lock = (shipped_root() / "images/thor-onnx/lock.yaml").read_text()
+        if not (project.root / f"images/{IMAGE}/lock.yaml").exists():
+            project.write(f"images/{IMAGE}/lock.yaml", lock)
+        return cubake("build", IMAGE, *flags)
+
+    return run
+
+
+def compiled(project, build, **more):
+    """A recipe `r` that keeps build/out."""
+    recipe = {"build": {"toolchain": "cuda-toolchain", **build}}
+    recipe |= {"files": {"keep": [{"from": "build/out", "to": "bin"}]}, **more}
+    project.recipe("r", "\n".join(f"{key}: {json.dumps(value)}" for key, value in recipe.items()))
+
+
+def in_layer(store, path):
+    top = BuiltImage.load(store, IMAGE).layers[-1]
+    with tarfile.open(store.blob(top.sha256)) as layer:
+        return layer.extractfile(f"opt/cubake/{path}").read()
+
+
+def test_the_probe_is_fetched_built_offline_checked_and_then_cached(
+    build, cubake, project, store, client, tmp_path
+):
+    assert "cubake lock" in build("[cuda-probe]", "--offline").err
+    assert cubake("fetch", IMAGE).code == 0
+    first = build("[cuda-probe]", "--offline", "--jobs", "1")
+    assert first.code == 0, first.err
+    assert "compile for sm_110" in first.err
+    assert f"docker run --rm --runtime nvidia cubake/{IMAGE} cuda-probe" in first.out
+
+    image = client.images.get(f"cubake/{IMAGE}")
+    assert (image.attrs["Architecture"], image.labels["io.cubake.board"]) == ("arm64", "thor")
+    assert "NVIDIA_VISIBLE_DEVICES=all" in image.attrs["Config"]["Env"]
+    built = BuiltImage.load(store, IMAGE)
+    for layer in built.layers:
+        with tarfile.open(store.blob(layer.sha256)) as archive:
+            names = {name.rpartition("/")[2] for name in archive.getnames()}
+        assert not names & {"nvcc", "gcc", "cuda.h", "libcuda.so", "ccache", "debs"}
+    (tmp_path / "probe").write_bytes(in_layer(store, "bin/cuda-probe"))
+    elf = subprocess.run(["readelf", "-hn", tmp_path / "probe"], capture_output=True, text=True)
+    assert "AArch64" in elf.stdout
+    assert b'"name":"cuda-probe"' in in_layer(store, "bin/cuda-probe")
+
+    checked = cubake("check", IMAGE)
+    assert checked.code == 0, checked.out
+    results = {one.name: one.status for one in CheckResults.load(store, built.digest).results}
+    assert (results["packages-consistent"], results["starts"]) == ("passed", "passed")
+    on_thor = "not run" not in checked.out.replace("0 not run", "")
+    assert results["kernel-launch"] == ("passed" if on_thor else "not run")
+    assert cubake("audit", IMAGE, "--board", "gb10").code == 1
+
+    second = build("[cuda-probe]", "--locked")
+    assert second.err.count("cached") == 2
+    assert "Loading" not in second.err
+    assert BuiltImage.load(store, IMAGE) == built
+
+
+def test_cmake_cross_compiles_cuda_and_the_compiler_cache_outlives_a_failure(build, project, store):
+    project.write(
+        "recipes/code/CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.25)
+        project(demo CXX CUDA)
+        find_package(CUDAToolkit REQUIRED)
+        add_executable(out main.cu)
+        target_link_libraries(out CUDA::cuda_driver)
+        """,
+    )
+    source = f'#include <cuda.h>\n__global__ void k() {{}}\nconst char *id = "{uuid.uuid4()}";\n'
+    project.write(
+        "recipes/code/main.cu", source + "int main() { k<<<1, 1>>>(); return cuInit(0); }"
+    )
+    settings = {"kind": "cmake", "gpu": "{{ board.sm_exact }}"}
+    compiled(project, settings | {"script": "echo the cause; false"}, sources=[{"path": "code"}])
+    failed = build("[r]")
+    assert failed.code == 1
+    assert all(
+        words in failed.err for words in ("stage r:", "  the cause", str(store.root / "logs"))
+    )
+
+    # A new file makes BuildKit run the step again, and then only ccache can spare the compile.
+    project.write("recipes/code/README", "")
+    log = {"CCACHE_STATSLOG": "/stage/build/ccache.log"}
+    script = "grep -A9 main.cu $CCACHE_STATSLOG | grep direct_cache_hit"
+    compiled(project, settings | {"env": log, "script": script}, sources=[{"path": "code"}])
+    result = build("[r]")
+    assert result.code == 0, result.err
+    assert b"libcuda.so.1" in in_layer(store, "bin/out")
+
+
+def test_users_text_stays_text_in_make_the_environment_and_the_image(build, project, store, client):
+    rule = 'all:\n\t@printf "%s|%s|%s" "$$DEFINED" "$$PASSED" "$$CUBAKE_JOBS" > ../build/out\n'
+    project.write("recipes/code/Makefile", "export DEFINED\n" + rule)
+    two_lines = f"{AWKWARD}\nRUN touch /stage/src/ran"
+    settings = {"kind": "make", "defines": {"DEFINED": two_lines}, "env": {"PASSED": AWKWARD}}
+    settings["script"] = f"test ! -e ran  # {uuid.uuid4()}"
+    project.write("recipes/code/fresh", str(uuid.uuid4()))
+    compiled(project, settings, sources=[{"path": "code"}], env={"SHOWN": AWKWARD})
+    result = build("[r]", "--jobs", "1")
+    assert result.code == 0, result.err
+    assert in_layer(store, "bin/out").decode() == f"{two_lines}|{AWKWARD}|1"
+    assert f"SHOWN={AWKWARD}" in client.images.get(f"cubake/{IMAGE}").attrs["Config"]["Env"]
+
+
+def test_a_gpu_that_nvcc_does_not_know_stops_the_build_before_it_compiles(build, project):
+    project.write("boards/old.yaml", "extends: thor\ncompute_capability: 6.2\n")
+    result = build("[cuda-probe]", board="old")
+    assert result.code == 1
+    assert "does not know the GPU sm_62" in result.err
+    assert "job(s)" not in result.err
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"script": "echo 'int a;' | $CC -wrapper sh,-c,'kill -9 $$' -xc -c -"}, "memory runs out"),
+        ({"script": "true", "memory_per_job": "900 TB"}, "One compile job needs 900000.0 GB"),
+        ({"script": "true"}, "no file that matches 'build/out'"),
+    ],
+    ids=["killed", "no-room", "nothing-made"],
+)
+def test_a_failed_compile_names_its_cause(build, project, settings, words):
+    compiled(project, {"kind": "script", **settings})
+    result = build("[r]")
+    assert result.code == 1
+    assert words in result.err
+
+
+def test_an_audit_error_tags_nothing(build, project, client):
+    project.write("recipes/empty.so", "not a library")
+    project.recipe("r", "sources: [{path: empty.so}]\nclaims: {gpu_code: [empty.so]}")
+    before = engine.inspect_image(client, f"cubake/{IMAGE}")
+    result = build("[r]")
+    assert (result.code, "no-gpu-code" in result.out + result.err) == (1, True)
+    assert engine.inspect_image(client, f"cubake/{IMAGE}") == before
+
+
+def test_checks_can_fail_and_leave_no_container(build, cubake, project, store, client):
+    project.write("recipes/word", "carried")
+    project.recipe(
+        "r",
+        """
+        checks:
+          - {name: reads-its-file, run: [cat, word], files: [word], expect: ^carried$}
+          - {name: wrong-output, run: [echo, a], expect: b}
+          - {name: wrong-code, run: ["false"]}
+          - {name: absent, run: [no-such-program]}
+          - {name: hangs, run: [sleep, "600"], timeout: 1}
+        """,
+    )
+    assert build("[r]").code == 0
+    result = cubake("check", IMAGE)
+    assert result.code == 1
+    assert "2 passed, 4 failed" in result.out
+    assert "did not finish within 1 seconds" in result.out
+    assert client.containers.list(all=True, filters={"label": CHECK_LABEL + "=hangs"}) == []

@@ -1,0 +1,72 @@
+"""What setup would do on machines that a test cannot be run on."""
+
+import os
+import platform
+
+import pytest
+
+from cubake import engine, process
+from cubake.errors import MachineError
+from cubake.host import needs
+
+
+@pytest.fixture
+def machine(project, monkeypatch):
+    """A machine with apt, no engine, no sudo, and only the programs added to the returned set."""
+
+    def no_engine():
+        raise MachineError("No Docker engine answers.")
+
+    programs = set()
+    for name in ("apt-get", "apt-cache"):
+        project.write(name, "#!/bin/sh\n").chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.root))
+    monkeypatch.delenv("DOCKER_HOST", raising=False)
+    monkeypatch.setattr(engine, "connect", no_engine)
+    monkeypatch.setattr(needs, "_program", programs.__contains__)
+    monkeypatch.setattr(needs, "_SOCKET", project.root / "docker.sock")
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    monkeypatch.setattr(process, "attach", lambda command: pytest.fail(f"ran {command}"))
+    return programs
+
+
+def test_without_root_it_prints_the_commands(cubake, machine):
+    result = cubake("setup")
+    assert result.code == 3
+    [install] = [line for line in result.err.splitlines() if "apt-get install" in line]
+    assert {"docker.io", "mmdebstrap", "--no-remove"} <= set(install.split())
+    assert "usermod -aG docker" in result.err
+
+
+def test_an_installed_engine_is_started_and_never_replaced(cubake, machine):
+    machine.add("dockerd")
+    commands = cubake("setup").err
+    assert "docker.io" not in commands
+    assert "systemctl enable --now docker" in commands or "setsid -f dockerd" in commands
+
+
+def test_somebody_elses_engine_is_left_to_them(cubake, machine):
+    machine.add("docker")
+    commands = cubake("setup").err
+    assert ("docker.io" in commands, "Docker Desktop" in commands) == (False, True)
+
+
+def test_the_tests_can_do_without_an_engine(cubake, machine):
+    machine.update({"g++", "aarch64-linux-gnu-g++"})
+    result = cubake("setup", "--for-tests")
+    assert (result.code, "will skip" in result.err) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("system", "release", "words"),
+    [
+        ("Darwin", "24.0", "This is macOS"),
+        ("Linux", "4.4.0-19041-Microsoft", "WSL 1"),
+        ("Linux", "6.6.87.2-microsoft-standard-WSL2", "WSL 2"),
+    ],
+)
+def test_doctor_is_clear_on_other_systems(cubake, machine, monkeypatch, system, release, words):
+    monkeypatch.setattr(platform, "system", lambda: system)
+    monkeypatch.setattr(platform, "release", lambda: release)
+    result = cubake("doctor")
+    assert (result.code, words in result.out) == (3, True)

@@ -1,0 +1,121 @@
+"""Real uv against an index on loopback, and real apt against Debian."""
+
+import shutil
+
+import pytest
+from support.project import tar_of, wheel_of
+
+from cubake.errors import MachineError
+from cubake.pipeline.build import ImageBuild
+from cubake.sources.fetch import Fetcher
+from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock, write_lock
+from cubake.sources.mirrors import Mirrors
+from cubake.sources.wheel import fetch_wheel
+
+
+@pytest.fixture
+def index(server, project, monkeypatch, tmp_path):
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    project.write("mirrors.yaml", f"pypi: {server.url}/simple")
+    for version in ("1.0", "2.0"):
+        server.publish(*wheel_of("blas", version))
+    server.publish(*wheel_of("engine", "1.0", ["blas", "extra"]))
+    server.publish(*wheel_of("extra", "1.0"))
+    project.image("mine", "[app]")
+    return server
+
+
+def locked(project):
+    lock = read_lock(ImageLock, project.root / "images/mine/lock.yaml")
+    return {name: [one.file for one in files["board"]] for name, files in lock.inputs.items()}
+
+
+def test_each_package_has_one_owner_and_one_version(cubake, project, index):
+    project.recipe("runtime", "sources: [{pypi: blas==1.0}]")
+    project.recipe("app", "needs: [runtime]\nsources: [{pypi: engine, omit: [extra]}]")
+    assert cubake("lock", "mine").code == 0
+    assert locked(project) == {
+        "runtime": ["blas-1.0-py3-none-any.whl"],
+        "app": ["engine-1.0-py3-none-any.whl"],
+    }
+    assert "127.0.0.1" not in (project.root / "images/mine/lock.yaml").read_text()
+
+
+def test_pins_hold_a_version_and_install_nothing(cubake, project, index):
+    project.recipe("app", "sources: [{pypi: blas}]\npins: [blas<2, extra]")
+    cubake("lock", "mine")
+    assert locked(project) == {"app": ["blas-1.0-py3-none-any.whl"]}
+
+
+def test_the_boards_wheel_is_chosen_and_found_again(cubake, project, index, store):
+    best = "cp313-cp313-manylinux_2_28_aarch64"
+    others = ["py3-none-any", "cp310-abi3-manylinux_2_34_aarch64", best.replace("aarch", "x86_")]
+    for tag in (best, *others, best.replace("313", "312"), best.replace("2_28", "2_41")):
+        index.publish(*wheel_of("native", "1.0", tag=tag))
+    project.recipe("app", "sources: [{pypi: native}]")
+    cubake("lock", "mine")
+    assert locked(project) == {"app": [f"native-1.0-{best}.whl"]}
+    [wheel] = read_lock(ImageLock, project.root / "images/mine/lock.yaml").inputs["app"]["board"]
+    store.blob(wheel.sha256).unlink()
+    Fetcher(store, Mirrors.load()).fetch([wheel])
+    assert store.has(wheel.sha256)
+    assert "cp312" in fetch_wheel("native==1.0", project.catalog.board("thor"), store)[1]
+
+
+def test_an_sdist_is_locked_without_being_built(cubake, project, index):
+    metadata = b"Metadata-Version: 2.2\nName: code\nVersion: 1.0\n"
+    files = {"code-1.0/PKG-INFO": metadata, "code-1.0/setup.py": b"raise SystemExit(1)"}
+    index.publish("code-1.0.tar.gz", tar_of(files, "gz"))
+    project.recipe("app", "sources: [{sdist: code==1.0}]")
+    assert cubake("lock", "mine").code == 0
+    assert locked(project) == {"app": ["code-1.0.tar.gz"]}
+
+
+def test_versions_move_only_on_update(cubake, project, index):
+    project.recipe("app", "sources: [{pypi: blas}]")
+    cubake("lock", "mine")
+    index.publish(*wheel_of("blas", "3.0"))
+    project.recipe("app", "sources: [{pypi: blas}, {pypi: extra}]")
+    stale = cubake("fetch", "mine", "--locked")
+    assert (stale.code, "does not match the recipes" in stale.err) == (2, True)
+    cubake("lock", "mine")
+    assert locked(project)["app"] == ["blas-2.0-py3-none-any.whl", "extra-1.0-py3-none-any.whl"]
+    if not shutil.which("mmdebstrap"):
+        pytest.skip("--update also resolves Debian's packages, and mmdebstrap is not installed")
+    cubake("lock", "mine", "--update")
+    assert locked(project)["app"][0] == "blas-3.0-py3-none-any.whl"
+
+
+def test_a_conflict_is_bad_input_and_writes_no_lock(cubake, project, index):
+    project.recipe("app", "sources: [{pypi: blas==1.0}]\npins: [blas==2.0]")
+    result = cubake("lock", "mine")
+    assert (result.code, "blas" in result.err) == (2, True)
+    assert not (project.root / "images/mine/lock.yaml").exists()
+
+
+def test_a_lock_of_a_later_format_says_to_upgrade(cubake, project):
+    project.image("mine", "[]")
+    project.write("images/mine/lock.yaml", "format: 2\nspec: x\n")
+    result = cubake("lock", "mine")
+    assert (result.code, "Upgrade cubake" in result.err) == (2, True)
+
+
+@pytest.mark.skipif(not shutil.which("mmdebstrap"), reason="mmdebstrap is not installed")
+def test_a_debian_pin_that_left_the_archive_is_replaced_in_the_cache_alone(project, store, capsys):
+    project.recipe("app", "sources: [{debian: hello}]")
+    project.image("mine", "[app]")
+    ImageBuild(project.catalog, "mine", store).lock()
+    path = project.root / DEBIAN_LOCK
+    [(name, [hello])] = read_lock(DebianLock, path).sets.items()
+    assert hello.file.endswith("_arm64.deb")
+    gone = hello.model_copy(update={"file": hello.file.replace("_", "_0", 1), "sha256": "0" * 64})
+    write_lock(DebianLock(sets={name: (gone,)}), path)
+    tracked = path.read_bytes()
+
+    with pytest.raises(MachineError, match="does not have"):
+        ImageBuild(project.catalog, "mine", store, locked=True).fetch()
+    ImageBuild(project.catalog, "mine", store).fetch()
+    assert store.has(hello.sha256)
+    assert "have left Debian's archive" in capsys.readouterr().err
+    assert path.read_bytes() == tracked
+    ImageBuild(project.catalog, "mine", store, offline=True).fetch()

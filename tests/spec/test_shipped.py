@@ -1,0 +1,51 @@
+"""The generated files in the repository match what they are generated from."""
+
+import jsonschema
+import pytest
+import yaml
+
+from cubake.pipeline.build import ImageBuild
+from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, read_lock
+from cubake.sources.wanted import debian_sets_of
+from cubake.spec.catalog import Catalog, shipped_root
+from cubake.spec.schemas import as_text, schemas
+from cubake.spec.stack import load_stack
+
+ROOT = shipped_root()
+CATALOG = Catalog(ROOT)
+IMAGES = list(CATALOG.files("image"))
+
+
+@pytest.mark.parametrize("image", IMAGES)
+def test_the_lock_and_the_dockerfile_are_current(image, store):
+    """If not, run `./nox -s lock`."""
+    build = ImageBuild(CATALOG, image, store, locked=True, offline=True)
+    build.render(check=True)
+    assert all(build.locker.pins().debian.values())
+
+
+def test_the_debian_lock_has_no_unused_set():
+    used = {one.name for image in IMAGES for one in debian_sets_of(load_stack(CATALOG, image))}
+    assert set(read_lock(DebianLock, ROOT / DEBIAN_LOCK).sets) == used
+
+
+@pytest.mark.parametrize("kind", ["board", "recipe", "image"])
+def test_the_schema_is_current_and_accepts_what_ships(kind):
+    schema = schemas()[kind]
+    assert (ROOT / f"schemas/{kind}.json").read_text() == as_text(schema)
+    for path in CATALOG.files(kind).values():
+        jsonschema.validate(yaml.safe_load(path.read_text()), schema)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("image", "{board: thor, layers: [], bord: gb10}"),
+        ("image", "{board: thor}"),
+        ("board", "{cpu: {arch: riscv}}"),
+        ("recipe", "{description: a, version: 1, supplier: a, license: a, build: {kind: bazel}}"),
+    ],
+)
+def test_the_schema_rejects_a_fault(kind, text):
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(yaml.safe_load(text), schemas()[kind])

@@ -1,7 +1,7 @@
 # Written by `cubake lock`. Do not edit.
 format: 1
 sets:
-  bookworm-amd64-1afd0a31eee4:
+  bookworm-amd64-a8b2fe304497:
   - {kind: debian, name: libacl1, version: 2.3.1-3, file: pool/main/a/acl/libacl1_2.3.1-3_amd64.deb, size: 31488, sha256: 8be9df5795114bfe90e2be3d208ef47a5edd3fc7b3e20d387a597486d444e5e2}
   - {kind: debian, name: adduser, version: '3.134', file: pool/main/a/adduser/adduser_3.134_all.deb, size: 183272, sha256: c24fe4eb8e60d8632d72ed104cce7c92cff200847c897dc8ba764b6c47b519e0}
   - {kind: debian, name: libattr1, version: '1:2.5.1-4', file: pool/main/a/attr/libattr1_2.5.1-4_amd64.deb, size: 22164, sha256: c4945123d66d0503ba42e2fc0585abc76d0838978c6d277b9cc37a4da25d1a34}
@@ -100,6 +100,7 @@ sets:
   - {kind: debian, name: libnettle8, version: 3.8.1-2, file: pool/main/n/nettle/libnettle8_3.8.1-2_amd64.deb, size: 287764, sha256: 45922e6e289ffd92f0f92d2bb9159e84236ff202d552a461bf10e5335b3f0261}
   - {kind: debian, name: ninja-build, version: 1.11.1-2~deb12u1, file: pool/main/n/ninja-build/ninja-build_1.11.1-2~deb12u1_amd64.deb, size: 134996, sha256: e75fe14ee81334f52efe955aaaddac07d26f117bac60488ea19ea7a8b564e62c}
   - {kind: debian, name: libp11-kit0, version: 0.24.1-2, file: pool/main/p/p11-kit/libp11-kit0_0.24.1-2_amd64.deb, size: 345080, sha256: 251330faddbf013f060fcdb41f4b0c037c8a6e89ba7c09b04bfcc4e3f0807b22}
+  - {kind: debian, name: patchelf, version: 0.14.3-1+b1, file: pool/main/p/patchelf/patchelf_0.14.3-1+b1_amd64.deb, size: 65480, sha256: 0364b90e81faabbb9569076063952c7bcbf07f83d954a2f2602a163d65be60e6}
   - {kind: debian, name: libpython3-stdlib, version: 3.11.2-1+b1, file: pool/main/p/python3-defaults/libpython3-stdlib_3.11.2-1+b1_amd64.deb, size: 9312, sha256: 4e58891d5c951a1e360ed9eaa814413cb5e84deadce3f08e801ac680434c786e}
   - {kind: debian, name: python3-minimal, version: 3.11.2-1+b1, file: pool/main/p/python3-defaults/python3-minimal_3.11.2-1+b1_amd64.deb, size: 26312, sha256: 30f9618670e686d781afbfc713eb0830c29d2819e9cb2a0488800dad6bb99faa}
   - {kind: debian, name: python3, version: 3.11.2-1+b1, file: pool/main/p/python3-defaults/python3_3.11.2-1+b1_amd64.deb, size: 26300, sha256: 33f6dafbd1a6902d9063172ec7dbd4b2225e12009e0d7ec5c933a72c2f5f3b74}
@@ -124,6 +125,7 @@ sets:
   - {kind: debian, name: libpam-modules, version: 1.5.2-6+deb12u3, file: pool/updates/main/p/pam/libpam-modules_1.5.2-6+deb12u3_amd64.deb, size: 293236, sha256: 70df6c0f65623896680c3b1199b980fdac9f2274bdfcb24685eca1100644db1d}
   - {kind: debian, name: libpam-runtime, version: 1.5.2-6+deb12u3, file: pool/updates/main/p/pam/libpam-runtime_1.5.2-6+deb12u3_all.deb, size: 161408, sha256: 7781327aaebee1fc215eeb280385385122a424b964169ca48763f26390aba509}
   - {kind: debian, name: libpam0g, version: 1.5.2-6+deb12u3, file: pool/updates/main/p/pam/libpam0g_1.5.2-6+deb12u3_amd64.deb, size: 92412, sha256: 2cc3411d70739d7f09ee8f1dd145903320294e36bf6bda3cb56dd25eb9a8505f}
+  - {kind: debian, name: patch, version: 2.7.6-7+deb12u1, file: pool/updates/main/p/patch/patch_2.7.6-7+deb12u1_amd64.deb, size: 123080, sha256: 5b2c69742e3c51ca724d8b499e4d9f80362106162d7ea0dffe8f3641a7879fb7}
   - {kind: debian, name: libpcre2-8-0, version: 10.42-1+deb12u2, file: pool/updates/main/p/pcre2/libpcre2-8-0_10.42-1+deb12u2_amd64.deb, size: 261628, sha256: d2f7edfcc7689b9e0761c2742cc824ac86a20768bc5e8057818dc6875291fe76}
   - {kind: debian, name: perl-base, version: 5.36.0-7+deb12u4, file: pool/updates/main/p/perl/perl-base_5.36.0-7+deb12u4_amd64.deb, size: 1609596, sha256: d7d1943aec9597629bf73075efcc5ef6dc9bda96d78e80d843156ecd448478b8}
   - {kind: debian, name: libpython3.11-minimal, version: 3.11.2-6+deb12u9, file: pool/updates/main/p/python3.11/libpython3.11-minimal_3.11.2-6+deb12u9_amd64.deb, size: 820928, sha256: 69f41cfa3f4ba17284e538f843069d7529c53c207d2ae17a5b02785944870e33}
@@ -141,7 +143,7 @@ sets:
   - {kind: debian, name: util-linux, version: 2.38.1-5+deb12u4, file: pool/updates/main/u/util-linux/util-linux_2.38.1-5+deb12u4_amd64.deb, size: 1177264, sha256: 8ebae6da0fee123e5204defcf0726459b8b7780eebe51a2d9c0c7d7389674485}
   - {kind: debian, name: liblzma5, version: 5.4.1-1+deb12u2, file: pool/updates/main/x/xz-utils/liblzma5_5.4.1-1+deb12u2_amd64.deb, size: 205796, sha256: 3d8c29c8c21ec6007635e1b2591edf98b771c9572a085968f47452b33040f384}
   - {kind: debian, name: zlib1g, version: '1:1.2.13.dfsg-1+deb12u1', file: pool/updates/main/z/zlib/zlib1g_1.2.13.dfsg-1+deb12u1_amd64.deb, size: 86880, sha256: ad9f1ea0537a32c9eaecc619563a9db596a5dee33afce8393b1083f22d301e1d}
-  bookworm-arm64-1f0a96f808ed:
+  bookworm-arm64-c3296ea0521a:
   - {kind: debian, name: libacl1, version: 2.3.1-3, file: pool/main/a/acl/libacl1_2.3.1-3_arm64.deb, size: 30768, sha256: 2b0eef11a2e271e7355adaf1f6cbf8d2e83835ae1b6cf15165d59b8289c08342}
   - {kind: debian, name: adduser, version: '3.134', file: pool/main/a/adduser/adduser_3.134_all.deb, size: 183272, sha256: c24fe4eb8e60d8632d72ed104cce7c92cff200847c897dc8ba764b6c47b519e0}
   - {kind: debian, name: libattr1, version: '1:2.5.1-4', file: pool/main/a/attr/libattr1_2.5.1-4_arm64.deb, size: 21888, sha256: 481e1c3fcad6773ba1c9d7f1de59e4fc80d95326c9b20192e13b7111013c932a}
@@ -240,6 +242,7 @@ sets:
   - {kind: debian, name: libnettle8, version: 3.8.1-2, file: pool/main/n/nettle/libnettle8_3.8.1-2_arm64.deb, size: 293748, sha256: c945ff210df69cf7b95e935b8fa936e81c1c1f475355e3d5db83510b174f0cd6}
   - {kind: debian, name: ninja-build, version: 1.11.1-2~deb12u1, file: pool/main/n/ninja-build/ninja-build_1.11.1-2~deb12u1_arm64.deb, size: 126044, sha256: 28e211d931c561cb48df5bfe06a98b26ba1874d677aca07ddf1172b255f8937f}
   - {kind: debian, name: libp11-kit0, version: 0.24.1-2, file: pool/main/p/p11-kit/libp11-kit0_0.24.1-2_arm64.deb, size: 326552, sha256: d1f1f55023e9fc085b9ebfc9c4113d2d2dab2dc6b81a337f274b75c95ad8dc0a}
+  - {kind: debian, name: patchelf, version: 0.14.3-1+b1, file: pool/main/p/patchelf/patchelf_0.14.3-1+b1_arm64.deb, size: 59004, sha256: a0dc6bda4b34cc242e5cb5d6ffc664c7b9968df715f3fecad130bedb343f5e8a}
   - {kind: debian, name: libpython3-stdlib, version: 3.11.2-1+b1, file: pool/main/p/python3-defaults/libpython3-stdlib_3.11.2-1+b1_arm64.deb, size: 9296, sha256: 3ceea13a9d2eff6e850d47b4f03ebd0162acb2aa5646a84ccbe77783be104302}
   - {kind: debian, name: python3-minimal, version: 3.11.2-1+b1, file: pool/main/p/python3-defaults/python3-minimal_3.11.2-1+b1_arm64.deb, size: 26296, sha256: f01c94963ace8a6fec59300427c95fc4ac204d752567dd2e4b36ee930755110f}
   - {kind: debian, name: python3, version: 3.11.2-1+b1, file: pool/main/p/python3-defaults/python3_3.11.2-1+b1_arm64.deb, size: 26284, sha256: d31a6f8bdea49711f221baee0e27197c314d0cbe748c020262d32650aca5f017}
@@ -268,6 +271,7 @@ sets:
   - {kind: debian, name: libpam-modules, version: 1.5.2-6+deb12u3, file: pool/updates/main/p/pam/libpam-modules_1.5.2-6+deb12u3_arm64.deb, size: 288128, sha256: 12363acbcdd24d487cd9fca7ae641920ed53562e57623dfbdade8aea2c6ed41f}
   - {kind: debian, name: libpam-runtime, version: 1.5.2-6+deb12u3, file: pool/updates/main/p/pam/libpam-runtime_1.5.2-6+deb12u3_all.deb, size: 161408, sha256: 7781327aaebee1fc215eeb280385385122a424b964169ca48763f26390aba509}
   - {kind: debian, name: libpam0g, version: 1.5.2-6+deb12u3, file: pool/updates/main/p/pam/libpam0g_1.5.2-6+deb12u3_arm64.deb, size: 91284, sha256: e473d380b9018bf483cc1f1414191f9b753e9c236e56fd18ddb2fe5b115f50e3}
+  - {kind: debian, name: patch, version: 2.7.6-7+deb12u1, file: pool/updates/main/p/patch/patch_2.7.6-7+deb12u1_arm64.deb, size: 115284, sha256: df8d26d9b7a2e6819a78d885628abbe6cee856648103caad0e73d3e159bde5b6}
   - {kind: debian, name: libpcre2-8-0, version: 10.42-1+deb12u2, file: pool/updates/main/p/pcre2/libpcre2-8-0_10.42-1+deb12u2_arm64.deb, size: 230704, sha256: 8498d2c0bd6747dfc2fc6eec62774a86967079555f7043d5a7b78ee4efbbc0fb}
   - {kind: debian, name: perl-base, version: 5.36.0-7+deb12u4, file: pool/updates/main/p/perl/perl-base_5.36.0-7+deb12u4_arm64.deb, size: 1477684, sha256: 03d979b849a1a0a8955eee28b988dbc25a407fd3a0581df5c94e6ae7bcc01ddf}
   - {kind: debian, name: libpython3.11-minimal, version: 3.11.2-6+deb12u9, file: pool/updates/main/p/python3.11/libpython3.11-minimal_3.11.2-6+deb12u9_arm64.deb, size: 813684, sha256: dd9847d2f77c5a924b1d3dd953b81f161db9374c94d03b9216191925350928c3}

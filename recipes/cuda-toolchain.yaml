@@ -19,6 +19,8 @@ debian:
     - make
     - mawk
     - ninja-build
+    - patch
+    - patchelf
     - python3
     - usr-is-merged
 sources:

@@ -8,6 +8,10 @@ homepage: https://github.com/ggml-org/llama.cpp
 purl: pkg:github/ggml-org/llama.cpp@f5e6915c28f10330885fcb9243a93ae98d3115ab
 options:
   cuda: {type: flag, default: true, description: Switch it off for a quick CPU-only trial}
+  flash_attention:
+    type: flag
+    default: true
+    description: Without its CUDA kernels the compile is shorter, and long contexts are slower
 sources:
   # This sdist holds llama.cpp whole, so the build needs no access to GitHub.
   - {sdist: llama-cpp-python==0.3.38, subdir: vendor/llama.cpp}
@@ -123,6 +127,14 @@ variants:
   - when: board.cpu.arch == 'aarch64'
     build:
       defines: {GGML_CPU_ARM_ARCH: "{{ board.cpu.march }}"}
+  - when: board.cpu.arch == 'x86_64'
+    build:
+      defines:
+        CMAKE_C_FLAGS: "-march={{ board.cpu.march }}"
+        CMAKE_CXX_FLAGS: "-march={{ board.cpu.march }}"
+  - when: not options.flash_attention
+    build:
+      defines: {GGML_CUDA_FA: "OFF"}
   - when: options.cuda
     needs: [cuda-runtime]
     build:

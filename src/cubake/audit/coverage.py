@@ -83,7 +83,7 @@ def coverages(subject: Subject) -> list[Coverage]:
             groups = {group: fit_of(group, driver) for group in judged}
             found.append(Coverage(entry, binary, driver, groups))
     loose = {
-        each.entry.path: _package(subject, each) for each in found if each.binary.kind in _LOOSE
+        each.entry.path: package_of(subject, each) for each in found if each.binary.kind in _LOOSE
     }
     served = {loose.get(each.entry.path) for each in found if each.loads_any} - {None}
     return [replace(each, has_alternative=loose.get(each.entry.path) in served) for each in found]
@@ -93,6 +93,6 @@ def _has_final_code(group: FatBinaries) -> bool:
     return any(entry.kind != "other" for entry in group.entries)
 
 
-def _package(subject: Subject, coverage: Coverage) -> str:
+def package_of(subject: Subject, coverage: Coverage) -> str:
     owners = subject.inventory.distributions_of(coverage.entry.path)
     return owners[0].folder if owners else ""

@@ -22,15 +22,10 @@ _MEMBERS_TO_PEEK = 4
 
 def read_built(built: BuiltImage, store: Store) -> Inventory:
     """An image that was built here. Its layers lie in the store under their digests."""
-    layers = []
-    for layer in built.layers:
-        blob = store.blob(layer.sha256)
-        with blob.open("rb") as file:
-            window = Window.of_file(file)
-            layers.append(cache.tar_layer(store, window, layer.sha256, str(blob), in_image=False))
+    layers = tuple(cache.stored_layer(store, layer.sha256) for layer in built.layers)
     with damage_as_error(built.name):
         config = ImageConfig.parse(built.config)
-    return Inventory(built.name, "image", tuple(layers), config, built.digest)
+    return Inventory(built.name, "image", layers, config, built.digest)
 
 
 def read_archive(path: Path, target: str, store: Store, architecture: str) -> Inventory:
@@ -52,9 +47,9 @@ def read_archive(path: Path, target: str, store: Store, architecture: str) -> In
 def _read_tar(content: Stored, target: str, store: Store, architecture: str) -> Inventory:
     window, scratch = content.window(), store.folder("scratch")
     if not _starts_like_an_image(Tar(window, scratch), target):
-        layer = cache.tar_layer(store, window, content.sha256, target, in_image=False)
+        sha256, layer = cache.tar_layer(store, content, target, in_image=False)
         if not lists_images(layer):
-            return Inventory(target, "archive", (layer,), digest=content.sha256)
+            return Inventory(target, "archive", (layer,), digest=sha256)
     return read_image_archive(Tar(window, scratch).members(), target, store, architecture)
 
 

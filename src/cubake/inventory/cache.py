@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from cubake.inventory.content import Window
+from cubake.inventory.content import HEAD, Content, Streamed, Window
 from cubake.inventory.records import Layer
 from cubake.inventory.scan import scan
-from cubake.inventory.tar import Tar
-from cubake.store import Store, write_whole
+from cubake.inventory.tar import Tar, is_compressed
+from cubake.store import Store, fingerprint, write_whole
 
 FORMAT = 1
 """Raise it when a record changes, or when the same bytes would give another record."""
@@ -29,18 +29,45 @@ def remember(store: Store, sha256: str, layer: Layer) -> Layer:
     return layer
 
 
-def tar_layer(store: Store, window: Window, sha256: str, where: str, *, in_image: bool) -> Layer:
-    """The record of a tar, plain or compressed, whose bytes have this hash."""
+def stored_layer(store: Store, sha256: str) -> Layer:
+    """The record of a plain tar in the store, whose name is its digest."""
     if known := recall(store, sha256):
         return known
-    tar = Tar(window, store.folder("scratch"), may_lack_end=in_image)
-    entries = scan(tar.members(), where)
-    return remember(store, sha256, Layer(entries, tar.streamed_sha256 or sha256))
+    with store.blob(sha256).open("rb") as file:
+        window = Window.of_file(file)
+        members = Tar(window, store.folder("scratch")).members()
+        layer = remember(store, sha256, Layer(scan(members, file.name), sha256))
+        _footprint(store, window).touch()
+    return layer
+
+
+def tar_layer(store: Store, content: Content, where: str, *, in_image: bool) -> tuple[str, Layer]:
+    """The sha256 of a tar's file, plain or compressed, and its record.
+
+    Hashing first would read a new tar twice, and one larger than memory twice from the disk.
+    So we hash first only if a tar of this size and start has been here before.
+    """
+    window = content.window()
+    seen = _footprint(store, window)
+    is_plain = not is_compressed(content.head)
+    hash_first = seen.exists() or not is_plain or isinstance(content, Streamed)
+    if hash_first and (known := recall(store, content.sha256)):
+        return content.sha256, known
+    tar = Tar(window, store.folder("scratch"), may_lack_end=in_image, hashed=True)
+    layer = Layer(scan(tar.members(), where), tar.sha256)
+    sha256 = layer.digest if is_plain else content.sha256
+    remember(store, sha256, layer)
+    seen.touch()
+    return sha256, layer
 
 
 @functools.cache
 def _adapter() -> TypeAdapter[Layer]:
     return TypeAdapter(Layer)
+
+
+def _footprint(store: Store, tar: Window) -> Path:
+    return _file(store, fingerprint(tar.size, tar.read(0, HEAD).hex())).with_suffix(".seen")
 
 
 def _file(store: Store, sha256: str) -> Path:

@@ -10,7 +10,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from cubake.errors import InputError
 from cubake.inventory import cache, limits
-from cubake.inventory.content import DamageError
+from cubake.inventory.content import Content, DamageError
 from cubake.inventory.image_config import Document, ImageConfig
 from cubake.inventory.members import Member, inside, within_limits
 from cubake.inventory.model import Inventory
@@ -93,18 +93,12 @@ class _Parts:
                 self._links[member.path] = inside(posixpath.join(folder, member.link))
             elif member.kind == "hard-link":
                 self._links[member.path] = member.link
-            elif content := member.content:
-                window = content.window()
-                if (named := _BLOB.fullmatch(member.path)) and named[1] != content.sha256:
+            elif member.content:
+                sha256 = self._keep(member.path, member.content, store)
+                if (named := _BLOB.fullmatch(member.path)) and named[1] != sha256:
                     raise DamageError(f"{member.path} does not have the digest in its name")
-                if may_be_tar(content.head):
-                    self._layers[member.path] = cache.tar_layer(
-                        store, window, content.sha256, f"{target}: {member.path}", in_image=True
-                    )
-                elif member.size <= limits.TEXT_BYTES:
-                    size += member.size
-                    limits.enforce(size, limits.ALL_TEXT_BYTES, "The size of all metadata", target)
-                    self.documents[member.path] = window.read(0, member.size)
+                size += len(self.documents.get(member.path, b""))
+                limits.enforce(size, limits.ALL_TEXT_BYTES, "The size of all metadata", target)
 
     def document(self, path: str) -> bytes:
         return self._find(self.documents, path)
@@ -134,6 +128,15 @@ class _Parts:
             # An index may name platforms that were never pulled.
             named = {child.path for listing in listings for child in listing.manifests}
             level = sorted(named & self.documents.keys())
+
+    def _keep(self, path: str, content: Content, store: Store) -> str:
+        if may_be_tar(content.head):
+            where = f"{self._target}: {path}"
+            sha256, self._layers[path] = cache.tar_layer(store, content, where, in_image=True)
+            return sha256
+        if (window := content.window()).size <= limits.TEXT_BYTES:
+            self.documents[path] = window.read(0, window.size)
+        return content.sha256
 
     def _find(self, among: dict[str, T], path: str) -> T:
         real = inside(path)

@@ -47,19 +47,26 @@ def may_be_tar(head: bytes) -> bool:
 
 
 class Tar:
-    def __init__(self, source: Window | Readable, scratch: Path, *, may_lack_end: bool = False):
+    def __init__(
+        self,
+        source: Window | Readable,
+        scratch: Path,
+        *,
+        may_lack_end: bool = False,
+        hashed: bool = False,
+    ) -> None:
         """`may_lack_end` is for layers, which have a digest: some tools write no end marker."""
         if isinstance(source, Window) and is_compressed(source.read(0, 8)):
             source = _decompressed(source)
         self._window = source if isinstance(source, Window) else None
-        self._input = _Forward(source)
+        self._input = _Forward(source, hashed)
         self._scratch = scratch
         self._may_lack_end = may_lack_end
 
     @property
-    def streamed_sha256(self) -> str:
-        """Of the plain tar, once it has been read; empty if it lay uncompressed in a file."""
-        return "" if self._window else self._input.digest.hexdigest()
+    def sha256(self) -> str:
+        """Of the plain tar, if it is `hashed` and has been read."""
+        return self._input.digest.hexdigest() if self._input.digest else ""
 
     def members(self) -> Iterator[Member]:
         with closing(Spool(self._scratch)) as spool:
@@ -132,10 +139,10 @@ class _MemberStream:
 class _Forward:
     """The file that `tarfile` sees. It cannot be made to go back, or to read a huge header."""
 
-    def __init__(self, source: Window | Readable) -> None:
+    def __init__(self, source: Window | Readable, hashed: bool) -> None:
         self._source = source
         self._position = 0
-        self.digest = hashlib.sha256()
+        self.digest = hashlib.sha256() if hashed else None
         self.last_block = b""
 
     def read(self, size: int) -> bytes:
@@ -145,6 +152,7 @@ class _Forward:
             data = self._source.read(self._position, size)
         else:
             data = _read_fully(self._source, size)
+        if self.digest:
             self.digest.update(data)
         self._position += len(data)
         self.last_block = data[:_BLOCK]
@@ -153,7 +161,7 @@ class _Forward:
     def seek(self, position: int) -> int:
         if position < self._position:
             raise DamageError("a header points backwards")
-        if isinstance(self._source, Window):
+        if isinstance(self._source, Window) and not self.digest:
             self._position = position
         while self._position < position and self.read(min(CHUNK, position - self._position)):
             pass

@@ -63,14 +63,14 @@ def _cudnn_parts(subject: Subject, cudnn: dict[str, Files]) -> Iterator[Finding]
         first, first_binary = min(parts, key=lambda part: part[1].soname)
         user = subject.loader.as_loaded(first.path)
         major = as_version(first_binary.soname)[-1:]
-        # A copy that nothing would reach cannot mix with the one that is loaded.
+        # A copy that the loader would not reach cannot mix with another folder's.
         reached = subject.loader.find(first_binary.soname, user).entry
         if reached and reached.path != first.path:
             continue
         beside = {binary.soname: entry for entry, binary in parts}
         versions: dict[Version, Entry] = {}
         for soname in (name for name in sonames if as_version(name)[-1:] == major):
-            part = subject.loader.find(soname, user).entry or beside.get(soname)
+            part = (reached and subject.loader.find(soname, user).entry) or beside.get(soname)
             if part and (version := _cudnn_version(subject, part)):
                 versions.setdefault(version, part)
         if len(versions) > 1:

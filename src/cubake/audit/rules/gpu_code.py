@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cubake.audit import known_libraries
-from cubake.audit.coverage import Coverage, Fit, coverages, fit_of
+from cubake.audit.coverage import Coverage, Fit, coverages, fit_of, package_of
 from cubake.audit.driver import Driver
 from cubake.audit.findings import Finding, Severity
 from cubake.audit.subject import Subject
@@ -26,6 +26,7 @@ def check(subject: Subject) -> Iterator[Finding]:
 
 def _nothing_loads(subject: Subject, coverage: Coverage) -> Finding:
     spare = coverage.has_alternative
+    build = package_of(subject, coverage) or coverage.targets(Fit.NONE)
     outcome = (
         "Other files of GPU code do fit, so this one may never be picked."
         if spare
@@ -38,7 +39,7 @@ def _nothing_loads(subject: Subject, coverage: Coverage) -> Finding:
         f"It holds GPU code for {coverage.targets(Fit.NONE)}. None of that loads on "
         f"{_gpu(subject, coverage)}. {outcome}",
         _fix(subject, coverage),
-        cause=f"none {coverage.driver} {spare or coverage.targets(Fit.NONE)}",
+        cause=f"none {coverage.driver} {spare or build}",
     )
 
 

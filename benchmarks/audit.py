@@ -1,0 +1,162 @@
+"""The audit's speed, memory and scaling, on a real image.
+
+    cubake build thor-onnx
+    python benchmarks/audit.py [--image thor-onnx] [--scales 1 3 10]
+
+The largest scale needs that many times the image's size in free disk space.
+"""
+
+import argparse
+import copy
+import os
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from cubake.build.built import BuiltImage
+from cubake.store import Store
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.compilers import install_toolkit
+
+PROVIDER = "libonnxruntime_providers_cuda.so"
+ROUNDS = 5
+LEAST_SPEED_UP = 4
+MOST_MEGABYTES = 300
+# How much longer a gigabyte may take at the largest scale than at the smallest.
+MOST_SLOW_DOWN = 1.5
+
+
+@dataclass
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def measure(command: list[object], work: Path, cache: str = "cache") -> Cost:
+    # An installed package has its byte code, whatever this shell says.
+    env = {
+        **os.environ,
+        "CUBAKE_CACHE": str(work / cache),
+        "PYTHONPYCACHEPREFIX": str(work / "pyc"),
+    }
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
+    start = time.perf_counter()
+    child = subprocess.Popen(list(map(str, command)), env=env, stdout=subprocess.PIPE)
+    output = child.stdout.read()
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    # An audit that fails has still done its work; one that printed nothing has not.
+    if child.returncode > 1 or not output:
+        sys.exit(f"{command} ended with {child.returncode}.")
+    seconds = time.perf_counter() - start
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+
+
+def audit(target: object, board: str) -> list[object]:
+    return [sys.executable, "-m", "cubake", "audit", target, "--board", board]
+
+
+def against_cuobjdump(built: BuiltImage, store: Store, work: Path) -> bool:
+    for layer in built.layers:
+        with tarfile.open(store.blob(layer.sha256)) as tar:
+            for member in tar:
+                if member.isfile() and member.name.endswith(PROVIDER):
+                    tar.extract(member.replace(name=PROVIDER), work, filter="data")
+    commands = {
+        "cubake audit": audit(work / PROVIDER, built.board),
+        "cuobjdump -lelf": [install_toolkit("13.2") / "bin/cuobjdump", "-lelf", work / PROVIDER],
+    }
+    # In turns, so that both meet the same load. The first round only warms the caches.
+    rounds = [[measure(command, work) for command in commands.values()] for _ in range(ROUNDS + 1)]
+    medians = []
+    for name, costs in zip(commands, zip(*rounds[1:], strict=True), strict=True):
+        medians.append(statistics.median(cost.seconds for cost in costs))
+        cpu = statistics.median(cost.cpu_seconds for cost in costs)
+        print(f"{name}: {medians[-1]:.2f} s, {cpu:.2f} s of CPU (median of {ROUNDS})")
+    return goal(
+        f"{medians[1] / medians[0]:.1f} times as fast", medians[1] >= LEAST_SPEED_UP * medians[0]
+    )
+
+
+def whole_image(built: BuiltImage, store: Store, work: Path) -> bool:
+    fresh = Store(work / "cache" / store.root.name)
+    for layer in built.layers:
+        (fresh.folder("blobs") / layer.sha256).symlink_to(store.blob(layer.sha256))
+    built.save(fresh)
+    costs = {name: measure(audit(built.name, built.board), work) for name in ("first", "second")}
+    for name, cost in costs.items():
+        size = f"{built.size / 1e9:.2f} GB"
+        print(f"{built.name}, {size}, {name} run: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB")
+    peak = max(cost.megabytes for cost in costs.values())
+    return goal(f"peak memory {peak:.0f} MB", peak < MOST_MEGABYTES)
+
+
+def scaling(built: BuiltImage, store: Store, work: Path, scales: list[int]) -> bool:
+    """One tar with the image's files in it several times, each copy in a folder of its own."""
+    archive, rates = work / "copies.tar", []
+    store.require_space(max(scales) * built.size, "The largest scale")
+    for index in range(max(scales)):
+        with tarfile.open(archive, "a", copybufsize=1 << 20) as tar:
+            for layer in built.layers:
+                add_copy(store.blob(layer.sha256), tar, f"copy{index}/" if index else "")
+        if index + 1 in scales:
+            evict(archive)
+            cost = measure(audit(archive, built.board), work, cache=f"cache{index}")
+            gigabytes = archive.stat().st_size / 1e9
+            rates.append(cost.seconds / gigabytes)
+            print(
+                f"{index + 1} x, {gigabytes:.1f} GB: {cost.seconds:.0f} s, {rates[-1]:.1f} s a GB, "
+                f"{cost.cpu_seconds:.0f} s of CPU, {cost.megabytes:.0f} MB"
+            )
+    slow_down = rates[-1] / rates[0]
+    return goal(f"a GB takes {slow_down:.2f} times as long", slow_down <= MOST_SLOW_DOWN)
+
+
+def evict(path: Path) -> None:
+    """Every scale is read from the disk, and not only those that exceed memory."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def add_copy(layer: Path, archive: tarfile.TarFile, folder: str) -> None:
+    with tarfile.open(layer) as source:
+        for member in source:
+            moved = copy.copy(member)
+            moved.name, moved.pax_headers = folder + member.name, {}
+            if member.islnk():
+                moved.linkname = folder + member.linkname
+            archive.addfile(moved, source.extractfile(member) if member.isfile() else None)
+
+
+def goal(outcome: str, met: bool) -> bool:
+    print(f"  {'met' if met else 'MISSED'}: {outcome} (load average {os.getloadavg()[0]:.1f})\n")
+    return met
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--image", default="thor-onnx")
+    parser.add_argument("--scales", type=int, nargs="+", default=[1, 3, 10])
+    options = parser.parse_args()
+    store = Store.default()
+    built = BuiltImage.load(store, options.image)
+    with tempfile.TemporaryDirectory(dir=store.folder("scratch")) as folder:
+        work = Path(folder)
+        met = [
+            against_cuobjdump(built, store, work),
+            whole_image(built, store, work),
+            scaling(built, store, work, options.scales),
+        ]
+    sys.exit(0 if all(met) else 1)
+
+
+if __name__ == "__main__":
+    main()

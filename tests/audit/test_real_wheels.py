@@ -1,0 +1,57 @@
+"""Published wheels: a gigabyte to download, so only with CUBAKE_TEST_REAL_WHEELS=1."""
+
+import os
+import re
+import zipfile
+from collections import Counter
+from datetime import date
+from pathlib import Path
+
+import pytest
+from support.compilers import install_toolkit, run
+
+from cubake.audit.run import audit
+from cubake.inventory.read import read_path
+from cubake.sources.wheel import fetch_wheel
+from cubake.store import Store
+
+pytestmark = [
+    pytest.mark.skipif(
+        not os.environ.get("CUBAKE_TEST_REAL_WHEELS"), reason="set CUBAKE_TEST_REAL_WHEELS=1"
+    ),
+    pytest.mark.timeout(1800),
+]
+# The user's own store, taken before a test replaces it, keeps the downloads between runs.
+DOWNLOADS = Store.default()
+
+
+@pytest.mark.parametrize(
+    ("requirement", "thor", "gb10"),
+    [
+        ("onnxruntime-gpu==1.29.0", "fail", "pass"),
+        ("onnxruntime-gpu==1.32.0", "pass", "pass"),
+        ("nvidia-cublas==13.4.1.3", "pass", "pass"),
+    ],
+)
+def test_verdicts_and_counts(board, store, tmp_path, requirement, thor, gb10):
+    wheel, _ = fetch_wheel(requirement, board("thor"), DOWNLOADS)
+    inventory = read_path(wheel, store)
+    reports = [audit(inventory, board(name), today=date.today()) for name in ("thor", "gb10")]
+    assert [report.verdict for report in reports] == [thor, gb10]
+
+    with_code = [pair for pair in inventory.binaries if pair[1].fat_binaries]
+    assert with_code
+    for entry, binary in with_code:
+        with zipfile.ZipFile(wheel) as archive:
+            path = Path(archive.extract(entry.path, tmp_path))
+        listing = run(install_toolkit("13.2") / "bin/cuobjdump", "-lelf", "-lptx", path)
+        theirs = Counter(re.findall(r"\.sm_(\d+a?)f?\.(cubin|ptx)$", listing, re.MULTILINE))
+        ours = Counter(
+            (f"{piece.sm}{piece.mark.strip('f')}", piece.kind)
+            for group in binary.fat_binaries
+            if group.section == ".nv_fatbin"
+            for piece in group.entries * group.count
+        )
+        print(requirement, entry.name, ours.total())
+        assert ours == theirs
+        path.unlink()

@@ -1,0 +1,90 @@
+"""sbom, review and diff."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from cubake.spec.catalog import Catalog
+    from cubake.store import Store
+
+Target = Annotated[
+    str,
+    typer.Argument(
+        metavar="TARGET",
+        help="An image's name, a Docker image, an image archive, a tar, a wheel, a folder "
+        "or one binary.",
+    ),
+]
+BoardName = Annotated[
+    str | None,
+    typer.Option("--board", metavar="NAME", help="The board that it is for. By default its own."),
+]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (sbom, review, diff):
+        app.command(rich_help_panel="Inspect")(command)
+
+
+def sbom(
+    target: Target,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            file_okay=False,
+            help="By default sboms/IMAGE for an image's name, and else the current folder.",
+        ),
+    ] = None,
+    board: BoardName = None,
+) -> None:
+    """Write TARGET's CycloneDX SBOM and its NOTICE.md."""
+    from cubake.pipeline.compliance import write_sbom
+
+    write_sbom(target, output, board, *_here())
+
+
+def review(
+    target: Target,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="DIR", file_okay=False, help="By default the current folder."
+        ),
+    ] = None,
+    board: BoardName = None,
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DESTINATION",
+            help="hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO. By default, any.",
+        ),
+    ] = None,
+) -> None:
+    """Tell whether TARGET may be passed on; write review.html and components.csv."""
+    from cubake.errors import FailedError
+    from cubake.pipeline.compliance import write_review
+
+    if not write_review(target, output, board, to, *_here()):
+        raise typer.Exit(FailedError.exit_code)
+
+
+def diff(
+    old: Annotated[str, typer.Argument(metavar="A", help="A target, or a CycloneDX JSON file.")],
+    new: Annotated[str, typer.Argument(metavar="B", help="The same, to compare with it.")],
+) -> None:
+    """Show the components, versions, licences, GPU targets and sizes that differ."""
+    from cubake.pipeline.compliance import print_diff
+
+    print_diff(old, new, *_here())
+
+
+def _here() -> tuple["Catalog", "Store"]:
+    from cubake.spec.catalog import Catalog
+    from cubake.store import Store
+
+    return Catalog(Path.cwd()), Store.default()

@@ -1,0 +1,154 @@
+"""The bill of materials: a target's components, and the files of each."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from packageurl import PackageURL
+
+from cubake.compliance.policy import Terms
+from cubake.inventory.records import Entry
+from cubake.spec.manifest import Input, Manifest
+
+Kind = Literal["layer", "debian", "python", "vendored", "stamped", "bare"]
+"""`stamped` is known by an ELF package note, and `bare` by the names of NVIDIA's files."""
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    entry: Entry
+    layer: int
+    recorded: str = ""
+    """The sha256 that its package gives for it, if any."""
+    hidden: bool = False
+    """A later layer deletes or replaces it. Its bytes still ship."""
+
+    @property
+    def path(self) -> str:
+        return self.entry.path
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.recorded) and self.recorded != self.entry.sha256
+
+
+@dataclass(eq=False)
+class Component:
+    kind: Kind
+    name: str
+    version: str
+    purl: str
+    supplier: str = ""
+    description: str = ""
+    homepage: str = ""
+    licenses: tuple[str, ...] = ()
+    """All of them apply. Each is an SPDX expression, or else a name."""
+    texts: tuple[Entry, ...] = ()
+    """The licence texts that came with it."""
+    sha256: str = ""
+    """Of the package's own file, or of the layer."""
+    origin: str = ""
+    """The name of the file that it was installed from."""
+    source: str = ""
+    """Where its source code is, in words."""
+    built_using: tuple[str, ...] = ()
+    copyleft: bool = False
+    proprietary_nvidia: bool = False
+    terms: Terms | None = None
+    terms_text: Entry | None = None
+    manifest: Manifest | None = None
+    host: "Component | None" = None
+    """The component whose files hold this one."""
+    inside: tuple[str, ...] = ()
+    files: list[File] = field(default_factory=list)
+    depends_on: list["Component"] = field(default_factory=list)
+
+    @property
+    def ref(self) -> str:
+        """Unique in a bill. The same code may lie in two hosts, or under two licence texts."""
+        host = f" in {self.host.ref}" if self.host else ""
+        text = f" under {self.terms_text.sha256[:12]}" if self.terms_text else ""
+        return f"{self.kind}:{self.purl}{host}{text if self.kind == 'bare' else ''}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.version}".strip()
+
+    @property
+    def size(self) -> int:
+        return sum(file.entry.size for file in self.files)
+
+    @property
+    def binaries(self) -> list[File]:
+        return [file for file in self.files if file.entry.binary]
+
+    @property
+    def only_groups(self) -> bool:
+        """A layer of packages, which bring their own licences."""
+        has_packages = any(one.kind in ("python", "debian") for one in self.depends_on)
+        return self.kind == "layer" and has_packages and not self.binaries
+
+    @property
+    def hidden(self) -> bool:
+        return bool(self.files) and all(file.hidden for file in self.files)
+
+    @property
+    def gpu_targets(self) -> tuple[str, ...]:
+        binaries = filter(None, (file.entry.binary for file in self.files))
+        found = {target for binary in binaries for target in binary.gpu_targets}
+        return tuple(sorted(found, key=lambda name: (name.split("_")[0], _number(name), name)))
+
+
+def _number(target: str) -> int:
+    return int(target.partition("_")[2].rstrip("af"))
+
+
+@dataclass(frozen=True)
+class BuildTool:
+    input: Input
+    purl: str
+    used_by: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LayerSize:
+    name: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Bill:
+    name: str
+    version: str
+    form: str
+    digest: str
+    layers: tuple[LayerSize, ...]
+    components: tuple[Component, ...]
+    build_tools: tuple[BuildTool, ...]
+    unattributed: tuple[File, ...]
+    """Binaries that no component claims."""
+    loose_texts: tuple[Entry, ...]
+    """Licence texts that no component claims."""
+    common_texts: tuple[Entry, ...]
+    """Licence texts that Debian's copyright files point to."""
+
+    @property
+    def size(self) -> int:
+        return sum(layer.size for layer in self.layers)
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.version}".strip()
+
+
+def make_purl(kind: str, name: str, version: str, namespace: str = "", **qualifiers: str) -> str:
+    # A slash would start a namespace, and a purl must have a name.
+    name = name.replace("/", "-").strip() or "unnamed"
+    given = {key: value for key, value in qualifiers.items() if value}
+    return PackageURL(kind, namespace or None, name, version.strip() or None, given).to_string()
+
+
+def purl_or_generic(claimed: str, name: str, version: str) -> str:
+    try:
+        return PackageURL.from_string(claimed).to_string()
+    except ValueError:
+        return make_purl("generic", name, version)

@@ -1,0 +1,111 @@
+"""From an inventory to its bill of materials."""
+
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from cubake.compliance.bill import Bill, Component, File, LayerSize
+from cubake.compliance.collect.attribution import Attribution
+from cubake.compliance.collect.layers import build_tools
+from cubake.compliance.licensing import common_texts_named
+from cubake.compliance.policy import Policy
+from cubake.inventory.model import Inventory
+from cubake.inventory.records import Entry
+from cubake.inventory.tree import is_whiteout
+
+_KIND_ORDER = ("layer", "stamped", "vendored", "bare", "python", "debian")
+
+
+def bill_of(inventory: Inventory, policy: Policy) -> Bill:
+    """The inventory must have been read with hashes."""
+    visible = Attribution(inventory, policy, inventory.os_release)
+    components = _by_ref(visible.components)
+    unowned = list(visible.unowned)
+    for index in range(len(inventory.layers)):
+        unowned += _add_hidden(inventory, index, policy, components)
+    for component in components.values():
+        refs = {one.ref for one in component.depends_on} & components.keys() - {component.ref}
+        component.depends_on = [components[ref] for ref in sorted(refs)]
+
+    texts = {text for component in components.values() for text in component.texts}
+    common = {name for text in texts for name in common_texts_named(text)}
+    common_texts = (inventory.tree.resolve(f"usr/share/common-licenses/{name}") for name in common)
+    unclaimed = {file.path for file in visible.unowned} - {text.path for text in texts}
+    labels = inventory.config.labels if inventory.config else {}
+    own_name = labels.get("io.cubake.image")
+    return Bill(
+        name=own_name or PurePosixPath(inventory.target).name or inventory.form,
+        version=labels.get("org.opencontainers.image.version", "") if own_name else "",
+        form=inventory.form,
+        digest=inventory.digest,
+        layers=_layer_sizes(inventory),
+        components=tuple(sorted(components.values(), key=_order)),
+        build_tools=build_tools(inventory),
+        unattributed=tuple(file for file in unowned if file.entry.binary),
+        loose_texts=tuple(text for text in inventory.license_files if text.path in unclaimed),
+        common_texts=tuple(sorted({one for one in common_texts if one and one.text}, key=_path)),
+    )
+
+
+def _by_ref(found: list[Component]) -> dict[str, Component]:
+    """A package that is installed twice is one component."""
+    components: dict[str, Component] = {}
+    for component in found:
+        first = components.setdefault(component.ref, component)
+        if first is not component:
+            first.files += component.files
+            first.depends_on += component.depends_on
+            first.inside += component.inside
+            first.texts = tuple(dict.fromkeys((*first.texts, *component.texts)))
+    return components
+
+
+def _add_hidden(
+    inventory: Inventory, index: int, policy: Policy, components: dict[str, Component]
+) -> list[File]:
+    """Adds what later layers hide of this one, and returns the part that nobody claims."""
+    if index == len(inventory.layers) - 1:
+        return []
+    entries = inventory.layers[index].entries
+    gone = {entry.sha256 for entry in entries if _is_hidden(entry, inventory)}
+    if not gone:
+        return []
+
+    def hidden(files: list[File]) -> list[File]:
+        return [
+            replace(file, layer=index, hidden=True)
+            for file in files
+            if file.entry.sha256 in gone and _is_hidden(file.entry, inventory)
+        ]
+
+    alone = Attribution(inventory.layer_alone(index), policy, inventory.os_release)
+    for component in alone.components:
+        if files := hidden(component.files):
+            component.files = []
+            components.setdefault(component.ref, component).files += files
+    for component in alone.components:
+        if component.kind == "vendored" and component.host and component.host.ref in components:
+            components.setdefault(component.ref, component)
+    return hidden(alone.unowned)
+
+
+def _is_hidden(entry: Entry, inventory: Inventory) -> bool:
+    if entry.kind != "file" or is_whiteout(entry):
+        return False
+    final = inventory.tree.entry(entry.path)
+    return final is None or final.sha256 != entry.sha256
+
+
+def _layer_sizes(inventory: Inventory) -> tuple[LayerSize, ...]:
+    def name(index: int) -> str:
+        recipes = [one.manifest.recipe for one in inventory.manifests if one.layer == index]
+        return ", ".join(recipes) or f"layer {index + 1}"
+
+    return tuple(LayerSize(name(index), one.size) for index, one in enumerate(inventory.layers))
+
+
+def _order(component: Component) -> tuple[int, str, str]:
+    return _KIND_ORDER.index(component.kind), component.name.lower(), component.ref
+
+
+def _path(entry: Entry) -> str:
+    return entry.path

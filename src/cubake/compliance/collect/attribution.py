@@ -1,0 +1,196 @@
+"""Gives each file of a tree to a component, and joins the components up."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+
+from cubake.compliance import licensing
+from cubake.compliance.bill import Component, File, make_purl
+from cubake.compliance.collect.debian import debian_components
+from cubake.compliance.collect.layers import layer_component, vendored_component
+from cubake.compliance.collect.nvidia import Recogniser, bare_components
+from cubake.compliance.collect.python import python_components
+from cubake.compliance.policy import Policy, Product
+from cubake.inventory.model import Inventory
+from cubake.inventory.printable import printable
+from cubake.inventory.records import Entry
+
+_Claim = tuple[Component, str]
+"""A file's owner, and the hash that the owner gives for it."""
+
+
+class Attribution:
+    def __init__(self, inventory: Inventory, policy: Policy, system: dict[str, str]) -> None:
+        """`system` is the whole target's os-release, which one layer alone may lack."""
+        self._inventory = inventory
+        self._policy = policy
+        self._claims: dict[str, _Claim] = {}
+        self.components: list[Component] = []
+        self.unowned: list[File] = []
+
+        self._add_packages(system)
+        self._add_layers()
+        for component in self.components:
+            self._classify(component)
+        self._hand_out_files()
+        self._add_static_runtimes()
+        self._link_by_soname()
+
+    def _add_packages(self, system: dict[str, str]) -> None:
+        inventory = self._inventory
+        debian = debian_components(inventory, self._policy, system)
+        python = python_components(inventory, self._policy)
+        for package, component in zip(inventory.debian_packages, debian, strict=True):
+            self._claims |= dict.fromkeys(package.files, (component, ""))
+        for distribution, component in zip(inventory.distributions, python, strict=True):
+            metadata = (f"{distribution.folder}{name}" for name in ("/METADATA", "/PKG-INFO", ""))
+            hosts = (self._claims[path][0] for path in metadata if path in self._claims)
+            if host := next((one for one in hosts if one.kind == "debian"), None):
+                # Debian takes the licence texts out of a Python package, into its copyright file.
+                component.host, component.texts = host, component.texts or host.texts
+                component.sha256, component.origin = host.sha256, host.origin
+                component.source = host.source
+                component.licenses = component.licenses or host.licenses
+                host.depends_on.append(component)
+            else:
+                self._claims |= {one.path: (component, one.sha256) for one in distribution.files}
+        self.components += [*debian, *python]
+
+    def _add_layers(self) -> None:
+        inventory, packages = self._inventory, list(self.components)
+        packaged = {text.path for package in packages for text in package.texts}
+        layers = [layer_component(one, inventory, packaged) for one in inventory.manifests]
+        for placed, layer in zip(inventory.manifests, layers, strict=True):
+            manifest = placed.manifest
+            for path, sha256 in manifest.files.items():
+                self._claims.setdefault(placed.path(path), (layer, sha256))
+            inputs = {one.sha256 for one in manifest.sources}
+            vendored = [
+                vendored_component(one, layer, placed, inventory) for one in manifest.vendored
+            ]
+            layer.depends_on += [one for one in layers if one.name in manifest.needs]
+            layer.depends_on += [one for one in packages if one.sha256 in inputs] + vendored
+            self.components += [layer, *vendored]
+
+    def _classify(self, component: Component) -> None:
+        """A label such as LicenseRef-NVIDIA-Proprietary gives way to the text that came with it."""
+        policy = self._policy
+        is_open = bool(component.licenses) and all(map(licensing.is_spdx, component.licenses))
+        if is_open or policy.nvidia.supplier_mark not in component.supplier.lower():
+            borrowed = component.kind == "python" and component.host
+            texts = () if borrowed else component.texts
+            component.copyleft = licensing.is_copyleft(
+                component.licenses, texts, policy.open_source
+            )
+            return
+        component.proprietary_nvidia = True
+        if component.kind != "debian":
+            component.supplier = policy.nvidia.supplier
+        for text in component.texts:
+            if terms := policy.terms_of(text.sha256):
+                component.terms, component.terms_text = terms, text
+                component.licenses = (terms.title,)
+                return
+        members = [one for one in component.depends_on if one.kind != "layer"]
+        if component.kind == "layer" and not component.texts:
+            titles = {one.terms.title for one in members if one.terms}
+            component.licenses = tuple(sorted(titles)) or component.licenses
+
+    def _hand_out_files(self) -> None:
+        tree = self._inventory.tree
+        entries = [entry for entry in tree if entry.kind == "file"]
+        recogniser = Recogniser(self._policy.nvidia, entries)
+        bare: dict[tuple[Product, Component | None], list[File]] = defaultdict(list)
+        for entry in entries:
+            owner, recorded = self._claims.get(entry.path, (None, ""))
+            layer = tree.layer_of(entry.path) or 0
+            if owner and owner.proprietary_nvidia:
+                owner.files.append(File(entry, layer, recorded))
+            elif product := recogniser.product_of(entry, owned=bool(owner)):
+                # Somebody else's record can show a change, but not that there was none.
+                telling = recorded if recorded != entry.sha256 else ""
+                bare[product, owner].append(File(entry, layer, telling))
+            elif owner := owner or self._stamped(entry):
+                owner.files.append(File(entry, layer, recorded))
+            else:
+                self.unowned.append(File(entry, layer))
+        loose = [text for text in self._inventory.license_files if text.path not in self._claims]
+        for (product, host), files in bare.items():
+            texts = host.texts if host else loose
+            for component in bare_components(product, files, host, texts, self._policy):
+                self._add_inside(component)
+
+    def _stamped(self, entry: Entry) -> Component | None:
+        """The component that the file's ELF package note names."""
+        try:
+            note = json.loads(entry.binary.package_note if entry.binary else "")
+        except (ValueError, RecursionError):
+            return None
+        facts = {key: printable(value) for key, value in note.items() if isinstance(value, str)}
+        if not (name := facts.get("name")):
+            return None
+        version = facts.get("version", "")
+        component = Component(
+            "stamped",
+            name,
+            version,
+            make_purl("generic", name, version),
+            supplier=facts.get("vendor", ""),
+            licenses=(facts["license"],) if facts.get("license") else (),
+        )
+        self._add_inside(component)
+        return component
+
+    def _add_static_runtimes(self) -> None:
+        """Those that no manifest declares."""
+        nvidia = self._policy.nvidia
+        name = nvidia.static_runtime.name
+        declared = {path for one in self.components if one.name == name for path in one.inside}
+        holders = [(one, one.files) for one in self.components if not one.proprietary_nvidia]
+        for host, files in [*holders, (None, self.unowned)]:
+            inside = tuple(
+                file.path
+                for file in files
+                if (binary := file.entry.binary)
+                and binary.cuda.static_runtime
+                and file.path not in declared
+            )
+            if inside:
+                self._add_inside(
+                    Component(
+                        "vendored",
+                        name,
+                        "",
+                        make_purl("generic", name, "", "nvidia"),
+                        supplier=nvidia.supplier,
+                        description="Linked statically; known by its strings",
+                        host=host,
+                        inside=inside,
+                    )
+                )
+
+    def _add_inside(self, component: Component) -> None:
+        self._classify(component)
+        self.components.append(component)
+        if component.host:
+            component.host.depends_on.append(component)
+
+    def _link_by_soname(self) -> None:
+        providers: dict[str, list[Component]] = defaultdict(list)
+        for component in self.components:
+            for file in component.files:
+                if file.entry.binary and file.entry.binary.soname:
+                    providers[file.entry.binary.soname].append(component)
+        for component in self.components:
+            for soname in sonames_used(component.files) | _opened(component):
+                if component not in (found := providers.get(soname, [])):
+                    component.depends_on += found
+
+
+def sonames_used(files: Iterable[File]) -> set[str]:
+    binaries = filter(None, (file.entry.binary for file in files))
+    return {name for binary in binaries for name in (*binary.needed, *binary.cuda.mentions)}
+
+
+def _opened(component: Component) -> set[str]:
+    return set(component.manifest.opens) if component.manifest else set()

@@ -1,0 +1,107 @@
+"""Knows NVIDIA's files by name and content, wherever they lie."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from cubake.compliance.bill import Component, File, make_purl
+from cubake.compliance.policy import Nvidia, Policy, Product, is_named
+from cubake.inventory.records import Entry
+
+_VERSION = re.compile(r"(?<=\.so)((?:\.\d+)+)$")
+_GRAFT_MARK = re.compile(r"-[0-9a-f]{8}(?=(\.\w+)?\.so)")
+
+
+def plain_path(entry: Entry) -> str:
+    """The path under the name that a licence would list, whatever the file is now called."""
+    name = entry.name
+    if binary := entry.binary:
+        name = "ptxas" if binary.cuda.compiler == "ptxas" else binary.soname or name
+    return f"{entry.folder}/{_VERSION.sub('', _GRAFT_MARK.sub('', name))}".lstrip("/")
+
+
+def is_grafted(entry: Entry) -> bool:
+    """auditwheel rewrites the soname of each library that it copies into a wheel."""
+    return bool(entry.binary and _GRAFT_MARK.search(entry.binary.soname))
+
+
+class Recogniser:
+    def __init__(self, known: Nvidia, entries: Iterable[Entry] = ()) -> None:
+        self._products = known.products
+        self._files = tuple(name for product in known.products for name in product.files)
+        markers = {name: product for product in known.products for name in product.folders_with}
+        self._folders = {
+            f"{entry.folder}/".lstrip("/"): markers[entry.name]
+            for entry in entries
+            if entry.name in markers and entry.kind == "file"
+        }
+
+    def product_of(self, entry: Entry, *, owned: bool) -> Product | None:
+        if entry.binary:
+            path = plain_path(entry)
+            return next((one for one in self._products if is_named(path, one.binaries)), None)
+        if is_named(entry.path, self._files):
+            return next(one for one in self._products if is_named(entry.path, one.files))
+        if owned or entry.text is not None:
+            return None
+        folders = self._folders.items()
+        return next((one for folder, one in folders if entry.path.startswith(folder)), None)
+
+
+def bare_components(
+    product: Product,
+    files: list[File],
+    host: Component | None,
+    texts: Sequence[Entry],
+    policy: Policy,
+) -> list[Component]:
+    """The files of one product, by version and licence text. `texts` may have come with them."""
+    versions = {_version(file.entry) for file in files} - {""}
+    shared = min(versions) if len(versions) == 1 else ""
+    folders = {file.entry.folder for file in files}
+    nearest = {folder: _likeliest_text(product, folder, texts, policy) for folder in folders}
+    groups: dict[tuple[str, Entry | None], list[File]] = defaultdict(list)
+    for file in files:
+        groups[_version(file.entry) or shared, nearest[file.entry.folder]].append(file)
+    return [
+        Component(
+            "bare",
+            product.name,
+            version,
+            make_purl("generic", product.name, version, "nvidia"),
+            supplier=policy.nvidia.supplier,
+            description="Known by its file names; the version is as exact as the files show",
+            texts=(text,) if text else (),
+            host=host,
+            files=group,
+        )
+        for (version, text), group in groups.items()
+    ]
+
+
+def _version(entry: Entry) -> str:
+    marks = entry.binary.cuda if entry.binary else None
+    inside = ".".join(map(str, marks.cudnn or marks.compiler_release)) if marks else ""
+    in_name = _VERSION.search(entry.name)
+    return max(inside, in_name[1][1:] if in_name else "", key=len)
+
+
+def _likeliest_text(
+    product: Product, folder: str, texts: Sequence[Entry], policy: Policy
+) -> Entry | None:
+    """The nearest known text of the product's likeliest family, else an unknown one of NVIDIA's."""
+
+    def family(text: Entry) -> str:
+        terms = policy.terms_of(text.sha256)
+        return terms.family if terms else ""
+
+    def nearness(text: Entry) -> tuple[int, int]:
+        return len(posixpath.commonpath([text.path, folder])), -text.path.count("/")
+
+    mark = policy.nvidia.supplier_mark
+    nvidias = [text for text in texts if family(text) or mark in (text.text or "")[:2000].lower()]
+    for wanted in (*product.families, ""):
+        if found := [text for text in nvidias if family(text) == wanted]:
+            return max(found, key=nearness)
+    return None

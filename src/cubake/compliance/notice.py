@@ -1,0 +1,76 @@
+"""What NOTICE.md prints, and the filters that keep a target's text from being read as Markdown."""
+
+import re
+from dataclasses import dataclass, field
+
+from cubake.compliance.bill import Bill
+from cubake.compliance.licensing import is_machine_readable
+from cubake.compliance.obligations import obligations_of
+from cubake.inventory.printable import printable
+from cubake.inventory.records import Entry
+from cubake.spec.board import Board
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_SOURCE_FIELD = re.compile(r"^Source:.*\n(?:[ \t].*\n)*", re.MULTILINE)
+
+
+@dataclass
+class Text:
+    number: int
+    title: str
+    sha256: str
+    body: str
+    users: list[str] = field(default_factory=list)
+
+
+def notice_facts(bill: Bill, board: Board | None) -> dict[str, object]:
+    """The names that the template sees. A text that several components share stands once."""
+    texts: dict[str, Text] = {}
+
+    def add(entry: Entry, title: str) -> Text:
+        if entry.sha256 not in texts:
+            texts[entry.sha256] = Text(len(texts) + 1, title, entry.sha256, _body(entry))
+        return texts[entry.sha256]
+
+    nvidia_first = sorted(bill.components, key=lambda one: not one.proprietary_nvidia)
+    for component in nvidia_first:
+        for entry in component.texts:
+            terms = component.terms if entry == component.terms_text else None
+            users = add(entry, terms.title if terms else entry.path).users
+            if component.label not in users:
+                users.append(component.label)
+    for entry in (*bill.loose_texts, *bill.common_texts):
+        add(entry, entry.path)
+    of_nvidia = {
+        text.sha256 for one in bill.components if one.proprietary_nvidia for text in one.texts
+    }
+    return {
+        "bill": bill,
+        "components": [
+            (one, sorted({texts[text.sha256].number for text in one.texts})) for one in nvidia_first
+        ],
+        "nvidia_texts": [text for text in texts.values() if text.sha256 in of_nvidia],
+        "other_texts": [text for text in texts.values() if text.sha256 not in of_nvidia],
+        "copyleft": [one for one in bill.components if one.copyleft],
+        "disclaimers": [one for one in obligations_of(bill, board) if one.for_board],
+    }
+
+
+def _body(entry: Entry) -> str:
+    text = _CONTROL.sub("", re.sub(r"\r\n?", "\n", entry.text or ""))
+    if is_machine_readable(text):
+        # Where Debian fetched it from is no term of the licence, and the source offer has ours.
+        header, blank, rest = text.partition("\n\n")
+        text = _SOURCE_FIELD.sub("", f"{header}\n").removesuffix("\n") + blank + rest
+    return text.strip("\n")
+
+
+def markdown_text(value: object) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(str(value)))
+
+
+def fenced(text: str) -> str:
+    """A code block whose fence is longer than any inside it."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"

@@ -14,11 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.project import tar_of, wheel_of, zip_of
 
-from cubake.build import tree as trees
 from cubake.build.buildkit import BuildKit
 from cubake.build.steps import Planner
 from cubake.errors import CubakeError
 from cubake.pipeline.build import ImageBuild
+from cubake.sources import tree as trees
 
 
 def step_of(project, store, recipe, board="thor"):

@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,21 @@ _LINES_SHOWN = 20
 class BuildKit:
     store: Store
     jobs: int | None = None
+    builder: str | None = None
+    """A buildx builder, instead of the engine's own."""
+    cache_from: Sequence[str] = ()
+    cache_to: Sequence[str] = ()
+
+    def native_cpus(self) -> list[str]:
+        """Of each node of the builder, as Docker names them."""
+        command = [str(_client()), "buildx", "inspect", "--bootstrap", str(self.builder)]
+        result = process.run(command, timeout=300)
+        if cpus := re.findall(r"^Platforms:\s+linux/(\w+)", result.stdout, re.MULTILINE):
+            return cpus
+        raise MachineError(
+            f"The builder {self.builder} cannot be used:\n{result.complaint}",
+            fix="--builder needs the buildx plug-in. `docker buildx ls` lists the builders.",
+        )
 
     def export(
         self,
@@ -37,12 +52,15 @@ class BuildKit:
         on_output: Callable[[str], None],
         *,
         compiles: bool,
+        platform: str,
+        base: str = "",
     ) -> None:
-        client = engine.build_client()
-        if not client:
-            raise MachineError(
-                "No `docker` program here can drive BuildKit.", fix="Run `cubake setup`."
-            )
+        """`platform` picks the builder's node, and `base` is the foreign base's reference."""
+        flags = ["buildx", "build", "--builder", self.builder] if self.builder else ["build"]
+        flags += ["--platform", platform] if self.builder else []
+        flags += ["--build-arg", f"BASE={base}"] if base else []
+        flags += [f"--cache-from={cache_for(stage, cache)}" for cache in self.cache_from]
+        flags += [f"--cache-to={cache_for(stage, cache)}" for cache in self.cache_to]
         log_path = self.store.folder("logs") / f"{stage}-{time.strftime('%Y%m%d-%H%M%S')}.log"
         # One compile at a time: each sizes its jobs as if it had the machine to itself. A lane's
         # context always has the same path, so that BuildKit sends only what it has not seen.
@@ -51,13 +69,15 @@ class BuildKit:
             _lay_out(folder / "context", context)
             (folder / "Dockerfile").write_text(dockerfile)
             (folder / "jobs").write_text(str(self.jobs or 0))
-            command: list[str | Path] = [client, "build", "--progress=plain", "--network=none"]
+            command: list[str | Path] = [_client(), *flags, "--progress=plain", "--network=none"]
             command += ["--file", folder / "Dockerfile", "--target", stage]
             # A secret, unlike a build argument, is no part of the cache key.
             command += ["--secret", _fields("id=jobs", f"src={folder / 'jobs'}")]
             command += ["--output", _fields("type=tar", f"dest={result}"), folder / "context"]
             with log_path.open("w", buffering=1, encoding="utf-8") as log:
-                print(process.shell_line(command), file=log)
+                print(
+                    f"# The stage {stage}", file=log
+                )  # Not the command: a cache's flag may hold a key.
 
                 def on_line(line: str) -> None:
                     print(line, file=log)
@@ -71,6 +91,27 @@ class BuildKit:
                 code = process.stream(command, on_line, env={"DOCKER_BUILDKIT": "1"})
         if code:
             raise explain(stage, log_path.read_text(encoding="utf-8").splitlines()[1:], log_path)
+
+
+def cache_for(stage: str, cache: str) -> str:
+    """Each stage is a build of its own, and would overwrite the others' cache in one place."""
+    pairs = (field.partition("=") for field in next(csv.reader([cache])))
+    fields = {key: value for key, _, value in pairs} if "=" in cache else {"ref": cache}
+    kind = fields.setdefault("type", "registry")
+    if ref := fields.get("ref"):
+        fields["ref"] = ref + ("-" if ":" in ref.rpartition("/")[2] else ":") + stage
+    elif kind == "local":
+        fields |= {key: f"{fields[key]}/{stage}" for key in ("src", "dest") if key in fields}
+    else:
+        key = "scope" if kind == "gha" else "name"
+        fields[key] = f"{fields.get(key, 'cubake')}-{stage}"
+    return _fields(*(f"{key}={value}" for key, value in fields.items()))
+
+
+def _client() -> Path:
+    if client := engine.build_client():
+        return client
+    raise MachineError("No `docker` program here can drive BuildKit.", fix="Run `cubake setup`.")
 
 
 def explain(stage: str, log: list[str], log_path: Path) -> CubakeError:

@@ -14,6 +14,8 @@ class BuiltLayer(Record):
     sha256: str
     """Of the plain tar: its name in the store, and Docker's diff ID."""
     size: int
+    role: Literal["inherited", "base", "layer", "links"] = "layer"
+    """Only a `layer` lies wholly under the prefix. `inherited` ones are a foreign base's."""
 
 
 class BuiltImage(Record):
@@ -24,7 +26,7 @@ class BuiltImage(Record):
     config: str
     """The image's OCI config, byte for byte."""
     layers: tuple[BuiltLayer, ...]
-    """Bottom first; the first is the base."""
+    """Bottom first."""
 
     @property
     def tag(self) -> str:

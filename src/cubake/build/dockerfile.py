@@ -8,8 +8,8 @@ from jinja2 import FileSystemLoader, StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from cubake.build.stages import CompileStage, SystemStage, base_stage, compile_stage
-from cubake.build.tree import EPOCH
 from cubake.errors import InputError
+from cubake.sources.tree import EPOCH
 from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack
 
@@ -33,12 +33,9 @@ class Renderer:
 
     def dockerfile(self, stack: Stack) -> str:
         compiled = [compile_stage(stack, one) for one in stack.layers if one.recipe.compiles]
-        builders = {stage.builder.name: stage.builder for stage in compiled}
-        stages: list[SystemStage | CompileStage] = [
-            base_stage(stack),
-            *builders.values(),
-            *compiled,
-        ]
+        systems = [base_stage(stack)] if stack.base.recipe.debian else []
+        systems += dict.fromkeys(stage.builder for stage in compiled if stage.builder)
+        stages: list[SystemStage | CompileStage] = [*systems, *compiled]
         return self._render("Dockerfile.j2", stack=stack, stages=list(map(self.stage, stages)))
 
     def stage(self, stage: SystemStage | CompileStage) -> str:

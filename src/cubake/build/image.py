@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import takewhile
 from operator import eq
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cubake import engine
 from cubake.build.built import BuiltImage, BuiltLayer
-from cubake.build.tree import EPOCH, File, tar_header
 from cubake.errors import MachineError
-from cubake.spec.manifest import PREFIX
+from cubake.sources.tree import EPOCH, File, tar_header
+from cubake.spec.manifest import INHERITED_LABEL, PREFIX
 from cubake.spec.stack import Stack
 from cubake.store import Store, fingerprint
 
@@ -23,40 +23,29 @@ CONTENT_LABEL = "io.cubake.content"
 """Stands for the layers and settings. Engines differ in what they make an image's ID from."""
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_ENVIRONMENT = {
-    "PATH": f"/{PREFIX}/bin:{_SYSTEM_PATH}",
-    # ld.so.cache is the base's, and cannot know the layers above it.
-    "LD_LIBRARY_PATH": f"/{PREFIX}/lib",
+_FOR_NVIDIAS_RUNTIME = {
     "NVIDIA_VISIBLE_DEVICES": "all",
     "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
 }
 
 
-def assemble(stack: Stack, layers: Sequence[BuiltLayer]) -> BuiltImage:
-    image, recipes = stack.image, [one.recipe for one in (stack.base, *stack.layers)]
+def assemble(stack: Stack, layers: Sequence[BuiltLayer], base_config: str = "{}") -> BuiltImage:
+    """`base_config` is a foreign base's own, whose layers are the `inherited` ones."""
+    base, image = json.loads(base_config), stack.image
     created = datetime.fromtimestamp(EPOCH, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    env = _ENVIRONMENT | {name: value for one in recipes for name, value in one.env.items()}
-    licenses = sorted(
-        {f"({one.license})" if " " in one.license else one.license for one in recipes}
-    )
-    labels = {
-        "org.opencontainers.image.title": image.name,
-        "org.opencontainers.image.description": image.description,
-        "org.opencontainers.image.version": image.version,
-        "org.opencontainers.image.licenses": " AND ".join(licenses),
-        "io.cubake.image": image.name,
-        "io.cubake.board": stack.board.name,
-    }
+    ours = [layer for layer in layers if layer.role != "inherited"]
     diff_ids = [f"sha256:{layer.sha256}" for layer in layers]
-    settings = {"Env": [f"{name}={value}" for name, value in env.items()], "Cmd": ["bash"]}
-    labels[CONTENT_LABEL] = fingerprint(settings, labels, diff_ids)
+    settings = _settings(stack, base.get("config") or {})
+    settings["Labels"] = (settings.get("Labels") or {}) | _labels(stack, len(layers) - len(ours))
+    settings["Labels"][CONTENT_LABEL] = fingerprint(settings, diff_ids)
+    history = [{"created": created, "created_by": f"cubake: {layer.recipe}"} for layer in ours]
     config = {
         "architecture": stack.board.debian_arch,
         "os": "linux",
         "created": created,
-        "config": settings | {"Labels": labels},
+        "config": settings,
         "rootfs": {"type": "layers", "diff_ids": diff_ids},
-        "history": [{"created": created, "created_by": f"cubake: {one.recipe}"} for one in layers],
+        "history": [*base.get("history", ()), *history],
     }
     return BuiltImage(
         name=image.name,
@@ -67,13 +56,49 @@ def assemble(stack: Stack, layers: Sequence[BuiltLayer]) -> BuiltImage:
     )
 
 
+def _settings(stack: Stack, inherited: dict[str, Any]) -> dict[str, Any]:
+    recipes = [component.recipe for component in (stack.base, *stack.layers)]
+    env = _FOR_NVIDIAS_RUNTIME | {name: value for one in recipes for name, value in one.env.items()}
+    if stack.base.recipe.image:
+        # Nothing of ours may shadow the base's programs, libraries or settings. What we compile
+        # finds its libraries by its own RUNPATH.
+        env |= dict(entry.partition("=")[::2] for entry in inherited.get("Env") or ())
+        env["PATH"] = f"{env.get('PATH', _SYSTEM_PATH)}:/{PREFIX}/bin"
+    else:
+        # ld.so.cache is the base's, and cannot know the layers above it.
+        env = {"PATH": f"/{PREFIX}/bin:{_SYSTEM_PATH}", "LD_LIBRARY_PATH": f"/{PREFIX}/lib"} | env
+    settings = inherited or {"Cmd": ["bash"]}
+    settings = settings | {"Env": [f"{name}={value}" for name, value in env.items()]}
+    if wrappers := [word for recipe in recipes for word in recipe.entrypoint]:
+        settings["Entrypoint"] = [*wrappers, *(inherited.get("Entrypoint") or ())]
+    return settings
+
+
+def _labels(stack: Stack, inherited_layers: int) -> dict[str, str]:
+    licenses = {component.recipe.license for component in (stack.base, *stack.layers)}
+    labels = {
+        "org.opencontainers.image.title": stack.image.name,
+        "org.opencontainers.image.description": stack.image.description,
+        "org.opencontainers.image.version": stack.image.version,
+        "org.opencontainers.image.licenses": " AND ".join(
+            sorted(f"({one})" if " " in one else one for one in licenses)
+        ),
+        "io.cubake.image": stack.image.name,
+        "io.cubake.board": stack.board.name,
+    }
+    if foreign := stack.base.recipe.image:
+        labels["org.opencontainers.image.base.name"] = foreign.reference
+        labels[INHERITED_LABEL] = str(inherited_layers)
+    return labels
+
+
 def loaded_id(client: "DockerClient", built: BuiltImage) -> str | None:
     """The engine's ID of the image, if its tag stands for this very build."""
     found, config = engine.inspect_image(client, built.tag), json.loads(built.config)
     if not found or found["RootFS"].get("Layers") != config["rootfs"]["diff_ids"]:
         return None
-    label = (found["Config"].get("Labels") or {}).get(CONTENT_LABEL)
-    return str(found["Id"]) if label == config["config"]["Labels"][CONTENT_LABEL] else None
+    theirs, ours = ((one.get("Labels") or {}) for one in (found["Config"], config["config"]))
+    return str(found["Id"]) if theirs.get(CONTENT_LABEL) == ours.get(CONTENT_LABEL) else None
 
 
 def ensure_loaded(client: "DockerClient", built: BuiltImage, store: Store) -> str:
@@ -94,8 +119,8 @@ def _layers_in_engine(client: "DockerClient", built: BuiltImage) -> int:
     if engine.uses_containerd_store(client):
         return 0
     wanted = [f"sha256:{layer.sha256}" for layer in built.layers]
-    ours = client.images.list(filters={"label": CONTENT_LABEL}, all=True)
-    stacks = (image.attrs["RootFS"].get("Layers", []) for image in ours)
+    images = (engine.inspect_image(client, one["Id"]) for one in client.api.images())
+    stacks = (image["RootFS"].get("Layers", []) for image in images if image)
     return max((sum(takewhile(bool, map(eq, wanted, stack))) for stack in stacks), default=0)
 
 

@@ -1,6 +1,7 @@
 """Runs inside a build stage, on the builder's own Python, with the standard library alone.
 
 compile BYTES_PER_JOB COMMAND...      runs the command with as many jobs as memory allows
+patch                                 applies the files in patches/, in order
 keep NOTE PATTERN FOLDER [...]        copies results to out/, stripped and stamped
 """
 
@@ -15,6 +16,8 @@ from typing import NoReturn
 
 STAGE = Path("/stage")
 JOB_LIMIT = Path("/run/secrets/jobs")
+OPTIONAL = "optional:"
+"""Before a pattern that may match nothing."""
 _MIN_RESERVE = 256_000_000
 _PACKAGE_NOTE_TYPE = 0xCAFE1A7E
 
@@ -87,10 +90,20 @@ def compile_with_jobs(per_job: int, command: list[str]) -> None:
     os.execvp(command[0], command)
 
 
+def apply_patches() -> None:
+    for patch in sorted(STAGE.glob("patches/*/*")):
+        command = ["patch", "-p1", "--forward", "--batch", "--fuzz=0", "--input", str(patch)]
+        if subprocess.run(command, check=False).returncode:
+            stop(
+                f"The patch {patch.name} does not apply.",
+                "Rebase it on the commit that is being built. The log names the hunks.",
+            )
+
+
 def keep(note: str, placements: list[str]) -> None:
     for pattern, folder in zip(placements[::2], placements[1::2], strict=True):
-        matches = sorted(STAGE.glob(pattern))
-        if not matches:
+        matches = sorted(STAGE.glob(pattern.removeprefix(OPTIONAL)))
+        if not matches and not pattern.startswith(OPTIONAL):
             stop(
                 f"The build made no file that matches '{pattern}'.",
                 "Correct `files.keep`. Its paths start with src/, build/, install/ or toolchain/.",
@@ -134,8 +147,10 @@ def _strip_and_stamp(binary: Path, note: str) -> None:
 
 
 if __name__ == "__main__":
-    action, first, *rest = sys.argv[1:]
+    action, *rest = sys.argv[1:]
     if action == "compile":
-        compile_with_jobs(int(first), rest)
+        compile_with_jobs(int(rest[0]), rest[1:])
+    elif action == "patch":
+        apply_patches()
     else:
-        keep(first, rest)
+        keep(rest[0], rest[1:])

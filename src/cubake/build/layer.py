@@ -1,11 +1,15 @@
 """Writes a tree as a layer: under the prefix, with its manifest."""
 
+import posixpath
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
-from cubake.build import tree as trees
-from cubake.build.tree import File, Link, TarWriter, Tree
 from cubake.errors import FailedError
+from cubake.sources import tree as trees
+from cubake.sources.archives import Archives
+from cubake.sources.tree import File, Link, TarWriter, Tree
 from cubake.spec.board import Board
 from cubake.spec.manifest import LICENSE_FOLDER, MANIFEST_FOLDER, PREFIX, Input, Manifest, Vendored
 from cubake.spec.stack import Component
@@ -16,14 +20,22 @@ _LICENSE_NAME = re.compile(
 
 
 def describe(
-    component: Component, board: Board, sources: list[Input], build_tools: list[Input]
+    component: Component,
+    board: Board,
+    sources: Sequence[Input],
+    build_tools: Sequence[Input] = (),
+    patches: Sequence[Input] = (),
 ) -> Manifest:
     """The manifest as far as it is known before the build."""
     recipe = component.recipe
     versions = {tool.name: tool.version for tool in build_tools}
-    copied = {"version", "description", "supplier", "license", "homepage", "purl", "commit"}
+    about = recipe.model_dump(include={"version", "description", "supplier", "license", "homepage"})
+    # A local source is known by its hash alone, whatever the recipe says of upstream's.
+    if not component.replacement:
+        about["commit"] = next((one.version for one in sources if one.kind == "git"), recipe.commit)
+        about["purl"] = recipe.purl
     return Manifest(
-        **recipe.model_dump(include=copied),
+        **about,
         recipe=recipe.name,
         arch=board.cpu.arch,
         needs=recipe.needs,
@@ -32,6 +44,8 @@ def describe(
         gpu_targets=(f"sm_{recipe.build.gpu}",) if recipe.build.gpu else (),
         sources=tuple(sources),
         build_tools=tuple(build_tools),
+        patches=tuple(patches),
+        compat_driver=recipe.claims.compat_driver or "",
         gpu_code=recipe.claims.gpu_code,
         opens=recipe.claims.opens,
         vendored=tuple(
@@ -45,9 +59,20 @@ def write_base(tree: Tree, manifest: Manifest, result: Path) -> None:
     trees.write_tar(tree | _manifest_file(manifest), result)
 
 
-def write_layer(tree: Tree, component: Component, manifest: Manifest, result: Path) -> None:
-    tree = trees.drop(tree, component.recipe.files.drop)
-    tree = trees.links(tree, component.recipe.files.link, component.file) | tree
+def write_layer(
+    tree: Tree, component: Component, manifest: Manifest, archives: Archives, result: Path
+) -> None:
+    layout = component.recipe.files
+    for pattern in layout.install:
+        for path in _files_matching(pattern, tree, component):
+            tree = tree | archives.installed(cast(File, tree[path]))
+    tree = _with_relative_links(trees.drop(tree, layout.drop))
+    for alias in layout.alias:
+        target = _files_matching(alias.of, tree, component)[-1]
+        tree.setdefault(
+            f"{posixpath.dirname(target)}/{alias.name}", Link(posixpath.basename(target))
+        )
+    tree = trees.links(tree, layout.link, component.file) | tree
     vendored = tuple(_located(claim, tree, component) for claim in manifest.vendored)
     with result.open("wb") as file:
         writer = TarWriter(file)
@@ -60,26 +85,36 @@ def write_layer(tree: Tree, component: Component, manifest: Manifest, result: Pa
         writer.finish()
 
 
+def _with_relative_links(tree: Tree) -> Tree:
+    """A package's absolute link to a file that is now its neighbour becomes a relative one."""
+    mended: Tree = {}
+    for path, entry in tree.items():
+        if isinstance(entry, Link) and entry.target.startswith("/"):
+            name = posixpath.basename(entry.target)
+            neighbour = posixpath.join(posixpath.dirname(path), name)
+            if neighbour != path and neighbour in tree:
+                mended[path] = Link(name)
+    return tree | mended
+
+
 def _located(claim: Vendored, tree: Tree, component: Component) -> Vendored:
     """The claim with its patterns replaced by the files that they match."""
 
     def matches(patterns: tuple[str, ...]) -> tuple[str, ...]:
-        found: list[str] = []
-        for pattern in patterns:
-            files = [
-                path for path, _ in trees.select(tree, pattern) if isinstance(tree[path], File)
-            ]
-            if not files:
-                raise FailedError(
-                    f"The layer has no {pattern}, which the claim for {claim.name} names.",
-                    where=str(component.file),
-                    fix="Keep that file, or correct `claims.vendored`.",
-                )
-            found += sorted(files)
-        return tuple(found)
+        return tuple(path for one in patterns for path in _files_matching(one, tree, component))
 
     paths = {"inside": matches(claim.inside), "license_files": matches(claim.license_files)}
     return claim.model_copy(update=paths)
+
+
+def _files_matching(pattern: str, tree: Tree, component: Component) -> list[str]:
+    if files := [path for path, _ in trees.select(tree, pattern) if isinstance(tree[path], File)]:
+        return sorted(files)
+    raise FailedError(
+        f"The layer has no {pattern}, which its recipe names.",
+        where=str(component.file),
+        fix="Keep that file, or correct `files` or `claims.vendored`.",
+    )
 
 
 def _is_license(path: str) -> bool:

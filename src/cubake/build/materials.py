@@ -4,12 +4,16 @@ import hashlib
 import posixpath
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
-from cubake.build import tree as trees
-from cubake.build.archives import Archives, folder_tree
-from cubake.build.tree import File, Folder, Link, Tree
+from packaging.utils import canonicalize_name
+
 from cubake.errors import InputError
+from cubake.sources import tree as trees
+from cubake.sources.archives import Archives, folder_tree
 from cubake.sources.lock import Pins
+from cubake.sources.resolve import LISTED
+from cubake.sources.tree import File, Folder, Link, Tree
 from cubake.sources.wanted import source_set
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import PYTHON_FOLDER, Input
@@ -28,24 +32,69 @@ class Piece:
     subdir: str = "."
     to: str = "."
     local: Path | None = None
+    form: Literal["archive", "packed", "wrapped", "stand-in"] = "archive"
+    """`packed` stays one file. `wrapped` loses its top folder. A `stand-in` from --source may be
+    shaped like the source that it replaces, or like that source's `subdir`."""
 
     @property
     def identity(self) -> tuple[str, ...]:
-        return self.input.sha256, self.input.file, self.subdir, self.to
+        return self.input.sha256, self.input.file, self.subdir, self.to, self.form
 
 
 def pieces_of(catalog: Catalog, stack: Stack, pins: Pins, component: Component) -> list[Piece]:
     pieces = [Piece(one) for one in pins.of(component.name) if one.kind == "wheel"]
+    local = component.replacement
+    if local and not component.replaced_source:
+        pieces = _with_local_wheel(pieces, local, component.name)
     for source in component.recipe.sources:
-        if source.path:
-            local = catalog.beside(component.file, source.path)
-            pieces.append(Piece(_local_input(local), source.subdir, source.to, local))
+        place = source.subdir, source.to
+        if local and source is component.replaced_source:
+            wrapped = source.git or source.sdist or local.is_dir()
+            pieces.append(
+                Piece(local_input(local), *place, local, "stand-in" if wrapped else "archive")
+            )
+        elif source.path:
+            path = catalog.beside(component.file, source.path)
+            pieces.append(Piece(local_input(path), *place, path))
         elif source.debian:
-            [package] = pins.debian[source_set(stack, source.debian)]
-            pieces.append(Piece(package, source.subdir, source.to))
+            pieces += [Piece(one, *place) for one in pins.debian[source_set(stack, source.debian)]]
         elif not source.pypi:
-            pieces.append(Piece(pins.archive(component.name, source), source.subdir, source.to))
+            locked = pins.archive(component.name, source)
+            pieces.append(Piece(locked, *place, form="wrapped" if source.sdist else "archive"))
+        if source.lists:
+            for one in pins.of(component.name, LISTED):
+                folder = f"{source.to}/{source.lists.to}/{posixpath.dirname(one.file)}"
+                pieces.append(Piece(one, to=folder, form="packed"))
     return pieces
+
+
+def patches_of(catalog: Catalog, layer: Component) -> list[Piece]:
+    """Numbered, so that they are applied in this order."""
+    files: list[Path] = []
+    for name in layer.recipe.build.patches:
+        path = catalog.beside(layer.file, name)
+        found = [path] if path.is_file() else sorted([*path.glob("*.patch"), *path.glob("*.diff")])
+        if not found:
+            raise InputError(
+                "The folder has no .patch or .diff file.", where=str(path), fix="Check the path."
+            )
+        files += found
+    return [
+        Piece(local_input(file), to=f"{number:04}", local=file, form="packed")
+        for number, file in enumerate(files)
+    ]
+
+
+def _with_local_wheel(wheels: list[Piece], local: Path, recipe: str) -> list[Piece]:
+    name = canonicalize_name(local.name.partition("-")[0])
+    others = [piece for piece in wheels if piece.input.name != name]
+    if local.suffix != ".whl" or len(others) == len(wheels):
+        raise InputError(
+            f"{recipe} is made of wheels, and this is none of them.",
+            where=str(local),
+            fix=f"Give a wheel of one of: {', '.join(piece.input.name for piece in wheels)}.",
+        )
+    return [*others, Piece(local_input(local), local=local)]
 
 
 def toolchain_pieces(
@@ -65,10 +114,13 @@ def tree_of(pieces: list[Piece], archives: Archives, store: Store) -> Tree:
     tree: Tree = {}
     for piece in pieces:
         name = posixpath.basename(piece.input.file)
-        content = archives.read(piece.local or store.blob(piece.input.sha256), name)
-        if piece.input.kind == "sdist":
-            content = trees.inside(next(iter(content)).split("/")[0], content)
-        part = trees.inside(piece.subdir, content)
+        path = piece.local or store.blob(piece.input.sha256)
+        content: Tree = (
+            {name: File.at(path)} if piece.form == "packed" else archives.read(path, name)
+        )
+        if piece.form in ("wrapped", "stand-in") and not path.is_dir():
+            content = trees.without_top_folder(content)
+        part = trees.inside(piece.subdir, content) or (content if piece.form == "stand-in" else {})
         if not part and piece.input.kind != "wheel":
             tops = ", ".join(sorted({path.split("/")[0] for path in content})[:12])
             raise InputError(
@@ -112,7 +164,7 @@ def _is_own_alias(path: str, entry: trees.Entry) -> bool:
     return isinstance(entry, Link) and entry.target == f"/usr/{path}"
 
 
-def _local_input(path: Path) -> Input:
+def local_input(path: Path) -> Input:
     if path.is_file():
         size, sha256 = path.stat().st_size, sha256_of(path)
     else:

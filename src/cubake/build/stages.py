@@ -3,7 +3,8 @@
 import json
 from dataclasses import dataclass
 
-from cubake.build.tree import EPOCH
+from cubake.build.in_stage import OPTIONAL
+from cubake.sources.tree import EPOCH
 from cubake.spec.board import Board
 from cubake.spec.recipe import Build, Recipe
 from cubake.spec.stack import Component, Stack
@@ -19,7 +20,6 @@ class SystemStage:
 
     name: str
     platform: str
-    is_base: bool
     foreign_arches: tuple[str, ...] = ()
     script: Command = ()
 
@@ -27,37 +27,43 @@ class SystemStage:
 @dataclass(frozen=True)
 class CompileStage:
     name: str
-    builder: SystemStage
+    builder: SystemStage | None
+    """None for a stage that runs in the foreign base."""
+    platform: str
     env: dict[str, str]
     toolchain_script: Command
+    patch: Command
     commands: tuple[Command, ...]
     keep: Command
 
 
 def base_stage(stack: Stack) -> SystemStage:
     script = _script(stack.base.recipe.build)
-    return SystemStage(stack.base.name, stack.board.platform, is_base=True, script=script)
+    return SystemStage(stack.base.name, stack.board.platform, script=script)
 
 
 def compile_stage(stack: Stack, layer: Component) -> CompileStage:
-    toolchain, build = stack.toolchain_of(layer), layer.recipe.build
-    packages = (*toolchain.system.packages, *build.packages)
-    builder = SystemStage(
-        name=f"{layer.name if build.packages else toolchain.name}-system",
-        platform="$BUILDPLATFORM",
-        is_base=False,
-        foreign_arches=tuple(sorted({name.partition(":")[2] for name in packages} - {""})),
-    )
+    build, keep = layer.recipe.build, layer.recipe.files.keep
+    toolchain = None if build.in_base else stack.toolchain_of(layer)
     with_jobs = (*_IN_STAGE, "compile", str(int(build.memory_per_job)), *_with_env(build))
-    placements = (word for one in layer.recipe.files.keep for word in (one.pattern, one.to))
+    placements = (word for one in keep for word in (OPTIONAL * one.optional + one.pattern, one.to))
     return CompileStage(
         name=layer.name,
-        builder=builder,
-        env=_environment(stack.board, build) | toolchain.recipe.env,
-        toolchain_script=_script(toolchain.recipe.build),
+        builder=_builder_stage(toolchain, layer) if toolchain else None,
+        platform=stack.board.platform,
+        env=_environment(stack.board, build) | (toolchain.recipe.env if toolchain else {}),
+        toolchain_script=_script(toolchain.recipe.build) if toolchain else (),
+        patch=(*_IN_STAGE, "patch") if build.patches else (),
         commands=tuple((*with_jobs, *command) for command in _commands(stack.board, build)),
         keep=(*_IN_STAGE, "keep", _package_note(stack.board, layer.recipe), *placements),
     )
+
+
+def _builder_stage(toolchain: Component, layer: Component) -> SystemStage:
+    own = layer.recipe.build.packages
+    arches = {name.partition(":")[2] for name in (*toolchain.debian.packages, *own)} - {""}
+    name = f"{layer.name if own else toolchain.name}-system"
+    return SystemStage(name, "$BUILDPLATFORM", tuple(sorted(arches)))
 
 
 def _environment(board: Board, build: Build) -> dict[str, str]:
@@ -66,10 +72,9 @@ def _environment(board: Board, build: Build) -> dict[str, str]:
         **{variable: f"{board.triplet}-{tool}" for variable, tool in tools.items()},
         "CUBAKE_GPU": build.gpu or "",
         "CUBAKE_MARCH": board.cpu.march,
-        "DESTDIR": "/stage/install",
         "CCACHE_DIR": "/cache",
         # Every file has the same time, so ccache cannot tell compilers apart by theirs.
-        "CCACHE_COMPILERCHECK": "cat /usr/local/toolchain-id",
+        "CCACHE_COMPILERCHECK": "content" if build.in_base else "cat /usr/local/toolchain-id",
         # Saves running the preprocessor a second time for each file on a cold build.
         "CCACHE_DEPEND": "1",
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
@@ -100,7 +105,7 @@ def _cmake_defaults(board: Board, build: Build) -> dict[str, str]:
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_SYSTEM_NAME": "Linux",
         "CMAKE_SYSTEM_PROCESSOR": board.cpu.arch,
-        "CMAKE_INSTALL_PREFIX": "/",
+        "CMAKE_INSTALL_PREFIX": "/stage/install",
         "CMAKE_BUILD_WITH_INSTALL_RPATH": "ON",
         "CMAKE_INSTALL_RPATH": "$ORIGIN;$ORIGIN/../lib",
         **{f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA")},

@@ -7,19 +7,20 @@ from pathlib import Path
 from typing import Literal
 
 from cubake.build import in_stage, materials
-from cubake.build import tree as trees
-from cubake.build.archives import Archives
 from cubake.build.buildkit import BuildKit
 from cubake.build.dockerfile import Renderer
+from cubake.build.foreign import ForeignBase
 from cubake.build.layer import describe, write_base, write_layer
 from cubake.build.materials import Piece
-from cubake.build.stages import base_stage, compile_stage
-from cubake.build.tree import File, Tree
+from cubake.build.stages import SystemStage, base_stage, compile_stage
+from cubake.sources import tree as trees
+from cubake.sources.archives import Archives
 from cubake.sources.lock import Pins
+from cubake.sources.tree import File, Link, Tree
 from cubake.sources.wanted import base_set, builder_set
 from cubake.spec.catalog import Catalog
-from cubake.spec.manifest import Input, Manifest
-from cubake.spec.model import Arch
+from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input, Manifest
+from cubake.spec.model import DEBIAN_ARCH, Arch
 from cubake.spec.stack import Component, Stack
 from cubake.store import fingerprint
 
@@ -30,12 +31,23 @@ _INSTALL_SCRIPT = "install-debian.sh"
 _ENGINE_LEFTOVERS = ("etc/hostname", "etc/hosts", "etc/resolv.conf", "dev/*", "cubake", "debs")
 
 OnOutput = Callable[[str], None]
+Context = dict[str, Path | bytes]
+
+
+@dataclass(frozen=True)
+class _Tools:
+    """What a stage compiles with."""
+
+    inputs: list[Input]
+    downloads: tuple[Input, ...]
+    key: str
+    context: Callable[[], Context]
 
 
 @dataclass(frozen=True)
 class Step:
     component: Component
-    action: Literal["install", "unpack", "compile"]
+    action: Literal["install", "unpack", "compile", "link"]
     key: str
     downloads: tuple[Input, ...]
     make: Callable[[Path, OnOutput], None]
@@ -43,13 +55,20 @@ class Step:
 
 class Planner:
     def __init__(
-        self, catalog: Catalog, stack: Stack, pins: Pins, builder: Arch, buildkit: BuildKit
+        self,
+        catalog: Catalog,
+        stack: Stack,
+        pins: Pins,
+        builder: Arch,
+        buildkit: BuildKit,
+        foreign: ForeignBase | None = None,
     ) -> None:
         self.catalog = catalog
         self.stack = stack
         self.pins = pins
         self.builder = builder
         self.buildkit = buildkit
+        self.foreign = foreign
         self.store = buildkit.store
         self.renderer = Renderer(catalog)
         script = catalog.find(f"templates/{_INSTALL_SCRIPT}")
@@ -57,15 +76,16 @@ class Planner:
         self.install_script = script.read_text(encoding="utf-8")
 
     def steps(self) -> list[Step]:
-        layers = self.stack.layers
-        made = (
-            self._compiled(one) if one.recipe.compiles else self._unpacked(one) for one in layers
-        )
-        return [self._base(), *made]
+        steps = [self._on_foreign_base(self.foreign) if self.foreign else self._debian_base()]
+        for layer in self.stack.layers:
+            steps.append(self._compiled(layer) if layer.recipe.compiles else self._unpacked(layer))
+        if not self.foreign:
+            steps += [self._links(one) for one in self.stack.layers if one.recipe.image_links]
+        return steps
 
-    def _base(self) -> Step:
+    def _debian_base(self) -> Step:
         base, packages = self.stack.base, self.pins.debian[base_set(self.stack)]
-        manifest = describe(base, self.stack.board, list(packages), [])
+        manifest = describe(base, self.stack.board, packages)
         stage = base_stage(self.stack)
 
         def make(result: Path, on_output: OnOutput) -> None:
@@ -79,64 +99,106 @@ class Planner:
         key = _key(base, manifest, self.renderer.stage(stage), self.install_script)
         return Step(base, "install", key, packages, make)
 
+    def _on_foreign_base(self, foreign: ForeignBase) -> Step:
+        """Names the base, and shows its Python our packages, after its own."""
+        base = self.stack.base
+        manifest = describe(base, self.stack.board, [foreign.input])
+        path = f"{foreign.image.site_packages}/cubake.pth"
+        line = f"import site; site.addsitedir('/{PREFIX}/{PYTHON_FOLDER}')\n"
+
+        def make(result: Path, _: OnOutput) -> None:
+            write_base({path: File.of(line.encode())}, manifest, result)
+
+        return Step(base, "link", _key(base, manifest, path), (), make)
+
+    def _links(self, layer: Component) -> Step:
+        links = {path: f"/{PREFIX}/{target}" for path, target in layer.recipe.image_links.items()}
+
+        def make(result: Path, _: OnOutput) -> None:
+            trees.write_tar({path: Link(target) for path, target in links.items()}, result)
+
+        return Step(layer, "link", fingerprint(LAYER_REVISION, links), (), make)
+
     def _unpacked(self, layer: Component) -> Step:
         """Needs no program of the board's, so it goes straight from the archives to the layer."""
         pieces = materials.pieces_of(self.catalog, self.stack, self.pins, layer)
-        manifest = describe(layer, self.stack.board, [piece.input for piece in pieces], [])
+        manifest = describe(layer, self.stack.board, _inputs(pieces))
 
         def make(result: Path, _: OnOutput) -> None:
             with self._archives() as archives:
-                write_layer(self._kept(layer, pieces, archives), layer, manifest, result)
+                write_layer(self._kept(layer, pieces, archives), layer, manifest, archives, result)
 
         key = _key(layer, manifest, [piece.identity for piece in pieces])
         return Step(layer, "unpack", key, _downloads(pieces), make)
 
     def _compiled(self, layer: Component) -> Step:
-        stage, toolchain = compile_stage(self.stack, layer), self.stack.toolchain_of(layer)
-        sources = materials.pieces_of(self.catalog, self.stack, self.pins, layer)
-        tools = materials.toolchain_pieces(self.catalog, self.stack, self.pins, layer, self.builder)
-        packages = self.pins.debian[builder_set(self.stack, layer, self.builder)]
-        build_tools = list(dict.fromkeys([*(piece.input for piece in tools), *packages]))
-        manifest = describe(layer, self.stack.board, [one.input for one in sources], build_tools)
+        stage = compile_stage(self.stack, layer)
+        pieces = materials.pieces_of(self.catalog, self.stack, self.pins, layer)
+        # Wheels are what the result needs at run time; they go round the stage.
+        wheels = [piece for piece in pieces if piece.input.kind == "wheel"]
+        sources = [piece for piece in pieces if piece not in wheels]
+        patches = materials.patches_of(self.catalog, layer)
+        tools = self._tools(layer, stage.builder)
+        manifest = describe(
+            layer, self.stack.board, _inputs(pieces), tools.inputs, _inputs(patches)
+        )
         runner = Path(in_stage.__file__).read_text(encoding="utf-8")
-        toolchain_id = fingerprint([tool.sha256 for tool in build_tools])
-        source_key = fingerprint(LAYER_REVISION, "source", [one.identity for one in sources])
-        tools_key = fingerprint(LAYER_REVISION, toolchain_id, toolchain.recipe.files.model_dump())
-        texts = self.renderer.stage(stage.builder), self.renderer.stage(stage)
-        stage_key = fingerprint(texts, self.install_script, runner, source_key, tools_key)
-
-        def toolchain_tree(archives: Archives) -> Tree:
-            tree = trees.drop(self._kept(toolchain, tools, archives), toolchain.recipe.files.drop)
-            tree |= trees.links(tree, toolchain.recipe.files.link, toolchain.file)
-            return tree | {"toolchain-id": File.of(toolchain_id.encode())}
+        identities = [piece.identity for piece in (*sources, *patches)]
+        stage_key = fingerprint(self.renderer.stage(stage), runner, identities, tools.key)
 
         def run_stage(exported: Path, on_output: OnOutput) -> None:
-            context = self._system_context(stage.builder.name, packages)
-            context["in_stage.py"] = runner.encode()
-            context[f"{layer.name}/toolchain.tar"] = self._tar(tools_key, toolchain_tree)
-            context[f"{layer.name}/source.tar"] = self._tar(
-                source_key, lambda archives: materials.tree_of(sources, archives, self.store)
-            )
+            context = tools.context() | {"in_stage.py": runner.encode()}
+            context[f"{layer.name}/source.tar"] = self._tar_of(sources)
+            context[f"{layer.name}/patches.tar"] = self._tar_of(patches)
             self._export(layer, context, exported, on_output)
 
         def make(result: Path, on_output: OnOutput) -> None:
             # Kept under a key of its own, so that a new description or claim compiles nothing.
             exported = self.store.derive(stage_key, lambda path: run_stage(path, on_output))
             with self._archives() as archives:
-                tree = archives.read(self.store.blob(exported), "exported.tar")
-                write_layer(materials.plain(tree), layer, manifest, result)
+                tree = materials.tree_of(wheels, archives, self.store)
+                tree |= materials.plain(archives.read(self.store.blob(exported), "exported.tar"))
+                write_layer(tree, layer, manifest, archives, result)
 
-        downloads = (*_downloads([*sources, *tools]), *packages)
-        action: Literal["unpack", "compile"] = (
-            "unpack" if self.store.recall(stage_key) else "compile"
+        key, downloads = _key(layer, manifest, stage_key), (*_downloads(pieces), *tools.downloads)
+        compiled = self.store.recall(stage_key)
+        return Step(layer, "unpack" if compiled else "compile", key, downloads, make)
+
+    def _tools(self, layer: Component, system: SystemStage | None) -> _Tools:
+        if not system:
+            assert self.foreign
+            return _Tools([self.foreign.input], (), self.foreign.input.sha256, dict)
+        toolchain = self.stack.toolchain_of(layer)
+        files = toolchain.recipe.files
+        pieces = materials.toolchain_pieces(
+            self.catalog, self.stack, self.pins, layer, self.builder
         )
-        return Step(layer, action, _key(layer, manifest, stage_key), downloads, make)
+        packages = self.pins.debian[builder_set(self.stack, layer, self.builder)]
+        inputs = list(dict.fromkeys([*_inputs(pieces), *packages]))
+        toolchain_id = fingerprint([tool.sha256 for tool in inputs])
+        tar_key = fingerprint(LAYER_REVISION, toolchain_id, files.model_dump())
+
+        def arrange(archives: Archives) -> Tree:
+            tree = trees.drop(self._kept(toolchain, pieces, archives), files.drop)
+            tree |= trees.links(tree, files.link, toolchain.file)
+            return tree | {"toolchain-id": File.of(toolchain_id.encode())}
+
+        def context() -> Context:
+            tar = {f"{layer.name}/toolchain.tar": self._tar(tar_key, arrange)}
+            return self._system_context(system.name, packages) | tar
+
+        key = fingerprint(tar_key, self.renderer.stage(system), self.install_script)
+        return _Tools(inputs, (*_downloads(pieces), *packages), key, context)
+
+    def _tar_of(self, pieces: list[Piece]) -> Path:
+        key = fingerprint(LAYER_REVISION, [piece.identity for piece in pieces])
+        return self._tar(key, lambda archives: materials.tree_of(pieces, archives, self.store))
 
     def _kept(self, component: Component, pieces: list[Piece], archives: Archives) -> Tree:
         tree, keep = materials.tree_of(pieces, archives, self.store), component.recipe.files.keep
         return trees.keep(tree, keep, component.file) if keep else tree
 
-    def _system_context(self, stage: str, packages: tuple[Input, ...]) -> dict[str, Path | bytes]:
+    def _system_context(self, stage: str, packages: tuple[Input, ...]) -> Context:
         bootstrap = self._tar(
             fingerprint(LAYER_REVISION, "bootstrap", [package.sha256 for package in packages]),
             lambda archives: materials.bootstrap_tree(packages, archives, self.store),
@@ -157,12 +219,17 @@ class Planner:
 
         return self.store.blob(self.store.derive(key, make))
 
-    def _export(
-        self, of: Component, context: dict[str, Path | bytes], result: Path, on_output: OnOutput
-    ) -> None:
-        dockerfile = self.renderer.dockerfile(self.stack)
-        compiles = of.recipe.compiles
-        self.buildkit.export(dockerfile, of.name, context, result, on_output, compiles=compiles)
+    def _export(self, of: Component, context: Context, result: Path, on_output: OnOutput) -> None:
+        self.buildkit.export(
+            self.renderer.dockerfile(self.stack),
+            of.name,
+            context,
+            result,
+            on_output,
+            compiles=of.recipe.compiles,
+            platform=f"linux/{DEBIAN_ARCH[self.builder]}",
+            base=self.foreign.for_stages() if self.foreign and of.recipe.build.in_base else "",
+        )
 
     def _archives(self) -> Archives:
         return Archives(self.store.folder("scratch"))
@@ -171,6 +238,10 @@ class Planner:
 def _key(component: Component, manifest: Manifest, *more: object) -> str:
     layout = component.recipe.files.model_dump()
     return fingerprint(LAYER_REVISION, manifest.model_dump(mode="json"), layout, more)
+
+
+def _inputs(pieces: list[Piece]) -> list[Input]:
+    return [piece.input for piece in pieces]
 
 
 def _downloads(pieces: list[Piece]) -> tuple[Input, ...]:

@@ -13,8 +13,8 @@ from testcontainers.core.container import DockerContainer
 
 from cubake.checks import gpu
 from cubake.checks.results import CheckResult, Status
-from cubake.spec.board import Board
 from cubake.spec.recipe import Check
+from cubake.spec.stack import Stack
 from cubake.store import Store, write_whole
 
 CHECK_LABEL = "io.cubake.check"
@@ -37,13 +37,14 @@ CPU revision\t: 0
 
 class Runner:
     def __init__(
-        self, image_id: str, board: Board, engine: Mapping[str, Any], store: Store
+        self, image_id: str, stack: Stack, engine: Mapping[str, Any], store: Store
     ) -> None:
         """`engine` is the engine's `info`."""
         # Its reaper is an image that would have to be pulled.
         testcontainers_config.ryuk_disabled = True
         self.image_id = image_id
-        self.board = board
+        self.board = board = stack.board
+        self.wrappers = [word for layer in stack.layers for word in layer.recipe.entrypoint]
         self.emulated = engine["Architecture"] != board.cpu.arch
         self.why_no_gpu = gpu.why_no_gpu(board, engine["Architecture"])
         self.cpuinfo = None
@@ -91,7 +92,9 @@ class Runner:
             container.with_copy_into_container(file, f"{_FOLDER}/{file.name}")
         try:
             container.start()
-            code, output = container.exec(["timeout", "-k", "5", str(check.timeout), *check.run])
+            code, output = container.exec(
+                ["timeout", "-k", "5", str(check.timeout), *self.wrappers, *check.run]
+            )
             assert isinstance(output, bytes)
             return -1 if code is None else code, output.decode(errors="replace")
         finally:

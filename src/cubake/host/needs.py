@@ -39,7 +39,7 @@ class Need:
 
 
 def survey(*, for_tests: bool = False) -> list[Need]:
-    needs = [_engine(), _buildkit_client(), _emulator(), _debian_tools()]
+    needs = [_engine(), _buildkit_client(), _emulator(), _source_tools()]
     return [*needs, _test_compilers()] if for_tests else needs
 
 
@@ -131,12 +131,12 @@ def _emulator() -> Need:
     )
 
 
-def _debian_tools() -> Need:
+def _source_tools() -> Need:
     present = {
         "mmdebstrap": _program("mmdebstrap"),
         "debian-archive-keyring": DEBIAN_KEYRING.exists(),
     }
-    return _packages("Debian's tools", present)
+    return _packages("Tools that fetch sources", present | {"git": _program("git")})
 
 
 def _test_compilers() -> Need:

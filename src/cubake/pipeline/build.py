@@ -3,17 +3,21 @@
 import difflib
 import platform
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
+from pathlib import Path
+from typing import Literal
 
 from cubake import engine, process
 from cubake.build.buildkit import BuildKit
 from cubake.build.built import BuiltImage, BuiltLayer
 from cubake.build.dockerfile import Renderer, dockerfile_path
+from cubake.build.foreign import ForeignBase
 from cubake.build.image import assemble, ensure_loaded, loaded_id
 from cubake.build.steps import Planner, Step
-from cubake.errors import FailedError, MachineError
+from cubake.build.wheels import export_wheels
+from cubake.errors import FailedError, InputError, MachineError
 from cubake.pipeline import progress
 from cubake.pipeline.audit import audit_built
 from cubake.sources.download import GoneError
@@ -40,13 +44,18 @@ class ImageBuild:
         locked: bool = False,
         offline: bool = False,
         jobs: int | None = None,
+        builder: str | None = None,
+        cache_from: Sequence[str] = (),
+        cache_to: Sequence[str] = (),
+        sources: Sequence[str] = (),
     ) -> None:
+        """`sources` are RECIPE=PATH."""
         self.catalog = catalog
         self.store = store
-        self.stack = load_stack(catalog, name)
+        self.stack = load_stack(catalog, name, dict(map(_replacement, sources)))
         self.fetcher = Fetcher(store, Mirrors.load(catalog.project), offline=offline)
         self.locker = Locker(catalog, self.stack, self.fetcher, locked=locked)
-        self.buildkit = BuildKit(store, jobs)
+        self.buildkit = BuildKit(store, jobs, builder, cache_from, cache_to)
 
     def lock(self, *, update: bool = False) -> None:
         self.locker.pins(update=update)
@@ -69,41 +78,77 @@ class ImageBuild:
 
     def fetch(self) -> None:
         try:
-            with closing(engine.connect()) as client:
-                cpu = engine.architecture(client)
+            builder = self._builder_arch()
         except MachineError:
-            cpu = platform.machine()
-        self._fetch(_arch(cpu), lambda steps: steps)
+            if self.buildkit.builder:
+                raise
+            builder = _arch(platform.machine())  # Fetching alone needs no engine.
+        self._fetch(builder, lambda steps: steps)
 
     def build(self) -> BuiltImage:
         with closing(engine.connect()) as client:
-            builder = _arch(engine.architecture(client))
-            self.render()
-            steps = self._fetch(builder, self._announce)
-            built = assemble(self.stack, self._make_all(steps))
+            builder = self._builder_arch()
+            self._require_native(builder)
+            if not any(one.replacement for one in (self.stack.base, *self.stack.layers)):
+                self.render()
+            steps, foreign = self._fetch(builder, self._announce)
+            layers = self._make_all(steps)
+            if foreign:
+                built = assemble(self.stack, [*foreign.layers, *layers], foreign.content.config)
+            else:
+                built = assemble(self.stack, layers)
             audit_built(built, self.stack.board, self.stack.image.waivers, self.store)
-            if not loaded_id(client, built):
-                with (
-                    progress.activities() as shown,
-                    shown.running(f"Loading {built.tag} into Docker"),
-                ):
+            outputs = self.stack.image.outputs
+            if "image" in outputs and not loaded_id(client, built):
+                with progress.activities() as shown, shown.running(f"Loading {built.tag}"):
                     ensure_loaded(client, built, self.store)
         built.save(self.store)
-        self._print_result(built)
+        if "wheel" in outputs:
+            for wheel in export_wheels(
+                built, self.store, self.catalog.project / "dist" / built.name
+            ):
+                out.print(f"Built {wheel}: {human_size(wheel.stat().st_size)}", style="bold")
+        if "image" in outputs:
+            self._print_result(built)
         return built
 
-    def _fetch(self, builder: Arch, choose: Callable[[list[Step]], list[Step]]) -> list[Step]:
+    def _builder_arch(self) -> Arch:
+        """The board's own if the builder has such a node, since that one can run every stage."""
+        if self.buildkit.builder:
+            arches = list(map(_arch, self.buildkit.native_cpus()))
+            return self.stack.board.cpu.arch if self.stack.board.cpu.arch in arches else arches[0]
+        with closing(engine.connect()) as client:
+            return _arch(engine.architecture(client))
+
+    def _require_native(self, builder: Arch) -> None:
+        arch = self.stack.board.cpu.arch
+        for layer in self.stack.layers:
+            if layer.recipe.build.in_base and builder != arch:
+                raise MachineError(
+                    f"{layer.name} cannot be cross-compiled: it needs an {arch} builder, and this "
+                    f"one is {builder}.",
+                    fix="Build on such a machine, or name a buildx builder there with --builder. "
+                    f"{layer.recipe.build.otherwise}".strip(),
+                )
+
+    def _fetch(
+        self, builder: Arch, choose: Callable[[list[Step]], list[Step]]
+    ) -> tuple[list[Step], ForeignBase | None]:
         """All steps, after downloading for the chosen ones."""
         while True:
             pins = self.locker.pins()
-            steps = Planner(self.catalog, self.stack, pins, builder, self.buildkit).steps()
+            remote = bool(self.buildkit.builder)
+            foreign = ForeignBase.of(self.stack, pins, self.fetcher, remote_builder=remote)
+            steps = Planner(self.catalog, self.stack, pins, builder, self.buildkit, foreign).steps()
             try:
                 self.fetcher.fetch(one for step in choose(steps) for one in step.downloads)
             except GoneError as error:
                 if not self.locker.replace_gone(error.locked):
                     raise
             else:
-                return steps
+                if foreign:
+                    foreign.fetch()
+                return steps, foreign
 
     def _announce(self, steps: list[Step]) -> list[Step]:
         """Print the plan, and return the steps that are not in the store yet."""
@@ -140,7 +185,10 @@ class ImageBuild:
             with shown.running(f"{step.component.name}: {step.action}") as on_output:
                 sha256 = self.store.derive(step.key, lambda path: step.make(path, on_output))
         size = self.store.blob(sha256).stat().st_size
-        return BuiltLayer(recipe=step.component.name, sha256=sha256, size=size)
+        role: Literal["base", "layer", "links"] = "links" if step.action == "link" else "layer"
+        if step.component is self.stack.base:
+            role = "base"
+        return BuiltLayer(recipe=step.component.name, sha256=sha256, size=size, role=role)
 
     def _print_result(self, built: BuiltImage) -> None:
         board = self.stack.board
@@ -150,6 +198,16 @@ class ImageBuild:
         lines = [(*one.docker_flags, built.tag, *one.command) for one in examples]
         for words in lines or [("-it", built.tag)]:
             out.print(f"  {shlex.join(['docker', 'run', '--rm', *board.docker_run, *words])}")
+
+
+def _replacement(argument: str) -> tuple[str, Path]:
+    recipe, _, written = argument.partition("=")
+    path = Path(written).expanduser()
+    if not written or not path.exists():
+        raise InputError(
+            f"--source {argument} names no file or folder.", fix="Write --source RECIPE=PATH."
+        )
+    return recipe, path.resolve()
 
 
 def _arch(cpu: str) -> Arch:

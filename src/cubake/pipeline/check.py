@@ -21,13 +21,13 @@ def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
     stack, built = load_stack(catalog, name), BuiltImage.load(store, name)
     components = (stack.base, *stack.layers)
     wanted = stack.board.name, [component.name for component in components]
-    if wanted != (built.board, [layer.recipe for layer in built.layers]):
+    if wanted != (built.board, list(dict.fromkeys(layer.recipe for layer in built.layers))):
         raise InputError(
             f"The board or layers of {name} have changed since it was built.",
             fix=f"Run `cubake build {name}`.",
         )
     with closing(engine.connect()) as client:
-        runner = Runner(ensure_loaded(client, built, store), stack.board, client.info(), store)
+        runner = Runner(ensure_loaded(client, built, store), stack, client.info(), store)
     out.print(f"Checking {built.tag}" + (", under QEMU" if runner.emulated else ""), style="bold")
     results = []
     for component in components:

@@ -35,6 +35,8 @@ def print_plan(catalog: Catalog, stack: Stack, steps: list[Step], store: Store) 
             minutes = -(-recipe.build.cpu_minutes // cores)
             state += f", roughly {minutes} min on {cores} core(s) unless the compiler cache has it"
         err.print(f"  {f'{recipe.name} {recipe.version}':{width}}  {state}")
+    if foreign := stack.base.recipe.image:
+        err.print(f"The base is {foreign.reference}; its size is not counted below")
     missing = missing_from(store, (one for step in pending for one in step.downloads))
     size = human_size(sum(one.size for one in missing))
     err.print(f"To download: {size}" if missing else "Nothing to download")

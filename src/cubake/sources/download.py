@@ -1,5 +1,6 @@
 """The one downloader: retries, resumes, and lets nothing with a wrong hash into the store."""
 
+import hashlib
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -13,9 +14,9 @@ from cubake.terminal import without_credentials
 
 RETRY_DELAYS = (0.5, 1.0, 2.0, 4.0)
 _WORTH_RETRYING = {408, 429, 500, 502, 503, 504}
-_WAYS_ROUND = (
-    "Check the network. In mirrors.yaml you can name a mirror, or under `folders` a place "
-    "where you have put the file."
+WAYS_ROUND = (
+    "Check the network. Or name a mirror in mirrors.yaml; or put the file in one of its "
+    "`folders`; or build with --source RECIPE=PATH."
 )
 
 
@@ -65,6 +66,19 @@ class Downloader:
             fix="The file was discarded. Check the mirror, and the hash in the recipe or lock.",
         )
 
+    def learn(self, listed: Input, url: str, sha1: str) -> Input:
+        """Download a file that upstream names by SHA-1 only, and add its size and sha256."""
+        with self.store.scratch() as scratch:
+            file = scratch / "download"
+            self._complete(listed, url, file, lambda _: None)
+            if (found := sha1_of(file)) != sha1:
+                raise FailedError(
+                    f"{listed.file} has the SHA-1 {found}, and its list says {sha1}.",
+                    where=without_credentials(url),
+                    fix="The file was discarded. Check the mirror.",
+                )
+            return listed.model_copy(update={"size": _size(file), "sha256": self.store.adopt(file)})
+
     def _complete(
         self, locked: Input, url: str, partial: Path, on_progress: Callable[[int], None]
     ) -> None:
@@ -80,13 +94,15 @@ class Downloader:
             except httpx.HTTPError as error:
                 cause = without_credentials(str(error)) or type(error).__name__
                 retry = not isinstance(error, httpx.UnsupportedProtocol)
+                if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not furthest:
+                    del delays[1:]  # A server that was never reached is reported within seconds.
             if (size := _size(partial)) > furthest:
                 delays, furthest = list(RETRY_DELAYS), size
             if not (retry and delays) or self.cancelled.wait(delays.pop(0)):
                 raise MachineError(
                     f"{locked.file} could not be downloaded: {cause}.",
                     where=without_credentials(url),
-                    fix=_WAYS_ROUND,
+                    fix=WAYS_ROUND,
                 )
 
     def _append(
@@ -107,6 +123,11 @@ class Downloader:
                         raise httpx.ReadError("cancelled")
                     if 0 < locked.size < file.tell():
                         return  # It cannot be the right file, and might never end.
+
+
+def sha1_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha1").hexdigest()
 
 
 def _size(path: Path) -> int:

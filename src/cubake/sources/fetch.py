@@ -9,8 +9,10 @@ from pathlib import Path
 from rich import progress
 
 from cubake.errors import MachineError
+from cubake.sources import conda
 from cubake.sources.debian import Archive
-from cubake.sources.download import Downloader
+from cubake.sources.download import Downloader, sha1_of
+from cubake.sources.git import Git
 from cubake.sources.mirrors import Mirrors
 from cubake.sources.pypi import Index
 from cubake.spec.manifest import Input
@@ -34,6 +36,17 @@ class Fetcher:
         self.offline = offline
         self.index = Index(mirrors)
         self.archive = Archive(store, mirrors)
+        self.git = Git(store, mirrors)
+
+    def learn(self, listed: Input, sha1: str) -> Input:
+        """Fetch a file that is known by its SHA-1 alone."""
+        if local := next((file for file in self._local_files() if sha1_of(file) == sha1), None):
+            return listed.model_copy(
+                update={"size": local.stat().st_size, "sha256": sha256_of(local)}
+            )
+        err.print(f"Downloading {listed.name}")
+        with closing(Downloader(self.store)) as downloader:
+            return downloader.learn(listed, self.mirrors.redirect(listed.url), sha1)
 
     def fetch(self, inputs: Iterable[Input]) -> None:
         missing = [one for one in missing_from(self.store, inputs) if not self._copy_local(one)]
@@ -46,6 +59,10 @@ class Fetcher:
                 fix="Run `cubake fetch IMAGE` with a network first, or leave out --offline.",
             )
         self.store.require_space(total, "The download")
+        for repository in (one for one in missing if one.kind == "git"):
+            self.git.fetch(repository)
+        if not (missing := missing_from(self.store, missing)):
+            return
         err.print(f"Downloading {len(missing)} file(s), {human_size(total)}")
 
         downloader = Downloader(self.store)
@@ -78,6 +95,8 @@ class Fetcher:
     def _address(self, locked: Input) -> str:
         if locked.kind == "debian":
             return self.archive.address(locked)
+        if locked.kind == "conda":
+            return conda.address(locked, self.mirrors)
         return locked.url or self.index.address(locked)
 
     def _copy_local(self, locked: Input) -> bool:

@@ -2,10 +2,6 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
-
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError, MachineError
 from cubake.sources.debian import PackageSet
@@ -18,10 +14,11 @@ from cubake.sources.lockfile import (
     read_lock,
     write_lock,
 )
-from cubake.sources.wanted import BOARD, Group, debian_sets_of, groups_of
+from cubake.sources.resolve import Resolver, answers, local_lists
+from cubake.sources.wanted import BOARD, debian_sets_of, groups_of
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
-from cubake.spec.recipe import Source
+from cubake.spec.source import Source
 from cubake.spec.stack import Stack
 from cubake.store import fingerprint
 from cubake.terminal import err, warn
@@ -36,26 +33,25 @@ class Pins:
         return self.image.inputs.get(recipe, {}).get(machine, ())
 
     def archive(self, recipe: str, source: Source) -> Input:
-        """The file of an `sdist` or `url` source."""
-        return next(one for one in self.of(recipe) if _answers(one, source))
+        """The file of an `sdist`, `conda`, `url` or `git` source."""
+        return next(one for one in self.of(recipe) if answers(one, source))
 
 
 def spec_hash(stack: Stack) -> str:
-    asked = {"pypi", "sdist", "url", "sha256", "omit"}
-    return fingerprint(
-        [
-            (
-                group.machine,
-                asdict(group.platform),
-                group.pins,
-                [
-                    (name, [one.model_dump(include=asked, exclude_defaults=True) for one in some])
-                    for name, some in group.sources.items()
-                ],
-            )
-            for group in groups_of(stack)
-        ]
-    )
+    def asked(source: Source) -> object:
+        return source.model_dump(exclude={"runs_on", "subdir", "to"}, exclude_defaults=True)
+
+    groups: list[object] = [
+        (
+            group.machine,
+            asdict(group.platform),
+            group.pins,
+            [(name, list(map(asked, sources))) for name, sources in group.sources.items()],
+        )
+        for group in groups_of(stack)
+    ]
+    foreign = stack.base.recipe.image
+    return fingerprint([*groups, foreign.reference] if foreign else groups)
 
 
 class Locker:
@@ -100,54 +96,25 @@ class Locker:
         return self.fetcher.store.root / "apt" / f"instead-of-{name}.yaml"
 
     def _image_lock(self, update: bool) -> ImageLock:
-        relative = image_lock_path(self.stack.image.name)
+        relative, store = image_lock_path(self.stack.image.name), self.fetcher.store
         path = None if update else self.catalog.find(relative)
         old = read_lock(ImageLock, path) if path else ImageLock(spec="")
-        if old.spec == (spec := spec_hash(self.stack)):
+        lists = local_lists(self.stack, store)
+        if old.spec == (spec := spec_hash(self.stack)) and not lists:
             return old
+        destination = self.catalog.project / relative
+        if replaced := [
+            one.name for one in (self.stack.base, *self.stack.layers) if one.replacement
+        ]:
+            # What is resolved round a local source holds for it alone, so it is not tracked.
+            name = fingerprint(spec, old.model_dump(), replaced, lists)
+            destination = store.root / "local-locks" / f"{name}.yaml"
+            if destination.exists() and not self.locked:
+                return read_lock(ImageLock, destination)
         self._announce(relative, "does not match the recipes" if path else "is not there")
-        inputs: dict[str, dict[str, tuple[Input, ...]]] = {}
-        for group in groups_of(self.stack):
-            for recipe, files in self._resolve(group, old).items():
-                inputs.setdefault(recipe, {})[group.machine] = tuple(map(self._sized, files))
-        lock = ImageLock(spec=spec, inputs=inputs)
-        write_lock(lock, self.catalog.project / relative)
+        lock = ImageLock(spec=spec, inputs=Resolver(self.stack, self.fetcher, old).inputs())
+        write_lock(lock, destination)
         return lock
-
-    def _resolve(self, group: Group, old: ImageLock) -> dict[str, list[Input]]:
-        index = self.fetcher.index
-        before = [one for name in group.sources for one in Pins(old, {}).of(name, group.machine)]
-        wanted = [one.pypi for some in group.sources.values() for one in some if one.pypi]
-        preferred = [one for one in before if one.kind == "wheel"]
-        pins = index.versions([*wanted, *group.pins], group.platform, preferred) if wanted else []
-        owned: set[str] = set()
-        resolved: dict[str, list[Input]] = {name: [] for name in group.sources}
-        for recipe, sources in group.sources.items():
-            for source in sources:
-                if source.pypi:
-                    unwanted = owned | set(map(canonicalize_name, source.omit))
-                    wheels = index.wheels([source.pypi], group.platform, pins)
-                    resolved[recipe] += [wheel for wheel in wheels if wheel.name not in unwanted]
-                    owned |= {one.name for one in resolved[recipe] if one.kind == "wheel"}
-                else:
-                    kept = next((one for one in before if _answers(one, source)), None)
-                    resolved[recipe].append(kept or self._archive(source))
-        return resolved
-
-    def _archive(self, source: Source) -> Input:
-        if source.sdist:
-            return self.fetcher.index.sdist(source.sdist)
-        assert source.url and source.sha256
-        file = unquote(urlsplit(source.url).path).rpartition("/")[2]
-        return Input(kind="url", name=file, file=file, size=0, sha256=source.sha256, url=source.url)
-
-    def _sized(self, found: Input) -> Input:
-        """A URL has no size until it is downloaded, and some indexes give none."""
-        if found.size:
-            return found
-        self.fetcher.fetch([found])
-        size = self.fetcher.store.blob(found.sha256).stat().st_size
-        return found.model_copy(update={"size": size})
 
     def _debian_sets(self, update: bool) -> dict[PackageSet, tuple[Input, ...]]:
         known: dict[str, tuple[Input, ...]] = {}
@@ -171,12 +138,4 @@ class Locker:
             raise InputError(f"The lock {problem}.", where=relative, fix=f"{fix}, and commit it.")
         if self.fetcher.offline:
             raise MachineError(f"The lock {problem}.", where=relative, fix=f"{fix} with a network.")
-        err.print(f"Locking {relative}")
-
-
-def _answers(locked: Input, source: Source) -> bool:
-    if not source.sdist:
-        return (locked.url, locked.sha256) == (source.url, source.sha256)
-    wanted = Requirement(source.sdist)
-    same_name = (locked.kind, locked.name) == ("sdist", canonicalize_name(wanted.name))
-    return same_name and wanted.specifier.contains(locked.version, prereleases=True)
+        err.print(f"Resolving what {relative} lacks")

@@ -16,8 +16,10 @@ class Mirrors(Model):
     debian: str = ""
     """Without one, mmdebstrap's default applies."""
     debian_security: str = ""
+    conda: str = ""
+    """conda-forge's channel. Without one, rattler's default applies."""
     rewrite: dict[str, str] = {}
-    """The start of an address, and what to put in its place."""
+    """The start of an address, git repository or image reference, and what to put in its place."""
     folders: tuple[Path, ...] = ()
     """Searched first, for a file with the right hash under any name."""
 

@@ -7,7 +7,7 @@ from packaging.version import Version
 from cubake.sources.debian import PackageSet
 from cubake.sources.pypi import Platform
 from cubake.spec.model import ARCHES, DEBIAN_ARCH, Arch
-from cubake.spec.recipe import Source
+from cubake.spec.source import Source
 from cubake.spec.stack import Component, Stack
 
 BOARD = "board"
@@ -43,7 +43,7 @@ def _group(machine: str, platform: Platform, components: tuple[Component, ...]) 
         component.name: tuple(
             source
             for source in component.recipe.sources
-            if (source.pypi or source.sdist or source.url)
+            if not (source.debian or source.path)
             and (source.runs_on == "board") == (machine == BOARD)
         )
         for component in components
@@ -53,24 +53,24 @@ def _group(machine: str, platform: Platform, components: tuple[Component, ...]) 
 
 
 def base_set(stack: Stack) -> PackageSet:
-    system = stack.base.system
+    system = stack.base.debian
     return PackageSet(system.suite, stack.board.debian_arch, tuple(sorted(set(system.packages))))
 
 
 def builder_set(stack: Stack, layer: Component, builder: Arch) -> PackageSet:
-    system = stack.toolchain_of(layer).system
+    system = stack.toolchain_of(layer).debian
     packages = {*system.packages, *layer.recipe.build.packages}
     return PackageSet(system.suite, DEBIAN_ARCH[builder], tuple(sorted(packages)))
 
 
 def source_set(stack: Stack, package: str) -> PackageSet:
-    return PackageSet(stack.base.system.suite, stack.board.debian_arch, (package,), system=False)
+    return PackageSet(stack.base.debian.suite, stack.board.debian_arch, (package,), system=False)
 
 
 def debian_sets_of(stack: Stack) -> list[PackageSet]:
-    sets = [base_set(stack)]
+    sets = [base_set(stack)] if stack.base.recipe.debian else []
     for component in (*stack.layers, *stack.toolchains.values()):
         sets += [source_set(stack, one.debian) for one in component.recipe.sources if one.debian]
-        if component.recipe.compiles:
+        if component.recipe.build.toolchain:
             sets += [builder_set(stack, component, arch) for arch in ARCHES]
     return list(dict.fromkeys(sets))

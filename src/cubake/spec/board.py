@@ -33,6 +33,8 @@ class Driver(Model):
 class Compat(Model):
     use: Literal["forbidden", "allowed", "required"]
     """Whether a forward-compatibility driver may, or must, replace the stock libcuda."""
+    package: Literal["standard", "orin"] = "standard"
+    """Which of NVIDIA's compat packages fits."""
     compute_capability: ComputeCapability | None = None
     """What the GPU reports under that driver, where it differs."""
 

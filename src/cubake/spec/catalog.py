@@ -40,10 +40,12 @@ class Catalog:
         """A file that a recipe names. A user's recipe may also name one that ships."""
         if found := self.find(f"recipes/{relative}"):
             return found
+        if (self.project / relative).exists():
+            return self.project / relative
         raise InputError(
-            f"There is no {relative} beside the recipe.",
+            f"There is no {relative} beside the recipe or in the project.",
             where=str(recipe),
-            fix=f"Put it at {recipe.parent / relative}, or correct the path.",
+            fix=f"Put it at {self.project / relative}, or correct the path.",
         )
 
     def files(self, kind: Kind) -> dict[str, Path]:

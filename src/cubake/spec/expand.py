@@ -17,6 +17,7 @@ from cubake.spec.recipe import Option, Recipe
 Options = dict[str, bool | str | tuple[str, ...]]
 
 _JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
+_JINJA.filters["prefixed"] = lambda words, start: [start + word for word in words]
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
@@ -28,9 +29,13 @@ class _Declared(Model):
     options: dict[Variable, Option] = {}
 
 
-def expand(written: Table, board: Board, chosen: Mapping[str, Tree]) -> tuple[Recipe, Options]:
+def expand(
+    written: Table, board: Board, chosen: Mapping[str, Tree], *, replaced: bool = False
+) -> tuple[Recipe, Options]:
+    """`replaced` says that --source stands in for the recipe's source."""
     options = _options(written, chosen)
     names = {"board": board, "options": SimpleNamespace(**options), "prefix": f"/{PREFIX}"}
+    names["replaced"] = replaced
     table = _without(written, "variants")
     variants = written.get("variants", Items())
     for variant in variants if isinstance(variants, Items) else [variants]:
@@ -138,5 +143,5 @@ def _template_error(error: Exception, where: str) -> InputError:
     return InputError(
         f"This template cannot be filled in: {cause}.",
         where=where,
-        fix="A template may use board.*, options.* and prefix; `cubake show BOARD` lists facts.",
+        fix="A template may use board, options, prefix and replaced. See `cubake show BOARD`.",
     )

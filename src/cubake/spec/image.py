@@ -1,7 +1,7 @@
 """An image: a board, a base and layers."""
 
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -42,4 +42,6 @@ class Image(Model):
     base: LayerChoice = Field(default_factory=lambda: LayerChoice(recipe="debian"))
     layers: tuple[LayerChoice, ...]
     """Bottom first. What they need is added below them; toolchains are listed to set options."""
+    outputs: tuple[Literal["image", "wheel"], ...] = Field(default=("image",), min_length=1)
+    """`image` is tagged in Docker; `wheel` copies the wheels that the layers keep to dist/."""
     waivers: tuple[Waiver, ...] = ()

@@ -11,6 +11,8 @@ PREFIX = "opt/cubake"
 MANIFEST_FOLDER = "share/cubake"
 LICENSE_FOLDER = "share/licenses"
 PYTHON_FOLDER = "python"
+INHERITED_LABEL = "io.cubake.inherited-layers"
+"""On an image: how many layers at the bottom are a foreign base's."""
 
 
 class Record(Model):
@@ -21,14 +23,15 @@ class Record(Model):
 
 class Input(Record):
     kind: str
-    """wheel, sdist, debian, url or path."""
+    """wheel, sdist, debian, conda, url, git, image or path."""
     name: str
     version: str = ""
     file: str
     size: int
     sha256: str
+    """For git, of our tar of the checkout. For an image, its digest in the registry."""
     url: str = ""
-    """Only where the recipe itself gives the address."""
+    """Only where the recipe itself gives the address. A repository's ends in #ref."""
 
 
 class Vendored(Model):
@@ -74,4 +77,6 @@ class Manifest(Record):
     """Files that must hold GPU code."""
     opens: tuple[str, ...] = ()
     """Sonames that are opened at run time, and so appear in no DT_NEEDED."""
+    compat_driver: str = ""
+    """A folder that the launcher puts first when its driver is newer than the board's."""
     vendored: tuple[Vendored, ...] = ()

@@ -43,12 +43,21 @@ def _compute_capability(value: object) -> object:
     return f"{found[1]}.{found[2]}"
 
 
+def _compiles(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"expected a regular expression ({error})") from None
+    return text
+
+
 NAME_PATTERN = r"[a-z0-9]+([._-][a-z0-9]+)*"
 Name = Annotated[str, matching(NAME_PATTERN, "lower-case letters and digits, joined by - . or _")]
 Dotted = Annotated[str, matching(r"\d+(\.\d+)+", "a version such as 13.2")]
 Version = Annotated[str, matching(r"\w[\w.+~-]*", "a version such as 1.2.0")]
 Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "64 lower-case hexadecimal digits")]
 Variable = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name")]
+Pattern = Annotated[str, AfterValidator(_compiles)]
 RelativePath = Annotated[str, AfterValidator(_inside)]
 ComputeCapability = Annotated[str, BeforeValidator(_compute_capability)]
 Arch = Literal["aarch64", "x86_64"]

@@ -1,39 +1,14 @@
 """A recipe: how one component is obtained, built, laid out and checked."""
 
-import re
 from typing import Annotated, Literal, Self
 
-from packaging.requirements import InvalidRequirement, Requirement
-from pydantic import AfterValidator, ByteSize, Field, PositiveInt, model_validator
+from pydantic import ByteSize, Field, PositiveInt, model_validator
 
 from cubake.spec.manifest import Vendored
-from cubake.spec.model import Dotted, Model, Name, RelativePath, Sha256, Variable, Version, matching
+from cubake.spec.model import Model, Name, Pattern, RelativePath, Variable, Version, matching
+from cubake.spec.source import DebianPackage, DebianSystem, ForeignImage, PythonRequirement, Source
 
-
-def _requirement(text: str) -> str:
-    try:
-        parsed = Requirement(text)
-    except InvalidRequirement:
-        raise ValueError("expected a requirement such as name[extra]==1.0") from None
-    if parsed.url:
-        raise ValueError("expected a name and version; give an address as a `url` source")
-    return str(parsed)
-
-
-def _pattern(text: str) -> str:
-    try:
-        re.compile(text)
-    except re.error as error:
-        raise ValueError(f"expected a regular expression ({error})") from None
-    return text
-
-
-PythonRequirement = Annotated[str, AfterValidator(_requirement)]
-DebianPackage = Annotated[str, matching(r"[a-z0-9][a-z0-9.+-]+(:\w+)?", "a Debian package's name")]
 OneLine = Annotated[str, matching(r"[^\x00-\x1f]*", "one line of text")]
-Url = Annotated[
-    str, matching(r"https?://[^\s/@]+/\S+", "an http(s) address with no password in it")
-]
 Environment = dict[Variable, OneLine]
 
 
@@ -44,53 +19,15 @@ class Option(Model):
     choices: tuple[str, ...] = ()
 
 
-class Source(Model):
-    """One input. Give exactly one of pypi, sdist, debian, url and path."""
-
-    pypi: PythonRequirement | None = None
-    """Wheels, with their dependencies. They land in python/."""
-    sdist: PythonRequirement | None = None
-    debian: DebianPackage | None = None
-    """One package of the base's Debian release, unpacked, without its dependencies."""
-    url: Url | None = None
-    path: RelativePath | None = None
-    """A file or folder beside the recipe."""
-    sha256: Sha256 | None = None
-    """Of the file at `url`."""
-    omit: tuple[Name, ...] = ()
-    """Dependencies of `pypi` to leave out of this layer."""
-    runs_on: Literal["board", "builder"] = "board"
-    """In a toolchain: whose architecture the wheels are for. The builder's land in builder/."""
-    subdir: RelativePath = "."
-    """The folder to take from the archive. An sdist's top folder is already gone."""
-    to: RelativePath = "."
-    """Where it lands among the recipe's sources."""
-
-    @model_validator(mode="after")
-    def _is_one_thing(self) -> Self:
-        if sum(map(bool, (self.pypi, self.sdist, self.debian, self.url, self.path))) != 1:
-            raise ValueError("expected exactly one of pypi, sdist, debian, url and path")
-        if bool(self.url) != bool(self.sha256):
-            raise ValueError("`url` and `sha256` go together")
-        if not self.pypi and (self.omit or self.runs_on != "board"):
-            raise ValueError("`omit` and `runs_on` go with `pypi` only")
-        if self.pypi and (self.subdir, self.to) != (".", "."):
-            raise ValueError("wheels take no `subdir` or `to`; use files.keep")
-        return self
-
-
-class DebianSystem(Model):
-    suite: Name
-    packages: tuple[DebianPackage, ...]
-    """Installed with their dependencies, beside the essential packages."""
-    python: Dotted
-    """The version of this system's Python, for which wheels are chosen."""
-    glibc: Dotted
-
-
 class Build(Model):
     kind: Literal["unpack", "cmake", "make", "script"] = "unpack"
     toolchain: Name | None = None
+    in_base: bool = False
+    """Instead of a toolchain, use the foreign base's own compilers, on the board's kind of CPU."""
+    otherwise: str = ""
+    """For `in_base`: what a user with no such builder can do instead."""
+    patches: tuple[RelativePath, ...] = ()
+    """Files, or folders of .patch and .diff files, applied in order with `patch -p1`."""
     packages: tuple[DebianPackage, ...] = ()
     """More Debian packages for the builder. Add :arm64 to a library for the board."""
     link_against: tuple[Name, ...] = ()
@@ -114,13 +51,25 @@ class Placement(Model):
     """Files or folders. * stays within one folder; ** crosses folders."""
     to: RelativePath
     """The folder that they go into."""
+    optional: bool = False
+    """Whether it may match nothing."""
+
+
+class Alias(Model):
+    name: Annotated[str, matching(r"\w[^/]*", "a file's name")]
+    of: RelativePath
+    """The file, in some folder, beside which the link is made."""
 
 
 class Files(Model):
     keep: tuple[Placement, ...] = ()
     """What goes into the layer. An unpacked recipe that names nothing keeps everything."""
+    install: tuple[RelativePath, ...] = ()
+    """Wheels among those files, to install into python/."""
     drop: tuple[RelativePath, ...] = ()
     """What is then taken out again."""
+    alias: tuple[Alias, ...] = ()
+    """Second names, such as a soname, for where the sources lack them."""
     link: tuple[Placement, ...] = ()
     """Relative links to make."""
 
@@ -130,6 +79,8 @@ class Claims(Model):
     """Files that must hold GPU code."""
     opens: tuple[str, ...] = ()
     """Sonames that are opened at run time."""
+    compat_driver: RelativePath | None = None
+    """The folder of a compat driver that goes first when it is newer than the board's."""
     vendored: tuple[Vendored, ...] = ()
 
 
@@ -139,7 +90,7 @@ class Check(Model):
     """A command that must exit with 0 in a container of the image."""
     files: tuple[RelativePath, ...] = ()
     """Files beside the recipe, copied to the command's working folder."""
-    expect: Annotated[str, AfterValidator(_pattern)] = ""
+    expect: Pattern = ""
     """A regular expression that its output must hold."""
     gpu: bool = False
     """Whether it needs the board's GPU."""
@@ -170,6 +121,10 @@ class Recipe(Model):
     options: dict[Variable, Option] = {}
     debian: DebianSystem | None = None
     """The system of a base, or the one that a toolchain runs in."""
+    image: ForeignImage | None = None
+    """For a base, instead of `debian`."""
+    provides: tuple[Name, ...] = ()
+    """Recipes that this base makes needless. They are added only if an image lists them."""
     sources: tuple[Source, ...] = ()
     pins: tuple[PythonRequirement, ...] = ()
     """Resolved together with the image's wheels to hold their versions, but not installed."""
@@ -178,6 +133,10 @@ class Recipe(Model):
     claims: Claims = Field(default_factory=Claims)
     env: Environment = {}
     """Set in the image; from a toolchain, in the builds that use it."""
+    entrypoint: tuple[str, ...] = ()
+    """Put before the image's entrypoint."""
+    image_links: dict[RelativePath, RelativePath] = {}
+    """Links from outside the prefix to paths in it. A foreign base's own folders get none."""
     checks: tuple[Check, ...] = ()
     example: Example | None = None
 
@@ -188,12 +147,18 @@ class Recipe(Model):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         build = self.build
-        if (self.kind == "layer") == bool(self.debian):
+        if bool(self.debian) + bool(self.image) != (self.kind != "layer"):
             raise ValueError("a base or a toolchain has the key `debian`, and a layer does not")
+        if self.kind != "base" and (self.image or self.provides):
+            raise ValueError("only a base has `image` and `provides`")
         if self.kind == "base" and self.sources:
             raise ValueError("a base has no `sources`; put them in a layer")
-        if self.compiles and not (build.toolchain and self.files.keep):
-            raise ValueError("a recipe that compiles needs `build.toolchain` and `files.keep`")
+        if self.compiles and not (bool(build.toolchain) != build.in_base and self.files.keep):
+            raise ValueError(
+                "a recipe that compiles needs `build.toolchain` or `in_base`, and `files.keep`"
+            )
+        if build.in_base and (build.packages or build.link_against or build.kind != "script"):
+            raise ValueError("`in_base` runs a script, with no `packages` or `link_against`")
         if build.kind == "script" and not build.script:
             raise ValueError("`build.kind: script` needs `build.script`")
         if build.kind == "unpack" and build.model_fields_set - {"kind"}:

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from cubake.errors import InputError
+from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.expand import Options, expand
 from cubake.spec.image import Image
 from cubake.spec.located import Items, Table, Text, Tree, at
 from cubake.spec.model import parse
-from cubake.spec.recipe import DebianSystem, Recipe
+from cubake.spec.recipe import Recipe
+from cubake.spec.source import DebianSystem, Source, System
 
 
 @dataclass(frozen=True)
@@ -19,16 +20,34 @@ class Component:
     recipe: Recipe
     options: Options
     file: Path
+    replacement: Path | None = None
+    """From --source."""
 
     @property
     def name(self) -> str:
         return self.recipe.name
 
     @property
-    def system(self) -> DebianSystem:
+    def system(self) -> System:
         """Of a base or a toolchain, which validation makes sure have one."""
-        assert self.recipe.debian
+        system = self.recipe.debian or self.recipe.image
+        assert system
+        return system
+
+    @property
+    def debian(self) -> DebianSystem:
+        if not self.recipe.debian:
+            raise InputError(
+                f"Debian packages cannot be added to {self.name}, which is not a Debian of ours.",
+                fix="Give the .deb as a `url` source.",
+            )
         return self.recipe.debian
+
+    @property
+    def replaced_source(self) -> Source | None:
+        """The first source that is not wheels. With none, a local wheel replaces its namesake."""
+        sources = self.recipe.sources if self.replacement else ()
+        return next((source for source in sources if not source.pypi), None)
 
 
 @dataclass(frozen=True)
@@ -45,26 +64,37 @@ class Stack:
 
 
 def load_component(
-    catalog: Catalog, name: str, board: Board, chosen: Mapping[str, Tree] | None = None
+    catalog: Catalog,
+    name: str,
+    board: Board,
+    chosen: Mapping[str, Tree] | None = None,
+    replacement: Path | None = None,
 ) -> Component:
-    recipe, options = expand(catalog.table("recipe", name), board, chosen or {})
-    return Component(recipe, options, catalog.file("recipe", name))
+    written = catalog.table("recipe", name)
+    recipe, options = expand(written, board, chosen or {}, replaced=bool(replacement))
+    return Component(recipe, options, catalog.file("recipe", name), replacement)
 
 
-def load_stack(catalog: Catalog, name: str) -> Stack:
+def load_stack(catalog: Catalog, name: str, replacements: Mapping[str, Path] = {}) -> Stack:
     written = catalog.table("image", name)
     image = parse(Image, written)
-    walk = _Walk(catalog, catalog.board(_text(written["board"])))
-    base = walk.choose(written.get("base", at(written.where, image.base.recipe)))
+    walk = _Walk(catalog, catalog.board(_text(written["board"])), replacements)
+    base_name = walk.choose(written.get("base", at(written.where, image.base.recipe)))
     entries = written["layers"]
     assert isinstance(entries, Items)
     listed = [walk.choose(entry) for entry in entries]
+    base = walk.of_kind("base", base_name)
     for recipe in listed:
         if walk.component(recipe).recipe.kind != "toolchain":
-            walk.add_layer(recipe, ())
-    return Stack(
-        image, walk.board, walk.of_kind("base", base), tuple(walk.layers.values()), walk.toolchains
-    )
+            walk.add_layer(recipe, (), base)
+    replaceable = [one for one in walk.layers.values() if one.recipe.sources]
+    names = [one.name for one in (*replaceable, base) if one is not base or base.recipe.image]
+    if strangers := set(replacements) - set(names):
+        raise InputError(
+            f"{name} has no recipe '{min(strangers)}' whose source --source could replace.",
+            fix=suggest(min(strangers), names),
+        )
+    return Stack(image, walk.board, base, tuple(walk.layers.values()), walk.toolchains)
 
 
 def _text(tree: Tree) -> Text:
@@ -74,7 +104,8 @@ def _text(tree: Tree) -> Text:
 
 
 class _Walk:
-    def __init__(self, catalog: Catalog, board: Board) -> None:
+    def __init__(self, catalog: Catalog, board: Board, replacements: Mapping[str, Path]) -> None:
+        self.replacements = replacements
         self.catalog = catalog
         self.board = board
         self.chosen: dict[str, Table] = {}
@@ -92,8 +123,8 @@ class _Walk:
 
     def component(self, name: Text) -> Component:
         if name not in self.loaded:
-            chosen = self.chosen.get(name)
-            self.loaded[name] = load_component(self.catalog, name, self.board, chosen)
+            chosen, local = self.chosen.get(name), self.replacements.get(name)
+            self.loaded[name] = load_component(self.catalog, name, self.board, chosen, local)
         return self.loaded[name]
 
     def of_kind(self, kind: str, name: Text) -> Component:
@@ -106,7 +137,7 @@ class _Walk:
             )
         return component
 
-    def add_layer(self, name: Text, above: tuple[str, ...]) -> None:
+    def add_layer(self, name: Text, above: tuple[str, ...], base: Component) -> None:
         if name in above:
             cycle = " -> ".join([*above[above.index(name) :], name])
             raise InputError(
@@ -117,8 +148,16 @@ class _Walk:
         if name in self.layers:
             return
         layer = self.of_kind("layer", name)
+        if layer.recipe.build.in_base and not base.recipe.image:
+            raise InputError(
+                f"{name} is compiled inside the base, and {base.name} has no compiler.",
+                where=name.where,
+                fix=f"Use a base such as ngc-pytorch. {layer.recipe.build.otherwise}".strip(),
+            )
+        provided = set(base.recipe.provides) - {*self.chosen, *layer.recipe.build.link_against}
         for need in layer.recipe.needs:
-            self.add_layer(self._mention(layer, need), (*above, name))
+            if need not in provided:
+                self.add_layer(self._mention(layer, need), (*above, name), base)
         if toolchain := layer.recipe.build.toolchain:
             self.toolchains[toolchain] = self.of_kind("toolchain", self._mention(layer, toolchain))
         self.layers[name] = layer

@@ -12,6 +12,14 @@ Image = Annotated[str, typer.Argument(metavar="IMAGE", help="A name from `cubake
 Locked = Annotated[
     bool, typer.Option("--locked", help="Fail rather than use anything that is not in the lock.")
 ]
+Builder = Annotated[
+    str | None, typer.Option("--builder", help="A buildx builder to run the stages on.")
+]
+Sources = Annotated[
+    list[str] | None,
+    typer.Option("--source", metavar="RECIPE=PATH", help="A local archive or tree as its source."),
+]
+Cache = list[str] | None
 
 
 def register(app: typer.Typer) -> None:
@@ -30,9 +38,11 @@ def lock(
     print(f"The lock of {image} is current.")
 
 
-def fetch(image: Image, locked: Locked = False) -> None:
+def fetch(
+    image: Image, locked: Locked = False, builder: Builder = None, source: Sources = None
+) -> None:
     """Download all that `build --offline` needs."""
-    _image_build(image, locked=locked).fetch()
+    _image_build(image, locked=locked, builder=builder, sources=source or ()).fetch()
     print(f"The store has every input of {image}.")
 
 
@@ -54,9 +64,22 @@ def build(
     ] = None,
     locked: Locked = False,
     offline: Annotated[bool, typer.Option("--offline", help="Use only the store.")] = False,
+    builder: Builder = None,
+    source: Sources = None,
+    cache_from: Annotated[Cache, typer.Option(help="A BuildKit cache to read.")] = None,
+    cache_to: Annotated[Cache, typer.Option(help="A BuildKit cache to write.")] = None,
 ) -> None:
     """Fetch, build and audit an image, and tag it cubake/IMAGE."""
-    _image_build(image, jobs=jobs, locked=locked, offline=offline).build()
+    _image_build(
+        image,
+        jobs=jobs,
+        locked=locked,
+        offline=offline,
+        builder=builder,
+        sources=source or (),
+        cache_from=cache_from or (),
+        cache_to=cache_to or (),
+    ).build()
 
 
 def check(image: Image) -> None:

@@ -14,15 +14,16 @@ import stat
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
 import zstandard
 
-from cubake.build.tree import File, Folder, Link, Tree, plain_mode
+from cubake import process
 from cubake.errors import InputError
+from cubake.sources.tree import File, Folder, Link, Tree, plain_mode
 from cubake.spec.manifest import PYTHON_FOLDER
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -69,6 +70,12 @@ class Archives(ExitStack):
                 return _installed(self._zip(path))
             if name.endswith(".zip"):
                 return self._zip(path)
+            if name.endswith(".conda"):
+                parts = [one for inner, one in self._zip(path).items() if _TAR_NAME.search(inner)]
+                trees = [
+                    self._tar(io.BytesIO(one.read())) for one in parts if isinstance(one, File)
+                ]
+                return {inner: entry for tree in trees for inner, entry in tree.items()}
             if name.endswith(".deb"):
                 return self._tar(_deb_data(path))
             if _TAR_NAME.search(name):
@@ -79,8 +86,12 @@ class Archives(ExitStack):
             ) from None
         return {name: File.at(path)}
 
-    def _zip(self, path: Path) -> Tree:
-        archive = self.enter_context(zipfile.ZipFile(path))
+    def installed(self, wheel: File) -> Tree:
+        """The files of a wheel that lies in another tree."""
+        return _installed(self._zip(self.enter_context(wheel.open())))
+
+    def _zip(self, source: Path | IO[bytes]) -> Tree:
+        archive = self.enter_context(zipfile.ZipFile(source))
         tree: Tree = {}
         for info in archive.infolist():
             mode = info.external_attr >> 16
@@ -110,29 +121,51 @@ class Archives(ExitStack):
 
     def _seekable(self, raw: IO[bytes]) -> IO[bytes]:
         """Trees are written in sorted order, which a compressed stream cannot give."""
-        head = raw.read(6)
-        raw.seek(0)
-        for magic, decompress in _DECOMPRESSORS.items():
-            if head.startswith(magic):
-                plain = self.enter_context(tempfile.TemporaryFile(dir=self.scratch))  # noqa: SIM115
-                shutil.copyfileobj(decompress(raw), plain, 1 << 20)
-                raw.close()
-                plain.seek(0)
-                return plain
-        return raw
+        if not (content := decompressed(raw)):
+            return raw
+        plain = self.enter_context(tempfile.TemporaryFile(dir=self.scratch))  # noqa: SIM115
+        shutil.copyfileobj(content, plain, 1 << 20)
+        raw.close()
+        plain.seek(0)
+        return plain
 
 
-def folder_tree(root: Path) -> Tree:
+def folder_tree(root: Path, *, checked_out: bool = False) -> Tree:
+    """Of a working tree, only what git does not ignore, unless it was just `checked_out`."""
     tree: Tree = {}
+    for path in _walk(root) if checked_out or not (root / ".git").exists() else _git_files(root):
+        name = path.relative_to(root).as_posix()
+        if path.is_symlink():
+            tree[name] = Link(str(path.readlink()))
+        elif path.is_file():
+            tree[name] = File.at(path)
+    return tree
+
+
+def _walk(root: Path) -> Iterator[Path]:
     for folder, subfolders, files in os.walk(root):
         subfolders[:] = [name for name in subfolders if name not in _NOT_SOURCE]
-        for path in (Path(folder, name) for name in {*subfolders, *files} - _NOT_SOURCE):
-            name = path.relative_to(root).as_posix()
-            if path.is_symlink():
-                tree[name] = Link(str(path.readlink()))
-            elif path.is_file():
-                tree[name] = File.at(path)
-    return tree
+        yield from (Path(folder, name) for name in {*subfolders, *files} - _NOT_SOURCE)
+
+
+def _git_files(root: Path) -> Iterator[Path]:
+    for flags in (["--recurse-submodules"], ["--others", "--exclude-standard"]):
+        result = process.run(["git", "ls-files", "-z", *flags], cwd=root)
+        if result.code:
+            raise InputError(
+                f"git cannot list this working tree:\n{result.complaint}",
+                where=str(root),
+                fix="Mend the repository, or give an archive of it.",
+            )
+        yield from (root / name for name in result.stdout.split("\0") if name)
+
+
+def decompressed(raw: IO[bytes]) -> IO[bytes] | None:
+    """The content of a compressed stream, or None if it is not compressed."""
+    head = raw.read(6)
+    raw.seek(0)
+    readers = (reader for magic, reader in _DECOMPRESSORS.items() if head.startswith(magic))
+    return next((reader(raw) for reader in readers), None)
 
 
 def _member(archive: tarfile.TarFile, info: tarfile.TarInfo) -> IO[bytes]:

@@ -69,6 +69,12 @@ def inside(folder: str, tree: Tree) -> Tree:
     return {path.removeprefix(start): one for path, one in tree.items() if path.startswith(start)}
 
 
+def without_top_folder(tree: Tree) -> Tree:
+    """Source archives wrap their files in one folder."""
+    tops = {path.split("/")[0] for path in tree}
+    return (inside(min(tops), tree) if len(tops) == 1 else {}) or tree
+
+
 def select(tree: Tree, pattern: str) -> Iterator[tuple[str, str]]:
     """Each path that is, or lies in, a match; and that path from the match's own name on."""
     regex = _regex(pattern)
@@ -158,7 +164,7 @@ def tar_header(path: str, entry: Entry) -> bytes:
 
 def _place(tree: Tree, placement: Placement, where: Path) -> list[tuple[str, str]]:
     found = list(select(tree, placement.pattern))
-    if not found:
+    if not found and not placement.optional:
         tops = sorted({"/".join(path.split("/")[:2]) for path in tree})
         raise InputError(
             f"No file matches '{placement.pattern}'.",

@@ -1,0 +1,52 @@
+"""Packages of conda-forge, resolved and located by rattler, which is imported only when needed."""
+
+from typing import Literal
+
+from cubake.errors import InputError, MachineError
+from cubake.sources.mirrors import Mirrors
+from cubake.spec.manifest import Input
+from cubake.spec.model import Arch
+from cubake.store import Store
+from cubake.terminal import without_credentials
+
+
+def folders(arch: Arch) -> tuple[Literal["linux-64", "linux-aarch64", "noarch"], ...]:
+    return "linux-64" if arch == "x86_64" else "linux-aarch64", "noarch"
+
+
+def resolve(pin: str, arch: Arch, mirrors: Mirrors, store: Store) -> Input:
+    import asyncio
+
+    from rattler import Gateway, MatchSpec
+
+    try:
+        query = Gateway(cache_dir=store.folder("conda")).query(
+            [mirrors.conda or "conda-forge"], folders(arch), [MatchSpec(pin)], recursive=False
+        )
+        records = [record for found in asyncio.run(query) for record in found if record.sha256]
+    except Exception as error:  # rattler's errors share no base class.
+        raise MachineError(
+            f"conda-forge could not be read: {without_credentials(str(error))}.",
+            fix="Check the network, or name another channel as `conda` in mirrors.yaml.",
+        ) from None
+    if not records:
+        raise InputError(
+            f"conda-forge has no {pin} for {arch}.",
+            fix="Correct the name or version in the recipe.",
+        )
+    newest = max(records, key=lambda one: (one.build_number, one.file_name.endswith(".conda")))
+    name, _, version = pin.partition("==")
+    return Input(
+        kind="conda",
+        name=name,
+        version=version,
+        file=f"{newest.subdir}/{newest.file_name}",
+        size=newest.size or 0,
+        sha256=(newest.sha256 or b"").hex(),
+    )
+
+
+def address(locked: Input, mirrors: Mirrors) -> str:
+    from rattler import Channel
+
+    return f"{(mirrors.conda or Channel('conda-forge').base_url).rstrip('/')}/{locked.file}"

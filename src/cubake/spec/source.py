@@ -1,0 +1,114 @@
+"""Where a recipe's inputs come from."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from packaging.requirements import InvalidRequirement, Requirement
+from pydantic import AfterValidator, model_validator
+
+from cubake.spec.model import Dotted, Model, Name, Pattern, RelativePath, Sha256, matching
+
+
+def _requirement(text: str) -> str:
+    try:
+        parsed = Requirement(text)
+    except InvalidRequirement:
+        raise ValueError("expected a requirement such as name[extra]==1.0") from None
+    if parsed.url:
+        raise ValueError("expected a name and version; give an address as a `url` source")
+    return str(parsed)
+
+
+PythonRequirement = Annotated[str, AfterValidator(_requirement)]
+DebianPackage = Annotated[str, matching(r"[a-z0-9][a-z0-9.+-]+(:\w+)?", "a Debian package's name")]
+Url = Annotated[
+    str, matching(r"https?://[^\s/@]+/\S+", "an http(s) address with no password in it")
+]
+_KINDS = ("pypi", "sdist", "debian", "conda", "url", "git", "path")
+
+
+class Listed(Model):
+    """Further downloads that a file of a git source lists. They are locked, and left packed."""
+
+    file: RelativePath
+    line: Pattern
+    """Matches each line that lists one, with the groups name, url and sha1."""
+    skip: tuple[str, ...] = ()
+    """Names that are not needed. * is a wildcard."""
+    to: RelativePath
+    """Each lands in this folder, under its address less the https://."""
+
+    @model_validator(mode="after")
+    def _has_the_groups(self) -> Self:
+        if not {"name", "url", "sha1"} <= set(re.compile(self.line).groupindex):
+            raise ValueError("`line` needs the groups (?P<name>), (?P<url>) and (?P<sha1>)")
+        return self
+
+
+class Source(Model):
+    """One input. Give exactly one of pypi, sdist, debian, conda, url, git and path."""
+
+    pypi: PythonRequirement | None = None
+    """Wheels, with their dependencies. They land in python/."""
+    sdist: PythonRequirement | None = None
+    debian: DebianPackage | None = None
+    """One package of the base's Debian release, unpacked, without its dependencies."""
+    conda: Annotated[str, matching(r"[\w.-]+==[\w.!+]+", "NAME==VERSION")] | None = None
+    """One package of conda-forge, unpacked, without its dependencies."""
+    url: Url | None = None
+    git: Url | None = None
+    """A repository, with its submodules."""
+    path: RelativePath | None = None
+    """A file or folder in recipes/, or else in the project."""
+    sha256: Sha256 | None = None
+    """Of the file at `url`."""
+    ref: Annotated[str, matching(r"\w[\w./+-]*", "a full commit hash, tag or branch")] | None = None
+    """Of `git`. The lock holds the commit that it stood for."""
+    lists: Listed | None = None
+    omit: tuple[Name, ...] = ()
+    """Dependencies of `pypi` to leave out of this layer."""
+    runs_on: Literal["board", "builder"] = "board"
+    """In a toolchain: whose architecture the wheels are for. The builder's land in builder/."""
+    subdir: RelativePath = "."
+    """The folder to take from the archive. An sdist's top folder is already gone."""
+    to: RelativePath = "."
+    """Where it lands among the recipe's sources."""
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if sum(bool(getattr(self, kind)) for kind in _KINDS) != 1:
+            raise ValueError(f"expected exactly one of {', '.join(_KINDS)}")
+        if bool(self.url) != bool(self.sha256):
+            raise ValueError("`url` and `sha256` go together")
+        if bool(self.git) != bool(self.ref) or (self.lists and not self.git):
+            raise ValueError("`git` needs `ref`, and `ref` and `lists` go with `git` only")
+        if not self.pypi and (self.omit or self.runs_on != "board"):
+            raise ValueError("`omit` and `runs_on` go with `pypi` only")
+        if self.pypi and (self.subdir, self.to) != (".", "."):
+            raise ValueError("wheels take no `subdir` or `to`; use files.keep")
+        return self
+
+
+class System(Model):
+    python: Dotted
+    """The version of this system's Python, for which wheels are chosen."""
+    glibc: Dotted
+
+
+class DebianSystem(System):
+    suite: Name
+    packages: tuple[DebianPackage, ...]
+    """Installed with their dependencies, beside the essential packages."""
+
+
+class ForeignImage(System):
+    """Somebody else's image, as a base."""
+
+    reference: Annotated[
+        str,
+        matching(
+            r"[\w.:/-]+:\w[\w.-]*(@sha256:[0-9a-f]{64})?", "REGISTRY/NAME:TAG, and @DIGEST if known"
+        ),
+    ]
+    site_packages: RelativePath
+    """The folder of its Python in which a .pth file is read."""

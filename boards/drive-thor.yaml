@@ -16,7 +16,7 @@ driver:
     - "libnvcudla.so*"
     - libnvsocsys.so
     - libnvtegrahv.so
-compat: {use: required, compute_capability: "11.0"}
+compat: {use: required, package: orin, compute_capability: "11.0"}
 docker_run: [--runtime, nvidia]
 recognise:
   - {file: /etc/nvidia/version-ubuntu-rootfs.txt}

@@ -24,4 +24,6 @@ checks:
     run:
       - python3
       - -c
-      - import ctypes; ctypes.CDLL("libcudart.so.13"); ctypes.CDLL("libcublas.so.13")
+      - import ctypes, sys; [ctypes.CDLL(name) for name in sys.argv[1:]]
+      - "{{ prefix }}/lib/libcudart.so.13"
+      - "{{ prefix }}/lib/libcublas.so.13"

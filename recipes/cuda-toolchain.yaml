@@ -26,7 +26,7 @@ debian:
 sources:
   - {pypi: "cuda-toolkit[nvcc,crt,nvvm]=={{ options.version }}", runs_on: builder}
   - {pypi: cmake, runs_on: builder}
-  - pypi: "cuda-toolkit[cudart,cccl,crt,culibos]=={{ options.version }}"
+  - pypi: "cuda-toolkit[cudart,cccl,crt,culibos,nvml]=={{ options.version }}"
 files:
   # The first to supply a file wins: the board's headers, then the few that only nvcc's wheel has.
   keep:
@@ -64,7 +64,7 @@ build:
       ln -sf "${library#lib/}" "${library%%.so.*}.so"
     done
     # The wheels have no libcuda to link against. This one is never shipped.
-    mkdir lib/stubs
+    mkdir -p lib/stubs
     $CC -E -Iinclude include/cuda.h | grep -oP 'CUresult\s+\Kcu\w+(?=\s*\()' | sort -u |
       sed 's/.*/void &(void) {}/' |
       $CC -x c -shared -fPIC -Wl,-soname,libcuda.so.1 -o lib/stubs/libcuda.so -

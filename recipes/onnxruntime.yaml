@@ -1,15 +1,18 @@
 # yaml-language-server: $schema=../schemas/recipe.json
-description: onnxruntime-gpu, the official wheel
+description: onnxruntime-gpu, the official wheel or one compiled for the board
 version: "{{ options.version }}"
 supplier: Microsoft Corporation
 license: MIT
 homepage: https://onnxruntime.ai
-needs: [cuda-runtime, cuda-math, cudnn]
 options:
-  version: {default: 1.32.0, description: The version of onnxruntime-gpu}
-sources:
-  - pypi: "onnxruntime-gpu=={{ options.version }}"
-pins: ["onnxruntime-gpu[cuda,cudnn]=={{ options.version }}"]
+  version: {default: 1.32.0, description: The version of the official wheel}
+  from_source: {type: flag, default: false, description: Compile it inside the NGC base instead}
+  ref:
+    default: da9b5e364c465de65c49d91e696cd6485270757f
+    description: The commit, tag or branch to compile; this one is v1.28.0
+  repository: {default: "https://github.com/microsoft/onnxruntime", description: Where `ref` is}
+  patches: {type: list, default: [], description: "Patch files, or folders of them"}
+  keep_wheel: {type: flag, default: false, description: Keep the compiled wheel beside its files}
 claims:
   gpu_code: [python/onnxruntime/capi/libonnxruntime_providers_cuda.so]
   opens: [libcudnn.so.9, libcufft.so.12, libnvrtc.so.13]
@@ -23,9 +26,68 @@ checks:
       - python3
       - links.py
       - "{{ prefix }}/python/onnxruntime/capi/libonnxruntime_providers_cuda.so"
-      - "{{ prefix }}/python/onnxruntime/capi/libonnxruntime_providers_shared.so"
+      - "--after={{ prefix }}/python/onnxruntime/capi/libonnxruntime_providers_shared.so"
     files: [shared/links.py]
   - name: right-numbers-on-gpu
     run: [python3, run_model.py, CUDAExecutionProvider]
     files: [onnxruntime/run_model.py]
     gpu: true
+variants:
+  - when: not options.from_source
+    needs: [cuda-runtime, cuda-math, cudnn]
+    sources: [{pypi: "onnxruntime-gpu=={{ options.version }}"}]
+    pins: ["onnxruntime-gpu[cuda,cudnn]=={{ options.version }}"]
+  - when: options.from_source
+    version: "{{ 'local' if replaced else options.ref[:40] | replace('/', '-') }}"
+    sources:
+      - git: "{{ options.repository }}"
+        ref: "{{ options.ref }}"
+        lists:
+          file: cmake/deps.txt
+          line: '(?P<name>[\w-]+);(?P<url>https://[^;]+);(?P<sha1>[0-9a-fA-F]{40})'
+          to: mirror
+          skip:
+            - coremltools
+            - dawn
+            - directx_headers
+            - google_benchmark
+            - googletest
+            - googlexnnpack
+            - microsoft_wil
+            - mimalloc
+            - onnx_tensorrt
+            - protoc_*
+            - tensorboard
+      # What the wheel requires, less NumPy: the base's torch was built against the base's own.
+      - pypi: flatbuffers
+      - pypi: packaging
+      - pypi: protobuf
+    build:
+      kind: script
+      in_base: true
+      otherwise: To take the official wheel, set the option from_source of onnxruntime to false.
+      gpu: "{{ board.sm }}"
+      patches: "{{ options.patches }}"
+      memory_per_job: 13 GB
+      cpu_minutes: 180
+      script: |
+        cuda=$(/usr/local/cuda/bin/nvcc --version | grep -oP 'release \K[0-9.]+')
+        if ! /usr/local/cuda/bin/nvcc --list-gpu-code | grep -x "sm_$CUBAKE_GPU"; then
+          echo "cubake-stop: The base's nvcc $cuda does not know the GPU sm_$CUBAKE_GPU."
+          echo "cubake-fix: Choose a newer tag of the base."
+          exit 1
+        fi
+        # From 1.29 on, telemetry is compiled in unless this flag is given.
+        quiet=$(grep -so -m1 -e --no_telemetry tools/ci_build/build_args.py | head -n 1 || true)
+        bash build.sh --config Release --build_dir /stage/build --build_shared_lib --build_wheel \
+          --parallel "$CUBAKE_JOBS" --nvcc_threads 1 \
+          --use_cuda --cuda_version "$cuda" --cuda_home /usr/local/cuda --cudnn_home /usr \
+          --skip_tests --skip_submodule_sync --allow_running_as_root \
+          --compile_no_warning_as_error $quiet \
+          --cmake_extra_defines "CMAKE_CUDA_ARCHITECTURES=$CUBAKE_GPU" \
+            onnxruntime_BUILD_UNIT_TESTS=OFF FETCHCONTENT_TRY_FIND_PACKAGE_MODE=NEVER \
+            onnxruntime_CMAKE_DEPS_MIRROR_DIR=/stage/src/mirror
+    files:
+      keep: [{from: build/Release/dist/*.whl, to: share/wheels}]
+      install: [share/wheels/*.whl]
+      drop: "{{ [] if options.keep_wheel else ['share/wheels'] }}"

@@ -46,7 +46,6 @@ ENV \
     OBJCOPY="aarch64-linux-gnu-objcopy" \
     CUBAKE_GPU="121" \
     CUBAKE_MARCH="armv8.2-a+fp16+dotprod+i8mm+bf16" \
-    DESTDIR="/stage/install" \
     CCACHE_DIR="/cache" \
     CCACHE_COMPILERCHECK="cat /usr/local/toolchain-id" \
     CCACHE_DEPEND="1" \
@@ -74,7 +73,7 @@ RUN ["bash", "-euo", "pipefail", "-c", "eval \"$(printf \"%s\\n\" \"$@\")\"", "s
      "  ln -sf \"${library#lib/}\" \"${library%%.so.*}.so\"", \
      "done", \
      "# The wheels have no libcuda to link against. This one is never shipped.", \
-     "mkdir lib/stubs", \
+     "mkdir -p lib/stubs", \
      "$CC -E -Iinclude include/cuda.h | grep -oP 'CUresult\\s+\\Kcu\\w+(?=\\s*\\()' | sort -u |", \
      "  sed 's/.*/void &(void) {}/' |", \
      "  $CC -x c -shared -fPIC -Wl,-soname,libcuda.so.1 -o lib/stubs/libcuda.so -", \

@@ -1,6 +1,6 @@
 # Written by `cubake lock`. Do not edit.
 format: 1
-spec: 70bd7dfd12eeecceec8e5925907ed64b518e6b3f57d2c30027086c877a265faa
+spec: 8ae69f66efe5a084c08f5500dbbdb312f14c6b361bcc9212ecf6b44fcc8bf30b
 inputs:
   cuda-runtime:
     board:
@@ -30,6 +30,7 @@ inputs:
     - {kind: wheel, name: nvidia-cuda-crt, version: 13.2.86, file: nvidia_cuda_crt-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 133298, sha256: 3294669c379ef3382804bc077fec22a48753a743c75c83c1ee3c224bb049423f}
     - {kind: wheel, name: nvidia-cuda-culibos, version: 13.2.86, file: nvidia_cuda_culibos-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 24694, sha256: f7e236ad34e871b49c46613c96fed7cc1bf7b525b57a944fc49eda859566eb61}
     - {kind: wheel, name: nvidia-cuda-runtime, version: 13.2.86, file: nvidia_cuda_runtime-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 2341433, sha256: 37844957894bfdecf90243568d21a2cb251b66106915b71459a23c8e6ef2da69}
+    - {kind: wheel, name: nvidia-nvml-dev, version: 13.2.86, file: nvidia_nvml_dev-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 131083, sha256: cae2d003c96fe328ad3ad911a0d4e1237fbaca5d80baf35063e943aa1de4870d}
     aarch64:
     - {kind: wheel, name: cuda-toolkit, version: 13.2.2, file: cuda_toolkit-13.2.2-py2.py3-none-any.whl, size: 2607, sha256: d12edc1aad1356236a2ee10c0d794b1aff5d3e79bfeca54867c3bb8e5afd87b0}
     - {kind: wheel, name: nvidia-cuda-crt, version: 13.2.86, file: nvidia_cuda_crt-13.2.86-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl, size: 133298, sha256: 3294669c379ef3382804bc077fec22a48753a743c75c83c1ee3c224bb049423f}

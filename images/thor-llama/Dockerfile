@@ -44,7 +44,6 @@ ENV \
     OBJCOPY="aarch64-linux-gnu-objcopy" \
     CUBAKE_GPU="110" \
     CUBAKE_MARCH="armv8.2-a+fp16+dotprod+i8mm+bf16" \
-    DESTDIR="/stage/install" \
     CCACHE_DIR="/cache" \
     CCACHE_COMPILERCHECK="cat /usr/local/toolchain-id" \
     CCACHE_DEPEND="1" \
@@ -72,7 +71,7 @@ RUN ["bash", "-euo", "pipefail", "-c", "eval \"$(printf \"%s\\n\" \"$@\")\"", "s
      "  ln -sf \"${library#lib/}\" \"${library%%.so.*}.so\"", \
      "done", \
      "# The wheels have no libcuda to link against. This one is never shipped.", \
-     "mkdir lib/stubs", \
+     "mkdir -p lib/stubs", \
      "$CC -E -Iinclude include/cuda.h | grep -oP 'CUresult\\s+\\Kcu\\w+(?=\\s*\\()' | sort -u |", \
      "  sed 's/.*/void &(void) {}/' |", \
      "  $CC -x c -shared -fPIC -Wl,-soname,libcuda.so.1 -o lib/stubs/libcuda.so -", \
@@ -105,7 +104,6 @@ ENV \
     OBJCOPY="aarch64-linux-gnu-objcopy" \
     CUBAKE_GPU="110a" \
     CUBAKE_MARCH="armv8.2-a+fp16+dotprod+i8mm+bf16" \
-    DESTDIR="/stage/install" \
     CCACHE_DIR="/cache" \
     CCACHE_COMPILERCHECK="cat /usr/local/toolchain-id" \
     CCACHE_DEPEND="1" \
@@ -133,7 +131,7 @@ RUN ["bash", "-euo", "pipefail", "-c", "eval \"$(printf \"%s\\n\" \"$@\")\"", "s
      "  ln -sf \"${library#lib/}\" \"${library%%.so.*}.so\"", \
      "done", \
      "# The wheels have no libcuda to link against. This one is never shipped.", \
-     "mkdir lib/stubs", \
+     "mkdir -p lib/stubs", \
      "$CC -E -Iinclude include/cuda.h | grep -oP 'CUresult\\s+\\Kcu\\w+(?=\\s*\\()' | sort -u |", \
      "  sed 's/.*/void &(void) {}/' |", \
      "  $CC -x c -shared -fPIC -Wl,-soname,libcuda.so.1 -o lib/stubs/libcuda.so -", \
@@ -146,15 +144,14 @@ RUN --mount=type=cache,id=cubake-ccache,target=/cache --mount=type=secret,id=job
     --mount=type=tmpfs,target=/tmp \
     ["python3", "/cubake/in_stage.py", "compile", "1000000000", "cmake", "-S", ".", "-B", \
      "../build", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_SYSTEM_NAME=Linux", \
-     "-DCMAKE_SYSTEM_PROCESSOR=aarch64", "-DCMAKE_INSTALL_PREFIX=/", \
+     "-DCMAKE_SYSTEM_PROCESSOR=aarch64", "-DCMAKE_INSTALL_PREFIX=/stage/install", \
      "-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON", "-DCMAKE_INSTALL_RPATH=$ORIGIN;$ORIGIN/../lib", \
      "-DCMAKE_C_COMPILER_LAUNCHER=ccache", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache", \
      "-DCMAKE_CUDA_COMPILER_LAUNCHER=ccache", "-DCMAKE_CUDA_ARCHITECTURES=110a-real", \
      "-DBUILD_SHARED_LIBS=ON", "-DGGML_BACKEND_DL=ON", "-DGGML_NATIVE=OFF", \
-     "-DLLAMA_BUILD_COMMIT=f5e6915", "-DLLAMA_BUILD_EXAMPLES=OFF", "-DLLAMA_BUILD_TESTS=OFF", \
-     "-DLLAMA_OPENSSL=OFF", "-DLLAMA_USE_PREBUILT_UI=OFF", \
-     "-DGGML_CPU_ARM_ARCH=armv8.2-a+fp16+dotprod+i8mm+bf16", "-DGGML_CUDA=ON", \
-     "-DGGML_CUDA_NCCL=OFF"]
+     "-DLLAMA_BUILD_EXAMPLES=OFF", "-DLLAMA_BUILD_TESTS=OFF", "-DLLAMA_OPENSSL=OFF", \
+     "-DLLAMA_USE_PREBUILT_UI=OFF", "-DGGML_CPU_ARM_ARCH=armv8.2-a+fp16+dotprod+i8mm+bf16", \
+     "-DGGML_CUDA=ON", "-DGGML_CUDA_NCCL=OFF", "-DLLAMA_BUILD_COMMIT=f5e6915"]
 RUN --mount=type=cache,id=cubake-ccache,target=/cache --mount=type=secret,id=jobs \
     --mount=type=tmpfs,target=/tmp \
     ["python3", "/cubake/in_stage.py", "compile", "1000000000", "cmake", "--build", "../build", \
@@ -164,22 +161,21 @@ RUN --mount=type=cache,id=cubake-ccache,target=/cache --mount=type=secret,id=job
     ["python3", "/cubake/in_stage.py", "compile", "1000000000", "bash", "-euo", "pipefail", "-c", \
      "eval \"$(printf \"%s\\n\" \"$@\")\"", "script", \
      "mkdir ../build/texts", \
-     "sed '/^$/Q; s|^// \\?||' ggml/src/ggml-cpu/llamafile/sgemm.cpp > ../build/texts/tinyblas.txt", \
-     "sed -n '/^This software is available under 2/,$p' vendor/stb/stb_image.h > ../build/texts/stb.txt", \
-     "sed -n '/^This software is available as a choice/,$p' vendor/miniaudio/miniaudio.h \\", \
-     "  > ../build/texts/miniaudio.txt", \
-     "sed -n '/This is free and unencumbered/,/unlicense.org/p' vendor/sheredom/subprocess.h \\", \
-     "  > ../build/texts/unlicense.txt", \
-     "test -z \"$(find ../build/texts -empty)\""]
+     "extract() { if [ -f \"$2\" ]; then sed -n \"$3\" \"$2\" > \"../build/texts/$1.txt\"; fi; }", \
+     "extract tinyblas ggml/src/ggml-cpu/llamafile/sgemm.cpp '/^$/q; s|^// \\?||p'", \
+     "extract stb vendor/stb/stb_image.h '/^This software is available under 2/,$p'", \
+     "extract miniaudio vendor/miniaudio/miniaudio.h '/^This software is available as a choice/,$p'", \
+     "extract unlicense vendor/sheredom/subprocess.h '/This is free and unenc/,/unlicense.org/p'", \
+     "find ../build/texts -type f -empty -delete"]
 RUN ["python3", "/cubake/in_stage.py", "keep", \
      "{\"type\":\"generic\",\"name\":\"llama-cpp\",\"version\":\"1.0.0-dev+f5e6915\",\"architecture\":\"arm64\",\"license\":\"MIT\"}", \
      "build/bin/llama-server", "bin", "build/bin/llama-bench", "bin", "build/bin/libggml-c*.so", \
-     "bin", "build/bin/lib*-impl.so", "lib", "build/bin/lib*.so.*", "lib", "src/LICENSE", \
-     "share/licenses/llama-cpp", "src/licenses/*", "share/licenses/llama-cpp", "build/texts/*", \
-     "share/licenses/llama-cpp", "src/vendor/cpp-httplib/LICENSE", \
-     "share/licenses/llama-cpp/cpp-httplib", "src/vendor/hash/xxhash/LICENSE", \
-     "share/licenses/llama-cpp/xxhash", "src/vendor/hash/sha256/LICENSE", \
-     "share/licenses/llama-cpp/sha256", "src/vendor/hash/rotate-bits/LICENSE.md", \
+     "bin", "build/bin/lib*.so*", "lib", "src/LICENSE", "share/licenses/llama-cpp", \
+     "optional:src/licenses/*", "share/licenses/llama-cpp", "optional:build/texts/*", \
+     "share/licenses/llama-cpp", "optional:src/vendor/cpp-httplib/LICENSE", \
+     "share/licenses/llama-cpp/cpp-httplib", "optional:src/vendor/hash/xxhash/LICENSE", \
+     "share/licenses/llama-cpp/xxhash", "optional:src/vendor/hash/sha256/LICENSE", \
+     "share/licenses/llama-cpp/sha256", "optional:src/vendor/hash/rotate-bits/LICENSE.md", \
      "share/licenses/llama-cpp/rotate-bits"]
 
 FROM scratch AS llama-cpp

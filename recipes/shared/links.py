@@ -1,15 +1,18 @@
-"""Has the real loader resolve every library and symbol of a file. Only the driver may be absent.
+"""Has the real loader resolve every library and symbol of files. Only the driver may be absent."""
 
-Further arguments are libraries that the program opens before this one.
-"""
-
+import argparse
 import os
 import re
 import subprocess
 import sys
 
-env = {**os.environ, "LD_PRELOAD": " ".join(sys.argv[2:])}
-result = subprocess.run(["ldd", "-r", sys.argv[1]], capture_output=True, text=True, env=env)
+parser = argparse.ArgumentParser()
+parser.add_argument("files", nargs="+")
+parser.add_argument("--after", default="", help="a library that the program opens before them")
+arguments = parser.parse_args()
+
+env = {**os.environ, "LD_PRELOAD": arguments.after}
+result = subprocess.run(["ldd", "-r", *arguments.files], capture_output=True, text=True, env=env)
 report = result.stdout + result.stderr
 libraries = set(re.findall(r"(\S+) => not found", report))
 symbols = set(re.findall(r"undefined symbol: ([^\s,]+)", report))

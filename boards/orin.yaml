@@ -1,0 +1,32 @@
+# yaml-language-server: $schema=../schemas/board.json
+description: Jetson Orin, JetPack 6.2
+cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod, page_size: 4096}
+os: {name: Ubuntu 22.04, glibc: "2.35", glibcxx: 3.4.30}
+compute_capability: "8.7"
+driver:
+  cuda: "12.6"
+  version: 540.4.0
+  libraries:
+    - libcuda.so.1
+    - "libnvidia-*"
+    - "libcudadebugger.so.*"
+    - "libnvcuvid.so.*"
+    - "libnvrm_*"
+    - libnvos.so
+    - "libnvsci*"
+    - "libnvcudla.so*"
+    - libnvsocsys.so
+    - libnvtegrahv.so
+compat: {use: allowed, package: orin}
+docker_run: [--runtime, nvidia]
+recognise:
+  - {file: /etc/nv_tegra_release, contains: "(release)"}
+  - {file: /proc/device-tree/model, contains: Orin}
+references:
+  cpu: march is inferred for the Cortex-A78AE; the page size is unconfirmed
+  os: owners' logs; glibc and glibcxx are Ubuntu 22.04's, unconfirmed on the board
+  compute_capability: owners' logs
+  driver: owners' logs; the libraries are unconfirmed
+  compat: NVIDIA/nvidia-container-toolkit PR 1614
+  docker_run: as for Jetson Thor
+  recognise: inferred from Jetson Thor's files

@@ -1,0 +1,12 @@
+# yaml-language-server: $schema=../../schemas/image.json
+description: NGC PyTorch with onnxruntime-gpu from source, llama.cpp and Colibrì for GB10
+board: gb10
+base: ngc-pytorch
+layers:
+  - cuda-runtime
+  - cuda-compat
+  - cuda-probe
+  - colibri
+  - llama-cpp
+  - recipe: onnxruntime
+    options: {from_source: true}

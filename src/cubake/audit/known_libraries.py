@@ -12,6 +12,8 @@ NVIDIA = re.compile(
     r"|nccl|npp|nvblas|nvcomp|nvinfer|nvjpeg|nvJitLink|nvrtc|nvshmem|nvidia-|cudadebugger"
     rf"|cuda(?={_HASH}\.so))[\w.-]*"
 )
+DRIVER_EXTRA = re.compile(r"libnvidia-pkcs11[\w.-]*")
+"""The driver's parts for confidential computing. Each links another OpenSSL."""
 ONNXRUNTIME_PROVIDER = re.compile(r"libonnxruntime_providers_\w+\.so")
 
 IN_EVERY_OS = re.compile(

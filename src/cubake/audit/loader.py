@@ -61,11 +61,20 @@ class Process:
 
 class Loader:
     def __init__(
-        self, inventory: Inventory, board: Board, library_path: tuple[str, ...], *, is_system: bool
+        self,
+        inventory: Inventory,
+        board: Board,
+        library_path: tuple[str, ...],
+        *,
+        is_system: bool,
+        dormant: tuple[str, ...] = (),
     ) -> None:
-        """`is_system` is for an image. Anything else runs on the board's own OS."""
+        """`is_system` is for an image. Anything else runs on the board's own OS.
+
+        The libraries in `dormant` folders load only if a search leads to them.
+        """
         self._inventory, self._board, self._is_system = inventory, board, is_system
-        self._library_path = library_path
+        self._library_path, self._dormant = library_path, dormant
         self._system_path: tuple[str, ...] = ()
         if is_system:
             configured = search_path.configured_folders(inventory.tree)
@@ -85,8 +94,8 @@ class Loader:
         processes: list[Process] = []
         seen: set[str] = set()
         for entry, binary in loadable:
-            if entry.path not in seen:
-                processes.append(self._load(Loaded(entry, binary, entry.folder)))
+            if entry.path not in seen and entry.folder not in self._dormant:
+                processes.append(self.load(Loaded(entry, binary, entry.folder)))
                 seen.update(loaded.entry.path for loaded in processes[-1].objects)
         return processes
 
@@ -121,7 +130,7 @@ class Loader:
             for loaded in process.objects
         }
 
-    def _load(self, root: Loaded) -> Process:
+    def load(self, root: Loaded) -> Process:
         process = Process([root])
         by_name = {root.binary.soname: Found(root.entry, root.origin)}
         paths = {root.entry.path}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 
+from cubake.audit import inherited
 from cubake.audit import waivers as waiving
 from cubake.audit.findings import Report, one_per_cause
 from cubake.audit.rules import RULES
@@ -23,5 +24,6 @@ def audit(
     subject = Subject(inventory, board, tuple(library_path))
     ours = waiving.audit_waivers(waivers, RULES, inventory.target)
     # Rules speak of one file at a time, so that whatever re-grades by file comes before the merge.
-    per_file = (finding for check in RULES.values() for finding in check(subject))
+    found = (finding for check in RULES.values() for finding in check(subject))
+    per_file = inherited.regraded(found, subject)
     return Report(inventory.target, board, one_per_cause(waiving.apply(per_file, ours, today)))

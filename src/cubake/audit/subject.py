@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from cubake.audit import driver, search_path
+from cubake.audit import driver, launcher, reach, search_path
 from cubake.audit.driver import Driver
 from cubake.audit.known_libraries import LIBCUDA
 from cubake.audit.loader import Loader
@@ -38,6 +38,10 @@ class Subject:
     def loader(self) -> Loader:
         assumed = (posixpath.dirname(self.assumed_compat.path),) if self.assumed_compat else ()
         return self._loader((*assumed, *self._declared_library_path))
+
+    @cached_property
+    def overlays(self) -> list[launcher.Overlay]:
+        return launcher.overlays(self.inventory, self.board)
 
     @cached_property
     def shipped_drivers(self) -> list[Driver]:
@@ -89,8 +93,28 @@ class Subject:
         inventory = self.inventory
         return bool(inventory.debian_package_of(path) or inventory.distributions_of(path))
 
+    def is_in_overlay(self, path: str) -> bool:
+        return any(path.startswith(f"{overlay.folder}/") for overlay in self.overlays)
+
+    def concerns_us(self, path: str) -> bool:
+        """False for a foreign base's file that nothing of our layers loads."""
+        return not self.inventory.is_inherited(path) or path in self._loaded_by_ours
+
+    @cached_property
+    def _loaded_by_ours(self) -> set[str]:
+        ours = (one for path, one in self.drivers.items() if not self.inventory.is_inherited(path))
+        drivers = {one.path for one in (self.default_driver, *ours)}
+        return reach.loaded_by_ours(self.inventory, self.loader) | drivers
+
     def _loader(self, library_path: tuple[str, ...]) -> Loader:
-        return Loader(self.inventory, self.board, library_path, is_system=self.role == "image")
+        dormant = tuple(one.folder for one in self.overlays if one.folder not in library_path)
+        return Loader(
+            self.inventory,
+            self.board,
+            library_path,
+            is_system=self.role == "image",
+            dormant=dormant,
+        )
 
     @cached_property
     def _declared_library_path(self) -> tuple[str, ...]:
@@ -102,7 +126,15 @@ class Subject:
         else:
             # As the image's config would have it.
             own = [placed.path("lib") for placed in self.inventory.manifests]
-        return tuple(dict.fromkeys(folder.strip("/") for folder in (*self.library_path, *own)))
+        # The launcher also takes its folder off the path that it was given.
+        own = [folder for folder in own if not self._is_overlay(folder)]
+        chosen = [overlay.folder for overlay in self.overlays if overlay.chosen]
+        folders = (*self.library_path, *chosen, *own)
+        return tuple(dict.fromkeys(folder.strip("/") for folder in folders))
+
+    def _is_overlay(self, folder: str) -> bool:
+        entry = self.inventory.tree.resolve(folder)
+        return entry is not None and any(entry.path == one.folder for one in self.overlays)
 
     def _is_root_file_system(self) -> bool:
         tree = self.inventory.tree

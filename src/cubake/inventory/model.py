@@ -11,7 +11,7 @@ from cubake.inventory import dpkg, python, texts
 from cubake.inventory.printable import printable
 from cubake.inventory.records import Binary, Entry, Layer
 from cubake.inventory.tree import Tree
-from cubake.spec.manifest import Manifest
+from cubake.spec.manifest import INHERITED_LABEL, Manifest
 
 if TYPE_CHECKING:
     from cubake.inventory.image_config import ImageConfig
@@ -44,11 +44,27 @@ class Inventory:
     """The sha256 of an image's config, or of the target's file; empty where there is none."""
     architectures: tuple[str, ...] = ()
     """Of all the images in an archive, of which this is one."""
+    of_base: bool = False
+    """It is a foreign base's layer, taken alone."""
 
     def layer_alone(self, index: int) -> "Inventory":
         """One layer as a target of its own, to see the packages that a later one removes."""
         layer = self.layers[index]
-        return Inventory(self.target, "archive", (layer,), digest=layer.digest)
+        of_base = index < self.inherited_layers
+        return Inventory(self.target, "archive", (layer,), digest=layer.digest, of_base=of_base)
+
+    @cached_property
+    def inherited_layers(self) -> int:
+        """How many layers at the bottom are a foreign base's."""
+        if self.of_base:
+            return len(self.layers)
+        label = self.config.labels.get(INHERITED_LABEL, "") if self.config else ""
+        # An image that was flattened keeps the label, and no longer has those layers.
+        return next((count for count in range(len(self.layers)) if str(count) == label), 0)
+
+    def is_inherited(self, path: str) -> bool:
+        layer = self.tree.layer_of(path) if self.inherited_layers else None
+        return layer is not None and layer < self.inherited_layers
 
     @cached_property
     def tree(self) -> Tree:

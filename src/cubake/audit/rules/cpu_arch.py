@@ -17,7 +17,8 @@ def check(subject: Subject) -> Iterator[Finding]:
     for entry, binary in strays:
         message = f"It is built for {binary.machine}, and the CPU of {board.name} is {arch}."
         yield Finding(NAME, "error", entry.path, message, fix)
-    if not strays and (platform := _foreign_platform(subject)):
+    said = any(not inventory.is_inherited(entry.path) for entry, _ in strays)
+    if not said and (platform := _foreign_platform(subject)):
         message = f"It is made for {platform}, and {board.name} runs Linux on {arch}."
         yield Finding(NAME, "error", ".", message, fix)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cubake.audit import cuda_releases
-from cubake.audit.findings import Finding
+from cubake.audit.findings import Finding, Severity
 from cubake.audit.known_libraries import CUDNN, LIBCUDA, NVIDIA
 from cubake.audit.subject import Subject
 from cubake.audit.words import as_version, dotted, listed
@@ -25,9 +25,14 @@ def check(subject: Subject) -> Iterator[Finding]:
     wrong_cudnn = list(_cudnn_for_older_cuda(subject, cudnn))
     yield from wrong_cudnn
     yield from _cudnn_parts(subject, cudnn)
-    if not wrong_cudnn:
+    if not any(subject.concerns_us(finding.path) for finding in wrong_cudnn):
         yield from _two_majors(subject)
-    yield from _one_soname_twice(subject, libraries)
+    # Our programs find our copy by their RUNPATH, and a foreign base's programs find its own.
+    for inherited in (False, True):
+        side = [
+            one for one in libraries if subject.inventory.is_inherited(one[0].path) == inherited
+        ]
+        yield from _one_soname_twice(subject, side, "note" if inherited else "warning")
 
 
 def _cudnn_for_older_cuda(subject: Subject, cudnn: dict[str, Files]) -> Iterator[Finding]:
@@ -102,7 +107,7 @@ def _packages(subject: Subject, entry: Entry) -> list[tuple[str, str]]:
 def _two_majors(subject: Subject) -> Iterator[Finding]:
     examples: dict[int, str] = {}
     for entry, binary in subject.inventory.binaries:
-        if major := cuda_releases.cuda_major(binary):
+        if (major := cuda_releases.cuda_major(binary)) and subject.concerns_us(entry.path):
             examples.setdefault(major, entry.path)
     if len(examples) > 1:
         seen = listed(f"CUDA {major} ({path})" for major, path in sorted(examples.items()))
@@ -115,7 +120,7 @@ def _two_majors(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def _one_soname_twice(subject: Subject, libraries: Files) -> Iterator[Finding]:
+def _one_soname_twice(subject: Subject, libraries: Files, severity: Severity) -> Iterator[Finding]:
     linked = {name for _, binary in subject.inventory.binaries for name in binary.needed}
     copies: dict[tuple[str, str], dict[object, str]] = {}
     for entry, binary in libraries:
@@ -131,7 +136,7 @@ def _one_soname_twice(subject: Subject, libraries: Files) -> Iterator[Finding]:
         if len(paths) > 1 and not all(map(subject.inventory.debian_package_of, paths)):
             yield Finding(
                 NAME,
-                "warning",
+                severity,
                 paths[0],
                 f"{len(paths)} different files have the soname {soname}: {listed(paths, 3)}. "
                 "The first to be loaded serves the whole process.",

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 
-from cubake.audit import cuda_releases
+from cubake.audit import cuda_releases, launcher
 from cubake.audit.driver import SONAME, Driver, stock_driver
 from cubake.audit.findings import Finding
 from cubake.audit.subject import Subject
-from cubake.audit.words import dotted
+from cubake.audit.words import dotted, listed
 from cubake.inventory.records import Entry
 
 NAME = "driver-library"
 # Images made on a Jetson keep empty files here, over which its runtime mounts the driver.
 _MOUNT_POINTS = ("-linux-gnu/nvidia/", "-linux-gnu/tegra/")
+_HOOK_FOLDER = "usr/local/cuda/compat_orin"
+_HOOK_GPU = "8.7"
+"""The container toolkit reads that folder for this GPU alone."""
 
 
 def check(subject: Subject) -> Iterator[Finding]:
@@ -21,6 +24,9 @@ def check(subject: Subject) -> Iterator[Finding]:
             yield _stub(driver)
         elif driver.kind == "compat":
             yield from _compat(subject, driver)
+    for overlay in subject.overlays:
+        yield from _overlay(overlay)
+    yield from _crashes_the_hook(subject)
     for driver in subject.shipped_drivers:
         if driver.kind == "stub" and driver not in loading and subject.role != "image":
             yield from _stub_off_the_path(driver)
@@ -28,6 +34,30 @@ def check(subject: Subject) -> Iterator[Finding]:
         driver, major = subject.driver_for(entry.path), cuda_releases.runtime_major(binary)
         if driver.cuda and major > driver.cuda[0]:
             yield _runtime_too_new(subject, entry, major, driver)
+
+
+def _overlay(overlay: launcher.Overlay) -> Iterator[Finding]:
+    if overlay.setting not in launcher.SETTINGS:
+        message = f"{launcher.VARIABLE} is '{overlay.setting}', so the launcher will start nothing."
+        yield Finding(NAME, "error", ".", message, f"It takes {listed(launcher.SETTINGS)}.")
+    if not overlay.driver or (overlay.driver.kind == "stub" and not overlay.chosen):
+        message = f"A recipe says that this folder holds a compat driver; it has no real {SONAME}."
+        fix = "Check the recipe's source, and the files that it keeps."
+        yield Finding(NAME, "error", overlay.folder, message, fix)
+
+
+def _crashes_the_hook(subject: Subject) -> Iterator[Finding]:
+    board, folder = subject.board, subject.inventory.tree.resolve(_HOOK_FOLDER)
+    is_read = board.compat.package == "orin" and board.compute_capability == _HOOK_GPU
+    if folder and is_read and subject.role == "image":
+        yield Finding(
+            NAME,
+            "warning",
+            folder.path,
+            f"On {board.name}, NVIDIA's container toolkit reads /{_HOOK_FOLDER}. Its release "
+            "1.19.1 crashes on the CUDA 13.2 driver there, and `docker run` exits with 125.",
+            "Move that folder elsewhere, or use another release of the toolkit.",
+        )
 
 
 def _stub(driver: Driver) -> Finding:
@@ -59,10 +89,20 @@ def _compat(subject: Subject, driver: Driver) -> Iterator[Finding]:
     board, stock = subject.board, stock_driver(subject.board)
     would_load = f"This {driver.description} would load in place of the board's"
     remove = "Take its folder off the search path, or leave it out."
+    setting = next((one.setting for one in subject.overlays if one.driver == driver), "")
+    if setting:
+        instead = "off" if board.compat.use == "forbidden" else "auto"
+        remove = f"Set {launcher.VARIABLE}={instead}, or leave its layer out."
     if board.compat.use == "forbidden":
         yield Finding(
             NAME, "error", driver.path, f"{would_load}, and {board.name} forbids one.", remove
         )
+    elif not driver.cuda and setting == "auto":
+        message = (
+            "This compat driver does not say which CUDA it is for. The audit assumes that it is "
+            f"newer than {dotted(stock.cuda)}, so that the launcher chooses it."
+        )
+        yield Finding(NAME, "warning", driver.path, message, "Check its version by hand.")
     elif not driver.cuda:
         message = (
             f"{would_load}, and does not say which CUDA it is for. It fails with error 803 unless "

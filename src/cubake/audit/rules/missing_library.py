@@ -21,7 +21,7 @@ def check(subject: Subject) -> Iterator[Finding]:
     if subject.role == "part":
         yield from _expectations(subject, present)
         return
-    processes = subject.loader.processes
+    processes = [one for one in subject.loader.processes if not _is_driver_extra(subject, one)]
     programs = [process for process in processes if process.root.binary.kind == "program"]
     in_programs = {need.name for each in programs for need in each.needs if need.found.library}
     unmet = [(process, need) for process in processes for need in process.needs if _is_unmet(need)]
@@ -41,6 +41,12 @@ def _is_unmet(need: Need) -> bool:
     if entry and (known_libraries.LIBCUDA.fullmatch(need.name) or _is_damaged(entry)):
         return False
     return not (need.found.library or need.found.on_board)
+
+
+def _is_driver_extra(subject: Subject, process: Process) -> bool:
+    entry = process.root.entry
+    is_extra = known_libraries.DRIVER_EXTRA.fullmatch(entry.name)
+    return bool(is_extra) and subject.is_in_overlay(entry.path)
 
 
 def _is_damaged(entry: Entry) -> bool:
@@ -156,6 +162,11 @@ def _dangling_links(subject: Subject) -> Iterator[Finding]:
             )
 
 
+def _came_as_it_is(subject: Subject, path: str) -> bool:
+    inherited = subject.inventory.is_inherited(path)
+    return inherited or subject.is_packaged(path) or subject.is_in_overlay(path)
+
+
 def _build_tree_paths(subject: Subject, failing: set[str]) -> Iterator[Finding]:
     tree = subject.inventory.tree
     for entry, binary in subject.inventory.binaries:
@@ -168,7 +179,7 @@ def _build_tree_paths(subject: Subject, failing: set[str]) -> Iterator[Finding]:
         ]
         harmful = entry.path in failing or subject.is_compiled_by_recipe(entry.path)
         # What a package left in a file that loads all the same is nothing its user can mend.
-        if stale and (harmful or not subject.is_packaged(entry.path)):
+        if stale and (harmful or not _came_as_it_is(subject, entry.path)):
             yield Finding(
                 NAME,
                 "error" if harmful else "warning",

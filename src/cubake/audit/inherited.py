@@ -1,0 +1,37 @@
+"""What is found in a foreign base and concerns none of our layers becomes one note per rule."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from cubake.audit.findings import SEVERITIES, Finding
+from cubake.audit.subject import Subject
+from cubake.audit.words import counted
+
+
+def regraded(findings: Iterable[Finding], subject: Subject) -> Iterator[Finding]:
+    aside = []
+    for finding in findings:
+        entry = subject.inventory.tree.entry(finding.path)
+        # A finding about a folder is about the image as a whole.
+        if not entry or entry.kind == "folder" or not subject.inventory.is_inherited(entry.path):
+            yield finding
+        elif finding.severity != "note" and subject.concerns_us(entry.path):
+            fix = f"It is the base's, and our layers load it: try another base. {finding.fix}"
+            yield replace(finding, fix=fix)
+        else:
+            aside.append(finding)
+    yield from summarised(aside, "None needed, unless you use these files of the base yourself.")
+
+
+def summarised(findings: Iterable[Finding], fix: str) -> Iterator[Finding]:
+    """The same notes for each file of a rule, which `one_per_cause` merges. The gravest leads."""
+    by_rule: dict[str, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)):
+        by_rule.setdefault(finding.rule, []).append(finding)
+    for rule, same in by_rule.items():
+        paths = dict.fromkeys(finding.path for finding in same)
+        message = (
+            f"Inherited from the base image, in {counted(len(paths), 'file')}. "
+            f"The first: {same[0].message}"
+        )
+        yield from (Finding(rule, "note", path, message, fix) for path in paths)

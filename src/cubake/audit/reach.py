@@ -1,0 +1,39 @@
+"""The files that our layers bring into a process, in an image on a foreign base."""
+
+from collections.abc import Iterator
+
+from cubake.audit.known_libraries import CUDNN
+from cubake.audit.loader import Loaded, Loader, Process
+from cubake.inventory.model import Inventory
+
+
+def loaded_by_ours(inventory: Inventory, loader: Loader) -> set[str]:
+    paths: set[str] = set()
+    for process in (*loader.processes, *_opened(inventory, loader)):
+        opened = process.root.parent is not None
+        used = {
+            loaded.entry.path
+            for loaded in process.objects
+            if opened or not inventory.is_inherited(loaded.entry.path)
+        }
+        # Needs are in the loader's order, so a user comes before what it brings in.
+        for need in process.needs:
+            if need.user.entry.path in used and need.found.entry:
+                used.add(need.found.entry.path)
+        paths |= used
+    # cuDNN opens its parts itself.
+    parts = [entry for entry, binary in inventory.binaries if CUDNN.fullmatch(binary.soname)]
+    folders = {entry.folder for entry in parts if entry.path in paths}
+    return paths | {entry.path for entry in parts if entry.folder in folders}
+
+
+def _opened(inventory: Inventory, loader: Loader) -> Iterator[Process]:
+    """What a recipe says that it opens at run time, with all that comes in with it."""
+    for placed in inventory.manifests:
+        manifest = placed.manifest
+        paths = map(placed.path, manifest.gpu_code or manifest.files)
+        for user in filter(None, map(loader.as_loaded, paths)):
+            for name in manifest.opens:
+                found = loader.find(name, user)
+                if found.entry and found.library:
+                    yield loader.load(Loaded(found.entry, found.library, found.folder, user))

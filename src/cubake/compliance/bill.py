@@ -1,5 +1,6 @@
 """The bill of materials: a target's components, and the files of each."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,6 +12,7 @@ from cubake.spec.manifest import Input, Manifest
 
 Kind = Literal["layer", "debian", "python", "vendored", "stamped", "bare"]
 """`stamped` is known by an ELF package note, and `bare` by the names of NVIDIA's files."""
+_REPOSITORY = re.compile(r"https://[\w.:/-]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,8 @@ class Component:
     source: str = ""
     """Where its source code is, in words."""
     built_using: tuple[str, ...] = ()
+    inherited: bool = False
+    """It is a foreign base image, or came with one."""
     copyleft: bool = False
     proprietary_nvidia: bool = False
     terms: Terms | None = None
@@ -67,7 +71,8 @@ class Component:
         """Unique in a bill. The same code may lie in two hosts, or under two licence texts."""
         host = f" in {self.host.ref}" if self.host else ""
         text = f" under {self.terms_text.sha256[:12]}" if self.terms_text else ""
-        return f"{self.kind}:{self.purl}{host}{text if self.kind == 'bare' else ''}"
+        base = " inherited" if self.inherited and not self.host else ""
+        return f"{self.kind}:{self.purl}{host}{text if self.kind == 'bare' else ''}{base}"
 
     @property
     def label(self) -> str:
@@ -130,6 +135,12 @@ class Bill:
     """Licence texts that no component claims."""
     common_texts: tuple[Entry, ...]
     """Licence texts that Debian's copyright files point to."""
+    inherited_layers: int = 0
+    base_image: str = ""
+    """A foreign base, by name and digest."""
+
+    def inherits(self, file: File) -> bool:
+        return file.layer < self.inherited_layers
 
     @property
     def size(self) -> int:
@@ -145,6 +156,22 @@ def make_purl(kind: str, name: str, version: str, namespace: str = "", **qualifi
     name = name.replace("/", "-").strip() or "unnamed"
     given = {key: value for key, value in qualifiers.items() if value}
     return PackageURL(kind, namespace or None, name, version.strip() or None, given).to_string()
+
+
+def input_purl(one: Input) -> str:
+    """It names no host, except an image's registry and a repository on the web."""
+    if one.kind == "debian":
+        arch = one.file.removesuffix(".deb").rpartition("_")[2]
+        return make_purl("deb", one.name, one.version, "debian", arch=arch)
+    if one.kind == "image":
+        name, digest = one.name.rpartition("/")[2], f"sha256:{one.sha256}"
+        return make_purl("oci", name, digest, repository_url=one.name, tag=one.version)
+    if one.kind == "git" and (address := _REPOSITORY.fullmatch(one.url.partition("#")[0])):
+        return make_purl(
+            "generic", one.name, one.version, vcs_url=f"git+{address[0]}@{one.version}"
+        )
+    kind = {"wheel": "pypi", "sdist": "pypi", "conda": "conda"}.get(one.kind, "generic")
+    return make_purl(kind, one.name, one.version)
 
 
 def purl_or_generic(claimed: str, name: str, version: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from cubake.compliance.bill import Bill
 from cubake.compliance.licensing import is_machine_readable
-from cubake.compliance.obligations import obligations_of
+from cubake.compliance.obligations import base_licence, obligations_of
 from cubake.inventory.printable import printable
 from cubake.inventory.records import Entry
 from cubake.spec.board import Board
@@ -47,6 +47,7 @@ def notice_facts(bill: Bill, board: Board | None) -> dict[str, object]:
     }
     return {
         "bill": bill,
+        "base_licence": base_licence(bill) if bill.inherited_layers else "",
         "components": [
             (one, sorted({texts[text.sha256].number for text in one.texts})) for one in nvidia_first
         ],

@@ -21,6 +21,9 @@ class NvidiaFile:
     """The component's, or a stand-in where it came with no known text."""
     grant: Grant | None
 
+    def is_inherited(self, bill: Bill) -> bool:
+        return bill.inherits(self.file) if self.file else self.component.inherited
+
 
 def nvidia_files(bill: Bill, policy: Policy) -> list[NvidiaFile]:
     return [
@@ -52,27 +55,31 @@ def _files_of(component: Component, policy: Policy) -> Iterator[NvidiaFile]:
 def _is_packaging(file: File) -> bool:
     """Metadata, licence texts and empty files are no part of the SDK."""
     entry, path = file.entry, f"/{file.path}"
-    about_it = entry.text is not None or ".dist-info/" in path or "/share/doc/" in path
+    folders = (".dist-info/", "/share/doc/", "/share/licenses/")
+    about_it = entry.text is not None or any(folder in path for folder in folders)
     return not entry.binary and (about_it or entry.size == 0 or "/__pycache__/" in path)
 
 
-def has_application(bill: Bill) -> bool:
+def has_application(bill: Bill, *, inherited: bool = False) -> bool:
     """Whether anything but NVIDIA's own code uses the files that may go out only with one.
 
     A program with the runtime linked in, such as a probe, is no user of the libraries beside it.
+    A foreign base and the layers above it are each judged by themselves.
     """
-    libraries = [one for one in bill.components if one.proprietary_nvidia and not one.inside]
+    components = [one for one in bill.components if one.inherited == inherited]
+    libraries = [one for one in components if one.proprietary_nvidia and not one.inside]
     libraries = [one for one in libraries if not one.terms or one.terms.application]
     binaries = (file.entry.binary for one in libraries for file in one.files)
     sonames = {binary.soname for binary in binaries if binary}
     # A layer that only groups packages, or a package that only names others, does nothing.
     users = [
         one
-        for one in bill.components
+        for one in components
         if not (one.proprietary_nvidia or one.only_groups)
         and any(not file.hidden and not _is_packaging(file) for file in one.files)
     ]
     loose = [file for file in bill.unattributed if not file.hidden]
+    loose = [file for file in loose if bill.inherits(file) == inherited]
     return bool(sonames & sonames_used(loose)) or any(
         sonames & sonames_used(user.files)
         or any(one in libraries and one.host is not user for one in user.depends_on)

@@ -29,6 +29,8 @@ def obligations_of(bill: Bill, board: Board | None) -> tuple[Obligation, ...]:
         Obligation(text, tuple(sorted(clauses)), met, for_board)
         for (text, met, for_board), clauses in duties.items()
     ]
+    if bill.inherited_layers:
+        found.insert(0, Obligation(base_licence(bill), (), met=False))
     if any(one.texts for one in bill.components):
         text = "The licence texts and copyright notices that came with the components go with them."
         found.append(Obligation(text, (), met=True))
@@ -41,6 +43,14 @@ def obligations_of(bill: Bill, board: Board | None) -> tuple[Obligation, ...]:
             ),
         ]
     return tuple(sorted(found, key=lambda one: (not one.for_board, one.met)))
+
+
+def base_licence(bill: Bill) -> str:
+    return (
+        f"The base image {bill.base_image}".rstrip()
+        + " has a licence of its own, which is not in cubake's policy. It applies to whoever "
+        "passes the whole image on."
+    )
 
 
 def _concerns(duty: Duty, board: Board | None) -> bool:

@@ -13,7 +13,7 @@ from cubake.inventory.printable import printable
 
 _COLUMNS = (
     *("name", "version", "kind", "supplier", "license", "copyleft", "purl", "sha256", "origin"),
-    *("inside", "gpu_targets", "size_bytes", "depends_on", "ships"),
+    *("inside", "gpu_targets", "size_bytes", "depends_on", "ships", "inherited"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -73,12 +73,14 @@ def components_csv(bill: Bill) -> bytes:
             "size_bytes": one.size,
             "depends_on": "; ".join(other.name for other in one.depends_on),
             "ships": "in an earlier layer" if one.hidden else "yes",
+            "inherited": "yes" if one.inherited else "no",
         }
         for one in bill.components
     ]
     rows += [
         {"name": file.path, "kind": "unattributed", "sha256": file.entry.sha256}
         | {"size_bytes": file.entry.size, "ships": "in an earlier layer" if file.hidden else "yes"}
+        | {"inherited": "yes" if bill.inherits(file) else "no"}
         for file in bill.unattributed
     ]
     rows += [

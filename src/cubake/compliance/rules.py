@@ -19,6 +19,8 @@ class Case:
     policy: Policy
     files: list[NvidiaFile]
     destination: Destination | None
+    inherited: bool = False
+    """Whether it is about a foreign base, or about all the rest."""
 
 
 def _unlisted(case: Case) -> Iterator[Finding]:
@@ -82,7 +84,7 @@ def _unknown_text(case: Case) -> Iterator[Finding]:
 
 
 def _no_application(case: Case) -> Iterator[Finding]:
-    if has_application(case.bill):
+    if has_application(case.bill, inherited=case.inherited):
         return
     for one in case.files:
         if one.file and one.terms and one.terms.application:
@@ -133,6 +135,8 @@ def _unverified(case: Case) -> Iterator[Finding]:
 
 def _unattributed(case: Case) -> Iterator[Finding]:
     for file in case.bill.unattributed:
+        if case.bill.inherits(file) != case.inherited:
+            continue
         yield Finding(
             "license-unattributed",
             "warning",
@@ -143,7 +147,7 @@ def _unattributed(case: Case) -> Iterator[Finding]:
         )
     for component in _others(case):
         for file in component.binaries:
-            if file.changed:
+            if file.changed and case.bill.inherits(file) == case.inherited:
                 yield Finding(
                     "license-unattributed",
                     "warning",
@@ -155,7 +159,7 @@ def _unattributed(case: Case) -> Iterator[Finding]:
 
 def _undeclared(case: Case) -> Iterator[Finding]:
     for component in _others(case):
-        if component.only_groups:
+        if component.only_groups or component.inherited != case.inherited:
             continue
         lacks = [] if component.licenses else ["names no licence"]
         lacks += [] if component.texts else ["came with no licence text"]

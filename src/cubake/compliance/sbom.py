@@ -21,7 +21,8 @@ from cyclonedx.output.json import JsonV1Dot6
 from cyclonedx.schema.schema import SchemaVersion1Dot6
 from packageurl import PackageURL
 
-from cubake.compliance.bill import Bill, BuildTool, Component, File, make_purl
+from cubake.compliance.bill import Bill, BuildTool, Component, File, input_purl, make_purl
+from cubake.compliance.collect.base_image import image_source
 from cubake.compliance.licensing import is_spdx
 from cubake.spec.manifest import Manifest
 
@@ -30,6 +31,7 @@ PROPERTIES_FORMAT = 1
 _SUBJECT = "subject"
 _WEB_ADDRESS = re.compile(r"https?://[\w.-]+(:\d+)?(/[\w./~+=&?-]*)?", re.ASCII)
 _LONGEST_VERSION = 1024
+_WITH_PURL = ("conda", "git", "image")
 
 Json = dict[str, Any]
 
@@ -42,7 +44,9 @@ def sbom_bytes(bill: Bill, *, timestamp: datetime | None = None) -> bytes:
         version=bill.version[:_LONGEST_VERSION] or None,
         purl=PackageURL.from_string(make_purl("generic", bill.name, bill.version)),
         hashes=_hashes(bill.digest),
-        properties=_properties(format=PROPERTIES_FORMAT, size=bill.size),
+        properties=_properties(
+            format=PROPERTIES_FORMAT, size=bill.size, base_image=bill.base_image
+        ),
     )
     cubake = cdx_component.Component(
         type=ComponentType.APPLICATION, name="cubake", version=version("cubake"), bom_ref="cubake"
@@ -59,7 +63,10 @@ def sbom_bytes(bill: Bill, *, timestamp: datetime | None = None) -> bytes:
     del document["serialNumber"]
 
     # The library writes each component. A whole Bom searches its dependencies once per component.
-    loose = [_file(file, unattributed="true") for file in bill.unattributed]
+    loose = [
+        _file(file, unattributed="true", inherited="true" if bill.inherits(file) else "")
+        for file in bill.unattributed
+    ]
     document["components"] = [*map(_component, bill.components), *loose]
     document["dependencies"] = _dependencies(bill, [one["bom-ref"] for one in loose])
     if bill.build_tools:
@@ -84,12 +91,13 @@ def _component(one: Component) -> Json:
         built_using=", ".join(one.built_using),
         gpu_targets=" ".join(one.gpu_targets),
         hidden="true" if one.hidden else "",
+        inherited="true" if one.inherited else "",
         license_text_sha256=one.terms_text.sha256 if one.terms_text else "",
     )
     written = _json(
         cdx_component.Component(
             bom_ref=one.ref,
-            type=ComponentType.APPLICATION if one.kind == "layer" else ComponentType.LIBRARY,
+            type=_type(one),
             name=one.name,
             version=one.version[:_LONGEST_VERSION] or None,
             description=one.description or None,
@@ -106,6 +114,12 @@ def _component(one: Component) -> Json:
     )
     files = [_file(file) for file in one.binaries]
     return written | {"components": files} if files else written
+
+
+def _type(one: Component) -> ComponentType:
+    if image_source(one):
+        return ComponentType.CONTAINER
+    return ComponentType.APPLICATION if one.kind == "layer" else ComponentType.LIBRARY
 
 
 def _file(file: File, **more: str) -> Json:
@@ -170,6 +184,7 @@ def _pedigree(ref: str, manifest: Manifest) -> cdx_component.Pedigree | None:
             type=ComponentType.FILE,
             name=source.file,
             version=source.version or None,
+            purl=PackageURL.from_string(input_purl(source)) if source.kind in _WITH_PURL else None,
             hashes=_hashes(source.sha256),
         )
         for source in dict.fromkeys(manifest.sources)

@@ -10,6 +10,7 @@ from cubake.inventory.printable import printable
 from cubake.terminal import human_size
 
 _PATHS_SHOWN = 20
+_INHERITED_PATHS_SHOWN = 3
 
 
 def verdict_text(verdict: Verdict) -> str:
@@ -20,19 +21,21 @@ def verdict_text(verdict: Verdict) -> str:
         ("waiver", verdict.waived),
     ):
         lines += [line for finding in findings for line in _finding(title, finding)]
+    for finding in verdict.inherited:
+        lines += _finding("inherited", finding, _INHERITED_PATHS_SHOWN)
     if yours := [one for one in verdict.obligations if not one.met]:
         lines += ["", "Ship NOTICE.md with it. These obligations remain yours:"]
         lines += [f"  - {one.text}" for one in yours]
     return _joined(lines)
 
 
-def _finding(title: str, finding: Finding) -> list[str]:
+def _finding(title: str, finding: Finding, most: int = _PATHS_SHOWN) -> list[str]:
     paths = [finding.path, *finding.other_paths]
-    more = [f"and {len(paths) - _PATHS_SHOWN} more"] if len(paths) > _PATHS_SHOWN else []
+    more = [f"and {len(paths) - most} more"] if len(paths) > most else []
     return [
         "",
         f"{title} [{finding.rule}] {finding.message} {finding.waiver}".rstrip(),
-        *(f"    {path}" for path in [*paths[:_PATHS_SHOWN], *more]),
+        *(f"    {path}" for path in [*paths[:most], *more]),
         f"  Fix: {finding.fix}",
     ]
 

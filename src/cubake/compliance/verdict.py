@@ -1,11 +1,12 @@
 """May this be passed on? The rules' findings, after waivers, and the obligations."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 
 from cubake.audit import waivers as waiving
 from cubake.audit.findings import Finding, Severity, one_per_cause
+from cubake.audit.inherited import summarised
 from cubake.audit.words import counted
 from cubake.compliance.bill import Bill
 from cubake.compliance.nvidia_files import NvidiaFile, nvidia_files
@@ -24,6 +25,9 @@ class Verdict:
     findings: tuple[Finding, ...]
     obligations: tuple[Obligation, ...]
     nvidia_files: tuple[NvidiaFile, ...]
+    """Less those of a foreign base."""
+    inherited: tuple[Finding, ...] = ()
+    """What the rules find in a foreign base: a note for each rule."""
 
     @property
     def prohibitions(self) -> tuple[Finding, ...]:
@@ -60,10 +64,22 @@ def judge(
     board: Board | None = None,
     waivers: Sequence[Waiver] = (),
 ) -> Verdict:
-    case = Case(bill, policy, nvidia_files(bill, policy), destination)
-    found = (finding for rule in RULES.values() for finding in rule(case))
-    findings = one_per_cause(waiving.apply(found, _license_waivers(waivers, bill.name), today))
-    return Verdict(destination, findings, obligations_of(bill, board), tuple(case.files))
+    files = nvidia_files(bill, policy)
+    ours = Case(bill, policy, [one for one in files if not one.is_inherited(bill)], destination)
+    base = replace(ours, files=[one for one in files if one.is_inherited(bill)], inherited=True)
+    waived = waiving.apply(_found(ours), _license_waivers(waivers, bill.name), today)
+    inherited = summarised(_found(base), "Read the base image's own licence.")
+    return Verdict(
+        destination,
+        one_per_cause(waived),
+        obligations_of(bill, board),
+        tuple(ours.files),
+        one_per_cause(inherited),
+    )
+
+
+def _found(case: Case) -> Iterator[Finding]:
+    return (finding for rule in RULES.values() for finding in rule(case))
 
 
 def _license_waivers(waivers: Sequence[Waiver], where: str) -> list[Waiver]:

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from cubake.compliance.bill import Bill, Component, File, LayerSize
 from cubake.compliance.collect.attribution import Attribution
+from cubake.compliance.collect.base_image import adopt_inherited
 from cubake.compliance.collect.layers import build_tools
 from cubake.compliance.licensing import common_texts_named
 from cubake.compliance.policy import Policy
@@ -22,6 +23,7 @@ def bill_of(inventory: Inventory, policy: Policy) -> Bill:
     unowned = list(visible.unowned)
     for index in range(len(inventory.layers)):
         unowned += _add_hidden(inventory, index, policy, components)
+    base_image = adopt_inherited(list(components.values()))
     for component in components.values():
         refs = {one.ref for one in component.depends_on} & components.keys() - {component.ref}
         component.depends_on = [components[ref] for ref in sorted(refs)]
@@ -43,6 +45,8 @@ def bill_of(inventory: Inventory, policy: Policy) -> Bill:
         unattributed=tuple(file for file in unowned if file.entry.binary),
         loose_texts=tuple(text for text in inventory.license_files if text.path in unclaimed),
         common_texts=tuple(sorted({one for one in common_texts if one and one.text}, key=_path)),
+        inherited_layers=inventory.inherited_layers,
+        base_image=base_image,
     )
 
 
@@ -98,7 +102,8 @@ def _is_hidden(entry: Entry, inventory: Inventory) -> bool:
 def _layer_sizes(inventory: Inventory) -> tuple[LayerSize, ...]:
     def name(index: int) -> str:
         recipes = [one.manifest.recipe for one in inventory.manifests if one.layer == index]
-        return ", ".join(recipes) or f"layer {index + 1}"
+        whose = "inherited " if index < inventory.inherited_layers else ""
+        return ", ".join(recipes) or f"{whose}layer {index + 1}"
 
     return tuple(LayerSize(name(index), one.size) for index, one in enumerate(inventory.layers))
 

@@ -7,11 +7,16 @@ from collections.abc import Iterable
 from cubake.compliance import licensing
 from cubake.compliance.bill import Component, File, make_purl
 from cubake.compliance.collect.debian import debian_components
-from cubake.compliance.collect.layers import layer_component, vendored_component
+from cubake.compliance.collect.layers import (
+    credit_compiled,
+    layer_component,
+    local_files,
+    vendored_component,
+)
 from cubake.compliance.collect.nvidia import Recogniser, bare_components
 from cubake.compliance.collect.python import python_components
 from cubake.compliance.policy import Policy, Product
-from cubake.inventory.model import Inventory
+from cubake.inventory.model import Inventory, LayerManifest
 from cubake.inventory.printable import printable
 from cubake.inventory.records import Entry
 
@@ -68,15 +73,39 @@ class Attribution:
             vendored = [
                 vendored_component(one, layer, placed, inventory) for one in manifest.vendored
             ]
+            if self._is_nvidias(layer):
+                vendored += local_files(layer, placed, inventory)
+                self._set_apart(vendored, layer)
+            if manifest.compiled:
+                self._add_compiled_packages(layer, placed)
             layer.depends_on += [one for one in layers if one.name in manifest.needs]
             layer.depends_on += [one for one in packages if one.sha256 in inputs] + vendored
             self.components += [layer, *vendored]
 
+    def _set_apart(self, vendored: list[Component], layer: Component) -> None:
+        """Somebody else's script in a layer of NVIDIA's files is not under NVIDIA's terms."""
+        for component in vendored:
+            for path in () if self._is_nvidias(component) else component.inside:
+                owner, sha256 = self._claims.get(path, (None, ""))
+                entry = self._inventory.tree.entry(path)
+                if owner is layer and entry and not entry.binary:
+                    self._claims[path] = (component, sha256)
+
+    def _add_compiled_packages(self, layer: Component, placed: LayerManifest) -> None:
+        paths = (placed.path(one) for one in placed.manifest.files if one.endswith("/METADATA"))
+        for package in dict.fromkeys(self._claims[path][0] for path in paths):
+            if package.kind == "python" and not package.origin:
+                credit_compiled(package, layer, placed)
+                layer.depends_on.append(package)
+
+    def _is_nvidias(self, component: Component) -> bool:
+        is_open = bool(component.licenses) and all(map(licensing.is_spdx, component.licenses))
+        return not is_open and self._policy.nvidia.supplier_mark in component.supplier.lower()
+
     def _classify(self, component: Component) -> None:
         """A label such as LicenseRef-NVIDIA-Proprietary gives way to the text that came with it."""
         policy = self._policy
-        is_open = bool(component.licenses) and all(map(licensing.is_spdx, component.licenses))
-        if is_open or policy.nvidia.supplier_mark not in component.supplier.lower():
+        if not self._is_nvidias(component):
             borrowed = component.kind == "python" and component.host
             texts = () if borrowed else component.texts
             component.copyleft = licensing.is_copyleft(
@@ -100,7 +129,7 @@ class Attribution:
         tree = self._inventory.tree
         entries = [entry for entry in tree if entry.kind == "file"]
         recogniser = Recogniser(self._policy.nvidia, entries)
-        bare: dict[tuple[Product, Component | None], list[File]] = defaultdict(list)
+        bare: dict[tuple[Product, Component | None, bool], list[File]] = defaultdict(list)
         for entry in entries:
             owner, recorded = self._claims.get(entry.path, (None, ""))
             layer = tree.layer_of(entry.path) or 0
@@ -109,14 +138,17 @@ class Attribution:
             elif product := recogniser.product_of(entry, owned=bool(owner)):
                 # Somebody else's record can show a change, but not that there was none.
                 telling = recorded if recorded != entry.sha256 else ""
-                bare[product, owner].append(File(entry, layer, telling))
+                bare[product, owner, layer < self._inventory.inherited_layers].append(
+                    File(entry, layer, telling)
+                )
             elif owner := owner or self._stamped(entry):
                 owner.files.append(File(entry, layer, recorded))
             else:
                 self.unowned.append(File(entry, layer))
         loose = [text for text in self._inventory.license_files if text.path not in self._claims]
-        for (product, host), files in bare.items():
-            texts = host.texts if host else loose
+        for (product, host, inherited), files in bare.items():
+            beside = [one for one in loose if self._inventory.is_inherited(one.path) == inherited]
+            texts = host.texts if host else beside
             for component in bare_components(product, files, host, texts, self._policy):
                 self._add_inside(component)
 
@@ -138,6 +170,7 @@ class Attribution:
             supplier=facts.get("vendor", ""),
             licenses=(facts["license"],) if facts.get("license") else (),
         )
+        component.inherited = self._inventory.is_inherited(entry.path)
         self._add_inside(component)
         return component
 
@@ -147,7 +180,9 @@ class Attribution:
         name = nvidia.static_runtime.name
         declared = {path for one in self.components if one.name == name for path in one.inside}
         holders = [(one, one.files) for one in self.components if not one.proprietary_nvidia]
-        for host, files in [*holders, (None, self.unowned)]:
+        theirs = [file for file in self.unowned if self._inventory.is_inherited(file.path)]
+        ours = [file for file in self.unowned if not self._inventory.is_inherited(file.path)]
+        for host, files in [*holders, (None, theirs), (None, ours)]:
             inside = tuple(
                 file.path
                 for file in files
@@ -171,6 +206,8 @@ class Attribution:
 
     def _add_inside(self, component: Component) -> None:
         self._classify(component)
+        if paths := [*component.inside, *(file.path for file in component.files)]:
+            component.inherited = all(map(self._inventory.is_inherited, paths))
         self.components.append(component)
         if component.host:
             component.host.depends_on.append(component)
@@ -184,7 +221,10 @@ class Attribution:
         for component in self.components:
             for soname in sonames_used(component.files) | _opened(component):
                 if component not in (found := providers.get(soname, [])):
-                    component.depends_on += found
+                    # A base was built without our layers.
+                    component.depends_on += [
+                        one for one in found if one.inherited or not component.inherited
+                    ]
 
 
 def sonames_used(files: Iterable[File]) -> set[str]:

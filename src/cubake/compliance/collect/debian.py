@@ -74,7 +74,15 @@ def _component(
         origin=posixpath.basename(locked.file) if locked else "",
         source=f"apt-get source {package.source}={package.source_version}",
         built_using=tuple(sorted({one.strip() for one in used.split(",")} - {""})),
+        inherited=_is_inherited(package, inventory),
     )
+
+
+def _is_inherited(package: DebianPackage, inventory: Inventory) -> bool:
+    """Each install rewrites dpkg's status, but only its own packages' lists."""
+    names = (package.name, f"{package.name}:{package.arch}")
+    records = ("var/lib/dpkg/status", *(f"var/lib/dpkg/info/{name}.list" for name in names))
+    return any(map(inventory.is_inherited, records))
 
 
 def _relations(package: DebianPackage, *fields: str) -> list[list[str]]:

@@ -3,7 +3,8 @@
 import posixpath
 from collections.abc import Iterable
 
-from cubake.compliance.bill import BuildTool, Component, make_purl, purl_or_generic
+from cubake.compliance.bill import BuildTool, Component, input_purl, purl_or_generic
+from cubake.compliance.collect.base_image import image_source
 from cubake.inventory.model import Inventory, LayerManifest
 from cubake.inventory.records import Entry
 from cubake.spec.manifest import Input, Vendored
@@ -21,7 +22,8 @@ def layer_component(placed: LayerManifest, inventory: Inventory, packaged: set[s
     own = (path for path in manifest.license_files if path not in of_others)
     sharing = sum(other.layer == placed.layer for other in inventory.manifests)
     archives = [one for one in manifest.sources if one.kind not in ("wheel", "debian")]
-    return Component(
+    patches = manifest.patches
+    component = Component(
         "layer",
         manifest.recipe,
         manifest.version,
@@ -33,9 +35,19 @@ def layer_component(placed: LayerManifest, inventory: Inventory, packaged: set[s
         texts=tuple(one for one in _texts(own, placed, inventory) if one.path not in packaged),
         sha256=inventory.layers[placed.layer].digest if sharing == 1 else "",
         origin=", ".join(posixpath.basename(one.file) for one in archives),
-        source=", ".join(f"{one.url or one.file} (sha256 {one.sha256})" for one in archives),
+        source=", ".join([*map(_source, archives), *(f"patch {_source(one)}" for one in patches)]),
         manifest=manifest,
     )
+    if image := image_source(component):
+        component.purl, component.sha256 = input_purl(image), image.sha256
+        component.origin = component.source = f"{image.name}@sha256:{image.sha256}"
+        component.inherited = True
+    return component
+
+
+def _source(one: Input) -> str:
+    pin = f"commit {one.version}" if one.kind == "git" else f"sha256 {one.sha256}"
+    return f"{one.url or one.file} ({pin})"
 
 
 def vendored_component(
@@ -61,6 +73,43 @@ def vendored_component(
     )
 
 
+def local_files(host: Component, placed: LayerManifest, inventory: Inventory) -> list[Component]:
+    """The recipe's own files that ship as they are, and that no claim describes."""
+    manifest = placed.manifest
+    sources = {one.sha256: one for one in manifest.sources if one.kind == "path"}
+    claimed = {path for claim in manifest.vendored for path in claim.inside}
+    return [
+        Component(
+            "vendored",
+            source.name,
+            "",
+            input_purl(source),
+            sha256=source.sha256,
+            origin=source.file,
+            host=host,
+            inside=(entry.path,),
+        )
+        for path, sha256 in manifest.files.items()
+        if (source := sources.get(sha256)) and path not in claimed
+        if (entry := inventory.tree.entry(placed.path(path)))
+        and not entry.binary
+        and entry.text is None
+    ]
+
+
+def credit_compiled(package: Component, layer: Component, placed: LayerManifest) -> None:
+    """A wheel that the recipe built came from the layer's sources, and from no index."""
+    start = f"{package.name}-{package.version}-".lower().replace("_", "-")
+    wheels = (
+        (name, sha256)
+        for path, sha256 in placed.manifest.files.items()
+        if (name := posixpath.basename(path)).endswith(".whl")
+        and name.lower().replace("_", "-").startswith(start)
+    )
+    package.origin, package.sha256 = next(wheels, (f"compiled by the recipe {layer.name}", ""))
+    package.source = layer.source
+
+
 def build_tools(inventory: Inventory) -> tuple[BuildTool, ...]:
     users: dict[Input, list[str]] = {}
     for placed in inventory.manifests:
@@ -68,14 +117,6 @@ def build_tools(inventory: Inventory) -> tuple[BuildTool, ...]:
             users.setdefault(tool, []).append(placed.manifest.recipe)
     tools = (BuildTool(tool, input_purl(tool), tuple(names)) for tool, names in users.items())
     return tuple(sorted(tools, key=lambda tool: (tool.purl, tool.input.sha256)))
-
-
-def input_purl(one: Input) -> str:
-    if one.kind == "debian":
-        arch = one.file.removesuffix(".deb").rpartition("_")[2]
-        return make_purl("deb", one.name, one.version, "debian", arch=arch)
-    kind = {"wheel": "pypi", "sdist": "pypi", "conda": "conda"}.get(one.kind, "generic")
-    return make_purl(kind, one.name, one.version)
 
 
 def _texts(paths: Iterable[str], placed: LayerManifest, inventory: Inventory) -> tuple[Entry, ...]:

@@ -1,6 +1,7 @@
 """Components from Python's package metadata."""
 
 import contextlib
+from dataclasses import replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -21,10 +22,11 @@ def python_components(inventory: Inventory, policy: Policy) -> list[Component]:
         for one in placed.manifest.sources
         if one.kind == "wheel"
     }
-    found = [
-        (one, _component(one, wheels.get((canonicalize_name(one.name), one.version)), policy))
-        for one in inventory.distributions
-    ]
+    found = []
+    for one in inventory.distributions:
+        inherited = inventory.is_inherited(one.folder)
+        wheel = None if inherited else wheels.get((canonicalize_name(one.name), one.version))
+        found.append((one, replace(_component(one, wheel, policy), inherited=inherited)))
     installed = {(_site(one), one.canonical_name): component for one, component in found}
     license_files = {entry.path: entry for entry in inventory.license_files}
     for distribution, component in found:

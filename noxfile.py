@@ -53,10 +53,11 @@ for name in ("audit", "check", "sbom", "review"):
 
 @nox.session
 def lock(session: nox.Session) -> None:
-    """Bring every image's lock and Dockerfile, and the schemas, up to date. Takes --update."""
+    """Bring the existing locks, the Dockerfiles and the schemas up to date. Takes --update."""
     install(session)
     for image in IMAGES:
-        session.run("cubake", "lock", image, *session.posargs)
+        if Path("images", image, "lock.yaml").exists():
+            session.run("cubake", "lock", image, *session.posargs)
         session.run("cubake", "render", image)
     session.run("python", "-m", "cubake.spec.schemas", "schemas")
 

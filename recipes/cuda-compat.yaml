@@ -8,11 +8,18 @@ files:
   # Found by name, since the three packages lay their files out differently.
   keep:
     - {from: "driver/**/lib*.so*", to: compat}
-    - {from: cubake-compat, to: bin}
+    - {from: launcher/cubake-compat, to: bin}
+    - {from: launcher/LICENSE, to: share/licenses/cuda-compat/launcher}
   drop: [compat/libcudadebugger*]
   alias: [{name: libcuda.so.1, of: compat/libcuda.so.*}]
 claims:
   compat_driver: compat
+  vendored:
+    - name: cubake-compat
+      supplier: The cubake project
+      license: Apache-2.0
+      inside: [bin/cubake-compat]
+      license_files: [share/licenses/cuda-compat/launcher/LICENSE]
 entrypoint: ["{{ prefix }}/bin/cubake-compat"]
 checks:
   - name: launcher-puts-it-first
@@ -55,4 +62,4 @@ variants:
     env: {CUBAKE_COMPAT: "on"}
   # Last, because --source replaces a recipe's first source.
   - when: "true"
-    sources: [{path: cuda-compat/cubake-compat}]
+    sources: [{path: cuda-compat, to: launcher}]

@@ -83,8 +83,8 @@ def test_the_probe_is_fetched_built_offline_checked_and_then_cached(
     built = BuiltImage.load(store, IMAGE)
     for layer in built.layers:
         with tarfile.open(store.blob(layer.sha256)) as archive:
-            names = {name.rpartition("/")[2] for name in archive.getnames()}
-        assert not names & {"nvcc", "gcc", "cuda.h", "libcuda.so", "ccache", "debs"}
+            names = {one.name.rpartition("/")[2] for one in archive if not one.isdir()}
+        assert not names & {"nvcc", "gcc", "cuda.h", "libcuda.so", "ccache", "install-debian.sh"}
     (tmp_path / "probe").write_bytes(in_layer(store, "bin/cuda-probe"))
     elf = subprocess.run(["readelf", "-hn", tmp_path / "probe"], capture_output=True, text=True)
     assert "AArch64" in elf.stdout

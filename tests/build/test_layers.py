@@ -12,36 +12,21 @@ import pytest
 import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
+from support.layers import files_in, last_step, made
 from support.project import tar_of, wheel_of, zip_of
 
-from cubake.build.buildkit import BuildKit
-from cubake.build.steps import Planner
 from cubake.errors import CubakeError
-from cubake.pipeline.build import ImageBuild
 from cubake.sources import tree as trees
 
 
 def step_of(project, store, recipe, board="thor"):
     project.recipe("r", recipe)
     project.image("mine", "[r]", board)
-    build = ImageBuild(project.catalog, "mine", store)
-    planner = Planner(project.catalog, build.stack, build.locker.pins(), "x86_64", BuildKit(store))
-    return planner.steps()[-1]
+    return last_step(project, store)
 
 
 def layer_of(project, store, recipe, board="thor"):
-    path = project.root / "layer.tar"
-    step_of(project, store, recipe, board).make(path, print)
-    return path.read_bytes()
-
-
-def files_in(layer):
-    with tarfile.open(fileobj=io.BytesIO(layer)) as archive:
-        return {
-            info.name.removeprefix("opt/cubake/"): info.linkname or archive.extractfile(info).read()
-            for info in archive
-            if not info.isdir()
-        }
+    return made(project, step_of(project, store, recipe, board))
 
 
 def put(project, name, content):

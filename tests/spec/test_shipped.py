@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from cubake.pipeline.build import ImageBuild
-from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, read_lock
+from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, image_lock_path, read_lock
 from cubake.sources.wanted import debian_sets_of
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.schemas import as_text, schemas
@@ -21,7 +21,11 @@ def test_the_lock_and_the_dockerfile_are_current(image, store):
     """If not, run `./nox -s lock`."""
     build = ImageBuild(CATALOG, image, store, locked=True, offline=True)
     build.render(check=True)
-    assert all(build.locker.pins().debian.values())
+    if (ROOT / image_lock_path(image)).exists():
+        assert all(build.locker.pins().debian.values())
+    else:
+        # Its first build writes the lock. Only an image that needs GitHub or NGC may do without.
+        assert any(source.git for layer in build.stack.layers for source in layer.recipe.sources)
 
 
 def test_the_debian_lock_has_no_unused_set():

@@ -17,7 +17,7 @@ def test_needs_go_below_and_once(project):
 
 @pytest.mark.parametrize(
     ("board", "gpu"),
-    [("thor", "110a"), ("gb10", "121a"), ("drive-thor", "110a"), ("hopper", "90a")],
+    [("thor", "110a"), ("gb10", "121a"), ("drive-thor", "110a"), ("hopper", "90a"), ("orin", "87")],
 )
 def test_the_board_sets_the_gpu(project, board, gpu):
     assert stack_of(project, "[llama-cpp]", board).layers[-1].recipe.build.gpu == gpu
@@ -25,7 +25,7 @@ def test_the_board_sets_the_gpu(project, board, gpu):
 
 def test_a_flag_switches_a_variant_off(project):
     [llama] = stack_of(project, "[{recipe: llama-cpp, options: {cuda: no}}]").layers
-    assert llama.options == {"cuda": False}
+    assert llama.options["cuda"] is False
     assert "GGML_CUDA" not in llama.recipe.build.defines
     assert not llama.recipe.claims.gpu_code
 
@@ -109,3 +109,34 @@ def test_a_longer_cycle_is_spelt_out(project):
         project.recipe(name, f"needs: [{need}]")
     with pytest.raises(InputError, match=r"c.yaml:5: .*b -> c -> b"):
         stack_of(project, "[a]")
+
+
+def test_a_base_provides_what_is_not_listed_or_linked_against(project):
+    def names(layers):
+        project.write("images/mine/image.yaml", f"board: gb10\nbase: ngc-pytorch\nlayers: {layers}")
+        return [layer.name for layer in load_stack(project.catalog, "mine").layers]
+
+    assert names("[onnxruntime]") == ["onnxruntime"]
+    assert names("[onnxruntime, cuda-math]") == ["cuda-math", "onnxruntime"]
+    assert names("[llama-cpp]") == ["cuda-runtime", "llama-cpp"]
+
+
+def test_compiling_in_a_base_with_no_compiler_names_the_other_way(project):
+    with pytest.raises(InputError, match=r"(?s)debian has no compiler.*from_source"):
+        stack_of(project, "[{recipe: onnxruntime, options: {from_source: true}}]")
+
+
+@pytest.mark.parametrize(
+    ("board", "package", "linked", "forced"),
+    [
+        ("drive-thor", "cuda-compat-orin", False, True),
+        ("orin", "cuda-compat-orin", False, False),
+        ("thor", "cuda_compat-linux-sbsa", True, False),
+        ("gb10", "cuda_compat-linux-sbsa", True, False),
+        ("hopper", "cuda-compat-impl", True, False),
+    ],
+)
+def test_each_board_gets_its_compat_package(project, board, package, linked, forced):
+    recipe = stack_of(project, "[cuda-compat]", board).layers[0].recipe
+    assert package in (recipe.sources[0].url or recipe.sources[0].conda)
+    assert (bool(recipe.image_links), "CUBAKE_COMPAT" in recipe.env) == (linked, forced)

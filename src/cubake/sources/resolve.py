@@ -132,11 +132,11 @@ class Resolver:
         known = {one.url: one for one in self._before(recipe, LISTED)}
         listed = []
         for line in filter(None, map(re.compile(source.lists.line).match, text.splitlines())):
-            name, url = line["name"], line["url"]
+            name, file, sha1 = line["name"], line["url"].partition("://")[2], line["sha1"].lower()
             if not any(fnmatchcase(name, pattern) for pattern in source.lists.skip):
-                file = url.partition("://")[2]
+                url = f"{line['url']}#sha1={sha1}"
                 unknown = Input(kind="url", name=name, file=file, size=0, sha256="", url=url)
-                listed.append(known.get(url) or self.fetcher.learn(unknown, line["sha1"].lower()))
+                listed.append(known.get(url) or self.fetcher.learn(unknown, sha1))
         return listed
 
 

@@ -1,0 +1,70 @@
+"""The shipped cuda-compat recipe and its launcher, on stand-ins for NVIDIA's packages."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+from support import compiler_fixtures
+from support.layers import files_in, last_step, made
+from support.project import tar_of
+
+make = compiler_fixtures.make
+ASK = "import ctypes as c; v = c.c_int(); c.CDLL('libcuda.so.1').cuDriverGetVersion(c.byref(v))"
+
+
+def compat_layer(project, store, board, package):
+    project.image("mine", "[cuda-compat]", board)
+    return made(project, last_step(project, store, [f"cuda-compat={package}"]))
+
+
+def test_the_orin_package_gets_relative_links_and_a_soname(project, store):
+    folder = "usr/local/cuda-13.2/compat_orin"
+    for name in ("libcuda.so.1.1", "libnvidia-nvvm.so.4.0.0", "libcudadebugger.so.1"):
+        library = project.write(f"deb/{folder}/{name}", name)
+    library.with_name("libnvidia-nvvm.so.4").symlink_to(f"/{folder}/libnvidia-nvvm.so.4.0.0")
+    project.write("deb/usr/share/doc/cuda-compat-orin-13-2/copyright", "terms")
+    control = "Package: a1\nVersion: 1\nArchitecture: arm64\nMaintainer: a\nDescription: a\n"
+    project.write("deb/DEBIAN/control", control).parent.chmod(0o755)
+    subprocess.run(["dpkg-deb", "--build", "deb", "orin.deb"], check=True, capture_output=True)
+    files = files_in(compat_layer(project, store, "drive-thor", "orin.deb"))
+    assert {name: content for name, content in files.items() if name.startswith("compat/")} == {
+        "compat/libcuda.so.1": "libcuda.so.1.1",
+        "compat/libcuda.so.1.1": b"libcuda.so.1.1",
+        "compat/libnvidia-nvvm.so.4": "libnvidia-nvvm.so.4.0.0",
+        "compat/libnvidia-nvvm.so.4.0.0": b"libnvidia-nvvm.so.4.0.0",
+    }
+    assert files["share/licenses/cuda-compat/copyright"] == b"terms"
+
+
+@pytest.mark.parametrize(
+    ("own", "choice", "loads"),
+    [
+        (13000, "", 13020),
+        (13020, "", 13020),
+        (13030, "", 13030),
+        (13030, "on", 13020),
+        (13000, "off", 13000),
+    ],
+)
+def test_the_launcher_takes_the_newer_driver_unless_forced(
+    project, store, make, tmp_path, own, choice, loads
+):
+    def driver(version):
+        source = f"int cuDriverGetVersion(int *v) {{ *v = {version}; return 0; }}"
+        return make.library("libcuda.so.1", source=source, arch=platform.machine()).read_bytes()
+
+    archive = {"top/compat/libcuda.so.595.71.05": driver(13020), "top/LICENSE": b"terms"}
+    (project.root / "compat.tar.xz").write_bytes(tar_of(archive, "xz"))
+    compat_layer(project, store, "thor", "compat.tar.xz")
+    subprocess.run(["tar", "xf", "layer.tar", "-C", tmp_path], check=True)
+    (tmp_path / "system").mkdir()
+    (tmp_path / "system/libcuda.so.1").write_bytes(driver(own))
+    env = os.environ | {"LD_LIBRARY_PATH": str(tmp_path / "system"), "CUBAKE_COMPAT": choice}
+    report = f"{ASK}; import os; print(v.value, os.environ['LD_LIBRARY_PATH'])"
+    command = [tmp_path / "opt/cubake/bin/cubake-compat", sys.executable, "-c", report]
+    version, path = subprocess.check_output(command, env=env, text=True, timeout=60).split()
+    assert int(version) == loads
+    compat = [] if loads == own else [str(tmp_path / "opt/cubake/compat")]
+    assert path.split(":") == [*compat, str(tmp_path / "system")]

@@ -1,0 +1,113 @@
+"""GitHub and NGC, stood in for on this machine."""
+
+import hashlib
+import json
+import platform
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import chdir, closing
+from pathlib import Path
+
+import pytest
+from support.compilers import install_toolkit
+from support.project import Project
+from support.repositories import commit
+
+from cubake import engine
+from cubake.pipeline.build import ImageBuild
+from cubake.store import Store
+
+STAND_INS = Path(__file__).with_name("stand_ins")
+DEPENDENCY = b"a dependency's archive"
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    yield tmp_path_factory.mktemp("cache")
+    with closing(engine.connect()) as client:
+        for tag in (tag for image in client.images.list() for tag in image.tags):
+            if tag.startswith("cubake/test-"):
+                client.images.remove(tag, force=True)
+
+
+@pytest.fixture
+def store(cache, monkeypatch):
+    monkeypatch.setenv("CUBAKE_CACHE", str(cache))
+    return Store.default()
+
+
+@pytest.fixture(scope="module")
+def native_board():
+    return "hopper" if platform.machine() == "x86_64" else "gb10"
+
+
+@pytest.fixture(scope="module")
+def github(tmp_path_factory):
+    root = tmp_path_factory.mktemp("github")
+    common = {"kernel.cu": (STAND_INS / "kernel.cu").read_text(), "LICENSE": "A licence.\n"}
+    sha1 = hashlib.sha1(DEPENDENCY).hexdigest()
+    deps = f"# name;url;sha1\ndate;https://example.org/date.zip;{sha1}\n"
+    deps += f"protoc_win64;https://example.org/absent.zip;{sha1}\n"
+    data = ("NOTICE", "c/tools/convert.py", "c/tools/iq3xxs_grid.json", "ui/a.py", "ui/index.html")
+    repositories = {
+        "microsoft/onnxruntime": {"cmake/deps.txt": deps},
+        "JustVugg/colibri": dict.fromkeys(data, "\n"),
+        "ggml-org/llama.cpp": {},
+    }
+    for name, files in repositories.items():
+        commit(root / name, common | files, copy_of=STAND_INS / name.split("/")[1])
+    return root
+
+
+@pytest.fixture(scope="module")
+def registry(tmp_path_factory):
+    assert shutil.which("docker-registry"), "These tests need the package docker-registry."
+    folder = tmp_path_factory.mktemp("registry")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    settings = {"version": "0.1", "http": {"addr": f"127.0.0.1:{port}"}}
+    settings["storage"] = {"filesystem": {"rootdirectory": str(folder)}}
+    (folder / "config.yml").write_text(json.dumps(settings))
+    command = ["docker-registry", "serve", folder / "config.yml"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with socket.socket() as knock:
+                    if knock.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            yield f"127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+@pytest.fixture(scope="module")
+def ngc(tmp_path_factory, cache, registry, native_board):
+    """Pushes an image laid out as NGC's is, with Python 3.11, and leaves none in the engine."""
+    project = Project(tmp_path_factory.mktemp("ngc"))
+    packages = "[g++, mawk, patch, python3, usr-is-merged]"
+    system = f"{{suite: bookworm, python: 3.11, glibc: 2.36, packages: {packages}}}"
+    project.recipe("system", f"kind: base\ndebian: {system}")
+    project.write("images/test-ngc/image.yaml", f"board: {native_board}\nbase: system\nlayers: []")
+    with chdir(project.root):
+        built = ImageBuild(project.catalog, "test-ngc", Store(cache / "v1")).build()
+    context = shutil.copytree(STAND_INS / "ngc", project.root / "context")
+    shutil.copytree(install_toolkit("13.2"), context / "cuda")
+    tag, docker = f"{registry}/nvidia/pytorch:26.05-py3", engine.build_client()
+    for command in (
+        ["build", "--network=none", f"--build-arg=SYSTEM={built.tag}", "--tag", tag, context],
+        ["push", tag],
+        ["rmi", tag],
+    ):
+        subprocess.run(["env", "DOCKER_BUILDKIT=1", docker, *command], check=True, timeout=600)
+    return tag
+
+
+@pytest.fixture
+def mirrors(project, github, registry, server):
+    server.files["/date.zip"] = DEPENDENCY
+    rewrite = {"https://github.com/": f"{github.as_uri()}/", "nvcr.io/": f"{registry}/"}
+    rewrite["https://example.org/"] = f"{server.url}/"
+    project.write("mirrors.yaml", json.dumps({"rewrite": rewrite}))

@@ -1,0 +1,1 @@
+const char *state(void) { return "unpatched"; }

@@ -1,0 +1,139 @@
+"""The shipped full, wheel and Colibrì images from end to end, with only their sources swapped."""
+
+import json
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+import yaml
+
+from cubake import engine
+from cubake.build.built import BuiltImage
+from cubake.checks.results import CheckResults
+from cubake.spec.catalog import shipped_root
+
+pytestmark = [pytest.mark.slow, pytest.mark.docker, pytest.mark.timeout(1500)]
+
+PATCH = """--- a/ggml.c
++++ b/ggml.c
+@@ -1 +1 @@
+-const char *state(void) { return "unpatched"; }
++const char *state(void) { return "with the patch"; }
+"""
+
+
+def derive(project, shipped, board=None, **options):
+    """A copy of a shipped image that builds the stand-ins' `main`. Returns its name."""
+    image = yaml.safe_load((shipped_root() / f"images/{shipped}/image.yaml").read_text())
+    layers = [one if isinstance(one, dict) else {"recipe": one} for one in image["layers"]]
+    for layer in layers:
+        if layer["recipe"] in ("colibri", "llama-cpp", "onnxruntime"):
+            own = options.get(layer["recipe"].replace("-", "_"), {})
+            layer["options"] = layer.get("options", {}) | {"ref": "main"} | own
+    if image["base"] == "ngc-pytorch":
+        image["base"] = {"recipe": "ngc-pytorch", "options": {"python": "3.11"}}
+    image |= {"layers": layers, "board": board or image["board"]}
+    project.write(f"images/test-{shipped}/image.yaml", yaml.safe_dump(image))
+    return f"test-{shipped}"
+
+
+def passed_checks(cubake, store, name):
+    cubake("check", name)
+    results = CheckResults.load(store, BuiltImage.load(store, name).digest).results
+    return {f"{one.recipe}/{one.name}" for one in results if one.status == "passed"}
+
+
+def output_of(name, *command):
+    with closing(engine.connect()) as client:
+        output = client.containers.run(f"cubake/{name}", ["timeout", "60", *command], remove=True)
+    return output.decode()
+
+
+def test_the_wheel_installs_in_a_clean_environment(
+    cubake, project, ngc, mirrors, native_board, tmp_path
+):
+    name = derive(project, "thor-wheel", native_board)
+    result = cubake("build", name, "--jobs", "1")
+    assert result.code == 0, result.out + result.err
+    assert "kind: image" in (project.root / f"images/{name}/lock.yaml").read_text()
+    [wheel] = (project.root / "dist" / name).iterdir()
+    assert cubake("audit", wheel, "--board", native_board).code == 0
+    assert cubake("audit", wheel, "--board", "thor").code == 1
+    with closing(engine.connect()) as client:
+        assert engine.inspect_image(client, f"cubake/{name}") is None
+
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "clean"], check=True)
+    python = tmp_path / "clean/bin/python"
+    # The stand-in base has Python 3.11, whichever runs the tests.
+    install = ["install", "--no-index", "--no-deps", "--python-version=3.11", "--target=site"]
+    subprocess.run([python, "-m", "pip", *install, wheel], check=True)
+    code = "import onnxruntime; print(onnxruntime.BUILT_WITH_JOBS)"
+    assert subprocess.check_output([python, "-c", code], cwd="site") == b"1\n"
+
+
+def test_the_full_image_leaves_its_base_working(cubake, project, store, ngc, mirrors, native_board):
+    project.write("patches/0001-state.patch", PATCH)
+    name = derive(project, "thor-full", native_board, llama_cpp={"patches": ["patches"]})
+    assert cubake("fetch", name).code == 0
+    result = cubake("build", name, "--offline", "--locked")
+    assert result.code == 0, result.out + result.err
+    assert passed_checks(cubake, store, name) >= {
+        "ngc-pytorch/python-is-as-declared",
+        "ngc-pytorch/torch-imports",
+        "cuda-runtime/libraries-load",
+        "cuda-compat/launcher-puts-it-first",
+        "cuda-probe/starts",
+        "colibri/launcher-starts",
+        "colibri/engines-link",
+        "llama-cpp/cuda-back-end-links",
+        "onnxruntime/cuda-provider-links",
+    }
+    assert output_of(name, "llama-server") == "== PyTorch ==\nusage: with the patch\n"
+    code = "import torch, onnxruntime, packaging as p, os; print(p.__version__, os.getcwd())"
+    seen = output_of(name, "python3", "-c", f"{code}; print(open('/proc/self/maps').read())")
+    assert "the base /workspace" in seen
+    assert "/usr/local/cuda-13.2/lib/libcudart.so.13" in seen
+    assert output_of(name, "printenv", "CUDA_VERSION").endswith("13.2.1\n")
+    assert "lib.real" in output_of(name, "ls", "/usr/local/cuda/compat")
+
+    assert cubake("sbom", name, "-o", "sbom").code == 0
+    sbom = json.loads((project.root / "sbom/sbom.cdx.json").read_text())
+    assert "0001-state.patch" in json.dumps(sbom["components"])
+    assert "nvcc" not in cubake("review", name, "--to", "oci:nvcr.io/x/y").err
+
+    project.write("patches/0002-again.patch", PATCH)
+    assert "The patch 0002-again.patch does not apply" in cubake("build", name).err
+
+
+def test_a_saved_base_needs_no_registry(cubake, project, store, ngc, native_board):
+    docker = engine.build_client()
+    for command in (["pull", ngc], ["save", ngc, "-o", "base.tar"], ["rmi", ngc]):
+        subprocess.run([docker, *command], check=True, timeout=600)
+    base = "{recipe: ngc-pytorch, options: {python: 3.11}}"
+    project.write(
+        "images/test-saved/image.yaml", f"board: {native_board}\nbase: {base}\nlayers: []"
+    )
+    result = cubake("build", "test-saved", "--source", "ngc-pytorch=base.tar")
+    assert result.code == 0, result.out + result.err
+    assert "ngc-pytorch/torch-imports" in passed_checks(cubake, store, "test-saved")
+
+
+def test_a_tag_that_the_registry_lacks_names_the_ways_round_it(cubake, project, mirrors):
+    base = "{recipe: ngc-pytorch, options: {tag: 26.01}}"
+    project.write("images/test-absent/image.yaml", f"board: thor\nbase: {base}\nlayers: []")
+    result = cubake("build", "test-absent")
+    assert result.code == 3
+    assert all(words in result.err for words in ("26.01-py3", "mirrors.yaml", "--source"))
+
+
+def test_colibri_is_cross_compiled_and_a_cpu_only_engine_fails(cubake, project, store, mirrors):
+    name = derive(project, "thor-colibri", colibri={"engines": ["colibri", "glm53"]})
+    result = cubake("build", name)
+    assert result.code == 0, result.out + result.err
+    assert "-v /path/to/model:/model" in result.out
+    assert {"colibri/launcher-starts", "colibri/engines-link"} <= passed_checks(cubake, store, name)
+
+    result = cubake("build", derive(project, "thor-colibri", colibri={"engines": ["qwenimage"]}))
+    assert result.code == 1
+    assert ("no-gpu-code" in result.out, "qwenimage" in result.out) == (True, True)

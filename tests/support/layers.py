@@ -1,0 +1,33 @@
+"""Makes layers that are only unpacked, which needs no engine."""
+
+import io
+import tarfile
+
+from cubake.build.buildkit import BuildKit
+from cubake.build.steps import Planner
+from cubake.pipeline.build import ImageBuild
+
+
+def last_step(project, store, sources=()):
+    """Of the top layer of the image `mine`, with its downloads done."""
+    build = ImageBuild(project.catalog, "mine", store, sources=sources)
+    planner = Planner(project.catalog, build.stack, build.locker.pins(), "x86_64", BuildKit(store))
+    step = planner.steps()[len(build.stack.layers)]
+    build.fetcher.fetch(step.downloads)
+    return step
+
+
+def made(project, step):
+    path = project.root / "layer.tar"
+    step.make(path, print)
+    return path.read_bytes()
+
+
+def files_in(layer):
+    """Each file's content and each link's target, by path under the prefix."""
+    with tarfile.open(fileobj=io.BytesIO(layer)) as archive:
+        return {
+            info.name.removeprefix("opt/cubake/"): info.linkname or archive.extractfile(info).read()
+            for info in archive
+            if not info.isdir()
+        }

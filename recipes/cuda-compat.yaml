@@ -41,6 +41,7 @@ variants:
     sources:
       - url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/sbsa/cuda-compat-orin-13-2_13.2.44290101-1_arm64.deb
         sha256: 3331f3ac94eecc0e3c0d1976c8fa306c2bf33dd6f771e0d61bb583cab3590037
+        size: 82021804
         to: driver
     files:
       keep: [{from: driver/usr/share/doc/*/*, to: share/licenses/cuda-compat}]

@@ -10,6 +10,7 @@ options:
     type: flag
     default: true
     description: Without its CUDA kernels the compile is shorter, and long contexts are slower
+  openmp: {type: flag, default: true, description: "Without it, no libgomp is needed"}
   ref: {default: "", description: "A commit, tag or branch to build instead of the pinned one"}
   repository: {default: "https://github.com/ggml-org/llama.cpp", description: Where `ref` is}
   patches: {type: list, default: [], description: "Patch files, or folders of them"}
@@ -66,7 +67,21 @@ checks:
 example:
   docker_flags: [-p, "127.0.0.1:8080:8080", -v, "/path/to/models:/models"]
   command: [llama-server, -m, /models/MODEL.gguf, --host, 0.0.0.0, --port, "8080"]
+serve:
+  command: [llama-server, --host, "{host}", --port, "{port}"]
+  with:
+    model: [--model, "{model}"]
+    draft_model: [--model-draft, "{draft_model}"]
+    mmproj: [--mmproj, "{mmproj}"]
+  health: /health
+  request:
+    path: /completion
+    body: '{"prompt": "Once upon a time", "n_predict": 64, "ignore_eos": true}'
+    tokens_per_second: timings.predicted_per_second
 variants:
+  - when: not options.openmp
+    build:
+      defines: {GGML_OPENMP: "OFF"}
   - when: options.ref
     sources: [{git: "{{ options.repository }}", ref: "{{ options.ref }}"}]
   - when: not options.ref
@@ -96,13 +111,15 @@ variants:
       - name: cuda-back-end-links
         run: [python3, links.py, "{{ prefix }}/bin/libggml-cuda.so"]
         files: [shared/links.py]
-      - name: answers-on-gpu
-        run: [python3, complete.py, CUDA0]
+      - name: gpu-agrees-with-cpu
+        run: [python3, complete.py, CUDA0, none]
         files: [llama-cpp/complete.py, llama-cpp/tiny_model.py]
         gpu: true
     example:
       # Without this, a GPU that cannot be used means the CPU, in silence.
       command: [--device, CUDA0]
+    serve:
+      on_gpu: [--device, CUDA0, --gpu-layers, "999"]
   # Of another commit's insides we know only that ggml is among them.
   - when: options.ref or replaced
     claims:

@@ -46,7 +46,9 @@ def passed_checks(cubake, store, name):
 
 def output_of(name, *command):
     with closing(engine.connect()) as client:
-        output = client.containers.run(f"cubake/{name}", ["timeout", "60", *command], remove=True)
+        output = client.containers.run(
+            f"cubake/{name}", ["timeout", "60", *command], remove=True, network_mode="none"
+        )
     return output.decode()
 
 

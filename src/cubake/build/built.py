@@ -16,6 +16,8 @@ class BuiltLayer(Record):
     size: int
     role: Literal["inherited", "base", "layer", "links"] = "layer"
     """Only a `layer` lies wholly under the prefix. `inherited` ones are a foreign base's."""
+    made_from: dict[str, str] = {}
+    """For what was compiled: source.tar and patches.tar, by their sha256 in the store."""
 
 
 class BuiltImage(Record):
@@ -27,6 +29,9 @@ class BuiltImage(Record):
     """The image's OCI config, byte for byte."""
     layers: tuple[BuiltLayer, ...]
     """Bottom first."""
+    outputs: tuple[str, ...] = ("image",)
+    locks: dict[str, str] = {}
+    """The text of the locks that were used, by file name."""
 
     @property
     def tag(self) -> str:

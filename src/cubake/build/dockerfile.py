@@ -4,14 +4,11 @@ import json
 import re
 from collections.abc import Sequence
 
-from jinja2 import FileSystemLoader, StrictUndefined, TemplateError
-from jinja2.sandbox import SandboxedEnvironment
-
 from cubake.build.stages import CompileStage, SystemStage, base_stage, compile_stage
-from cubake.errors import InputError
 from cubake.sources.tree import EPOCH
 from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack
+from cubake.spec.templates import Templates
 
 _WIDTH = 92
 
@@ -22,35 +19,20 @@ def dockerfile_path(image: str) -> str:
 
 class Renderer:
     def __init__(self, catalog: Catalog) -> None:
-        self.jinja = SandboxedEnvironment(
-            loader=FileSystemLoader([root / "templates" for root in catalog.roots]),
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-        )
-        self.jinja.filters |= {"exec_form": exec_form, "env_value": env_value}
+        self.templates = Templates(catalog, exec_form=exec_form, env_value=env_value)
 
     def dockerfile(self, stack: Stack) -> str:
         compiled = [compile_stage(stack, one) for one in stack.layers if one.recipe.compiles]
         systems = [base_stage(stack)] if stack.base.recipe.debian else []
         systems += dict.fromkeys(stage.builder for stage in compiled if stage.builder)
         stages: list[SystemStage | CompileStage] = [*systems, *compiled]
-        return self._render("Dockerfile.j2", stack=stack, stages=list(map(self.stage, stages)))
+        return self.templates.render(
+            "Dockerfile.j2", {"stack": stack, "stages": map(self.stage, stages)}
+        )
 
     def stage(self, stage: SystemStage | CompileStage) -> str:
         kind = "system" if isinstance(stage, SystemStage) else "compile"
-        return self._render(f"{kind}.Dockerfile.j2", stage=stage, epoch=EPOCH)
-
-    def _render(self, template: str, **names: object) -> str:
-        try:
-            return self.jinja.get_template(template).render(names)
-        except TemplateError as error:
-            raise InputError(
-                f"The template cannot be filled in: {error}.",
-                where=f"templates/{template}:{getattr(error, 'lineno', 1)}",
-                fix="Correct it, or remove your copy to use the one that ships.",
-            ) from None
+        return self.templates.render(f"{kind}.Dockerfile.j2", {"stage": stage, "epoch": EPOCH})
 
 
 def exec_form(command: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ from cubake import engine
 from cubake.build.built import BuiltImage, BuiltLayer
 from cubake.errors import MachineError
 from cubake.sources.tree import EPOCH, File, tar_header
-from cubake.spec.manifest import INHERITED_LABEL, PREFIX
+from cubake.spec.manifest import BOARD_LABEL, INHERITED_LABEL, PREFIX
 from cubake.spec.stack import Stack
 from cubake.store import Store, fingerprint
 
@@ -53,6 +53,7 @@ def assemble(stack: Stack, layers: Sequence[BuiltLayer], base_config: str = "{}"
         board=stack.board.name,
         config=json.dumps(config, sort_keys=True, separators=(",", ":")),
         layers=tuple(layers),
+        outputs=image.outputs,
     )
 
 
@@ -84,7 +85,7 @@ def _labels(stack: Stack, inherited_layers: int) -> dict[str, str]:
             sorted(f"({one})" if " " in one else one for one in licenses)
         ),
         "io.cubake.image": stack.image.name,
-        "io.cubake.board": stack.board.name,
+        BOARD_LABEL: stack.board.name,
     }
     if foreign := stack.base.recipe.image:
         labels["org.opencontainers.image.base.name"] = foreign.reference

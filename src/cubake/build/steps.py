@@ -51,6 +51,8 @@ class Step:
     key: str
     downloads: tuple[Input, ...]
     make: Callable[[Path, OnOutput], None]
+    made_from: Callable[[], dict[str, Path]] = dict
+    """The tars of what is compiled, in the store."""
 
 
 class Planner:
@@ -146,10 +148,13 @@ class Planner:
         identities = [piece.identity for piece in (*sources, *patches)]
         stage_key = fingerprint(self.renderer.stage(stage), runner, identities, tools.key)
 
+        def made_from() -> dict[str, Path]:
+            tars = {"source.tar": self._tar_of(sources)}
+            return tars | ({"patches.tar": self._tar_of(patches)} if patches else {})
+
         def run_stage(exported: Path, on_output: OnOutput) -> None:
             context = tools.context() | {"in_stage.py": runner.encode()}
-            context[f"{layer.name}/source.tar"] = self._tar_of(sources)
-            context[f"{layer.name}/patches.tar"] = self._tar_of(patches)
+            context |= {f"{layer.name}/{name}": tar for name, tar in made_from().items()}
             self._export(layer, context, exported, on_output)
 
         def make(result: Path, on_output: OnOutput) -> None:
@@ -162,7 +167,7 @@ class Planner:
 
         key, downloads = _key(layer, manifest, stage_key), (*_downloads(pieces), *tools.downloads)
         compiled = self.store.recall(stage_key)
-        return Step(layer, "unpack" if compiled else "compile", key, downloads, make)
+        return Step(layer, "unpack" if compiled else "compile", key, downloads, make, made_from)
 
     def _tools(self, layer: Component, system: SystemStage | None) -> _Tools:
         if not system:

@@ -8,6 +8,7 @@ from docker.types import DeviceRequest
 
 from cubake import process
 from cubake.errors import InputError
+from cubake.onboard.machine import matches
 from cubake.spec.board import Board
 
 
@@ -18,15 +19,9 @@ def why_no_gpu(board: Board, engine_arch: str, root: Path = Path("/")) -> str | 
     if found and board.compute_capability not in found:
         return f"needs a GPU of {board.compute_capability}, and this one is {', '.join(found)}"
     # DRIVE Thor has no nvidia-smi to ask.
-    if not found and not is_this_board(board, root):
+    if not found and not matches((one.model_dump() for one in board.recognise), root):
         return "this machine has no NVIDIA GPU"
     return None
-
-
-def is_this_board(board: Board, root: Path) -> bool:
-    files = ((root / marker.file.lstrip("/"), marker.contains) for marker in board.recognise)
-    matches = [file.is_file() and text.encode() in file.read_bytes() for file, text in files]
-    return bool(matches) and all(matches)
 
 
 def container_options(board: Board) -> dict[str, Any]:

@@ -20,8 +20,15 @@ from cubake.store import Store
 _MEMBERS_TO_PEEK = 4
 
 
-def read_built(built: BuiltImage, store: Store) -> Inventory:
-    """An image that was built here. Its layers lie in the store under their digests."""
+def read_built(built: BuiltImage, store: Store, output: str = "") -> Inventory:
+    """An image that was built here, or its bundle if `output` says so or there is only that."""
+    if output == "bundle" or (
+        not output and "image" not in built.outputs and "bundle" in built.outputs
+    ):
+        bundled = (
+            cache.stored_layer(store, one.sha256) for one in built.layers if one.role == "layer"
+        )
+        return Inventory(built.name, "archive", tuple(bundled), board=built.board)
     layers = tuple(cache.stored_layer(store, layer.sha256) for layer in built.layers)
     with damage_as_error(built.name):
         config = ImageConfig.parse(built.config)

@@ -11,7 +11,7 @@ from cubake.inventory import dpkg, python, texts
 from cubake.inventory.printable import printable
 from cubake.inventory.records import Binary, Entry, Layer
 from cubake.inventory.tree import Tree
-from cubake.spec.manifest import INHERITED_LABEL, Manifest
+from cubake.spec.manifest import BOARD_LABEL, INHERITED_LABEL, Manifest
 
 if TYPE_CHECKING:
     from cubake.inventory.image_config import ImageConfig
@@ -44,6 +44,13 @@ class Inventory:
     """The sha256 of an image's config, or of the target's file; empty where there is none."""
     architectures: tuple[str, ...] = ()
     """Of all the images in an archive, of which this is one."""
+    board: str = ""
+    """What it was built for, where that is known without an image's config."""
+
+    @property
+    def own_board(self) -> str:
+        return self.board or (self.config.labels.get(BOARD_LABEL, "") if self.config else "")
+
     of_base: bool = False
     """It is a foreign base's layer, taken alone."""
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -21,8 +22,6 @@ from cubake.store import Store
 if TYPE_CHECKING:
     from cubake.build.built import BuiltImage
 
-_BOARD_LABEL = "io.cubake.board"
-
 
 def audit_built(
     built: "BuiltImage", board: Board, waivers: Sequence[Waiver], store: Store
@@ -32,6 +31,10 @@ def audit_built(
 
     report = audit(read_built(built, store), board, today=date.today(), waivers=waivers)
     terminal.out.print(report_text(report))
+    if report.verdict != "fail" and {"image", "bundle"} <= set(built.outputs):
+        bundle = replace(read_built(built, store, "bundle"), target=f"The bundle {built.name}")
+        report = audit(bundle, board, today=date.today(), waivers=waivers)
+        terminal.out.print(report_text(report))
     if report.verdict == "fail":
         raise FailedError(
             f"The audit found {counted(report.count('error'), 'error')}, so nothing was tagged.",
@@ -98,8 +101,7 @@ class _Inventories:
 def _own_board(inventories: _Inventories, catalog: Catalog) -> list[Board]:
     if inventories.target.startswith(PYPI):
         return []
-    config = inventories.for_board(catalog.boards()[0]).config
-    name = config.labels.get(_BOARD_LABEL) if config else None
+    name = inventories.for_board(catalog.boards()[0]).own_board
     if name and name not in catalog.files("board"):
         terminal.warn(f"The image was built for the board {name!a}, which is unknown here.")
         return []

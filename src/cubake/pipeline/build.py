@@ -20,9 +20,10 @@ from cubake.build.wheels import export_wheels
 from cubake.errors import FailedError, InputError, MachineError
 from cubake.pipeline import progress
 from cubake.pipeline.audit import audit_built
+from cubake.release.for_board import services_of
 from cubake.sources.download import GoneError
 from cubake.sources.fetch import Fetcher
-from cubake.sources.lock import Locker
+from cubake.sources.lock import Locker, Pins
 from cubake.sources.mirrors import Mirrors
 from cubake.spec.catalog import Catalog
 from cubake.spec.model import ARCHES, DEBIAN_ARCH, Arch
@@ -87,16 +88,18 @@ class ImageBuild:
 
     def build(self) -> BuiltImage:
         with closing(engine.connect()) as client:
+            services_of(self.stack)  # A fault in them should not wait for the release.
             builder = self._builder_arch()
             self._require_native(builder)
             if not any(one.replacement for one in (self.stack.base, *self.stack.layers)):
                 self.render()
-            steps, foreign = self._fetch(builder, self._announce)
+            steps, pins, foreign = self._fetch(builder, self._announce)
             layers = self._make_all(steps)
             if foreign:
                 built = assemble(self.stack, [*foreign.layers, *layers], foreign.content.config)
             else:
                 built = assemble(self.stack, layers)
+            built = built.model_copy(update={"locks": pins.as_files()})
             audit_built(built, self.stack.board, self.stack.image.waivers, self.store)
             outputs = self.stack.image.outputs
             if "image" in outputs and not loaded_id(client, built):
@@ -108,6 +111,10 @@ class ImageBuild:
                 built, self.store, self.catalog.project / "dist" / built.name
             ):
                 out.print(f"Built {wheel}: {human_size(wheel.stat().st_size)}", style="bold")
+        if "bundle" in outputs:
+            size = human_size(sum(layer.size for layer in built.layers if layer.role == "layer"))
+            out.print(f"Built the bundle {built.name}: {size}", style="bold")
+            out.print("For the board, `cubake check` and then `cubake release` it.")
         if "image" in outputs:
             self._print_result(built)
         return built
@@ -133,7 +140,7 @@ class ImageBuild:
 
     def _fetch(
         self, builder: Arch, choose: Callable[[list[Step]], list[Step]]
-    ) -> tuple[list[Step], ForeignBase | None]:
+    ) -> tuple[list[Step], Pins, ForeignBase | None]:
         """All steps, after downloading for the chosen ones."""
         while True:
             pins = self.locker.pins()
@@ -148,7 +155,7 @@ class ImageBuild:
             else:
                 if foreign:
                     foreign.fetch()
-                return steps, foreign
+                return steps, pins, foreign
 
     def _announce(self, steps: list[Step]) -> list[Step]:
         """Print the plan, and return the steps that are not in the store yet."""
@@ -185,10 +192,13 @@ class ImageBuild:
             with shown.running(f"{step.component.name}: {step.action}") as on_output:
                 sha256 = self.store.derive(step.key, lambda path: step.make(path, on_output))
         size = self.store.blob(sha256).stat().st_size
+        made_from = {name: blob.name for name, blob in step.made_from().items()}
         role: Literal["base", "layer", "links"] = "links" if step.action == "link" else "layer"
         if step.component is self.stack.base:
             role = "base"
-        return BuiltLayer(recipe=step.component.name, sha256=sha256, size=size, role=role)
+        return BuiltLayer(
+            recipe=step.component.name, sha256=sha256, size=size, role=role, made_from=made_from
+        )
 
     def _print_result(self, built: BuiltImage) -> None:
         board = self.stack.board

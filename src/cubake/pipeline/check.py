@@ -10,22 +10,34 @@ from cubake.checks.results import CheckResult, CheckResults
 from cubake.checks.runner import Runner
 from cubake.errors import FailedError, InputError
 from cubake.spec.catalog import Catalog
-from cubake.spec.stack import load_stack
+from cubake.spec.stack import Stack, load_stack
 from cubake.store import Store
 from cubake.terminal import out
 
 _STYLES = {"passed": "green", "failed": "red", "not run": "yellow"}
 
 
-def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
-    stack, built = load_stack(catalog, name), BuiltImage.load(store, name)
-    components = (stack.base, *stack.layers)
-    wanted = stack.board.name, [component.name for component in components]
-    if wanted != (built.board, list(dict.fromkeys(layer.recipe for layer in built.layers))):
+def built_as_written(stack: Stack, store: Store) -> BuiltImage:
+    """The last build, unless image.yaml has since become another image."""
+    image, built = stack.image, BuiltImage.load(store, stack.image.name)
+    recipes = [component.name for component in (stack.base, *stack.layers)]
+    made = list(dict.fromkeys(layer.recipe for layer in built.layers))
+    if (image.board, image.version, image.outputs, recipes) != (
+        built.board,
+        built.version,
+        built.outputs,
+        made,
+    ):
         raise InputError(
-            f"The board or layers of {name} have changed since it was built.",
-            fix=f"Run `cubake build {name}`.",
+            f"{image.name} has another board, version, outputs or layers than when it was built.",
+            fix=f"Run `cubake build {image.name}`.",
         )
+    return built
+
+
+def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
+    stack = load_stack(catalog, name)
+    built, components = built_as_written(stack, store), (stack.base, *stack.layers)
     with closing(engine.connect()) as client:
         runner = Runner(ensure_loaded(client, built, store), stack, client.info(), store)
     out.print(f"Checking {built.tag}" + (", under QEMU" if runner.emulated else ""), style="bold")

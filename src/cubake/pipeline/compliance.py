@@ -98,9 +98,8 @@ def _read(
     if inventory.form == "folder":
         # So that `.` and the folder's full path give the same documents.
         inventory = replace(inventory, target=printable(Path(target).resolve().name))
-    label = inventory.config.labels.get("io.cubake.board") if inventory.config else None
-    if board is None and label in catalog.files("board"):
-        board = catalog.board(label)
+    if board is None and inventory.own_board in catalog.files("board"):
+        board = catalog.board(inventory.own_board)
     return inventory, board
 
 

@@ -1,10 +1,7 @@
 """From an inventory to each document about it. Release and publish start here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime
-
-from jinja2 import FileSystemLoader, StrictUndefined, TemplateError
-from jinja2.sandbox import SandboxedEnvironment
 
 from cubake.audit.findings import Report
 from cubake.audit.words import counted
@@ -14,19 +11,21 @@ from cubake.compliance.policy import Destination
 from cubake.compliance.review import components_csv, review_facts
 from cubake.compliance.sbom import sbom_bytes
 from cubake.compliance.verdict import Verdict, judge
-from cubake.errors import InputError
 from cubake.inventory.model import Inventory
 from cubake.pipeline.policy import load_policy
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Waiver
+from cubake.spec.templates import Templates
 from cubake.terminal import human_size
 
 
 class Dossier:
     def __init__(self, inventory: Inventory, catalog: Catalog, board: Board | None = None) -> None:
         """`board` adds the obligations that concern it alone."""
-        self._catalog = catalog
+        self._templates = Templates(
+            catalog, md=markdown_text, fenced=fenced, size=human_size, counted=counted
+        )
         self._board = board
         self._policy = load_policy(catalog)
         self.bill = bill_of(inventory, self._policy)
@@ -35,7 +34,7 @@ class Dossier:
         return sbom_bytes(self.bill, timestamp=timestamp)
 
     def notice(self) -> str:
-        return self._render("NOTICE.md.j2", notice_facts(self.bill, self._board))
+        return self._templates.render("NOTICE.md.j2", notice_facts(self.bill, self._board))
 
     def verdict(
         self, destination: Destination | None = None, waivers: Sequence[Waiver] = ()
@@ -51,27 +50,7 @@ class Dossier:
         )
 
     def review(self, verdict: Verdict, audit: Report | None) -> str:
-        return self._render("review.html.j2", review_facts(self.bill, verdict, audit))
+        return self._templates.render("review.html.j2", review_facts(self.bill, verdict, audit))
 
     def csv(self) -> bytes:
         return components_csv(self.bill)
-
-    def _render(self, template: str, names: Mapping[str, object]) -> str:
-        jinja = SandboxedEnvironment(
-            loader=FileSystemLoader([root / "templates" for root in self._catalog.roots]),
-            autoescape=".html" in template,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-        )
-        jinja.filters |= {"md": markdown_text, "fenced": fenced, "size": human_size}
-        jinja.filters["counted"] = counted
-        try:
-            return jinja.get_template(template).render(names)
-        except TemplateError as error:
-            raise InputError(
-                f"The template cannot be filled in: {error}.",
-                where=f"templates/{template}:{getattr(error, 'lineno', 1)}",
-                fix="Correct it, or remove your copy to use the one that ships.",
-            ) from None

@@ -49,7 +49,12 @@ def names_built_image(target: str, catalog: Catalog) -> bool:
 
 
 def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> Inventory:
-    # A kind of folder that is more than its files, as a release is, gets recognised here.
+    folder = Path(target)
+    if (folder / "release.json").is_file() and (folder / "board.pyz").is_file():
+        from cubake.inventory.release import read_release
+        from cubake.release.folder import manifest_of
+
+        return read_release(folder, manifest_of(folder), store)
     architecture = board.debian_arch if board else ""
     return read_path(Path(target), store, target=target, hashes=hashes, architecture=architecture)
 

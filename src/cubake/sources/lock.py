@@ -11,6 +11,7 @@ from cubake.sources.lockfile import (
     DebianLock,
     ImageLock,
     image_lock_path,
+    lock_text,
     read_lock,
     write_lock,
 )
@@ -31,6 +32,10 @@ class Pins:
 
     def of(self, recipe: str, machine: str = BOARD) -> tuple[Input, ...]:
         return self.image.inputs.get(recipe, {}).get(machine, ())
+
+    def as_files(self) -> dict[str, str]:
+        sets = DebianLock(sets={wanted.name: found for wanted, found in self.debian.items()})
+        return {"lock.yaml": lock_text(self.image), "debian.lock.yaml": lock_text(sets)}
 
     def archive(self, recipe: str, source: Source) -> Input:
         """The file of an `sdist`, `conda`, `url` or `git` source."""

@@ -12,6 +12,7 @@ from cubake.spec.model import parse
 from cubake.store import write_whole
 
 DEBIAN_LOCK = "images/debian.lock.yaml"
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _HEADER = "# Written by `cubake lock`. Do not edit.\n"
 
 
@@ -47,7 +48,12 @@ def read_lock(model: type[L], path: Path) -> L:
     return parse(model, table)
 
 
-def write_lock(lock: ImageLock | DebianLock, path: Path) -> None:
+def lock_text(lock: ImageLock | DebianLock) -> str:
     data = {"format": lock.format, **lock.model_dump(mode="json", exclude_defaults=True)}
-    text = yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=1000)
-    write_whole(path, _HEADER + text)
+    return _HEADER + yaml.dump(
+        data, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=1000
+    )
+
+
+def write_lock(lock: ImageLock | DebianLock, path: Path) -> None:
+    write_whole(path, lock_text(lock))

@@ -110,7 +110,14 @@ class Resolver:
             return fetcher.git.resolve(source.git, source.ref)
         assert source.url and source.sha256
         file = unquote(urlsplit(source.url).path).rpartition("/")[2]
-        return Input(kind="url", name=file, file=file, size=0, sha256=source.sha256, url=source.url)
+        return Input(
+            kind="url",
+            name=file,
+            file=file,
+            size=source.size or 0,
+            sha256=source.sha256,
+            url=source.url,
+        )
 
     def _sized(self, found: Input) -> Input:
         """A URL has no size until it is downloaded, and some indexes give none."""

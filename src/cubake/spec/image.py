@@ -1,11 +1,12 @@
 """An image: a board, a base and layers."""
 
 from datetime import date
+from ipaddress import IPv4Address
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import ByteSize, Field, IPvAnyAddress, PositiveInt, StringConstraints, model_validator
 
-from cubake.spec.model import Model, Name, Version
+from cubake.spec.model import Model, Name, RelativePath, Sha256, Variable, Version
 
 Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -34,6 +35,37 @@ class Waiver(Model):
     """Who decided. A waiver of a licence prohibition needs it."""
 
 
+class ServiceChoice(Model):
+    """A server that runs from the bundle."""
+
+    recipe: Name | None = None
+    """Needed only when several layers can serve."""
+    port: int = Field(ge=1, le=65535)
+    host: IPvAnyAddress = IPv4Address("127.0.0.1")
+    model: RelativePath | None = None
+    """A file in the board's model folder, listed under `models`."""
+    draft_model: RelativePath | None = None
+    mmproj: RelativePath | None = None
+    arguments: tuple[str, ...] = ()
+    env: dict[Variable, str] = {}
+    after: tuple[Name, ...] = ()
+    """Services that must be healthy first."""
+    health_timeout: PositiveInt = 600
+    """In seconds."""
+    huge_pages: ByteSize = ByteSize(0)
+    """How much of the board's pool it needs, such as 12 GiB."""
+    allow_cpu: bool = False
+
+
+class ModelFile(Model):
+    source: Sentence
+    """Where the board's owner gets it. Models are never shipped."""
+    sha256: Sha256 | None = None
+
+
+Output = Literal["image", "bundle", "wheel"]
+
+
 class Image(Model):
     name: Name
     description: str = ""
@@ -42,6 +74,10 @@ class Image(Model):
     base: LayerChoice = Field(default_factory=lambda: LayerChoice(recipe="debian"))
     layers: tuple[LayerChoice, ...]
     """Bottom first. What they need is added below them; toolchains are listed to set options."""
-    outputs: tuple[Literal["image", "wheel"], ...] = Field(default=("image",), min_length=1)
-    """`image` is tagged in Docker; `wheel` copies the wheels that the layers keep to dist/."""
+    outputs: tuple[Output, ...] = Field(default=("image",), min_length=1)
+    """`bundle` is the layers with no base, and `wheel` the wheels that they keep."""
+    services: dict[Name, ServiceChoice] = {}
+    models: dict[RelativePath, ModelFile] = {}
+    extra_files: tuple[RelativePath, ...] = ()
+    """Files and folders of the project that go into a release."""
     waivers: tuple[Waiver, ...] = ()

@@ -11,6 +11,7 @@ PREFIX = "opt/cubake"
 MANIFEST_FOLDER = "share/cubake"
 LICENSE_FOLDER = "share/licenses"
 PYTHON_FOLDER = "python"
+BOARD_LABEL = "io.cubake.board"
 INHERITED_LABEL = "io.cubake.inherited-layers"
 """On an image: how many layers at the bottom are a foreign base's."""
 

@@ -105,6 +105,29 @@ class Example(Model):
     command: tuple[str, ...]
 
 
+class Request(Model):
+    path: str
+    body: str
+    """JSON, as text."""
+    tokens_per_second: str
+    """Where the answer gives its speed: keys joined by dots."""
+
+
+class Serve(Model):
+    """How this recipe's server is started for a service."""
+
+    command: tuple[str, ...] = Field(min_length=1)
+    """The words {host} and {port} are filled in."""
+    with_: dict[str, tuple[str, ...]] = Field(default={}, alias="with")
+    """More words for each of model, draft_model and mmproj; the word {model} is its path."""
+    on_gpu: tuple[str, ...] | None = None
+    """More words, with which it fails rather than use the CPU. Without them it is CPU-only."""
+    health: str
+    """A route that answers 200 once it is ready."""
+    request: Request | None = None
+    """What `accept` asks of it."""
+
+
 class Recipe(Model):
     name: Name
     kind: Literal["layer", "base", "toolchain"] = "layer"
@@ -139,6 +162,7 @@ class Recipe(Model):
     """Links from outside the prefix to paths in it. A foreign base's own folders get none."""
     checks: tuple[Check, ...] = ()
     example: Example | None = None
+    serve: Serve | None = None
 
     @property
     def compiles(self) -> bool:

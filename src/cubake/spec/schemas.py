@@ -33,7 +33,8 @@ def schemas() -> dict[str, Schema]:
         "required": ["when"],
         "additionalProperties": False,
     }
-    recipe["$defs"]["Example"].pop("required")
+    for completed_by_variants in ("Example", "Serve"):
+        recipe["$defs"][completed_by_variants].pop("required")
     recipe["properties"]["variants"] = {"type": "array", "items": variant}
     return {
         "board": _as_written(board, templates=False),

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Literal, Self
 
 from packaging.requirements import InvalidRequirement, Requirement
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, PositiveInt, model_validator
 
 from cubake.spec.model import Dotted, Model, Name, Pattern, RelativePath, Sha256, matching
 
@@ -62,6 +62,8 @@ class Source(Model):
     """A file or folder in recipes/, or else in the project."""
     sha256: Sha256 | None = None
     """Of the file at `url`."""
+    size: PositiveInt | None = None
+    """Of the file at `url`, in bytes. With it, locking needs no download."""
     ref: Annotated[str, matching(r"\w[\w./+-]*", "a full commit hash, tag or branch")] | None = None
     """Of `git`. The lock holds the commit that it stood for."""
     lists: Listed | None = None

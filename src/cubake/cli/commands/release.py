@@ -1,0 +1,43 @@
+"""release and verify."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cubake.cli.commands.build import Image
+
+
+def register(app: typer.Typer) -> None:
+    for command in (release, verify):
+        app.command()(command)
+
+
+def release(
+    image: Image,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", file_okay=False, help="By default dist/IMAGE/VERSION."),
+    ] = None,
+    key: Annotated[str | None, typer.Option(help="A cosign private key to sign with.")] = None,
+    without_compat: Annotated[
+        bool, typer.Option("--without-compat", help="Have the board fetch the compat driver.")
+    ] = False,
+) -> None:
+    """Write a built and checked image as one folder, with its evidence and checksums."""
+    from cubake.pipeline.release import release
+    from cubake.spec.catalog import Catalog
+    from cubake.store import Store
+
+    here = Catalog(Path.cwd())
+    release(here, image, Store.default(), output=output, key=key, without_compat=without_compat)
+
+
+def verify(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A release's folder.")],
+    key: Annotated[str | None, typer.Option(help="The publisher's cosign public key.")] = None,
+) -> None:
+    """Name each missing, changed or extra file of a release, and check its signature."""
+    from cubake.pipeline.release import verify
+
+    verify(folder, key)

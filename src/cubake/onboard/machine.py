@@ -1,0 +1,128 @@
+"""What this machine is: its board, its GPU, its kernel's log."""
+
+import json
+import mmap
+import os
+import platform
+import re
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from .basics import MACHINE, Refusal
+from .home import Install
+
+# In a process of its own, which the compat launcher can wrap and a bad driver can crash.
+_ASK_THE_DRIVER = """
+import ctypes, json
+try:
+    cuda = ctypes.CDLL("libcuda.so.1")
+except OSError as error:
+    raise SystemExit(str(error))
+number, name = ctypes.c_int(), ctypes.create_string_buffer(256)
+cuda.cuDriverGetVersion(ctypes.byref(number))
+facts = {"cuda": "%d.%d" % (number.value // 1000, number.value % 1000 // 10)}
+with open("/proc/self/maps") as maps:
+    facts["libcuda"] = next(line[line.index("/"):-1] for line in maps if "/libcuda.so" in line)
+facts["error"] = cuda.cuInit(0) or cuda.cuDeviceGetName(name, 256, 0)
+if not facts["error"]:
+    parts = []
+    for attribute in (75, 76):  # the compute capability's major and minor
+        cuda.cuDeviceGetAttribute(ctypes.byref(number), attribute, 0)
+        parts.append(str(number.value))
+    facts.update(name=name.value.decode(), compute_capability=".".join(parts))
+print(json.dumps(facts))
+"""
+_DEVICES = ("nvidia0", "nvidiactl", "nvgpu", "nvmap")
+_MARKERS = ("/etc/nv_tegra_release", "/etc/dgx-release", "/etc/nvidia/version-ubuntu-rootfs.txt")
+
+
+def matches(markers: Iterable[Mapping[str, str]], root: Path = Path("/")) -> bool:
+    """False for a board that has no markers."""
+    files = [(root / one["file"].lstrip("/"), one["contains"].encode()) for one in markers]
+    return bool(files) and all(file.is_file() and text in file.read_bytes() for file, text in files)
+
+
+def has_gpu_device() -> bool:
+    return any(Path("/dev", name).exists() for name in _DEVICES)
+
+
+def gpu_facts(install: Install | None = None) -> dict[str, Any]:
+    """As a program of `install` would see them. `error` is 0 when the GPU can be used."""
+    command = [sys.executable, "-IS", "-c", _ASK_THE_DRIVER]
+    try:
+        done = subprocess.run(
+            install.command(command) if install else command,
+            env=install.environment() if install else None,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+    except subprocess.TimeoutExpired:
+        return {"error": "the driver did not answer"}
+    if done.returncode:
+        return {"error": done.stderr.strip()[-300:] or f"the driver crashed ({done.returncode})"}
+    return dict(json.loads(done.stdout.splitlines()[-1]))
+
+
+def huge_page_pool() -> int:
+    """In bytes. Not only the free part: the version being replaced may hold the rest."""
+    numbers = dict(re.findall(r"(\w+):\s+(\d+)", Path("/proc/meminfo").read_text()))
+    return int(numbers.get("HugePages_Total", 0)) * int(numbers.get("Hugepagesize", 0)) * 1024
+
+
+def kernel_complaints() -> list[str] | None:
+    """The Xid and out-of-memory lines since boot, or None if the log cannot be read."""
+    try:
+        done = subprocess.run(["dmesg"], capture_output=True, text=True, errors="replace")
+    except OSError:
+        return None
+    trouble = re.compile(r"\bXid\b|out of memory|oom-kill", re.IGNORECASE)
+    return None if done.returncode else list(filter(trouble.search, done.stdout.splitlines()))
+
+
+def board_file() -> str:
+    gpu = gpu_facts()
+    if gpu["error"]:
+        raise Refusal(
+            f"The GPU cannot be asked: {gpu['error']}.",
+            "Run this on the board, as a user who may use the GPU.",
+            MACHINE,
+        )
+    arch, system = platform.machine(), platform.freedesktop_os_release().get("PRETTY_NAME", "Linux")
+    cache = subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True, text=True).stdout
+    libraries = dict(reversed(re.findall(r"\t(\S+) \(.*\) => (.*)", cache)))
+    found = re.findall(rb"GLIBCXX_3\.4\.(\d+)", Path(libraries["libstdc++.so.6"]).read_bytes())
+    of_driver = re.compile(r"lib(cuda\.|nvidia-|nvrm_|nvos\.|nvsci)")
+    board = {
+        "description": f"{gpu['name']}, {system}",
+        "cpu": {"arch": arch, "march": _march(arch), "page_size": mmap.PAGESIZE},
+        "os": {
+            "name": system,
+            "glibc": str(os.confstr("CS_GNU_LIBC_VERSION")).split()[1],
+            "glibcxx": f"3.4.{max(map(int, found))}",
+        },
+        "compute_capability": gpu["compute_capability"],
+        "driver": {
+            "cuda": gpu["cuda"],
+            "libraries": sorted({"libcuda.so.1", *filter(of_driver.match, libraries)}),
+        },
+        "compat": {"use": "allowed"},
+        "docker_run": ["--runtime", "nvidia"] if Path(_MARKERS[0]).exists() else ["--gpus", "all"],
+        "recognise": [{"file": file} for file in _MARKERS if Path(file).exists()],
+        "references": {"all": "read on the board, but for compat and docker_run: check those"},
+    }
+    # JSON values are YAML too.
+    return "".join(f"{key}: {json.dumps(value)}\n" for key, value in board.items())
+
+
+def _march(arch: str) -> str:
+    lines = re.findall(r"^(?:Features|flags)\s*:(.*)", Path("/proc/cpuinfo").read_text(), re.M)
+    on_every_core = set.intersection(*(set(line.split()) for line in lines or [""]))
+    if arch != "aarch64":
+        return "x86-64-v3" if {"avx2", "fma", "bmi2", "movbe"} <= on_every_core else "x86-64"
+    extras = {"asimdhp": "+fp16", "asimddp": "+dotprod", "i8mm": "+i8mm", "bf16": "+bf16"}
+    found = "".join(extra for feature, extra in extras.items() if feature in on_every_core)
+    return f"armv8.2-a{found}" if found else "armv8-a"

@@ -1,0 +1,133 @@
+"""release.json, and the check of a release's folder against it and SHA256SUMS.txt."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, TypedDict, cast
+
+from .basics import BAD_INPUT, Refusal, sha256_of
+
+FORMAT = 1
+MANIFEST, SUMS, SIGNATURE = "release.json", "SHA256SUMS.txt", "release.json.sigstore.json"
+SCRIPT = "board.pyz"
+PREFIX = "opt/cubake"
+FOR_THE_BOARD = "board"
+"""The folder of units, run scripts and checks, which is copied into each install."""
+RECEIPTS = "receipts"
+
+
+class Taken(TypedDict):
+    """Files that a release leaves out, and the package that they are taken from."""
+
+    url: str
+    file: str
+    sha256: str
+    files: dict[str, str]
+    """Path under the prefix to sha256."""
+
+
+class Layer(TypedDict):
+    recipe: str
+    role: str
+    sha256: str
+    """Of the plain tar as it was built."""
+    size: int
+    file: str
+    """Empty for a foreign base's."""
+    taken: Taken | None
+
+
+class Model(TypedDict):
+    source: str
+    sha256: str
+
+
+class Service(TypedDict):
+    host: str
+    port: int
+    command: list[str]
+    models: dict[str, str]
+    """Each word of the command that stands for a model, and that model's file."""
+    env: dict[str, str]
+    after: list[str]
+    health: str
+    health_timeout: int
+    huge_pages: int
+    """In bytes."""
+    request: dict[str, Any]
+
+
+class Check(TypedDict):
+    recipe: str
+    name: str
+    run: list[str]
+    expect: str
+    timeout: int
+
+
+class Manifest(TypedDict):
+    format: int
+    image: str
+    version: str
+    digest: str
+    """Of the image's config."""
+    outputs: list[str]
+    board: dict[str, Any]
+    layers: list[Layer]
+    env: dict[str, str]
+    wrappers: list[str]
+    """Words that go before every command."""
+    services: dict[str, Service]
+    """In the order in which they start."""
+    models: dict[str, Model]
+    gpu_checks: list[Check]
+    files: dict[str, str]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        manifest = json.loads(path.read_bytes())
+        written = manifest["format"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise Refusal(
+            f"{path} is missing or damaged.",
+            "Name a release's folder, or copy it again.",
+            BAD_INPUT,
+        ) from None
+    if written != FORMAT:
+        raise Refusal(
+            f"{path} has format {written}, and this program reads {FORMAT}.",
+            f"Use that release's own {SCRIPT}, or a newer cubake.",
+            BAD_INPUT,
+        )
+    return cast(Manifest, manifest)
+
+
+def sums_text(hashes: dict[str, str]) -> str:
+    return "".join(f"{sha256}  {name}\n" for name, sha256 in sorted(hashes.items()))
+
+
+def problems_in(folder: Path) -> list[str]:
+    """A line for each file that is missing, changed or extra."""
+    if not (folder / SUMS).is_file():
+        return [f"missing: {SUMS}"]
+    text = (folder / SUMS).read_bytes().decode(errors="replace")
+    listed = {name: sha256 for sha256, name in re.findall(r"([0-9a-f]{64})  ([^\r\n]+)", text)}
+    names = (path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
+    present = {name.as_posix() for name in names if name.parts[0] != RECEIPTS} - {SUMS}
+    found = {name: sha256_of(folder / name) for name in present if (folder / name).is_file()}
+    expected = dict(listed)
+    if MANIFEST in found and found[MANIFEST] == listed.get(MANIFEST):
+        # Only the manifest is signed, so it has the last word.
+        own = {name: listed[name] for name in (MANIFEST, SIGNATURE) if name in listed}
+        expected = read_manifest(folder)["files"] | own
+    problems = [f"changed: {SUMS}"] if text != sums_text(expected) else []
+    for name in sorted({MANIFEST, *present, *expected}):
+        if name not in found and (name in expected or name == MANIFEST):
+            problems.append(f"missing: {name}")
+        elif name not in expected:
+            problems.append(f"extra: {name}")
+        elif found[name] != expected[name]:
+            problems.append(f"changed: {name}")
+    return problems

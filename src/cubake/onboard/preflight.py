@@ -1,0 +1,91 @@
+"""Everything that can be known to be wrong before a service is stopped."""
+
+import os
+import platform
+import shutil
+from pathlib import Path
+
+from . import machine, services
+from .basics import BAD_INPUT, MACHINE, Refusal, sha256_of
+from .home import Home
+from .manifest import Manifest, problems_in, read_manifest
+
+_SPARE_BYTES = 1_000_000
+
+
+def verified(release: Path) -> Manifest:
+    if problems := problems_in(release):
+        lines = "\n".join(f"  {problem}" for problem in problems)
+        raise Refusal(f"The release is not intact:\n{lines}", "Nothing was changed. Copy it again.")
+    manifest = read_manifest(release)
+    if "bundle" not in manifest["outputs"]:
+        raise Refusal(
+            f"{manifest['image']} was not released as a bundle.",
+            "Load it into Docker, or add `bundle` to the image's `outputs`.",
+            BAD_INPUT,
+        )
+    return manifest
+
+
+def check_board(manifest: Manifest, *, any_board: bool) -> None:
+    board = manifest["board"]
+    if platform.machine() != board["cpu"]["arch"]:
+        raise Refusal(
+            f"The release is for {board['cpu']['arch']}, and this machine is {platform.machine()}.",
+            f"Install it on a {board['description']}.",
+            MACHINE,
+        )
+    if board["recognise"] and not any_board and not machine.matches(board["recognise"]):
+        files = ", ".join(marker["file"] for marker in board["recognise"])
+        raise Refusal(
+            f"This machine is not a {board['description']}, going by {files}.",
+            "Take the release for this board, or insist with --any-board.",
+            MACHINE,
+        )
+
+
+def check_disk(home: Home, manifest: Manifest, *, unpacked: bool) -> None:
+    if os.statvfs(home.root).f_flag & os.ST_NOEXEC:
+        raise Refusal(
+            f"{home.root} is mounted noexec, so nothing in it can run.",
+            "Choose a --home on another file system.",
+            MACHINE,
+        )
+    # A package that files are taken from lies beside them for a while.
+    layers = [] if unpacked else [one for one in manifest["layers"] if one["role"] == "layer"]
+    needed = sum(one["size"] * (2 if one["taken"] else 1) for one in layers) + _SPARE_BYTES
+    if (free := shutil.disk_usage(home.root).free) < needed:
+        raise Refusal(
+            f"The install needs {needed / 1e6:.0f} MB, and {home.root} has {free / 1e6:.0f} MB.",
+            "Free some space; `prune` removes old versions.",
+            MACHINE,
+        )
+
+
+def check_models(manifest: Manifest, folder: Path) -> None:
+    for name, model in manifest["models"].items():
+        fix = f"Get it from {model['source']}, or name another folder with --models."
+        if not (folder / name).is_file():
+            raise Refusal(f"The model {folder / name} is missing.", fix, MACHINE)
+        if model["sha256"] and sha256_of(folder / name) != model["sha256"]:
+            raise Refusal(f"The model {folder / name} has another sha256.", fix, MACHINE)
+
+
+def check_huge_pages(manifest: Manifest) -> None:
+    needed = sum(service["huge_pages"] for service in manifest["services"].values())
+    if needed > (pool := machine.huge_page_pool()):
+        raise Refusal(
+            f"The services need {needed / 2**30:.1f} GiB of huge pages, and the pool has "
+            f"{pool / 2**30:.1f}.",
+            "Raise vm.nr_hugepages with sysctl. A power cut may have reset it.",
+            MACHINE,
+        )
+
+
+def check_ports(home: Home, manifest: Manifest) -> None:
+    running = home.current()
+    ours = running.services.items() if running else ()
+    held_by_us = {service["port"] for name, service in ours if services.process_of(home, name)}
+    for name, service in manifest["services"].items():
+        if service["port"] not in held_by_us:
+            services.require_free_port(name, service)

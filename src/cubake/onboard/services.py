@@ -1,0 +1,152 @@
+"""Runs, stops and asks the services.
+
+A running one holds a record lock on a file in its install. That lasts through exec, ends with the
+process, and has the kernel name the process, so nothing can be stale after a crash.
+"""
+
+import fcntl
+import http.client
+import os
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from .basics import BAD_INPUT, MACHINE, Refusal
+from .home import Home, Install
+from .manifest import SCRIPT, Service
+
+_LOCKS = "running"
+_FLOCK = struct.Struct("hhqqi4x")
+_SECONDS_TO_STOP = 30
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Process(NamedTuple):
+    pid: int
+    version: str
+
+
+def process_of(home: Home, name: str) -> Process | None:
+    return running(home, name).get(name)
+
+
+def running(home: Home, names: str = "*") -> dict[str, Process]:
+    found = {}
+    for path in home.versions.glob(f"*/{_LOCKS}/{names}"):
+        with path.open() as file:
+            answer = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
+        kind, *_, pid = _FLOCK.unpack(answer)
+        if kind != fcntl.F_UNLCK:
+            found[path.name] = Process(pid, path.parents[1].name)
+    return found
+
+
+def ask(service: Service, route: str, body: bytes | None = None, timeout: float = 5) -> bytes:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(service["host"], service["host"])
+    address = f"http://{f'[{host}]' if ':' in host else host}:{service['port']}{route}"
+    request = urllib.request.Request(address, body, {"Content-Type": "application/json"})
+    try:
+        with _DIRECT.open(request, timeout=timeout) as response:
+            return bytes(response.read())
+    except http.client.HTTPException as error:
+        raise OSError(f"a broken answer ({error!r})") from None
+
+
+def is_healthy(home: Home, name: str, service: Service) -> bool:
+    try:
+        ask(service, service["health"])
+    except OSError:
+        return False
+    return process_of(home, name) is not None  # Or else a stranger answered.
+
+
+def wait_until_healthy(home: Home, name: str, service: Service, ended: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + service["health_timeout"]
+    while not is_healthy(home, name, service):
+        late = time.monotonic() > deadline
+        if late or ended():
+            why = f"is not healthy after {service['health_timeout']} seconds" if late else "ended"
+            log = f"journalctl -u cubake-{name}" if home.settings().systemd else _log(home, name)
+            raise Refusal(f"The service {name} {why}.", f"See {log}")
+        time.sleep(0.05)
+
+
+def require_free_port(name: str, service: Service) -> None:
+    family = socket.AF_INET6 if ":" in service["host"] else socket.AF_INET
+    try:
+        socket.create_server((service["host"], service["port"]), family=family).close()
+    except OSError as error:
+        raise Refusal(
+            f"{name} cannot have port {service['port']}: {os.strerror(error.errno or 0)}.",
+            "Stop what holds it. If that is a unit of your own, install with --replace UNIT.",
+            MACHINE,
+        ) from None
+
+
+def run(home: Home, install: Install, name: str) -> None:
+    """Become the service, unless it runs already."""
+    if name not in install.services:
+        known = ", ".join(install.services) or "none"
+        raise Refusal(f"There is no service '{name}'.", f"This release has: {known}.", BAD_INPUT)
+    service, lock = install.services[name], install.prefix / _LOCKS / name
+    lock.parent.mkdir(exist_ok=True)
+    already = process_of(home, name)  # Before we open the file: closing it would drop our lock.
+    descriptor = os.open(lock, os.O_RDWR | os.O_CREAT, 0o644)
+    if already or not _try_to_lock(descriptor):
+        print(f"{name} is running already.")
+        return
+    require_free_port(name, service)
+    for earlier in service["after"]:
+        wait_until_healthy(home, earlier, install.services[earlier], lambda: False)
+    folder = Path(os.environ.get("CUBAKE_MODELS") or home.settings().models)
+    models = {word: str(folder / file) for word, file in service["models"].items()}
+    command = [models.get(word, word) for word in install.command(service["command"])]
+    os.set_inheritable(descriptor, True)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execvpe(command[0], command, install.environment() | service["env"])
+
+
+def start_detached(home: Home, install: Install, name: str) -> Callable[[], bool]:
+    """For a machine without systemd. The result tells whether the service has ended."""
+    _log(home, name).parent.mkdir(exist_ok=True)
+    with _log(home, name).open("ab") as log:
+        child = subprocess.Popen(
+            [sys.executable, str(install.prefix / SCRIPT), "run", name],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            start_new_session=True,
+        )
+    return lambda: child.poll() is not None and not process_of(home, name)
+
+
+def stop(home: Home, name: str) -> None:
+    deadline, asked = time.monotonic() + _SECONDS_TO_STOP, None
+    while process := process_of(home, name):
+        late = time.monotonic() > deadline
+        if late or process != asked:
+            asked = process
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, signal.SIGKILL if late else signal.SIGTERM)
+        time.sleep(0.02)
+
+
+def _try_to_lock(descriptor: int) -> bool:
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+def _log(home: Home, name: str) -> Path:
+    return home.root / "logs" / f"{name}.log"

@@ -1,0 +1,157 @@
+"""`cubake release` and `cubake verify`."""
+
+import json
+from datetime import date
+from pathlib import Path
+
+from cubake.audit.run import audit
+from cubake.audit.text import report_text
+from cubake.build.built import BuiltImage
+from cubake.build.wheels import export_wheels
+from cubake.checks.results import CheckResults
+from cubake.errors import FailedError, InputError
+from cubake.inventory.archives import read_archive, read_built
+from cubake.inventory.model import Inventory
+from cubake.inventory.printable import printable
+from cubake.onboard.manifest import FORMAT, MANIFEST, SIGNATURE, SUMS, Manifest
+from cubake.pipeline.check import built_as_written
+from cubake.pipeline.compliance import CSV_FILE, NOTICE_FILE, REVIEW_FILE
+from cubake.pipeline.dossier import Dossier
+from cubake.release import folder as folders
+from cubake.release import for_board
+from cubake.release.layers import layer_files
+from cubake.spec.catalog import Catalog
+from cubake.spec.stack import Stack, load_stack
+from cubake.store import Store
+from cubake.terminal import err, human_size, out, warn
+
+
+def release(
+    catalog: Catalog,
+    name: str,
+    store: Store,
+    *,
+    output: Path | None = None,
+    key: str | None = None,
+    without_compat: bool = False,
+) -> Path:
+    stack = load_stack(catalog, name)
+    built, services = built_as_written(stack, store), for_board.services_of(stack)
+    content: dict[str, bytes | Path] = {"checks.json": _check_results(built, store)}
+    content |= _extra_files(catalog, stack)
+    with store.scratch() as scratch:
+        wheels = export_wheels(built, store, scratch) if "wheel" in built.outputs else []
+        content |= _evidence(catalog, stack, _inventories(built, wheels, store))
+        content |= {f"wheels/{wheel.name}": wheel for wheel in wheels}
+        content |= {name: text.encode() for name, text in built.locks.items()}
+        content |= for_board.board_files(catalog, stack, services)
+        err.print("Compressing the layers")
+        layers, files = layer_files(built, store, without_compat=without_compat)
+        content |= files
+        recipes = [layer.recipe for layer in stack.layers]
+        unsealed = Manifest(
+            format=FORMAT,
+            image=name,
+            version=built.version,
+            digest=built.digest,
+            outputs=list(built.outputs),
+            board=stack.board.model_dump(mode="json"),
+            layers=layers,
+            env={variable: value for one in recipes for variable, value in one.env.items()},
+            wrappers=[word for one in recipes for word in one.entrypoint],
+            services=services,
+            models=for_board.models_of(stack, services),
+            gpu_checks=for_board.gpu_checks_of(stack),
+            files={},
+        )
+        manifest = folders.sealed(unsealed, content)
+        folder = output or catalog.project / "dist" / name / manifest["version"]
+        is_new = folders.write_release(folder, manifest, content, key)
+    size = human_size(sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()))
+    state = "Released" if is_new else "Unchanged:"
+    out.print(f"{state} {name} {manifest['version']}, {size}, in {folder}", style="bold")
+    return folder
+
+
+def verify(folder: Path, key: str | None) -> None:
+    if not (folder / SUMS).exists() and not (folder / MANIFEST).exists():
+        raise InputError(
+            "This is no release's folder.", where=str(folder), fix=f"Name the one that has {SUMS}."
+        )
+    if problems := folders.problems(folder):
+        out.print(*map(printable, problems), sep="\n")
+        raise FailedError("The release is not intact.", where=str(folder), fix="Copy it again.")
+    if key:
+        folders.check_signature(folder, key)
+    signed = "signed; give --key to check by whom" if (folder / SIGNATURE).exists() else "unsigned"
+    manifest = folders.manifest_of(folder)
+    title = printable(f"{manifest['image']} {manifest['version']}")
+    out.print(f"{title} is intact, and {'the signature holds' if key else signed}.")
+
+
+def _check_results(built: BuiltImage, store: Store) -> bytes:
+    found, run_them = CheckResults.load(store, built.digest), f"Run `cubake check {built.name}`."
+    if not found or found.digest != built.digest:
+        raise FailedError(
+            "This build has no check results; an earlier one's do not count.", fix=run_them
+        )
+    if failed := [f"{one.recipe}/{one.name}" for one in found.results if one.status == "failed"]:
+        raise FailedError(f"The check {failed[0]} failed.", fix=f"Mend it. {run_them}")
+    if not_run := found.count("not run"):
+        warn(f"{not_run} of the checks were not run; the release says so.")
+    # Times and output differ from run to run, and would make each release a new version.
+    data = found.model_dump(mode="json", exclude={"results": {"__all__": {"seconds"}}})
+    for result in data["results"]:
+        result["detail"] = "" if result["status"] == "passed" else result["detail"]
+    return json.dumps(data, indent=1).encode() + b"\n"
+
+
+def _inventories(built: BuiltImage, wheels: list[Path], store: Store) -> dict[str, Inventory]:
+    """By output; the one that holds the most comes first."""
+    found: dict[str, Inventory] = {
+        one: read_built(built, store, one) for one in ("image", "bundle") if one in built.outputs
+    }
+    for wheel in wheels:
+        name = wheel.name.partition("-")[0]
+        found[f"wheel.{name}"] = read_archive(wheel, wheel.name, store, "")
+    return found
+
+
+def _evidence(catalog: Catalog, stack: Stack, outputs: dict[str, Inventory]) -> dict[str, bytes]:
+    board, waivers = stack.board, stack.image.waivers
+    reports = {
+        one: audit(outputs[one], board, today=date.today(), waivers=waivers) for one in outputs
+    }
+    for output, report in reports.items():
+        if report.verdict == "fail":
+            out.print(report_text(report))
+            raise FailedError(f"The audit of the {output} failed.", fix="Mend what it lists above.")
+    dossiers = {output: Dossier(inventory, catalog, board) for output, inventory in outputs.items()}
+    first = next(iter(outputs))
+    verdict = dossiers[first].verdict(None, waivers)
+    if verdict.prohibitions:
+        warn(
+            f"The licence review has {len(verdict.prohibitions)} prohibition(s); see {REVIEW_FILE}."
+        )
+    audits = {output: report.as_json() for output, report in reports.items()}
+    return {
+        **{f"sbom.{output}.cdx.json": dossier.sbom() for output, dossier in dossiers.items()},
+        NOTICE_FILE: dossiers[first].notice().encode(),
+        REVIEW_FILE: dossiers[first].review(verdict, reports[first]).encode(),
+        CSV_FILE: dossiers[first].csv(),
+        "audit.json": json.dumps(audits, indent=1).encode() + b"\n",
+    }
+
+
+def _extra_files(catalog: Catalog, stack: Stack) -> dict[str, bytes | Path]:
+    files: dict[str, bytes | Path] = {}
+    for name in stack.image.extra_files:
+        top = catalog.project / name
+        if not top.exists():
+            raise InputError(f"`extra_files` names {name}, which is not there.", fix="Correct it.")
+        for path in filter(Path.is_file, [top, *top.rglob("*")]):
+            relative = path.relative_to(catalog.project).as_posix()
+            if not relative.isprintable() or "\\" in relative:
+                raise InputError(f"{relative!a} cannot be listed in {SUMS}.", fix="Rename it.")
+            files[f"extra/{relative}"] = path
+    return files

@@ -1,0 +1,137 @@
+"""Writes a release's folder, whole or not at all, and verifies one."""
+
+import gzip
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from cubake import process
+from cubake.errors import FailedError, InputError, MachineError
+from cubake.onboard.basics import Refusal, copy_hashing
+from cubake.onboard.manifest import (
+    MANIFEST,
+    SIGNATURE,
+    SUMS,
+    Manifest,
+    problems_in,
+    read_manifest,
+    sums_text,
+)
+from cubake.store import Store, fingerprint, sha256_of
+
+Content = Mapping[str, bytes | Path]
+
+
+def compressed(store: Store, sha256: str) -> Path:
+    """gzip, because Docker 20.10 and the board's Python both read it."""
+
+    def make(result: Path) -> None:
+        with (
+            store.blob(sha256).open("rb") as plain,
+            result.open("wb") as file,
+            gzip.GzipFile("", "wb", 6, file, mtime=0) as packed,
+        ):
+            intact = copy_hashing(plain, packed) == sha256  # type: ignore[arg-type]
+        if not intact:
+            raise FailedError(
+                "This file in the store is damaged.",
+                where=str(store.blob(sha256)),
+                fix="Delete it, and build again.",
+            )
+
+    return store.blob(store.derive(fingerprint("gzip", sha256), make))
+
+
+def sealed(manifest: Manifest, content: Content) -> Manifest:
+    """With the files' hashes, and a version that covers everything."""
+    files = {name: _sha256(content[name]) for name in sorted(content)}
+    short = fingerprint(manifest, files)[:8]
+    return {**manifest, "version": f"{manifest['version']}-{short}", "files": files}
+
+
+def write_release(folder: Path, manifest: Manifest, content: Content, key: str | None) -> bool:
+    """False if the folder holds this very release already."""
+    text = json.dumps(manifest, indent=1).encode() + b"\n"
+    if folder.is_dir() and any(folder.iterdir()):
+        if problems(folder) or (folder / MANIFEST).read_bytes() != text:
+            raise InputError(
+                "The folder holds something other than this release.",
+                where=str(folder),
+                fix="`cubake verify` shows what. Remove it, or name another folder with -o.",
+            )
+        if not key or (folder / SIGNATURE).exists():
+            return False
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as scratch:
+        draft = Path(scratch, "new")
+        for name, source in {**content, MANIFEST: text}.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(source, bytes):
+                (draft / name).write_bytes(source)
+            else:
+                shutil.copyfile(source, draft / name)
+        own = [MANIFEST, *([_sign(draft, key)] if key else [])]
+        sums = manifest["files"] | {name: sha256_of(draft / name) for name in own}
+        (draft / SUMS).write_text(sums_text(sums), encoding="utf-8", newline="\n")
+        if found := problems(draft):
+            raise FailedError(f"A file changed while it was copied ({found[0]}).", fix="Try again.")
+        if (folder / MANIFEST).exists():
+            for name in (SIGNATURE, SUMS):
+                (draft / name).replace(folder / name)
+        else:
+            draft.replace(folder)
+    return True
+
+
+def problems(folder: Path) -> list[str]:
+    try:
+        return problems_in(folder)
+    except Refusal as refusal:
+        raise InputError(str(refusal)) from None
+
+
+def manifest_of(folder: Path) -> Manifest:
+    try:
+        return read_manifest(folder)
+    except Refusal as refusal:
+        raise InputError(str(refusal)) from None
+
+
+def check_signature(folder: Path, key: str) -> None:
+    if not (folder / SIGNATURE).exists():
+        raise FailedError(
+            "The release is unsigned.", where=str(folder), fix="Get a signed one, or give no --key."
+        )
+    # The signature was made offline, so there is no entry in a transparency log to look for.
+    result = _cosign("verify-blob", key, folder, "--insecure-ignore-tlog")
+    if result.code:
+        raise FailedError(
+            f"The signature does not hold for this key:\n{result.complaint}",
+            where=str(folder),
+            fix="Check that it is the publisher's public key. If so, do not use this release.",
+        )
+
+
+def _sign(folder: Path, key: str) -> str:
+    offline = ("--use-signing-config=false", "--tlog-upload=false")
+    result = _cosign("sign-blob", key, folder, "--yes", *offline)
+    if result.code:
+        raise InputError(
+            f"cosign could not sign:\n{result.complaint}",
+            fix="Give a key from `cosign generate-key-pair`, and its password in COSIGN_PASSWORD.",
+        )
+    return SIGNATURE
+
+
+def _cosign(action: str, key: str, folder: Path, *flags: str) -> process.Result:
+    if not shutil.which("cosign"):
+        raise MachineError("cosign is not installed.", fix="Install cosign 3, or give no --key.")
+    bundle = f"--bundle={folder / SIGNATURE}"
+    return process.run(["cosign", action, f"--key={key}", bundle, *flags, folder / MANIFEST])
+
+
+def _sha256(source: bytes | Path) -> str:
+    return hashlib.sha256(source).hexdigest() if isinstance(source, bytes) else sha256_of(source)

@@ -1,0 +1,149 @@
+"""What a release carries for the board: its script, the services, their units, the GPU checks."""
+
+import io
+import zipfile
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from cubake import onboard
+from cubake.errors import InputError, suggest
+from cubake.onboard.manifest import FOR_THE_BOARD, SCRIPT, Check, Model, Service
+from cubake.onboard.units import MARK, unit_name
+from cubake.spec.catalog import Catalog
+from cubake.spec.image import ServiceChoice
+from cubake.spec.recipe import Serve
+from cubake.spec.stack import Stack
+from cubake.spec.templates import Templates
+
+_START = b"""import sys
+
+if sys.version_info < (3, 10):
+    sys.exit("error: This script needs Python 3.10 or newer.")
+
+from onboard.command import main
+
+main()
+"""
+
+
+def script() -> bytes:
+    """One file that Python runs as it is. Stored, not compressed, so its text can be searched."""
+    modules = sorted(Path(onboard.__file__).parent.glob("*.py"))
+    members = {"__main__.py": _START} | {f"onboard/{one.name}": one.read_bytes() for one in modules}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return buffer.getvalue()
+
+
+def services_of(stack: Stack) -> dict[str, Service]:
+    """In the order in which they start."""
+    chosen, where = stack.image.services, f"images/{stack.image.name}/image.yaml"
+    if chosen and "bundle" not in stack.image.outputs:
+        raise InputError("Services need a bundle.", where=where, fix="Add `bundle` to `outputs`.")
+    for name, service in chosen.items():
+        for earlier in set(service.after) - set(chosen):
+            raise InputError(
+                f"{name} starts after '{earlier}', which is no service.",
+                where=where,
+                fix=suggest(earlier, chosen),
+            )
+        if sum(other.port == service.port for other in chosen.values()) > 1:
+            raise InputError(
+                f"Two services have port {service.port}.", where=where, fix="Change one."
+            )
+    try:
+        order = list(TopologicalSorter({n: one.after for n, one in chosen.items()}).static_order())
+    except CycleError as error:
+        raise InputError(
+            f"Services wait for each other: {' -> '.join(error.args[1])}.",
+            where=where,
+            fix="Remove one `after`.",
+        ) from None
+    return {name: _service(stack, chosen[name], f"{where}, service {name}") for name in order}
+
+
+def models_of(stack: Stack, services: dict[str, Service]) -> dict[str, Model]:
+    used = {file for service in services.values() for file in service["models"].values()}
+    listed = stack.image.models
+    return {
+        file: Model(source=listed[file].source, sha256=listed[file].sha256 or "")
+        for file in sorted(used)
+    }
+
+
+def gpu_checks_of(stack: Stack) -> list[Check]:
+    return [
+        Check(
+            recipe=layer.name,
+            name=one.name,
+            run=list(one.run),
+            expect=one.expect,
+            timeout=one.timeout,
+        )
+        for layer in stack.layers
+        for one in layer.recipe.checks
+        if one.gpu
+    ]
+
+
+def board_files(catalog: Catalog, stack: Stack, services: dict[str, Service]) -> dict[str, bytes]:
+    templates, files = Templates(catalog), {}
+    for name, service in services.items():
+        names = {"name": name, "image": stack.image.name, "script": SCRIPT}
+        after = [unit_name(earlier) for earlier in service["after"]]
+        unit = templates.render("service.j2", {**names, "after": after})
+        files[f"units/{unit_name(name)}"] = f"{MARK}{stack.image.name}\n{unit}".encode()
+        files[f"run/{name}"] = templates.render("run.sh.j2", names).encode()
+    for layer in stack.layers:
+        for name in (file for check in layer.recipe.checks if check.gpu for file in check.files):
+            path = catalog.beside(layer.file, name)
+            files[f"checks/{layer.name}/{path.name}"] = path.read_bytes()
+    return {SCRIPT: script()} | {f"{FOR_THE_BOARD}/{name}": one for name, one in files.items()}
+
+
+def _service(stack: Stack, choice: ServiceChoice, where: str) -> Service:
+    serve = _server(stack, choice, where)
+    files = {"model": choice.model, "draft_model": choice.draft_model, "mmproj": choice.mmproj}
+    files = {key: file for key, file in files.items() if file}
+    for key, file in files.items():
+        if key not in serve.with_:
+            raise InputError(f"Its recipe takes no {key}.", where=where, fix="Remove the key.")
+        if file not in stack.image.models:
+            raise InputError(
+                f"{file} is not under `models`.", where=where, fix="List it there, with its source."
+            )
+    if not choice.allow_cpu and serve.on_gpu is None:
+        raise InputError(
+            "Its recipe is built without the GPU.",
+            where=where,
+            fix="Build it with the GPU, or set `allow_cpu: true` on the service.",
+        )
+    settings = {"{host}": str(choice.host), "{port}": str(choice.port)}
+    words = [*serve.command, *(word for key in files for word in serve.with_[key])]
+    words += () if choice.allow_cpu else serve.on_gpu or ()
+    return Service(
+        host=str(choice.host),
+        port=choice.port,
+        command=[*(settings.get(word, word) for word in words), *choice.arguments],
+        models={f"{{{key}}}": str(file) for key, file in files.items()},
+        env=choice.env,
+        after=list(choice.after),
+        health=serve.health,
+        health_timeout=choice.health_timeout,
+        huge_pages=int(choice.huge_pages),
+        request=serve.request.model_dump() if serve.request else {},
+    )
+
+
+def _server(stack: Stack, choice: ServiceChoice, where: str) -> Serve:
+    servers = {layer.name: layer.recipe.serve for layer in stack.layers if layer.recipe.serve}
+    name = choice.recipe or (min(servers) if len(servers) == 1 else "")
+    if name not in servers:
+        raise InputError(
+            "Its `recipe` must name a layer that has `serve`.",
+            where=where,
+            fix=suggest(name, servers) if servers else "Add such a layer, as llama-cpp is.",
+        )
+    return servers[name]

@@ -1,0 +1,81 @@
+"""A release's layers, which serve as the image and as the bundle, and the sources behind them."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from cubake.build.built import BuiltImage, BuiltLayer
+from cubake.errors import InputError
+from cubake.onboard.manifest import Layer, Taken
+from cubake.release.folder import compressed
+from cubake.sources import tree as trees
+from cubake.sources.archives import Archives
+from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, Manifest
+from cubake.store import Store, fingerprint
+
+DOCKER_INDEX, DOCKER_CONFIG = "manifest.json", "config.json"
+
+
+def layer_files(
+    built: BuiltImage, store: Store, *, without_compat: bool
+) -> tuple[list[Layer], dict[str, bytes | Path]]:
+    image, bundle = "image" in built.outputs, "bundle" in built.outputs
+    wanted = [one for one in built.layers if image or (bundle and one.role == "layer")]
+    layers: list[Layer] = []
+    blobs: dict[str, str] = {}
+    for one in wanted:
+        shipped, taken = _less_compat(one, store) if without_compat else (one.sha256, None)
+        file = "" if one.role == "inherited" else f"layers/{shipped}.tar.gz"
+        blobs |= {file: shipped} if file else {}
+        layers.append(
+            Layer(
+                recipe=one.recipe,
+                role=one.role,
+                sha256=one.sha256,
+                size=one.size,
+                file=file,
+                taken=taken,
+            )
+        )
+    if without_compat and (image or not any(layer["taken"] for layer in layers)):
+        raise InputError(
+            "Only a release that is a bundle alone, with a compat driver, can leave that out.",
+            fix="Take out --without-compat, or set `outputs: [bundle]`.",
+        )
+    for one in built.layers:
+        blobs |= {f"sources/{one.recipe}/{name}.gz": blob for name, blob in one.made_from.items()}
+    with ThreadPoolExecutor() as pool:
+        packed = pool.map(lambda blob: compressed(store, blob), blobs.values())
+        files: dict[str, bytes | Path] = dict(zip(blobs, packed, strict=True))
+    if image:
+        # Docker needs no file for a layer that it has, which is how a foreign base is supplied.
+        names = [layer["file"] or f"base/{layer['sha256']}" for layer in layers]
+        tags = [f"{built.tag}:latest"]
+        index = [{"Config": DOCKER_CONFIG, "RepoTags": tags, "Layers": names}]
+        files |= {DOCKER_INDEX: json.dumps(index).encode(), DOCKER_CONFIG: built.config.encode()}
+    return layers, files
+
+
+def _less_compat(layer: BuiltLayer, store: Store) -> tuple[str, Taken | None]:
+    """The layer without the files of a compat driver, and how the board can get those."""
+    if layer.role != "layer":
+        return layer.sha256, None
+    with Archives(store.folder("scratch")) as archives:
+        tree = archives.read(store.blob(layer.sha256), "layer.tar")
+        described = tree[f"{PREFIX}/{MANIFEST_FOLDER}/{layer.recipe}.json"]
+        assert isinstance(described, trees.File)
+        manifest = Manifest.model_validate_json(described.read())
+        if not manifest.compat_driver:
+            return layer.sha256, None
+        package = manifest.sources[0]
+        if not package.file.endswith((".deb", ".tar", ".tar.gz", ".tar.xz")):
+            raise InputError(
+                f"The board's installer cannot unpack {package.file}.",
+                fix="Release with the compat driver, or build it from a .deb or a tar.",
+            )
+        folder = f"{manifest.compat_driver}/"
+        files = {name: sha256 for name, sha256 in manifest.files.items() if name.startswith(folder)}
+        rest = {path: one for path, one in tree.items() if path[len(PREFIX) + 1 :] not in files}
+        key = fingerprint("less compat", layer.sha256)
+        shipped = store.derive(key, lambda result: trees.write_tar(rest, result))
+    return shipped, Taken(url=package.url, file=package.file, sha256=package.sha256, files=files)

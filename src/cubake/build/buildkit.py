@@ -34,7 +34,7 @@ class BuildKit:
 
     def native_cpus(self) -> list[str]:
         """Of each node of the builder, as Docker names them."""
-        command = [str(_client()), "buildx", "inspect", "--bootstrap", str(self.builder)]
+        command = [str(_client()), *self._buildx(), "inspect", "--bootstrap"]
         result = process.run(command, timeout=300)
         if cpus := re.findall(r"^Platforms:\s+linux/(\w+)", result.stdout, re.MULTILINE):
             return cpus
@@ -42,6 +42,12 @@ class BuildKit:
             f"The builder {self.builder} cannot be used:\n{result.complaint}",
             fix="--builder needs the buildx plug-in. `docker buildx ls` lists the builders.",
         )
+
+    def _buildx(self) -> list[str]:
+        """Each Docker context is a builder too, which buildx uses only from within that context."""
+        name = str(self.builder)
+        is_context = process.run([_client(), "context", "inspect", name]).code == 0
+        return [*(["--context", name] if is_context else []), "buildx", "--builder", name]
 
     def export(
         self,
@@ -56,7 +62,7 @@ class BuildKit:
         base: str = "",
     ) -> None:
         """`platform` picks the builder's node, and `base` is the foreign base's reference."""
-        flags = ["buildx", "build", "--builder", self.builder] if self.builder else ["build"]
+        flags = [*self._buildx(), "build"] if self.builder else ["build"]
         flags += ["--platform", platform] if self.builder else []
         flags += ["--build-arg", f"BASE={base}"] if base else []
         flags += [f"--cache-from={cache_for(stage, cache)}" for cache in self.cache_from]

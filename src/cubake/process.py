@@ -60,11 +60,20 @@ def run(
 
 
 def stream(
-    command: Command, on_line: Callable[[str], None], *, env: Mapping[str, str] | None = None
+    command: Command,
+    on_line: Callable[[str], None],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
 ) -> int:
     """Run with no time limit, hand each line of output to `on_line`, and return the exit code."""
     with _start(
-        command, env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        command,
+        env,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     ) as child:
         _streaming.add(child)
         try:

@@ -39,8 +39,8 @@ class Need:
 
 
 def survey(*, for_tests: bool = False) -> list[Need]:
-    needs = [_engine(), _buildkit_client(), _emulator(), _source_tools()]
-    return [*needs, _test_compilers()] if for_tests else needs
+    needs = [_engine(), _buildkit_client(), _emulator(), _source_tools(), _registry_client()]
+    return [*needs, _test_registry(), _test_compilers()] if for_tests else needs
 
 
 def system_note() -> str:
@@ -137,6 +137,15 @@ def _source_tools() -> Need:
         "debian-archive-keyring": DEBIAN_KEYRING.exists(),
     }
     return _packages("Tools that fetch sources", present | {"git": _program("git")})
+
+
+def _registry_client() -> Need:
+    return _packages("Tool that publishes to registries", {"skopeo": _program("skopeo")})
+
+
+def _test_registry() -> Need:
+    present = {name: _program(name) for name in ("docker-registry", "curl")}
+    return _packages("Tools for the tests of publishing", present)
 
 
 def _test_compilers() -> Need:

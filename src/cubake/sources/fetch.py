@@ -67,7 +67,7 @@ class Fetcher:
 
         downloader = Downloader(self.store)
         # Unlike an executor, this pool does not make Ctrl-C wait for a stalled connection.
-        with _bars() as bars, closing(downloader), ThreadPool(_AT_ONCE) as pool:
+        with transfer_bars() as bars, closing(downloader), ThreadPool(_AT_ONCE) as pool:
             whole = bars.add_task("all", total=total)
             list(pool.imap_unordered(lambda one: self._one(downloader, one, bars, whole), missing))
 
@@ -112,7 +112,7 @@ class Fetcher:
         return (path for path in everything if path.is_file())
 
 
-def _bars() -> progress.Progress:
+def transfer_bars() -> progress.Progress:
     return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

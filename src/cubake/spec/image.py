@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ByteSize, Field, IPvAnyAddress, PositiveInt, StringConstraints, model_validator
 
-from cubake.spec.model import Model, Name, RelativePath, Sha256, Variable, Version
+from cubake.spec.model import Model, Name, RelativePath, Sha256, Variable, Version, matching
 
 Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -63,6 +63,32 @@ class ModelFile(Model):
     sha256: Sha256 | None = None
 
 
+DESTINATION_PATTERN = (
+    r"(hf|modelscope):[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.-]*"
+    r"|oci:[a-z0-9][a-z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+"
+)
+Repository = Annotated[
+    str, matching(DESTINATION_PATTERN, "hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REGISTRY/NAME")
+]
+
+
+class CardText(Model):
+    """Plain text. An empty line starts a paragraph."""
+
+    en: str = ""
+    zh: str = ""
+
+
+class Publishing(Model):
+    to: tuple[Repository, ...] = ()
+    """Where `cubake publish` goes without --to."""
+    about: CardText = Field(default_factory=CardText)
+    """Your own words on a hub's card."""
+    credits: tuple[Sentence, ...] = ()
+    pip_also: tuple[Sentence, ...] | None = None
+    """What the card installs beside a wheel. By default, the cuDNN for the board's CUDA."""
+
+
 Output = Literal["image", "bundle", "wheel"]
 
 
@@ -81,3 +107,4 @@ class Image(Model):
     extra_files: tuple[RelativePath, ...] = ()
     """Files and folders of the project that go into a release."""
     waivers: tuple[Waiver, ...] = ()
+    publish: Publishing = Field(default_factory=Publishing)

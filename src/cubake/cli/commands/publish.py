@@ -1,0 +1,77 @@
+"""publish and pull."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cubake.cli.commands.build import Image
+
+_PLACES = "hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO"
+
+
+def register(app: typer.Typer) -> None:
+    for command in (publish, pull):
+        app.command()(command)
+
+
+def publish(
+    image: Image,
+    to: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DESTINATION", help=f"{_PLACES}. By default, image.yaml's."),
+    ] = None,
+    release: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="By default, the last build's release in dist/IMAGE."),
+    ] = None,
+    public: Annotated[
+        bool, typer.Option("--public", help="Create a missing hub repository as public.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List files, sizes and findings; send nothing.")
+    ] = False,
+) -> None:
+    """Put a release on hubs and registries, whole or not at all, and read it back."""
+    from cubake.pipeline.publish import publish
+    from cubake.spec.catalog import Catalog
+    from cubake.store import Store
+
+    here, store = Catalog(Path.cwd()), Store.default()
+    publish(here, image, store, to=to or (), release=release, public=public, dry_run=dry_run)
+
+
+def pull(
+    source: Annotated[str, typer.Argument(metavar="REPOSITORY", help=f"{_PLACES}.")],
+    board: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default, the one that this runs on.")
+    ] = None,
+    image: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Where the repository holds several.")
+    ] = None,
+    version: Annotated[str | None, typer.Option(help="By default, the newest.")] = None,
+    key: Annotated[str | None, typer.Option(help="Insist on this cosign public key.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", file_okay=False, help="By default dist/IMAGE/VERSION."),
+    ] = None,
+    no_load: Annotated[
+        bool, typer.Option("--no-load", help="Download and verify, and leave Docker alone.")
+    ] = False,
+) -> None:
+    """Download the newest release for this board, verify it, and load its image."""
+    from cubake.pipeline.pull import pull
+    from cubake.spec.catalog import Catalog
+    from cubake.store import Store
+
+    pull(
+        Catalog(Path.cwd()),
+        source,
+        Store.default(),
+        board=board,
+        image=image,
+        version=version,
+        key=key,
+        output=output,
+        load=not no_load,
+    )

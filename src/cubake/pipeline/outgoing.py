@@ -1,0 +1,140 @@
+"""What is known of a release before it leaves: its licence verdicts, boards and index entry."""
+
+import json
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from cubake.audit.run import audit
+from cubake.audit.words import as_version
+from cubake.checks.results import CheckResults
+from cubake.compliance.policy import Destination
+from cubake.compliance.verdict import Verdict
+from cubake.errors import CubakeError
+from cubake.inventory.archives import read_archive
+from cubake.inventory.model import Inventory
+from cubake.inventory.read import read_path
+from cubake.inventory.release import read_release
+from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS
+from cubake.pipeline.dossier import Dossier
+from cubake.publish.index import Checked, Entry, Example, Fit, Listed
+from cubake.release.folder import manifest_of
+from cubake.sources.lockfile import ImageLock, read_lock
+from cubake.spec.board import Board
+from cubake.spec.catalog import Catalog
+from cubake.spec.image import Image
+from cubake.spec.manifest import Input
+from cubake.spec.stack import load_stack
+from cubake.store import Store, sha256_of
+
+
+class Outgoing:
+    """Read from the folder's bytes, since the store may hold another build by now."""
+
+    def __init__(self, folder: Path, image: Image, catalog: Catalog, store: Store) -> None:
+        self.folder, self.image, self.catalog = folder, image, catalog
+        self.manifest = manifest = manifest_of(folder)
+        self.board = Board.model_validate(manifest["board"])
+        wheels = [
+            read_archive(wheel, wheel.name, store, "")
+            for wheel in sorted(folder.glob("wheels/*.whl"))
+        ]
+        layers = [read_release(folder, manifest, store)] if manifest["layers"] else []
+        self.outputs = [*layers, *wheels]
+        if {"image", "bundle"} <= set(manifest["outputs"]):
+            self.outputs.append(self._bundle(layers[0]))
+        # Wheels lie in the layers too, where there are any.
+        shipped = list(layers or wheels)
+        if (folder / "extra").is_dir():
+            shipped.append(read_path(folder / "extra", store, target="extra"))
+        self.dossiers = [Dossier(inventory, catalog, self.board) for inventory in shipped]
+
+    def verdicts(self, destination: str) -> list[tuple[str, Verdict]]:
+        place = Destination.parse(destination)
+        return [(one.bill.label, one.verdict(place, self.image.waivers)) for one in self.dossiers]
+
+    def entry(self) -> Entry:
+        manifest, folder, settings = self.manifest, self.folder, self.image.publish
+        own = (name for name in (MANIFEST, SIGNATURE, SUMS) if (folder / name).exists())
+        hashes = manifest["files"] | {name: sha256_of(folder / name) for name in own}
+        checks = CheckResults.model_validate_json((folder / "checks.json").read_bytes())
+        boards, unfit = self._boards()
+        base = foreign_base(folder)
+        cudnn = f"nvidia-cudnn-cu{as_version(self.board.driver.cuda)[0]}"
+        return Entry(
+            image=manifest["image"],
+            version=manifest["version"],
+            description=self.image.description,
+            board=self.board.name,
+            boards=boards,
+            unfit=tuple(unfit),
+            outputs=tuple(manifest["outputs"]),
+            base=f"{base.name}@sha256:{base.sha256}" if base else "",
+            files={
+                name: Listed(sha256=hashes[name], size=(folder / name).stat().st_size)
+                for name in sorted(hashes)
+            },
+            checks=tuple(Checked.model_validate(one.model_dump()) for one in checks.results),
+            emulated=checks.emulated,
+            licenses={
+                one.label: one.terms.title if one.terms else ", ".join(one.licenses)
+                for dossier in self.dossiers
+                for one in dossier.bill.components
+                if one.kind != "debian" and not one.inherited
+            },
+            examples=examples_of(self.catalog, manifest["image"]),
+            pip_also=(cudnn,) if settings.pip_also is None else settings.pip_also,
+            about=settings.about,
+            credits=settings.credits,
+        )
+
+    def _bundle(self, image: Inventory) -> Inventory:
+        pairs = zip(image.layers, self.manifest["layers"], strict=True)
+        layers = tuple(layer for layer, listed in pairs if listed["role"] == "layer")
+        return replace(image, form="archive", layers=layers, config=None)
+
+    def _boards(self) -> tuple[dict[str, Fit], list[str]]:
+        """Its own, by the release's audit; and each on which the audit finds nothing worse."""
+        reports = json.loads((self.folder / "audit.json").read_bytes()).values()
+        findings = (finding for report in reports for finding in report["findings"])
+        accepted = {one["rule"] for one in findings if one["severity"] == "warning"}
+        boards, unfit = {self.board.name: _fit(self.board, warns=bool(accepted))}, []
+        if any(one["taken"] or not one["file"] for one in self.manifest["layers"]):
+            return boards, []  # An audit of part of it would prove nothing.
+        for board in (one for one in self.catalog.boards() if one.name != self.board.name):
+            grave = [
+                finding
+                for inventory in self.outputs
+                for finding in audit(inventory, board, today=date.today()).findings
+                if finding.severity != "note"
+            ]
+            if all(one.severity == "warning" and one.rule in accepted for one in grave):
+                boards[board.name] = _fit(board, warns=bool(grave))
+            else:
+                unfit.append(board.name)
+        return boards, unfit
+
+
+def foreign_base(folder: Path) -> Input | None:
+    """As a release's lock names it."""
+    if not (folder / "lock.yaml").is_file():
+        return None
+    recipes = read_lock(ImageLock, folder / "lock.yaml").inputs.values()
+    inputs = (one for machines in recipes for locked in machines.values() for one in locked)
+    return next((one for one in inputs if one.kind == "image"), None)
+
+
+def examples_of(catalog: Catalog, image: str) -> tuple[Example, ...]:
+    """Empty for an image whose recipes are not here."""
+    try:
+        examples = [layer.recipe.example for layer in load_stack(catalog, image).layers]
+    except CubakeError:
+        return ()
+    return tuple(
+        Example(docker_flags=one.docker_flags, command=one.command) for one in examples if one
+    )
+
+
+def _fit(board: Board, *, warns: bool) -> Fit:
+    verdict = "warn" if warns else "pass"
+    return Fit(description=board.description, verdict=verdict, docker_run=board.docker_run)

@@ -1,0 +1,1 @@
+"""Releases on Hugging Face, ModelScope and OCI registries: there, and back."""

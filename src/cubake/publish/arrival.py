@@ -1,0 +1,130 @@
+"""From a remote's files to a release's folder, and from that to layers in the store."""
+
+import gzip
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from cubake.audit.words import counted, listed
+from cubake.errors import FailedError, InputError
+from cubake.onboard.basics import copy_hashing
+from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, Manifest
+from cubake.publish.index import Entry
+from cubake.publish.remote import Remote
+from cubake.publish.trouble import persistently
+from cubake.release import folder as folders
+from cubake.store import Store, sha256_of
+from cubake.terminal import err, human_size
+
+_OWN = (MANIFEST, SIGNATURE, SUMS)
+
+
+def trusted_manifest(remote: Remote, entry: Entry, key: str | None) -> Manifest:
+    """The manifest, which alone is signed, once the index is seen to agree with it."""
+    names = [name for name in _OWN if name in entry.files]
+    _download(remote, entry, names)
+    with remote.store.scratch() as scratch:
+        for name in names:
+            shutil.copyfile(remote.store.blob(entry.files[name].sha256), scratch / name)
+        try:
+            if key:
+                folders.check_signature(scratch, key)
+        except FailedError as error:
+            error.where = f"{remote.name}, {entry.title}"
+            raise
+        manifest = folders.manifest_of(scratch)
+    hashes = {name: file.sha256 for name, file in entry.files.items() if name not in _OWN}
+    try:
+        facts = [manifest["image"], manifest["version"], manifest["board"]["name"]]
+        agrees = (
+            facts == [entry.image, entry.version, entry.board]
+            and manifest["files"] == hashes
+            and tuple(manifest["outputs"]) == entry.outputs
+            and all(one["file"] in hashes or not one["file"] for one in manifest["layers"])
+        )
+    except (KeyError, TypeError):
+        agrees = False
+    if not agrees:
+        raise FailedError(
+            f"The index and the manifest of {entry.title} disagree.",
+            where=remote.name,
+            fix="Do not use this release, and tell its publisher.",
+        )
+    return manifest
+
+
+def lay_out(remote: Remote, entry: Entry, folder: Path) -> None:
+    """The folder appears whole and verified, or not at all."""
+    store = remote.store
+    if folder.is_dir() and any(folder.iterdir()):
+        if folders.problems(folder) or sha256_of(folder / MANIFEST) != entry.files[MANIFEST].sha256:
+            raise InputError(
+                f"The folder holds something other than {entry.title}.",
+                where=str(folder),
+                fix="`cubake verify` shows what. Remove it, or name another folder with -o.",
+            )
+        return
+    _download(remote, entry, entry.files, announce=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".pull-", dir=folder.parent) as scratch:
+        draft = Path(scratch, "release")
+        for name, file in entry.files.items():
+            _place(store.blob(file.sha256), draft / name, share=name.startswith("layers/"))
+        if problems := folders.problems(draft):
+            raise FailedError(
+                f"{entry.title} is not intact ({listed(problems, 3)}).",
+                where=remote.name,
+                fix="Do not use this release, and tell its publisher.",
+            )
+        draft.replace(folder)
+
+
+def unpacked(store: Store, packed: Path, expected: str | None = None) -> str:
+    """The sha256 of a gzip file's content, which is then in the store."""
+    if expected and store.has(expected):
+        return expected
+    name = f"unpack-{packed.name}"
+    with store.lock(name, "unpacking the same file"), store.scratch(name) as scratch:
+        try:
+            with gzip.open(packed) as content, (scratch / "plain").open("wb") as plain:
+                found = copy_hashing(content, plain)  # type: ignore[arg-type]
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            found = ""
+        if not found or found != (expected or found):
+            raise FailedError(
+                "Its content is not what the manifest says.",
+                where=str(packed),
+                fix="Do not use this release, and tell its publisher.",
+            )
+        return store.adopt(scratch / "plain", found)
+
+
+def _download(
+    remote: Remote, entry: Entry, names: Iterable[str], *, announce: bool = False
+) -> None:
+    store, lacking = remote.store, {}
+    for name in names:
+        file = entry.files[name]
+        # Folders share their layers with the store, so a change to one of them shows here.
+        if not store.has(file.sha256) or sha256_of(store.blob(file.sha256)) != file.sha256:
+            store.blob(file.sha256).unlink(missing_ok=True)
+            lacking[name] = file
+    size = sum(file.size for file in lacking.values())
+    store.require_space(size, "The download")
+    if announce:
+        amount = f"{human_size(size)} of {human_size(entry.size)}"
+        err.print(f"Downloading {counted(len(lacking), 'file')}, {amount}")
+    persistently(remote, lambda: remote.fetch(entry, lacking))
+
+
+def _place(blob: Path, path: Path, *, share: bool) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if share:
+        try:
+            return os.link(blob, path)
+        except OSError:
+            pass  # It is another file system, or one without links.
+    shutil.copyfile(blob, path)

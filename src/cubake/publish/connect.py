@@ -1,0 +1,19 @@
+"""From a repository's name to its client. Only then is an SDK imported, which takes a while."""
+
+from cubake.publish.remote import Remote, checked
+from cubake.store import Store
+
+
+def connect(name: str, store: Store) -> Remote:
+    kind = checked(name).partition(":")[0]
+    if kind == "hf":
+        from cubake.publish.hugging_face import HuggingFace
+
+        return HuggingFace(name, store)
+    if kind == "modelscope":
+        from cubake.publish.modelscope import ModelScope
+
+        return ModelScope(name, store)
+    from cubake.publish.registry import Registry
+
+    return Registry(name, store)

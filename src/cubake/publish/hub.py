@@ -1,0 +1,240 @@
+"""A release on a hub: large files first, where nobody sees them, then one commit, then a tag."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx
+
+from cubake.audit.words import counted, listed
+from cubake.errors import FailedError, InputError, MachineError
+from cubake.inventory.printable import printable
+from cubake.publish.card import card_text
+from cubake.publish.index import INDEX, Entry, Index, Listed
+from cubake.publish.remote import Delivery, Parcel, Remote
+from cubake.sources.download import Downloader
+from cubake.sources.fetch import transfer_bars
+from cubake.spec.manifest import Input
+from cubake.store import Store, fingerprint, write_whole
+from cubake.terminal import err, warn, without_credentials
+
+README, BESIDE_README = "README.md", "CUBAKE.md"
+_LARGEST_TEXT = 32 << 20
+
+
+@dataclass(frozen=True)
+class Upload:
+    path: str
+    source: Path | bytes
+    sha256: str
+    size: int
+
+    @classmethod
+    def of(cls, path: str, content: bytes) -> "Upload":
+        return cls(path, content, hashlib.sha256(content).hexdigest(), len(content))
+
+    def read(self) -> bytes:
+        return self.source if isinstance(self.source, bytes) else self.source.read_bytes()
+
+
+@dataclass(frozen=True)
+class Held:
+    """A file on the hub. It is known by its sha256, or else as git knows it."""
+
+    size: int
+    sha256: str = ""
+    git_id: str = ""
+
+    def is_same(self, upload: Upload) -> bool:
+        if self.size != upload.size:
+            return False
+        if not self.git_id:
+            return self.sha256 == upload.sha256
+        kind = "sha256" if len(self.git_id) == 64 else "sha1"
+        blob = b"blob %d\0%b" % (upload.size, upload.read())
+        return self.git_id == hashlib.new(kind, blob).hexdigest()
+
+
+@dataclass(frozen=True)
+class State:
+    revision: str
+    files: Mapping[str, Held]
+    tags: frozenset[str]
+
+    def has(self, upload: Upload) -> bool:
+        return upload.path in self.files and self.files[upload.path].is_same(upload)
+
+
+class Hub(Remote):
+    branch: str
+    how_to_log_in: str
+
+    def __init__(self, name: str, store: Store) -> None:
+        super().__init__(name, store)
+        self._created = False
+        self._changed = False
+
+    @property
+    @abstractmethod
+    def page(self) -> str:
+        """The repository's address for people."""
+
+    @abstractmethod
+    def state(self) -> State | None:
+        """None if there is no such repository for this user."""
+
+    @abstractmethod
+    def create(self, *, public: bool) -> None: ...
+
+    @abstractmethod
+    def stage(self, uploads: Sequence[Upload]) -> None:
+        """Send the large files whose content the hub lacks. This changes nothing that is seen."""
+
+    @abstractmethod
+    def commit(self, uploads: Sequence[Upload], message: str, parent: str) -> None: ...
+
+    @abstractmethod
+    def tag(self, name: str, revision: str) -> None: ...
+
+    @abstractmethod
+    def url(self, path: str, revision: str) -> str: ...
+
+    def headers(self) -> dict[str, str]:
+        """httpx drops them when a download is redirected to another host."""
+        return {"Authorization": f"Bearer {self.secret()}"} if self.secret() else {}
+
+    def publish(self, parcel: Parcel) -> Delivery:
+        if not self.secret():
+            raise MachineError("There is no token.", where=self.name, fix=self.how_to_log_in)
+        entry, state = parcel.entry, self._state_or_create(parcel)
+        release = [
+            Upload(f"{entry.path}/{name}", parcel.folder / name, file.sha256, file.size)
+            for name, file in entry.files.items()
+        ]
+        if missing := self._missing(state, entry, release):
+            err.print(f"{self.name}: adding {counted(len(missing), 'file')}")
+            self.stage(missing)
+            # That may have taken hours, and not every hub refuses a commit on an old parent.
+            state = self._existing()
+        front = self._front(state, parcel)
+        changes = self._missing(state, entry, release)
+        if changes := changes + [upload for upload in front if not state.has(upload)]:
+            self._changed = True
+            self.commit(changes, f"Publish {entry.title}", state.revision)
+            state = self._existing()
+        if wrong := [upload.path for upload in (*release, *front) if not state.has(upload)]:
+            raise FailedError(
+                f"Read back, the hub has a wrong hash or none for {listed(wrong, 3)}.",
+                where=self.name,
+                fix=f"No tag was made. Delete {entry.path} on the hub, and publish again.",
+            )
+        if entry.tag not in state.tags:
+            self._changed = True
+            self.tag(entry.tag, state.revision)
+            if entry.tag not in self._existing().tags:
+                raise FailedError(
+                    f"The hub did not keep the tag {entry.tag}.", where=self.name, fix="Try again."
+                )
+        return Delivery(self._changed, f"{self.page}, tag {entry.tag}")
+
+    def index(self) -> Index:
+        return self._index(self._existing())
+
+    def fetch(self, entry: Entry, files: Mapping[str, Listed]) -> None:
+        with transfer_bars() as bars, closing(Downloader(self.store)) as downloader:
+            downloader.client.headers.update(self.headers())
+            for name, file in files.items():
+                wanted = Input(kind="url", name=name, file=name, size=file.size, sha256=file.sha256)
+                url = self.url(f"{entry.path}/{name}", self.branch)
+                bar = bars.add_task(name[:24], total=file.size)
+                try:
+                    downloader.download(
+                        wanted, url, partial(lambda bar, n: bars.update(bar, completed=n), bar)
+                    )
+                except (FailedError, MachineError) as error:
+                    error.where = self.name
+                    error.fix = "Check the network and any mirror. The next pull goes on from here."
+                    raise
+                bars.remove_task(bar)
+
+    def _existing(self) -> State:
+        if state := self.state():
+            return state
+        raise InputError(
+            "There is no such repository, or it is private.",
+            where=self.name,
+            fix=f"Check the name. {self.how_to_log_in}",
+        )
+
+    def _state_or_create(self, parcel: Parcel) -> State:
+        if not (state := self.state()):
+            err.print(f"{self.name}: creating it, {'public' if parcel.public else 'private'}")
+            self._created = True
+            self.create(public=parcel.public)
+            state = self._existing()
+        elif parcel.public and not self._created:
+            warn(f"{self.name} exists, so --public leaves its visibility as it is.")
+        if self._created and README in state.files and not self._placeholder.exists():
+            # ModelScope puts a README into each new repository. It is nobody's work.
+            write_whole(self._placeholder, self._sha256(README, state))
+        return state
+
+    @property
+    def _placeholder(self) -> Path:
+        return self.store.root / "placeholders" / fingerprint(self.page)
+
+    def _missing(self, state: State, entry: Entry, release: list[Upload]) -> list[Upload]:
+        ours = {upload.path: upload for upload in release}
+        for path in sorted(state.files):
+            if path.startswith(f"{entry.path}/") and not (path in ours and state.has(ours[path])):
+                raise self.taken(entry, printable(path))
+        return [upload for upload in release if upload.path not in state.files]
+
+    def _front(self, state: State, parcel: Parcel) -> list[Upload]:
+        """The index and the card."""
+        index = self._index(state).including(parcel.entry)
+        files = f"{self.page}/resolve/{quote(self.branch)}"
+        text = card_text(parcel.catalog, index, self.name, without_credentials(files))
+        replaceable = {index.card_sha256}
+        if self._placeholder.exists():
+            replaceable.add(self._placeholder.read_text())
+        free = (
+            name
+            for name in (README, BESIDE_README)
+            if name not in state.files or self._sha256(name, state) in replaceable
+        )
+        if (name := next(free, "")) != README:
+            instead = f"The card is {name}." if name else f"So does {BESIDE_README}."
+            warn(f"{self.name}: {README} is not as cubake wrote it, so it stays. {instead}")
+        cards = [Upload.of(name, text.encode())] if name else []
+        index = index.model_copy(update={"card_sha256": cards[0].sha256 if cards else ""})
+        return [Upload.of(INDEX, index.as_bytes()), *cards]
+
+    def _index(self, state: State) -> Index:
+        if INDEX not in state.files:
+            return Index()
+        return Index.parse(self._read(INDEX, state), self.name)
+
+    def _sha256(self, path: str, state: State) -> str:
+        return state.files[path].sha256 or hashlib.sha256(self._read(path, state)).hexdigest()
+
+    def _read(self, path: str, state: State) -> bytes:
+        url, content = self.url(path, state.revision), bytearray()
+        with httpx.stream(
+            "GET", url, headers=self.headers(), follow_redirects=True, timeout=60
+        ) as response:
+            response.raise_for_status()
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > _LARGEST_TEXT:
+                    raise InputError(
+                        f"{path} is too large to be read.",
+                        where=self.name,
+                        fix="Check the name of the repository.",
+                    )
+        return bytes(content)

@@ -1,0 +1,143 @@
+"""cubake-index.json: a repository's releases, oldest first, with all that its card says of them.
+
+Anyone who can write to the repository wrote it, so its names are checked like any input.
+"""
+
+import json
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, NonNegativeInt, ValidationError, model_validator
+
+from cubake.errors import InputError
+from cubake.inventory.printable import printable
+from cubake.onboard.manifest import MANIFEST
+from cubake.spec.image import CardText
+from cubake.spec.manifest import Record
+from cubake.spec.model import Name, Sha256, Version
+
+INDEX = "cubake-index.json"
+FORMAT = 1
+
+
+def _plain_path(path: str) -> str:
+    if {"", ".", ".."} & set(path.split("/")) or "\\" in path or not path.isprintable():
+        raise ValueError("expected a path inside the release")
+    return path
+
+
+class Listed(Record):
+    sha256: Sha256
+    size: NonNegativeInt
+
+
+class Fit(Record):
+    """What the audit says of a release on one board."""
+
+    description: str
+    verdict: Literal["pass", "warn"]
+    docker_run: tuple[str, ...]
+
+
+class Checked(Record):
+    recipe: str
+    name: str
+    status: Literal["passed", "not run"]
+    detail: str
+
+
+class Example(Record):
+    docker_flags: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+
+
+class Entry(Record):
+    image: Name
+    version: Version
+    description: str
+    board: Name
+    """The one that it was built for."""
+    boards: dict[Name, Fit]
+    unfit: tuple[Name, ...]
+    """The other boards that it was audited for."""
+    outputs: tuple[str, ...]
+    base: str
+    """A foreign base, by digest."""
+    files: dict[Annotated[str, AfterValidator(_plain_path)], Listed]
+    checks: tuple[Checked, ...]
+    emulated: bool
+    licenses: dict[str, str]
+    """By component."""
+    examples: tuple[Example, ...]
+    pip_also: tuple[str, ...]
+    about: CardText
+    credits: tuple[str, ...]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "Entry":
+        if self.board not in self.boards or MANIFEST not in self.files:
+            raise ValueError(f"expected its own board, and {MANIFEST}")
+        return self
+
+    @property
+    def title(self) -> str:
+        return f"{self.image} {self.version}"
+
+    @property
+    def path(self) -> str:
+        return f"{self.image}/{self.version}"
+
+    @property
+    def tag(self) -> str:
+        """In the letters that git and registries both allow."""
+        return re.sub(r"[^A-Za-z0-9_.-]|(?<=\.)\.", "_", f"{self.image}-{self.version}")
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files.values())
+
+
+class Index(Record):
+    format: Literal[1] = 1
+    releases: tuple[Entry, ...] = ()
+    card_sha256: str = ""
+    """Of the card as cubake wrote it. Any other README is somebody's own."""
+
+    @classmethod
+    def parse(cls, text: bytes, where: str) -> "Index":
+        try:
+            if (written := json.loads(text)["format"]) != FORMAT:
+                raise InputError(
+                    f"{INDEX} has format {written!a}, and this cubake reads {FORMAT}.",
+                    where=where,
+                    fix="Upgrade cubake.",
+                )
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = printable(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+        except (ValueError, KeyError, TypeError):
+            cause = "it is no index"
+        raise InputError(
+            f"{INDEX} is damaged ({cause}).",
+            where=where,
+            fix="Its publisher must restore it, or delete it and publish each release again.",
+        )
+
+    def find(self, path: str) -> Entry | None:
+        return next((one for one in self.releases if one.path == path), None)
+
+    def including(self, entry: Entry) -> "Index":
+        """A release that is published again keeps its place, and so does not become the newest."""
+        releases = {one.path: one for one in (*self.releases, entry)}
+        return self.model_copy(update={"releases": tuple(releases.values())})
+
+    def newest(self) -> list[Entry]:
+        """One of each image, the last published first."""
+        by_image: dict[str, Entry] = {}
+        for entry in reversed(self.releases):
+            by_image.setdefault(entry.image, entry)
+        return list(by_image.values())
+
+    def as_bytes(self) -> bytes:
+        return self.model_dump_json(indent=1).encode() + b"\n"

@@ -1,0 +1,115 @@
+"""ModelScope, through modelscope-hub, which reads MODELSCOPE_ENDPOINT and finds the token.
+
+Its `upload_folder` is not used: that commits in batches, and creates repositories as public.
+"""
+
+import base64
+import io
+import posixpath
+from collections.abc import Sequence
+
+from modelscope_hub import HubApi, constants
+from modelscope_hub.config import HubConfig
+from modelscope_hub.errors import NotExistError
+
+from cubake.publish.hub import Held, Hub, State, Upload
+from cubake.sources.fetch import transfer_bars
+from cubake.store import Store
+from cubake.terminal import without_credentials
+
+_KIND = "model"
+
+
+class ModelScope(Hub):
+    branch = "master"
+    how_to_log_in = "Run `modelscope login`, or set MODELSCOPE_API_TOKEN."
+
+    def __init__(self, name: str, store: Store) -> None:
+        super().__init__(name, store)
+        self._api = HubApi(HubConfig())
+        self._client = self._api.legacy
+        self._staged: set[str] = set()
+
+    def secret(self) -> str:
+        return self._client.token or ""
+
+    def headers(self) -> dict[str, str]:
+        cookie = {"Cookie": f"m_session_id={self.secret()}"} if self.secret() else {}
+        return super().headers() | cookie
+
+    @property
+    def page(self) -> str:
+        return without_credentials(f"{self._client.endpoint}/models/{self.repository}")
+
+    def state(self) -> State | None:
+        try:
+            _, tags = self._client.list_revisions_detail(self.repository, _KIND)
+        except NotExistError:
+            return None
+        files = {
+            one["Path"]: Held(one["Size"], one.get("Sha256") or "")
+            for one in self._client.list_repo_files(self.repository, _KIND, self.branch)
+            if one.get("Type") != "tree"
+        }
+        return State(self.branch, files, frozenset(tag["Revision"] for tag in tags))
+
+    def create(self, *, public: bool) -> None:
+        visibility = constants.Visibility.PUBLIC if public else constants.Visibility.PRIVATE
+        # Without a licence, the SDK would declare Apache-2.0.
+        self._api.create_repo(self.repository, _KIND, visibility=visibility, license="other")
+
+    def stage(self, uploads: Sequence[Upload]) -> None:
+        large = {one.sha256: one for one in filter(_is_large, uploads)}
+        with transfer_bars() as bars:
+            for sha256 in sorted(large.keys() - self._staged):
+                upload = large[sha256]
+                # Asked for one by one: an address may expire while an earlier file is sent.
+                described = [{"oid": sha256, "size": upload.size}]
+                addresses = self._client.validate_blobs(self.repository, _KIND, described)
+                if address := addresses.get(sha256):
+                    bar = bars.add_task(posixpath.basename(upload.path)[:24], total=upload.size)
+                    source = upload.source
+                    with (
+                        io.BytesIO(source)
+                        if isinstance(source, bytes)
+                        else source.open("rb") as raw
+                    ):
+                        self._client.upload_blob(
+                            address, bars.wrap_file(raw, task_id=bar), upload.size
+                        )
+                    bars.remove_task(bar)
+                self._staged.add(sha256)
+
+    def commit(self, uploads: Sequence[Upload], message: str, parent: str) -> None:
+        self.stage(uploads)
+        self._client.create_commit(
+            self.repository, _KIND, list(map(_action, uploads)), message, self.branch
+        )
+
+    def tag(self, name: str, revision: str) -> None:
+        self._api.create_repo_tag(self.repository, _KIND, name, revision=revision)
+
+    def url(self, path: str, revision: str) -> str:
+        return self._client.get_download_url(self.repository, _KIND, path, revision)
+
+
+def _is_large(upload: Upload) -> bool:
+    """By the SDK's own limits."""
+    name = posixpath.basename(upload.path)
+    return name not in constants.UPLOAD_INLINE_METADATA_PATHS and (
+        upload.size > constants.UPLOAD_LFS_FORCE_THRESHOLD_BYTES
+        or posixpath.splitext(name)[1] in constants.MODEL_LFS_SUFFIX
+    )
+
+
+def _action(upload: Upload) -> dict[str, object]:
+    large = _is_large(upload)
+    return {
+        "action": "create",
+        "path": upload.path,
+        "size": upload.size,
+        "type": "lfs" if large else "normal",
+        "sha256": upload.sha256 if large else "",
+        "content": "" if large else base64.b64encode(upload.read()).decode(),
+        "encoding": "" if large else "base64",
+    }

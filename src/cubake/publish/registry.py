@@ -1,0 +1,121 @@
+"""A release in an OCI registry: the image, its SBOM, and the whole folder as an artifact.
+
+They share the layers' blobs. The index comes last, so `pull` sees a release whole or not at all.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from cubake.errors import MachineError
+from cubake.onboard.manifest import Layer
+from cubake.publish.index import INDEX, Entry, Index, Listed
+from cubake.publish.remote import Delivery, Parcel, Remote
+from cubake.publish.skopeo import Artifact, Blob, Skopeo
+from cubake.release.folder import compressed, manifest_of
+from cubake.release.layers import DOCKER_CONFIG
+from cubake.store import Store
+from cubake.terminal import err, warn
+
+_INDEX_TAG = "cubake-index"
+_SBOM = "sbom.image.cdx.json"
+_LAYER_TYPE = "application/vnd.oci.image.layer.v1.tar+gzip"
+_CONFIG_TYPE = "application/vnd.oci.image.config.v1+json"
+_FILE_TYPE = "application/octet-stream"
+
+
+class Registry(Remote):
+    def __init__(self, name: str, store: Store) -> None:
+        super().__init__(name, store)
+        self._skopeo = Skopeo(self.repository, store)
+        self._changed = False
+
+    def publish(self, parcel: Parcel) -> Delivery:
+        entry = parcel.entry
+        files = {
+            name: Blob(_FILE_TYPE, file.sha256, parcel.folder / name, name)
+            for name, file in entry.files.items()
+        }
+        with self.store.scratch() as scratch:
+            fixed = {_release_tag(entry): _artifact(scratch, "release", *files.values())}
+            if image := self._image(parcel, files):
+                # The tag at which cosign and other tools look for an image's SBOM.
+                sbom = Blob(
+                    "application/vnd.cyclonedx+json", files[_SBOM].sha256, files[_SBOM].source
+                )
+                fixed[entry.tag] = image
+                attached = {f"sha256-{image.sha256}.sbom": _artifact(scratch, "sbom", sbom)}
+            else:
+                attached = {}
+            held = {tag: self._skopeo.manifest(tag) for tag in fixed}
+            for tag, artifact in fixed.items():
+                if held[tag] not in (None, artifact.manifest):
+                    raise self.taken(entry, f"the tag {tag}")
+            for tag, artifact in (attached | fixed).items():
+                self._set(tag, artifact)
+            known = self.index()
+            if not known.releases:
+                warn(f"{self.name}: the registry, not --public, decides who may see it.")
+            index = known.including(entry)
+            if image and entry in index.newest():
+                self._set(entry.image, image)
+            if image and entry == [one for one in index.releases if "image" in one.outputs][-1]:
+                self._set("latest", image)
+            listing = _blob(scratch, "application/json", index.as_bytes(), INDEX)
+            self._set(_INDEX_TAG, _artifact(scratch, "index", listing))
+            tag = entry.tag if image else _release_tag(entry)
+            return Delivery(self._changed, f"{self.repository}:{tag}@sha256:{fixed[tag].sha256}")
+
+    def index(self) -> Index:
+        if not (blobs := self._skopeo.blobs(_INDEX_TAG)):
+            return Index()
+        if not self.store.has(blobs[0]):
+            self._skopeo.pull(_INDEX_TAG, {blobs[0]: INDEX}, blobs)
+        return Index.parse(self.store.blob(blobs[0]).read_bytes(), self.name)
+
+    def fetch(self, entry: Entry, files: Mapping[str, Listed]) -> None:
+        wanted = {one.sha256: name for name, one in files.items() if not self.store.has(one.sha256)}
+        if wanted:
+            self._skopeo.pull(
+                _release_tag(entry), wanted, (one.sha256 for one in entry.files.values())
+            )
+
+    def _set(self, tag: str, artifact: Artifact) -> None:
+        if self._skopeo.manifest(tag) != artifact.manifest:
+            err.print(f"{self.name}: pushing {tag}")
+            self._changed = True
+            self._skopeo.push(artifact, tag)
+
+    def _image(self, parcel: Parcel, files: Mapping[str, Blob]) -> Artifact | None:
+        def blob(layer: Layer) -> Blob:
+            if layer["file"]:
+                return Blob(_LAYER_TYPE, files[layer["file"]].sha256, files[layer["file"]].source)
+            if not self.store.has(layer["sha256"]):
+                raise MachineError(
+                    "`docker pull` needs the foreign base's layers too, and the store lacks them.",
+                    where=self.name,
+                    fix=f"Run `cubake fetch {parcel.entry.image}`.",
+                )
+            packed = compressed(self.store, layer["sha256"])
+            return Blob(_LAYER_TYPE, packed.name, packed)
+
+        if "image" not in parcel.entry.outputs:
+            return None
+        config = Blob(_CONFIG_TYPE, files[DOCKER_CONFIG].sha256, files[DOCKER_CONFIG].source)
+        return Artifact(config, tuple(map(blob, manifest_of(parcel.folder)["layers"])))
+
+
+def _release_tag(entry: Entry) -> str:
+    return f"{entry.tag}.release"
+
+
+def _artifact(scratch: Path, kind: str, *files: Blob) -> Artifact:
+    config = json.dumps({"kind": kind}).encode()
+    return Artifact(_blob(scratch, f"application/vnd.cubake.{kind}.v1+json", config), files)
+
+
+def _blob(scratch: Path, media_type: str, content: bytes, title: str = "") -> Blob:
+    sha256 = hashlib.sha256(content).hexdigest()
+    (scratch / sha256).write_bytes(content)
+    return Blob(media_type, sha256, scratch / sha256, title)

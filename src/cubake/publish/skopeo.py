@@ -1,0 +1,168 @@
+"""Manifests and blobs, to and from one repository of a registry. skopeo finds the logins."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from cubake import process
+from cubake.errors import CubakeError, FailedError, InputError, MachineError
+from cubake.inventory.printable import printable
+from cubake.publish.trouble import PassingError
+from cubake.store import Store, fingerprint, sha256_of
+from cubake.terminal import err, without_credentials
+
+MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
+# Docker Hub says "denied" of a repository that does not exist yet.
+_ABSENT = re.compile(r"manifest unknown|name unknown|not known to registry|not found|denied", re.I)
+_LASTING = re.compile(r"unauthorized|denied|authentication|x509|HTTP response|\b40[13]\b|\b413\b")
+_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3})(:\d+)?/")
+
+
+@dataclass(frozen=True)
+class Blob:
+    media_type: str
+    sha256: str
+    source: Path
+    title: str = ""
+
+    def described(self) -> dict[str, object]:
+        title = {"annotations": {"org.opencontainers.image.title": self.title}}
+        return {
+            "mediaType": self.media_type,
+            "digest": f"sha256:{self.sha256}",
+            "size": self.source.stat().st_size,
+            **(title if self.title else {}),
+        }
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """An image, or other files in the shape of one."""
+
+    config: Blob
+    layers: tuple[Blob, ...]
+
+    @property
+    def manifest(self) -> bytes:
+        content = {
+            "schemaVersion": 2,
+            "mediaType": MANIFEST_TYPE,
+            "config": self.config.described(),
+            "layers": [layer.described() for layer in self.layers],
+        }
+        return json.dumps(content, separators=(",", ":")).encode()
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.manifest).hexdigest()
+
+
+class Skopeo:
+    def __init__(self, repository: str, store: Store) -> None:
+        self.repository = repository
+        self.store = store
+        self._where = f"oci:{repository}"
+        # As with Docker, a registry on this machine needs no certificate.
+        self._plain = bool(_LOOPBACK.match(repository))
+
+    def manifest(self, tag: str) -> bytes | None:
+        result = process.run(["skopeo", "inspect", "--raw", *self._tls(""), self._remote(tag)])
+        if not result.code:
+            return result.stdout.encode()
+        if _ABSENT.search(result.stderr):
+            return None
+        raise self._failure(result.complaint)
+
+    def blobs(self, tag: str) -> list[str] | None:
+        """The sha256 of each layer."""
+        if (manifest := self.manifest(tag)) is None:
+            return None
+        try:
+            digests = [layer["digest"] for layer in json.loads(manifest)["layers"]]
+            if digests and all(re.fullmatch(r"sha256:[0-9a-f]{64}", one) for one in digests):
+                return [one.removeprefix("sha256:") for one in digests]
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise InputError(
+            f"cubake did not write the tag {tag}.", where=self._where, fix="Check the name."
+        )
+
+    def push(self, artifact: Artifact, tag: str) -> None:
+        """Blobs that the registry has are not sent. The tag is read back."""
+        with self.store.scratch() as folder:
+            (folder / "version").write_text("Directory Transport Version: 1.1\n")
+            (folder / "manifest.json").write_bytes(artifact.manifest)
+            blobs = {one.sha256: one.source for one in (artifact.config, *artifact.layers)}
+            for sha256, source in blobs.items():
+                (folder / sha256).symlink_to(source.absolute())
+            self._copy([*self._tls("dest-"), f"dir:{folder}", self._remote(tag)], tag, len(blobs))
+        if self.manifest(tag) != artifact.manifest:
+            raise FailedError(
+                f"Read back, the tag {tag} has another digest.",
+                where=self._where,
+                fix="The registry must keep OCI manifests as they are sent.",
+            )
+
+    def pull(self, tag: str, wanted: Mapping[str, str], others: Iterable[str]) -> None:
+        """Bring `wanted`, names by sha256, into the store. Whole blobs outlast an interruption."""
+        name = fingerprint(self.repository, tag)
+        with self.store.lock(name, "the same download"), self.store.scratch(name) as layout:
+            blobs = layout / "blobs/sha256"
+            blobs.mkdir(parents=True)
+            # skopeo copies whole manifests, less the blobs for which the layout has a file.
+            for sha256 in set(others) - set(wanted):
+                (blobs / sha256).touch()
+            try:
+                # The name is relative because skopeo would split a path at a colon.
+                self._copy(
+                    [*self._tls("src-"), self._remote(tag), "oci:.:x"], tag, len(wanted), layout
+                )
+            finally:
+                for sha256 in wanted:
+                    if (blobs / sha256).is_file() and sha256_of(blobs / sha256) == sha256:
+                        self.store.adopt(blobs / sha256, sha256)
+        if absent := [name for sha256, name in wanted.items() if not self.store.has(sha256)]:
+            raise FailedError(
+                f"The tag {tag} lacks {absent[0]}.",
+                where=self._where,
+                fix="Its publisher must publish it again.",
+            )
+
+    def _copy(self, words: list[str], title: str, count: int, cwd: Path | None = None) -> None:
+        lines: list[str] = []
+        columns = TextColumn(title, markup=False), BarColumn(), MofNCompleteColumn()
+        with Progress(
+            *columns, TimeElapsedColumn(), console=err, transient=True, disable=not err.is_terminal
+        ) as bars:
+            bar = bars.add_task(title, total=count)
+
+            def on_line(line: str) -> None:
+                lines.append(line)
+                # skopeo names a blob when it starts on it, and says no more through a pipe.
+                started = sum(one.startswith("Copying blob") for one in lines)
+                bars.update(bar, completed=min(started, count - 1))
+
+            code = process.stream(
+                ["skopeo", "copy", "--preserve-digests", *words], on_line, cwd=cwd
+            )
+        if code:
+            raise self._failure(without_credentials(lines[-1]) if lines else f"code {code}")
+
+    def _remote(self, tag: str) -> str:
+        return f"docker://{self.repository}:{tag}"
+
+    def _tls(self, side: str) -> list[str]:
+        return [f"--{side}tls-verify=false"] if self._plain else []
+
+    def _failure(self, complaint: str) -> CubakeError:
+        cause = complaint.rpartition("msg=")[2]
+        return (MachineError if _LASTING.search(cause) else PassingError)(
+            f"skopeo failed: {printable(cause)}",
+            where=self._where,
+            fix="Check the name, the network, and `docker login` or `skopeo login`.",
+        )

@@ -4,15 +4,14 @@ import hashlib
 import json
 import platform
 import shutil
-import socket
 import subprocess
-import time
 from contextlib import chdir, closing
 from pathlib import Path
 
 import pytest
 from support.compilers import install_toolkit
 from support.project import Project
+from support.registry import running_registry
 from support.repositories import commit
 
 from cubake import engine
@@ -63,24 +62,8 @@ def github(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def registry(tmp_path_factory):
-    assert shutil.which("docker-registry"), "These tests need the package docker-registry."
-    folder = tmp_path_factory.mktemp("registry")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    settings = {"version": "0.1", "http": {"addr": f"127.0.0.1:{port}"}}
-    settings["storage"] = {"filesystem": {"rootdirectory": str(folder)}}
-    (folder / "config.yml").write_text(json.dumps(settings))
-    command = ["docker-registry", "serve", folder / "config.yml"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None:
-                with socket.socket() as knock:
-                    if knock.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            yield f"127.0.0.1:{port}"
-        finally:
-            server.kill()
+    with running_registry(tmp_path_factory.mktemp("registry")) as address:
+        yield address
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,78 @@
+"""Releases of a stand-in server for this machine's CPU."""
+
+import json
+import platform
+import socket
+from pathlib import Path
+
+from cubake.build.buildkit import BuildKit
+from cubake.build.built import BuiltLayer
+from cubake.build.image import assemble
+from cubake.build.steps import Planner
+from cubake.checks.results import CheckResult, CheckResults
+from cubake.pipeline.build import ImageBuild
+from cubake.pipeline.release import release
+from cubake.sources.tree import File, write_tar
+
+SERVER = """
+    sources: [{path: server}]
+    serve:
+      command: [server, "{host}", "{port}"]
+      with: {model: [-m, "{model}"], draft_model: [-d, "{draft_model}"]}
+      on_gpu: [--gpu]
+      health: /health
+      request: {path: /ask, body: "{}", tokens_per_second: speed}
+    checks: [{name: launch, run: ["false"], gpu: true}]
+    """
+
+
+class Maker:
+    def __init__(self, project, store):
+        self.project, self.store = project, store
+        self.base = {"etc/base": File.of(b"")}
+        with (
+            socket.create_server(("127.0.0.1", 0)) as a,
+            socket.create_server(("127.0.0.1", 0)) as b,
+        ):
+            self.ports = {"chat": a.getsockname()[1], "vision": b.getsockname()[1]}
+        self.image = {
+            "board": "here",
+            "layers": ["server"],
+            "outputs": ["bundle"],
+            "services": {
+                "vision": {"port": self.ports["vision"], "after": ["chat"], "health_timeout": 60},
+                "chat": {"port": self.ports["chat"], "model": "m.gguf", "health_timeout": 60},
+            },
+            "models": {"m.gguf": {"source": "hf:someone/m"}},
+        }
+        project.write("boards/here.yaml", f"extends: hopper\ncpu: {{arch: {platform.machine()}}}")
+        project.recipe("server", SERVER)
+        script = (Path(__file__).parents[1] / "release/server.py").read_text()
+        project.write("recipes/server/bin/server", script).chmod(0o755)
+
+    def build(self, version="1", status="passed", sources=()):
+        """Real layers on an empty base, which needs no engine, and the record of a check."""
+        self.project.write("recipes/server/share/version", version)
+        self.project.write("images/mine/image.yaml", json.dumps(self.image | {"version": version}))
+        catalog, store = self.project.catalog, self.store
+        build = ImageBuild(catalog, "mine", store, sources=sources)
+        pins = build.locker.pins()
+        steps = Planner(catalog, build.stack, pins, "x86_64", BuildKit(store)).steps()
+        base = store.derive("base", lambda path: write_tar(self.base, path))
+        layers = [BuiltLayer(recipe="debian", sha256=base, size=1, role="base")]
+        for step in steps[1 : len(build.stack.layers) + 1]:
+            blob = store.derive(step.key, lambda path, step=step: step.make(path, print))
+            size = store.blob(blob).stat().st_size
+            layers.append(BuiltLayer(recipe=step.component.name, sha256=blob, size=size))
+        built = assemble(build.stack, layers).model_copy(update={"locks": pins.as_files()})
+        built.save(store)
+        if status:
+            results = (CheckResult(recipe="server", name="a", gpu=False, status=status, detail=""),)
+            CheckResults(image="mine", digest=built.digest, emulated=False, results=results).save(
+                store
+            )
+        return built
+
+    def release(self, version="1", sources=(), **options):
+        self.build(version, sources=sources)
+        return release(self.project.catalog, "mine", self.store, **options)

@@ -1,7 +1,17 @@
+import errno
+import os
+import pty
+import re
 import subprocess
 import sys
+from contextlib import suppress
+from unittest.mock import Mock
 
+import pytest
+import requests
 import yaml
+
+from cubake.pipeline.build import ImageBuild
 
 
 def test_list_has_shipped_and_own_things(cubake, project):
@@ -47,3 +57,58 @@ def test_a_stale_dockerfile_fails_the_check_until_it_is_rendered(cubake, project
 def test_checking_what_was_never_built_says_so(cubake, project):
     result = cubake("check", "gb10")
     assert (result.code, "cubake build gb10" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("cubake bui", ["build"]),
+        ("cubake build thor-on", ["thor-only-mine", "thor-onnx"]),
+        ("cubake audit x --board dri", ["drive-thor"]),
+    ],
+)
+def test_the_shell_completes_names(cubake, project, monkeypatch, line, offered):
+    project.image("thor-only-mine", "[]")
+    assert "_CUBAKE_COMPLETE" in cubake("--show-completion", "bash").out
+    words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+    for name, value in (words | {"_CUBAKE_COMPLETE": "complete_bash"}).items():
+        monkeypatch.setenv(name, value)
+    assert cubake().out.split() == offered
+
+
+def on_terminal(command, **env):
+    ours, theirs = pty.openpty()
+    plain = {name: value for name, value in os.environ.items() if "COLOR" not in name}
+    env = plain | {"TERM": "xterm"} | env
+    with (
+        subprocess.Popen(command, stdout=theirs, stderr=theirs, env=env),
+        open(ours, "rb", 0) as screen,
+    ):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # How a terminal says that the program has ended.
+            while chunk := screen.read(4096):
+                shown += chunk
+    return shown
+
+
+def test_colour_needs_a_terminal_and_gives_way_to_no_color(project, store):
+    command, colour = [sys.executable, "-m", "cubake", "doctor"], re.compile(rb"\x1b\[[\d;]*3\dm")
+    assert colour.search(on_terminal(command))
+    assert not colour.search(on_terminal(command, NO_COLOR="1"))
+    piped = subprocess.run(command, capture_output=True, timeout=60)
+    assert b"Docker engine" in piped.stdout and b"\x1b" not in piped.stdout + piped.stderr
+
+
+@pytest.mark.parametrize(
+    ("raised", "code", "words"),
+    [
+        (KeyboardInterrupt(), 130, "Run the command again"),
+        (OSError(errno.ENOSPC, "No space left on device"), 3, "cubake cache prune"),
+        (requests.ConnectionError("Connection aborted"), 3, "cubake setup"),
+    ],
+)
+def test_a_stop_from_outside_says_what_to_do(cubake, project, monkeypatch, raised, code, words):
+    monkeypatch.setattr(ImageBuild, "build", Mock(side_effect=raised))
+    result = cubake("build", "thor")
+    assert (result.code, words in result.err) == (code, True)

@@ -3,6 +3,11 @@
 import difflib
 from collections.abc import Iterable
 
+MAKE_ROOM = (
+    "Free some space, as with `cubake cache prune`, or set CUBAKE_CACHE to a folder on a larger "
+    "disk. Then run the command again."
+)
+
 
 class CubakeError(Exception):
     """What went wrong, where, and what to do about it."""

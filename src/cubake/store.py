@@ -7,18 +7,21 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import platformdirs
 
-from cubake.errors import MachineError
+from cubake.errors import MAKE_ROOM, MachineError
 from cubake.terminal import err, human_size
 
 STORE_FORMAT = 1
+_held: dict[Path, IO[str]] = {}
 
 
 def sha256_of(path: Path) -> str:
@@ -50,6 +53,30 @@ class Store:
     def default(cls) -> "Store":
         cache = os.environ.get("CUBAKE_CACHE") or platformdirs.user_cache_dir("cubake")
         return cls(Path(cache).absolute() / f"v{STORE_FORMAT}")
+
+    def in_use(self, *, alone: bool = False) -> "Store":
+        """Marks it as used until this process ends. Many may use it, or one `alone`."""
+        if sys.platform != "win32":
+            import fcntl
+
+            if self.root not in _held:
+                while _held:
+                    _held.popitem()[1].close()
+                # A store that cannot be written to cannot be pruned either.
+                with suppress(OSError):
+                    _held[self.root] = (self.folder("locks") / "users").open("a+")
+            if marker := _held.get(self.root):
+                try:
+                    fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+                except BlockingIOError:
+                    raise MachineError(
+                        "Another cubake run is using the cache.",
+                        where=str(self.root),
+                        fix="Run the command again when it has ended.",
+                    ) from None
+                except OSError:
+                    pass  # Some network file systems have no such locks.
+        return self
 
     def folder(self, *names: str) -> Path:
         path = self.root.joinpath(*names)
@@ -126,5 +153,5 @@ class Store:
             raise MachineError(
                 f"{purpose} needs {human_size(size)}, and {human_size(free)} is free.",
                 where=str(self.root),
-                fix="Free some space, or set CUBAKE_CACHE to a folder on a larger disk.",
+                fix=MAKE_ROOM,
             )

@@ -19,6 +19,7 @@ from cubake.store import Store, fingerprint
 if TYPE_CHECKING:
     from docker import DockerClient
 
+NAME_LABEL = "io.cubake.image"
 CONTENT_LABEL = "io.cubake.content"
 """Stands for the layers and settings. Engines differ in what they make an image's ID from."""
 
@@ -84,7 +85,7 @@ def _labels(stack: Stack, inherited_layers: int) -> dict[str, str]:
         "org.opencontainers.image.licenses": " AND ".join(
             sorted(f"({one})" if " " in one else one for one in licenses)
         ),
-        "io.cubake.image": stack.image.name,
+        NAME_LABEL: stack.image.name,
         BOARD_LABEL: stack.board.name,
     }
     if foreign := stack.base.recipe.image:

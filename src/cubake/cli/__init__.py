@@ -10,7 +10,12 @@ from typing import Annotated
 import typer
 
 from cubake.cli import commands
-from cubake.errors import CubakeError, MachineError
+from cubake.errors import MAKE_ROOM, CubakeError, MachineError
+
+_INTERRUPTED = 130
+"""What Typer makes of Ctrl-C."""
+# Only Docker's SDK lets these through: our own downloads and the hubs' errors are caught.
+_ENGINE_CLIENTS = ("docker", "requests", "urllib3")
 
 
 def make_app() -> typer.Typer:
@@ -33,6 +38,10 @@ def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         make_app()([word for word in arguments if word != "--debug"], prog_name="cubake")
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            print("\nStopped. Run the command again to go on; nothing is lost.", file=sys.stderr)
+        raise
     except Exception as error:
         if "--debug" in arguments:
             raise
@@ -44,12 +53,17 @@ def main(arguments: list[str] | None = None) -> None:
 def _as_failure(error: Exception) -> CubakeError:
     if isinstance(error, CubakeError):
         return error
+    if type(error).__module__.partition(".")[0] in _ENGINE_CLIENTS:
+        return MachineError(
+            f"The Docker engine stopped answering, or refused: {error}",
+            fix="`cubake doctor` checks it, and `cubake setup` starts it. Then run this again.",
+        )
     if isinstance(error, OSError):
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         return MachineError(
             f"{error.strerror or error}.",
             where=str(error.filename or ""),
-            fix="Free some space, or set CUBAKE_CACHE to a folder on a larger disk."
+            fix=MAKE_ROOM
             if full
             else "Mend that and run the command again; `cubake doctor` checks the machine.",
         )

@@ -1,13 +1,14 @@
 """`cubake audit`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from cubake.cli.arguments import catalog, names_of, store
+
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Inspect")(audit)
+    app.command()(audit)
 
 
 def audit(
@@ -24,6 +25,7 @@ def audit(
         typer.Option(
             metavar="NAME",
             help="May be repeated. By default an image's own board, or else a table of all.",
+            autocompletion=names_of("board"),
         ),
     ] = None,
     library_path: Annotated[
@@ -38,10 +40,9 @@ def audit(
     """Tell from the binaries whether TARGET will run on a board's GPU."""
     from cubake.errors import FailedError
     from cubake.pipeline.audit import audit_target
-    from cubake.spec.catalog import Catalog
-    from cubake.store import Store
 
-    catalog, store = Catalog(Path.cwd()), Store.default()
     folders = library_path or ()
-    if not audit_target(target, board or (), catalog, store, library_path=folders, as_json=as_json):
+    if not audit_target(
+        target, board or (), catalog(), store(), library_path=folders, as_json=as_json
+    ):
         raise typer.Exit(FailedError.exit_code)

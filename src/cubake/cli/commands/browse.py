@@ -1,9 +1,10 @@
 """list and show."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from cubake.cli.arguments import catalog, names_of
 
 
 def register(app: typer.Typer) -> None:
@@ -14,21 +15,26 @@ def register(app: typer.Typer) -> None:
 def list_all() -> None:
     """List the images, boards and recipes."""
     from cubake.pipeline import browse
-    from cubake.spec.catalog import Catalog
 
-    browse.print_all(Catalog(Path.cwd()))
+    browse.print_all(catalog())
 
 
 def show(
     name: Annotated[
-        str, typer.Argument(help="An image, board or recipe. board/thor picks one kind.")
+        str,
+        typer.Argument(
+            help="An image, board or recipe. board/thor picks one kind.",
+            autocompletion=names_of("image", "board", "recipe"),
+        ),
     ],
     board: Annotated[
-        str | None, typer.Option("--board", help="The board to resolve a recipe for.")
+        str | None,
+        typer.Option(
+            "--board", help="The board to resolve a recipe for.", autocompletion=names_of("board")
+        ),
     ] = None,
 ) -> None:
     """Print one image, board or recipe, resolved, as YAML."""
     from cubake.pipeline import browse
-    from cubake.spec.catalog import Catalog
 
-    print(browse.describe(Catalog(Path.cwd()), name, board), end="")
+    print(browse.describe(catalog(), name, board), end="")

@@ -1,14 +1,14 @@
 """lock, fetch, render, build and check."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from cubake.cli.arguments import Image, catalog, store
+
 if TYPE_CHECKING:
     from cubake.pipeline.build import ImageBuild
 
-Image = Annotated[str, typer.Argument(metavar="IMAGE", help="A name from `cubake list`.")]
 Locked = Annotated[
     bool, typer.Option("--locked", help="Fail rather than use anything that is not in the lock.")
 ]
@@ -85,15 +85,11 @@ def build(
 def check(image: Image) -> None:
     """Run the recipes' checks in containers of a built image."""
     from cubake.pipeline.check import check_image
-    from cubake.spec.catalog import Catalog
-    from cubake.store import Store
 
-    check_image(Catalog(Path.cwd()), image, Store.default())
+    check_image(catalog(), image, store())
 
 
 def _image_build(image: str, **options: Any) -> "ImageBuild":
     from cubake.pipeline.build import ImageBuild
-    from cubake.spec.catalog import Catalog
-    from cubake.store import Store
 
-    return ImageBuild(Catalog(Path.cwd()), image, Store.default(), **options)
+    return ImageBuild(catalog(), image, store(), **options)

@@ -1,13 +1,11 @@
 """sbom, review and diff."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from cubake.spec.catalog import Catalog
-    from cubake.store import Store
+from cubake.cli.arguments import catalog, names_of, store
 
 Target = Annotated[
     str,
@@ -19,13 +17,18 @@ Target = Annotated[
 ]
 BoardName = Annotated[
     str | None,
-    typer.Option("--board", metavar="NAME", help="The board that it is for. By default its own."),
+    typer.Option(
+        "--board",
+        metavar="NAME",
+        help="The board that it is for. By default its own.",
+        autocompletion=names_of("board"),
+    ),
 ]
 
 
 def register(app: typer.Typer) -> None:
     for command in (sbom, review, diff):
-        app.command(rich_help_panel="Inspect")(command)
+        app.command()(command)
 
 
 def sbom(
@@ -45,7 +48,7 @@ def sbom(
     """Write TARGET's CycloneDX SBOM and its NOTICE.md."""
     from cubake.pipeline.compliance import write_sbom
 
-    write_sbom(target, output, board, *_here())
+    write_sbom(target, output, board, catalog(), store())
 
 
 def review(
@@ -69,7 +72,7 @@ def review(
     from cubake.errors import FailedError
     from cubake.pipeline.compliance import write_review
 
-    if not write_review(target, output, board, to, *_here()):
+    if not write_review(target, output, board, to, catalog(), store()):
         raise typer.Exit(FailedError.exit_code)
 
 
@@ -80,11 +83,4 @@ def diff(
     """Show the components, versions, licences, GPU targets and sizes that differ."""
     from cubake.pipeline.compliance import print_diff
 
-    print_diff(old, new, *_here())
-
-
-def _here() -> tuple["Catalog", "Store"]:
-    from cubake.spec.catalog import Catalog
-    from cubake.store import Store
-
-    return Catalog(Path.cwd()), Store.default()
+    print_diff(old, new, catalog(), store())

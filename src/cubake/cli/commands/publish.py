@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.commands.build import Image
+from cubake.cli.arguments import Image, catalog, names_of, store
 
 _PLACES = "hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO"
 
@@ -34,17 +34,19 @@ def publish(
 ) -> None:
     """Put a release on hubs and registries, whole or not at all, and read it back."""
     from cubake.pipeline.publish import publish
-    from cubake.spec.catalog import Catalog
-    from cubake.store import Store
 
-    here, store = Catalog(Path.cwd()), Store.default()
-    publish(here, image, store, to=to or (), release=release, public=public, dry_run=dry_run)
+    publish(catalog(), image, store(), to=to or (), release=release, public=public, dry_run=dry_run)
 
 
 def pull(
     source: Annotated[str, typer.Argument(metavar="REPOSITORY", help=f"{_PLACES}.")],
     board: Annotated[
-        str | None, typer.Option(metavar="NAME", help="By default, the one that this runs on.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="By default, the one that this runs on.",
+            autocompletion=names_of("board"),
+        ),
     ] = None,
     image: Annotated[
         str | None, typer.Option(metavar="NAME", help="Where the repository holds several.")
@@ -61,13 +63,11 @@ def pull(
 ) -> None:
     """Download the newest release for this board, verify it, and load its image."""
     from cubake.pipeline.pull import pull
-    from cubake.spec.catalog import Catalog
-    from cubake.store import Store
 
     pull(
-        Catalog(Path.cwd()),
+        catalog(),
         source,
-        Store.default(),
+        store(),
         board=board,
         image=image,
         version=version,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.commands.build import Image
+from cubake.cli.arguments import Image, catalog, store
 
 
 def register(app: typer.Typer) -> None:
@@ -26,11 +26,8 @@ def release(
 ) -> None:
     """Write a built and checked image as one folder, with its evidence and checksums."""
     from cubake.pipeline.release import release
-    from cubake.spec.catalog import Catalog
-    from cubake.store import Store
 
-    here = Catalog(Path.cwd())
-    release(here, image, Store.default(), output=output, key=key, without_compat=without_compat)
+    release(catalog(), image, store(), output=output, key=key, without_compat=without_compat)
 
 
 def verify(

@@ -9,6 +9,9 @@ from cubake.inventory.model import Inventory, LayerManifest
 from cubake.inventory.records import Entry
 from cubake.spec.manifest import Input, Vendored
 
+_UNKNOWN = "NOASSERTION"
+"""SPDX's word, which `cubake new` writes."""
+
 
 def layer_component(placed: LayerManifest, inventory: Inventory, packaged: set[str]) -> Component:
     """`packaged` has the paths of licence texts that packages in the layer account for."""
@@ -28,10 +31,10 @@ def layer_component(placed: LayerManifest, inventory: Inventory, packaged: set[s
         manifest.recipe,
         manifest.version,
         purl_or_generic(manifest.purl, manifest.recipe, manifest.version),
-        supplier=manifest.supplier,
+        supplier="" if manifest.supplier == _UNKNOWN else manifest.supplier,
         description=manifest.description,
         homepage=manifest.homepage,
-        licenses=(manifest.license,),
+        licenses=() if manifest.license == _UNKNOWN else (manifest.license,),
         texts=tuple(one for one in _texts(own, placed, inventory) if one.path not in packaged),
         sha256=inventory.layers[placed.layer].digest if sharing == 1 else "",
         origin=", ".join(posixpath.basename(one.file) for one in archives),

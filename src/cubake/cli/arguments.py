@@ -1,0 +1,40 @@
+"""What several commands take, and how the shell completes it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from cubake.spec.catalog import Catalog, Kind
+    from cubake.store import Store
+
+
+def names_of(*kinds: "Kind") -> Callable[[str], list[str]]:
+    def complete(incomplete: str) -> list[str]:
+        names = {name for kind in kinds for name in catalog().files(kind)}
+        return sorted(name for name in names if name.startswith(incomplete))
+
+    return complete
+
+
+def catalog() -> "Catalog":
+    from cubake.spec.catalog import Catalog
+
+    return Catalog(Path.cwd())
+
+
+def store() -> "Store":
+    """Held until the command ends, so that `cache prune` takes nothing from under it."""
+    from cubake.store import Store
+
+    return Store.default().in_use()
+
+
+Image = Annotated[
+    str,
+    typer.Argument(
+        metavar="IMAGE", help="A name from `cubake list`.", autocompletion=names_of("image")
+    ),
+]

@@ -1,0 +1,39 @@
+"""`cubake cache`."""
+
+from typing import Annotated
+
+import typer
+
+from cubake.cli.arguments import catalog, store
+
+
+def register(app: typer.Typer) -> None:
+    cache = typer.Typer(help="Show or prune what cubake has stored.")
+    cache.callback(invoke_without_command=True)(_show_by_default)
+    cache.command()(show)
+    cache.command()(prune)
+    app.add_typer(cache, name="cache")
+
+
+def _show_by_default(context: typer.Context) -> None:
+    if not context.invoked_subcommand:
+        show()
+
+
+def show() -> None:
+    """List what is in the cache folder and in Docker, and how much of it is unused."""
+    from cubake.pipeline import cache
+
+    cache.show(catalog(), store())
+
+
+def prune(
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also builds, downloads, images and the compiler cache.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+    """Remove what no last build and no lock needs."""
+    from cubake.pipeline import cache
+
+    cache.prune(catalog(), store(), everything=everything, dry_run=dry_run)

@@ -1,0 +1,51 @@
+"""`cubake new`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cubake.cli.arguments import catalog, names_of
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="Lower-case letters, digits and -.")]
+
+
+def register(app: typer.Typer) -> None:
+    new = typer.Typer(help="Write a starter recipe or image.", no_args_is_help=True)
+    new.command()(recipe)
+    new.command()(image)
+    app.add_typer(new, name="new")
+
+
+def recipe(
+    name: Name,
+    source: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="A CUDA project. By default the folder NAME, which gets a small one if absent.",
+        ),
+    ] = None,
+    supplier: Annotated[str, typer.Option(help="Who makes it, for the SBOM.")] = "NOASSERTION",
+    license: Annotated[str, typer.Option(metavar="SPDX", help="Its licence.")] = "NOASSERTION",
+) -> None:
+    """Write recipes/NAME.yaml for a project that builds with CMake, make or plain nvcc."""
+    from cubake.pipeline.new import new_recipe
+
+    new_recipe(catalog(), name, source=source, supplier=supplier, license=license)
+
+
+def image(
+    name: Name,
+    board: Annotated[
+        str, typer.Option(metavar="NAME", help="Whom it is for.", autocompletion=names_of("board"))
+    ] = "thor",
+    layer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="RECIPE", help="May be repeated.", autocompletion=names_of("recipe")),
+    ] = None,
+) -> None:
+    """Write images/NAME/image.yaml."""
+    from cubake.pipeline.new import new_image
+
+    new_image(catalog(), name, board=board, layers=layer or ())

@@ -82,7 +82,7 @@ def on_terminal(command, **env):
     env = plain | {"TERM": "xterm"} | env
     with (
         subprocess.Popen(command, stdout=theirs, stderr=theirs, env=env),
-        open(ours, "rb", 0) as screen,
+        os.fdopen(ours, "rb", 0) as screen,
     ):
         os.close(theirs)
         shown = b""

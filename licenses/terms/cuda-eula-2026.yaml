@@ -4,6 +4,8 @@ family: cuda
 texts:
   - sha256: b305b6a8403837284106bed3b03aca0f7692ee321895a21aa9091757a5eebd64
     seen_in: the wheel nvidia-nvjitlink 13.5.79
+  - sha256: 47168f0a8dbfbbbfb80faab15d6dcfbb3d0deeed8f9b15b0f8c4635bd778bd6a
+    seen_in: the Windows wheel nvidia-cuda-runtime 13.5.76; the first text with CRLF
   - sha256: 0b7b3f1644af45c0e1279e995e5daa5b465997235c16bc86c83dcdf3c3b88b05
     seen_in: conda-forge's cuda-cudart 13.2.51
     # This copy misspells them.
@@ -32,6 +34,8 @@ grants:
       cuobjserver.h, cuobjtelem.h, libcupti.so, libnvToolsExt.so, libnvtx3interop.so,
       libcuda.so, libnvidia-ptxjitcompiler.so, libnvptxcompiler_static.a,
       cufile.h, libcufile.so, libcufile_rdma.so, libcufile_static.a, libcufile_rdma_static.a,
+      cudart.dll, cufft.dll, cufftw.dll, cublas.dll, cublasLt.dll, nvblas.dll, cusparse.dll,
+      cusolver.dll, curand.dll, nvrtc.dll, nvrtc-builtins.dll,
     ]
 unlisted: 1.2(2) and 2.2
 exception: >-

@@ -39,6 +39,24 @@ def test_verdicts_and_counts(board, store, tmp_path, requirement, thor, gb10):
     reports = [audit(inventory, board(name), today=date.today()) for name in ("thor", "gb10")]
     assert [report.verdict for report in reports] == [thor, gb10]
 
+    assert_entries_match_cuobjdump(wheel, inventory, tmp_path)
+
+
+def test_a_windows_wheel(board, store, tmp_path):
+    """It has machine code up to sm_89, and for sm_120 in only some of its fat binaries."""
+    wheel, name = fetch_wheel("onnxruntime-gpu==1.32.0", board("windows"), DOWNLOADS)
+    assert name.endswith("win_amd64.whl")
+    inventory = read_path(wheel, store)
+    verdicts = {}
+    for gpu in ("7.0", "8.9", "12.0"):
+        on = board("windows").model_copy(update={"compute_capability": gpu})
+        verdicts[gpu] = audit(inventory, on, today=date.today()).verdict
+    assert verdicts == {"7.0": "fail", "8.9": "pass", "12.0": "warn"}
+    assert audit(inventory, board("hopper"), today=date.today()).verdict == "fail"
+    assert_entries_match_cuobjdump(wheel, inventory, tmp_path)
+
+
+def assert_entries_match_cuobjdump(wheel, inventory, tmp_path):
     with_code = [pair for pair in inventory.binaries if pair[1].fat_binaries]
     assert with_code
     for entry, binary in with_code:
@@ -49,9 +67,9 @@ def test_verdicts_and_counts(board, store, tmp_path, requirement, thor, gb10):
         ours = Counter(
             (f"{piece.sm}{piece.mark.strip('f')}", piece.kind)
             for group in binary.fat_binaries
-            if group.section == ".nv_fatbin"
+            if group.section.startswith(".nv_fatb")
             for piece in group.entries * group.count
         )
-        print(requirement, entry.name, ours.total())
+        print(entry.name, ours.total())
         assert ours == theirs
         path.unlink()

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 from contextlib import closing
 
 import pytest
@@ -21,6 +22,13 @@ PATCH = """--- a/ggml.c
 -const char *state(void) { return "unpatched"; }
 +const char *state(void) { return "with the patch"; }
 """
+NO_LOADER = """--- a/c/windows.c
++++ b/c/windows.c
+@@ -1,2 +1,3 @@
+ #include <omp.h>
++#undef LOADER
+ #include <stdio.h>
+"""
 
 
 def derive(project, shipped, board=None, **options):
@@ -28,7 +36,7 @@ def derive(project, shipped, board=None, **options):
     image = yaml.safe_load((shipped_root() / f"images/{shipped}/image.yaml").read_text())
     layers = [one if isinstance(one, dict) else {"recipe": one} for one in image["layers"]]
     for layer in layers:
-        if layer["recipe"] in ("colibri", "llama-cpp", "onnxruntime"):
+        if layer["recipe"] in ("colibri", "colibri-windows", "llama-cpp", "onnxruntime"):
             own = options.get(layer["recipe"].replace("-", "_"), {})
             layer["options"] = layer.get("options", {}) | {"ref": "main"} | own
     if image["base"] == "ngc-pytorch":
@@ -139,3 +147,27 @@ def test_colibri_is_cross_compiled_and_a_cpu_only_engine_fails(cubake, project, 
     result = cubake("build", derive(project, "thor-colibri", colibri={"engines": ["qwenimage"]}))
     assert result.code == 1
     assert ("no-gpu-code" in result.out, "qwenimage" in result.out) == (True, True)
+
+
+def test_colibri_for_windows_is_a_zip_and_an_engine_with_no_loader_fails(cubake, project, mirrors):
+    name = derive(project, "colibri-windows", colibri_windows={"gpu": "89"})
+    result = cubake("build", name)
+    assert result.code == 0, result.out + result.err
+    assert "Run build-cuda.ps1 on Windows" in result.out
+    with zipfile.ZipFile(project.root / f"dist/{name}/{name}-0.1.0.zip") as archive:
+        names = set(archive.namelist())
+        assert b"$Gpu = '89'" in archive.read("build-cuda.ps1")
+    assert {"colibri.exe", "coli", "coli.cmd", "version.py", "source/c/Makefile"} <= names
+    assert "source/c/colibri.exe" not in names
+
+    result = cubake("sbom", name, "-o", "sbom")
+    assert (result.code, result.err) == (0, "")
+    components = json.loads((project.root / "sbom/sbom.cdx.json").read_text())["components"]
+    for words in ("colibri.exe", "gcc-mingw-w64-x86-64-posix", "mingw-w64-x86-64-dev"):
+        assert words in json.dumps(components)
+    assert "GCC Runtime Library Exception" in (project.root / "sbom/NOTICE.md").read_text()
+
+    project.write("patches/off.patch", NO_LOADER)
+    name = derive(project, "colibri-windows", colibri_windows={"patches": ["patches"]})
+    result = cubake("build", name)
+    assert (result.code, "has no loader for coli_cuda.dll" in result.out) == (1, True)

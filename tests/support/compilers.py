@@ -27,14 +27,19 @@ def run(*command, **options):
     return done.stdout
 
 
+def tools_folder():
+    cache = Path(os.environ.get("CUBAKE_TEST_CACHE") or platformdirs.user_cache_dir("cubake-tests"))
+    cache.mkdir(parents=True, exist_ok=True)
+    return cache
+
+
 @functools.cache
 def install_toolkit(release, arch=None):
     """The folder with `bin` and `lib` of a release that has a cuda-RELEASE.txt beside this file."""
     pins = Path(__file__).with_name(f"cuda-{release}.txt")
     arch = arch or platform.machine()
-    cache = Path(os.environ.get("CUBAKE_TEST_CACHE") or platformdirs.user_cache_dir("cubake-tests"))
-    folder = cache / f"cuda-{release}-{arch}-{hashlib.sha256(pins.read_bytes()).hexdigest()[:12]}"
-    cache.mkdir(parents=True, exist_ok=True)
+    digest = hashlib.sha256(pins.read_bytes()).hexdigest()
+    folder = tools_folder() / f"cuda-{release}-{arch}-{digest[:12]}"
     with FileLock(f"{folder}.lock"):
         if not folder.is_dir():
             draft = folder.with_name(f"{folder.name}.draft")

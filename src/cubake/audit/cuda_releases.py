@@ -39,7 +39,9 @@ FIRST_CUDA_FOR_GPU: dict[Version, Version] = {
 }
 _ISA_BEHIND_CUDA = 4
 # The libraries whose soname carries CUDA's own major version.
-_NUMBERED_AS_CUDA = re.compile(r"lib(?:cudart|cublas|cublasLt|nvrtc)(?:-[0-9a-f]{8})?\.so\.(\d\d)")
+_NUMBERED_AS_CUDA = re.compile(
+    r"(?:lib)?(?:cudart|cublas|cublasLt|nvrtc)(?:(?:-[0-9a-f]{8})?\.so\.|64_)(\d\d)"
+)
 
 
 def cuda_of_driver(branch: int) -> Version:
@@ -63,7 +65,7 @@ def major_in_soname(soname: str) -> int:
 def runtime_major(binary: Binary) -> int:
     """Of the CUDA runtime that it is, links or has inside; 0 if it has none or does not say."""
     for name in (binary.soname, *binary.needed):
-        if name.startswith("libcudart") and (major := major_in_soname(name)):
+        if name.startswith(("libcudart", "cudart")) and (major := major_in_soname(name)):
             return major
     if not binary.cuda.static_runtime:
         return 0

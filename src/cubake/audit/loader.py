@@ -88,6 +88,7 @@ class Loader:
             (entry, binary)
             for entry, binary in self._inventory.binaries
             if binary.kind in ("program", "library") and binary.machine == self._board.cpu.arch
+            if not binary.for_windows
         ]
         linked = {name for _, binary in loadable for name in binary.needed}
         loadable.sort(key=lambda pair: (pair[1].kind, pair[1].soname not in linked), reverse=True)

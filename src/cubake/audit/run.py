@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 
-from cubake.audit import inherited
+from cubake.audit import inherited, other_os
 from cubake.audit import waivers as waiving
 from cubake.audit.findings import Report, one_per_cause
 from cubake.audit.rules import RULES
@@ -21,7 +21,8 @@ def audit(
     waivers: Sequence[Waiver] = (),
     library_path: Sequence[str] = (),
 ) -> Report:
-    subject = Subject(inventory, board, tuple(library_path))
+    inventory, strangers = other_os.set_aside(inventory, board)
+    subject = Subject(inventory, board, tuple(library_path), strangers)
     ours = waiving.audit_waivers(waivers, RULES, inventory.target)
     # Rules speak of one file at a time, so that whatever re-grades by file comes before the merge.
     found = (finding for check in RULES.values() for finding in check(subject))

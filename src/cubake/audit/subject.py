@@ -23,6 +23,8 @@ class Subject:
     board: Board
     library_path: tuple[str, ...] = ()
     """Folders of the target that its user will put first on LD_LIBRARY_PATH."""
+    for_other_os: tuple[str, ...] = ()
+    """The paths of binaries that the inventory now holds as plain files."""
 
     @cached_property
     def role(self) -> Role:

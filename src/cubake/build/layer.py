@@ -48,6 +48,7 @@ def describe(
         compat_driver=recipe.claims.compat_driver or "",
         gpu_code=recipe.claims.gpu_code,
         opens=recipe.claims.opens,
+        plug_ins=recipe.claims.plug_ins,
         vendored=tuple(
             one.model_copy(update={"version": one.version or versions.get(one.name, "")})
             for one in recipe.claims.vendored

@@ -103,7 +103,7 @@ def _commands(board: Board, build: Build) -> list[Command]:
 def _cmake_defaults(board: Board, build: Build) -> dict[str, str]:
     return {
         "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_SYSTEM_NAME": "Linux",
+        "CMAKE_SYSTEM_NAME": board.os.family.title(),
         "CMAKE_SYSTEM_PROCESSOR": board.cpu.arch,
         "CMAKE_INSTALL_PREFIX": "/stage/install",
         "CMAKE_BUILD_WITH_INSTALL_RPATH": "ON",

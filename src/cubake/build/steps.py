@@ -78,7 +78,8 @@ class Planner:
         self.install_script = script.read_text(encoding="utf-8")
 
     def steps(self) -> list[Step]:
-        steps = [self._on_foreign_base(self.foreign) if self.foreign else self._debian_base()]
+        steps = [self._on_foreign_base(self.foreign)] if self.foreign else []
+        steps += [self._debian_base()] if self.stack.base.recipe.debian else []
         for layer in self.stack.layers:
             steps.append(self._compiled(layer) if layer.recipe.compiles else self._unpacked(layer))
         if not self.foreign:

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -100,6 +101,20 @@ class Runner:
         finally:
             with suppress(DockerException):  # It may have removed itself.
                 container.stop()
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    """In place of a runner, for an OS that no container here has."""
+
+    os: str
+    emulated: bool = False
+
+    def run(self, recipe: str, check: Check, files: list[Path]) -> CheckResult:
+        reason = f"It needs {self.os}."
+        return CheckResult(
+            recipe=recipe, name=check.name, gpu=check.gpu, status="not run", detail=reason
+        )
 
 
 def _judge(check: Check, code: int, output: str) -> tuple[Status, str]:

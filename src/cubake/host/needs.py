@@ -149,7 +149,11 @@ def _test_registry() -> Need:
 
 
 def _test_compilers() -> Need:
-    present = {"g++": _program("g++"), "g++-aarch64-linux-gnu": _program("aarch64-linux-gnu-g++")}
+    present = {
+        "g++": _program("g++"),
+        "g++-aarch64-linux-gnu": _program("aarch64-linux-gnu-g++"),
+        "binutils-mingw-w64-x86-64": _program("x86_64-w64-mingw32-ld"),
+    }
     return _packages("Compilers for the tests", present)
 
 

@@ -1,9 +1,11 @@
 """The inventory of what comes packed: a wheel, a tar, an image archive or one of our builds."""
 
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from cubake.build.built import BuiltImage
+from cubake.build.exports import zip_of
 from cubake.errors import InputError
 from cubake.inventory import cache
 from cubake.inventory.content import CHUNK, Stored, Window
@@ -22,6 +24,8 @@ _MEMBERS_TO_PEEK = 4
 
 def read_built(built: BuiltImage, store: Store, output: str = "") -> Inventory:
     """An image that was built here, or its bundle if `output` says so or there is only that."""
+    if "zip" in built.outputs:
+        return replace(read_archive(zip_of(built, store), built.name, store, ""), board=built.board)
     if output == "bundle" or (
         not output and "image" not in built.outputs and "bundle" in built.outputs
     ):
@@ -47,7 +51,7 @@ def read_archive(path: Path, target: str, store: Store, architecture: str) -> In
         if content.head
         else "The file is empty.",
         where=target,
-        fix="Name an ELF file, GPU code, a wheel, a tar (plain, gz, xz, zst) or a folder.",
+        fix="Name a program, a library, GPU code, a wheel, a zip, a tar or a folder.",
     )
 
 

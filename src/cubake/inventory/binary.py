@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cubake.inventory import elf as elf_format
-from cubake.inventory import fatbin, loose_gpu_code
+from cubake.inventory import fatbin, loose_gpu_code, pe
 from cubake.inventory.content import DamageError, Window
 from cubake.inventory.cuda_marks import read_marks
 from cubake.inventory.elf import Elf
@@ -34,7 +34,8 @@ def is_binary(head: bytes) -> bool:
     if head.startswith(_ARCHIVE_MAGIC):
         # A Debian package is the same kind of archive.
         return not head.startswith(b"debian-binary", len(_ARCHIVE_MAGIC))
-    return head.startswith((elf_format.MAGIC, fatbin.MAGIC)) or loose_gpu_code.is_ptx(head)
+    has_magic = head.startswith((elf_format.MAGIC, fatbin.MAGIC))
+    return has_magic or pe.is_pe(head) or loose_gpu_code.is_ptx(head)
 
 
 def read_binary(window: Window, head: bytes) -> Binary:
@@ -45,9 +46,11 @@ def read_binary(window: Window, head: bytes) -> Binary:
             return _read_static_archive(window)
         if head.startswith(fatbin.MAGIC):
             return loose_gpu_code.read_fatbin(window)
+        if pe.is_pe(head):
+            return pe.read_pe(window)
         return loose_gpu_code.read_ptx(window, head)
     except DamageError as error:
-        return Binary("other", damage=str(error))
+        return Binary("other", for_windows=pe.is_pe(head), damage=str(error))
 
 
 def _read_elf(elf: Elf) -> Binary:

@@ -11,7 +11,7 @@ from cubake.inventory.scan import scan
 from cubake.inventory.tar import Tar, is_compressed
 from cubake.store import Store, fingerprint, write_whole
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when a record changes, or when the same bytes would give another record."""
 
 

@@ -54,7 +54,7 @@ class CudaMarks:
 
 @dataclass(frozen=True, slots=True)
 class Binary:
-    """An ELF file, a static archive or loose GPU code, known by its content."""
+    """An ELF or PE file, a static archive or loose GPU code, known by its content."""
 
     kind: BinaryKind
     machine: str = ""
@@ -73,6 +73,9 @@ class Binary:
     """The JSON text of `.note.package`."""
     fat_binaries: tuple[FatBinaries, ...] = ()
     cuda: CudaMarks = CudaMarks()
+    for_windows: bool = False
+    named_dlls: tuple[str, ...] = ()
+    """In lower case: the DLLs that its strings name, which it may open at run time."""
     damage: str = ""
     """Why the file could not be read. The other facts are then unknown."""
 

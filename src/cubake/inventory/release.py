@@ -17,11 +17,11 @@ from cubake.terminal import warn
 
 
 def read_release(folder: Path, manifest: Manifest, store: Store) -> Inventory:
-    """Of its image, or else its bundle, or else its wheel."""
+    """Of its image, or else its bundle, or else its wheel or zip."""
     name, board = manifest["image"], manifest["board"]["name"]
     if not manifest["layers"]:
-        wheel = min(folder.glob("wheels/*.whl"), default=folder / "wheels")
-        return replace(read_archive(wheel, wheel.name, store, ""), board=board)
+        file = min(packed_outputs(folder), default=folder / "wheels")
+        return replace(read_archive(file, file.name, store, ""), board=board)
     if absent := {one["recipe"] for one in manifest["layers"] if one["taken"] or not one["file"]}:
         warn(
             f"The release leaves out files of {', '.join(sorted(absent))}; they are not seen here."
@@ -35,6 +35,10 @@ def read_release(folder: Path, manifest: Manifest, store: Store) -> Inventory:
     with damage_as_error(str(folder)):
         config = ImageConfig.parse((folder / "config.json").read_text(encoding="utf-8"))
     return Inventory(name, "image", layers, config, sha256_of(folder / "config.json"), board=board)
+
+
+def packed_outputs(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("wheels/*.whl"), *folder.glob("*.zip")])
 
 
 def _layer(folder: Path, name: str, store: Store) -> Layer:

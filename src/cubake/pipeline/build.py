@@ -13,10 +13,10 @@ from cubake import engine, process
 from cubake.build.buildkit import BuildKit
 from cubake.build.built import BuiltImage, BuiltLayer
 from cubake.build.dockerfile import Renderer, dockerfile_path
+from cubake.build.exports import export_files
 from cubake.build.foreign import ForeignBase
 from cubake.build.image import assemble, ensure_loaded, loaded_id
 from cubake.build.steps import Planner, Step
-from cubake.build.wheels import export_wheels
 from cubake.errors import FailedError, InputError, MachineError
 from cubake.pipeline import progress
 from cubake.pipeline.audit import audit_built
@@ -106,11 +106,8 @@ class ImageBuild:
                 with progress.activities() as shown, shown.running(f"Loading {built.tag}"):
                     ensure_loaded(client, built, self.store)
         built.save(self.store)
-        if "wheel" in outputs:
-            for wheel in export_wheels(
-                built, self.store, self.catalog.project / "dist" / built.name
-            ):
-                out.print(f"Built {wheel}: {human_size(wheel.stat().st_size)}", style="bold")
+        for file in export_files(built, self.store, self.catalog.project / "dist" / built.name):
+            out.print(f"Built {file}: {human_size(file.stat().st_size)}", style="bold")
         if "bundle" in outputs:
             size = human_size(sum(layer.size for layer in built.layers if layer.role == "layer"))
             out.print(f"Built the bundle {built.name}: {size}", style="bold")
@@ -170,6 +167,9 @@ class ImageBuild:
 
     def _make_all(self, steps: list[Step]) -> list[BuiltLayer]:
         """The base keeps one core busy for minutes under QEMU, so the layers are made beside it."""
+        if self.stack.base.recipe.ships_nothing:
+            with progress.activities() as shown:
+                return [self._make(step, shown) for step in steps]
         base_step, *layer_steps = steps
         with progress.activities() as shown, ThreadPoolExecutor(1) as beside:
             base = beside.submit(self._make, base_step, shown)

@@ -7,7 +7,7 @@ from cubake import engine
 from cubake.build.built import BuiltImage
 from cubake.build.image import ensure_loaded
 from cubake.checks.results import CheckResult, CheckResults
-from cubake.checks.runner import Runner
+from cubake.checks.runner import Elsewhere, Runner
 from cubake.errors import FailedError, InputError
 from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack, load_stack
@@ -20,7 +20,7 @@ _STYLES = {"passed": "green", "failed": "red", "not run": "yellow"}
 def built_as_written(stack: Stack, store: Store) -> BuiltImage:
     """The last build, unless image.yaml has since become another image."""
     image, built = stack.image, BuiltImage.load(store, stack.image.name)
-    recipes = [component.name for component in (stack.base, *stack.layers)]
+    recipes = [one.name for one in (stack.base, *stack.layers) if not one.recipe.ships_nothing]
     made = list(dict.fromkeys(layer.recipe for layer in built.layers))
     if (image.board, image.version, image.outputs, recipes) != (
         built.board,
@@ -38,8 +38,10 @@ def built_as_written(stack: Stack, store: Store) -> BuiltImage:
 def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
     stack = load_stack(catalog, name)
     built, components = built_as_written(stack, store), (stack.base, *stack.layers)
-    with closing(engine.connect()) as client:
-        runner = Runner(ensure_loaded(client, built, store), stack, client.info(), store)
+    runner: Runner | Elsewhere = Elsewhere(stack.board.os.name)
+    if not stack.board.is_windows:
+        with closing(engine.connect()) as client:
+            runner = Runner(ensure_loaded(client, built, store), stack, client.info(), store)
     out.print(f"Checking {built.tag}" + (", under QEMU" if runner.emulated else ""), style="bold")
     results = []
     for component in components:

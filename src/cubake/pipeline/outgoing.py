@@ -14,7 +14,7 @@ from cubake.errors import CubakeError
 from cubake.inventory.archives import read_archive
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_path
-from cubake.inventory.release import read_release
+from cubake.inventory.release import packed_outputs, read_release
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS
 from cubake.pipeline.dossier import Dossier
 from cubake.publish.index import Checked, Entry, Example, Fit, Listed
@@ -35,16 +35,13 @@ class Outgoing:
         self.folder, self.image, self.catalog = folder, image, catalog
         self.manifest = manifest = manifest_of(folder)
         self.board = Board.model_validate(manifest["board"])
-        wheels = [
-            read_archive(wheel, wheel.name, store, "")
-            for wheel in sorted(folder.glob("wheels/*.whl"))
-        ]
+        packed = [read_archive(file, file.name, store, "") for file in packed_outputs(folder)]
         layers = [read_release(folder, manifest, store)] if manifest["layers"] else []
-        self.outputs = [*layers, *wheels]
+        self.outputs = [*layers, *packed]
         if {"image", "bundle"} <= set(manifest["outputs"]):
             self.outputs.append(self._bundle(layers[0]))
         # Wheels lie in the layers too, where there are any.
-        shipped = list(layers or wheels)
+        shipped = list(layers or packed)
         if (folder / "extra").is_dir():
             shipped.append(read_path(folder / "extra", store, target="extra"))
         self.dossiers = [Dossier(inventory, catalog, self.board) for inventory in shipped]

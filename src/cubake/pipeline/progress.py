@@ -25,7 +25,9 @@ def print_plan(catalog: Catalog, stack: Stack, steps: list[Step], store: Store) 
     pending = [step for step in steps if not store.recall(step.key)]
     long = [step for step in pending if step.action == "compile" and _is_long(step)]
     cores = os.cpu_count() or 1
-    width = max(len(f"{step.component.name} {step.component.recipe.version}") for step in steps)
+    width = max(
+        (len(f"{one.component.name} {one.component.recipe.version}") for one in steps), default=0
+    )
     for step in steps:
         recipe = step.component.recipe
         state: str = step.action if step in pending else "cached"

@@ -163,4 +163,6 @@ def _next_steps(
     if wheels := [str(folder / name) for name in entry.files if name.startswith("wheels/")]:
         lines += ["Install the wheel; the card names what it needs beside it:"]
         lines += [f"  {shlex.join(['pip', 'install', *wheels])}"]
+    if "zip" in entry.outputs:
+        lines += [f"Unpack on Windows: {file}" for file in folder.glob("*.zip")]
     return lines

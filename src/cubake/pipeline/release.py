@@ -7,7 +7,7 @@ from pathlib import Path
 from cubake.audit.run import audit
 from cubake.audit.text import report_text
 from cubake.build.built import BuiltImage
-from cubake.build.wheels import export_wheels
+from cubake.build.exports import export_files
 from cubake.checks.results import CheckResults
 from cubake.errors import FailedError, InputError
 from cubake.inventory.archives import read_archive, read_built
@@ -40,11 +40,13 @@ def release(
     content: dict[str, bytes | Path] = {"checks.json": _check_results(built, store)}
     content |= _extra_files(catalog, stack)
     with store.scratch() as scratch:
-        wheels = export_wheels(built, store, scratch) if "wheel" in built.outputs else []
+        exported = export_files(built, store, scratch)
+        wheels = [file for file in exported if file.suffix == ".whl"]
         content |= _evidence(catalog, stack, _inventories(built, wheels, store))
-        content |= {f"wheels/{wheel.name}": wheel for wheel in wheels}
+        content |= {f"{'wheels/' * (file in wheels)}{file.name}": file for file in exported}
         content |= {name: text.encode() for name, text in built.locks.items()}
-        content |= for_board.board_files(catalog, stack, services)
+        if not stack.board.is_windows:
+            content |= for_board.board_files(catalog, stack, services)
         err.print("Compressing the layers")
         layers, files = layer_files(built, store, without_compat=without_compat)
         content |= files
@@ -109,7 +111,9 @@ def _check_results(built: BuiltImage, store: Store) -> bytes:
 def _inventories(built: BuiltImage, wheels: list[Path], store: Store) -> dict[str, Inventory]:
     """By output; the one that holds the most comes first."""
     found: dict[str, Inventory] = {
-        one: read_built(built, store, one) for one in ("image", "bundle") if one in built.outputs
+        one: read_built(built, store, one)
+        for one in ("image", "bundle", "zip")
+        if one in built.outputs
     }
     for wheel in wheels:
         name = wheel.name.partition("-")[0]

@@ -18,7 +18,7 @@ _IMAGE_REFERENCE = re.compile(
     r"(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?"
 )
 _FILE_NAME = re.compile(
-    r"[^:]*\.(whl|zip|tar|tgz|gz|xz|zst|a|o|cubin|fatbin|ptx|so(\.\d+)*)", re.IGNORECASE
+    r"[^:]*\.(whl|zip|exe|dll|tar|tgz|gz|xz|zst|a|o|cubin|fatbin|ptx|so(\.\d+)*)", re.IGNORECASE
 )
 
 
@@ -50,7 +50,7 @@ def names_built_image(target: str, catalog: Catalog) -> bool:
 
 def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> Inventory:
     folder = Path(target)
-    if (folder / "release.json").is_file() and (folder / "board.pyz").is_file():
+    if (folder / "release.json").is_file() and (folder / "checks.json").is_file():
         from cubake.inventory.release import read_release
         from cubake.release.folder import manifest_of
 

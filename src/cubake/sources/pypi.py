@@ -25,15 +25,20 @@ from cubake.spec.model import Arch
 class Platform:
     arch: Arch
     python: str
-    glibc: str
+    glibc: str | None
+    """None for Windows."""
 
     @property
     def flags(self) -> list[str]:
+        return ["--python-platform", self._name, "--python-version", self.python, "--no-build"]
+
+    @property
+    def _name(self) -> str:
+        if not self.glibc:
+            return f"{self.arch}-pc-windows-msvc"
         # uv knows manylinux 2_17, 2_28, and 2_31 to 2_40.
         minor = min(int(self.glibc.split(".")[1]), 40)
-        minor = minor if minor >= 31 else 28 if minor >= 28 else 17
-        platform = f"{self.arch}-manylinux_2_{minor}"
-        return ["--python-platform", platform, "--python-version", self.python, "--no-build"]
+        return f"{self.arch}-manylinux_2_{minor if minor >= 31 else 28 if minor >= 28 else 17}"
 
 
 class Index:
@@ -158,5 +163,5 @@ def _specificity(wheel: Mapping[str, Any]) -> tuple[object, ...]:
 def _platform_of(wheel: str) -> Platform:
     """A platform that the wheel fits, so that uv lists it."""
     minor = re.search(r"-cp3(\d+)-cp3", wheel)
-    arch: Arch = "aarch64" if "aarch64" in wheel else "x86_64"
-    return Platform(arch, f"3.{minor[1] if minor else 14}", "2.40")
+    arch: Arch = "aarch64" if re.search("aarch64|-win_arm64", wheel) else "x86_64"
+    return Platform(arch, f"3.{minor[1] if minor else 14}", None if "-win_" in wheel else "2.40")

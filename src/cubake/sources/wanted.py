@@ -11,6 +11,7 @@ from cubake.spec.source import Source
 from cubake.spec.stack import Component, Stack
 
 BOARD = "board"
+_PYTHON_ON_WINDOWS = "3.12"
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,7 @@ class Group:
 
 
 def groups_of(stack: Stack) -> list[Group]:
-    # Wheels also have to load on the board's own OS, where layers are used with no base.
-    glibc = min(stack.base.system.glibc, stack.board.os.glibc, key=Version)
-    on_board = Platform(stack.board.cpu.arch, stack.base.system.python, glibc)
+    on_board = _platform(stack)
     groups = [_group(BOARD, on_board, stack.layers)]
     for toolchain in stack.toolchains.values():
         groups.append(_group(BOARD, on_board, (toolchain,)))
@@ -36,6 +35,15 @@ def groups_of(stack: Stack) -> list[Group]:
         for arch in ARCHES:
             groups.append(_group(arch, Platform(arch, system.python, system.glibc), (toolchain,)))
     return groups
+
+
+def _platform(stack: Stack) -> Platform:
+    board = stack.board
+    if not board.os.glibc:
+        return Platform(board.cpu.arch, _PYTHON_ON_WINDOWS, None)
+    # Wheels also have to load on the board's own OS, where layers are used with no base.
+    glibc = min(stack.base.system.glibc, board.os.glibc, key=Version)
+    return Platform(board.cpu.arch, stack.base.system.python, glibc)
 
 
 def _group(machine: str, platform: Platform, components: tuple[Component, ...]) -> Group:

@@ -33,6 +33,7 @@ def fetch_wheel(requirement: str, board: Board, store: Store) -> tuple[Path, str
         fetcher.fetch([wheel])
         return store.blob(wheel.sha256), wheel.file
     raise InputError(
-        f"The package index has no {board.cpu.arch} Linux wheel of {requirement} for {board.name}.",
+        f"The package index has no {board.cpu.arch} {board.os.family.title()} wheel of "
+        f"{requirement} for {board.name}.",
         fix="Check the name and version, or try a newer version.",
     )

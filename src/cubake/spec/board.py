@@ -1,10 +1,19 @@
 """What a board is: the facts that building for it and auditing against it depend on."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import PositiveInt
+from pydantic import PositiveInt, model_validator
 
-from cubake.spec.model import DEBIAN_ARCH, Arch, ComputeCapability, Dotted, Model, Name, matching
+from cubake.spec.model import (
+    DEBIAN_ARCH,
+    Arch,
+    ComputeCapability,
+    Dotted,
+    Model,
+    Name,
+    OsFamily,
+    matching,
+)
 
 
 class Cpu(Model):
@@ -17,9 +26,16 @@ class Cpu(Model):
 
 class Os(Model):
     name: str
-    glibc: Dotted
-    glibcxx: Dotted
+    family: OsFamily = "linux"
+    glibc: Dotted | None = None
+    glibcxx: Dotted | None = None
     """The newest GLIBCXX_ symbol version of its libstdc++."""
+
+    @model_validator(mode="after")
+    def _has_its_libraries(self) -> Self:
+        if [bool(self.glibc), bool(self.glibcxx)] != [self.family == "linux"] * 2:
+            raise ValueError("Linux has `glibc` and `glibcxx`, and Windows has neither")
+        return self
 
 
 class Driver(Model):
@@ -82,5 +98,9 @@ class Board(Model):
         return f"linux/{self.debian_arch}"
 
     @property
+    def is_windows(self) -> bool:
+        return self.os.family == "windows"
+
+    @property
     def triplet(self) -> str:
-        return f"{self.cpu.arch}-linux-gnu"
+        return f"{self.cpu.arch}-{'w64-mingw32' if self.is_windows else 'linux-gnu'}"

@@ -89,7 +89,7 @@ class Publishing(Model):
     """What the card installs beside a wheel. By default, the cuDNN for the board's CUDA."""
 
 
-Output = Literal["image", "bundle", "wheel"]
+Output = Literal["image", "bundle", "wheel", "zip"]
 
 
 class Image(Model):
@@ -101,7 +101,7 @@ class Image(Model):
     layers: tuple[LayerChoice, ...]
     """Bottom first. What they need is added below them; toolchains are listed to set options."""
     outputs: tuple[Output, ...] = Field(default=("image",), min_length=1)
-    """`bundle` is the layers with no base, and `wheel` the wheels that they keep."""
+    """`bundle` is the layers with no base, `wheel` the wheels in them, and `zip` for Windows."""
     services: dict[Name, ServiceChoice] = {}
     models: dict[RelativePath, ModelFile] = {}
     extra_files: tuple[RelativePath, ...] = ()

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from cubake.spec.model import Arch, Model, RelativePath
 
@@ -49,6 +49,15 @@ class Vendored(Model):
     license_files: tuple[RelativePath, ...] = ()
 
 
+class PlugIn(Model):
+    """A DLL with the GPU code of a program, which runs on the CPU when it cannot load it."""
+
+    program: RelativePath
+    library: RelativePath
+    made_by: RelativePath
+    """A script of the layer that makes the library on the user's machine."""
+
+
 class Manifest(Record):
     format: Literal[1] = 1
     recipe: str
@@ -81,3 +90,4 @@ class Manifest(Record):
     compat_driver: str = ""
     """A folder that the launcher puts first when its driver is newer than the board's."""
     vendored: tuple[Vendored, ...] = ()
+    plug_ins: tuple[PlugIn, ...] = Field(default=(), exclude_if=lambda claims: not claims)

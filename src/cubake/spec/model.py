@@ -61,6 +61,7 @@ Pattern = Annotated[str, AfterValidator(_compiles)]
 RelativePath = Annotated[str, AfterValidator(_inside)]
 ComputeCapability = Annotated[str, BeforeValidator(_compute_capability)]
 Arch = Literal["aarch64", "x86_64"]
+OsFamily = Literal["linux", "windows"]
 
 ARCHES: tuple[Arch, ...] = get_args(Arch)
 DEBIAN_ARCH: dict[Arch, str] = {"aarch64": "arm64", "x86_64": "amd64"}

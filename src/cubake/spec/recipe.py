@@ -4,8 +4,17 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ByteSize, Field, PositiveInt, model_validator
 
-from cubake.spec.manifest import Vendored
-from cubake.spec.model import Model, Name, Pattern, RelativePath, Variable, Version, matching
+from cubake.spec.manifest import PlugIn, Vendored
+from cubake.spec.model import (
+    Model,
+    Name,
+    OsFamily,
+    Pattern,
+    RelativePath,
+    Variable,
+    Version,
+    matching,
+)
 from cubake.spec.source import DebianPackage, DebianSystem, ForeignImage, PythonRequirement, Source
 
 OneLine = Annotated[str, matching(r"[^\x00-\x1f]*", "one line of text")]
@@ -82,6 +91,7 @@ class Claims(Model):
     compat_driver: RelativePath | None = None
     """The folder of a compat driver that goes first when it is newer than the board's."""
     vendored: tuple[Vendored, ...] = ()
+    plug_ins: tuple[PlugIn, ...] = ()
 
 
 class Check(Model):
@@ -131,6 +141,8 @@ class Serve(Model):
 class Recipe(Model):
     name: Name
     kind: Literal["layer", "base", "toolchain"] = "layer"
+    os: OsFamily = "linux"
+    """Of the boards that it is for."""
     description: str
     version: Version
     supplier: str
@@ -168,11 +180,16 @@ class Recipe(Model):
     def compiles(self) -> bool:
         return self.kind == "layer" and self.build.kind != "unpack"
 
+    @property
+    def ships_nothing(self) -> bool:
+        """A base for Windows only stands for the user's own system."""
+        return self.kind == "base" and self.os == "windows"
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        build = self.build
-        if bool(self.debian) + bool(self.image) != (self.kind != "layer"):
-            raise ValueError("a base or a toolchain has the key `debian`, and a layer does not")
+        build, has_system = self.build, self.kind != "layer" and not self.ships_nothing
+        if bool(self.debian) + bool(self.image) != has_system:
+            raise ValueError("a Linux base or a toolchain has the key `debian`, and no other does")
         if self.kind != "base" and (self.image or self.provides):
             raise ValueError("only a base has `image` and `provides`")
         if self.kind == "base" and self.sources:

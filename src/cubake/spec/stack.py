@@ -79,6 +79,7 @@ def load_stack(catalog: Catalog, name: str, replacements: Mapping[str, Path] = {
     written = catalog.table("image", name)
     image = parse(Image, written)
     walk = _Walk(catalog, catalog.board(_text(written["board"])), replacements)
+    _require_fitting_outputs(image, walk.board, written.get("outputs", written).where)
     base_name = walk.choose(written.get("base", at(written.where, image.base.recipe)))
     entries = written["layers"]
     assert isinstance(entries, Items)
@@ -95,6 +96,19 @@ def load_stack(catalog: Catalog, name: str, replacements: Mapping[str, Path] = {
             fix=suggest(min(strangers), names),
         )
     return Stack(image, walk.board, base, tuple(walk.layers.values()), walk.toolchains)
+
+
+def _require_fitting_outputs(image: Image, board: Board, where: str) -> None:
+    if board.is_windows and set(image.outputs) != {"zip"}:
+        raise InputError(
+            "For Windows there is only a zip.", where=where, fix="Write `outputs: [zip]`."
+        )
+    if not board.is_windows and "zip" in image.outputs:
+        raise InputError(
+            "A zip is for Windows: it would lose the layers' links.",
+            where=where,
+            fix="Use the output `bundle`.",
+        )
 
 
 def _text(tree: Tree) -> Text:
@@ -134,6 +148,12 @@ class _Walk:
                 f"'{name}' is a {component.recipe.kind}, and a {kind} belongs here.",
                 where=name.where,
                 fix="`cubake list` shows the kind of each recipe.",
+            )
+        if (made_for := component.recipe.os) != self.board.os.family:
+            raise InputError(
+                f"'{name}' is for {made_for.title()}, and the board runs {self.board.os.name}.",
+                where=name.where,
+                fix=f"Use a {kind} whose recipe has `os: {self.board.os.family}`.",
             )
         return component
 

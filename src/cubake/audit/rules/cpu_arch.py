@@ -5,30 +5,49 @@ from collections.abc import Iterator
 from cubake.audit.findings import Finding
 from cubake.audit.subject import Subject
 from cubake.audit.words import listed
+from cubake.inventory.records import Binary, Entry
+from cubake.spec.board import Board
 
 NAME = "cpu-arch"
 
 
 def check(subject: Subject) -> Iterator[Finding]:
     inventory, board = subject.inventory, subject.board
-    arch = board.cpu.arch
-    fix = f"Take the Linux {arch} ({board.debian_arch}) build, or compile with {board.triplet}-gcc."
-    strays = [pair for pair in inventory.binaries if pair[1].machine not in ("", arch)]
+    arch, system = board.cpu.arch, board.os.family.title()
+    fix = f"Take the {system} {arch} ({board.debian_arch}) build, or use {board.triplet}-gcc."
+    strays = [pair for pair in inventory.binaries if _is_stray(subject, *pair)]
     for entry, binary in strays:
         message = f"It is built for {binary.machine}, and the CPU of {board.name} is {arch}."
         yield Finding(NAME, "error", entry.path, message, fix)
     said = any(not inventory.is_inherited(entry.path) for entry, _ in strays)
     if not said and (platform := _foreign_platform(subject)):
-        message = f"It is made for {platform}, and {board.name} runs Linux on {arch}."
+        message = f"It is made for {platform}, and {board.name} runs {system} on {arch}."
         yield Finding(NAME, "error", ".", message, fix)
+
+
+def _is_stray(subject: Subject, entry: Entry, binary: Binary) -> bool:
+    # pip and setuptools carry a launcher for each kind of Windows.
+    launcher = binary.for_windows and binary.kind == "program" and subject.is_packaged(entry.path)
+    return binary.machine not in ("", subject.board.cpu.arch) and not launcher
 
 
 def _foreign_platform(subject: Subject) -> str:
     inventory, board = subject.inventory, subject.board
     if config := inventory.config:
-        fits = config.architecture in ("", board.debian_arch) and config.os in ("", "linux")
+        fits = config.architecture in ("", board.debian_arch)
+        fits = fits and (config.os or "linux") == board.os.family
         return "" if fits else f"{config.os}/{config.architecture}"
-    wheels = [package for package in inventory.distributions if "/" not in package.folder]
-    platforms = {tag.rpartition("-")[2] for wheel in wheels for tag in wheel.tags}
-    fits = any(name == "any" or ("linux" in name and board.cpu.arch in name) for name in platforms)
-    return listed(sorted(platforms)) if inventory.form == "wheel" and not fits else ""
+    if inventory.form == "wheel":
+        wheels = [package for package in inventory.distributions if "/" not in package.folder]
+        platforms = {tag.rpartition("-")[2] for wheel in wheels for tag in wheel.tags}
+        return "" if any(_fits(name, board) for name in platforms) else listed(sorted(platforms))
+    has_own = any(binary.machine for _, binary in inventory.binaries)
+    if not has_own and any(not subject.is_packaged(path) for path in subject.for_other_os):
+        return "Linux" if board.is_windows else "Windows"
+    return ""
+
+
+def _fits(platform: str, board: Board) -> bool:
+    if board.is_windows:
+        return platform in ("any", f"win_{board.debian_arch}")
+    return platform == "any" or ("linux" in platform and board.cpu.arch in platform)

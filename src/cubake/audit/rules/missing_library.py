@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from cubake.audit import known_libraries
+from cubake.audit import dlls, known_libraries
 from cubake.audit.findings import Finding
 from cubake.audit.loader import Need, Process
 from cubake.audit.subject import Subject
@@ -17,6 +17,9 @@ _INSTALL_FOLDERS = ("/usr/", "/lib/", "/lib64/", "/opt/")
 
 
 def check(subject: Subject) -> Iterator[Finding]:
+    if subject.board.is_windows:
+        yield from dlls.missing(subject, NAME)
+        return
     present = _libraries_by_name(subject)
     if subject.role == "part":
         yield from _expectations(subject, present)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cubake.audit import known_libraries
+from cubake.audit import dlls, known_libraries
 from cubake.audit.findings import Finding
 from cubake.audit.subject import Subject
 from cubake.inventory.model import LayerManifest
@@ -19,8 +19,12 @@ def check(subject: Subject) -> Iterator[Finding]:
         for name in placed.manifest.gpu_code
         for finding in _check_claim(subject, placed, placed.path(name))
     ]
+    broken += dlls.unloaded(subject, NAME)
     yield from broken
-    if not broken and not any(_may_hold_gpu_code(binary) for _, binary in inventory.binaries):
+    is_for_other_os = subject.for_other_os and not inventory.binaries
+    if not (broken or is_for_other_os) and not any(
+        _may_hold_gpu_code(binary) for _, binary in inventory.binaries
+    ):
         yield Finding(
             NAME,
             "warning",

@@ -46,7 +46,7 @@ def _against_board(subject: Subject, need: Need, wanted: list[str]) -> Iterator[
     board = subject.board
     for family, limit in (("GLIBC", board.os.glibc), ("GLIBCXX", board.os.glibcxx)):
         newest = max((number for kin, number in map(_split, wanted) if kin == family), default=())
-        if newest > as_version(limit):
+        if limit and newest > as_version(limit):
             yield Finding(
                 NAME,
                 "error",

@@ -10,6 +10,7 @@ from cubake.compliance.policy import Nvidia, Policy, Product, is_named
 from cubake.inventory.records import Entry
 
 _VERSION = re.compile(r"(?<=\.so)((?:\.\d+)+)$")
+_DLL_VERSION = re.compile(r"64(_[\d._]+)?(?=\.dll$)")
 _GRAFT_MARK = re.compile(r"-[0-9a-f]{8}(?=(\.\w+)?\.so)")
 
 
@@ -18,7 +19,8 @@ def plain_path(entry: Entry) -> str:
     name = entry.name
     if binary := entry.binary:
         name = "ptxas" if binary.cuda.compiler == "ptxas" else binary.soname or name
-    return f"{entry.folder}/{_VERSION.sub('', _GRAFT_MARK.sub('', name))}".lstrip("/")
+    name = _VERSION.sub("", _DLL_VERSION.sub("", _GRAFT_MARK.sub("", name)))
+    return f"{entry.folder}/{name}".lstrip("/")
 
 
 def is_grafted(entry: Entry) -> bool:

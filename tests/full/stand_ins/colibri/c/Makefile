@@ -5,7 +5,7 @@ CUDA_HOME ?= /usr/local/cuda
 CFLAGS = -O2 -march=$(ARCH) -fopenmp -pthread
 LIBS = -L$(CUDA_HOME)/lib64 -Wl,-rpath,$(CUDA_HOME)/lib64 -lcudart -lcublasLt -lcublas -lstdc++ -lm
 
-ifneq ($(CUDA),1)
+ifeq ($(findstring mingw,$(shell $(CC) -dumpmachine))$(CUDA),)
 $(error CUDA=1 is missing)
 endif
 
@@ -17,3 +17,6 @@ qwenimage: engine.c
 
 backend_cuda.o: ../kernel.cu
 	"$(CUDA_HOME)/bin/nvcc" -arch=$(CUDA_ARCH) -c $< -o $@
+
+colibri.exe: windows.c
+	$(CC) $(CFLAGS) $(if $(CUDA_DLL),-DLOADER) $^ -o $@ -static -lpsapi $(EXTRA_LDFLAGS)

@@ -1,0 +1,77 @@
+"""The outputs that are files of their own: the wheels that layers keep, and the zip."""
+
+import posixpath
+import shutil
+import time
+import zipfile
+from pathlib import Path
+
+from cubake.build.built import BuiltImage
+from cubake.errors import FailedError
+from cubake.sources.archives import Archives
+from cubake.sources.tree import EPOCH, File, Link, Tree, inside, select
+from cubake.spec.manifest import PREFIX
+from cubake.store import Store, fingerprint
+
+WHEEL_FOLDER = "share/wheels"
+
+
+def export_files(built: BuiltImage, store: Store, folder: Path) -> list[Path]:
+    if "zip" in built.outputs:
+        return [_copy(File.at(zip_of(built, store)), folder / f"{built.name}-{built.version}.zip")]
+    if "wheel" not in built.outputs:
+        return []
+    with Archives(store.folder("scratch")) as archives:
+        tree = _merged(built, store, archives)
+        written = [
+            _copy(wheel, folder / posixpath.basename(path))
+            for path, _ in select(tree, f"{WHEEL_FOLDER}/*.whl")
+            if isinstance(wheel := tree[path], File)
+        ]
+    if not written:
+        raise FailedError(
+            f"{built.name} has the output `wheel`, and no layer keeps one in {WHEEL_FOLDER}.",
+            fix="Have a recipe keep it there; for onnxruntime, set the option keep_wheel.",
+        )
+    return written
+
+
+def zip_of(built: BuiltImage, store: Store) -> Path:
+    """The layers' files, in the store. Equal layers give equal bytes."""
+
+    def make(result: Path) -> None:
+        with Archives(store.folder("scratch")) as archives, zipfile.ZipFile(result, "w") as archive:
+            tree = _merged(built, store, archives)
+            for path in sorted(tree):
+                if file := _file_behind(tree, path):
+                    member = zipfile.ZipInfo(path, time.gmtime(EPOCH)[:6])
+                    member.compress_type, member.file_size = zipfile.ZIP_DEFLATED, file.size
+                    member.external_attr = file.mode << 16
+                    with file.open() as content, archive.open(member, "w") as packed:
+                        shutil.copyfileobj(content, packed)
+
+    return store.blob(store.derive(fingerprint("zip", [one.sha256 for one in built.layers]), make))
+
+
+def _merged(built: BuiltImage, store: Store, archives: Archives) -> Tree:
+    tree: Tree = {}
+    for layer in (one for one in built.layers if one.role == "layer"):
+        tree |= inside(PREFIX, archives.read(store.blob(layer.sha256), "layer.tar"))
+    return tree
+
+
+def _file_behind(tree: Tree, path: str) -> File | None:
+    """Windows unpacks no links, so a link to a file becomes a copy of it."""
+    seen = set()
+    while isinstance(entry := tree.get(path), Link) and path not in seen:
+        seen.add(path)
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(path), entry.target))
+    return entry if isinstance(entry, File) else None
+
+
+def _copy(file: File, path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".part")
+    with file.open() as content, draft.open("wb") as copy:
+        shutil.copyfileobj(content, copy)
+    return draft.replace(path)

@@ -81,9 +81,9 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Run one benchmark: -- NAME [ARGUMENTS], for a file in benchmarks/."""
+    """Run benchmarks/build.py, or another: -- NAME [ARGUMENTS]."""
     install(session, "dev")
-    name, *arguments = session.posargs or ["audit"]
+    name, *arguments = session.posargs or ["build"]
     session.run("python", f"benchmarks/{name}.py", *arguments)
 
 

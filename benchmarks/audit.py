@@ -10,19 +10,16 @@ import argparse
 import copy
 import os
 import statistics
-import subprocess
 import sys
 import tarfile
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from measuring import Cost, cubake, goal, measure
+from support.compilers import install_toolkit
 
 from cubake.build.built import BuiltImage
 from cubake.store import Store
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.compilers import install_toolkit
 
 PROVIDER = "libonnxruntime_providers_cuda.so"
 ROUNDS = 5
@@ -32,35 +29,9 @@ MOST_MEGABYTES = 300
 MOST_SLOW_DOWN = 1.5
 
 
-@dataclass
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
-def measure(command: list[object], work: Path, cache: str = "cache") -> Cost:
-    # An installed package has its byte code, whatever this shell says.
-    env = {
-        **os.environ,
-        "CUBAKE_CACHE": str(work / cache),
-        "PYTHONPYCACHEPREFIX": str(work / "pyc"),
-    }
-    env.pop("PYTHONDONTWRITEBYTECODE", None)
-    start = time.perf_counter()
-    child = subprocess.Popen(list(map(str, command)), env=env, stdout=subprocess.PIPE)
-    output = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    # An audit that fails has still done its work; one that printed nothing has not.
-    if child.returncode > 1 or not output:
-        sys.exit(f"{command} ended with {child.returncode}.")
-    seconds = time.perf_counter() - start
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
-
-
-def audit(target: object, board: str) -> list[object]:
-    return [sys.executable, "-m", "cubake", "audit", target, "--board", board]
+def audit(target: object, board: str, cache: Path) -> Cost:
+    # An audit that fails has still done its work.
+    return measure(cubake("audit", target, "--board", board), {"CUBAKE_CACHE": cache}, codes=(0, 1))
 
 
 def against_cuobjdump(built: BuiltImage, store: Store, work: Path) -> bool:
@@ -69,12 +40,13 @@ def against_cuobjdump(built: BuiltImage, store: Store, work: Path) -> bool:
             for member in tar:
                 if member.isfile() and member.name.endswith(PROVIDER):
                     tar.extract(member.replace(name=PROVIDER), work, filter="data")
+    cuobjdump = install_toolkit("13.2") / "bin/cuobjdump"
     commands = {
-        "cubake audit": audit(work / PROVIDER, built.board),
-        "cuobjdump -lelf": [install_toolkit("13.2") / "bin/cuobjdump", "-lelf", work / PROVIDER],
+        "cubake audit": lambda: audit(work / PROVIDER, built.board, work / "cache"),
+        "cuobjdump -lelf": lambda: measure([cuobjdump, "-lelf", work / PROVIDER]),
     }
     # In turns, so that both meet the same load. The first round only warms the caches.
-    rounds = [[measure(command, work) for command in commands.values()] for _ in range(ROUNDS + 1)]
+    rounds = [[command() for command in commands.values()] for _ in range(ROUNDS + 1)]
     medians = []
     for name, costs in zip(commands, zip(*rounds[1:], strict=True), strict=True):
         medians.append(statistics.median(cost.seconds for cost in costs))
@@ -90,7 +62,7 @@ def whole_image(built: BuiltImage, store: Store, work: Path) -> bool:
     for layer in built.layers:
         (fresh.folder("blobs") / layer.sha256).symlink_to(store.blob(layer.sha256))
     built.save(fresh)
-    costs = {name: measure(audit(built.name, built.board), work) for name in ("first", "second")}
+    costs = {name: audit(built.name, built.board, work / "cache") for name in ("first", "second")}
     for name, cost in costs.items():
         size = f"{built.size / 1e9:.2f} GB"
         print(f"{built.name}, {size}, {name} run: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB")
@@ -108,7 +80,7 @@ def scaling(built: BuiltImage, store: Store, work: Path, scales: list[int]) -> b
                 add_copy(store.blob(layer.sha256), tar, f"copy{index}/" if index else "")
         if index + 1 in scales:
             evict(archive)
-            cost = measure(audit(archive, built.board), work, cache=f"cache{index}")
+            cost = audit(archive, built.board, work / f"cache{index}")
             gigabytes = archive.stat().st_size / 1e9
             rates.append(cost.seconds / gigabytes)
             print(
@@ -134,11 +106,6 @@ def add_copy(layer: Path, archive: tarfile.TarFile, folder: str) -> None:
             if member.islnk():
                 moved.linkname = folder + member.linkname
             archive.addfile(moved, source.extractfile(member) if member.isfile() else None)
-
-
-def goal(outcome: str, met: bool) -> bool:
-    print(f"  {'met' if met else 'MISSED'}: {outcome} (load average {os.getloadavg()[0]:.1f})\n")
-    return met
 
 
 def main() -> None:

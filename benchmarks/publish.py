@@ -10,25 +10,22 @@ import argparse
 import gzip
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from contextlib import chdir, closing
 from pathlib import Path
 
-from cubake import engine
-from cubake.pipeline.release import release
-from cubake.store import Store, fingerprint
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from measuring import cubake, measure
 from support.hubs import HuggingFaceServer, ModelScopeServer, environment
 from support.project import Project
 from support.registry import running_registry
 from support.releases import Maker
 
+from cubake import engine
+from cubake.pipeline.release import release
+from cubake.store import Store, fingerprint
+
 MOST_MEGABYTES = 300
-LONGEST_SECONDS = 900
 
 
 def large_release(project: Project, store: Store, size: int) -> Path:
@@ -47,26 +44,17 @@ def large_release(project: Project, store: Store, size: int) -> Path:
     return folder
 
 
-def measure(title: str, words: list[str], env: dict[str, str]) -> float:
-    """The peak is of the largest process, be it cubake or skopeo."""
-    command = ["timeout", str(LONGEST_SECONDS), sys.executable, "-m", "cubake", *words]
-    start = time.perf_counter()
-    child = subprocess.Popen(command, env=os.environ | env, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        sys.exit(f"{title} ended with {child.returncode}.")
-    seconds, megabytes = time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
-    cpu = usage.ru_utime + usage.ru_stime
-    print(f"| {title} | {seconds:.0f} | {cpu:.0f} | {megabytes:.0f} |", flush=True)
-    return megabytes
+def peak_of(title: str, words: list[str], env: dict[str, str]) -> float:
+    cost = measure(cubake(*words), env)
+    print(f"| {title} | {cost.seconds:.0f} | {cost.cpu_seconds:.0f} | {cost.megabytes:.0f} |")
+    return cost.megabytes
 
 
 def there_and_back(to: str, work: Path, env: dict[str, str], *, load: bool) -> float:
     kind, board = to.partition(":")[0], work / "board"
-    sent = measure(f"`publish` to {kind}", ["publish", "mine", "--to", to], env)
+    sent = peak_of(f"`publish` to {kind}", ["publish", "mine", "--to", to], env)
     words = ["pull", to, "--board", "here", "-o", str(board / "release")]
-    pulled = measure(
+    pulled = peak_of(
         f"`pull` from {kind}{', and load' if load else ''}",
         words if load else [*words, "--no-load"],
         env | {"CUBAKE_CACHE": str(board)},

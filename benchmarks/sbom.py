@@ -11,12 +11,11 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from measuring import cubake, measure, print_table
 
 from cubake.compliance.sbom_check import reference_problems, schema_problems
 from cubake.pipeline.dossier import Dossier
@@ -24,30 +23,7 @@ from cubake.pipeline.targets import inventory_of, names_built_image
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 
-TIME_LIMIT = "20m"
-
-
-@dataclass
-class Cost:
-    wall: float
-    cpu: float
-    megabytes: float
-    load: float
-
-
-def measure(*command, **environment):
-    start = time.perf_counter()
-    child = subprocess.Popen(
-        ["timeout", TIME_LIMIT, *map(str, command)],
-        env=os.environ | {"SYFT_CHECK_FOR_APP_UPDATE": "false"} | environment,
-        stdout=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        sys.exit(f"{' '.join(map(str, command))} exited with {child.returncode}.")
-    cpu = usage.ru_utime + usage.ru_stime
-    return Cost(time.perf_counter() - start, cpu, usage.ru_maxrss / 1024, os.getloadavg()[0])
+SYFT_OFFLINE = {"SYFT_CHECK_FOR_APP_UPDATE": "false"}
 
 
 def store_without_inventories(folder):
@@ -62,26 +38,15 @@ def store_without_inventories(folder):
 
 def time_both(target, reference, syft, work):
     source = reference if Path(reference).exists() else f"docker:{reference}"
-    costs = {
-        f"syft {source}": measure(syft, "-q", source, "-o", f"cyclonedx-json={work}/syft.json")
-    }
-    # pip compiles bytecode when it installs; an editable install may have none yet.
-    python = {"PYTHONPYCACHEPREFIX": str(work / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
+    command = [syft, "-q", source, "-o", f"cyclonedx-json={work}/syft.json"]
+    costs = {f"syft {source}": measure(command, SYFT_OFFLINE)}
     (work / "empty").mkdir()
-    measure(sys.executable, "-m", "cubake", "sbom", work / "empty", "-o", work, **python)
+    measure(cubake("sbom", work / "empty", "-o", work))
     for index, name in enumerate(dict.fromkeys([reference, target])):
         cache = store_without_inventories(work / f"cache-{index}")
         for state in ("cold", "warm"):
-            command = (
-                sys.executable,
-                "-m",
-                "cubake",
-                "sbom",
-                name,
-                "-o",
-                work / f"{state}-{index}",
-            )
-            costs[f"cubake sbom {name}, {state}"] = measure(*command, CUBAKE_CACHE=cache, **python)
+            command = cubake("sbom", name, "-o", work / f"{state}-{index}")
+            costs[f"cubake sbom {name}, {state}"] = measure(command, {"CUBAKE_CACHE": cache})
     return costs, Store(Path(cache) / Store.default().root.name)
 
 
@@ -129,16 +94,11 @@ def figures(document):
     }
 
 
-def print_table(head, rows):
-    for row in [head, ["---"] * len(head), *rows]:
-        print("|", " | ".join(map(str, row)), "|")
-    print()
-
-
 def checks(sbom, theirs, inventory, dossier, syft, work):
     """Each check's name, and what is wrong."""
     ours = json.loads(sbom)
-    measure(syft, "-q", "convert", work / "cold-0/sbom.cdx.json", "-o", f"cyclonedx-json={work}/c")
+    convert = ["convert", work / "cold-0/sbom.cdx.json", "-o", f"cyclonedx-json={work}/c"]
+    measure([syft, "-q", *convert], SYFT_OFFLINE)
     converted = json.loads((work / "c").read_text())
     owned = {part["name"] for one in packages(ours) for part in one.get("components", ())}
     binaries = [entry.path for entry, _ in inventory.binaries]
@@ -191,15 +151,16 @@ def main():
     )
     base = next(iter(costs.values()))
     print_table(
-        ["Command", "Wall, s", "Of syft's", "CPU, s", "Peak MB", f"Load on {os.cpu_count()} cores"],
+        ["Command", "Wall, s", "Of syft's", "CPU, s", "Peak MB"],
         [
             (
-                *(name, f"{cost.wall:.1f}", f"{cost.wall / base.wall:.0%}", f"{cost.cpu:.1f}"),
-                *(f"{cost.megabytes:.0f}", f"{cost.load:.1f}"),
+                *(name, f"{cost.seconds:.1f}", f"{cost.seconds / base.seconds:.0%}"),
+                *(f"{cost.cpu_seconds:.1f}", f"{cost.megabytes:.0f}"),
             )
             for name, cost in costs.items()
         ],
     )
+    print(f"Load average {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores.")
     sys.exit(any(problems.values()))
 
 

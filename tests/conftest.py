@@ -37,6 +37,12 @@ def store(tmp_path_factory, monkeypatch):
     return Store.default()
 
 
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    """For real builds, so that the base and the toolchain are made once."""
+    return tmp_path_factory.mktemp("cache, 模型")
+
+
 @dataclass
 class Outcome:
     code: int

@@ -1,11 +1,17 @@
-"""Against a store alone. The engine here is shared, so pruning it is tested in `slow` runs."""
+"""The machine's own engine is never pruned: a test has none, or starts one."""
 
+import os
+import shutil
 import subprocess
 import sys
+import time
+from contextlib import closing
 
 import pytest
 from support.releases import Maker
 
+from cubake import engine
+from cubake.build import in_engine
 from cubake.build.built import BuiltImage
 from cubake.sources.oci import BaseImage
 from cubake.store import write_whole
@@ -58,3 +64,46 @@ def test_prune_takes_nothing_from_under_another_run(store):
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, "Another cubake run" in done.stderr) == (3, True)
     assert store.has(loose)
+
+
+@pytest.fixture
+def spare_engine(tmp_path_factory, monkeypatch, no_engine):
+    if os.geteuid() or not shutil.which("dockerd"):
+        pytest.skip("Starting an engine takes root and dockerd.")
+    home = tmp_path_factory.mktemp("d")
+    (home / "none.json").write_text("{}")
+    places = {"config-file": "none.json", "data-root": "data", "exec-root": "run", "pidfile": "pid"}
+    # In a network of its own, or it would take the real engine's bridge away.
+    command = ["timeout", "900", "unshare", "--net", "dockerd", "--bridge=none", "--iptables=false"]
+    command += [f"--{flag}={home / name}" for flag, name in places.items()]
+    command += [f"--containerd{kind}-namespace=cubake-test{kind}" for kind in ("", "-plugins")]
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{home}/sock")
+    with subprocess.Popen([*command, f"--host=unix://{home}/sock"]) as daemon:
+        while daemon.poll() is None and not (home / "sock").exists():
+            time.sleep(0.1)
+        with closing(engine.connect()) as client:
+            yield client
+        daemon.terminate()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_all_takes_our_images_and_stages_and_nobody_elses(spare_engine, cubake, project):
+    def docker_build(tag, dockerfile):
+        command = ["env", "DOCKER_BUILDKIT=1", engine.build_client(), "build", "-t", tag, "theirs"]
+        project.write("theirs/Dockerfile", dockerfile)
+        subprocess.run(command, check=True, timeout=300)
+
+    docker_build("theirs", "FROM scratch\nCOPY Dockerfile /")
+    their_records = {one["ID"] for one in spare_engine.df()["BuildCache"]}
+    project.image("mine", "[cuda-probe]", "hopper")
+    assert cubake("build", "mine").code == 0
+    docker_build("on-top", "FROM cubake/mine\nCOPY Dockerfile /")
+    assert "cubake/mine" in cubake("cache").out
+    assert sum(in_engine.build_cache(spare_engine).values()) > 500e6
+
+    assert cubake("cache", "prune", "--all").code == 0
+    tags = {tag for image in spare_engine.images.list() for tag in image.tags}
+    assert tags == {"theirs:latest", "on-top:latest"}
+    assert in_engine.build_cache(spare_engine) == {}
+    assert their_records <= {one["ID"] for one in spare_engine.df()["BuildCache"]}

@@ -29,15 +29,9 @@ def client():
     client.close()
 
 
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory, client):
-    return tmp_path_factory.mktemp("cache, 模型")
-
-
 @pytest.fixture
-def store(cache, monkeypatch):
-    """One store for the whole file, so that the base is made once."""
-    monkeypatch.setenv("CUBAKE_CACHE", str(cache))
+def store(shared_cache, client, monkeypatch):
+    monkeypatch.setenv("CUBAKE_CACHE", str(shared_cache))
     return Store.default()
 
 

@@ -6,8 +6,8 @@ from enum import IntEnum
 from cubake.audit import cuda_releases, known_libraries
 from cubake.audit.driver import Driver
 from cubake.audit.subject import Subject
-from cubake.audit.words import listed
-from cubake.inventory.records import Binary, Entry, FatBinaries, GpuEntry, Version
+from cubake.inventory.records import Binary, Entry, FatBinaries, GpuEntry
+from cubake.words import Version, listed
 
 _LOOSE = ("cubin", "fatbin", "ptx")
 

@@ -2,7 +2,8 @@
 
 import re
 
-from cubake.inventory.records import Binary, Version
+from cubake.inventory.records import Binary
+from cubake.words import Version
 
 _CUDA_OF_DRIVER_BRANCH = {
     450: (11, 0),

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from cubake.audit import known_libraries
 from cubake.audit.findings import Finding, Severity
 from cubake.audit.subject import Subject
-from cubake.audit.words import listed
 from cubake.inventory.model import LayerManifest
 from cubake.inventory.records import Entry
 from cubake.spec.manifest import PlugIn
+from cubake.words import listed
 
 
 def missing(subject: Subject, rule: str) -> Iterator[Finding]:

@@ -7,9 +7,9 @@ from typing import Literal
 from cubake.audit import cuda_releases
 from cubake.audit.known_libraries import LIBCUDA
 from cubake.audit.loader import Loader, Process
-from cubake.audit.words import as_version, dotted
-from cubake.inventory.records import Entry, Version
+from cubake.inventory.records import Entry
 from cubake.spec.board import Board
+from cubake.words import Version, as_version, dotted
 
 SONAME = "libcuda.so.1"
 _BRANCH = re.compile(r"\.so\.(\d{3})\.\d")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cubake.audit.findings import SEVERITIES, Finding
 from cubake.audit.subject import Subject
-from cubake.audit.words import counted
+from cubake.words import counted
 
 
 def regraded(findings: Iterable[Finding], subject: Subject) -> Iterator[Finding]:

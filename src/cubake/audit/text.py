@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from cubake.audit.findings import SEVERITIES, Finding, Report
-from cubake.audit.words import counted, listed
-from cubake.inventory.printable import printable
+from cubake.words import counted, listed, printable
 
 _STYLES = {
     "fail": "bold red",

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from cubake.build.image import CONTENT_LABEL, NAME_LABEL
 from cubake.sources.tree import EPOCH
@@ -68,7 +68,7 @@ def build_cache(client: "DockerClient") -> dict[str, int]:
 
 def remove_record(client: "DockerClient", name: str) -> int:
     """The bytes that this freed. BuildKit keeps a record that is in use."""
-    answer = client.api.prune_builds(filters={"id": name}, all=True)
+    answer = client.api.prune_builds(filters=cast(Any, {"id": name}), all=True)
     return int(answer.get("SpaceReclaimed") or 0)
 
 

@@ -89,6 +89,8 @@ class Runner:
         )
         if self.cpuinfo:
             container.with_volume_mapping(self.cpuinfo, "/proc/cpuinfo")
+            # Every instruction, with a cheap cipher for pointer authentication.
+            container.with_env("QEMU_CPU", "max,pauth-impdef=on")
         for file in files:
             container.with_copy_into_container(file, f"{_FOLDER}/{file.name}")
         try:

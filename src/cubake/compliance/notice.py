@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from cubake.compliance.bill import Bill
 from cubake.compliance.licensing import is_machine_readable
 from cubake.compliance.obligations import base_licence, obligations_of
-from cubake.inventory.printable import printable
 from cubake.inventory.records import Entry
 from cubake.spec.board import Board
+from cubake.words import printable
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from cubake.audit.words import counted
 from cubake.compliance.bill import Bill
 from cubake.compliance.policy import Duty
 from cubake.spec.board import Board
+from cubake.words import counted
 
 
 @dataclass(frozen=True)

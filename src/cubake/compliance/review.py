@@ -9,7 +9,7 @@ from cubake.audit.findings import Finding, Report
 from cubake.compliance.bill import Bill
 from cubake.compliance.nvidia_files import NvidiaFile
 from cubake.compliance.verdict import Verdict
-from cubake.inventory.printable import printable
+from cubake.words import printable
 
 _COLUMNS = (
     *("name", "version", "kind", "supplier", "license", "copyleft", "purl", "sha256", "origin"),

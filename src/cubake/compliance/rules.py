@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from cubake.audit.findings import Finding
-from cubake.audit.words import listed
 from cubake.compliance.bill import Bill, Component
 from cubake.compliance.collect.nvidia import is_grafted
 from cubake.compliance.nvidia_files import NvidiaFile, has_application
 from cubake.compliance.policy import Destination, Policy, Terms
+from cubake.words import listed
 
 _HIDDEN = " A later layer deletes or replaces it, but the earlier layer still ships."
 

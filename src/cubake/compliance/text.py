@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 
 from cubake.audit.findings import Finding
-from cubake.audit.words import counted, listed
 from cubake.compliance.diff import Change, Facts, Summary, changes
 from cubake.compliance.verdict import Verdict
-from cubake.inventory.printable import printable
 from cubake.terminal import human_size
+from cubake.words import counted, listed, printable
 
 _PATHS_SHOWN = 20
 _INHERITED_PATHS_SHOWN = 3

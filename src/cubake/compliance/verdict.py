@@ -7,7 +7,6 @@ from datetime import date
 from cubake.audit import waivers as waiving
 from cubake.audit.findings import Finding, Severity, one_per_cause
 from cubake.audit.inherited import summarised
-from cubake.audit.words import counted
 from cubake.compliance.bill import Bill
 from cubake.compliance.nvidia_files import NvidiaFile, nvidia_files
 from cubake.compliance.obligations import Obligation, obligations_of
@@ -16,6 +15,7 @@ from cubake.compliance.rules import RULES, Case
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
+from cubake.words import counted
 
 
 @dataclass(frozen=True)

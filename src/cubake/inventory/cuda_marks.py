@@ -5,7 +5,8 @@ from typing import Literal
 
 from cubake.inventory.elf import Elf
 from cubake.inventory.fatbin import GpuCode, toolkit_release
-from cubake.inventory.records import CudaMarks, Version
+from cubake.inventory.records import CudaMarks
+from cubake.words import Version
 
 # The runtime's name for its shared memory. Its error texts would also match language bindings.
 _RUNTIME = b"/cudart.shm."

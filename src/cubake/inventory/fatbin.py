@@ -12,7 +12,8 @@ from typing import IO, Literal, cast
 
 from cubake.inventory import lz4
 from cubake.inventory.content import DamageError, Window, WindowReader
-from cubake.inventory.records import FatBinaries, GpuEntry, Version
+from cubake.inventory.records import FatBinaries, GpuEntry
+from cubake.words import Version
 
 MAGIC = b"\x50\xed\x55\xba"
 _HEADER = struct.Struct("<4sHHQ")

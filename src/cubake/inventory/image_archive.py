@@ -14,11 +14,11 @@ from cubake.inventory.content import Content, DamageError
 from cubake.inventory.image_config import Document, ImageConfig
 from cubake.inventory.members import Member, inside, within_limits
 from cubake.inventory.model import Inventory
-from cubake.inventory.printable import printable
 from cubake.inventory.records import Layer
 from cubake.inventory.scan import damage_as_error
 from cubake.inventory.tar import may_be_tar
 from cubake.store import Store
+from cubake.words import printable
 
 _BLOB = re.compile(r"blobs/sha256/([0-9a-f]{64})")
 _TELLTALE = re.compile(rf"oci-layout|{_BLOB.pattern}|[0-9a-f]{{64}}(/layer\.tar|\.json)")

@@ -8,10 +8,10 @@ from pydantic import ValidationError
 
 from cubake.errors import InputError
 from cubake.inventory import dpkg, python, texts
-from cubake.inventory.printable import printable
 from cubake.inventory.records import Binary, Entry, Layer
 from cubake.inventory.tree import Tree
 from cubake.spec.manifest import BOARD_LABEL, INHERITED_LABEL, Manifest
+from cubake.words import printable
 
 if TYPE_CHECKING:
     from cubake.inventory.image_config import ImageConfig

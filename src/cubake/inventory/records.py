@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Version = tuple[int, ...]
+from cubake.words import Version
+
 EntryKind = Literal["file", "folder", "link", "hard-link", "device"]
 BinaryKind = Literal["program", "library", "object", "archive", "cubin", "fatbin", "ptx", "other"]
 

@@ -9,8 +9,8 @@ from cubake.inventory import limits, texts
 from cubake.inventory.binary import is_binary, read_binary
 from cubake.inventory.content import DamageError
 from cubake.inventory.members import Member, within_limits
-from cubake.inventory.printable import printable
 from cubake.inventory.records import Entry
+from cubake.words import printable
 
 
 def scan(members: Iterator[Member], where: str, *, hashes: bool = True) -> tuple[Entry, ...]:

@@ -10,7 +10,6 @@ from cubake import terminal
 from cubake.audit.findings import Report
 from cubake.audit.run import audit
 from cubake.audit.text import report_text, table_text
-from cubake.audit.words import counted
 from cubake.errors import FailedError, InputError
 from cubake.inventory.model import Inventory
 from cubake.pipeline.targets import PYPI, inventory_of, names_built_image
@@ -18,6 +17,7 @@ from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Waiver
 from cubake.store import Store
+from cubake.words import counted
 
 if TYPE_CHECKING:
     from cubake.build.built import BuiltImage

@@ -18,6 +18,7 @@ from cubake.build.foreign import ForeignBase
 from cubake.build.image import assemble, ensure_loaded, loaded_id
 from cubake.build.steps import Planner, Step
 from cubake.errors import FailedError, InputError, MachineError
+from cubake.inventory.cache import stored_layer
 from cubake.pipeline import progress
 from cubake.pipeline.audit import audit_built
 from cubake.release.for_board import services_of
@@ -191,6 +192,8 @@ class ImageBuild:
         if not sha256:
             with shown.running(f"{step.component.name}: {step.action}") as on_output:
                 sha256 = self.store.derive(step.key, lambda path: step.make(path, on_output))
+                if "zip" not in self.stack.image.outputs:
+                    stored_layer(self.store, sha256)  # For the audit, while the base is being made.
         size = self.store.blob(sha256).stat().st_size
         made_from = {name: blob.name for name, blob in step.made_from().items()}
         role: Literal["base", "layer", "links"] = "links" if step.action == "link" else "layer"

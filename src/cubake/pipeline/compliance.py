@@ -7,18 +7,17 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from cubake import terminal
-from cubake.audit.words import counted, listed
 from cubake.compliance.diff import Summary, summarise
 from cubake.compliance.policy import Destination
 from cubake.compliance.text import diff_text, verdict_text
 from cubake.errors import InputError
 from cubake.inventory.model import Inventory
-from cubake.inventory.printable import printable
 from cubake.pipeline.dossier import Dossier
 from cubake.pipeline.targets import inventory_of, names_built_image
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.store import Store, write_whole
+from cubake.words import counted, listed, printable
 
 SBOM_FILE, NOTICE_FILE = "sbom.cdx.json", "NOTICE.md"
 REVIEW_FILE, CSV_FILE = "review.html", "components.csv"

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import date, datetime
 
 from cubake.audit.findings import Report
-from cubake.audit.words import counted
 from cubake.compliance.collect import bill_of
 from cubake.compliance.notice import fenced, markdown_text, notice_facts
 from cubake.compliance.policy import Destination
@@ -18,6 +17,7 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.image import Waiver
 from cubake.spec.templates import Templates
 from cubake.terminal import human_size
+from cubake.words import counted
 
 
 class Dossier:

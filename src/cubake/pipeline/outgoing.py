@@ -6,7 +6,6 @@ from datetime import date
 from pathlib import Path
 
 from cubake.audit.run import audit
-from cubake.audit.words import as_version
 from cubake.checks.results import CheckResults
 from cubake.compliance.policy import Destination
 from cubake.compliance.verdict import Verdict
@@ -26,6 +25,7 @@ from cubake.spec.image import Image
 from cubake.spec.manifest import Input
 from cubake.spec.stack import load_stack
 from cubake.store import Store, sha256_of
+from cubake.words import as_version
 
 
 class Outgoing:

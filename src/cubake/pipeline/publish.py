@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cubake.audit.words import listed
 from cubake.build.built import BuiltImage
 from cubake.compliance.text import verdict_text
 from cubake.errors import CubakeError, FailedError, InputError
-from cubake.inventory.printable import printable
 from cubake.onboard.manifest import MANIFEST
 from cubake.pipeline.outgoing import Outgoing
 from cubake.pipeline.release import verify
@@ -20,6 +18,7 @@ from cubake.release.folder import manifest_of
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 from cubake.terminal import err, human_size, out
+from cubake.words import listed, printable
 
 
 def publish(

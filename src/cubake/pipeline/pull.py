@@ -9,7 +9,6 @@ from cubake import engine
 from cubake.build.built import BuiltImage, BuiltLayer
 from cubake.build.image import ensure_loaded
 from cubake.errors import FailedError, InputError, MachineError
-from cubake.inventory.printable import printable
 from cubake.onboard.manifest import SCRIPT, SIGNATURE, Manifest
 from cubake.pipeline import progress
 from cubake.pipeline.outgoing import examples_of, foreign_base
@@ -25,6 +24,7 @@ from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 from cubake.terminal import err, out, warn
+from cubake.words import printable
 
 _LOCKS = ("lock.yaml", "debian.lock.yaml")
 

@@ -12,7 +12,6 @@ from cubake.checks.results import CheckResults
 from cubake.errors import FailedError, InputError
 from cubake.inventory.archives import read_archive, read_built
 from cubake.inventory.model import Inventory
-from cubake.inventory.printable import printable
 from cubake.onboard.manifest import FORMAT, MANIFEST, SIGNATURE, SUMS, Manifest
 from cubake.pipeline.check import built_as_written
 from cubake.pipeline.compliance import CSV_FILE, NOTICE_FILE, REVIEW_FILE
@@ -24,6 +23,7 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack, load_stack
 from cubake.store import Store
 from cubake.terminal import err, human_size, out, warn
+from cubake.words import printable
 
 
 def release(

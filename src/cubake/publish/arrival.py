@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from cubake.audit.words import counted, listed
 from cubake.errors import FailedError, InputError
 from cubake.onboard.basics import copy_hashing
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, Manifest
@@ -18,6 +17,7 @@ from cubake.publish.trouble import persistently
 from cubake.release import folder as folders
 from cubake.store import Store, sha256_of
 from cubake.terminal import err, human_size
+from cubake.words import counted, listed
 
 _OWN = (MANIFEST, SIGNATURE, SUMS)
 

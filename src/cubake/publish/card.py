@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 from cubake.compliance.notice import markdown_text
-from cubake.inventory.printable import printable
 from cubake.onboard.manifest import SIGNATURE
 from cubake.publish.index import Example, Index
 from cubake.spec.catalog import Catalog
 from cubake.spec.templates import Templates
 from cubake.terminal import human_size
+from cubake.words import printable
 
 _STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=.)])")
 

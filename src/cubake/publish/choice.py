@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cubake.audit.words import listed
 from cubake.errors import FailedError, InputError, suggest
 from cubake.onboard.machine import matches
 from cubake.publish.index import Entry, Index
 from cubake.spec.catalog import Catalog
+from cubake.words import listed
 
 ROOT = Path("/")
 

@@ -11,9 +11,7 @@ from urllib.parse import quote
 
 import httpx
 
-from cubake.audit.words import counted, listed
 from cubake.errors import FailedError, InputError, MachineError
-from cubake.inventory.printable import printable
 from cubake.publish.card import card_text
 from cubake.publish.index import INDEX, Entry, Index, Listed
 from cubake.publish.remote import Delivery, Parcel, Remote
@@ -22,6 +20,7 @@ from cubake.sources.fetch import transfer_bars
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint, write_whole
 from cubake.terminal import err, warn, without_credentials
+from cubake.words import counted, listed, printable
 
 README, BESIDE_README = "README.md", "CUBAKE.md"
 _LARGEST_TEXT = 32 << 20

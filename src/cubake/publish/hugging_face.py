@@ -59,8 +59,9 @@ class HuggingFace(Hub):
         self._api.preupload_lfs_files(self.repository, self._operations.values(), free_memory=False)
 
     def commit(self, uploads: Sequence[Upload], message: str, parent: str) -> None:
+        staged, self._operations = self._operations, {}
         operations = [
-            self._operations.pop(one, None) or CommitOperationAdd(one.path, one.source)
+            staged[one] if one in staged else CommitOperationAdd(one.path, one.source)
             for one in uploads
         ]
         self._api.create_commit(

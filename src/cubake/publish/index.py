@@ -10,11 +10,11 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, NonNegativeInt, ValidationError, model_validator
 
 from cubake.errors import InputError
-from cubake.inventory.printable import printable
 from cubake.onboard.manifest import MANIFEST
 from cubake.spec.image import CardText
 from cubake.spec.manifest import Record
 from cubake.spec.model import Name, Sha256, Version
+from cubake.words import printable
 
 INDEX = "cubake-index.json"
 FORMAT = 1

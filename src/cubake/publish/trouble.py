@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from cubake.errors import CubakeError, MachineError
-from cubake.inventory.printable import printable
 from cubake.publish.remote import Remote
 from cubake.terminal import warn, without_credentials
+from cubake.words import printable
 
 RETRY_DELAYS = (1.0, 4.0, 15.0)
 _LONGEST_WAIT = 120

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cubake.audit import cuda_releases
 from cubake.audit.findings import Finding
 from cubake.audit.subject import Subject
-from cubake.audit.words import dotted
+from cubake.words import dotted
 
 NAME = "bundled-compiler"
 _TITLES = {"ptxas": "ptxas", "nvrtc": "NVRTC"}

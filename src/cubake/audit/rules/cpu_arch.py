@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from cubake.audit.findings import Finding
 from cubake.audit.subject import Subject
-from cubake.audit.words import listed
 from cubake.inventory.records import Binary, Entry
 from cubake.spec.board import Board
+from cubake.words import listed
 
 NAME = "cpu-arch"
 

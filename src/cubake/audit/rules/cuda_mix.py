@@ -7,8 +7,8 @@ from cubake.audit import cuda_releases
 from cubake.audit.findings import Finding, Severity
 from cubake.audit.known_libraries import CUDNN, LIBCUDA, NVIDIA
 from cubake.audit.subject import Subject
-from cubake.audit.words import as_version, dotted, listed
-from cubake.inventory.records import Binary, Entry, Version
+from cubake.inventory.records import Binary, Entry
+from cubake.words import Version, as_version, dotted, listed
 
 NAME = "cuda-mix"
 _CUDNN_PACKAGE = re.compile(r"cudnn.*-cu(?:da-)?(\d\d)")

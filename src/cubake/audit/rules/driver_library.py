@@ -6,8 +6,8 @@ from cubake.audit import cuda_releases, launcher
 from cubake.audit.driver import SONAME, Driver, stock_driver
 from cubake.audit.findings import Finding
 from cubake.audit.subject import Subject
-from cubake.audit.words import dotted, listed
 from cubake.inventory.records import Entry
+from cubake.words import dotted, listed
 
 NAME = "driver-library"
 # Images made on a Jetson keep empty files here, over which its runtime mounts the driver.

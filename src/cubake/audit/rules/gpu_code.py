@@ -7,7 +7,7 @@ from cubake.audit.coverage import Coverage, Fit, coverages, fit_of, package_of
 from cubake.audit.driver import Driver
 from cubake.audit.findings import Finding, Severity
 from cubake.audit.subject import Subject
-from cubake.audit.words import as_version
+from cubake.words import as_version
 
 NAME = "gpu-code"
 

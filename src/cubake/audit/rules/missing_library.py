@@ -8,8 +8,8 @@ from cubake.audit import dlls, known_libraries
 from cubake.audit.findings import Finding
 from cubake.audit.loader import Need, Process
 from cubake.audit.subject import Subject
-from cubake.audit.words import listed
 from cubake.inventory.records import Entry
+from cubake.words import listed
 
 NAME = "missing-library"
 _LIBRARY_NAME = re.compile(r".+\.so(\.\d+)*")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from cubake.audit.findings import Finding
 from cubake.audit.subject import Subject
-from cubake.audit.words import listed
 from cubake.inventory.python import Distribution
+from cubake.words import listed
 
 NAME = "package-conflict"
 _CODE = {"py", "so"}

@@ -6,7 +6,7 @@ from cubake.audit import cuda_releases
 from cubake.audit.coverage import Coverage, Fit, coverages
 from cubake.audit.findings import Finding
 from cubake.audit.subject import Subject
-from cubake.audit.words import dotted
+from cubake.words import dotted
 
 NAME = "ptx-version"
 

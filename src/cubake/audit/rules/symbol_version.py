@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from cubake.audit.findings import Finding
 from cubake.audit.loader import Need
 from cubake.audit.subject import Subject
-from cubake.audit.words import as_version, dotted
-from cubake.inventory.records import Version
+from cubake.words import Version, as_version, dotted
 
 NAME = "symbol-version"
 _NUMBERED = re.compile(r"(.+)_(\d+(?:\.\d+)*)")

@@ -17,8 +17,8 @@ from cubake.compliance.collect.nvidia import Recogniser, bare_components
 from cubake.compliance.collect.python import python_components
 from cubake.compliance.policy import Policy, Product
 from cubake.inventory.model import Inventory, LayerManifest
-from cubake.inventory.printable import printable
 from cubake.inventory.records import Entry
+from cubake.words import printable
 
 _Claim = tuple[Component, str]
 """A file's owner, and the hash that the owner gives for it."""

@@ -1,9 +1,9 @@
-"""Versions, counts and lists as they are written in findings."""
+"""Versions, counts and lists as text, and somebody else's text made safe to print."""
 
 import re
 from collections.abc import Iterable
 
-from cubake.inventory.records import Version
+Version = tuple[int, ...]
 
 
 def as_version(text: str) -> Version:
@@ -23,3 +23,8 @@ def listed(words: Iterable[str], most: int = 12) -> str:
     if len(shown) > most + 1:
         shown[most:] = [f"{len(shown) - most} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def printable(text: str) -> str:
+    """One line, with each control character spelt out."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,63 @@
+"""What the benchmarks share: the cost of one command, goals and tables."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+# They use the tests' toolkits and stand-ins.
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+_TIME_LIMIT = "3h"
+_BYTE_CODE = tempfile.TemporaryDirectory()
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    """The peak of the largest process."""
+    output: str
+
+
+def cubake(*words: object) -> list[object]:
+    return [sys.executable, "-m", "cubake", *words]
+
+
+def measure(
+    command: Sequence[object], env: Mapping[str, object] = {}, *, codes: Sequence[int] = (0,)
+) -> Cost:
+    # An installed package has its byte code, whatever this shell says. So run anything once first.
+    settings = {"PYTHONPYCACHEPREFIX": _BYTE_CODE.name, "PYTHONDONTWRITEBYTECODE": ""}
+    settings |= {name: str(value) for name, value in env.items()}
+    start = time.perf_counter()
+    child = subprocess.Popen(
+        ["timeout", _TIME_LIMIT, *map(str, command)],
+        env=os.environ | settings,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    output = child.stdout.read().decode(errors="replace")
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode not in codes or "error: cubake did not expect" in output:
+        sys.exit(f"{output[-3000:]}\n{command} ended with {child.returncode}.")
+    cpu = usage.ru_utime + usage.ru_stime
+    return Cost(time.perf_counter() - start, cpu, usage.ru_maxrss * 1024 / 1e6, output)
+
+
+def goal(outcome: str, met: bool) -> bool:
+    load = os.getloadavg()[0]
+    print(f"  {'met' if met else 'MISSED'}: {outcome} (load average {load:.1f})\n", flush=True)
+    return met
+
+
+def print_table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in [head, ["---"] * len(head), *rows]:
+        print("|", " | ".join(map(str, row)), "|")
+    print()

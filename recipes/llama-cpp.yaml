@@ -103,7 +103,7 @@ variants:
     build:
       link_against: [cuda-runtime]
       gpu: "{{ board.sm_exact }}"
-      cpu_minutes: 70
+      cpu_minutes: 100
       defines: {GGML_CUDA: "ON", GGML_CUDA_NCCL: "OFF"}
     claims:
       gpu_code: [bin/libggml-cuda.so]

@@ -44,6 +44,11 @@ def test_debug_shows_the_traceback(project, store):
     assert "Traceback" in subprocess.run(command, capture_output=True, text=True).stderr
 
 
+def test_a_terminal_without_utf_8_gets_letters_spelt_out(project, store):
+    command, env = [sys.executable, "-m", "cubake", "list"], {"PYTHONIOENCODING": "ascii"}
+    assert rb"Colibr\xec" in subprocess.check_output(command, env=os.environ | env, timeout=60)
+
+
 def test_a_stale_dockerfile_fails_the_check_until_it_is_rendered(cubake, project):
     project.image("mine", "[cuda-probe]")
     assert cubake("render", "mine").code == 0

@@ -40,6 +40,9 @@ def test_every_way_of_saving_reads_the_same(project, saved):
         ("board: thor\nlayers: []\ndescription: {{ x }}\n", 3, "Put quotes"),
         ("board: thor\n---\nlayers: []\n", 3, "second YAML document"),
         ("name: other\nboard: thor\nlayers: []\n", 1, "differs from the file's"),
+        ("```yaml\nboard: thor\nlayers: []\n```\n", 1, "Markdown fence"),
+        ("board: thor\nlayers:\xa0[]\n", 2, "no-break"),
+        ("board: thor\nlayers:\n\xa0\xa0- a\n", 3, "no-break"),
         ("", 1, "holds no keys"),
     ],
 )

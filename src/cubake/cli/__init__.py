@@ -1,7 +1,9 @@
 """The `cubake` command. This is the one place that turns a failure into text and an exit code."""
 
 import errno
+import gc
 import importlib
+import io
 import pkgutil
 import signal
 import sys
@@ -34,6 +36,10 @@ def make_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Imports and inventories make many lasting objects, which Python would scan over and over.
+    gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that lacks a letter.
     # Stopping a job then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

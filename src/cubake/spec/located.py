@@ -5,6 +5,7 @@ field decides what they mean.
 """
 
 import codecs
+import re
 from pathlib import Path
 
 import yaml
@@ -15,6 +16,11 @@ MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
 MAX_DEPTH = 40
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_PASTED = (
+    ("^```", "a Markdown fence", "Remove it."),
+    (r"^[ -]*(\w+:)?[\xa0\u3000]", "a no-break or wide space", "Type a plain space there."),
+)
+"""What copying from a web page leaves, and YAML's own errors do not name."""
 
 
 class Text(str):
@@ -44,8 +50,10 @@ def where_is(value: object) -> str:
 
 def read_table(path: Path) -> Table:
     """The mapping in a YAML file. A key with no value counts as left out."""
+    text = _decode(path)
+    _refuse_pasted_marks(text, path)
     try:
-        tree = _Reader(path).read(_decode(path))
+        tree = _Reader(path).read(text)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise InputError(
@@ -79,6 +87,13 @@ def merge(base: Table, over: Table, *, append: bool) -> Table:
             value.where = old.where
         merged[key] = value
     return merged
+
+
+def _refuse_pasted_marks(text: str, path: Path) -> None:
+    for pattern, mark, fix in _PASTED:
+        if found := re.search(pattern, text, re.MULTILINE):
+            line = text.count("\n", 0, found.start()) + 1
+            raise InputError(f"This line has {mark}.", where=f"{path}:{line}", fix=fix)
 
 
 def _decode(path: Path) -> str:

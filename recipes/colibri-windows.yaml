@@ -29,6 +29,7 @@ build:
     sed "s/@GPU@/$GPU/" .cubake/build-cuda.ps1 > $home/build-cuda.ps1
     rm -r .cubake
     cp -a . $home/source
+    find $home/source \( -name '*.exe' -o -name '*.dll' \) -delete
     make -C c colibri.exe CUDA_DLL=1 "ARCH=$CUBAKE_MARCH" "CC=ccache $CC" EXTRA_LDFLAGS=-s
     cp c/colibri.exe c/coli c/coli.cmd c/*.py $home
     install -D -m 644 -t $home/tools c/tools/*.py c/tools/iq3xxs_grid.json

@@ -16,6 +16,7 @@ from cubake.store import Store
 from cubake.terminal import err
 
 _OUTPUT_LINE = re.compile(r"#\d+ \d+\.\d+ (.*)")
+_JOBS = re.compile(r"cubake-jobs: (?P<words>(?P<count>\d+) .*)")
 _KILLED = re.compile(
     r"Killed signal terminated|died due to signal 9|\bKilled$|exit code: 137\b|code=137\b"
     r"|Error 137\b|out of memory allocating|virtual memory exhausted|Cannot allocate memory"
@@ -81,17 +82,18 @@ class BuildKit:
             command += ["--secret", _fields("id=jobs", f"src={folder / 'jobs'}")]
             command += ["--output", _fields("type=tar", f"dest={result}"), folder / "context"]
             with log_path.open("w", buffering=1, encoding="utf-8") as log:
-                print(
-                    f"# The stage {stage}", file=log
-                )  # Not the command: a cache's flag may hold a key.
+                # Not the command: a cache's flag may hold a key.
+                print(f"# The stage {stage}", file=log)
 
                 def on_line(line: str) -> None:
                     print(line, file=log)
-                    if found := _OUTPUT_LINE.match(line):
-                        if found[1].startswith("cubake-jobs:") and found[1] not in told:
-                            told.add(found[1])
-                            err.print(f"  {found[1].removeprefix('cubake-jobs: ')}")
+                    if not (found := _OUTPUT_LINE.match(line)):
+                        return
+                    if not (jobs := _JOBS.match(found[1])):
                         on_output(found[1])
+                    elif jobs["count"] not in told:
+                        told.add(jobs["count"])
+                        err.print(f"  {jobs['words']}")
 
                 told: set[str] = set()
                 code = process.stream(command, on_line, env={"DOCKER_BUILDKIT": "1"})

@@ -62,6 +62,21 @@ def test_it_refuses_without_good_evidence_for_these_bytes(maker, cubake, project
     assert not (project.root / "dist").exists()
 
 
+def test_it_refuses_options_that_were_changed_after_the_build(maker, cubake, project):
+    with (project.root / "recipes/server.yaml").open("a") as recipe:
+        recipe.write(
+            "options: {gpu: {type: flag, default: true}, more: {type: list, default: [a]}}"
+        )
+    maker.release()
+    image = maker.image | {
+        "version": "1",
+        "layers": [{"recipe": "server", "options": {"gpu": "no"}}],
+    }
+    project.write("images/mine/image.yaml", json.dumps(image))
+    result = cubake("release", "mine")
+    assert (result.code, "server has other options" in result.err) == (2, True)
+
+
 def test_verify_names_each_file(maker, cubake):
     folder = maker.release()
     (folder / "NOTICE.md").unlink()

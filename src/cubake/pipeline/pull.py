@@ -9,7 +9,7 @@ from cubake import engine
 from cubake.build.built import BuiltImage, BuiltLayer
 from cubake.build.image import ensure_loaded
 from cubake.errors import FailedError, InputError, MachineError
-from cubake.onboard.manifest import SCRIPT, SIGNATURE, Manifest
+from cubake.onboard.manifest import SCRIPT, Manifest
 from cubake.pipeline import progress
 from cubake.pipeline.outgoing import examples_of, foreign_base
 from cubake.publish import arrival, choice
@@ -17,6 +17,7 @@ from cubake.publish.card import run_lines
 from cubake.publish.connect import connect
 from cubake.publish.index import Entry
 from cubake.publish.trouble import persistently
+from cubake.release.folder import signature_state
 from cubake.release.layers import DOCKER_CONFIG
 from cubake.sources import oci
 from cubake.sources.mirrors import Mirrors
@@ -65,9 +66,8 @@ def pull(
         ):
             ensure_loaded(client, built, store)
         built.save(store)
-    signed = "signed; give --key to check by whom" if SIGNATURE in entry.files else "unsigned"
     out.print(f"Pulled {entry.title} into {folder}", style="bold")
-    out.print(f"It is intact, and {'the signature holds' if key else signed}.")
+    out.print(f"It is intact, and {signature_state(folder, key)}.")
     own = boards[0] in catalog.files("board")
     here = catalog.board(boards[0]) if own else Board.model_validate(manifest["board"])
     for line in _next_steps(

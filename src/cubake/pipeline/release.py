@@ -12,7 +12,7 @@ from cubake.checks.results import CheckResults
 from cubake.errors import FailedError, InputError
 from cubake.inventory.archives import read_archive, read_built
 from cubake.inventory.model import Inventory
-from cubake.onboard.manifest import FORMAT, MANIFEST, SIGNATURE, SUMS, Manifest
+from cubake.onboard.manifest import FORMAT, MANIFEST, SUMS, Manifest
 from cubake.pipeline.check import built_as_written
 from cubake.pipeline.compliance import CSV_FILE, NOTICE_FILE, REVIEW_FILE
 from cubake.pipeline.dossier import Dossier
@@ -42,7 +42,9 @@ def release(
     with store.scratch() as scratch:
         exported = export_files(built, store, scratch)
         wheels = [file for file in exported if file.suffix == ".whl"]
-        content |= _evidence(catalog, stack, _inventories(built, wheels, store))
+        outputs = _inventories(built, wheels, store)
+        _require_same_options(stack, next(iter(outputs.values())))
+        content |= _evidence(catalog, stack, outputs)
         content |= {f"{'wheels/' * (file in wheels)}{file.name}": file for file in exported}
         content |= {name: text.encode() for name, text in built.locks.items()}
         if not stack.board.is_windows:
@@ -85,10 +87,9 @@ def verify(folder: Path, key: str | None) -> None:
         raise FailedError("The release is not intact.", where=str(folder), fix="Copy it again.")
     if key:
         folders.check_signature(folder, key)
-    signed = "signed; give --key to check by whom" if (folder / SIGNATURE).exists() else "unsigned"
     manifest = folders.manifest_of(folder)
     title = printable(f"{manifest['image']} {manifest['version']}")
-    out.print(f"{title} is intact, and {'the signature holds' if key else signed}.")
+    out.print(f"{title} is intact, and {folders.signature_state(folder, key)}.")
 
 
 def _check_results(built: BuiltImage, store: Store) -> bytes:
@@ -119,6 +120,17 @@ def _inventories(built: BuiltImage, wheels: list[Path], store: Store) -> dict[st
         name = wheel.name.partition("-")[0]
         found[f"wheel.{name}"] = read_archive(wheel, wheel.name, store, "")
     return found
+
+
+def _require_same_options(stack: Stack, inventory: Inventory) -> None:
+    """Services and checks are taken from image.yaml, so it must still describe the layers."""
+    built_with = {one.manifest.recipe: one.manifest.options for one in inventory.manifests}
+    for one in (stack.base, *stack.layers):
+        if built_with.get(one.name, one.options) != one.options:
+            raise InputError(
+                f"{one.name} has other options than when it was built.",
+                fix=f"Run `cubake build {stack.image.name}`.",
+            )
 
 
 def _evidence(catalog: Catalog, stack: Stack, outputs: dict[str, Inventory]) -> dict[str, bytes]:

@@ -115,6 +115,12 @@ def check_signature(folder: Path, key: str) -> None:
         )
 
 
+def signature_state(folder: Path, checked_with: str | None) -> str:
+    if checked_with:
+        return "the signature holds"
+    return "signed; give --key to check by whom" if (folder / SIGNATURE).exists() else "unsigned"
+
+
 def _sign(folder: Path, key: str) -> str:
     offline = ("--use-signing-config=false", "--tlog-upload=false")
     result = _cosign("sign-blob", key, folder, "--yes", *offline)

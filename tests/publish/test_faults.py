@@ -61,10 +61,12 @@ class Update:
             assert TOKEN not in "".join(traceback.format_exception(failure.value))
         assert self.shown() in (self.old, self.new), (fault, number)
         hub.fault = lambda *_: None
+        # Within the failed run, the SDK rightly repeated an upload that was never answered.
+        stored, hub.received = set(hub.large), []
         self.publish()
         assert self.shown() == self.new
         assert self.parcel.entry.tag in hub.repositories["me/mine"].tags
-        assert len(hub.received) == len(set(hub.received)), "A stored file was sent again."
+        assert stored.isdisjoint(hub.received), "A stored file was sent again."
 
     def killed_at(self, number):
         command = [sys.executable, "-m", "cubake", "publish", "mine", "--to", self.to]
@@ -109,5 +111,6 @@ def test_a_commit_by_somebody_else_is_not_undone(maker, cubake, hubs):
         hub.edit("me/mine", "README.md", b"Written meanwhile")
 
     hub.fault = lambda step, _: theirs if step == "validate" else None
-    assert cubake("publish", "mine", "--to", "hf:me/mine").code == 0
+    result = cubake("publish", "mine", "--to", "hf:me/mine")
+    assert result.code == 0, result.err
     assert hub.content("me/mine", "README.md") == b"Written meanwhile"

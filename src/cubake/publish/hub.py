@@ -76,6 +76,7 @@ class Hub(Remote):
     def __init__(self, name: str, store: Store) -> None:
         super().__init__(name, store)
         self._created = False
+        self._looked = False
         self._changed = False
 
     @property
@@ -178,9 +179,10 @@ class Hub(Remote):
             state = self._existing()
         elif parcel.public and not self._created:
             warn(f"{self.name} exists, so --public leaves its visibility as it is.")
-        if self._created and README in state.files and not self._placeholder.exists():
-            # ModelScope puts a README into each new repository. It is nobody's work.
+        if self._created and not self._looked and README in state.files:
+            # ModelScope puts a README into each new repository. One that comes later is somebody's.
             write_whole(self._placeholder, self._sha256(README, state))
+        self._looked = True
         return state
 
     @property

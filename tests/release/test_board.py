@@ -18,8 +18,10 @@ import yaml
 from support import compiler_fixtures
 from support.project import tar_of
 
-from cubake.onboard import machine
+from cubake.onboard import machine, services, switch
 from cubake.onboard.basics import Refusal
+from cubake.onboard.home import Home, Install
+from cubake.onboard.units import Units
 from cubake.onboard.unpack import unpack
 from cubake.spec.board import Board
 
@@ -190,6 +192,25 @@ def test_a_kill_at_any_moment_leaves_the_old_or_the_new_version(maker, board, ti
         outcomes.append("went back" if cut_off else "old" if now == version else "new")
         version = now
     print({outcome: outcomes.count(outcome) for outcome in set(outcomes)})
+
+
+def test_restore_stops_a_service_that_a_killed_install_had_just_started(maker, board, monkeypatch):
+    first, second = map(maker.release, "12")
+    board.ok(second, "install")
+    board.ok(first, "install")
+    board.cut_the_power()
+    home, write = Home(board.home), Units.write
+
+    def late_arrival(units, active):
+        monkeypatch.setattr(Units, "write", write)
+        other = Install.at(board.home / f"versions/mine-{second.name}")
+        ended = services.start_detached(home, other, "chat")
+        services.wait_until_healthy(home, "chat", other.services["chat"], ended)
+        write(units, active)
+
+    monkeypatch.setattr(Units, "write", late_arrival)
+    switch.restore(home)
+    assert board.serving() == {"1"}
 
 
 @pytest.mark.parametrize("full", ["home", "units"])

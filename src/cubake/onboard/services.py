@@ -14,7 +14,7 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -39,14 +39,20 @@ def process_of(home: Home, name: str) -> Process | None:
 
 
 def running(home: Home, names: str = "*") -> dict[str, Process]:
-    found = {}
+    return dict(_lock_holders(home, names))
+
+
+def versions_running(home: Home) -> set[str]:
+    return {process.version for _, process in _lock_holders(home, "*")}
+
+
+def _lock_holders(home: Home, names: str) -> Iterator[tuple[str, Process]]:
     for path in home.versions.glob(f"*/{_LOCKS}/{names}"):
         with path.open() as file:
             answer = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
         kind, *_, pid = _FLOCK.unpack(answer)
         if kind != fcntl.F_UNLCK:
-            found[path.name] = Process(pid, path.parents[1].name)
-    return found
+            yield path.name, Process(pid, path.parents[1].name)
 
 
 def ask(service: Service, route: str, body: bytes | None = None, timeout: float = 5) -> bytes:

@@ -73,7 +73,7 @@ def prune(home: Home) -> None:
     with home.locked():
         _recover(home)
         needed = {HAND_MADE, home.named("current"), home.named("previous")}
-        needed |= {process.version for process in services.running(home).values()}
+        needed |= services.versions_running(home)
         for path in sorted(home.versions.iterdir()):
             if path.name not in needed:
                 # Half removed, it must not pass for a version.
@@ -140,6 +140,21 @@ def _recover(home: Home) -> bool:
 
 def _converge(home: Home, *, restart: bool = False) -> None:
     """Make the units and the running services those of `current`. Safe to repeat."""
+    # A run that was killed may have just started a service, which shows only once we have looked.
+    try:
+        _stop_and_start(home, restart=restart)
+    except Refusal:
+        if not _has_strays(home):
+            raise
+    if _has_strays(home):
+        _stop_and_start(home, restart=True)
+
+
+def _has_strays(home: Home) -> bool:
+    return bool(services.versions_running(home) - {home.named("current")})
+
+
+def _stop_and_start(home: Home, *, restart: bool) -> None:
     active, systemd = home.current(), home.settings().systemd
     for name, process in services.running(home).items():
         if restart or not active or process.version != active.prefix.name:

@@ -1,5 +1,6 @@
 import functools
 import os
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -14,6 +15,8 @@ from cubake.store import Store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A shell starts background jobs with Ctrl-C ignored, and the commands that we interrupt inherit it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @functools.cache

@@ -72,7 +72,9 @@ def test_without_a_board_there_is_a_table(cubake, make, for_gb10):
 def test_each_board_gets_its_platform_of_an_archive(cubake, tmp_path):
     (tmp_path / "oci").write_bytes(packing.tar(packing.oci_layout({"arm64": [], "amd64": []})))
     reports = json.loads(cubake("audit", "oci", "--json").out)
-    assert {report["verdict"] for report in reports} == {"warn"}
+    verdicts = {report["board"]: report["verdict"] for report in reports}
+    assert verdicts.pop("windows") == "fail"
+    assert set(verdicts.values()) == {"warn"}
 
 
 def test_an_image_of_ours_has_its_own_board_and_waivers(cubake, store, built, tmp_path):

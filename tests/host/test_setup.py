@@ -52,7 +52,7 @@ def test_somebody_elses_engine_is_left_to_them(cubake, machine):
 
 
 def test_the_tests_can_do_without_an_engine(cubake, machine):
-    machine.update({"g++", "aarch64-linux-gnu-g++"})
+    machine.update({"g++", "aarch64-linux-gnu-g++", "x86_64-w64-mingw32-ld"})
     result = cubake("setup", "--for-tests")
     assert (result.code, "will skip" in result.err) == (0, True)
 

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 
@@ -110,7 +109,8 @@ def test_a_dry_run_needs_no_token_and_a_real_one_does(maker, cubake, hub, to, mo
 def test_a_prohibition_stops_it(maker, cubake, project, hubs, folder):
     project.write("notes/a", "")
     (project.root / folder).mkdir(exist_ok=True)
-    shutil.copy(shutil.which("true"), project.root / folder / "libcublas.so.13")
+    library = project.root / folder / "libcublas.so.13"
+    subprocess.run(["gcc", "-shared", "-nostdlib", "-xc", "/dev/null", "-o", library], check=True)
     maker.image["extra_files"] = ["notes"]
     maker.image["waivers"] = [{"rule": "no-gpu-code", "reason": "A test", "expires": "2999-01-01"}]
     maker.release()

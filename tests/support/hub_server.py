@@ -150,8 +150,9 @@ class _Handler(BaseHTTPRequestHandler):
         except Refused as no:
             body = {"error": no.message, "Message": no.message, "Code": no.status}
             return self.send_json(no.status, body, no.headers | {"X-Error-Message": no.message})
-        if callable(fault):
-            fault()
+        finally:
+            if callable(fault):
+                fault()
         if isinstance(result, dict | list):
             if not isinstance(fault, str):
                 self.send_json(200, result, {})

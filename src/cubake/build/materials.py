@@ -1,6 +1,5 @@
 """What each recipe is made from: its locked and local inputs, and the trees that they give."""
 
-import hashlib
 import posixpath
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -176,5 +175,5 @@ def local_input(path: Path) -> Input:
 
 def _describe(entry: trees.Entry) -> object:
     if isinstance(entry, File):
-        return entry.mode, hashlib.sha256(entry.read()).hexdigest()
+        return entry.mode, entry.sha256()
     return repr(entry)

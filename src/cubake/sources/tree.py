@@ -39,6 +39,13 @@ class File:
         with self.open() as content:
             return content.read()
 
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        with self.open() as content:
+            while chunk := content.read(_CHUNK):
+                digest.update(chunk)
+        return digest.hexdigest()
+
 
 @dataclass(frozen=True)
 class Link:

@@ -4,7 +4,7 @@
 
 `cross`, `onnx` and `llama` build from cold, so they want an engine in which cubake has built
 nothing, and they leave it so: name a spare one in DOCKER_HOST. On two cores they take about 6, 6
-and 45 minutes. `idle` and `size` look at `thor` and `thor-llama`, and build them if need be.
+and 50 minutes. `idle` and `size` look at `thor` and `thor-llama`, and build them if need be.
 """
 
 import argparse

@@ -56,12 +56,22 @@ def test_a_windows_wheel(board, store, tmp_path):
     assert_entries_match_cuobjdump(wheel, inventory, tmp_path)
 
 
+def gpu_code_as_elf(dll):
+    """Linux's cuobjdump reads no PE files."""
+    objcopy, raw, elf = "x86_64-w64-mingw32-objcopy", dll.with_suffix(".raw"), dll.with_suffix(".o")
+    run(objcopy, "-Obinary", "--only-section=.nv_fatb", dll, raw)
+    run(objcopy, "-Ibinary", "-Oelf64-x86-64", "--rename-section=.data=.nv_fatbin", raw, elf)
+    return elf
+
+
 def assert_entries_match_cuobjdump(wheel, inventory, tmp_path):
     with_code = [pair for pair in inventory.binaries if pair[1].fat_binaries]
     assert with_code
     for entry, binary in with_code:
         with zipfile.ZipFile(wheel) as archive:
             path = Path(archive.extract(entry.path, tmp_path))
+        if path.suffix == ".dll":
+            path = gpu_code_as_elf(path)
         listing = run(install_toolkit("13.2") / "bin/cuobjdump", "-lelf", "-lptx", path)
         theirs = Counter(re.findall(r"\.sm_(\d+a?)f?\.(cubin|ptx)$", listing, re.MULTILINE))
         ours = Counter(

@@ -15,7 +15,7 @@ NVIDIA = re.compile(
 )
 DRIVER_EXTRA = re.compile(r"libnvidia-pkcs11[\w.-]*")
 """The driver's parts for confidential computing. Each links another OpenSSL."""
-ONNXRUNTIME_PROVIDER = re.compile(r"libonnxruntime_providers_\w+\.so")
+ONNXRUNTIME_PROVIDER = re.compile(r"(lib)?onnxruntime_providers_\w+\.(so|dll)")
 
 IN_EVERY_OS = re.compile(
     r"(lib(c|m|mvec|dl|rt|pthread|util|resolv|anl|nsl|crypt|stdc\+\+|gcc_s|z)|ld-linux[\w-]*)"

@@ -110,6 +110,7 @@ def test_colour_needs_a_terminal_and_gives_way_to_no_color(project, store):
     [
         (KeyboardInterrupt(), 130, "Run the command again"),
         (OSError(errno.ENOSPC, "No space left on device"), 3, "cubake cache prune"),
+        (OSError(errno.ENOSPC, "No space", "cache/a", None, "dist/b"), 3, "dist/b: No space"),
         (requests.ConnectionError("Connection aborted"), 3, "cubake setup"),
     ],
 )

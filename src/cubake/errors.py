@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Iterable
 
 MAKE_ROOM = (
-    "Free some space, as with `cubake cache prune`, or set CUBAKE_CACHE to a folder on a larger "
-    "disk. Then run the command again."
+    "Free some space there, and run the command again. If it is the cache's disk, use "
+    "`cubake cache prune`, or set CUBAKE_CACHE to a folder on a larger one."
 )
 
 

@@ -68,7 +68,8 @@ def _as_failure(error: Exception) -> CubakeError:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         return MachineError(
             f"{error.strerror or error}.",
-            where=str(error.filename or ""),
+            # A copy or a move names two files, and the disk that is full is the second's.
+            where=str((full and error.filename2) or error.filename or ""),
             fix=MAKE_ROOM
             if full
             else "Mend that and run the command again; `cubake doctor` checks the machine.",

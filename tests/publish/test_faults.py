@@ -67,6 +67,7 @@ class Update:
         assert self.shown() == self.new
         assert self.parcel.entry.tag in hub.repositories["me/mine"].tags
         assert stored.isdisjoint(hub.received), "A stored file was sent again."
+        assert len(hub.received) == len(set(hub.received)), "A file was sent twice."
 
     def killed_at(self, number):
         command = [sys.executable, "-m", "cubake", "publish", "mine", "--to", self.to]

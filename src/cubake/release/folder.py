@@ -8,8 +8,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from cubake import process
-from cubake.errors import FailedError, InputError, MachineError
+from cubake.errors import FailedError, InputError
 from cubake.onboard.basics import Refusal, copy_hashing
 from cubake.onboard.manifest import (
     MANIFEST,
@@ -20,6 +19,9 @@ from cubake.onboard.manifest import (
     read_manifest,
     sums_text,
 )
+from cubake.release.signing import check_signature as check_signature
+from cubake.release.signing import sign
+from cubake.release.signing import signature_state as signature_state
 from cubake.store import Store, fingerprint, sha256_of
 
 Content = Mapping[str, bytes | Path]
@@ -73,7 +75,7 @@ def write_release(folder: Path, manifest: Manifest, content: Content, key: str |
                 (draft / name).write_bytes(source)
             else:
                 shutil.copyfile(source, draft / name)
-        own = [MANIFEST, *([_sign(draft, key)] if key else [])]
+        own = [MANIFEST, *([sign(draft, key)] if key else [])]
         sums = manifest["files"] | {name: sha256_of(draft / name) for name in own}
         (draft / SUMS).write_text(sums_text(sums), encoding="utf-8", newline="\n")
         if found := problems(draft):
@@ -98,45 +100,6 @@ def manifest_of(folder: Path) -> Manifest:
         return read_manifest(folder)
     except Refusal as refusal:
         raise InputError(str(refusal)) from None
-
-
-def check_signature(folder: Path, key: str) -> None:
-    if not (folder / SIGNATURE).exists():
-        raise FailedError(
-            "The release is unsigned.", where=str(folder), fix="Get a signed one, or give no --key."
-        )
-    # The signature was made offline, so there is no entry in a transparency log to look for.
-    result = _cosign("verify-blob", key, folder, "--insecure-ignore-tlog")
-    if result.code:
-        raise FailedError(
-            f"The signature does not hold for this key:\n{result.complaint}",
-            where=str(folder),
-            fix="Check that it is the publisher's public key. If so, do not use this release.",
-        )
-
-
-def signature_state(folder: Path, checked_with: str | None) -> str:
-    if checked_with:
-        return "the signature holds"
-    return "signed; give --key to check by whom" if (folder / SIGNATURE).exists() else "unsigned"
-
-
-def _sign(folder: Path, key: str) -> str:
-    offline = ("--use-signing-config=false", "--tlog-upload=false")
-    result = _cosign("sign-blob", key, folder, "--yes", *offline)
-    if result.code:
-        raise InputError(
-            f"cosign could not sign:\n{result.complaint}",
-            fix="Give a key from `cosign generate-key-pair`, and its password in COSIGN_PASSWORD.",
-        )
-    return SIGNATURE
-
-
-def _cosign(action: str, key: str, folder: Path, *flags: str) -> process.Result:
-    if not shutil.which("cosign"):
-        raise MachineError("cosign is not installed.", fix="Install cosign 3, or give no --key.")
-    bundle = f"--bundle={folder / SIGNATURE}"
-    return process.run(["cosign", action, f"--key={key}", bundle, *flags, folder / MANIFEST])
 
 
 def _sha256(source: bytes | Path) -> str:

@@ -9,7 +9,8 @@ from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError
 from cubake.sources import tree as trees
-from cubake.sources.archives import Archives, folder_tree
+from cubake.sources.archives import Archives
+from cubake.sources.folders import folder_tree
 from cubake.sources.lock import Pins
 from cubake.sources.resolve import LISTED
 from cubake.sources.tree import File, Folder, Link, Tree

@@ -14,15 +14,15 @@ import stat
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
 import zstandard
 
-from cubake import process
 from cubake.errors import InputError
+from cubake.sources.folders import folder_tree as folder_tree  # moved
 from cubake.sources.tree import File, Folder, Link, Tree, plain_mode
 from cubake.spec.manifest import PYTHON_FOLDER
 
@@ -45,7 +45,6 @@ _DAMAGE = (
     KeyError,
     ValueError,
 )
-_NOT_SOURCE = {".git", "__pycache__"}
 _LAUNCHER = """#!/usr/bin/env python3
 import pkgutil
 
@@ -128,36 +127,6 @@ class Archives(ExitStack):
         raw.close()
         plain.seek(0)
         return plain
-
-
-def folder_tree(root: Path, *, checked_out: bool = False) -> Tree:
-    """Of a working tree, only what git does not ignore, unless it was just `checked_out`."""
-    tree: Tree = {}
-    for path in _walk(root) if checked_out or not (root / ".git").exists() else _git_files(root):
-        name = path.relative_to(root).as_posix()
-        if path.is_symlink():
-            tree[name] = Link(str(path.readlink()))
-        elif path.is_file():
-            tree[name] = File.at(path)
-    return tree
-
-
-def _walk(root: Path) -> Iterator[Path]:
-    for folder, subfolders, files in os.walk(root):
-        subfolders[:] = [name for name in subfolders if name not in _NOT_SOURCE]
-        yield from (Path(folder, name) for name in {*subfolders, *files} - _NOT_SOURCE)
-
-
-def _git_files(root: Path) -> Iterator[Path]:
-    for flags in (["--recurse-submodules"], ["--others", "--exclude-standard"]):
-        result = process.run(["git", "ls-files", "-z", *flags], cwd=root)
-        if result.code:
-            raise InputError(
-                f"git cannot list this working tree:\n{result.complaint}",
-                where=str(root),
-                fix="Mend the repository, or give an archive of it.",
-            )
-        yield from (root / name for name in result.stdout.split("\0") if name)
 
 
 def decompressed(raw: IO[bytes]) -> IO[bytes] | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cubake import process
 from cubake.errors import FailedError, InputError, MachineError
-from cubake.sources.archives import folder_tree
+from cubake.sources.folders import folder_tree
 from cubake.sources.mirrors import Mirrors
 from cubake.sources.tree import write_tar
 from cubake.spec.manifest import Input

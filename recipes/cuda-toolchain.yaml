@@ -27,6 +27,7 @@ sources:
   - {pypi: "cuda-toolkit[nvcc,crt,nvvm]=={{ options.version }}", runs_on: builder}
   - {pypi: cmake, runs_on: builder}
   - pypi: "cuda-toolkit[cudart,cccl,crt,culibos,nvml]=={{ options.version }}"
+  - path: cuda-toolchain/reproducible-nvcc
 files:
   # The first to supply a file wins: the board's headers, then the few that only nvcc's wheel has.
   keep:
@@ -35,6 +36,7 @@ files:
     - {from: python/nvidia/cu13/include, to: cuda}
     - {from: python/nvidia/cu13/lib, to: cuda}
     - {from: builder/nvidia/cu13/include, to: cuda}
+    - {from: reproducible-nvcc, to: bin}
     - {from: builder/cmake/data/bin/cmake, to: bin}
     - {from: builder/cmake/data/share/cmake-*, to: share}
     - {from: "python/nvidia_cuda_runtime-*.dist-info/**/License.txt", to: licenses/cudart}
@@ -50,6 +52,8 @@ build:
   kind: script
   script: |
     cd "$CUDA_HOME"
+    mv bin/nvcc bin/nvcc.real
+    mv ../bin/reproducible-nvcc bin/nvcc
     chmod +x bin/* nvvm/bin/* ../bin/cmake
     if [ -n "$CUBAKE_GPU" ] && ! nvcc --dryrun -arch="sm_$CUBAKE_GPU" -x cu -c /dev/null 2>/dev/null
     then

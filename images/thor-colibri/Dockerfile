@@ -59,6 +59,8 @@ ENV \
     PATH="/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/usr/sbin"
 RUN ["bash", "-euo", "pipefail", "-c", "eval \"$(printf \"%s\\n\" \"$@\")\"", "script", \
      "cd \"$CUDA_HOME\"", \
+     "mv bin/nvcc bin/nvcc.real", \
+     "mv ../bin/reproducible-nvcc bin/nvcc", \
      "chmod +x bin/* nvvm/bin/* ../bin/cmake", \
      "if [ -n \"$CUBAKE_GPU\" ] && ! nvcc --dryrun -arch=\"sm_$CUBAKE_GPU\" -x cu -c /dev/null 2>/dev/null", \
      "then", \
@@ -119,6 +121,8 @@ ENV \
     PATH="/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/usr/sbin"
 RUN ["bash", "-euo", "pipefail", "-c", "eval \"$(printf \"%s\\n\" \"$@\")\"", "script", \
      "cd \"$CUDA_HOME\"", \
+     "mv bin/nvcc bin/nvcc.real", \
+     "mv ../bin/reproducible-nvcc bin/nvcc", \
      "chmod +x bin/* nvvm/bin/* ../bin/cmake", \
      "if [ -n \"$CUBAKE_GPU\" ] && ! nvcc --dryrun -arch=\"sm_$CUBAKE_GPU\" -x cu -c /dev/null 2>/dev/null", \
      "then", \

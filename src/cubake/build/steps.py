@@ -181,7 +181,15 @@ class Planner:
         )
         packages = self.pins.debian[builder_set(self.stack, layer, self.builder)]
         inputs = list(dict.fromkeys([*_inputs(pieces), *packages]))
-        toolchain_id = fingerprint([tool.sha256 for tool in inputs])
+        # ccache tells compilers apart by this, so it covers the script that sets them up.
+        build = toolchain.recipe.build
+        toolchain_id = fingerprint(
+            [tool.sha256 for tool in inputs],
+            files.model_dump(),
+            build.script,
+            build.env,
+            toolchain.recipe.env,
+        )
         tar_key = fingerprint(LAYER_REVISION, toolchain_id, files.model_dump())
 
         def arrange(archives: Archives) -> Tree:

@@ -66,7 +66,7 @@ def write_layer(
     layout = component.recipe.files
     for pattern in layout.install:
         for path in _files_matching(pattern, tree, component):
-            tree = tree | archives.installed(cast(File, tree[path]))
+            tree = tree | archives.installed(cast(File, tree[path]), posixpath.basename(path))
     tree = _with_relative_links(trees.drop(tree, layout.drop))
     for alias in layout.alias:
         target = _files_matching(alias.of, tree, component)[-1]
@@ -74,6 +74,7 @@ def write_layer(
             f"{posixpath.dirname(target)}/{alias.name}", Link(posixpath.basename(target))
         )
     tree = trees.links(tree, layout.link, component.file) | tree
+    trees.require_utf8_names(tree)
     vendored = tuple(_located(claim, tree, component) for claim in manifest.vendored)
     with result.open("wb") as file:
         writer = TarWriter(file)

@@ -4,18 +4,18 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from cubake.archives.content import CHUNK, Stored, Window
+from cubake.archives.tar import Tar, may_be_tar
 from cubake.build.built import BuiltImage
 from cubake.build.exports import zip_of
 from cubake.errors import InputError
 from cubake.inventory import cache
-from cubake.inventory.content import CHUNK, Stored, Window
 from cubake.inventory.image_archive import is_telltale, lists_images, read_image_archive
 from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.members import within_limits
 from cubake.inventory.model import Form, Inventory
 from cubake.inventory.records import Layer
 from cubake.inventory.scan import damage_as_error, scan
-from cubake.inventory.tar import Tar, may_be_tar
 from cubake.inventory.wheel import zip_members
 from cubake.store import Store
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from cubake.archives.content import DamageError, Window
 from cubake.inventory import elf as elf_format
 from cubake.inventory import fatbin, loose_gpu_code, pe
-from cubake.inventory.content import DamageError, Window
 from cubake.inventory.cuda_marks import read_marks
 from cubake.inventory.elf import Elf
 from cubake.inventory.fatbin import GpuCode

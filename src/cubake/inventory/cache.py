@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from cubake.inventory.content import HEAD, Content, Streamed, Window
+from cubake.archives.content import HEAD, Content, Streamed, Window
+from cubake.archives.tar import Tar, is_compressed
 from cubake.inventory.records import Layer
 from cubake.inventory.scan import scan
-from cubake.inventory.tar import Tar, is_compressed
 from cubake.store import Store, fingerprint, write_whole
 
 FORMAT = 2

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from cubake import engine
+from cubake.archives.content import CHUNK
+from cubake.archives.tar import Tar
 from cubake.errors import MachineError
 from cubake.inventory import cache
-from cubake.inventory.content import CHUNK
 from cubake.inventory.image_archive import read_image_archive
 from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.model import Inventory
-from cubake.inventory.tar import Tar
 from cubake.store import Store
 
 

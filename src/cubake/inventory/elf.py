@@ -12,7 +12,7 @@ from typing import Any
 from elftools.construct import ConstructError
 from elftools.elf.structs import ELFStructs
 
-from cubake.inventory.content import DamageError, Window
+from cubake.archives.content import DamageError, Window
 
 MAGIC = b"\x7fELF"
 _LONGEST_STRING = 1 << 16

@@ -10,8 +10,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import IO, Literal, cast
 
+from cubake.archives.content import DamageError, Window, WindowReader
 from cubake.inventory import lz4
-from cubake.inventory.content import DamageError, Window, WindowReader
 from cubake.inventory.records import FatBinaries, GpuEntry
 from cubake.words import Version
 

@@ -8,15 +8,16 @@ from typing import TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from cubake.archives.content import Content, DamageError
+from cubake.archives.members import Member, inside
+from cubake.archives.tar import may_be_tar
 from cubake.errors import InputError
 from cubake.inventory import cache, limits
-from cubake.inventory.content import Content, DamageError
 from cubake.inventory.image_config import Document, ImageConfig
-from cubake.inventory.members import Member, inside, within_limits
+from cubake.inventory.members import within_limits
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import Layer
 from cubake.inventory.scan import damage_as_error
-from cubake.inventory.tar import may_be_tar
 from cubake.store import Store
 from cubake.words import printable
 

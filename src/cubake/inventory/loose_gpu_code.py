@@ -4,7 +4,7 @@ import re
 import struct
 from typing import Literal
 
-from cubake.inventory.content import DamageError, Window
+from cubake.archives.content import DamageError, Window
 from cubake.inventory.elf import Elf
 from cubake.inventory.fatbin import GpuCode, toolkit_release
 from cubake.inventory.records import Binary, CudaMarks, FatBinaries, GpuEntry

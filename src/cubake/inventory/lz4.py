@@ -1,6 +1,6 @@
 """The LZ4 block format, in which nvcc packs GPU code before CUDA 13, and since then for speed."""
 
-from cubake.inventory.content import DamageError
+from cubake.archives.content import DamageError
 
 _SHORTEST_MATCH = 4
 

@@ -1,41 +1,19 @@
-"""A member of an archive or folder, and the members of a folder."""
+"""Lists a folder's files as if they were an archive's members, and applies the limits to either."""
 
 import os
-import posixpath
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from cubake.archives.content import Stored, Window
+from cubake.archives.members import Member as Member  # moved
+from cubake.archives.members import as_text as as_text  # moved
+from cubake.archives.members import inside as inside  # moved
 from cubake.inventory import limits
-from cubake.inventory.content import Content, Stored, Window
-from cubake.inventory.records import EntryKind
-
-
-@dataclass(frozen=True)
-class Member:
-    """Its content can be read until the next member is asked for."""
-
-    path: str
-    kind: EntryKind
-    size: int = 0
-    mode: int = 0
-    link: str = ""
-    content: Content | None = None
-
-
-def as_text(name: str) -> str:
-    """A name from the file system or an archive, with bytes that are not UTF-8 spelt out."""
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def inside(name: str) -> str:
-    """A member's name as a path from the root, above which `..` cannot climb."""
-    return posixpath.normpath(f"/{as_text(name)}").lstrip("/")
 
 
 def folder_members(root: Path) -> Iterator[Member]:
-    """Links are reported and never followed."""
+    """Yield everything under `root`. Links are listed, and never followed."""
     waiting = [root]
     while waiting:
         with os.scandir(waiting.pop()) as listing:
@@ -64,7 +42,7 @@ def file_member(path: Path, name: str) -> Iterator[Member]:
 
 
 def within_limits(members: Iterator[Member], where: str) -> Iterator[Member]:
-    """Sizes are judged as declared, so a refusal comes before the reading."""
+    """Pass the members on. Declared sizes count, so a huge member is refused before it is read."""
     total = 0
     for count, member in enumerate(members, 1):
         total += member.size

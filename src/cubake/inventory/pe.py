@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from cubake.inventory.content import DamageError, Window
+from cubake.archives.content import DamageError, Window
 from cubake.inventory.fatbin import GpuCode
 from cubake.inventory.records import Binary, CudaMarks
 

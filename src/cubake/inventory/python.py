@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cubake.inventory.members import inside
+from cubake.archives.members import inside
 from cubake.inventory.records import Entry
 from cubake.inventory.tree import Tree
 

@@ -5,10 +5,11 @@ The readers of archives are imported late: a lone binary is audited in less time
 
 from pathlib import Path
 
+from cubake.archives.content import HEAD
+from cubake.archives.members import as_text
 from cubake.errors import InputError
 from cubake.inventory.binary import is_binary
-from cubake.inventory.content import HEAD
-from cubake.inventory.members import as_text, file_member, folder_members
+from cubake.inventory.members import file_member, folder_members
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import Layer
 from cubake.inventory.scan import scan

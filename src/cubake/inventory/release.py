@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from cubake.archives.content import Stored, Window
 from cubake.errors import InputError
 from cubake.inventory import cache
 from cubake.inventory.archives import read_archive
-from cubake.inventory.content import Stored, Window
 from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import Layer

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from cubake.archives.content import DamageError
+from cubake.archives.members import Member
 from cubake.errors import InputError
 from cubake.inventory import limits, texts
 from cubake.inventory.binary import is_binary, read_binary
-from cubake.inventory.content import DamageError
-from cubake.inventory.members import Member, within_limits
+from cubake.inventory.members import within_limits
 from cubake.inventory.records import Entry
 from cubake.words import printable
 

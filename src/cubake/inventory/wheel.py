@@ -9,9 +9,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 
+from cubake.archives.content import DamageError, Spool, Streamed
+from cubake.archives.members import Member, inside
 from cubake.inventory import limits
-from cubake.inventory.content import DamageError, Spool, Streamed
-from cubake.inventory.members import Member, inside
 
 _ZIP_ERRORS = (
     zipfile.BadZipFile,

@@ -1,197 +1,188 @@
-"""Reads wheels, Debian packages, other archives and local folders as trees."""
+"""Reads a source as a tree: a wheel, a Debian or conda package, another archive, or a folder."""
 
-import bz2
-import configparser
 import functools
-import gzip
 import io
-import lzma
-import os
-import posixpath
 import re
-import shutil
-import stat
-import tarfile
 import tempfile
-import zipfile
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, cast
 
-import zstandard
-
+from cubake.archives import packages, tar
+from cubake.archives.compression import decompressed as decompressed  # moved
+from cubake.archives.content import CHUNK, HEAD, DamageError, Stored, UnsupportedError, Window
+from cubake.archives.members import Member, contained
+from cubake.archives.zip import MAGIC as ZIP_MAGIC
+from cubake.archives.zip import Zip
 from cubake.errors import InputError
 from cubake.sources.folders import folder_tree as folder_tree  # moved
 from cubake.sources.tree import File, Folder, Link, Tree, plain_mode
-from cubake.spec.manifest import PYTHON_FOLDER
+from cubake.sources.wheel_install import install_wheel
+from cubake.terminal import warn
+from cubake.words import printable
 
-_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ": lzma.open,
-    b"BZh": bz2.open,
-    b"\x28\xb5\x2f\xfd": lambda raw: zstandard.ZstdDecompressor().stream_reader(
-        raw, read_across_frames=True
-    ),
-}
-_TAR_NAME = re.compile(r"\.(tar(\.(gz|xz|bz2|zst))?|tgz|txz)$")
-_DAMAGE = (
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    lzma.LZMAError,
-    gzip.BadGzipFile,
-    zstandard.ZstdError,
-    EOFError,
-    KeyError,
-    ValueError,
+_COMPRESSION = r"gz|gzip|xz|lzma|bz|bz2|bzip2|zst|zstd"
+_ARCHIVE_NAME = re.compile(
+    rf"\.(tar([._-]({_COMPRESSION}))?|t(gz|xz|lz|bz|bz2|b2|z2|zst)|zip|whl|u?deb|ddeb|conda)$"
 )
-_LAUNCHER = """#!/usr/bin/env python3
-import pkgutil
-
-raise SystemExit(pkgutil.resolve_name({!r})())
-"""
-_WHEEL_DATA = {"purelib": PYTHON_FOLDER, "platlib": PYTHON_FOLDER, "scripts": "bin", "data": "."}
+_UNSUPPORTED_NAME = re.compile(r"\.(tar\.(z|lz|lz4|lzo|br|7z)|taz|7z|rar)$")
+# Names such as `download`, `v1.2.3` and `source.gz` leave open what is in the file.
+_UNTELLING_NAME = re.compile(rf"^[^.]*$|\.(\d[^.]*|{_COMPRESSION})$")
+_KEEP_PACKED = "To ship it as one file, put it in a folder and name the folder as the source."
 
 
 class Archives(ExitStack):
-    """Keeps open what its trees read from."""
+    """Reads sources as trees. Their files can be read until this context is left."""
 
     def __init__(self, scratch: Path) -> None:
         super().__init__()
         self.scratch = scratch
 
     def read(self, path: Path, name: str) -> Tree:
-        """What is in the file, by the kind that `name` gives; anything else stays one file."""
-        try:
-            if path.is_dir():
-                return folder_tree(path)
-            if name.endswith(".whl"):
-                return _installed(self._zip(path))
-            if name.endswith(".zip"):
-                return self._zip(path)
-            if name.endswith(".conda"):
-                parts = [one for inner, one in self._zip(path).items() if _TAR_NAME.search(inner)]
-                trees = [
-                    self._tar(io.BytesIO(one.read())) for one in parts if isinstance(one, File)
-                ]
-                return {inner: entry for tree in trees for inner, entry in tree.items()}
-            if name.endswith(".deb"):
-                return self._tar(_deb_data(path))
-            if _TAR_NAME.search(name):
-                return self._tar(self.enter_context(path.open("rb")))
-        except _DAMAGE as error:
-            raise InputError(
-                f"{name} cannot be unpacked: {error}.", fix="Check that the source is intact."
-            ) from None
-        return {name: File.at(path)}
+        """Return what is in the folder or archive at `path`, or else the file itself as `name`.
 
-    def installed(self, wheel: File) -> Tree:
-        """The files of a wheel that lies in another tree."""
-        return _installed(self._zip(self.enter_context(wheel.open())))
+        `name` decides whether a file is unpacked, and messages use it. The content decides which
+        format is read.
+        """
+        if path.is_dir():
+            return folder_tree(path)
+        if not _is_unpacked(path, name):
+            return {name: File.at(path)}
+        with _as_refusal(name):
+            tree = self._unpack(Window.of_file(self.enter_context(path.open("rb"))), name)
+            return install_wheel(tree) if name.lower().endswith(".whl") else tree
 
-    def _zip(self, source: Path | IO[bytes]) -> Tree:
-        archive = self.enter_context(zipfile.ZipFile(source))
-        tree: Tree = {}
-        for info in archive.infolist():
-            mode = info.external_attr >> 16
-            if stat.S_ISLNK(mode):
-                tree[_safe(info.filename)] = Link(archive.read(info).decode())
-            elif not info.is_dir():
-                opener = functools.partial(archive.open, info)
-                tree[_safe(info.filename)] = File(info.file_size, opener, plain_mode(mode))
+    def installed(self, wheel: File, name: str = "The wheel") -> Tree:
+        """Return the installed files of a wheel that is itself a file in a tree."""
+        with _as_refusal(name):
+            content = self.enter_context(wheel.open())
+            if not content.seekable():
+                content = self._keep(iter(functools.partial(content.read, CHUNK), b"")).open()
+            return install_wheel(self._zip(Zip(content, self.scratch), name))
+
+    def _unpack(self, window: Window, name: str) -> Tree:
+        head = window.read(0, HEAD)
+        if packages.is_deb(head):
+            return self._tar(packages.deb_tar(window, "data"), name)
+        if tar.may_be_tar(head) and not head.startswith(ZIP_MAGIC):
+            return self._tar(window, name)
+        # A self-extracting zip starts with a program, so only its name tells what it is.
+        if not head.startswith(ZIP_MAGIC) and not name.lower().endswith((".zip", ".whl")):
+            raise DamageError("it is no tar, zip or Debian package" if head else "it is empty")
+        archive = Zip(window.open(), self.scratch)
+        if packages.is_conda(archive) and not name.lower().endswith(".zip"):
+            return self._tree(packages.conda_members(archive, self.scratch), name)
+        if name.lower().endswith(".conda"):
+            raise DamageError("it does not hold the tars of a conda package")
+        return self._zip(archive, name)
+
+    def _tar(self, window: Window, name: str) -> Tree:
+        # Compressed data that is whole was not cut in transit, and some tools write no end marker.
+        is_compressed = tar.is_compressed(window.read(0, HEAD))
+        archive = tar.Tar(window, self.scratch, may_lack_end=is_compressed)
+        tree = self._tree(archive.members(), name)
+        if archive.lacks_end:
+            warn(
+                f"The tar in {name} has no end marker, so it may have been cut off before it was "
+                "compressed. Check that no file is missing, or pack it again."
+            )
         return tree
 
-    def _tar(self, raw: IO[bytes]) -> Tree:
-        archive = self.enter_context(tarfile.TarFile(fileobj=self._seekable(raw)))
+    def _tree(self, members: Iterator[Member], name: str) -> Tree:
         tree: Tree = {}
-        for info in archive:
-            name, owner = _safe(info.name), (info.uid, info.gid)
-            if info.issym():
-                tree[name] = Link(info.linkname)
-            elif info.islnk():
-                tree[name] = tree[_safe(info.linkname)]
-            elif info.isdir():
-                tree[name] = Folder(info.mode & 0o7777, owner)
-            elif info.isfile():
-                opener = functools.partial(_member, archive, info)
-                tree[name] = File(info.size, opener, info.mode & 0o7777, owner)
+        for member in members:
+            path = contained(member.raw_name)
+            if member.kind == "link":
+                tree[path] = Link(member.raw_link)
+            elif member.kind == "hard-link":
+                if (original := contained(member.raw_link)) not in tree:
+                    raise DamageError(f"{member.path} is a hard link to the absent {member.link}")
+                tree[path] = tree[original]
+            elif member.kind == "folder":
+                tree[path] = Folder(member.mode, member.owner)
+            elif content := member.content:
+                window = (
+                    content.window()
+                    if isinstance(content, Stored)
+                    else self._keep(content.chunks())
+                )
+                tree[path] = File(member.size, window.open, member.mode, member.owner, name)
         tree.pop(".", None)
         return tree
 
-    def _seekable(self, raw: IO[bytes]) -> IO[bytes]:
-        """Trees are written in sorted order, which a compressed stream cannot give."""
-        if not (content := decompressed(raw)):
-            return raw
-        plain = self.enter_context(tempfile.TemporaryFile(dir=self.scratch))  # noqa: SIM115
-        shutil.copyfileobj(content, plain, 1 << 20)
-        raw.close()
-        plain.seek(0)
-        return plain
+    def _zip(self, archive: Zip, name: str) -> Tree:
+        """A member is decompressed only when it is read, so one that is dropped costs nothing."""
+        tree: Tree = {}
+        for member in archive.members():
+            path = contained(member.raw_name)
+            if member.kind == "link":
+                tree[path] = Link(member.raw_link)
+            elif member.kind == "file":
+                opener = functools.partial(_open_member, archive, member.raw_name, name)
+                tree[path] = File(member.size, opener, plain_mode(member.mode), archive=name)
+        return tree
+
+    def _keep(self, chunks: Iterable[bytes]) -> Window:
+        """Copy content to disk. Trees are written in sorted order, which a stream cannot give."""
+        start = self._kept.seek(0, io.SEEK_END)
+        self._kept.writelines(chunks)
+        return Window(self._kept, start, self._kept.tell() - start)
+
+    @functools.cached_property
+    def _kept(self) -> IO[bytes]:
+        return self.enter_context(tempfile.TemporaryFile(dir=self.scratch))
 
 
-def decompressed(raw: IO[bytes]) -> IO[bytes] | None:
-    """The content of a compressed stream, or None if it is not compressed."""
-    head = raw.read(6)
-    raw.seek(0)
-    readers = (reader for magic, reader in _DECOMPRESSORS.items() if head.startswith(magic))
-    return next((reader(raw) for reader in readers), None)
-
-
-def _member(archive: tarfile.TarFile, info: tarfile.TarInfo) -> IO[bytes]:
-    content = archive.extractfile(info)
-    assert content
-    return content
-
-
-def _safe(name: str) -> str:
-    path = posixpath.normpath(name.lstrip("/"))
-    if path.split("/")[0] == "..":
-        raise ValueError(f"the path {name!r} leaves the archive")
-    return path
-
-
-def _deb_data(path: Path) -> IO[bytes]:
-    """A .deb is an ar archive: a 60-byte header, then the member, padded to an even size."""
-    with path.open("rb") as deb:
-        deb.seek(len(b"!<arch>\n"))
-        while header := deb.read(60):
-            size = int(header[48:58])
-            if header.startswith(b"data.tar"):
-                return io.BytesIO(deb.read(size))
-            deb.seek(size + size % 2, os.SEEK_CUR)
-    raise ValueError("it has no data.tar")
-
-
-def _installed(wheel: Tree) -> Tree:
-    """A wheel's files where an installer would put them, relative to the prefix."""
-    tree: Tree = {}
-    for path, entry in wheel.items():
-        top, _, rest = path.partition("/")
-        scheme, _, tail = rest.partition("/")
-        if not top.endswith(".data"):
-            tree[f"{PYTHON_FOLDER}/{path}"] = entry
-        elif scheme == "scripts" and isinstance(entry, File):
-            script = re.sub(rb"\A#!pythonw?\b", b"#!/usr/bin/env python3", entry.read())
-            tree[f"bin/{tail}"] = File.of(script, 0o755)
-        elif scheme in _WHEEL_DATA:
-            tree[posixpath.normpath(f"{_WHEEL_DATA[scheme]}/{tail}")] = entry
-        if top.endswith(".dist-info") and rest == "entry_points.txt" and isinstance(entry, File):
-            tree |= _launchers(entry.read().decode())
-    return tree
-
-
-def _launchers(entry_points: str) -> Tree:
-    class CaseSensitive(configparser.RawConfigParser):
-        def optionxform(self, optionstr: str) -> str:
-            return optionstr
-
-    groups = CaseSensitive(delimiters=("=",), strict=False)
-    groups.read_string(entry_points)
-    if not groups.has_section("console_scripts"):
-        return {}
-    return {
-        _safe(f"bin/{name}"): File.of(
-            _LAUNCHER.format(target.partition("[")[0].replace(" ", "")).encode(), 0o755
+def _is_unpacked(path: Path, name: str) -> bool:
+    """Decide by the name. Many files that are used whole, such as checkpoints, are zips inside."""
+    lower_name = name.lower()
+    if _ARCHIVE_NAME.search(lower_name):
+        return True
+    if suffix := _UNSUPPORTED_NAME.search(lower_name):
+        raise InputError(
+            f"{name} cannot be unpacked: cubake does not read {suffix[0]} archives.",
+            fix=f"Pack it again as a .tar.gz or a .zip. {_KEEP_PACKED}",
         )
-        for name, target in groups.items("console_scripts")
-    }
+    with path.open("rb") as file:
+        window = Window.of_file(file)
+        head, holds_tar = window.read(0, HEAD), tar.holds_tar(window)
+    if _UNTELLING_NAME.search(lower_name):
+        return holds_tar or head.startswith(ZIP_MAGIC) or packages.is_deb(head)
+    if holds_tar:
+        warn(
+            f"{name} is a tar archive, but its name does not say so, and it stays packed. To have "
+            f"it unpacked, add .tar to its name. {_KEEP_PACKED}"
+        )
+    return False
+
+
+def _open_member(archive: Zip, raw_name: str, archive_name: str) -> IO[bytes]:
+    return cast(IO[bytes], _ZipMember(archive.open(raw_name), archive_name))
+
+
+class _ZipMember(io.BufferedIOBase):
+    """Reads a zip's member, whose damage shows only now, long after `Archives.read` returned."""
+
+    def __init__(self, stream: IO[bytes], archive_name: str) -> None:
+        self._stream, self._archive_name = stream, archive_name
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        with _as_refusal(self._archive_name):
+            return self._stream.read(-1 if size is None else size)
+
+    def readable(self) -> bool:
+        return True
+
+
+@contextmanager
+def _as_refusal(name: str) -> Iterator[None]:
+    try:
+        yield
+    except DamageError as error:
+        raise InputError(
+            f"{name} cannot be unpacked: {printable(str(error))}.",
+            fix="Unpack it with another tool, and pack it again as a .tar.gz or a plain .zip."
+            if isinstance(error, UnsupportedError)
+            else "Download, copy or pack it again.",
+        ) from None

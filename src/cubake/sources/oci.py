@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from cubake import engine
+from cubake.archives.compression import decompressed
 from cubake.errors import InputError, MachineError
-from cubake.sources.archives import decompressed
 from cubake.sources.mirrors import Mirrors
 from cubake.spec.manifest import Input, Record
 from cubake.store import Store, fingerprint

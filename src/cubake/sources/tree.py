@@ -1,4 +1,7 @@
-"""Files by path, read lazily from where they are. Layers are arranged as trees, never on disk."""
+"""Selects, moves and writes trees of files, without unpacking anything to disk.
+
+A tree maps each path to a file, link or folder. A file's content is read only when it is needed.
+"""
 
 import functools
 import hashlib
@@ -11,11 +14,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from cubake.archives.members import as_text
 from cubake.errors import InputError
 from cubake.spec.recipe import Placement
+from cubake.words import printable
 
 EPOCH = 946_684_800
-"""The time of every file: the start of 2000, since zip and others refuse 1970."""
+"""Every file gets this time, the start of 2000. Zip and other formats cannot store 1970."""
 _CHUNK = 1 << 20
 
 
@@ -25,6 +30,8 @@ class File:
     open: Callable[[], IO[bytes]]
     mode: int = 0o644
     owner: tuple[int, int] = (0, 0)
+    archive: str = ""
+    """The name of the archive that the file comes from, for messages."""
 
     @classmethod
     def of(cls, content: bytes, mode: int = 0o644) -> "File":
@@ -63,7 +70,7 @@ Tree = dict[str, Entry]
 
 
 def plain_mode(mode: int) -> int:
-    """Only the executable bit survives, so that nobody's umask reaches a layer."""
+    """Keep only the executable bit, so that a layer does not depend on anybody's umask."""
     return 0o755 if mode & 0o100 else 0o644
 
 
@@ -73,17 +80,23 @@ def under(folder: str, tree: Tree) -> Tree:
 
 def inside(folder: str, tree: Tree) -> Tree:
     start = "" if folder == "." else f"{folder}/"
-    return {path.removeprefix(start): one for path, one in tree.items() if path.startswith(start)}
+    return {
+        path.removeprefix(start): entry for path, entry in tree.items() if path.startswith(start)
+    }
 
 
 def without_top_folder(tree: Tree) -> Tree:
-    """Source archives wrap their files in one folder."""
+    """Remove the single folder in which a source archive wraps its files, if there is one."""
     tops = {path.split("/")[0] for path in tree}
     return (inside(min(tops), tree) if len(tops) == 1 else {}) or tree
 
 
 def select(tree: Tree, pattern: str) -> Iterator[tuple[str, str]]:
-    """Each path that is, or lies in, a match; and that path from the match's own name on."""
+    """Yield each path that matches the pattern or lies in a folder that does.
+
+    With it comes the path's tail, which starts at the matching file or folder: the pattern `a/b`
+    gives `("a/b/c", "b/c")`.
+    """
     regex = _regex(pattern)
     for path in tree:
         if found := regex.match(path):
@@ -110,6 +123,19 @@ def links(tree: Tree, placements: Iterable[Placement], where: Path) -> Tree:
         for path, placed in _place(tree, placement, where)
         if not isinstance(tree[path], Folder)
     }
+
+
+def require_utf8_names(tree: Tree) -> None:
+    """Refuse names and link targets that are not UTF-8, which a manifest or SBOM cannot list."""
+    for path, entry in tree.items():
+        name = f"{path} -> {entry.target}" if isinstance(entry, Link) else path
+        if as_text(name) != name:
+            raise InputError(
+                f"The name {printable(as_text(name))} is not UTF-8, and its encoding is unknown.",
+                where=entry.archive if isinstance(entry, File) else "",
+                fix="Rename the file or pack it again with UTF-8 names, or leave it out with "
+                "`files.drop`.",
+            )
 
 
 class TarWriter:
@@ -139,11 +165,17 @@ class TarWriter:
         self.written[path] = entry
         self.file.write(tar_header(path, entry))
         if isinstance(entry, File):
-            digest = hashlib.sha256()
+            digest, size = hashlib.sha256(), 0
             with entry.open() as content:
                 while chunk := content.read(_CHUNK):
                     digest.update(chunk)
                     self.file.write(chunk)
+                    size += len(chunk)
+            if size != entry.size:
+                raise InputError(
+                    f"{printable(path)} changed its size while it was being read.",
+                    fix="Wait until nothing writes to it, and run the command again.",
+                )
             self.file.write(bytes(-entry.size % tarfile.BLOCKSIZE))
             self.sha256[path] = digest.hexdigest()
 

@@ -1,4 +1,4 @@
-"""One wheel for a board, outside any image."""
+"""Downloads a single wheel that fits a board, for use outside any image."""
 
 from pathlib import Path
 
@@ -11,12 +11,12 @@ from cubake.sources.pypi import Platform
 from cubake.spec.board import Board
 from cubake.store import Store
 
-# The Python of the boards' own Ubuntu 24.04 first.
+# 3.12 is tried first, because the boards' Ubuntu 24.04 ships it.
 _PYTHONS = ("3.12", "3.13", "3.14", "3.11", "3.10")
 
 
 def fetch_wheel(requirement: str, board: Board, store: Store) -> tuple[Path, str]:
-    """The wheel's place in the store, and its file name."""
+    """Return the wheel's path in the store, and its file name."""
     try:
         requirement = str(Requirement(requirement))
     except InvalidRequirement:

@@ -1,0 +1,1 @@
+"""Reads compressed streams and tar, zip and ar archives, and detects damage in them."""

@@ -1,8 +1,9 @@
-"""The Docker engine, through its SDK, and the client program that can drive BuildKit."""
+"""Connects to the Docker engine, and finds a `docker` program that can drive BuildKit."""
 
 import functools
 import os
 import re
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from cubake.errors import MachineError
 
 if TYPE_CHECKING:
     from docker import DockerClient
+    from requests import Response
 
 # Loading or saving a large image can be silent for minutes.
 _TIMEOUT_SECONDS = 1800
@@ -44,6 +46,20 @@ def inspect_image(client: "DockerClient", reference: str) -> dict[str, Any] | No
         return None
 
 
+def api_get(
+    client: "DockerClient", path: str, query: dict[str, str], *, stream: bool = False
+) -> "Response":
+    """A request to the engine's API, for the parameters that the SDK has no way to pass."""
+    from docker.errors import APIError
+
+    api = client.api
+    url = f"{api.base_url}/v{api.api_version}{path}"
+    response = api.get(url, params=query, stream=stream, timeout=api.timeout)
+    if not response.ok:
+        raise APIError(f"GET {path} failed", response, response.text.strip())
+    return response
+
+
 def architecture(client: "DockerClient") -> str:
     """The engine's CPU, which under Docker Desktop or DOCKER_HOST need not be ours."""
     return str(client.info()["Architecture"])
@@ -63,6 +79,30 @@ def build_client() -> Path | None:
         if version and int(version[1]) < _FIRST_CLIENT_WITHOUT_BUILDKIT:
             return program
     return None
+
+
+def is_snap(program: Path) -> bool:
+    """Each program in /snap/bin is a link to `snap`, which runs the real one confined."""
+    return program.resolve().name == "snap"
+
+
+def require_readable(program: Path, cache: Path) -> None:
+    """Raise an error if this `docker` is a snap that may not read files in the cache folder.
+
+    What a snap may read depends on the kernel and on its connections, so the program is asked to
+    load an empty file. That loads nothing, and the error names the file only if it did not open.
+    """
+    if not is_snap(program):
+        return
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(prefix="snap-probe-", dir=cache) as empty:
+        result = process.run([program, "load", "--input", empty.name], timeout=60)
+    if Path(empty.name).name in result.stderr:
+        raise MachineError(
+            f"Docker was installed as a snap, which may not read the cache folder {cache}.",
+            fix="Put the cache in a folder of your home that is not hidden: "
+            "`export CUBAKE_CACHE=~/cubake-cache`. Or replace the snap with apt's docker.io.",
+        )
 
 
 @functools.cache

@@ -1,1 +1,1 @@
-"""What a build needs of this machine, and how to supply what is missing."""
+"""Finds out what this machine lacks for a build, and installs it."""

@@ -1,17 +1,19 @@
-"""Looks at the machine, and changes nothing."""
+"""Checks which programs and services this machine has, without changing it."""
 
 import getpass
 import os
 import platform
 import shutil
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cubake import engine
 from cubake.errors import MachineError
+from cubake.host import tools
+from cubake.host.tools import DEBIAN_KEYRING as DEBIAN_KEYRING
+from cubake.store import Store
 
-DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 DOCKERD_LOG = "/var/log/dockerd.log"
 _SOCKET = Path("/var/run/docker.sock")
 _BINFMT = Path("/proc/sys/fs/binfmt_misc")
@@ -27,24 +29,32 @@ Command = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Need:
+    """Something that cubake uses, whether this machine has it, and how to supply it."""
+
     name: str
     met: bool
     state: str
     packages: tuple[str, ...] = ()
-    """To install. `a|b` is the first that apt has; a trailing `|` lets it have none."""
+    """The apt packages to install. `a|b` means the first that apt has, and `a|` may be absent."""
     commands: tuple[Command, ...] = ()
-    """To run as root afterwards."""
+    """The commands to run as root once the packages are installed."""
     advice: str = ""
-    """What only the user can do."""
+    """What the user must do if `setup` cannot supply it."""
+    optional: bool = False
+    """True if builds work without it. `state` then says what does not."""
+    conda_program: str = ""
+    """A program to take from conda-forge if apt did not supply it."""
 
 
 def survey(*, for_tests: bool = False) -> list[Need]:
+    """Everything that cubake uses, whether present or not. The tests' compilers come last."""
     needs = [_engine(), _buildkit_client(), _emulator(), _source_tools(), _registry_client()]
-    return [*needs, _test_registry(), _test_compilers()] if for_tests else needs
+    needs.append(_signer(optional=not for_tests))
+    return [*needs, _test_tools(), _test_compilers()] if for_tests else needs
 
 
 def system_note() -> str:
-    """What differs here from a plain Debian or Ubuntu machine."""
+    """Advice for a system other than plain Debian or Ubuntu, or an empty string."""
     if platform.system() != "Linux":
         name = "macOS" if platform.system() == "Darwin" else platform.system()
         return (
@@ -83,7 +93,7 @@ def _engine() -> Need:
         commands.append(_start_engine())
     if os.name == "posix" and os.geteuid():
         user = getpass.getuser()
-        # The group counts from the next login on, and the ACL until then.
+        # The group takes effect at the next login. The ACL gives access until then.
         packages += ("acl",)
         commands += [("usermod", "-aG", "docker", user)]
         commands += [("setfacl", "-m", f"user:{user}:rw", str(_SOCKET))]
@@ -100,14 +110,18 @@ def _start_engine() -> Command:
 
 def _buildkit_client() -> Need:
     if client := engine.build_client():
+        try:
+            engine.require_readable(client, Store.default().root)
+        except MachineError as error:
+            return Need("BuildKit client", False, error.what, advice=error.fix)
         return Need("BuildKit client", True, str(client))
-    # Docker's own packages and the distribution's do not mix. Debian 12's client needs no plug-in.
-    own = Path("/usr/share/doc/docker-ce-cli").exists()
+    # Docker Inc.'s packages conflict with the distribution's. Debian 12's client needs no plug-in.
+    from_docker_inc = Path("/usr/share/doc/docker-ce-cli").exists()
     return Need(
         "BuildKit client",
         False,
         "No `docker` with buildx is on PATH.",
-        ("docker-buildx-plugin|" if own else "docker-buildx|",),
+        ("docker-buildx-plugin|" if from_docker_inc else "docker-buildx|",),
         advice="If apt has no buildx, put one in ~/.docker/cli-plugins/docker-buildx.",
     )
 
@@ -136,16 +150,42 @@ def _source_tools() -> Need:
         "mmdebstrap": _program("mmdebstrap"),
         "debian-archive-keyring": DEBIAN_KEYRING.exists(),
     }
-    return _packages("Tools that fetch sources", present | {"git": _program("git")})
+    need = _packages("Tools that fetch sources", present | {"git": _program("git")})
+    if need.met and not tools.keyring_knows_debian_13():
+        state = "Debian's keyring is too old for Debian 13, so only locked packages can be used."
+        return replace(need, met=False, state=state, advice=tools.UPGRADE_KEYRING, optional=True)
+    return need
 
 
 def _registry_client() -> Need:
-    return _packages("Tool that publishes to registries", {"skopeo": _program("skopeo")})
+    need = _packages("Tool that publishes to registries", {"skopeo": _program("skopeo")})
+    if need.met and not tools.skopeo_keeps_digests():
+        state = "This skopeo is too old, so `publish` and `pull` cannot use an oci: repository."
+        return replace(need, met=False, state=state, advice=tools.UPGRADE_SKOPEO, optional=True)
+    return need
 
 
-def _test_registry() -> Need:
+def _signer(*, optional: bool) -> Need:
+    name, effect = "Tool that signs releases", "so --key cannot be used"
+    if not _program("cosign"):
+        return Need(
+            name,
+            False,
+            f"cosign is not installed, {effect}.",
+            ("cosign|",),
+            advice="`cubake setup` installs it if it can become root. Or put cosign 3 on PATH.",
+            optional=optional,
+            conda_program="cosign",
+        )
+    if not tools.cosign_knows_bundles():
+        state = f"This cosign is too old, {effect}."
+        return Need(name, False, state, advice=tools.UPGRADE_COSIGN, optional=optional)
+    return Need(name, True, "cosign")
+
+
+def _test_tools() -> Need:
     present = {name: _program(name) for name in ("docker-registry", "curl")}
-    return _packages("Tools for the tests of publishing", present)
+    return _packages("Tools for the tests", present | {"systemd": _program("systemd-analyze")})
 
 
 def _test_compilers() -> Need:

@@ -1,12 +1,15 @@
-"""`cubake doctor` and `cubake setup`."""
+"""Reports what this machine lacks (`cubake doctor`), and installs it (`cubake setup`)."""
 
 import os
 import re
 import shutil
 import sys
+import tempfile
+from pathlib import Path
 
 from cubake import process
 from cubake.errors import MachineError
+from cubake.host import conda_program
 from cubake.host.needs import Command, Need, survey, system_note
 from cubake.terminal import out, warn
 
@@ -14,16 +17,19 @@ _UPDATE = ("apt-get", "update", "-qq")
 # --no-remove: apt must never take out another Docker to make room for its own.
 _INSTALL = ("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-y", "-qq")
 _INSTALL_FLAGS = ("--no-install-recommends", "--no-remove")
+_LOCAL_PROGRAMS = Path("/usr/local/bin")
 
 
 def doctor() -> None:
-    if unmet := _report(survey()):
-        raise _not_ready(unmet, "Run `cubake setup`." if shutil.which("apt-get") else "")
+    """Print the state of each need, and raise an error if this machine cannot build."""
+    unmet = _report(survey())
+    can_help = shutil.which("apt-get") and any(need.packages or need.commands for need in unmet)
+    _require(unmet, "Run `cubake setup`." if can_help else "")
     out.print("This machine can build.")
 
 
 def setup(*, for_tests: bool = False) -> None:
-    """For the tests an engine is wanted but not required: those that need one skip."""
+    """Install and start what is missing. The tests need only their compilers, and skip the rest."""
     try:
         _supply(for_tests)
     except MachineError as error:
@@ -33,54 +39,71 @@ def setup(*, for_tests: bool = False) -> None:
 
 
 def _supply(for_tests: bool) -> None:
-    if not (unmet := _report(survey(for_tests=for_tests))):
-        return
-    if not shutil.which("apt-get"):
-        raise _not_ready(unmet, "")
-    wanted = [package for need in unmet for package in need.packages]
+    unmet = _report(survey(for_tests=for_tests))
+    packages = [package for need in unmet for package in need.packages]
     afterwards = [command for need in unmet for command in need.commands]
-    commands = [*([_UPDATE, _install(wanted)] if wanted else []), *afterwards]
-    as_root = _way_to_root()
-    if commands and as_root is None:
+    if not (packages or afterwards) or not shutil.which("apt-get"):
+        return _require(unmet, "")
+    if (as_root := _root_prefix()) is None:
+        commands = [*([_UPDATE, _install_command(packages)] if packages else []), *afterwards]
         lines = "\n".join(f"  {process.shell_line(command)}" for command in commands)
-        raise _not_ready(unmet, f"Run these as root, then try again:\n{lines}")
-
-    def run(command: Command) -> None:
-        out.print(f"$ {process.shell_line([*(as_root or ()), *command])}", style="bold")
-        if code := process.attach([*(as_root or ()), *command]):
-            warn(f"That command ended with code {code}.")
-
-    if wanted:
-        run(_UPDATE)
-        run(_install(wanted))  # Chosen anew: only now does apt know what there is.
+        return _require(unmet, f"Run these as root, then try again:\n{lines}")
+    if packages:
+        _run(*as_root, *_UPDATE)
+        # The alternatives are chosen after the update, when apt knows which packages exist.
+        _run(*as_root, *_install_command(packages))
     for command in afterwards:
-        run(command)
-    if unmet := _report(survey(for_tests=for_tests)):
-        raise _not_ready(unmet, "The output above shows what went wrong.")
+        _run(*as_root, *command)
+    for need in unmet:
+        if need.conda_program and not shutil.which(need.conda_program):
+            _install_from_conda(need.conda_program, as_root)
+    _require(_report(survey(for_tests=for_tests)), "The output above shows what went wrong.")
+
+
+def _run(*command: str) -> None:
+    out.print(f"$ {process.shell_line(command)}", style="bold")
+    if code := process.attach(command):
+        warn(f"That command ended with code {code}.")
+
+
+def _install_from_conda(name: str, as_root: Command) -> None:
+    out.print(f"apt did not supply {name}. Downloading it from conda-forge.")
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            program = conda_program.download(name, Path(scratch))
+        except MachineError as error:
+            return warn(error.what)
+        _run(*as_root, "install", "-D", str(program), str(_LOCAL_PROGRAMS / name))
 
 
 def _report(needs: list[Need]) -> list[Need]:
+    """Print a line for each need, and return the unmet ones."""
     if note := system_note():
         out.print(note)
     for need in needs:
-        out.print(
-            "ok       " if need.met else "missing  ", style="green" if need.met else "red", end=""
-        )
+        lacking = ("limited", "yellow") if need.optional else ("missing", "red")
+        word, color = ("ok", "green") if need.met else lacking
+        out.print(f"{word:<9}", style=color, end="")
         out.print(f"{need.name}: {need.state}")
     return [need for need in needs if not need.met]
 
 
-def _not_ready(unmet: list[Need], fix: str) -> MachineError:
-    lines = [fix or system_note(), *(need.advice for need in unmet)]
-    return MachineError(
-        f"This machine cannot build yet. It lacks: {', '.join(need.name for need in unmet)}.",
-        fix="\n".join(filter(None, lines)),
-    )
+def _require(unmet: list[Need], fix: str) -> None:
+    """Warn of the unmet needs that are optional, and raise an error for the others."""
+    for need in unmet:
+        if need.optional:
+            warn(f"{need.state} {need.advice}")
+    if required := [need for need in unmet if not need.optional]:
+        names = ", ".join(need.name for need in required)
+        lines = [fix or system_note(), *(need.advice for need in required)]
+        raise MachineError(
+            f"This machine cannot build yet. It lacks: {names}.", fix="\n".join(filter(None, lines))
+        )
 
 
-def _install(wanted: list[str]) -> Command:
+def _install_command(packages: list[str]) -> Command:
     chosen = []
-    for alternatives in wanted:
+    for alternatives in packages:
         *first, fallback = alternatives.split("|")
         chosen.append(next(filter(_apt_has, first), fallback))
     return (*_INSTALL, *_INSTALL_FLAGS, *filter(None, chosen))
@@ -91,12 +114,13 @@ def _apt_has(package: str) -> bool:
     return bool(re.match(rf"{re.escape(package)}:\n.*\n  Candidate: \d", policy))
 
 
-def _way_to_root() -> Command | None:
+def _root_prefix() -> Command | None:
+    """The words that make a command run as root, or None if this user cannot become root."""
     if os.geteuid() == 0:
         return ()
     if not shutil.which("sudo"):
         return None
-    # -v asks for the password, which takes a terminal.
+    # -v asks for the password, which needs a terminal.
     allowed = not process.run(["sudo", "-n", "true"]).code
     return (
         ("sudo",)

@@ -1,20 +1,38 @@
-"""Signs a release's manifest with cosign, and verifies such a signature."""
+"""Signs a release's manifest with cosign, and verifies such a signature.
 
+Both work offline, and cosign 2.5, 2.6 and 3 read each other's signatures.
+"""
+
+import json
 import shutil
+import tempfile
 from pathlib import Path
 
 from cubake import process
 from cubake.errors import FailedError, InputError, MachineError
+from cubake.host import tools
 from cubake.onboard.manifest import MANIFEST, SIGNATURE
+
+# Only the given key is trusted. Without this empty list of authorities, cosign 2 would download
+# Sigstore's list.
+_NO_AUTHORITIES = {"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}
+# cosign 3 needs this flag to stay offline, and cosign 2.5 rejects it.
+_NO_SIGNING_SERVICES = "--use-signing-config=false"
 
 
 def check_signature(folder: Path, key: str) -> None:
+    """Raise an error unless the release in `folder` was signed by the owner of this public key."""
     if not (folder / SIGNATURE).exists():
         raise FailedError(
             "The release is unsigned.", where=str(folder), fix="Get a signed one, or give no --key."
         )
-    # The signature was made offline, so there is no entry in a transparency log to look for.
-    result = _cosign("verify-blob", key, folder, "--insecure-ignore-tlog")
+    _require_cosign()
+    with tempfile.TemporaryDirectory() as scratch:
+        trusted_root = Path(scratch, "trusted-root.json")
+        trusted_root.write_text(json.dumps(_NO_AUTHORITIES))
+        # The signature was made offline, so there is no entry in a transparency log to look for.
+        flags = ["--insecure-ignore-tlog", f"--trusted-root={trusted_root}"]
+        result = _cosign("verify-blob", key, folder, *flags)
     if result.code:
         raise FailedError(
             f"The signature does not hold for this key:\n{result.complaint}",
@@ -24,14 +42,19 @@ def check_signature(folder: Path, key: str) -> None:
 
 
 def signature_state(folder: Path, checked_with: str | None) -> str:
+    """A few words on the signature. `checked_with` is the key that `check_signature` accepted."""
     if checked_with:
         return "the signature holds"
     return "signed; give --key to check by whom" if (folder / SIGNATURE).exists() else "unsigned"
 
 
 def sign(folder: Path, key: str) -> str:
-    offline = ("--use-signing-config=false", "--tlog-upload=false")
-    result = _cosign("sign-blob", key, folder, "--yes", *offline)
+    """Sign the manifest in `folder` with this private key, and return the signature's file name."""
+    _require_cosign()
+    flags = ["--yes", "--tlog-upload=false"]
+    if tools.accepts("cosign", "sign-blob", _NO_SIGNING_SERVICES):
+        flags.append(_NO_SIGNING_SERVICES)
+    result = _cosign("sign-blob", key, folder, *flags)
     if result.code:
         raise InputError(
             f"cosign could not sign:\n{result.complaint}",
@@ -40,8 +63,16 @@ def sign(folder: Path, key: str) -> str:
     return SIGNATURE
 
 
-def _cosign(action: str, key: str, folder: Path, *flags: str) -> process.Result:
+def _require_cosign() -> None:
     if not shutil.which("cosign"):
-        raise MachineError("cosign is not installed.", fix="Install cosign 3, or give no --key.")
-    bundle = f"--bundle={folder / SIGNATURE}"
-    return process.run(["cosign", action, f"--key={key}", bundle, *flags, folder / MANIFEST])
+        raise MachineError("cosign is not installed.", fix="Run `cubake setup`, or give no --key.")
+    if not tools.cosign_knows_bundles():
+        raise MachineError(
+            "This cosign is too old for the signature format of a release.",
+            fix=tools.UPGRADE_COSIGN,
+        )
+
+
+def _cosign(action: str, key: str, folder: Path, *flags: str) -> process.Result:
+    bundle = ["--new-bundle-format", f"--bundle={folder / SIGNATURE}"]
+    return process.run(["cosign", action, f"--key={key}", *bundle, *flags, folder / MANIFEST])

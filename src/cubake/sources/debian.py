@@ -1,6 +1,7 @@
-"""Debian packages, resolved by apt in a folder of its own, with no root or effect on the host."""
+"""Resolves Debian packages with apt in a private folder, without root or any change to the host."""
 
 import functools
+import re
 import shlex
 import shutil
 from dataclasses import asdict, dataclass
@@ -9,12 +10,14 @@ from urllib.parse import quote, unquote
 
 from cubake import process
 from cubake.errors import InputError, MachineError
-from cubake.host.needs import DEBIAN_KEYRING
+from cubake.host.tools import DEBIAN_KEYRING, UPGRADE_KEYRING
 from cubake.sources.mirrors import Mirrors
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint
 
 _SECURITY_POOL = "pool/updates/"
+# How apt reports a key that the keyring lacks, when it verifies with gpgv and with sqv.
+_UNKNOWN_KEY = re.compile(r"NO_PUBKEY|Missing key")
 
 
 @dataclass(frozen=True)
@@ -87,11 +90,17 @@ class Archive:
         sources.touch(mode=0o600)
         sources.write_text(
             "".join(
-                f"deb [signed-by={DEBIAN_KEYRING}] {url} {one} main\n"
-                for one, url in suites.items()
+                f"deb [signed-by={DEBIAN_KEYRING}] {url} {name} main\n"
+                for name, url in suites.items()
             )
         )
         result = _apt(folder, "update", "-qq", "--error-on=any")
+        if result.code and _UNKNOWN_KEY.search(result.stderr):
+            raise MachineError(
+                f"Debian {suite}'s package lists are signed with a key that is not in "
+                f"{DEBIAN_KEYRING}. That keyring is probably too old, as Ubuntu 22.04's is.",
+                fix=UPGRADE_KEYRING,
+            )
         if result.code:
             raise MachineError(
                 f"Debian's package lists could not be read:\n{result.complaint}",
@@ -115,8 +124,11 @@ class Archive:
                 fix="Run `cubake setup`, or set `debian` and `debian_security` in mirrors.yaml.",
             )
         with self.store.scratch() as scratch:
-            empty = ["--mode=chrootless", "--variant=extract", "--skip=update,cleanup"]
-            result = process.run(["mmdebstrap", *empty, "stable", scratch / "root"])
+            # As root, mmdebstrap refuses chrootless mode because packages' scripts could harm the
+            # host. Here it has no package lists, so it installs nothing and runs no script.
+            skip = "--skip=check/chrootless,update,cleanup"
+            flags = ["--mode=chrootless", "--variant=extract", skip]
+            result = process.run(["mmdebstrap", *flags, "stable", scratch / "root"])
             sources = scratch / "root/etc/apt/sources.list"
             words = sources.read_text().split() if sources.exists() else []
         if urls := [word.rstrip("/") for word in words if "://" in word]:

@@ -22,7 +22,8 @@ def install(session: nox.Session, pins: str = "run") -> None:
 def setup(session: nox.Session) -> None:
     """Install and start what this machine lacks."""
     install(session)
-    session.run("cubake", "setup", *(["--for-tests"] if "test" in sys.argv else []))
+    for_tests = {"test", "test-slow"} & set(sys.argv)
+    session.run("cubake", "setup", *(["--for-tests"] if for_tests else []))
 
 
 def add_build_session(image: str) -> None:
@@ -64,9 +65,16 @@ def lock(session: nox.Session) -> None:
 
 @nox.session
 def test(session: nox.Session) -> None:
-    """Run the tests."""
+    """Run the tests, except the slow ones."""
     install(session, "dev")
     session.run("pytest", *session.posargs)
+
+
+@nox.session(name="test-slow")
+def test_slow(session: nox.Session) -> None:
+    """Run the slow tests, which `test` leaves out."""
+    install(session, "dev")
+    session.run("pytest", "-m", "slow", *session.posargs)
 
 
 @nox.session

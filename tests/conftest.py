@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 import signal
 from dataclasses import dataclass
 
@@ -29,8 +30,12 @@ def why_no_engine():
 
 
 def pytest_runtest_setup(item):
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
     if item.get_closest_marker("docker") and (reason := why_no_engine()):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        give_up(reason)
+    for program in (name for marker in item.iter_markers("needs") for name in marker.args):
+        if not shutil.which(program):
+            give_up(f"{program} is not installed. Run `cubake setup --for-tests`.")
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
-"""Published wheels: a gigabyte to download, so only with CUBAKE_TEST_REAL_WHEELS=1."""
+"""Published wheels: a gigabyte to download, so they are among the slow tests."""
 
-import os
 import re
 import zipfile
 from collections import Counter
@@ -15,12 +14,7 @@ from cubake.inventory.read import read_path
 from cubake.sources.wheel import fetch_wheel
 from cubake.store import Store
 
-pytestmark = [
-    pytest.mark.skipif(
-        not os.environ.get("CUBAKE_TEST_REAL_WHEELS"), reason="set CUBAKE_TEST_REAL_WHEELS=1"
-    ),
-    pytest.mark.timeout(1800),
-]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 # The user's own store, taken before a test replaces it, keeps the downloads between runs.
 DOWNLOADS = Store.default()
 

@@ -43,21 +43,18 @@ def run(script, folder):
 
 
 @pytest.mark.docker
+@pytest.mark.needs("cosign")
 def test_the_commands_download_verify_and_load(maker, project, cubake, hub, tmp_path, monkeypatch):
     project.write("notes/读 我's $(file) #1.md", "hello")
     maker.image["extra_files"] = ["notes"]
-    key = None
-    if shutil.which("cosign"):
-        monkeypatch.setenv("COSIGN_PASSWORD", "")
-        run("cosign generate-key-pair", project.root)
-        key = "cosign.key"
-    folder = maker.release(key=key)
+    monkeypatch.setenv("COSIGN_PASSWORD", "")
+    run("cosign generate-key-pair", project.root)
+    folder = maker.release(key="cosign.key")
     _, download, *then, docker_run = commands(published_card(cubake, hub))
     there = tmp_path / "mine" / folder.name
     run(download, tmp_path)
     assert cubake("verify", there).code == 0
-    if key:
-        shutil.copy("cosign.pub", there)
+    shutil.copy("cosign.pub", there)
     assert "Loaded image: cubake/mine" in run("".join(then), there)
     run("docker rmi cubake/mine", there)
     flags = project.catalog.board("here").docker_run

@@ -140,7 +140,7 @@ def test_an_absent_repository_is_bad_input(project, pull, anywhere):
     assert (result.code, "private" in result.err) == (2, True)
 
 
-@pytest.mark.skipif(not shutil.which("cosign"), reason="cosign is not installed")
+@pytest.mark.needs("cosign")
 def test_a_key_is_checked_before_the_layers_come(maker, cubake, pull, hubs, monkeypatch):
     monkeypatch.setenv("COSIGN_PASSWORD", "secret")
     for name in ("ours", "theirs"):

@@ -72,7 +72,7 @@ def test_the_board_can_name_another_model_folder(maker, board, tmp_path):
     assert board.ask()["arguments"][1] == str(tmp_path / "ssd/m.gguf")
 
 
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
+@pytest.mark.needs("systemd-analyze")
 def test_systemd_accepts_the_units(maker, board):
     board.ok(maker.release(), "install")
     command = ["systemd-analyze", "verify", *board.units.glob("*.service")]

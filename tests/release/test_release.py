@@ -93,7 +93,7 @@ def test_verify_names_each_file(maker, cubake):
     }
 
 
-@pytest.mark.skipif(not shutil.which("cosign"), reason="cosign is not installed")
+@pytest.mark.needs("cosign")
 def test_a_signature_holds_for_its_key_and_its_bytes_alone(maker, cubake, monkeypatch):
     monkeypatch.setenv("COSIGN_PASSWORD", "secret")
     for name in ("ours", "theirs"):

@@ -1,7 +1,5 @@
 """Real uv against an index on loopback, and real apt against Debian."""
 
-import shutil
-
 import pytest
 from support.project import tar_of, wheel_of
 
@@ -71,6 +69,7 @@ def test_an_sdist_is_locked_without_being_built(cubake, project, index):
     assert locked(project) == {"app": ["code-1.0.tar.gz"]}
 
 
+@pytest.mark.needs("mmdebstrap")
 def test_versions_move_only_on_update(cubake, project, index):
     project.recipe("app", "sources: [{pypi: blas}]")
     cubake("lock", "mine")
@@ -80,8 +79,6 @@ def test_versions_move_only_on_update(cubake, project, index):
     assert (stale.code, "does not match the recipes" in stale.err) == (2, True)
     cubake("lock", "mine")
     assert locked(project)["app"] == ["blas-2.0-py3-none-any.whl", "extra-1.0-py3-none-any.whl"]
-    if not shutil.which("mmdebstrap"):
-        pytest.skip("--update also resolves Debian's packages, and mmdebstrap is not installed")
     cubake("lock", "mine", "--update")
     assert locked(project)["app"][0] == "blas-3.0-py3-none-any.whl"
 
@@ -100,7 +97,7 @@ def test_a_lock_of_a_later_format_says_to_upgrade(cubake, project):
     assert (result.code, "Upgrade cubake" in result.err) == (2, True)
 
 
-@pytest.mark.skipif(not shutil.which("mmdebstrap"), reason="mmdebstrap is not installed")
+@pytest.mark.needs("mmdebstrap")
 def test_a_debian_pin_that_left_the_archive_is_replaced_in_the_cache_alone(project, store, capsys):
     project.recipe("app", "sources: [{debian: hello}]")
     project.image("mine", "[app]")

@@ -1,0 +1,35 @@
+"""Every test that is written is run, by the session `test` or by `test-slow`."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def run_pytest(*arguments, **variables):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
+    env = os.environ | variables
+    return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=110)
+
+
+@pytest.mark.needs("git")
+def test_every_tracked_test_file_is_collected():
+    listing = ["git", "-c", f"safe.directory={ROOT}", "ls-files", ":(glob)**/test_*.py"]
+    tracked = subprocess.check_output(listing, cwd=ROOT, text=True, timeout=60).splitlines()
+    result = run_pytest("--collect-only", "-m", "slow or not slow")
+    assert result.returncode == 0, result.stdout
+    collected = {line.partition("::")[0] for line in result.stdout.splitlines()}
+    assert "tests/build/test_layers.py" in tracked
+    assert [path for path in tracked if path not in collected and (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize(("ci", "outcome"), [("", "1 skipped"), ("true", "1 error")])
+def test_a_missing_program_fails_under_ci_and_skips_elsewhere(tmp_path, ci, outcome):
+    test = f"{__file__}::test_every_tracked_test_file_is_collected"
+    summary = run_pytest(test, CI=ci, PATH=str(tmp_path)).stdout
+    assert "git is not installed" in summary
+    assert outcome in summary

@@ -6,10 +6,11 @@ A file appears under its final name whole or not at all, so a reader needs no lo
 import hashlib
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +18,8 @@ from typing import IO
 
 import platformdirs
 
-from cubake.errors import MAKE_ROOM, MachineError
-from cubake.terminal import err, human_size
+from cubake.errors import MAKE_ROOM, FailedError, MachineError
+from cubake.terminal import err, human_size, warn
 
 STORE_FORMAT = 1
 _held: dict[Path, IO[str]] = {}
@@ -27,6 +28,12 @@ _held: dict[Path, IO[str]] = {}
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sha256_of_json(document: object) -> str:
+    """The sha256 of a document as canonical JSON: sorted keys, no spaces, ASCII only."""
+    canonical = json.dumps(document, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()
 
 
 def fingerprint(*parts: object) -> str:
@@ -89,6 +96,31 @@ class Store:
     def has(self, sha256: str) -> bool:
         return self.blob(sha256).is_file()
 
+    def discard_if_damaged(self, sha256: str) -> bool:
+        """Hashes the file, if it is here, and removes it unless it matches its name."""
+        if not self.has(sha256) or sha256_of(self.blob(sha256)) == sha256:
+            return False
+        self.blob(sha256).unlink(missing_ok=True)
+        warn(f"{self.blob(sha256)} in the cache was damaged, and has been removed.")
+        return True
+
+    def verified(self, sha256: str) -> Path:
+        """The path of a built file that is about to leave the store, after hashing it."""
+        self.verify([sha256])
+        return self.blob(sha256)
+
+    def verify(self, hashes: Iterable[str]) -> None:
+        """Removes all that are damaged before it fails, so that one build mends them all."""
+        lost = [
+            sha256 for sha256 in hashes if self.discard_if_damaged(sha256) or not self.has(sha256)
+        ]
+        if lost:
+            raise FailedError(
+                "A file of this build in the cache is damaged or missing.",
+                where=str(self.blob(lost[0])),
+                fix="Run `cubake build` for the image, which makes that file again.",
+            )
+
     def adopt(self, file: Path, sha256: str | None = None) -> str:
         """Move a finished file in from one of the store's own folders."""
         sha256 = sha256 or sha256_of(file)
@@ -101,13 +133,16 @@ class Store:
     def recall(self, key: str) -> str | None:
         """The sha256 of what `derive` made for this key, if it is still here."""
         note = self.root / "keys" / key
-        sha256 = note.read_text() if note.is_file() else ""
-        return sha256 if self.has(sha256) else None
+        sha256 = note.read_text(errors="replace") if note.is_file() else ""
+        return sha256 if re.fullmatch("[0-9a-f]{64}", sha256) and self.has(sha256) else None
 
-    def derive(self, key: str, make: Callable[[Path], object]) -> str:
-        """The sha256 of the file that `make` writes. It runs once per key, across processes."""
+    def derive(self, key: str, make: Callable[[Path], object], *, verify: bool = False) -> str:
+        """The sha256 of the file that `make` writes. It runs once per key, across processes.
+
+        With `verify`, a file that is already here is hashed, and made again if it is damaged.
+        """
         with self.lock(key, "the same step"):
-            if sha256 := self.recall(key):
+            if (sha256 := self.recall(key)) and not (verify and self.discard_if_damaged(sha256)):
                 return sha256
             with self.scratch(key) as scratch:
                 make(scratch / "result")

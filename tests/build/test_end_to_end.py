@@ -1,6 +1,7 @@
 """Real builds for Thor: BuildKit, nvcc, and containers under QEMU where the host is not Arm."""
 
 import json
+import re
 import subprocess
 import tarfile
 import uuid
@@ -129,6 +130,36 @@ def test_cmake_cross_compiles_cuda_and_the_compiler_cache_outlives_a_failure(bui
     result = build("[r]")
     assert result.code == 0, result.err
     assert b"libcuda.so.1" in in_layer(store, "bin/out")
+
+
+def test_cuda_compiles_to_the_same_bytes_whatever_the_process_ids(build, project, store):
+    kernel = "namespace { __global__ void k() {} }\nstatic int ran = (k<<<1, 1>>>(), 0);\n"
+    for name in ("a", "b"):
+        project.write(f"recipes/code/{name}.cu", kernel)
+    project.write("recipes/code/main.cu", "int main() {}")
+    script = """
+        for skipped in $(seq "$SKIP"); do /bin/true; done
+        mkdir ../build/out
+        nvcc -c a.cu -o ../build/out/a.o
+        ccache nvcc -o ../build/out/b.o -c b.cu
+        nvcc -lib a.cu -o ../build/out/a.a
+        nvcc -rdc=true a.cu main.cu -o ../build/out/program
+        """
+    made = []
+    for skip in (1, 50):
+        # A new variable makes BuildKit run the step again, and the loop moves the process IDs.
+        env = {"SKIP": str(skip), "RUN": str(uuid.uuid4()), "CCACHE_RECACHE": "1"}
+        compiled(
+            project, {"kind": "script", "script": script, "env": env}, sources=[{"path": "code"}]
+        )
+        result = build("[r]")
+        assert result.code == 0, result.err
+        made.append(
+            [in_layer(store, f"bin/out/{name}") for name in ("a.o", "b.o", "a.a", "program")]
+        )
+    assert made[0] == made[1]
+    seeds = [set(re.findall(rb"_GLOBAL__N__\w+?_cu_([0-9a-f]{8})", file)) for file in made[0][:2]]
+    assert (len(seeds[0]), len(seeds[0] | seeds[1])) == (1, 2)
 
 
 def test_users_text_stays_text_in_make_the_environment_and_the_image(build, project, store, client):

@@ -192,3 +192,14 @@ def test_a_foreign_base_comes_from_its_registry_and_never_goes_to_a_hub(
     assert (layers[0], len(layers)) == (f"sha256:{base}", 3)
     assert client.images.pull(whole).attrs["RootFS"]["Layers"] == layers
     client.images.remove(whole)
+
+
+def test_an_executable_extra_file_is_executable_again(maker, cubake, project, pull, to):
+    project.write("tools/start.sh", "#!/bin/sh").chmod(0o755)
+    project.write("tools/notes", "")
+    maker.image["extra_files"] = ["tools"]
+    maker.release()
+    assert cubake("publish", "mine", "--to", to).code == 0
+    assert pull(to, "-o", "here").code == 0
+    modes = {path.name: path.stat().st_mode & 0o100 for path in project.root.glob("here/extra/*/*")}
+    assert modes == {"start.sh": 0o100, "notes": 0}

@@ -74,7 +74,7 @@ def test_it_refuses_options_that_were_changed_after_the_build(maker, cubake, pro
     }
     project.write("images/mine/image.yaml", json.dumps(image))
     result = cubake("release", "mine")
-    assert (result.code, "server has other options" in result.err) == (2, True)
+    assert (result.code, "server: manifest.options.gpu" in result.err) == (2, True)
 
 
 def test_verify_names_each_file(maker, cubake):

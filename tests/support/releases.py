@@ -7,8 +7,10 @@ from pathlib import Path
 
 from cubake.build.buildkit import BuildKit
 from cubake.build.built import BuiltLayer
+from cubake.build.identity import origin_of
 from cubake.build.image import assemble
 from cubake.build.steps import Planner
+from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResult, CheckResults
 from cubake.pipeline.build import ImageBuild
 from cubake.pipeline.release import release
@@ -64,13 +66,15 @@ class Maker:
             blob = store.derive(step.key, lambda path, step=step: step.make(path, print))
             size = store.blob(blob).stat().st_size
             layers.append(BuiltLayer(recipe=step.component.name, sha256=blob, size=size))
-        built = assemble(build.stack, layers).model_copy(update={"locks": pins.as_files()})
+        record = {"locks": pins.as_files(), "origin": origin_of(catalog, build.stack, steps)}
+        built = assemble(build.stack, layers).model_copy(update=record)
         built.save(store)
         if status:
             results = (CheckResult(recipe="server", name="a", gpu=False, status=status, detail=""),)
-            CheckResults(image="mine", digest=built.digest, emulated=False, results=results).save(
-                store
-            )
+            checks = check_hashes(catalog, build.stack)
+            CheckResults(
+                image="mine", digest=built.digest, emulated=False, results=results, checks=checks
+            ).save(store)
         return built
 
     def release(self, version="1", sources=(), **options):

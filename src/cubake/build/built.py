@@ -1,12 +1,15 @@
 """The record of a finished build: an image's config, and its layers in the store."""
 
 import hashlib
+import json
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import ValidationError
 
 from cubake.errors import InputError
 from cubake.spec.manifest import Record
-from cubake.store import Store, write_whole
+from cubake.store import Store, fingerprint, sha256_of_json, write_whole
 
 
 class BuiltLayer(Record):
@@ -18,6 +21,20 @@ class BuiltLayer(Record):
     """Only a `layer` lies wholly under the prefix. `inherited` ones are a foreign base's."""
     made_from: dict[str, str] = {}
     """For what was compiled: source.tar and patches.tar, by their sha256 in the store."""
+
+
+class BuildOrigin(Record):
+    """The project that a build belongs to, and what it was made from."""
+
+    project: str
+    """The project's folder."""
+    spec: dict[str, Any] = {}
+    """The image's settings and each layer's key document. Empty for an image that was pulled."""
+    spec_sha256: str = ""
+    replacements: dict[str, str] = {}
+    """The paths that --source gave, by recipe."""
+    locked: bool = False
+    """Whether --locked was given."""
 
 
 class BuiltImage(Record):
@@ -32,6 +49,8 @@ class BuiltImage(Record):
     outputs: tuple[str, ...] = ("image",)
     locks: dict[str, str] = {}
     """The text of the locks that were used, by file name."""
+    origin: BuildOrigin | None = None
+    """None in a record of cubake 0.1.0."""
 
     @property
     def tag(self) -> str:
@@ -46,21 +65,56 @@ class BuiltImage(Record):
     def size(self) -> int:
         return sum(layer.size for layer in self.layers)
 
+    @property
+    def blobs(self) -> list[str]:
+        """The sha256 of each of its files in the store."""
+        return [blob for layer in self.layers for blob in (layer.sha256, *layer.made_from.values())]
+
     def save(self, store: Store) -> None:
-        write_whole(_record(store, self.name), self.model_dump_json(indent=1))
+        """Records it as the last build of this name, and as the last one of its project."""
+        text = self.model_dump_json(indent=1)
+        if self.origin:
+            write_whole(record_path(store, self.name, Path(self.origin.project)), text)
+        write_whole(record_path(store, self.name), text)
 
     @classmethod
-    def load(cls, store: Store, name: str) -> "BuiltImage":
-        """The last good build of the image."""
-        record = _record(store, name)
-        if record.is_file():
-            built = cls.model_validate_json(record.read_bytes())
-            if all(store.has(layer.sha256) for layer in built.layers):
-                return built
-        raise InputError(
-            f"The image '{name}' has not been built here.", fix=f"Run `cubake build {name}`."
-        )
+    def load(cls, store: Store, name: str, project: Path | None = None) -> "BuiltImage":
+        """The last good build of the image in `project`, or else in any folder."""
+        built = cls.read(store, name, project)
+        if built and all(store.has(layer.sha256) for layer in built.layers):
+            return built
+        problem = "has lost a layer in the cache" if built else "has not been built here"
+        raise InputError(f"The image '{name}' {problem}.", fix=f"Run `cubake build {name}`.")
+
+    @classmethod
+    def read(cls, store: Store, name: str, project: Path | None = None) -> "BuiltImage | None":
+        """The record that `load` would take, whether or not its layers are still there."""
+        built = None
+        for record in (record_path(store, name), record_path(store, name, project)):
+            try:
+                built = cls.model_validate_json(record.read_bytes()) if record.is_file() else built
+            except ValidationError:
+                built = None
+            if record.is_file() and not (built and built._is_consistent()):
+                raise InputError(
+                    f"The cache's record of the build of '{name}' is damaged.",
+                    where=str(record),
+                    fix=f"Run `cubake build {name}`, which writes it again.",
+                )
+        return built
+
+    def _is_consistent(self) -> bool:
+        """A changed byte may leave valid JSON, but not the hashes that the record repeats."""
+        origin = self.origin
+        if origin and origin.spec and sha256_of_json(origin.spec) != origin.spec_sha256:
+            return False
+        try:
+            diff_ids = json.loads(self.config).get("rootfs", {}).get("diff_ids")
+        except (ValueError, AttributeError):
+            return False
+        return diff_ids in (None, [f"sha256:{layer.sha256}" for layer in self.layers])
 
 
-def _record(store: Store, name: str) -> Path:
-    return store.root / "images" / f"{name}.json"
+def record_path(store: Store, name: str, project: Path | None = None) -> Path:
+    suffix = f"@{fingerprint(str(project.resolve()))[:16]}" if project else ""
+    return store.root / "images" / f"{name}{suffix}.json"

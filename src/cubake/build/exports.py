@@ -50,13 +50,14 @@ def zip_of(built: BuiltImage, store: Store) -> Path:
                     with file.open() as content, archive.open(member, "w") as packed:
                         shutil.copyfileobj(content, packed)
 
-    return store.blob(store.derive(fingerprint("zip", [one.sha256 for one in built.layers]), make))
+    key = fingerprint("zip", [layer.sha256 for layer in built.layers])
+    return store.blob(store.derive(key, make, verify=True))
 
 
 def _merged(built: BuiltImage, store: Store, archives: Archives) -> Tree:
     tree: Tree = {}
     for layer in (one for one in built.layers if one.role == "layer"):
-        tree |= inside(PREFIX, archives.read(store.blob(layer.sha256), "layer.tar"))
+        tree |= inside(PREFIX, archives.read(store.verified(layer.sha256), "layer.tar"))
     return tree
 
 

@@ -7,10 +7,10 @@ from functools import cached_property
 from cubake import engine
 from cubake.build.built import BuiltImage, BuiltLayer
 from cubake.build.image import ensure_loaded
-from cubake.build.materials import local_input
 from cubake.errors import InputError
 from cubake.sources import oci
 from cubake.sources.fetch import Fetcher
+from cubake.sources.local import local_input
 from cubake.sources.lock import Pins
 from cubake.spec.manifest import Input
 from cubake.spec.source import ForeignImage

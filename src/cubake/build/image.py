@@ -108,6 +108,7 @@ def ensure_loaded(client: "DockerClient", built: BuiltImage, store: Store) -> st
     if image_id := loaded_id(client, built):
         return image_id
     for known in dict.fromkeys([_layers_in_engine(client, built), 0]):
+        store.verify(layer.sha256 for layer in built.layers[known:])
         complaint = _send(client, _archive(built, store, known))
         if not complaint and (image_id := loaded_id(client, built)):
             return image_id

@@ -10,7 +10,8 @@ from packaging.utils import canonicalize_name
 from cubake.errors import InputError
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
-from cubake.sources.folders import folder_tree
+from cubake.sources.local import COPY_NAME, stored_copy
+from cubake.sources.local import local_input as local_input  # moved
 from cubake.sources.lock import Pins
 from cubake.sources.resolve import LISTED
 from cubake.sources.tree import File, Folder, Link, Tree
@@ -19,8 +20,9 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import PYTHON_FOLDER, Input
 from cubake.spec.model import Arch
 from cubake.spec.stack import Component, Stack
-from cubake.store import Store, fingerprint, sha256_of
+from cubake.store import Store
 
+Form = Literal["archive", "packed", "wrapped", "stand-in"]
 _MERGED_INTO_USR = ("bin", "sbin", "lib", "lib64")
 
 
@@ -32,13 +34,30 @@ class Piece:
     subdir: str = "."
     to: str = "."
     local: Path | None = None
-    form: Literal["archive", "packed", "wrapped", "stand-in"] = "archive"
+    form: Form = "archive"
     """`packed` stays one file. `wrapped` loses its top folder. A `stand-in` from --source may be
     shaped like the source that it replaces, or like that source's `subdir`."""
+    is_folder: bool = False
+    executable: bool = False
+    """Whether a local file has the executable bit, which its hash does not cover."""
+
+    @classmethod
+    def at(cls, path: Path, subdir: str = ".", to: str = ".", form: Form = "archive") -> "Piece":
+        """A local file or folder, as it is now."""
+        is_folder = path.is_dir()
+        executable = not is_folder and form != "packed" and File.at(path).mode == 0o755
+        return cls(local_input(path), subdir, to, path, form, is_folder, executable)
 
     @property
     def identity(self) -> tuple[str, ...]:
-        return self.input.sha256, self.input.file, self.subdir, self.to, self.form
+        mode = "x" if self.executable else ""
+        return self.input.sha256, self.input.file, self.subdir, self.to, self.form, mode
+
+    def stored(self, store: Store) -> Path:
+        """Its file in the store. A local source is copied there first, unless it has been."""
+        if self.local:
+            return stored_copy(self.local, self.input, store, is_folder=self.is_folder)
+        return store.blob(self.input.sha256)
 
 
 def pieces_of(catalog: Catalog, stack: Stack, pins: Pins, component: Component) -> list[Piece]:
@@ -50,12 +69,9 @@ def pieces_of(catalog: Catalog, stack: Stack, pins: Pins, component: Component) 
         place = source.subdir, source.to
         if local and source is component.replaced_source:
             wrapped = source.git or source.sdist or local.is_dir()
-            pieces.append(
-                Piece(local_input(local), *place, local, "stand-in" if wrapped else "archive")
-            )
+            pieces.append(Piece.at(local, *place, "stand-in" if wrapped else "archive"))
         elif source.path:
-            path = catalog.beside(component.file, source.path)
-            pieces.append(Piece(local_input(path), *place, path))
+            pieces.append(Piece.at(catalog.beside(component.file, source.path), *place))
         elif source.debian:
             pieces += [Piece(one, *place) for one in pins.debian[source_set(stack, source.debian)]]
         elif not source.pypi:
@@ -79,10 +95,7 @@ def patches_of(catalog: Catalog, layer: Component) -> list[Piece]:
                 "The folder has no .patch or .diff file.", where=str(path), fix="Check the path."
             )
         files += found
-    return [
-        Piece(local_input(file), to=f"{number:04}", local=file, form="packed")
-        for number, file in enumerate(files)
-    ]
+    return [Piece.at(file, to=f"{number:04}", form="packed") for number, file in enumerate(files)]
 
 
 def _with_local_wheel(wheels: list[Piece], local: Path, recipe: str) -> list[Piece]:
@@ -94,7 +107,7 @@ def _with_local_wheel(wheels: list[Piece], local: Path, recipe: str) -> list[Pie
             where=str(local),
             fix=f"Give a wheel of one of: {', '.join(piece.input.name for piece in wheels)}.",
         )
-    return [*others, Piece(local_input(local), local=local)]
+    return [*others, Piece.at(local)]
 
 
 def toolchain_pieces(
@@ -114,11 +127,14 @@ def tree_of(pieces: list[Piece], archives: Archives, store: Store) -> Tree:
     tree: Tree = {}
     for piece in pieces:
         name = posixpath.basename(piece.input.file)
-        path = piece.local or store.blob(piece.input.sha256)
-        content: Tree = (
-            {name: File.at(path)} if piece.form == "packed" else archives.read(path, name)
-        )
-        if piece.form in ("wrapped", "stand-in") and not path.is_dir():
+        path = piece.stored(store)
+        if piece.form == "packed":
+            content: Tree = {name: File.at(path)}
+        else:
+            content = archives.read(path, COPY_NAME if piece.is_folder else name)
+        if piece.executable and list(content) == [name] and isinstance(file := content[name], File):
+            content[name] = replace(file, mode=0o755)
+        if piece.form in ("wrapped", "stand-in") and not piece.is_folder:
             content = trees.without_top_folder(content)
         part = trees.inside(piece.subdir, content) or (content if piece.form == "stand-in" else {})
         if not part and piece.input.kind != "wheel":
@@ -162,19 +178,3 @@ def bootstrap_tree(packages: tuple[Input, ...], archives: Archives, store: Store
 def _is_own_alias(path: str, entry: trees.Entry) -> bool:
     """Such as /bin/x -> /usr/bin/x, which would point at itself once /bin is /usr/bin."""
     return isinstance(entry, Link) and entry.target == f"/usr/{path}"
-
-
-def local_input(path: Path) -> Input:
-    if path.is_file():
-        size, sha256 = path.stat().st_size, sha256_of(path)
-    else:
-        tree = folder_tree(path)
-        size = sum(entry.size for entry in tree.values() if isinstance(entry, File))
-        sha256 = fingerprint({name: _describe(entry) for name, entry in tree.items()})
-    return Input(kind="path", name=path.name, file=path.name, size=size, sha256=sha256)
-
-
-def _describe(entry: trees.Entry) -> object:
-    if isinstance(entry, File):
-        return entry.mode, entry.sha256()
-    return repr(entry)

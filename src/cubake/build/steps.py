@@ -1,8 +1,9 @@
 """A step per layer: its key in the store, the downloads that it needs, and how it is made."""
 
 import posixpath
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +11,8 @@ from cubake.build import in_stage, materials
 from cubake.build.buildkit import BuildKit
 from cubake.build.dockerfile import Renderer
 from cubake.build.foreign import ForeignBase
+from cubake.build.keys import LAYER_REVISION as LAYER_REVISION  # moved
+from cubake.build.keys import KeyDocument, KeyWriter, compile_key
 from cubake.build.layer import describe, write_base, write_layer
 from cubake.build.materials import Piece
 from cubake.build.stages import SystemStage, base_stage, compile_stage
@@ -19,17 +22,16 @@ from cubake.sources.lock import Pins
 from cubake.sources.tree import File, Link, Tree
 from cubake.sources.wanted import base_set, builder_set
 from cubake.spec.catalog import Catalog
-from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input, Manifest
-from cubake.spec.model import DEBIAN_ARCH, Arch
+from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input
+from cubake.spec.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.stack import Component, Stack
-from cubake.store import fingerprint
+from cubake.store import fingerprint, sha256_of_json
 
-# Raise it whenever this package would write other bytes for the same inputs.
-LAYER_REVISION = 1
 _INSTALL_SCRIPT = "install-debian.sh"
 # The engine mounts its own over these, and leaves empty ones behind.
 _ENGINE_LEFTOVERS = ("etc/hostname", "etc/hosts", "etc/resolv.conf", "dev/*", "cubake", "debs")
 
+Action = Literal["install", "unpack", "compile", "link"]
 OnOutput = Callable[[str], None]
 Context = dict[str, Path | bytes]
 
@@ -40,19 +42,29 @@ class _Tools:
 
     inputs: list[Input]
     downloads: tuple[Input, ...]
-    key: str
+    document: KeyDocument
     context: Callable[[], Context]
+    pieces: Sequence[Piece] = ()
 
 
 @dataclass(frozen=True)
 class Step:
     component: Component
-    action: Literal["install", "unpack", "compile", "link"]
+    action: Action
     key: str
     downloads: tuple[Input, ...]
     make: Callable[[Path, OnOutput], None]
     made_from: Callable[[], dict[str, Path]] = dict
     """The tars of what is compiled, in the store."""
+    document: KeyDocument = field(default_factory=dict)
+    """What `key` is the sha256 of."""
+    local: tuple[Piece, ...] = ()
+    """The local sources, as they were when the key was made."""
+
+    @property
+    def name(self) -> str:
+        """A recipe's links from outside the prefix are a layer of their own."""
+        return self.component.name + (" (links)" if "image_links" in self.document else "")
 
 
 class Planner:
@@ -76,6 +88,7 @@ class Planner:
         script = catalog.find(f"templates/{_INSTALL_SCRIPT}")
         assert script
         self.install_script = script.read_text(encoding="utf-8")
+        self.keys = KeyWriter(stack, self.renderer, self.install_script)
 
     def steps(self) -> list[Step]:
         steps = [self._on_foreign_base(self.foreign)] if self.foreign else []
@@ -99,8 +112,7 @@ class Planner:
                 tree = trees.drop(tree, (*_ENGINE_LEFTOVERS, *base.recipe.files.drop))
                 write_base(tree, manifest, result)
 
-        key = _key(base, manifest, self.renderer.stage(stage), self.install_script)
-        return Step(base, "install", key, packages, make)
+        return _step(base, "install", self.keys.debian_base(manifest), make, packages)
 
     def _on_foreign_base(self, foreign: ForeignBase) -> Step:
         """Names the base, and shows its Python our packages, after its own."""
@@ -112,7 +124,7 @@ class Planner:
         def make(result: Path, _: OnOutput) -> None:
             write_base({path: File.of(line.encode())}, manifest, result)
 
-        return Step(base, "link", _key(base, manifest, path), (), make)
+        return _step(base, "link", self.keys.on_foreign_base(manifest, path), make)
 
     def _links(self, layer: Component) -> Step:
         links = {path: f"/{PREFIX}/{target}" for path, target in layer.recipe.image_links.items()}
@@ -120,7 +132,7 @@ class Planner:
         def make(result: Path, _: OnOutput) -> None:
             trees.write_tar({path: Link(target) for path, target in links.items()}, result)
 
-        return Step(layer, "link", fingerprint(LAYER_REVISION, links), (), make)
+        return _step(layer, "link", self.keys.links(links), make)
 
     def _unpacked(self, layer: Component) -> Step:
         """Needs no program of the board's, so it goes straight from the archives to the layer."""
@@ -131,8 +143,8 @@ class Planner:
             with self._archives() as archives:
                 write_layer(self._kept(layer, pieces, archives), layer, manifest, archives, result)
 
-        key = _key(layer, manifest, [piece.identity for piece in pieces])
-        return Step(layer, "unpack", key, _downloads(pieces), make)
+        document = self.keys.unpacked(layer, manifest, pieces)
+        return _step(layer, "unpack", document, make, _downloads(pieces), pieces)
 
     def _compiled(self, layer: Component) -> Step:
         stage = compile_stage(self.stack, layer)
@@ -145,41 +157,49 @@ class Planner:
         manifest = describe(
             layer, self.stack.board, _inputs(pieces), tools.inputs, _inputs(patches)
         )
-        runner = Path(in_stage.__file__).read_text(encoding="utf-8")
-        identities = [piece.identity for piece in (*sources, *patches)]
-        stage_key = fingerprint(self.renderer.stage(stage), runner, identities, tools.key)
+        document = self.keys.compiled(layer, manifest, pieces, patches, tools.document)
+        stage_key = compile_key(document, self.builder)
 
-        def made_from() -> dict[str, Path]:
-            tars = {"source.tar": self._tar_of(sources)}
-            return tars | ({"patches.tar": self._tar_of(patches)} if patches else {})
+        def made_from(*, verify: bool = False) -> dict[str, Path]:
+            tars = {"source.tar": sources} | ({"patches.tar": patches} if patches else {})
+            return {name: self._tar_of(content, verify=verify) for name, content in tars.items()}
 
         def run_stage(exported: Path, on_output: OnOutput) -> None:
-            context = tools.context() | {"in_stage.py": runner.encode()}
-            context |= {f"{layer.name}/{name}": tar for name, tar in made_from().items()}
+            context = tools.context() | {"in_stage.py": Path(in_stage.__file__).read_bytes()}
+            context |= {f"{layer.name}/{name}": tar for name, tar in made_from(verify=True).items()}
             self._export(layer, context, exported, on_output)
 
         def make(result: Path, on_output: OnOutput) -> None:
-            # Kept under a key of its own, so that a new description or claim compiles nothing.
-            exported = self.store.derive(stage_key, lambda path: run_stage(path, on_output))
+            exported = self.store.derive(
+                stage_key, lambda path: run_stage(path, on_output), verify=True
+            )
             with self._archives() as archives:
                 tree = materials.tree_of(wheels, archives, self.store)
                 tree |= materials.plain(archives.read(self.store.blob(exported), "exported.tar"))
                 write_layer(tree, layer, manifest, archives, result)
 
-        key, downloads = _key(layer, manifest, stage_key), (*_downloads(pieces), *tools.downloads)
-        compiled = self.store.recall(stage_key)
-        return Step(layer, "unpack" if compiled else "compile", key, downloads, make, made_from)
+        action: Action = "unpack" if self.store.recall(stage_key) else "compile"
+        downloads = (*_downloads(pieces), *tools.downloads)
+        step = _step(layer, action, document, make, downloads, (*pieces, *patches, *tools.pieces))
+        return replace(step, made_from=made_from)
 
     def _tools(self, layer: Component, system: SystemStage | None) -> _Tools:
         if not system:
             assert self.foreign
-            return _Tools([self.foreign.input], (), self.foreign.input.sha256, dict)
+            return _Tools([self.foreign.input], (), {"base": self.foreign.input.sha256}, dict)
         toolchain = self.stack.toolchain_of(layer)
         files = toolchain.recipe.files
-        pieces = materials.toolchain_pieces(
-            self.catalog, self.stack, self.pins, layer, self.builder
+        all_pieces = {
+            arch: materials.toolchain_pieces(self.catalog, self.stack, self.pins, layer, arch)
+            for arch in ARCHES
+        }
+        all_packages = {
+            arch: self.pins.debian[builder_set(self.stack, layer, arch)] for arch in ARCHES
+        }
+        document = self.keys.toolchain(
+            layer, system, dict.fromkeys(chain(*all_pieces.values())), chain(*all_packages.values())
         )
-        packages = self.pins.debian[builder_set(self.stack, layer, self.builder)]
+        pieces, packages = all_pieces[self.builder], all_packages[self.builder]
         inputs = list(dict.fromkeys([*_inputs(pieces), *packages]))
         # ccache tells compilers apart by this, so it covers the script that sets them up.
         build = toolchain.recipe.build
@@ -190,7 +210,7 @@ class Planner:
             build.env,
             toolchain.recipe.env,
         )
-        tar_key = fingerprint(LAYER_REVISION, toolchain_id, files.model_dump())
+        tar_key = fingerprint(LAYER_REVISION, toolchain_id, [piece.identity for piece in pieces])
 
         def arrange(archives: Archives) -> Tree:
             tree = trees.drop(self._kept(toolchain, pieces, archives), files.drop)
@@ -201,12 +221,14 @@ class Planner:
             tar = {f"{layer.name}/toolchain.tar": self._tar(tar_key, arrange)}
             return self._system_context(system.name, packages) | tar
 
-        key = fingerprint(tar_key, self.renderer.stage(system), self.install_script)
-        return _Tools(inputs, (*_downloads(pieces), *packages), key, context)
+        return _Tools(inputs, (*_downloads(pieces), *packages), document, context, pieces)
 
-    def _tar_of(self, pieces: list[Piece]) -> Path:
+    def _tar_of(self, pieces: list[Piece], *, verify: bool) -> Path:
+        def arrange(archives: Archives) -> Tree:
+            return materials.tree_of(pieces, archives, self.store)
+
         key = fingerprint(LAYER_REVISION, [piece.identity for piece in pieces])
-        return self._tar(key, lambda archives: materials.tree_of(pieces, archives, self.store))
+        return self._tar(key, arrange, verify=verify)
 
     def _kept(self, component: Component, pieces: list[Piece], archives: Archives) -> Tree:
         tree, keep = materials.tree_of(pieces, archives, self.store), component.recipe.files.keep
@@ -226,12 +248,12 @@ class Planner:
             },
         }
 
-    def _tar(self, key: str, arrange: Callable[[Archives], Tree]) -> Path:
+    def _tar(self, key: str, arrange: Callable[[Archives], Tree], *, verify: bool = True) -> Path:
         def make(result: Path) -> None:
             with self._archives() as archives:
                 trees.write_tar(arrange(archives), result)
 
-        return self.store.blob(self.store.derive(key, make))
+        return self.store.blob(self.store.derive(key, make, verify=verify))
 
     def _export(self, of: Component, context: Context, result: Path, on_output: OnOutput) -> None:
         self.buildkit.export(
@@ -249,9 +271,17 @@ class Planner:
         return Archives(self.store.folder("scratch"))
 
 
-def _key(component: Component, manifest: Manifest, *more: object) -> str:
-    layout = component.recipe.files.model_dump()
-    return fingerprint(LAYER_REVISION, manifest.model_dump(mode="json"), layout, more)
+def _step(
+    component: Component,
+    action: Action,
+    document: KeyDocument,
+    make: Callable[[Path, OnOutput], None],
+    downloads: tuple[Input, ...] = (),
+    pieces: Sequence[Piece] = (),
+) -> Step:
+    local = tuple(piece for piece in pieces if piece.local)
+    key = sha256_of_json(document)
+    return Step(component, action, key, downloads, make, document=document, local=local)
 
 
 def _inputs(pieces: list[Piece]) -> list[Input]:

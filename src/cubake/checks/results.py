@@ -1,7 +1,10 @@
 """What the checks of one build showed, stored under the image's digest."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
+
+from pydantic import ValidationError
 
 from cubake.spec.manifest import Record
 from cubake.store import Store, write_whole
@@ -18,6 +21,10 @@ class CheckResult(Record):
     """The last output, or why the check failed or was not run."""
     seconds: float = 0
 
+    @property
+    def label(self) -> str:
+        return f"{self.recipe}/{self.name}"
+
 
 class CheckResults(Record):
     format: Literal[1] = 1
@@ -27,6 +34,13 @@ class CheckResults(Record):
     emulated: bool
     """Whether the containers ran under QEMU."""
     results: tuple[CheckResult, ...]
+    checks: dict[str, str] | None = None
+    """The hash of each check's definition when it ran. None in a record of cubake 0.1.0."""
+
+    def changed_checks(self, now: Mapping[str, str]) -> list[str]:
+        """The checks that were added, removed or edited since these results."""
+        then = now if self.checks is None else self.checks
+        return sorted({name for name, _ in then.items() ^ now.items()})
 
     def count(self, status: Status) -> int:
         return sum(result.status == status for result in self.results)
@@ -36,8 +50,15 @@ class CheckResults(Record):
 
     @classmethod
     def load(cls, store: Store, digest: str) -> "CheckResults | None":
-        path = _path(store, digest)
-        return cls.model_validate_json(path.read_bytes()) if path.is_file() else None
+        return cls.read(_path(store, digest))
+
+    @classmethod
+    def read(cls, path: Path) -> "CheckResults | None":
+        """A damaged record counts as absent: running the checks again replaces it."""
+        try:
+            return cls.model_validate_json(path.read_bytes()) if path.is_file() else None
+        except ValidationError:
+            return None
 
 
 def _path(store: Store, digest: str) -> Path:

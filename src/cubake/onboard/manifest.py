@@ -65,7 +65,12 @@ class Check(TypedDict):
     timeout: int
 
 
-class Manifest(TypedDict):
+class _OptionalFields(TypedDict, total=False):
+    executable: list[str]
+    """The files that have the executable bit."""
+
+
+class Manifest(_OptionalFields):
     format: int
     image: str
     version: str

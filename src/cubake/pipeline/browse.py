@@ -1,5 +1,6 @@
 """`cubake list` and `cubake show`."""
 
+import json
 from typing import Any, get_args
 
 import yaml
@@ -8,6 +9,7 @@ from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog, Kind
 from cubake.spec.stack import Component, load_component, load_stack
+from cubake.store import Store
 from cubake.terminal import out
 
 _KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -51,6 +53,15 @@ def describe(catalog: Catalog, name: str, board: str | None) -> str:
         text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=100)
         documents.append(f"# {kind} {name}, from {catalog.file(kind, name)}\n{text}")
     return "---\n".join(documents)
+
+
+def key_documents(catalog: Catalog, name: str, store: Store) -> str:
+    """As JSON: each layer's key, and the document that it is the sha256 of."""
+    from cubake.build.identity import locked_steps
+
+    steps = locked_steps(catalog, load_stack(catalog, name.removeprefix("image/")), store)
+    layers = [{"layer": step.name, "key": step.key, "document": step.document} for step in steps]
+    return json.dumps(layers, indent=1, sort_keys=True) + "\n"
 
 
 def _image(catalog: Catalog, name: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from cubake.build.built import BuiltImage, BuiltLayer
 from cubake.build.dockerfile import Renderer, dockerfile_path
 from cubake.build.exports import export_files
 from cubake.build.foreign import ForeignBase
+from cubake.build.identity import origin_of
 from cubake.build.image import assemble, ensure_loaded, loaded_id
 from cubake.build.steps import Planner, Step
 from cubake.errors import FailedError, InputError, MachineError
@@ -100,7 +101,8 @@ class ImageBuild:
                 built = assemble(self.stack, [*foreign.layers, *layers], foreign.content.config)
             else:
                 built = assemble(self.stack, layers)
-            built = built.model_copy(update={"locks": pins.as_files()})
+            origin = origin_of(self.catalog, self.stack, steps, locked=self.locker.locked)
+            built = built.model_copy(update={"locks": pins.as_files(), "origin": origin})
             audit_built(built, self.stack.board, self.stack.image.waivers, self.store)
             outputs = self.stack.image.outputs
             if "image" in outputs and not loaded_id(client, built):
@@ -156,9 +158,13 @@ class ImageBuild:
                 return steps, pins, foreign
 
     def _announce(self, steps: list[Step]) -> list[Step]:
-        """Print the plan, and return the steps that are not in the store yet."""
-        progress.print_plan(self.catalog, self.stack, steps, self.store)
+        """Readies the inputs that are here, prints the plan, and returns the steps to be run."""
         pending = [step for step in steps if not self.store.recall(step.key)]
+        for piece in (piece for step in pending for piece in step.local):
+            piece.stored(self.store)
+        for sha256 in {download.sha256 for step in pending for download in step.downloads}:
+            self.store.discard_if_damaged(sha256)
+        progress.print_plan(self.catalog, self.stack, steps, self.store)
         files = {one.sha256: one.size for step in pending for one in step.downloads}
         to_download = sum(size for sha256, size in files.items() if not self.store.has(sha256))
         self.store.require_space(

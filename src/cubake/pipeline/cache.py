@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from cubake import engine
 from cubake.build import in_engine
-from cubake.build.built import BuiltImage
+from cubake.build.built import BuiltImage, record_path
 from cubake.errors import MachineError
 from cubake.sources.oci import BaseImage
 from cubake.spec.catalog import Catalog
@@ -85,13 +85,15 @@ def prune(catalog: Catalog, store: Store, *, everything: bool, dry_run: bool) ->
 
 def _items(catalog: Catalog, store: Store) -> Iterator[_Item]:
     """Build records come before the layers that they name, so that a prune may be cut short."""
-    builds = list(_builds(store))
-    layers = {name for one in builds for name in _blobs_of(one)}
+    records = dict(_builds(store))
+    orphans = {path for path, built in records.items() if _is_orphan(path, built, store)}
+    builds = [built for path, built in records.items() if path not in orphans]
+    layers = {blob for built in builds for blob in built.blobs}
     inputs = _locked(catalog, store, builds) | _foreign_bases(store)
     kept = layers | inputs
     for folder in (*_RECORD_FOLDERS, "placeholders"):
         for path in _children(store, folder):
-            stale = folder == "keys" and path.read_text() not in kept
+            stale = path in orphans or (folder == "keys" and store.recall(path.name) not in kept)
             yield _Item(_RECORDS, path, _size(path), not stale)
     for folder in _LEFTOVER_FOLDERS:
         for path in _children(store, folder):
@@ -104,16 +106,18 @@ def _items(catalog: Catalog, store: Store) -> Iterator[_Item]:
             yield _Item(kind, path, _size(path), path.name in kept or shared)
 
 
-def _builds(store: Store) -> Iterator[BuiltImage]:
+def _builds(store: Store) -> Iterator[tuple[Path, BuiltImage]]:
     for record in store.root.glob("images/*.json"):
         try:
-            yield BuiltImage.model_validate_json(record.read_bytes())
+            yield record, BuiltImage.model_validate_json(record.read_bytes())
         except ValidationError:
             warn(f"{record} cannot be read, so the layers of that build count as unused.")
 
 
-def _blobs_of(built: BuiltImage) -> list[str]:
-    return [name for one in built.layers for name in (one.sha256, *one.made_from.values())]
+def _is_orphan(record: Path, built: BuiltImage, store: Store) -> bool:
+    """Whether it is the record of a project whose folder has gone."""
+    is_last = record == record_path(store, built.name)
+    return not is_last and bool(built.origin and not Path(built.origin.project).is_dir())
 
 
 def _locked(catalog: Catalog, store: Store, builds: list[BuiltImage]) -> set[str]:
@@ -127,8 +131,9 @@ def _locked(catalog: Catalog, store: Store, builds: list[BuiltImage]) -> set[str
 def _foreign_bases(store: Store) -> set[str]:
     """A lock names a base by its digest, and the store keeps a small record of its layers."""
     found: set[str] = set()
-    for blob in (store.blob(key.read_text()) for key in _children(store, "keys")):
-        if blob.is_file() and blob.stat().st_size < _LARGEST_BASE_RECORD:
+    recalled = filter(None, (store.recall(key.name) for key in _children(store, "keys")))
+    for blob in map(store.blob, recalled):
+        if blob.stat().st_size < _LARGEST_BASE_RECORD:
             with suppress(ValidationError):
                 found |= {blob.name, *BaseImage.model_validate_json(blob.read_bytes()).layers}
     return found

@@ -4,40 +4,24 @@ import textwrap
 from contextlib import closing
 
 from cubake import engine
-from cubake.build.built import BuiltImage
+from cubake.build.identity import built_as_written as built_as_written  # moved
+from cubake.build.identity import find_build
 from cubake.build.image import ensure_loaded
+from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResult, CheckResults
 from cubake.checks.runner import Elsewhere, Runner
-from cubake.errors import FailedError, InputError
+from cubake.errors import FailedError
 from cubake.spec.catalog import Catalog
-from cubake.spec.stack import Stack, load_stack
 from cubake.store import Store
 from cubake.terminal import out
 
 _STYLES = {"passed": "green", "failed": "red", "not run": "yellow"}
 
 
-def built_as_written(stack: Stack, store: Store) -> BuiltImage:
-    """The last build, unless image.yaml has since become another image."""
-    image, built = stack.image, BuiltImage.load(store, stack.image.name)
-    recipes = [one.name for one in (stack.base, *stack.layers) if not one.recipe.ships_nothing]
-    made = list(dict.fromkeys(layer.recipe for layer in built.layers))
-    if (image.board, image.version, image.outputs, recipes) != (
-        built.board,
-        built.version,
-        built.outputs,
-        made,
-    ):
-        raise InputError(
-            f"{image.name} has another board, version, outputs or layers than when it was built.",
-            fix=f"Run `cubake build {image.name}`.",
-        )
-    return built
-
-
 def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
-    stack = load_stack(catalog, name)
-    built, components = built_as_written(stack, store), (stack.base, *stack.layers)
+    build = find_build(catalog, name, store).require_current()
+    built, stack = build.built, build.stack
+    components, checks = (stack.base, *stack.layers), check_hashes(catalog, stack)
     runner: Runner | Elsewhere = Elsewhere(stack.board.os.name)
     if not stack.board.is_windows:
         with closing(engine.connect()) as client:
@@ -50,7 +34,11 @@ def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
             results.append(runner.run(component.name, check, files))
             _print(results[-1])
     found = CheckResults(
-        image=name, digest=built.digest, emulated=runner.emulated, results=tuple(results)
+        image=name,
+        digest=built.digest,
+        emulated=runner.emulated,
+        results=tuple(results),
+        checks=checks,
     )
     found.save(store)
     passed, failed, not_run = (found.count(status) for status in ("passed", "failed", "not run"))

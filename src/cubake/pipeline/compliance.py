@@ -93,7 +93,7 @@ def _read(
     target: str, board_name: str | None, catalog: Catalog, store: Store
 ) -> tuple[Inventory, Board | None]:
     board = catalog.board(board_name) if board_name else None
-    inventory = inventory_of(target, catalog, store, board=board)
+    inventory = inventory_of(target, catalog, store, board=board, current=True)
     if inventory.form == "folder":
         # So that `.` and the folder's full path give the same documents.
         inventory = replace(inventory, target=printable(Path(target).resolve().name))

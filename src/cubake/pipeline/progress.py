@@ -3,18 +3,21 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
+from cubake.build.built import BuiltImage
+from cubake.build.identity import reason_for
 from cubake.build.steps import Step
-from cubake.errors import CubakeError
+from cubake.errors import CubakeError, InputError
 from cubake.sources.fetch import missing_from
 from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack, load_stack
 from cubake.store import Store
 from cubake.terminal import err, human_size
+from cubake.words import printable
 
 _LONG_CPU_MINUTES = 10
 _SECONDS_BETWEEN_LOG_LINES = 30
@@ -24,6 +27,9 @@ def print_plan(catalog: Catalog, stack: Stack, steps: list[Step], store: Store) 
     err.print(f"Plan for {stack.image.name} ({stack.board.description})", style="bold")
     pending = [step for step in steps if not store.recall(step.key)]
     long = [step for step in pending if step.action == "compile" and _is_long(step)]
+    previous = None
+    with suppress(InputError):  # This build replaces a damaged record.
+        previous = BuiltImage.read(store, stack.image.name, catalog.project)
     cores = os.cpu_count() or 1
     width = max(
         (len(f"{one.component.name} {one.component.recipe.version}") for one in steps), default=0
@@ -36,6 +42,8 @@ def print_plan(catalog: Catalog, stack: Stack, steps: list[Step], store: Store) 
         if step in long:
             minutes = -(-recipe.build.cpu_minutes // cores)
             state += f", roughly {minutes} min on {cores} core(s) unless the compiler cache has it"
+        if step in pending and (reason := reason_for(step, previous)):
+            state += f" (changed: {printable(reason)})"
         err.print(f"  {f'{recipe.name} {recipe.version}':{width}}  {state}")
     if foreign := stack.base.recipe.image:
         err.print(f"The base is {foreign.reference}; its size is not counted below")

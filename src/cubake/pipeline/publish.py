@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cubake.build.built import BuiltImage
 from cubake.compliance.text import verdict_text
 from cubake.errors import CubakeError, FailedError, InputError
-from cubake.onboard.manifest import MANIFEST
 from cubake.pipeline.outgoing import Outgoing
 from cubake.pipeline.release import verify
 from cubake.publish.card import card_text
@@ -15,6 +13,7 @@ from cubake.publish.index import Entry, Index
 from cubake.publish.remote import Parcel, checked
 from cubake.publish.trouble import persistently
 from cubake.release.folder import manifest_of
+from cubake.release.latest import latest_release, warn_if_outdated
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 from cubake.terminal import err, human_size, out
@@ -37,12 +36,14 @@ def publish(
             f"Where should {name} go?",
             fix="Give --to hf:OWNER/NAME, or list destinations under `publish.to` in image.yaml.",
         )
-    folder = release or _last_release(catalog, name, store)
+    folder = release or latest_release(catalog, name, store)
     verify(folder, None)
     if (released := manifest_of(folder)["image"]) != name:
         raise InputError(
             f"This is a release of {released!a}.", where=str(folder), fix=f"Name one of {name}."
         )
+    if release:
+        warn_if_outdated(catalog, name, folder, store)
     outgoing = Outgoing(folder, image, catalog, store)
     parcel = Parcel(folder, outgoing.entry(), catalog, public)
     # A fault in the user's template should not wait for the end of an upload.
@@ -69,22 +70,6 @@ def publish(
         )
         failure.exit_code = min(error.exit_code for error in failures.values())
         raise failure
-
-
-def _last_release(catalog: Catalog, name: str, store: Store) -> Path:
-    """Of the last build, if the store has one: an older release must not go out by mistake."""
-    manifests = (catalog.project / "dist" / name).glob(f"[!.]*/{MANIFEST}")
-    folders = [one.parent for one in sorted(manifests, key=lambda one: one.stat().st_mtime_ns)]
-    try:
-        digest = BuiltImage.load(store, name).digest
-    except InputError:
-        digest = ""
-    if found := [one for one in folders if digest in ("", manifest_of(one)["digest"])]:
-        return found[-1]
-    raise InputError(
-        f"dist/{name} has no release{' of the last build' if digest else ''}.",
-        fix=f"Run `cubake release {name}`, or name a release's folder with --release.",
-    )
 
 
 def _print_files(entry: Entry) -> None:

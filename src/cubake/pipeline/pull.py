@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from cubake import engine
-from cubake.build.built import BuiltImage, BuiltLayer
+from cubake.build.built import BuildOrigin, BuiltImage, BuiltLayer
 from cubake.build.image import ensure_loaded
 from cubake.errors import FailedError, InputError, MachineError
 from cubake.onboard.manifest import SCRIPT, Manifest
@@ -126,6 +126,7 @@ def _as_built(
         layers=tuple(layers),
         outputs=entry.outputs,
         locks={one: (folder / one).read_text("utf-8") for one in _LOCKS if one in entry.files},
+        origin=BuildOrigin(project=str(catalog.project.resolve())),
     )
 
 

@@ -8,19 +8,21 @@ from cubake.audit.run import audit
 from cubake.audit.text import report_text
 from cubake.build.built import BuiltImage
 from cubake.build.exports import export_files
-from cubake.checks.results import CheckResults
+from cubake.build.identity import find_build
+from cubake.checks.definitions import check_hashes
 from cubake.errors import FailedError, InputError
 from cubake.inventory.archives import read_archive, read_built
 from cubake.inventory.model import Inventory
 from cubake.onboard.manifest import FORMAT, MANIFEST, SUMS, Manifest
-from cubake.pipeline.check import built_as_written
 from cubake.pipeline.compliance import CSV_FILE, NOTICE_FILE, REVIEW_FILE
 from cubake.pipeline.dossier import Dossier
 from cubake.release import folder as folders
 from cubake.release import for_board
+from cubake.release.check_results import CHECKS_FILE, checks_json
+from cubake.release.extra_files import extra_files
 from cubake.release.layers import layer_files
 from cubake.spec.catalog import Catalog
-from cubake.spec.stack import Stack, load_stack
+from cubake.spec.stack import Stack
 from cubake.store import Store
 from cubake.terminal import err, human_size, out, warn
 from cubake.words import printable
@@ -35,15 +37,17 @@ def release(
     key: str | None = None,
     without_compat: bool = False,
 ) -> Path:
-    stack = load_stack(catalog, name)
-    built, services = built_as_written(stack, store), for_board.services_of(stack)
-    content: dict[str, bytes | Path] = {"checks.json": _check_results(built, store)}
-    content |= _extra_files(catalog, stack)
+    build = find_build(catalog, name, store).require_current()
+    built, stack = build.built, build.stack
+    services = for_board.services_of(stack)
+    checks = checks_json(built, check_hashes(catalog, stack), store)
+    content: dict[str, bytes | Path] = {CHECKS_FILE: checks}
+    content |= extra_files(catalog.project, stack.image)
+    store.verify(built.blobs)
     with store.scratch() as scratch:
         exported = export_files(built, store, scratch)
         wheels = [file for file in exported if file.suffix == ".whl"]
         outputs = _inventories(built, wheels, store)
-        _require_same_options(stack, next(iter(outputs.values())))
         content |= _evidence(catalog, stack, outputs)
         content |= {f"{'wheels/' * (file in wheels)}{file.name}": file for file in exported}
         content |= {name: text.encode() for name, text in built.locks.items()}
@@ -92,23 +96,6 @@ def verify(folder: Path, key: str | None) -> None:
     out.print(f"{title} is intact, and {folders.signature_state(folder, key)}.")
 
 
-def _check_results(built: BuiltImage, store: Store) -> bytes:
-    found, run_them = CheckResults.load(store, built.digest), f"Run `cubake check {built.name}`."
-    if not found or found.digest != built.digest:
-        raise FailedError(
-            "This build has no check results; an earlier one's do not count.", fix=run_them
-        )
-    if failed := [f"{one.recipe}/{one.name}" for one in found.results if one.status == "failed"]:
-        raise FailedError(f"The check {failed[0]} failed.", fix=f"Mend it. {run_them}")
-    if not_run := found.count("not run"):
-        warn(f"{not_run} of the checks were not run; the release says so.")
-    # Times and output differ from run to run, and would make each release a new version.
-    data = found.model_dump(mode="json", exclude={"results": {"__all__": {"seconds"}}})
-    for result in data["results"]:
-        result["detail"] = "" if result["status"] == "passed" else result["detail"]
-    return json.dumps(data, indent=1).encode() + b"\n"
-
-
 def _inventories(built: BuiltImage, wheels: list[Path], store: Store) -> dict[str, Inventory]:
     """By output; the one that holds the most comes first."""
     found: dict[str, Inventory] = {
@@ -120,17 +107,6 @@ def _inventories(built: BuiltImage, wheels: list[Path], store: Store) -> dict[st
         name = wheel.name.partition("-")[0]
         found[f"wheel.{name}"] = read_archive(wheel, wheel.name, store, "")
     return found
-
-
-def _require_same_options(stack: Stack, inventory: Inventory) -> None:
-    """Services and checks are taken from image.yaml, so it must still describe the layers."""
-    built_with = {one.manifest.recipe: one.manifest.options for one in inventory.manifests}
-    for one in (stack.base, *stack.layers):
-        if built_with.get(one.name, one.options) != one.options:
-            raise InputError(
-                f"{one.name} has other options than when it was built.",
-                fix=f"Run `cubake build {stack.image.name}`.",
-            )
 
 
 def _evidence(catalog: Catalog, stack: Stack, outputs: dict[str, Inventory]) -> dict[str, bytes]:
@@ -157,17 +133,3 @@ def _evidence(catalog: Catalog, stack: Stack, outputs: dict[str, Inventory]) -> 
         CSV_FILE: dossiers[first].csv(),
         "audit.json": json.dumps(audits, indent=1).encode() + b"\n",
     }
-
-
-def _extra_files(catalog: Catalog, stack: Stack) -> dict[str, bytes | Path]:
-    files: dict[str, bytes | Path] = {}
-    for name in stack.image.extra_files:
-        top = catalog.project / name
-        if not top.exists():
-            raise InputError(f"`extra_files` names {name}, which is not there.", fix="Correct it.")
-        for path in filter(Path.is_file, [top, *top.rglob("*")]):
-            relative = path.relative_to(catalog.project).as_posix()
-            if not relative.isprintable() or "\\" in relative:
-                raise InputError(f"{relative!a} cannot be listed in {SUMS}.", fix="Rename it.")
-            files[f"extra/{relative}"] = path
-    return files

@@ -11,6 +11,7 @@ from cubake.inventory.read import read_path
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
+from cubake.terminal import warn
 
 PYPI = "pypi:"
 _IMAGE_REFERENCE = re.compile(
@@ -23,20 +24,32 @@ _FILE_NAME = re.compile(
 
 
 def inventory_of(
-    target: str, catalog: Catalog, store: Store, *, board: Board | None = None, hashes: bool = True
+    target: str,
+    catalog: Catalog,
+    store: Store,
+    *,
+    board: Board | None = None,
+    hashes: bool = True,
+    current: bool = False,
 ) -> Inventory:
     """A path that exists comes first, then an image's name here, then a Docker reference.
 
     `board` chooses the wheel for `pypi:` and the platform in an image archive. Without `hashes`,
-    the files of a folder and a lone binary get no sha256.
+    the files of a folder and a lone binary get no sha256. If the project has changed since an image
+    was built, that is an error with `current`, and otherwise a warning.
     """
     if target.startswith(PYPI):
         return _from_pypi(target, store, board)
     if names_built_image(target, catalog):
-        from cubake.build.built import BuiltImage
+        from cubake.build.identity import find_build
         from cubake.inventory.archives import read_built
 
-        return read_built(BuiltImage.load(store, target), store)
+        build = find_build(catalog, target, store)
+        if current:
+            build.require_current()
+        elif build.changes:
+            warn(build.summary)
+        return read_built(build.built, store)
     if os.path.lexists(target):
         return _from_path(target, store, board, hashes)
     if _FILE_NAME.fullmatch(target) or not _IMAGE_REFERENCE.fullmatch(target):

@@ -79,12 +79,13 @@ def lay_out(remote: Remote, entry: Entry, folder: Path) -> None:
                 where=remote.name,
                 fix="Do not use this release, and tell its publisher.",
             )
+        folders.restore_modes(draft, folders.manifest_of(draft))
         draft.replace(folder)
 
 
 def unpacked(store: Store, packed: Path, expected: str | None = None) -> str:
     """The sha256 of a gzip file's content, which is then in the store."""
-    if expected and store.has(expected):
+    if expected and not store.discard_if_damaged(expected) and store.has(expected):
         return expected
     name = f"unpack-{packed.name}"
     with store.lock(name, "unpacking the same file"), store.scratch(name) as scratch:

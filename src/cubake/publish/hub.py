@@ -203,7 +203,7 @@ class Hub(Remote):
         text = card_text(parcel.catalog, index, self.name, without_credentials(files))
         replaceable = {index.card_sha256}
         if self._placeholder.exists():
-            replaceable.add(self._placeholder.read_text())
+            replaceable.add(self._placeholder.read_text(errors="replace"))
         free = (
             name
             for name in (README, BESIDE_README)

@@ -4,12 +4,13 @@ import gzip
 import hashlib
 import json
 import shutil
+import stat
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from cubake.errors import FailedError, InputError
-from cubake.onboard.basics import Refusal, copy_hashing
+from cubake.onboard.basics import Refusal
 from cubake.onboard.manifest import (
     MANIFEST,
     SIGNATURE,
@@ -32,26 +33,37 @@ def compressed(store: Store, sha256: str) -> Path:
 
     def make(result: Path) -> None:
         with (
-            store.blob(sha256).open("rb") as plain,
+            store.verified(sha256).open("rb") as plain,
             result.open("wb") as file,
             gzip.GzipFile("", "wb", 6, file, mtime=0) as packed,
         ):
-            intact = copy_hashing(plain, packed) == sha256  # type: ignore[arg-type]
-        if not intact:
-            raise FailedError(
-                "This file in the store is damaged.",
-                where=str(store.blob(sha256)),
-                fix="Delete it, and build again.",
-            )
+            shutil.copyfileobj(plain, packed, 1 << 20)
 
-    return store.blob(store.derive(fingerprint("gzip", sha256), make))
+    return store.blob(store.derive(fingerprint("gzip", sha256), make, verify=True))
 
 
 def sealed(manifest: Manifest, content: Content) -> Manifest:
-    """With the files' hashes, and a version that covers everything."""
+    """With the files' hashes and modes, and a version that covers everything."""
     files = {name: _sha256(content[name]) for name in sorted(content)}
+    if programs := executables(content):
+        manifest = {**manifest, "executable": programs}
     short = fingerprint(manifest, files)[:8]
     return {**manifest, "version": f"{manifest['version']}-{short}", "files": files}
+
+
+def executables(content: Content) -> list[str]:
+    return sorted(
+        name
+        for name, source in content.items()
+        if isinstance(source, Path) and source.stat().st_mode & stat.S_IXUSR
+    )
+
+
+def restore_modes(folder: Path, manifest: Manifest) -> None:
+    """Sets the executable bits that the manifest lists. A hub or a registry stores no modes."""
+    for name in set(manifest.get("executable", ())) & set(manifest["files"]):
+        mode = (folder / name).stat().st_mode
+        (folder / name).chmod(mode | (mode & 0o444) >> 2)
 
 
 def write_release(folder: Path, manifest: Manifest, content: Content, key: str | None) -> bool:
@@ -75,6 +87,7 @@ def write_release(folder: Path, manifest: Manifest, content: Content, key: str |
                 (draft / name).write_bytes(source)
             else:
                 shutil.copyfile(source, draft / name)
+        restore_modes(draft, manifest)
         own = [MANIFEST, *([sign(draft, key)] if key else [])]
         sums = manifest["files"] | {name: sha256_of(draft / name) for name in own}
         (draft / SUMS).write_text(sums_text(sums), encoding="utf-8", newline="\n")

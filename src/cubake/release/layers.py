@@ -61,7 +61,7 @@ def _less_compat(layer: BuiltLayer, store: Store) -> tuple[str, Taken | None]:
     if layer.role != "layer":
         return layer.sha256, None
     with Archives(store.folder("scratch")) as archives:
-        tree = archives.read(store.blob(layer.sha256), "layer.tar")
+        tree = archives.read(store.verified(layer.sha256), "layer.tar")
         described = tree[f"{PREFIX}/{MANIFEST_FOLDER}/{layer.recipe}.json"]
         assert isinstance(described, trees.File)
         manifest = Manifest.model_validate_json(described.read())
@@ -77,5 +77,5 @@ def _less_compat(layer: BuiltLayer, store: Store) -> tuple[str, Taken | None]:
         files = {name: sha256 for name, sha256 in manifest.files.items() if name.startswith(folder)}
         rest = {path: one for path, one in tree.items() if path[len(PREFIX) + 1 :] not in files}
         key = fingerprint("less compat", layer.sha256)
-        shipped = store.derive(key, lambda result: trees.write_tar(rest, result))
+        shipped = store.derive(key, lambda result: trees.write_tar(rest, result), verify=True)
     return shipped, Taken(url=package.url, file=package.file, sha256=package.sha256, files=files)

@@ -10,6 +10,7 @@ from cubake.sources.lockfile import (
     DEBIAN_LOCK,
     DebianLock,
     ImageLock,
+    L,
     image_lock_path,
     lock_text,
     read_lock,
@@ -23,6 +24,10 @@ from cubake.spec.source import Source
 from cubake.spec.stack import Stack
 from cubake.store import fingerprint
 from cubake.terminal import err, warn
+
+
+class StaleLockError(InputError):
+    """A lock does not answer what the recipes ask for, and may not be resolved again."""
 
 
 @dataclass(frozen=True)
@@ -67,17 +72,24 @@ class Locker:
         self.stack = stack
         self.fetcher = fetcher
         self.locked = locked
+        self._may_resolve = not locked
+
+    def existing_pins(self) -> Pins:
+        """The locks' content, or a StaleLockError. It resolves and writes nothing."""
+        reader = Locker(self.catalog, self.stack, self.fetcher, locked=self.locked)
+        reader._may_resolve = False
+        return reader.pins()
 
     def pins(self, *, update: bool = False) -> Pins:
         """The locks' content. What is absent or stale is locked first, unless that is forbidden."""
         image, sets = self._image_lock(update), self._debian_sets(update)
         for wanted, packages in sets.items():
-            if not self.locked and (stand_in := self._stand_in(packages)).exists():
+            if not self.locked and (newer := self._newer_packages(wanted, packages)):
                 warn(
                     f"Some locked packages of {wanted.name} have left Debian's archive, so newer "
                     "ones are used. `cubake lock --update` records them; --locked forbids this."
                 )
-                sets[wanted] = read_lock(DebianLock, stand_in).sets[wanted.name]
+                sets[wanted] = newer
         return Pins(image, sets)
 
     def replace_gone(self, gone: Input) -> bool:
@@ -86,15 +98,17 @@ class Locker:
             return False
         helped = False
         for wanted, tracked in self._debian_sets(update=False).items():
-            stand_in = self._stand_in(tracked)
-            used = read_lock(DebianLock, stand_in).sets[wanted.name] if stand_in.exists() else ()
-            if gone in (used or tracked):
+            if gone in (self._newer_packages(wanted, tracked) or tracked):
                 fresh = self.fetcher.archive.resolve(wanted)
                 if gone in fresh:
                     return False
-                write_lock(DebianLock(sets={wanted.name: fresh}), stand_in)
+                write_lock(DebianLock(sets={wanted.name: fresh}), self._stand_in(tracked))
                 helped = True
         return helped
+
+    def _newer_packages(self, wanted: PackageSet, tracked: tuple[Input, ...]) -> tuple[Input, ...]:
+        cached = _read_cached(DebianLock, self._stand_in(tracked))
+        return cached.sets.get(wanted.name, ()) if cached else ()
 
     def _stand_in(self, tracked: tuple[Input, ...]) -> Path:
         name = fingerprint([package.sha256 for package in tracked])
@@ -114,8 +128,8 @@ class Locker:
             # What is resolved round a local source holds for it alone, so it is not tracked.
             name = fingerprint(spec, old.model_dump(), replaced, lists)
             destination = store.root / "local-locks" / f"{name}.yaml"
-            if destination.exists() and not self.locked:
-                return read_lock(ImageLock, destination)
+            if not self.locked and (cached := _read_cached(ImageLock, destination)):
+                return cached
         self._announce(relative, "does not match the recipes" if path else "is not there")
         lock = ImageLock(spec=spec, inputs=Resolver(self.stack, self.fetcher, old).inputs())
         write_lock(lock, destination)
@@ -139,8 +153,18 @@ class Locker:
 
     def _announce(self, relative: str, problem: str) -> None:
         fix = f"Run `cubake lock {self.stack.image.name}`"
-        if self.locked:
-            raise InputError(f"The lock {problem}.", where=relative, fix=f"{fix}, and commit it.")
+        if not self._may_resolve:
+            raise StaleLockError(
+                f"The lock {problem}.", where=relative, fix=f"{fix}, and commit it."
+            )
         if self.fetcher.offline:
             raise MachineError(f"The lock {problem}.", where=relative, fix=f"{fix} with a network.")
         err.print(f"Resolving what {relative} lacks")
+
+
+def _read_cached(model: type[L], path: Path) -> L | None:
+    """A lock that only the cache holds. A damaged one counts as absent, and is resolved again."""
+    try:
+        return read_lock(model, path) if path.exists() else None
+    except InputError:
+        return None

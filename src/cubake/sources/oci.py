@@ -13,9 +13,10 @@ from typing import IO, TYPE_CHECKING, Any
 from cubake import engine
 from cubake.archives.compression import decompressed
 from cubake.errors import InputError, MachineError
+from cubake.sources.local import changed_while_read
 from cubake.sources.mirrors import Mirrors
 from cubake.spec.manifest import Input, Record
-from cubake.store import Store, fingerprint
+from cubake.store import Store, fingerprint, sha256_of
 from cubake.terminal import err
 
 if TYPE_CHECKING:
@@ -72,13 +73,17 @@ def from_archive(path: Path, sha256: str, platform: str, store: Store) -> BaseIm
     def read(scratch: Path) -> BaseImage:
         try:
             with path.open("rb") as file:
-                return _take_in(file, scratch, platform, store)
+                base = _take_in(file, scratch, platform, store)
         except (tarfile.TarError, KeyError, ValueError, IsADirectoryError):
             raise InputError(
                 "This is not the archive of one image.",
                 where=str(path),
                 fix="Make one with `docker save IMAGE -o FILE`.",
             ) from None
+        # The archive is too large to copy first, so it is hashed again instead.
+        if sha256_of(path) != sha256:
+            raise changed_while_read(path)
+        return base
 
     return _kept(store, fingerprint("base", sha256, platform), read)
 
@@ -87,7 +92,12 @@ def _kept(store: Store, key: str, obtain: Callable[[Path], BaseImage]) -> BaseIm
     def make(result: Path) -> None:
         result.write_text(obtain(result.parent).model_dump_json(), encoding="utf-8")
 
-    return BaseImage.model_validate_json(store.blob(store.derive(key, make)).read_bytes())
+    record = store.blob(store.derive(key, make, verify=True))
+    base = BaseImage.model_validate_json(record.read_bytes())
+    if all(map(store.has, base.layers)):
+        return base
+    record.unlink()  # One of its layers was damaged and removed, so the base is read again.
+    return _kept(store, key, obtain)
 
 
 def _take_in(saved: IO[bytes], scratch: Path, platform: str, store: Store) -> BaseImage:

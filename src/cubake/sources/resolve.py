@@ -41,7 +41,8 @@ def local_lists(stack: Stack, store: Store) -> dict[str, str]:
     return {
         layer.name: _list_in(layer.replacement, layer.replacement.name, source.lists, store)
         for layer in stack.layers
-        if layer.replacement and (source := layer.replaced_source) and source.lists
+        if layer.replacement and layer.replacement.exists()
+        if (source := layer.replaced_source) and source.lists
     }
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import catalog, names_of
+from cubake.cli.arguments import catalog, names_of, store
 
 
 def register(app: typer.Typer) -> None:
@@ -33,8 +33,15 @@ def show(
             "--board", help="The board to resolve a recipe for.", autocompletion=names_of("board")
         ),
     ] = None,
+    keys: Annotated[
+        bool,
+        typer.Option("--keys", help="Print the cache key of each of an image's layers, as JSON."),
+    ] = False,
 ) -> None:
     """Print one image, board or recipe, resolved, as YAML."""
     from cubake.pipeline import browse
 
-    print(browse.describe(catalog(), name, board), end="")
+    if keys:
+        print(browse.key_documents(catalog(), name, store()), end="")
+    else:
+        print(browse.describe(catalog(), name, board), end="")

@@ -1,0 +1,219 @@
+"""Finds a project's build of an image, and compares it with the project as it is now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cubake.build.buildkit import BuildKit
+from cubake.build.built import BuildOrigin, BuiltImage
+from cubake.build.foreign import ForeignBase
+from cubake.build.keys import KeyDocument, changed_fields
+from cubake.build.steps import Planner, Step
+from cubake.errors import InputError
+from cubake.sources.archives import Archives
+from cubake.sources.fetch import Fetcher
+from cubake.sources.local import local_input
+from cubake.sources.lock import Locker, Pins, StaleLockError
+from cubake.sources.mirrors import Mirrors
+from cubake.sources.tree import File
+from cubake.spec.catalog import Catalog
+from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, Input, Manifest
+from cubake.spec.stack import Stack, load_stack
+from cubake.store import Store, sha256_of_json
+from cubake.terminal import warn
+from cubake.words import listed, printable
+
+_FIELDS_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class ProjectBuild:
+    built: BuiltImage
+    stack: Stack
+    """The image as the project has it now, with the --source options of that build."""
+    changes: tuple[str, ...]
+    """What has changed in the project since that build, a line for each layer."""
+
+    @property
+    def summary(self) -> str:
+        lines = "".join(f"\n  {printable(change)}" for change in self.changes)
+        return f"The project has changed since {self.built.name} was built:{lines}"
+
+    def require_current(self) -> "ProjectBuild":
+        if self.changes:
+            raise InputError(self.summary, fix=f"Run `cubake build {self.built.name}`.")
+        return self
+
+
+def origin_of(
+    catalog: Catalog, stack: Stack, steps: Sequence[Step], *, locked: bool = False
+) -> BuildOrigin:
+    spec = _spec(stack, steps)
+    return BuildOrigin(
+        project=str(catalog.project.resolve()),
+        spec_sha256=sha256_of_json(spec),
+        spec=spec,
+        replacements={
+            component.name: str(component.replacement)
+            for component in (stack.base, *stack.layers)
+            if component.replacement
+        },
+        locked=locked,
+    )
+
+
+def find_build(catalog: Catalog, name: str, store: Store) -> ProjectBuild:
+    """The project's last build. Another folder's serves only if it was made from the same spec."""
+    built = BuiltImage.load(store, name, catalog.project)
+    origin = built.origin
+    if not origin or not origin.spec:
+        stack = load_stack(catalog, name)
+        cause = "was pulled" if origin else "was built by an earlier cubake"
+        warn(f"{name} {cause}, so some changes to the project since then cannot be seen.")
+        return ProjectBuild(built, stack, tuple(_changes_in_layers(catalog, stack, built, store)))
+    is_own = origin.project == str(catalog.project.resolve())
+    replacements = {recipe: Path(path) for recipe, path in origin.replacements.items() if is_own}
+    try:
+        stack = load_stack(catalog, name, replacements)
+    except InputError:
+        # If this works, the image no longer has a recipe that --source replaced.
+        stack = load_stack(catalog, name)
+    changes = _changes(catalog, stack, origin, store)
+    if changes and not is_own:
+        raise InputError(
+            f"The image '{name}' has not been built in this project. The build in the cache is "
+            f"of another image of that name, in {origin.project}.",
+            fix=f"Run `cubake build {name}`.",
+        )
+    return ProjectBuild(built, stack, tuple(changes))
+
+
+def built_as_written(stack: Stack, store: Store) -> BuiltImage:
+    """The last build of that name in any folder. `find_build` compares more, and is preferred."""
+    built = BuiltImage.load(store, stack.image.name)
+    return (
+        ProjectBuild(built, stack, tuple(_changes_in_outline(stack, built))).require_current().built
+    )
+
+
+def locked_steps(catalog: Catalog, stack: Stack, store: Store) -> list[Step]:
+    """The steps that the locks give as they are. Nothing is resolved, downloaded or copied."""
+    fetcher = Fetcher(store, Mirrors(), offline=True)
+    pins = Locker(catalog, stack, fetcher).existing_pins()
+    foreign = ForeignBase.of(stack, pins, fetcher, remote_builder=False)
+    return _steps(catalog, stack, pins, store, foreign)
+
+
+def reason_for(step: Step, previous: BuiltImage | None) -> str:
+    """Which fields of the step's key differ from the previous build's."""
+    documents = previous.origin.spec.get("layers", {}) if previous and previous.origin else {}
+    return _fields(documents[step.name], step.document) if step.name in documents else ""
+
+
+def _steps(
+    catalog: Catalog, stack: Stack, pins: Pins, store: Store, foreign: ForeignBase | None
+) -> list[Step]:
+    # Any builder will do, since no key depends on it.
+    return Planner(catalog, stack, pins, "x86_64", BuildKit(store), foreign).steps()
+
+
+def _spec(stack: Stack, steps: Sequence[Step]) -> KeyDocument:
+    return {"image": _settings(stack), "layers": {step.name: step.document for step in steps}}
+
+
+def _settings(stack: Stack) -> KeyDocument:
+    """What goes into the image's config and the build's record, beside the layers."""
+    recipes = [component.recipe for component in (stack.base, *stack.layers)]
+    return {
+        **stack.image.model_dump(mode="json", include={"board", "version", "description"}),
+        "outputs": list(stack.image.outputs),
+        "layers": [recipe.name for recipe in recipes],
+        "env": {recipe.name: dict(recipe.env) for recipe in recipes},
+        "entrypoint": [word for recipe in recipes for word in recipe.entrypoint],
+    }
+
+
+def _changes(catalog: Catalog, stack: Stack, origin: BuildOrigin, store: Store) -> list[str]:
+    old_layers = origin.spec["layers"]
+    fields = _fields(origin.spec["image"], _settings(stack))
+    changes = [f"the image: {fields}"] if fields else []
+    gone = {
+        component.name
+        for component in (stack.base, *stack.layers)
+        if component.replacement and not component.replacement.exists()
+    }
+    for recipe in sorted(gone):
+        warn(f"{recipe} was built from {origin.replacements[recipe]}, which is no longer there.")
+    fetcher = Fetcher(store, Mirrors(), offline=True)
+    try:
+        pins = Locker(catalog, stack, fetcher, locked=origin.locked).existing_pins()
+    except StaleLockError as stale:
+        return [*changes, f"{stale.where}: {stale.what}"]
+    if stack.base.name in gone and (image := stack.base.recipe.image):
+        archive = Input.model_validate(old_layers[stack.base.name]["inputs"][0])
+        foreign: ForeignBase | None = ForeignBase(stack, image, archive, fetcher, False)
+    else:
+        foreign = ForeignBase.of(stack, pins, fetcher, remote_builder=False)
+    present = replace(
+        stack, layers=tuple(layer for layer in stack.layers if layer.name not in gone)
+    )
+    steps = _steps(catalog, present, pins, store, foreign)
+    if sha256_of_json(_spec(stack, steps)) == origin.spec_sha256:
+        return []
+    new_layers = {step.name: step.document for step in steps}
+    for name in {**old_layers, **new_layers}:
+        if name.split()[0] not in gone and old_layers.get(name) != new_layers.get(name):
+            in_both = name in old_layers and name in new_layers
+            state = "removed" if name in old_layers else "added"
+            fields = _fields(old_layers[name], new_layers[name]) if in_both else state
+            changes.append(f"{name}: {fields}")
+    return changes
+
+
+def _fields(old: KeyDocument, new: KeyDocument) -> str:
+    fields = list(changed_fields(old, new))
+    # The rendered stage and a file's size follow from other fields, which say more.
+    causes = [field for field in fields if field != "dockerfile" and not field.endswith("].size")]
+    return listed(causes or fields, _FIELDS_SHOWN)
+
+
+def _changes_in_layers(
+    catalog: Catalog, stack: Stack, built: BuiltImage, store: Store
+) -> list[str]:
+    """For a record with no spec: what the record and the layers' own manifests can show."""
+    if changes := _changes_in_outline(stack, built):
+        return changes
+    blobs = {
+        layer.recipe: layer.sha256 for layer in built.layers if layer.role in ("base", "layer")
+    }
+    for component in (stack.base, *stack.layers):
+        if not (manifest := _manifest_in(blobs.get(component.name), component.name, store)):
+            continue
+        if manifest.options != component.options:
+            changes.append(f"{component.name} has other options")
+        hashes: dict[str, set[str]] = {}
+        for source in manifest.sources:
+            hashes.setdefault(source.name, set()).add(source.sha256)
+        for written in filter(None, (source.path for source in component.recipe.sources)):
+            local = local_input(catalog.beside(component.file, written))
+            if local.name in hashes and local.sha256 not in hashes[local.name]:
+                changes.append(f"{component.name}: the source {written}")
+    return changes
+
+
+def _changes_in_outline(stack: Stack, built: BuiltImage) -> list[str]:
+    image = stack.image
+    recipes = [part.name for part in (stack.base, *stack.layers) if not part.recipe.ships_nothing]
+    made = list(dict.fromkeys(layer.recipe for layer in built.layers))
+    now = (image.board, image.version, image.outputs, recipes)
+    same = now == (built.board, built.version, built.outputs, made)
+    return [] if same else [f"{built.name} has another board, version, outputs or layers"]
+
+
+def _manifest_in(layer: str | None, recipe: str, store: Store) -> Manifest | None:
+    if not layer:
+        return None
+    with Archives(store.folder("scratch")) as archives:
+        tree = archives.read(store.verified(layer), "layer.tar")
+        file = tree.get(f"{PREFIX}/{MANIFEST_FOLDER}/{recipe}.json")
+        return Manifest.model_validate_json(file.read()) if isinstance(file, File) else None

@@ -1,0 +1,41 @@
+"""Decides whether the stored check results vouch for a build, and writes them for its release."""
+
+import json
+from collections.abc import Mapping
+
+from cubake.build.built import BuiltImage
+from cubake.checks.results import CheckResults
+from cubake.errors import FailedError
+from cubake.store import Store
+from cubake.terminal import warn
+from cubake.words import listed
+
+CHECKS_FILE = "checks.json"
+
+
+def checks_json(built: BuiltImage, checks: Mapping[str, str], store: Store) -> bytes:
+    """`checks` are the hashes of the checks that the project defines now."""
+    found, run_them = CheckResults.load(store, built.digest), f"Run `cubake check {built.name}`."
+    if not found or found.digest != built.digest:
+        raise FailedError(
+            "This build has no check results; an earlier one's do not count.", fix=run_them
+        )
+    if changed := found.changed_checks(checks):
+        raise FailedError(
+            f"These checks have changed since they were run: {listed(changed)}.", fix=run_them
+        )
+    if failed := [result.label for result in found.results if result.status == "failed"]:
+        raise FailedError(f"The check {failed[0]} failed.", fix=f"Mend it. {run_them}")
+    if found.checks is None:
+        absent = sorted(set(checks) - {result.label for result in found.results})
+        lacking = f", and have no result of {listed(absent)}" if absent else ""
+        warn(f"The check results do not say how each check was defined{lacking}. {run_them}")
+    if not_run := found.count("not run"):
+        warn(f"{not_run} of the checks were not run; the release says so.")
+    # Times and output differ from run to run, and would make each release a new version.
+    data = found.model_dump(
+        mode="json", exclude={"results": {"__all__": {"seconds"}}}, exclude_none=True
+    )
+    for result in data["results"]:
+        result["detail"] = "" if result["status"] == "passed" else result["detail"]
+    return json.dumps(data, indent=1).encode() + b"\n"

@@ -1,0 +1,79 @@
+"""Finds the release that `publish` sends, and compares a release with the project as it is now."""
+
+from pathlib import Path
+
+from cubake.build.built import BuiltImage
+from cubake.build.identity import ProjectBuild, find_build
+from cubake.checks.definitions import check_hashes
+from cubake.checks.results import CheckResults
+from cubake.errors import CubakeError, InputError
+from cubake.onboard.manifest import MANIFEST
+from cubake.release import for_board
+from cubake.release.check_results import CHECKS_FILE
+from cubake.release.extra_files import EXTRA_FOLDER, extra_files
+from cubake.release.folder import executables, manifest_of
+from cubake.spec.catalog import Catalog
+from cubake.store import Store, sha256_of
+from cubake.terminal import warn
+from cubake.words import listed, printable
+
+
+def latest_release(catalog: Catalog, name: str, store: Store) -> Path:
+    """The newest release of the project as it is now. An older one must not go out by mistake."""
+    manifests = (catalog.project / "dist" / name).glob(f"[!.]*/{MANIFEST}")
+    newest_first = sorted(manifests, key=lambda path: -path.stat().st_mtime_ns)
+    folders = [manifest.parent for manifest in newest_first]
+    fix = f"Run `cubake release {name}`, or name a release's folder with --release."
+    if not folders:
+        raise InputError(f"dist/{name} has no release.", fix=fix)
+    if not BuiltImage.read(store, name, catalog.project):
+        warn(f"The cache has no build of {name}, so the release is not compared with the project.")
+        return folders[0]
+    build = find_build(catalog, name, store).require_current()
+    folders = [folder for folder in folders if manifest_of(folder)["digest"] == build.built.digest]
+    if not folders:
+        raise InputError(f"dist/{name} has no release of the last build.", fix=fix)
+    for folder in folders:
+        if not _changes(catalog, build, folder):
+            return folder
+    raise InputError(_summary(_changes(catalog, build, folders[0])), where=str(folders[0]), fix=fix)
+
+
+def warn_if_outdated(catalog: Catalog, name: str, folder: Path, store: Store) -> None:
+    """For a release that the user names, which may be an older one on purpose."""
+    try:
+        build = find_build(catalog, name, store)
+    except CubakeError:
+        warn(f"This project has no build of {name}, so the release is not compared with it.")
+        return
+    if manifest_of(folder)["digest"] != build.built.digest:
+        warn(f"This is not a release of the project's last build of {name}.")
+    elif build.changes:
+        warn(build.summary)
+    elif changes := _changes(catalog, build, folder):
+        warn(_summary(changes))
+
+
+def _changes(catalog: Catalog, build: ProjectBuild, folder: Path) -> list[str]:
+    """Of what a release takes from the project, rather than from the build."""
+    manifest, stack = manifest_of(folder), build.stack
+    services = for_board.services_of(stack)
+    changes = ["services"] if services != manifest["services"] else []
+    changes += ["models"] if for_board.models_of(stack, services) != manifest["models"] else []
+    results = CheckResults.read(folder / CHECKS_FILE)
+    changed_checks = results.changed_checks(check_hashes(catalog, stack)) if results else []
+    changes += [f"the check {check}" for check in changed_checks]
+    files = extra_files(catalog.project, stack.image)
+    now = {name: sha256_of(path) for name, path in files.items()}
+    then = {
+        name: sha256
+        for name, sha256 in manifest["files"].items()
+        if name.startswith(f"{EXTRA_FOLDER}/")
+    }
+    names = {name for name, _ in now.items() ^ then.items()}
+    names |= set(executables(files)) ^ set(manifest.get("executable", ()))
+    return changes + [name.removeprefix(f"{EXTRA_FOLDER}/") for name in sorted(names)]
+
+
+def _summary(changes: list[str]) -> str:
+    return printable(f"The project has changed since this release was made: {listed(changes)}.")

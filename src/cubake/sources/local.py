@@ -1,0 +1,67 @@
+"""Hashes a local file or folder, and copies exactly that content into the store.
+
+A build reads only the copy, so an edit during the build cannot reach a layer.
+"""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from cubake.errors import InputError
+from cubake.sources.archives import Archives
+from cubake.sources.folders import folder_tree
+from cubake.sources.tree import File, Folder, Tree, write_tar
+from cubake.spec.manifest import Input
+from cubake.store import Store, fingerprint, sha256_of
+
+COPY_NAME = "copy.tar"
+"""The name under which an archive reader is given the copy of a folder."""
+
+
+def local_input(path: Path) -> Input:
+    if path.is_file():
+        size, sha256 = path.stat().st_size, sha256_of(path)
+    else:
+        tree = folder_tree(path)
+        size = sum(entry.size for entry in tree.values() if isinstance(entry, File))
+        sha256 = _tree_sha256(tree)
+    return Input(kind="path", name=path.name, file=path.name, size=size, sha256=sha256)
+
+
+def stored_copy(path: Path, source: Input, store: Store, *, is_folder: bool) -> Path:
+    """The store's copy of what `local_input` hashed. The copy of a folder is a tar."""
+
+    def copy(result: Path) -> None:
+        if is_folder:
+            write_tar(folder_tree(path), result)
+        else:
+            shutil.copyfile(path, result)
+        if (_tar_sha256(result) if is_folder else sha256_of(result)) != source.sha256:
+            raise changed_while_read(path)
+
+    return store.blob(store.derive(fingerprint("local", source.sha256), copy, verify=True))
+
+
+def changed_while_read(path: Path) -> InputError:
+    return InputError(
+        "This source changed while cubake was reading it.",
+        where=str(path),
+        fix="Wait until nothing writes to it, and run the command again.",
+    )
+
+
+def _tar_sha256(tar: Path) -> str:
+    # A file that changed its size during the copy leaves a tar that cannot be read.
+    with suppress(InputError), Archives(tar.parent) as archives:
+        return _tree_sha256(archives.read(tar, COPY_NAME))
+    return ""
+
+
+def _tree_sha256(tree: Tree) -> str:
+    return fingerprint(
+        {
+            name: (entry.mode, entry.sha256()) if isinstance(entry, File) else repr(entry)
+            for name, entry in tree.items()
+            if not isinstance(entry, Folder)
+        }
+    )

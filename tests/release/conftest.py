@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import urllib.request
+from pathlib import Path
 
 import pytest
 from support.releases import Maker
@@ -44,6 +45,11 @@ class Board:
     def serving(self):
         return {self.ask(service)["version"] for service in self.ports}
 
+    def holds(self, text):
+        """Whether any file in the home has exactly this text."""
+        files = filter(Path.is_file, self.home.rglob("*"))
+        return any(path.read_bytes() == text.encode() for path in files)
+
     def cut_the_power(self):
         for name in services.running(Home(self.home)):
             services.stop(Home(self.home), name)
@@ -60,6 +66,15 @@ def board(tmp_path, maker):
     board = Board(tmp_path, maker.ports)
     yield board
     board.cut_the_power()
+
+
+@pytest.fixture
+def second_board(tmp_path, board):
+    """Another home on the same machine, with the same folder of units."""
+    second = Board(tmp_path / "second", board.ports)
+    second.units, second.flags = board.units, board.flags
+    yield second
+    second.cut_the_power()
 
 
 @pytest.fixture

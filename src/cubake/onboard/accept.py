@@ -1,10 +1,11 @@
-"""Tries the active release on this board, and writes a receipt of what was seen."""
+"""Tests the active release on this board, and writes the results to a receipt."""
 
 import json
 import platform
 import re
 import subprocess
 import time
+from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,11 @@ from typing import Any
 from . import machine, services
 from .basics import sha256_of, write
 from .home import Home, Install
+from .kept import keep_copy_of
 from .manifest import FOR_THE_BOARD, MANIFEST, RECEIPTS, Check, Service
+from .processes import LOCKS, processes_of
 
-_NO_DEVICE = 100
+_NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
 
 Result = dict[str, Any]
 
@@ -27,17 +30,19 @@ def accept(home: Home, output: Path | None) -> bool:
         print(f"{result['status']:8}{name}: {result['detail']}", flush=True)
 
     complaints_before = machine.kernel_complaints()
-    gpu = _gpu(install)
+    gpu = _check_gpu(install)
     note("gpu", gpu)
     for check in install.manifest["gpu_checks"]:
-        outcome = _run(install, check) if gpu["status"] == "passed" else _not_run("no usable GPU")
+        outcome = (
+            _run_check(install, check) if gpu["status"] == "passed" else _not_run("no usable GPU")
+        )
         note(f"{check['recipe']}/{check['name']}", outcome)
     for name, service in install.services.items():
-        health = _health(home, install, name, service)
+        health = _check_health(home, install, name, service)
         note(f"{name}/health", health)
         healthy = health["status"] == "passed"
-        note(f"{name}/request", _request(service) if healthy else _not_run("not healthy"))
-    note("kernel-log", _kernel_log(complaints_before, machine.kernel_complaints()))
+        note(f"{name}/request", _check_request(service) if healthy else _not_run("not healthy"))
+    note("kernel-log", _check_kernel_log(complaints_before, machine.kernel_complaints()))
 
     statuses = {result["status"] for result in results}
     verdict = "failed" if "failed" in statuses else "passed"
@@ -54,9 +59,18 @@ def accept(home: Home, output: Path | None) -> bool:
         "results": results,
     }
     path = output or home.root / RECEIPTS / f"{install.prefix.name}-{now:%Y%m%dT%H%M%SZ}.json"
+    if path.is_file() and path.stat().st_size and not _is_receipt(path):
+        keep_copy_of(home, path)
     write(path, json.dumps(receipt, indent=1).encode() + b"\n")
     print(f"Acceptance: {verdict}. The receipt is {path}")
     return verdict != "failed"
+
+
+def _is_receipt(path: Path) -> bool:
+    try:
+        return {"manifest_sha256", "verdict"} <= set(json.loads(path.read_bytes()).keys())
+    except (ValueError, AttributeError):
+        return False
 
 
 def _result(passed: bool, detail: str, **facts: object) -> Result:
@@ -67,7 +81,7 @@ def _not_run(reason: str) -> Result:
     return {"status": "not run", "detail": reason}
 
 
-def _gpu(install: Install) -> Result:
+def _check_gpu(install: Install) -> Result:
     facts, board = machine.gpu_facts(install), install.manifest["board"]
     if error := facts.pop("error"):
         expected = machine.has_gpu_device() or machine.matches(board["recognise"])
@@ -81,7 +95,7 @@ def _gpu(install: Install) -> Result:
     return _result(fits, detail if fits else f"{detail}; not the GPU of {board['name']}", **facts)
 
 
-def _run(install: Install, check: Check) -> Result:
+def _run_check(install: Install, check: Check) -> Result:
     folder = install.prefix / FOR_THE_BOARD / "checks" / check["recipe"]
     try:
         done = subprocess.run(
@@ -101,22 +115,27 @@ def _run(install: Install, check: Check) -> Result:
     return _result(passed, lines[-1] if lines else f"code {done.returncode}", output=lines[-15:])
 
 
-def _health(home: Home, install: Install, name: str, service: Service) -> Result:
+def _check_health(home: Home, install: Install, name: str, service: Service) -> Result:
     process = services.process_of(home, name)
     if not process or not services.is_healthy(home, name, service):
         return _result(False, f"no healthy answer on port {service['port']}")
     if process.version != install.prefix.name:
         return _result(False, f"it runs from {process.version}")
+    # The main process may be a script, with the server as its child.
+    maps = ""
     try:
-        mapped = re.search(r"/.*/libcuda\.so.*", Path(f"/proc/{process.pid}/maps").read_text())
+        for pid in processes_of(install.prefix / LOCKS / name) or [process.pid]:
+            with suppress(FileNotFoundError, ProcessLookupError):
+                maps += Path(f"/proc/{pid}/maps").read_text(errors="replace")
     except PermissionError:
-        return _result(True, "healthy; only its own user can see which libcuda it has")
+        return _result(True, "healthy; run as the service's user to see which libcuda it loaded")
+    mapped = re.search(r"/.*/libcuda\.so.*", maps)
     libcuda = mapped[0] if mapped else None
     return _result(True, f"healthy, with {libcuda or 'no libcuda'}", libcuda=libcuda)
 
 
-def _request(service: Service) -> Result:
-    """A server can be healthy until its first prompt."""
+def _check_request(service: Service) -> Result:
+    """Send a real request, because a server that reports good health can still fail on a prompt."""
     if not (request := service["request"]):
         return _not_run("its recipe gives no request")
     start = time.monotonic()
@@ -132,7 +151,7 @@ def _request(service: Service) -> Result:
     return _result(speed > 0, detail, tokens_per_second=round(speed, 1), seconds=seconds)
 
 
-def _kernel_log(before: list[str] | None, after: list[str] | None) -> Result:
+def _check_kernel_log(before: list[str] | None, after: list[str] | None) -> Result:
     if before is None or after is None:
         return _not_run("dmesg cannot be read by this user")
     new = [line for line in after if line not in before]

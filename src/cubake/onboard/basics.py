@@ -1,7 +1,8 @@
-"""Failures, and writing that survives a power cut."""
+"""Defines the script's error and exit codes, and writes files so that they survive a power cut."""
 
 import hashlib
 import os
+import stat
 from pathlib import Path
 from typing import IO
 
@@ -9,6 +10,8 @@ FAILED, BAD_INPUT, MACHINE = 1, 2, 3
 
 
 class Refusal(Exception):
+    """An error for the user, with what went wrong, the next step and an exit code."""
+
     def __init__(self, what: str, fix: str, code: int = FAILED) -> None:
         super().__init__(f"{what}\n{fix}")
         self.code = code
@@ -41,13 +44,22 @@ def rename(old: Path, new: Path) -> None:
     sync(new.parent)
 
 
-def write(path: Path, content: bytes) -> None:
-    """Whole or not at all. Equal content is left alone, so that going back needs no free space."""
+def write(path: Path, content: bytes, mode: int | None = None) -> None:
+    """Replace a file in one step.
+
+    A file that has this content already is not written, so a rollback works on a full disk.
+    """
     if path.is_file() and not path.is_symlink() and path.read_bytes() == content:
+        if mode is not None and stat.S_IMODE(path.stat().st_mode) != mode:
+            path.chmod(mode)
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.draft")
     try:
+        draft.unlink(missing_ok=True)
+        if mode is not None:  # Set first, because the content may be secret.
+            draft.touch(mode)
+            draft.chmod(mode)
         draft.write_bytes(content)
         sync(draft)
         rename(draft, path)

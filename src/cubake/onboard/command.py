@@ -1,4 +1,4 @@
-"""Installs a cubake release on this board, proves it, and takes it back."""
+"""Installs a cubake release on this board, tests it, and rolls it back."""
 
 import argparse
 import os
@@ -13,26 +13,26 @@ from .basics import BAD_INPUT, FAILED, MACHINE, Refusal
 from .home import Home, Install
 
 _COMMANDS = {
-    "install": "Verify this release, unpack it, and switch to it if its services get healthy",
+    "install": "Verify this release, unpack it, and switch to it if its services become healthy",
     "rollback": "Switch to the previous version, or to the hand-made units that were replaced",
-    "restore": "Put the units back and start the services, as after a power cut",
+    "restore": "Write the units again and start the services, for example after a power cut",
     "status": "Show the versions and the services' health",
-    "prune": "Remove all versions but the current and the previous",
-    "accept": "Try the GPU and the services, and write a receipt",
-    "probe": "Print this machine as a board file",
-    "run": "Become one service; its unit and run script call this",
+    "prune": "Remove old versions, except the previous one and any with files of yours in it",
+    "accept": "Test the GPU and the services, and write the results to a receipt",
+    "probe": "Print a board file that describes this machine",
+    "run": "Run one service in the foreground, as its unit and run script do",
 }
 
 
 def main() -> None:
     arguments = _parser().parse_args()
     try:
-        sys.exit(0 if _carry_out(arguments, Path(sys.argv[0]).resolve().parent) else FAILED)
+        sys.exit(0 if _run_command(arguments, Path(sys.argv[0]).resolve().parent) else FAILED)
     except Refusal as refusal:
         print(f"error: {refusal}", file=sys.stderr)
         sys.exit(refusal.code)
     except OSError as error:
-        fix = "Check the free space, that the folder is writable, and that you are root if need be."
+        fix = "Check that the disk has free space and that you may write there. You may need root."
         print(f"error: {error}\n{fix}", file=sys.stderr)
         sys.exit(MACHINE)
     except KeyboardInterrupt:
@@ -42,29 +42,43 @@ def main() -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    made = {name: commands.add_parser(name, help=text) for name, text in _COMMANDS.items()}
-    for name in made.keys() - {"probe"}:
-        made[name].add_argument(
+    parsers = {name: commands.add_parser(name, help=text) for name, text in _COMMANDS.items()}
+    for name in parsers.keys() - {"probe"}:
+        parsers[name].add_argument(
             "--home",
             type=Path,
             default=os.environ.get("CUBAKE_HOME"),
-            help="a folder that outlasts a power cut and may hold programs",
+            help="the folder for installed versions; it must survive a power cut and not be noexec",
         )
-    add = made["install"].add_argument
-    add("--models", type=Path, help="the models' folder; at first HOME/models")
-    add("--units", type=Path, help="the units' folder; at first /etc/systemd/system, with systemd")
-    add("--no-systemd", action="store_true", help="start the services directly")
-    add("--replace", action="append", default=[], metavar="UNIT", help="a unit of yours to retire")
+    add = parsers["install"].add_argument
+    add("--models", type=Path, help="the folder of models (default: as before, or HOME/models)")
+    add(
+        "--units",
+        type=Path,
+        help="the folder for units (default: as before, or /etc/systemd/system if systemd runs)",
+    )
+    add("--no-systemd", action="store_true", help="start the services directly, without systemd")
+    add(
+        "--replace",
+        action="append",
+        default=[],
+        metavar="UNIT",
+        help="stop and remove this unit of yours; `rollback hand-made` puts it back",
+    )
     add("--compat", type=Path, help="NVIDIA's compat package, if the release leaves it out")
-    add("--any-board", action="store_true", help="do not insist on the board's marker files")
-    made["rollback"].add_argument("version", nargs="?", help="as `status` names it")
-    made["accept"].add_argument("-o", "--output", type=Path, help="the receipt's file")
-    made["run"].add_argument("service")
+    add("--any-board", action="store_true", help="install even if this looks like another board")
+    parsers["rollback"].add_argument(
+        "version", nargs="?", help="a version that `status` lists (default: the previous one)"
+    )
+    parsers["accept"].add_argument(
+        "-o", "--output", type=Path, help="the receipt's file (default: a new one in HOME/receipts)"
+    )
+    parsers["run"].add_argument("service", help="the service's name")
     return parser
 
 
-def _carry_out(arguments: argparse.Namespace, here: Path) -> bool:
-    """`here` is this script's folder: a release, a home, or a version in a home."""
+def _run_command(arguments: argparse.Namespace, here: Path) -> bool:
+    """Run the command. `here` is the script's folder: a release, a home, or a version in one."""
     if arguments.command == "probe":
         print(machine.board_file(), end="")
         return True
@@ -75,7 +89,7 @@ def _carry_out(arguments: argparse.Namespace, here: Path) -> bool:
     if arguments.command == "accept":
         return accept(home, arguments.output)
     if arguments.command == "install":
-        switch.install(home, _request(arguments, home, here))
+        switch.install(home, _install_request(arguments, home, here))
     elif arguments.command == "rollback":
         switch.rollback(home, arguments.version)
     elif arguments.command == "run":
@@ -90,18 +104,22 @@ def _carry_out(arguments: argparse.Namespace, here: Path) -> bool:
 def _home(given: Path | None, around: Path) -> Home:
     if not given and not (around / "versions").is_dir():
         raise Refusal(
-            "Where should releases live on this board?",
-            "Give --home a folder that outlasts a power cut and is not mounted noexec.",
+            "The script does not know where to keep releases on this board.",
+            "Give --home a folder that survives a power cut and is not mounted noexec.",
             BAD_INPUT,
         )
     root = (given or around).resolve()
     # The loader splits its search path at : and ; and expands $; systemd refuses the others.
     if found := re.search(r"""[:;$"'\\\x00-\x1f]""", str(root)):
-        raise Refusal(f"The home's path has {found[0]!r} in it.", "Choose another.", BAD_INPUT)
+        raise Refusal(
+            f"The home's path has {found[0]!r} in it, which systemd or the loader would misread.",
+            "Choose a --home without that character.",
+            BAD_INPUT,
+        )
     return Home(root)
 
 
-def _request(arguments: argparse.Namespace, home: Home, release: Path) -> switch.Request:
+def _install_request(arguments: argparse.Namespace, home: Home, release: Path) -> switch.Request:
     settings = home.settings()
     if arguments.no_systemd:
         settings = replace(

@@ -1,4 +1,4 @@
-"""What this machine is: its board, its GPU, its kernel's log."""
+"""Reads facts about this machine: which board it is, its GPU, and its kernel log."""
 
 import json
 import mmap
@@ -14,7 +14,8 @@ from typing import Any
 from .basics import MACHINE, Refusal
 from .home import Install
 
-# In a process of its own, which the compat launcher can wrap and a bad driver can crash.
+# This runs in a separate process, so that the compat launcher can wrap it, and so that a driver
+# that crashes does not take the script with it.
 _ASK_THE_DRIVER = """
 import ctypes, json
 try:
@@ -40,8 +41,8 @@ _MARKERS = ("/etc/nv_tegra_release", "/etc/dgx-release", "/etc/nvidia/version-ub
 
 
 def matches(markers: Iterable[Mapping[str, str]], root: Path = Path("/")) -> bool:
-    """False for a board that has no markers."""
-    files = [(root / one["file"].lstrip("/"), one["contains"].encode()) for one in markers]
+    """Whether each marker file exists and has its text. False if there are no markers."""
+    files = [(root / marker["file"].lstrip("/"), marker["contains"].encode()) for marker in markers]
     return bool(files) and all(file.is_file() and text in file.read_bytes() for file, text in files)
 
 
@@ -50,7 +51,7 @@ def has_gpu_device() -> bool:
 
 
 def gpu_facts(install: Install | None = None) -> dict[str, Any]:
-    """As a program of `install` would see them. `error` is 0 when the GPU can be used."""
+    """Query the driver as a program of `install` would. `error` is 0 if the GPU can be used."""
     command = [sys.executable, "-IS", "-c", _ASK_THE_DRIVER]
     try:
         done = subprocess.run(
@@ -68,26 +69,26 @@ def gpu_facts(install: Install | None = None) -> dict[str, Any]:
 
 
 def huge_page_pool() -> int:
-    """In bytes. Not only the free part: the version being replaced may hold the rest."""
+    """Give the whole pool in bytes, used pages too: the version being replaced may hold them."""
     numbers = dict(re.findall(r"(\w+):\s+(\d+)", Path("/proc/meminfo").read_text()))
     return int(numbers.get("HugePages_Total", 0)) * int(numbers.get("Hugepagesize", 0)) * 1024
 
 
 def kernel_complaints() -> list[str] | None:
-    """The Xid and out-of-memory lines since boot, or None if the log cannot be read."""
+    """Give the Xid and out-of-memory lines since boot, or None if the log cannot be read."""
     try:
         done = subprocess.run(["dmesg"], capture_output=True, text=True, errors="replace")
     except OSError:
         return None
-    trouble = re.compile(r"\bXid\b|out of memory|oom-kill", re.IGNORECASE)
-    return None if done.returncode else list(filter(trouble.search, done.stdout.splitlines()))
+    pattern = re.compile(r"\bXid\b|out of memory|oom-kill", re.IGNORECASE)
+    return None if done.returncode else list(filter(pattern.search, done.stdout.splitlines()))
 
 
 def board_file() -> str:
     gpu = gpu_facts()
     if gpu["error"]:
         raise Refusal(
-            f"The GPU cannot be asked: {gpu['error']}.",
+            f"The GPU cannot be queried: {gpu['error']}.",
             "Run this on the board, as a user who may use the GPU.",
             MACHINE,
         )
@@ -95,7 +96,7 @@ def board_file() -> str:
     cache = subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True, text=True).stdout
     libraries = dict(reversed(re.findall(r"\t(\S+) \(.*\) => (.*)", cache)))
     found = re.findall(rb"GLIBCXX_3\.4\.(\d+)", Path(libraries["libstdc++.so.6"]).read_bytes())
-    of_driver = re.compile(r"lib(cuda\.|nvidia-|nvrm_|nvos\.|nvsci)")
+    driver_library = re.compile(r"lib(cuda\.|nvidia-|nvrm_|nvos\.|nvsci)")
     board = {
         "description": f"{gpu['name']}, {system}",
         "cpu": {"arch": arch, "march": _march(arch), "page_size": mmap.PAGESIZE},
@@ -107,12 +108,14 @@ def board_file() -> str:
         "compute_capability": gpu["compute_capability"],
         "driver": {
             "cuda": gpu["cuda"],
-            "libraries": sorted({"libcuda.so.1", *filter(of_driver.match, libraries)}),
+            "libraries": sorted({"libcuda.so.1", *filter(driver_library.match, libraries)}),
         },
         "compat": {"use": "allowed"},
         "docker_run": ["--runtime", "nvidia"] if Path(_MARKERS[0]).exists() else ["--gpus", "all"],
         "recognise": [{"file": file} for file in _MARKERS if Path(file).exists()],
-        "references": {"all": "read on the board, but for compat and docker_run: check those"},
+        "references": {
+            "all": "read on the board; compat and docker_run are guesses, so check them"
+        },
     }
     # JSON values are YAML too.
     return "".join(f"{key}: {json.dumps(value)}\n" for key, value in board.items())

@@ -1,10 +1,13 @@
-"""release.json, and the check of a release's folder against it and SHA256SUMS.txt."""
+"""Reads release.json, and checks a release's folder against it and against SHA256SUMS.txt."""
 
 import json
 import re
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
+from .archives import damage_in
 from .basics import BAD_INPUT, Refusal, sha256_of
 
 FORMAT = 1
@@ -23,17 +26,17 @@ class Taken(TypedDict):
     file: str
     sha256: str
     files: dict[str, str]
-    """Path under the prefix to sha256."""
+    """The sha256 of each file, by its path under the prefix."""
 
 
 class Layer(TypedDict):
     recipe: str
     role: str
     sha256: str
-    """Of the plain tar as it was built."""
+    """The hash of the uncompressed tar as it was built, with any files that are `taken`."""
     size: int
     file: str
-    """Empty for a foreign base's."""
+    """Empty for a layer of a foreign base image, which the release does not hold."""
     taken: Taken | None
 
 
@@ -53,7 +56,7 @@ class Service(TypedDict):
     health: str
     health_timeout: int
     huge_pages: int
-    """In bytes."""
+    """How much of the huge-page pool the service needs, in bytes."""
     request: dict[str, Any]
 
 
@@ -75,15 +78,15 @@ class Manifest(_OptionalFields):
     image: str
     version: str
     digest: str
-    """Of the image's config."""
+    """The digest of the image's config, which is Docker's image ID."""
     outputs: list[str]
     board: dict[str, Any]
     layers: list[Layer]
     env: dict[str, str]
     wrappers: list[str]
-    """Words that go before every command."""
+    """A launcher and its arguments, which are put in front of every command."""
     services: dict[str, Service]
-    """In the order in which they start."""
+    """The services, in the order in which they start."""
     models: dict[str, Model]
     gpu_checks: list[Check]
     files: dict[str, str]
@@ -113,8 +116,41 @@ def sums_text(hashes: dict[str, str]) -> str:
     return "".join(f"{sha256}  {name}\n" for name, sha256 in sorted(hashes.items()))
 
 
-def problems_in(folder: Path) -> list[str]:
-    """A line for each file that is missing, changed or extra."""
+def problems_in(folder: Path, *, unpack: bool = True) -> list[str]:
+    """Give a line for each file that is missing, changed, extra or damaged.
+
+    Finding damage means decompressing the layers and sources, which `unpack=False` leaves out.
+    """
+    problems = _checksum_problems(folder)
+    return problems or (damaged_archives(folder, read_manifest(folder)) if unpack else [])
+
+
+def unpacked_sha256(layer: Layer) -> str:
+    """Give the hash of the tar that ships. If files were left out, only its file name has it."""
+    in_name = Path(layer["file"]).name.removesuffix(".tar.gz")
+    return in_name if layer["taken"] else layer.get("sha256", "")
+
+
+def damaged_archives(folder: Path, manifest: Manifest, skip: Collection[str] = ()) -> list[str]:
+    """Give a line for each layer or source that does not unpack to what the release states."""
+    # The release states no hash for an unpacked source, so gzip's own checksum has to do.
+    expected: dict[str, str | None] = {
+        name: None for name in manifest["files"] if re.fullmatch(r"sources/.*\.gz", name)
+    }
+    expected |= {layer["file"]: unpacked_sha256(layer) for layer in manifest["layers"]}
+    names = sorted(expected.keys() - {"", *skip})
+
+    def problem_with(name: str) -> str | None:
+        if not (folder / name).is_file():
+            return f"missing: {name}"
+        damage = damage_in(folder / name, expected[name])
+        return damage and f"damaged: {name} {damage}"
+
+    with ThreadPoolExecutor() as pool:
+        return list(filter(None, pool.map(problem_with, names)))
+
+
+def _checksum_problems(folder: Path) -> list[str]:
     if not (folder / SUMS).is_file():
         return [f"missing: {SUMS}"]
     text = (folder / SUMS).read_bytes().decode(errors="replace")
@@ -124,7 +160,7 @@ def problems_in(folder: Path) -> list[str]:
     found = {name: sha256_of(folder / name) for name in present if (folder / name).is_file()}
     expected = dict(listed)
     if MANIFEST in found and found[MANIFEST] == listed.get(MANIFEST):
-        # Only the manifest is signed, so it has the last word.
+        # Only the manifest is signed, so its hashes count where the two lists differ.
         own = {name: listed[name] for name in (MANIFEST, SIGNATURE) if name in listed}
         expected = read_manifest(folder)["files"] | own
     problems = [f"changed: {SUMS}"] if text != sums_text(expected) else []

@@ -1,4 +1,4 @@
-"""Everything that can be known to be wrong before a service is stopped."""
+"""Checks a release and the board before an install stops any service."""
 
 import os
 import platform
@@ -8,15 +8,17 @@ from pathlib import Path
 from . import machine, services
 from .basics import BAD_INPUT, MACHINE, Refusal, sha256_of
 from .home import Home
-from .manifest import Manifest, problems_in, read_manifest
+from .manifest import Manifest, damaged_archives, problems_in, read_manifest
 
 _SPARE_BYTES = 1_000_000
 
 
-def verified(release: Path) -> Manifest:
-    if problems := problems_in(release):
+def verified(release: Path, *, unpack: bool = True) -> Manifest:
+    if problems := problems_in(release, unpack=unpack):
         lines = "\n".join(f"  {problem}" for problem in problems)
-        raise Refusal(f"The release is not intact:\n{lines}", "Nothing was changed. Copy it again.")
+        raise Refusal(
+            f"The release is not intact:\n{lines}", "Nothing was changed. Copy the release again."
+        )
     manifest = read_manifest(release)
     if "bundle" not in manifest["outputs"]:
         raise Refusal(
@@ -25,6 +27,22 @@ def verified(release: Path) -> Manifest:
             BAD_INPUT,
         )
     return manifest
+
+
+def check_archives(release: Path, manifest: Manifest, *, unpacked: bool) -> None:
+    """Check the compressed files, but for the layers that will be checked as they are unpacked."""
+    layers = [] if unpacked else manifest["layers"]
+    skip = [layer["file"] for layer in layers if layer["role"] == "layer"]
+    if problems := damaged_archives(release, manifest, skip):
+        raise damaged_release(problems)
+
+
+def damaged_release(problems: list[str]) -> Refusal:
+    lines = "\n".join(f"  {problem}" for problem in problems)
+    return Refusal(
+        f"The release was already damaged when its checksums were made:\n{lines}",
+        "Nothing was changed. Copying it again will not help: it must be built and released again.",
+    )
 
 
 def check_board(manifest: Manifest, *, any_board: bool) -> None:
@@ -38,8 +56,8 @@ def check_board(manifest: Manifest, *, any_board: bool) -> None:
     if board["recognise"] and not any_board and not machine.matches(board["recognise"]):
         files = ", ".join(marker["file"] for marker in board["recognise"])
         raise Refusal(
-            f"This machine is not a {board['description']}, going by {files}.",
-            "Take the release for this board, or insist with --any-board.",
+            f"According to {files}, this machine is not a {board['description']}.",
+            "Use a release for this board, or give --any-board to install this one anyway.",
             MACHINE,
         )
 
@@ -51,9 +69,9 @@ def check_disk(home: Home, manifest: Manifest, *, unpacked: bool) -> None:
             "Choose a --home on another file system.",
             MACHINE,
         )
-    # A package that files are taken from lies beside them for a while.
-    layers = [] if unpacked else [one for one in manifest["layers"] if one["role"] == "layer"]
-    needed = sum(one["size"] * (2 if one["taken"] else 1) for one in layers) + _SPARE_BYTES
+    # A layer that takes files from a package needs room for that package too, while it unpacks.
+    layers = [] if unpacked else [layer for layer in manifest["layers"] if layer["role"] == "layer"]
+    needed = sum(layer["size"] * (2 if layer["taken"] else 1) for layer in layers) + _SPARE_BYTES
     if (free := shutil.disk_usage(home.root).free) < needed:
         raise Refusal(
             f"The install needs {needed / 1e6:.0f} MB, and {home.root} has {free / 1e6:.0f} MB.",
@@ -83,9 +101,13 @@ def check_huge_pages(manifest: Manifest) -> None:
 
 
 def check_ports(home: Home, manifest: Manifest) -> None:
-    running = home.current()
-    ours = running.services.items() if running else ()
-    held_by_us = {service["port"] for name, service in ours if services.process_of(home, name)}
+    # The install stops every service of this home, which frees their ports.
+    held_by_us = {
+        service["port"]
+        for install in home.installs()
+        for name, service in install.services.items()
+        if services.has_processes(install, name)
+    }
     for name, service in manifest["services"].items():
         if service["port"] not in held_by_us:
             services.require_free_port(name, service)

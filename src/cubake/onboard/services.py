@@ -1,31 +1,24 @@
-"""Runs, stops and asks the services.
-
-A running one holds a record lock on a file in its install. That lasts through exec, ends with the
-process, and has the kernel name the process, so nothing can be stale after a crash.
-"""
+"""Starts and stops the services, and sends them HTTP requests."""
 
 import fcntl
 import http.client
 import os
 import signal
 import socket
-import struct
 import subprocess
 import sys
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from .basics import BAD_INPUT, MACHINE, Refusal
 from .home import Home, Install
 from .manifest import SCRIPT, Service
+from .processes import LOCKS, MARKER, lock_holder, marker_of, processes_of, stop_processes
 
-_LOCKS = "running"
-_FLOCK = struct.Struct("hhqqi4x")
-_SECONDS_TO_STOP = 30
+_LOCK_DESCRIPTOR = 100
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -43,16 +36,28 @@ def running(home: Home, names: str = "*") -> dict[str, Process]:
 
 
 def versions_running(home: Home) -> set[str]:
-    return {process.version for _, process in _lock_holders(home, "*")}
+    """Name the versions that have any process left, be it a main process or a child."""
+    locks = _locks(home, "*")
+    return {lock.parents[1].name for lock in locks if _is_in_use(lock)}
+
+
+def has_processes(install: Install, name: str) -> bool:
+    lock = install.prefix / LOCKS / name
+    return lock.is_file() and _is_in_use(lock)
+
+
+def _is_in_use(lock: Path) -> bool:
+    return lock_holder(lock) is not None or bool(processes_of(lock))
+
+
+def _locks(home: Home, names: str) -> list[Path]:
+    return [path for path in home.versions.glob(f"*/{LOCKS}/{names}") if path.is_file()]
 
 
 def _lock_holders(home: Home, names: str) -> Iterator[tuple[str, Process]]:
-    for path in home.versions.glob(f"*/{_LOCKS}/{names}"):
-        with path.open() as file:
-            answer = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
-        kind, *_, pid = _FLOCK.unpack(answer)
-        if kind != fcntl.F_UNLCK:
-            yield path.name, Process(pid, path.parents[1].name)
+    for lock in _locks(home, names):
+        if (pid := lock_holder(lock)) is not None:
+            yield lock.name, Process(pid, lock.parents[1].name)
 
 
 def ask(service: Service, route: str, body: bytes | None = None, timeout: float = 5) -> bytes:
@@ -63,7 +68,7 @@ def ask(service: Service, route: str, body: bytes | None = None, timeout: float 
         with _DIRECT.open(request, timeout=timeout) as response:
             return bytes(response.read())
     except http.client.HTTPException as error:
-        raise OSError(f"a broken answer ({error!r})") from None
+        raise OSError(f"the answer is not valid HTTP ({error!r})") from None
 
 
 def is_healthy(home: Home, name: str, service: Service) -> bool:
@@ -71,7 +76,7 @@ def is_healthy(home: Home, name: str, service: Service) -> bool:
         ask(service, service["health"])
     except OSError:
         return False
-    return process_of(home, name) is not None  # Or else a stranger answered.
+    return process_of(home, name) is not None  # Otherwise another program answered.
 
 
 def wait_until_healthy(home: Home, name: str, service: Service, ended: Callable[[], bool]) -> None:
@@ -98,14 +103,17 @@ def require_free_port(name: str, service: Service) -> None:
 
 
 def run(home: Home, install: Install, name: str) -> None:
-    """Become the service, unless it runs already."""
+    """Replace this process with the service, unless the service is running already."""
     if name not in install.services:
         known = ", ".join(install.services) or "none"
         raise Refusal(f"There is no service '{name}'.", f"This release has: {known}.", BAD_INPUT)
-    service, lock = install.services[name], install.prefix / _LOCKS / name
+    service, lock = install.services[name], install.prefix / LOCKS / name
     lock.parent.mkdir(exist_ok=True)
-    already = process_of(home, name)  # Before we open the file: closing it would drop our lock.
-    descriptor = os.open(lock, os.O_RDWR | os.O_CREAT, 0o644)
+    already = process_of(home, name)  # Asked first: it closes the file, which would drop our lock.
+    opened = os.open(lock, os.O_RDWR | os.O_CREAT, 0o644)
+    # A shell script that redirects a low descriptor, as in `exec 3>log`, would drop the lock too.
+    descriptor = fcntl.fcntl(opened, fcntl.F_DUPFD, _LOCK_DESCRIPTOR)
+    os.close(opened)
     if already or not _try_to_lock(descriptor):
         print(f"{name} is running already.")
         return
@@ -115,13 +123,14 @@ def run(home: Home, install: Install, name: str) -> None:
     folder = Path(os.environ.get("CUBAKE_MODELS") or home.settings().models)
     models = {word: str(folder / file) for word, file in service["models"].items()}
     command = [models.get(word, word) for word in install.command(service["command"])]
+    marker = {MARKER: marker_of(lock)}
     os.set_inheritable(descriptor, True)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execvpe(command[0], command, install.environment() | service["env"])
+    os.execvpe(command[0], command, install.environment() | service["env"] | marker)
 
 
 def start_detached(home: Home, install: Install, name: str) -> Callable[[], bool]:
-    """For a machine without systemd. The result tells whether the service has ended."""
+    """Start a service without systemd. Return a function that tells whether it has ended."""
     _log(home, name).parent.mkdir(exist_ok=True)
     with _log(home, name).open("ab") as log:
         child = subprocess.Popen(
@@ -136,14 +145,13 @@ def start_detached(home: Home, install: Install, name: str) -> Callable[[], bool
 
 
 def stop(home: Home, name: str) -> None:
-    deadline, asked = time.monotonic() + _SECONDS_TO_STOP, None
-    while process := process_of(home, name):
-        late = time.monotonic() > deadline
-        if late or process != asked:
-            asked = process
-            with suppress(ProcessLookupError):
-                os.kill(process.pid, signal.SIGKILL if late else signal.SIGTERM)
-        time.sleep(0.02)
+    """Stop all processes of the service, in whichever version they run."""
+    stop_processes(_locks(home, name))
+
+
+def stop_orphans(home: Home) -> None:
+    """Stop the processes that outlived the main process of their service."""
+    stop_processes([lock for lock in _locks(home, "*") if lock_holder(lock) is None])
 
 
 def _try_to_lock(descriptor: int) -> bool:

@@ -1,5 +1,6 @@
-"""install, rollback, restore, status and prune."""
+"""Carries out the commands install, rollback, restore, status and prune."""
 
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,7 +8,9 @@ from pathlib import Path
 
 from . import preflight, services
 from .basics import BAD_INPUT, Refusal, link, rename, write
-from .home import HAND_MADE, Home, Install, Settings
+from .contents import changed_files, unverifiable_files
+from .home import HAND_MADE, LINKS, Home, Install, Settings
+from .kept import FileCopy, keep_copy_of, set_aside
 from .manifest import SCRIPT
 from .units import Units, systemctl, unit_name
 from .unpack import unpack
@@ -23,12 +26,13 @@ class Request:
 
 
 def install(home: Home, request: Request) -> None:
-    manifest = preflight.verified(request.release)
+    manifest = preflight.verified(request.release, unpack=False)
     preflight.check_board(manifest, any_board=request.any_board)
     name = f"{manifest['image']}-{manifest['version']}"
     with home.locked():
         _recover(home)
         prefix = home.versions / name
+        preflight.check_archives(request.release, manifest, unpacked=prefix.exists())
         preflight.check_disk(home, manifest, unpacked=prefix.exists())
         preflight.check_models(manifest, Path(request.settings.models))
         preflight.check_huge_pages(manifest)
@@ -40,7 +44,7 @@ def install(home: Home, request: Request) -> None:
         try:
             home.save(request.settings)
             Units(home).keep_hand_made(request.replace, list(manifest["services"]))
-            write(home.root / SCRIPT, (prefix / SCRIPT).read_bytes())
+            _copy_script(home, prefix)
         except BaseException:
             home.save(before)
             raise
@@ -64,7 +68,9 @@ def rollback(home: Home, version: str | None) -> None:
 def restore(home: Home) -> None:
     with home.locked():
         if not _recover(home):
-            preflight.check_huge_pages(home.require_current().manifest)
+            active = home.require_current()
+            preflight.check_huge_pages(active.manifest)
+            Units(home).prepare(active)
             _converge(home)
         print(f"{home.named('current')} is active.")
 
@@ -74,22 +80,22 @@ def prune(home: Home) -> None:
         _recover(home)
         needed = {HAND_MADE, home.named("current"), home.named("previous")}
         needed |= services.versions_running(home)
-        for path in sorted(home.versions.iterdir()):
-            if path.name not in needed:
-                # Half removed, it must not pass for a version.
-                doomed = path.rename(path.with_name(f".{path.name}.pruned"))
-                shutil.rmtree(doomed)
-                print(f"Removed {path.name}")
+        for path in home.versions.iterdir():
+            if re.fullmatch(r"\..+\.(draft|pruned)", path.name):  # Left by an interrupted run.
+                shutil.rmtree(path)
+        for version in home.installs():
+            if version.prefix.name not in needed and not version.prefix.is_symlink():
+                _prune_version(home, version.prefix)
 
 
 def status(home: Home) -> bool:
-    """Whether all is well."""
+    """Print the versions and the services' health, and return whether all is well."""
     for name in _versions(home):
-        roles = [one for one in ("current", "previous", "fallback") if home.named(one) == name]
+        roles = [role for role in LINKS if home.named(role) == name]
         print(f"{name}  {', '.join(roles)}".rstrip())
     active, problems = home.require_current(), []
     if home.named("fallback"):
-        problems.append("An install is under way, or was cut off.")
+        problems.append("An install is running, or was interrupted.")
     units = home.settings().units
     for name, service in active.services.items():
         process = services.process_of(home, name)
@@ -109,11 +115,40 @@ def _versions(home: Home) -> list[str]:
     return sorted(path.name for path in home.versions.glob("[!.]*"))
 
 
+def _copy_script(home: Home, prefix: Path) -> None:
+    script = home.root / SCRIPT
+    ours = [FileCopy.of(version.prefix / SCRIPT) for version in home.installs()]
+    if FileCopy.of(script) not in ours:
+        keep_copy_of(home, script)
+    write(script, (prefix / SCRIPT).read_bytes())
+
+
+def _prune_version(home: Home, prefix: Path) -> None:
+    if changed := changed_files(prefix):
+        others = f" and {len(changed) - 1} more" if changed[1:] else ""
+        print(
+            f"Kept {prefix.name}, because it has files that were added or edited after the "
+            f"install: {changed[0]}{others}. Delete {prefix} yourself if you do not need them."
+        )
+        return
+    names = unverifiable_files(prefix)
+    copies = {f"{prefix.name}/{name}": FileCopy.of(prefix / name) for name in names}
+    set_aside(home, {name: copy for name, copy in copies.items() if copy})
+    # It is renamed first, so that a half-removed folder cannot be taken for a version.
+    shutil.rmtree(prefix.rename(prefix.with_name(f".{prefix.name}.pruned")))
+    print(f"Removed {prefix.name}")
+
+
 def _switch(home: Home, version: str, settings_before: Settings) -> None:
     old = home.named("current") or HAND_MADE
+    try:
+        Units(home).prepare(None if version == HAND_MADE else Install.at(home.versions / version))
+    except BaseException:
+        home.save(settings_before)
+        raise
     if old == version:
         _converge(home, restart=settings_before != home.settings())
-        print(f"{version} is active, as it was.")
+        print(f"{version} is already active.")
         return
     link(home.root / "fallback", f"versions/{old}")
     try:
@@ -129,7 +164,7 @@ def _switch(home: Home, version: str, settings_before: Settings) -> None:
 
 
 def _recover(home: Home) -> bool:
-    """Go back from a switch that was never proven, if there is one."""
+    """Undo a switch whose services never became healthy. Return whether there was one."""
     if not (old := home.named("fallback")):
         return False
     print(f"Going back to {old}.", flush=True)
@@ -139,18 +174,18 @@ def _recover(home: Home) -> bool:
 
 
 def _converge(home: Home, *, restart: bool = False) -> None:
-    """Make the units and the running services those of `current`. Safe to repeat."""
-    # A run that was killed may have just started a service, which shows only once we have looked.
+    """Make the units and the running services match `current`. This is safe to repeat."""
+    # A killed run may have just started a service that takes its lock only after our first look.
     try:
         _stop_and_start(home, restart=restart)
     except Refusal:
-        if not _has_strays(home):
+        if not _other_version_runs(home):
             raise
-    if _has_strays(home):
+    if _other_version_runs(home):
         _stop_and_start(home, restart=True)
 
 
-def _has_strays(home: Home) -> bool:
+def _other_version_runs(home: Home) -> bool:
     return bool(services.versions_running(home) - {home.named("current")})
 
 
@@ -161,6 +196,7 @@ def _stop_and_start(home: Home, *, restart: bool) -> None:
             if systemd:
                 systemctl("stop", unit_name(name), check=False)
             services.stop(home, name)
+    services.stop_orphans(home)
     Units(home).write(active)
     for name, service in active.services.items() if active else ():
         assert active
@@ -169,9 +205,15 @@ def _stop_and_start(home: Home, *, restart: bool) -> None:
 
 
 def _start(home: Home, active: Install, name: str, systemd: bool) -> Callable[[], bool]:
-    """The result tells whether the service has ended."""
+    """Start a service if need be. Return a function that tells whether it has ended."""
     if services.process_of(home, name):
         return lambda: not services.process_of(home, name)
+    try:
+        # Otherwise whatever holds the port could answer the health check in the service's place.
+        services.require_free_port(name, active.services[name])
+    except Refusal:
+        if not services.process_of(home, name):  # systemd may have started it just now.
+            raise
     if not systemd:
         return services.start_detached(home, active, name)
     unit = unit_name(name)

@@ -1,4 +1,4 @@
-"""Unpacks a release beside the other versions, and lets nothing out of its prefix."""
+"""Unpacks a release into a new version's folder, and refuses any path that leads out of it."""
 
 import io
 import os
@@ -12,13 +12,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .archives import DamagedArchiveError, open_layer
 from .basics import MACHINE, Refusal, copy_hashing, rename, sha256_of, sync
+from .contents import record_contents
 from .home import Install
-from .manifest import FOR_THE_BOARD, MANIFEST, PREFIX, SCRIPT, Manifest, Taken
+from .manifest import (
+    FOR_THE_BOARD,
+    MANIFEST,
+    PREFIX,
+    SCRIPT,
+    Layer,
+    Manifest,
+    Taken,
+    unpacked_sha256,
+)
+from .preflight import damaged_release
 
 
 def unpack(release: Path, manifest: Manifest, prefix: Path, package: Path | None) -> None:
-    """`prefix` appears whole or not at all. `package` has the files that the release leaves out."""
+    """Create `prefix` in one step, once every layer has been unpacked and found intact.
+
+    `package` is a local copy of the package with the files that the release leaves out.
+    """
     draft = prefix.with_name(f".{prefix.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)
     try:
@@ -26,20 +41,21 @@ def unpack(release: Path, manifest: Manifest, prefix: Path, package: Path | None
         for layer in manifest["layers"]:
             if layer["role"] == "layer":
                 print(f"Unpacking {layer['recipe']}", flush=True)
-                _extract(release / layer["file"], draft)
+                _extract_layer(release, layer, draft)
             if layer["taken"]:
-                _take(layer["taken"], package, draft)
+                _take_from_package(layer["taken"], package, draft)
         for path in draft.rglob("*"):
             # Links that each look harmless can still lead out together.
             if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(draft):
-                raise _unsafe(str(path.relative_to(draft)))
+                raise _unsafe_path(str(path.relative_to(draft)))
         for path in (release / MANIFEST, release / SCRIPT, *(release / FOR_THE_BOARD).rglob("*")):
             if path.is_file():
-                copy = _place(draft, path.relative_to(release).as_posix())
+                copy = _make_room(draft, path.relative_to(release).as_posix())
                 copy.write_bytes(path.read_bytes())
                 # A download loses the executable bit.
                 copy.chmod(0o755 if path.parent.name == "run" else 0o644)
-        _place(draft, "env").write_text(_env_file(Install(prefix, manifest)), encoding="utf-8")
+        _make_room(draft, "env").write_text(_env_file(Install(prefix, manifest)), encoding="utf-8")
+        record_contents(draft)
         for path in (draft, *draft.rglob("*")):
             if not path.is_symlink():
                 sync(path)
@@ -48,15 +64,22 @@ def unpack(release: Path, manifest: Manifest, prefix: Path, package: Path | None
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _extract(layer: Path, prefix: Path) -> None:
-    with tarfile.open(layer, "r|gz") as archive:
+def _extract_layer(release: Path, layer: Layer, prefix: Path) -> None:
+    try:
+        _extract_members(release / layer["file"], unpacked_sha256(layer), prefix)
+    except DamagedArchiveError as error:
+        raise damaged_release([f"damaged: {layer['file']} {error}"]) from None
+
+
+def _extract_members(layer: Path, sha256: str, prefix: Path) -> None:
+    with open_layer(layer, sha256) as archive:
         for member in archive:
             if member.isdir() and f"{PREFIX}/".startswith(f"{member.name}/"):
                 continue
             if not member.name.startswith(f"{PREFIX}/"):
-                raise _unsafe(member.name)
+                raise _unsafe_path(member.name)
             name = member.name.removeprefix(f"{PREFIX}/")
-            path = _place(prefix, name)
+            path = _make_room(prefix, name)
             if member.isdir():
                 path.mkdir(exist_ok=True)
             elif member.issym():
@@ -64,39 +87,39 @@ def _extract(layer: Path, prefix: Path) -> None:
                     posixpath.join(posixpath.dirname(name), member.linkname)
                 )
                 if target.startswith("/") or target.split("/")[0] == "..":
-                    raise _unsafe(f"{name} -> {member.linkname}")
+                    raise _unsafe_path(f"{name} -> {member.linkname}")
                 path.symlink_to(member.linkname)
             elif member.isfile() and (content := archive.extractfile(member)):
                 with path.open("wb") as copy:
                     shutil.copyfileobj(content, copy, 1 << 20)
                 path.chmod(0o755 if member.mode & 0o100 else 0o644)
             else:
-                raise _unsafe(name)
+                raise _unsafe_path(name)
 
 
-def _place(prefix: Path, name: str) -> Path:
-    """A free path for `name`, with its folders made and no link on the way to it."""
+def _make_room(prefix: Path, name: str) -> Path:
+    """Make the folders for `name` and return its path, which must not pass through a link."""
     path = prefix / name
     if name.startswith("/") or ".." in name.split("/"):
-        raise _unsafe(name)
+        raise _unsafe_path(name)
     if os.path.realpath(path.parent) != str(path.parent):
-        raise _unsafe(name)
+        raise _unsafe_path(name)
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.is_symlink() or path.is_file():
         path.unlink()
     return path
 
 
-def _unsafe(name: str) -> Refusal:
+def _unsafe_path(name: str) -> Refusal:
     return Refusal(
-        f"A layer has {name!a}, which is no plain file or could lead out of the install's folder.",
+        f"A layer has {name!a}, which is a special file or could lead out of the install's folder.",
         "Nothing was changed. Do not use this release.",
     )
 
 
-def _take(taken: Taken, package: Path | None, prefix: Path) -> None:
-    """Files are found by their hashes, wherever the package has them."""
-    downloaded, member_copy = _place(prefix, ".package"), _place(prefix, ".member")
+def _take_from_package(taken: Taken, package: Path | None, prefix: Path) -> None:
+    """Copy the left-out files from their package, where they are found by hash and not by name."""
+    downloaded, member_copy = _make_room(prefix, ".package"), _make_room(prefix, ".member")
     package = package or _download(taken, downloaded)
     if sha256_of(package) != taken["sha256"]:
         raise Refusal(
@@ -110,10 +133,13 @@ def _take(taken: Taken, package: Path | None, prefix: Path) -> None:
                 with member_copy.open("wb") as copy:
                     sha256 = copy_hashing(content, copy)
                 for name in [name for name, wanted in lacking.items() if wanted == sha256]:
-                    shutil.copyfile(member_copy, _place(prefix, name))
+                    shutil.copyfile(member_copy, _make_room(prefix, name))
                     del lacking[name]
     if lacking:
-        raise Refusal(f"{taken['file']} lacks {min(lacking)}.", "Take a release that has it.")
+        raise Refusal(
+            f"{taken['file']} lacks {min(lacking)}.",
+            "Use a release that was made without --without-compat.",
+        )
     for leftover in (downloaded, member_copy):
         leftover.unlink(missing_ok=True)
 

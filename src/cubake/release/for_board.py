@@ -1,4 +1,4 @@
-"""What a release carries for the board: its script, the services, their units, the GPU checks."""
+"""Makes what a release carries for the board: the script, services, units and GPU checks."""
 
 import io
 import zipfile
@@ -27,9 +27,11 @@ main()
 
 
 def script() -> bytes:
-    """One file that Python runs as it is. Stored, not compressed, so its text can be searched."""
+    """Pack the board's script as a zip that Python runs. It is not compressed, so grep works."""
     modules = sorted(Path(onboard.__file__).parent.glob("*.py"))
-    members = {"__main__.py": _START} | {f"onboard/{one.name}": one.read_bytes() for one in modules}
+    members = {"__main__.py": _START} | {
+        f"onboard/{module.name}": module.read_bytes() for module in modules
+    }
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in members.items():
@@ -38,7 +40,7 @@ def script() -> bytes:
 
 
 def services_of(stack: Stack) -> dict[str, Service]:
-    """In the order in which they start."""
+    """Give the image's services, in the order in which they start."""
     chosen, where = stack.image.services, f"images/{stack.image.name}/image.yaml"
     if chosen and "bundle" not in stack.image.outputs:
         raise InputError("Services need a bundle.", where=where, fix="Add `bundle` to `outputs`.")
@@ -53,8 +55,9 @@ def services_of(stack: Stack) -> dict[str, Service]:
             raise InputError(
                 f"Two services have port {service.port}.", where=where, fix="Change one."
             )
+    waits_for = {name: service.after for name, service in chosen.items()}
     try:
-        order = list(TopologicalSorter({n: one.after for n, one in chosen.items()}).static_order())
+        order = list(TopologicalSorter(waits_for).static_order())
     except CycleError as error:
         raise InputError(
             f"Services wait for each other: {' -> '.join(error.args[1])}.",
@@ -77,14 +80,14 @@ def gpu_checks_of(stack: Stack) -> list[Check]:
     return [
         Check(
             recipe=layer.name,
-            name=one.name,
-            run=list(one.run),
-            expect=one.expect,
-            timeout=one.timeout,
+            name=check.name,
+            run=list(check.run),
+            expect=check.expect,
+            timeout=check.timeout,
         )
         for layer in stack.layers
-        for one in layer.recipe.checks
-        if one.gpu
+        for check in layer.recipe.checks
+        if check.gpu
     ]
 
 
@@ -100,7 +103,7 @@ def board_files(catalog: Catalog, stack: Stack, services: dict[str, Service]) ->
         for name in (file for check in layer.recipe.checks if check.gpu for file in check.files):
             path = catalog.beside(layer.file, name)
             files[f"checks/{layer.name}/{path.name}"] = path.read_bytes()
-    return {SCRIPT: script()} | {f"{FOR_THE_BOARD}/{name}": one for name, one in files.items()}
+    return {SCRIPT: script()} | {f"{FOR_THE_BOARD}/{name}": data for name, data in files.items()}
 
 
 def _service(stack: Stack, choice: ServiceChoice, where: str) -> Service:

@@ -24,7 +24,7 @@ from measuring import cubake, goal, measure
 from cubake import engine
 from cubake.build import in_engine
 from cubake.build.buildkit import BuildKit
-from cubake.build.built import BuiltImage
+from cubake.build.record import BuiltImage
 from cubake.build.steps import Planner
 from cubake.inventory.archives import read_built
 from cubake.inventory.read import read_path

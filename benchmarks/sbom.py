@@ -17,8 +17,8 @@ from pathlib import Path
 
 from measuring import cubake, measure, print_table
 
+from cubake.compliance.documents import ComplianceDocuments
 from cubake.compliance.sbom_check import reference_problems, schema_problems
-from cubake.pipeline.dossier import Dossier
 from cubake.pipeline.targets import inventory_of, names_built_image
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
@@ -138,7 +138,9 @@ def main():
         sbom = (work / "cold-0/sbom.cdx.json").read_bytes()
         theirs = json.loads((work / "syft.json").read_text())
         inventory = inventory_of(target, catalog, store)
-        problems = checks(sbom, theirs, inventory, Dossier(inventory, catalog), syft, work)
+        problems = checks(
+            sbom, theirs, inventory, ComplianceDocuments(inventory, catalog), syft, work
+        )
 
     syft_version = theirs["metadata"]["tools"]["components"][0]["version"]
     left, right = figures(json.loads(sbom)), figures(theirs)

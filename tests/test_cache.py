@@ -12,7 +12,7 @@ from support.releases import Maker
 
 from cubake import engine
 from cubake.build import in_engine
-from cubake.build.built import BuiltImage
+from cubake.build.record import BuiltImage
 from cubake.sources.oci import BaseImage
 from cubake.store import write_whole
 

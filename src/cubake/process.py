@@ -18,7 +18,7 @@ _streaming: set[subprocess.Popen[str]] = set()
 
 
 @dataclass(frozen=True)
-class Result:
+class ProcessResult:
     code: int
     stdout: str
     stderr: str
@@ -41,7 +41,7 @@ def run(
     cwd: Path | None = None,
     stdin: str = "",
     timeout: float = 600,
-) -> Result:
+) -> ProcessResult:
     """Run to the end and capture the output. `env` adds to our own environment."""
     pipe = subprocess.PIPE
     with _start(command, env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe) as child:
@@ -56,7 +56,7 @@ def run(
         except BaseException:
             _stop(child)
             raise
-    return Result(child.returncode, stdout, stderr)
+    return ProcessResult(child.returncode, stdout, stderr)
 
 
 def stream(

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 import pytest
 from support import packing
 
-from cubake.build.built import BuiltImage, BuiltLayer
+from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.errors import FailedError, InputError
 from cubake.pipeline.audit import audit_built
 from cubake.sources import wheel

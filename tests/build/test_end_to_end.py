@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 from cubake import engine
-from cubake.build.built import BuiltImage
+from cubake.build.record import BuiltImage
 from cubake.checks.results import CheckResults
 from cubake.checks.runner import CHECK_LABEL
 from cubake.spec.catalog import shipped_root

@@ -17,7 +17,7 @@ from cubake.build.keys import without_comments
 from cubake.build.steps import Planner
 from cubake.sources.lock import Pins
 from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock
-from cubake.sources.wanted import debian_sets_of
+from cubake.sources.requirements import debian_sets_of
 from cubake.spec import recipe as models
 from cubake.spec.catalog import shipped_root
 from cubake.spec.stack import load_stack

@@ -4,8 +4,8 @@ import json
 import pytest
 from support import compiler_fixtures, packing
 
+from cubake.compliance.documents import ComplianceDocuments
 from cubake.inventory.read import read_path
-from cubake.pipeline.dossier import Dossier
 from cubake.spec.catalog import Catalog, shipped_root
 
 make = compiler_fixtures.make
@@ -75,7 +75,9 @@ def packed(tmp_path):
 def dossier(packed, store, tmp_path):
     def of(*layers, board=None):
         catalog = Catalog(tmp_path)
-        return Dossier(read_path(packed(*layers), store), catalog, board and catalog.board(board))
+        return ComplianceDocuments(
+            read_path(packed(*layers), store), catalog, board and catalog.board(board)
+        )
 
     return of
 

@@ -7,7 +7,7 @@ import pytest
 from cubake.compliance.notice import markdown_text
 from cubake.compliance.sbom_check import reference_problems, schema_problems
 from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, image_lock_path, read_lock
-from cubake.sources.wanted import BOARD, base_set, builder_set
+from cubake.sources.requirements import BOARD, base_set, builder_set
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.model import ARCHES
 from cubake.spec.stack import load_stack

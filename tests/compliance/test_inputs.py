@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from support import packing
 
+from cubake.compliance.documents import ComplianceDocuments
 from cubake.compliance.sbom_check import reference_problems, schema_problems
 from cubake.compliance.text import verdict_text
 from cubake.inventory.read import read_path
-from cubake.pipeline.dossier import Dossier
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import INHERITED_LABEL, Input, Vendored
 
@@ -52,7 +52,7 @@ def on_base(packed, store, tmp_path):
     def of(theirs, *ours):
         base = nvidia_layer({}, "base", sources=(IMAGE,))
         path = packed(*theirs, base, *ours, labels={INHERITED_LABEL: str(len(theirs))})
-        return Dossier(read_path(path, store), Catalog(tmp_path))
+        return ComplianceDocuments(read_path(path, store), Catalog(tmp_path))
 
     return of
 

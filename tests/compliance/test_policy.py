@@ -5,8 +5,8 @@ from support import packing
 from support.compilers import install_toolkit
 
 from cubake.compliance.policy import Destination
+from cubake.compliance.policy_files import load_policy
 from cubake.errors import InputError
-from cubake.pipeline.policy import load_policy
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.image import Waiver
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from cubake import engine
-from cubake.build.built import BuiltImage
+from cubake.build.record import BuiltImage
 from cubake.checks.results import CheckResults
 from cubake.spec.catalog import shipped_root
 

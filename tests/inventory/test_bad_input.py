@@ -17,7 +17,7 @@ from cubake.errors import InputError
 from cubake.inventory import limits, lz4
 from cubake.inventory.binary import is_binary, read_binary
 from cubake.inventory.model import Inventory
-from cubake.inventory.records import Entry, Layer
+from cubake.inventory.records import FileRecord, ScannedLayer
 
 FILES = {"a/one": bytes(range(256)) * 9, "a/two": "two", "long/" * 30 + "name": "three"}
 ARCHIVES = {
@@ -188,14 +188,14 @@ def test_a_pipe_is_never_opened(read, tmp_path):
 
 paths = st.lists(st.sampled_from(["a", "b", "..", ".", "", ".wh.a"]), max_size=4).map("/".join)
 entries = st.builds(
-    Entry,
+    FileRecord,
     paths.map(inside).filter(bool),
     st.sampled_from(["file", "folder", "link", "hard-link"]),
     link=paths,
 )
 
 
-@given(st.lists(st.lists(entries, max_size=8).map(tuple).map(Layer), max_size=3), paths)
+@given(st.lists(st.lists(entries, max_size=8).map(tuple).map(ScannedLayer), max_size=3), paths)
 def test_any_layers_merge_into_a_consistent_tree(layers, path):
     tree = Inventory("", "image", tuple(layers)).tree
     listed = list(tree)
@@ -210,7 +210,9 @@ lines = st.sampled_from(["Package: a", "Source: (", "Name:", " x", "", "a,sha256
 @given(st.lists(st.one_of(lines, st.text(max_size=12))).map("\n".join))
 def test_any_text_can_be_metadata(text):
     places = ["a.dist-info/METADATA", "a.dist-info/RECORD", "var/lib/dpkg/status", "etc/os-release"]
-    inventory = Inventory("", "folder", (Layer(tuple(Entry(at, text=text) for at in places)),))
+    inventory = Inventory(
+        "", "folder", (ScannedLayer(tuple(FileRecord(at, text=text) for at in places)),)
+    )
     [package] = inventory.distributions
     assert not any(file.path.startswith(("/", "../")) for file in package.files)
     assert len(inventory.debian_packages) <= text.lower().count("package:")

@@ -10,7 +10,7 @@ import pytest
 from support.hub_server import TOKEN
 
 from cubake.errors import CubakeError
-from cubake.pipeline.outgoing import Outgoing
+from cubake.publish.candidate import ReleaseCandidate
 from cubake.publish.connect import connect
 from cubake.publish.remote import Parcel
 from cubake.publish.trouble import persistently
@@ -33,7 +33,7 @@ class Update:
 
     def prepare(self, version):
         folder, catalog = self.maker.release(version), self.maker.project.catalog
-        entry = Outgoing(folder, catalog.image("mine"), catalog, self.maker.store).entry()
+        entry = ReleaseCandidate(folder, catalog.image("mine"), catalog, self.maker.store).entry()
         self.parcel = Parcel(folder, entry, catalog, public=False)
 
     def publish(self):

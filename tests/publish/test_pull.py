@@ -10,8 +10,8 @@ import yaml
 from docker.errors import ImageNotFound
 
 from cubake import engine
-from cubake.build.built import BuiltImage
 from cubake.build.image import assemble
+from cubake.build.record import BuiltImage
 from cubake.checks.results import CheckResults
 from cubake.pipeline.build import ImageBuild
 from cubake.publish import choice

@@ -6,7 +6,7 @@ import yaml
 
 from cubake.pipeline.build import ImageBuild
 from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, image_lock_path, read_lock
-from cubake.sources.wanted import debian_sets_of
+from cubake.sources.requirements import debian_sets_of
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.schemas import as_text, schemas
 from cubake.spec.stack import load_stack

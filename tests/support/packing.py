@@ -10,7 +10,7 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, Manifest
+from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, RecipeManifest
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def distribution(name, version, files, site="", tag="py3-none-any", metadata="")
 def recipe_layer(files, recipe="demo", **claims):
     """The files of one of our layers, with its manifest."""
     links = {path: value.to for path, value in files.items() if isinstance(value, Link)}
-    manifest = Manifest(
+    manifest = RecipeManifest(
         recipe=recipe,
         version="1.0",
         description="A test",

@@ -6,9 +6,9 @@ import socket
 from pathlib import Path
 
 from cubake.build.buildkit import BuildKit
-from cubake.build.built import BuiltLayer
 from cubake.build.identity import origin_of
 from cubake.build.image import assemble
+from cubake.build.record import BuiltLayer
 from cubake.build.steps import Planner
 from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResult, CheckResults

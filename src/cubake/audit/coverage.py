@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from cubake.audit import cuda_releases, known_libraries
-from cubake.audit.driver import Driver
-from cubake.audit.subject import Subject
-from cubake.inventory.records import Binary, Entry, FatBinaries, GpuEntry
-from cubake.words import Version, listed
+from cubake.audit.analysis import AuditSubject
+from cubake.audit.driver import CudaDriver
+from cubake.inventory.records import Binary, FatBinaries, FileRecord, GpuEntry
+from cubake.text import VersionTuple, listed
 
 _LOOSE = ("cubin", "fatbin", "ptx")
 
 
-class Fit(IntEnum):
+class GpuFit(IntEnum):
     """From worst to best. The driver takes the best entry of each fat binary."""
 
     NONE = 0
@@ -21,7 +21,7 @@ class Fit(IntEnum):
     NATIVE = 3
 
 
-def is_for_gpu(entry: GpuEntry, capability: Version) -> bool:
+def is_for_gpu(entry: GpuEntry, capability: VersionTuple) -> bool:
     built_for = divmod(entry.sm, 10)
     if entry.mark == "a":
         return built_for == capability
@@ -29,44 +29,44 @@ def is_for_gpu(entry: GpuEntry, capability: Version) -> bool:
     return built_for <= capability and (crosses_generations or built_for[0] == capability[0])
 
 
-def fit_of_entry(entry: GpuEntry, driver: Driver) -> Fit:
+def fit_of_entry(entry: GpuEntry, driver: CudaDriver) -> GpuFit:
     if entry.kind == "other" or not is_for_gpu(entry, driver.capability):
-        return Fit.NONE
+        return GpuFit.NONE
     if entry.kind == "cubin":
-        return Fit.NATIVE
+        return GpuFit.NATIVE
     too_new = driver.cuda and entry.isa > cuda_releases.newest_ptx(driver.cuda)
-    return Fit.PTX_TOO_NEW if too_new else Fit.JIT
+    return GpuFit.PTX_TOO_NEW if too_new else GpuFit.JIT
 
 
-def fit_of(group: FatBinaries, driver: Driver) -> Fit:
+def fit_of(group: FatBinaries, driver: CudaDriver) -> GpuFit:
     return max(fit_of_entry(entry, driver) for entry in group.entries)
 
 
 @dataclass(frozen=True)
 class Coverage:
-    entry: Entry
+    entry: FileRecord
     binary: Binary
-    driver: Driver
-    groups: dict[FatBinaries, Fit]
+    driver: CudaDriver
+    groups: dict[FatBinaries, GpuFit]
     has_alternative: bool = False
     """For loose GPU code: another such file of its package loads, and may be the one picked."""
 
-    def count(self, *fits: Fit) -> int:
+    def count(self, *fits: GpuFit) -> int:
         return sum(group.count for group in self.fitting(*fits))
 
-    def fitting(self, *fits: Fit) -> list[FatBinaries]:
+    def fitting(self, *fits: GpuFit) -> list[FatBinaries]:
         return [group for group, fit in self.groups.items() if fit in fits]
 
-    def targets(self, *fits: Fit) -> str:
+    def targets(self, *fits: GpuFit) -> str:
         return listed(Binary("other", fat_binaries=tuple(self.fitting(*fits))).gpu_targets)
 
     @property
     def total(self) -> int:
-        return self.count(*Fit)
+        return self.count(*GpuFit)
 
     @property
     def loads_any(self) -> bool:
-        return self.count(Fit.JIT, Fit.NATIVE) > 0
+        return self.count(GpuFit.JIT, GpuFit.NATIVE) > 0
 
     @property
     def is_nvidias(self) -> bool:
@@ -74,7 +74,7 @@ class Coverage:
         return bool(known_libraries.NVIDIA.fullmatch(self.binary.soname or self.entry.name))
 
 
-def coverages(subject: Subject) -> list[Coverage]:
+def coverages(subject: AuditSubject) -> list[Coverage]:
     found = []
     for entry, binary in subject.inventory.binaries:
         judged = [group for group in binary.gpu_code if _has_final_code(group)]
@@ -93,6 +93,6 @@ def _has_final_code(group: FatBinaries) -> bool:
     return any(entry.kind != "other" for entry in group.entries)
 
 
-def package_of(subject: Subject, coverage: Coverage) -> str:
+def package_of(subject: AuditSubject, coverage: Coverage) -> str:
     owners = subject.inventory.distributions_of(coverage.entry.path)
     return owners[0].folder if owners else ""

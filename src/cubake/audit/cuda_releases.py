@@ -3,7 +3,7 @@
 import re
 
 from cubake.inventory.records import Binary
-from cubake.words import Version
+from cubake.text import VersionTuple
 
 _CUDA_OF_DRIVER_BRANCH = {
     450: (11, 0),
@@ -25,7 +25,7 @@ _CUDA_OF_DRIVER_BRANCH = {
     590: (13, 1),
     595: (13, 2),
 }
-FIRST_CUDA_FOR_GPU: dict[Version, Version] = {
+FIRST_CUDA_FOR_GPU: dict[VersionTuple, VersionTuple] = {
     (8, 0): (11, 0),
     (8, 6): (11, 1),
     (8, 7): (11, 4),
@@ -45,14 +45,14 @@ _NUMBERED_AS_CUDA = re.compile(
 )
 
 
-def cuda_of_driver(branch: int) -> Version:
+def cuda_of_driver(branch: int) -> VersionTuple:
     """Empty for a branch that is newer than the table."""
     if branch > max(_CUDA_OF_DRIVER_BRANCH):
         return ()
     return max((cuda for old, cuda in _CUDA_OF_DRIVER_BRANCH.items() if old <= branch), default=())
 
 
-def newest_ptx(cuda: Version) -> Version:
+def newest_ptx(cuda: VersionTuple) -> VersionTuple:
     """The PTX ISA of a release: 9.2 for 13.2. CUDA 12.6 brought none, so 12.8 has 8.7."""
     major, minor = cuda[:2]
     return (major - _ISA_BEHIND_CUDA, minor - 1 if major == 12 and minor >= 6 else minor)

@@ -4,18 +4,18 @@ import posixpath
 from collections.abc import Iterator
 
 from cubake.audit import known_libraries
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding, Severity
-from cubake.audit.subject import Subject
-from cubake.inventory.model import LayerManifest
-from cubake.inventory.records import Entry
+from cubake.inventory.model import InstalledManifest
+from cubake.inventory.records import FileRecord
 from cubake.spec.manifest import PlugIn
-from cubake.words import listed
+from cubake.text import listed
 
 
-def missing(subject: Subject, rule: str) -> Iterator[Finding]:
+def missing(subject: AuditSubject, rule: str) -> Iterator[Finding]:
     """Windows looks beside the DLL and beside the program, whatever the case of the name."""
     binaries, arch = subject.inventory.binaries, subject.board.cpu.arch
-    present: dict[str, list[Entry]] = {}
+    present: dict[str, list[FileRecord]] = {}
     for entry, _ in binaries:
         present.setdefault(entry.name.lower(), []).append(entry)
     programs = {entry.folder for entry, binary in binaries if binary.kind == "program"}
@@ -37,7 +37,9 @@ def missing(subject: Subject, rule: str) -> Iterator[Finding]:
         yield Finding(rule, "note", entry.path, message, "Install them where it will run.")
 
 
-def _not_found(subject: Subject, rule: str, user: Entry, name: str, others: list[Entry]) -> Finding:
+def _not_found(
+    subject: AuditSubject, rule: str, user: FileRecord, name: str, others: list[FileRecord]
+) -> Finding:
     if others:
         # A Python package adds its own folders to the search before it loads anything.
         message = f"It needs {name}, and Windows would not look for it at {others[0].path}."
@@ -51,7 +53,7 @@ def _not_found(subject: Subject, rule: str, user: Entry, name: str, others: list
     return Finding(rule, "error", user.path, message, f"Put it beside {user.name}, or link it in.")
 
 
-def unloaded(subject: Subject, rule: str) -> Iterator[Finding]:
+def unloaded(subject: AuditSubject, rule: str) -> Iterator[Finding]:
     """GPU code that is in a DLL, and that no program would reach."""
     inventory = subject.inventory
     claims = [(placed, one) for placed in inventory.manifests for one in placed.manifest.plug_ins]
@@ -70,7 +72,7 @@ def unloaded(subject: Subject, rule: str) -> Iterator[Finding]:
 
 
 def _check_claim(
-    subject: Subject, rule: str, placed: LayerManifest, claim: PlugIn
+    subject: AuditSubject, rule: str, placed: InstalledManifest, claim: PlugIn
 ) -> Iterator[Finding]:
     tree, name = subject.inventory.tree, posixpath.basename(claim.library)
     program, path = tree.resolve(placed.path(claim.program)), placed.path(claim.library)

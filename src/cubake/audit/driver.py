@@ -6,10 +6,10 @@ from typing import Literal
 
 from cubake.audit import cuda_releases
 from cubake.audit.known_libraries import LIBCUDA
-from cubake.audit.loader import Loader, Process
-from cubake.inventory.records import Entry
+from cubake.audit.loader import LoadedProcess, Loader
+from cubake.inventory.records import FileRecord
 from cubake.spec.board import Board
-from cubake.words import Version, as_version, dotted
+from cubake.text import VersionTuple, as_version, dotted
 
 SONAME = "libcuda.so.1"
 _BRANCH = re.compile(r"\.so\.(\d{3})\.\d")
@@ -19,11 +19,11 @@ _SMALLEST_DRIVER = 1 << 20
 
 
 @dataclass(frozen=True)
-class Driver:
+class CudaDriver:
     kind: Literal["stock", "compat", "stub"]
-    cuda: Version
+    cuda: VersionTuple
     """Empty for a compat driver that does not say."""
-    capability: Version
+    capability: VersionTuple
     """What the GPU reports under it."""
     path: str = ""
 
@@ -37,18 +37,20 @@ class Driver:
         return f"{release}compat driver" if self.kind == "compat" else f"{release}driver"
 
 
-def stock_driver(board: Board) -> Driver:
-    return Driver("stock", as_version(board.driver.cuda)[:2], as_version(board.compute_capability))
+def stock_driver(board: Board) -> CudaDriver:
+    return CudaDriver(
+        "stock", as_version(board.driver.cuda)[:2], as_version(board.compute_capability)
+    )
 
 
-def driver_in_file(entry: Entry, board: Board) -> Driver:
+def driver_in_file(entry: FileRecord, board: Board) -> CudaDriver:
     """Behind a stub, the rest of the audit goes on as if it were gone."""
     stock, binary = stock_driver(board), entry.binary
     branch = _BRANCH.search(entry.name)
     declared = binary.cuda.driver_cuda if binary else ()
     hollow = "stubs" in entry.folder.split("/") or (not branch and entry.size < _SMALLEST_DRIVER)
     if not binary or binary.kind != "library" or (hollow and not declared):
-        return Driver("stub", stock.cuda, stock.capability, entry.path)
+        return CudaDriver("stub", stock.cuda, stock.capability, entry.path)
     folder = _TOOLKIT_FOLDER.search(entry.path)
     cuda = (
         declared
@@ -56,16 +58,18 @@ def driver_in_file(entry: Entry, board: Board) -> Driver:
         or (tuple(map(int, folder.groups())) if folder else ())
     )
     capability = as_version(board.compat.compute_capability or board.compute_capability)
-    return Driver("compat", cuda, capability, entry.path)
+    return CudaDriver("compat", cuda, capability, entry.path)
 
 
-def driver_that_loads(loader: Loader, board: Board, process: Process | None = None) -> Driver:
+def driver_that_loads(
+    loader: Loader, board: Board, process: LoadedProcess | None = None
+) -> CudaDriver:
     """The one place that decides between the board's driver and one in the target."""
     entry = _libcuda(loader, process)
     return driver_in_file(entry, board) if entry else stock_driver(board)
 
 
-def _libcuda(loader: Loader, process: Process | None) -> Entry | None:
+def _libcuda(loader: Loader, process: LoadedProcess | None) -> FileRecord | None:
     if process is None:
         return loader.find(SONAME).entry
     for need in process.needs:

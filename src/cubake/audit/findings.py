@@ -7,7 +7,7 @@ from typing import Literal
 from cubake.spec.board import Board
 
 Severity = Literal["error", "warning", "note"]
-Verdict = Literal["pass", "warn", "fail"]
+AuditVerdict = Literal["pass", "warn", "fail"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 JSON_SCHEMA = 1
 
@@ -45,7 +45,7 @@ class Report:
     """The gravest first."""
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> AuditVerdict:
         return "fail" if self.count("error") else "warn" if self.count("warning") else "pass"
 
     def count(self, severity: Severity) -> int:

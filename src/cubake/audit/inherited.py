@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import SEVERITIES, Finding
-from cubake.audit.subject import Subject
-from cubake.words import counted
+from cubake.text import counted
 
 
-def regraded(findings: Iterable[Finding], subject: Subject) -> Iterator[Finding]:
+def regraded(findings: Iterable[Finding], subject: AuditSubject) -> Iterator[Finding]:
     aside = []
     for finding in findings:
         entry = subject.inventory.tree.entry(finding.path)

@@ -7,30 +7,30 @@ from functools import cached_property
 
 from cubake.audit import known_libraries, search_path
 from cubake.inventory.model import Inventory
-from cubake.inventory.records import Binary, Entry
+from cubake.inventory.records import Binary, FileRecord
 from cubake.spec.board import Board
 
 
 @dataclass(frozen=True, eq=False)
-class Loaded:
-    entry: Entry
+class LoadedObject:
+    entry: FileRecord
     binary: Binary
     origin: str
     """The folder that it was opened through. The loader does not follow a library's own link."""
-    parent: "Loaded | None" = None
+    parent: "LoadedObject | None" = None
 
-    def with_ancestors(self) -> Iterator["Loaded"]:
-        loaded: Loaded | None = self
+    def with_ancestors(self) -> Iterator["LoadedObject"]:
+        loaded: LoadedObject | None = self
         while loaded:
             yield loaded
             loaded = loaded.parent
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundLibrary:
     """The outcome of a search: a file of the target, one of the board's, or nothing."""
 
-    entry: Entry | None = None
+    entry: FileRecord | None = None
     folder: str = ""
     on_board: bool = False
 
@@ -41,21 +41,21 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Need:
-    user: Loaded
+class NeededLibrary:
+    user: LoadedObject
     name: str
-    found: Found
+    found: FoundLibrary
 
 
 @dataclass
-class Process:
+class LoadedProcess:
     """A program, or a library that nothing links, with all that comes in with it."""
 
-    objects: list[Loaded]
-    needs: list[Need] = field(default_factory=list)
+    objects: list[LoadedObject]
+    needs: list[NeededLibrary] = field(default_factory=list)
 
     @property
-    def root(self) -> Loaded:
+    def root(self) -> LoadedObject:
         return self.objects[0]
 
 
@@ -79,10 +79,10 @@ class Loader:
         if is_system:
             configured = search_path.configured_folders(inventory.tree)
             self._system_path = configured + search_path.default_folders(board)
-        self._searches: dict[tuple[str, tuple[str, ...]], Found] = {}
+        self._searches: dict[tuple[str, tuple[str, ...]], FoundLibrary] = {}
 
     @cached_property
-    def processes(self) -> list[Process]:
+    def processes(self) -> list[LoadedProcess]:
         """A library is judged as its users load it, and alone only if it has none."""
         loadable = [
             (entry, binary)
@@ -92,18 +92,18 @@ class Loader:
         ]
         linked = {name for _, binary in loadable for name in binary.needed}
         loadable.sort(key=lambda pair: (pair[1].kind, pair[1].soname not in linked), reverse=True)
-        processes: list[Process] = []
+        processes: list[LoadedProcess] = []
         seen: set[str] = set()
         for entry, binary in loadable:
             if entry.path not in seen and entry.folder not in self._dormant:
-                processes.append(self.load(Loaded(entry, binary, entry.folder)))
+                processes.append(self.load(LoadedObject(entry, binary, entry.folder)))
                 seen.update(loaded.entry.path for loaded in processes[-1].objects)
         return processes
 
-    def as_loaded(self, path: str) -> Loaded | None:
+    def as_loaded(self, path: str) -> LoadedObject | None:
         return self._first_load.get(path)
 
-    def find(self, name: str, user: Loaded | None = None) -> Found:
+    def find(self, name: str, user: LoadedObject | None = None) -> FoundLibrary:
         """Where a DT_NEEDED of `user`, or its call of dlopen, would lead."""
         folders: tuple[str, ...]
         if "/" in name:
@@ -124,33 +124,33 @@ class Loader:
         return bool(from_os) or self.driver_provides(name)
 
     @cached_property
-    def _first_load(self) -> dict[str, Loaded]:
+    def _first_load(self) -> dict[str, LoadedObject]:
         return {
             loaded.entry.path: loaded
             for process in reversed(self.processes)
             for loaded in process.objects
         }
 
-    def load(self, root: Loaded) -> Process:
-        process = Process([root])
-        by_name = {root.binary.soname: Found(root.entry, root.origin)}
+    def load(self, root: LoadedObject) -> LoadedProcess:
+        process = LoadedProcess([root])
+        by_name = {root.binary.soname: FoundLibrary(root.entry, root.origin)}
         paths = {root.entry.path}
         # The list grows as we walk it: the loader goes breadth first.
         for user in process.objects:
             for name in user.binary.needed:
                 found = by_name.get(name) or self.find(name, user)
-                process.needs.append(Need(user, name, found))
+                process.needs.append(NeededLibrary(user, name, found))
                 if found.entry and found.library:
                     by_name[name] = found
                     by_name.setdefault(found.library.soname, found)
                     if found.entry.path not in paths:
                         paths.add(found.entry.path)
                         process.objects.append(
-                            Loaded(found.entry, found.library, found.folder, user)
+                            LoadedObject(found.entry, found.library, found.folder, user)
                         )
         return process
 
-    def _folders(self, user: Loaded | None) -> tuple[str, ...]:
+    def _folders(self, user: LoadedObject | None) -> tuple[str, ...]:
         rpath: list[str] = []
         if user and not user.binary.runpath:
             # RPATH is inherited. RUNPATH is not, and switches off the RPATH beside it.
@@ -160,7 +160,7 @@ class Loader:
         runpath = self._expanded(user, user.binary.runpath) if user else []
         return (*rpath, *self._library_path, *runpath, *self._system_path)
 
-    def _expanded(self, owner: Loaded, folders: tuple[str, ...]) -> list[str]:
+    def _expanded(self, owner: LoadedObject, folders: tuple[str, ...]) -> list[str]:
         expanded = (search_path.expand(folder, owner.origin, self._board) for folder in folders)
         return [
             folder
@@ -168,15 +168,15 @@ class Loader:
             if folder is not None and (self._is_system or not search_path.climbs_out(folder))
         ]
 
-    def _search(self, name: str, folders: tuple[str, ...]) -> Found:
+    def _search(self, name: str, folders: tuple[str, ...]) -> FoundLibrary:
         injected_into = f"usr/lib/{self._board.triplet}"
         for folder in folders:
             entry = self._inventory.tree.resolve(f"{folder}/{name}")
             if entry and entry.kind == "file" and not self._is_for_another_cpu(entry):
-                return Found(entry, folder)
+                return FoundLibrary(entry, folder)
             if self._is_system and folder == injected_into and self.driver_provides(name):
                 break
-        return Found(on_board=self.board_provides(name))
+        return FoundLibrary(on_board=self.board_provides(name))
 
-    def _is_for_another_cpu(self, entry: Entry) -> bool:
+    def _is_for_another_cpu(self, entry: FileRecord) -> bool:
         return bool(entry.binary and entry.binary.machine not in ("", self._board.cpu.arch))

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from cubake.inventory.model import Inventory
-from cubake.inventory.records import Entry
+from cubake.inventory.records import FileRecord
 from cubake.spec.board import Board
 
 
 def set_aside(inventory: Inventory, board: Board) -> tuple[Inventory, tuple[str, ...]]:
     """The inventory with such binaries as plain files, and their paths."""
 
-    def is_foreign(entry: Entry) -> bool:
+    def is_foreign(entry: FileRecord) -> bool:
         binary = entry.binary
         if not binary or not (binary.machine or binary.for_windows):
             return False

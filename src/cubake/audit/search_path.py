@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from cubake.inventory.tree import Tree
+from cubake.inventory.tree import MergedTree
 from cubake.spec.board import Board
 
 _TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)\b)")
@@ -27,7 +27,7 @@ def climbs_out(folder: str) -> bool:
     return posixpath.normpath(folder).split("/")[0] == ".."
 
 
-def configured_folders(tree: Tree) -> tuple[str, ...]:
+def configured_folders(tree: MergedTree) -> tuple[str, ...]:
     """From ld.so.conf. NVIDIA's container runtime runs ldconfig, so the cache follows it."""
     folders: list[str] = []
     seen, waiting = set(), ["include /etc/ld.so.conf"]
@@ -46,6 +46,6 @@ def configured_folders(tree: Tree) -> tuple[str, ...]:
     return tuple(dict.fromkeys(folders))
 
 
-def _matching(tree: Tree, pattern: str) -> Iterator[str]:
+def _matching(tree: MergedTree, pattern: str) -> Iterator[str]:
     folder, _, name = pattern.rpartition("/")
     return (entry.path for entry in tree.children(folder) if fnmatchcase(entry.name, name))

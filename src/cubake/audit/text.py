@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from cubake.audit.findings import SEVERITIES, Finding, Report
-from cubake.words import counted, listed, printable
+from cubake.text import counted, listed, printable
 
 _STYLES = {
     "fail": "bold red",

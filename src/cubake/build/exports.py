@@ -6,10 +6,10 @@ import time
 import zipfile
 from pathlib import Path
 
-from cubake.build.built import BuiltImage
+from cubake.build.record import BuiltImage
 from cubake.errors import FailedError
 from cubake.sources.archives import Archives
-from cubake.sources.tree import EPOCH, File, Link, Tree, inside, select
+from cubake.sources.tree import EPOCH, File, FileTree, Link, inside, select
 from cubake.spec.manifest import PREFIX
 from cubake.store import Store, fingerprint
 
@@ -54,14 +54,14 @@ def zip_of(built: BuiltImage, store: Store) -> Path:
     return store.blob(store.derive(key, make, verify=True))
 
 
-def _merged(built: BuiltImage, store: Store, archives: Archives) -> Tree:
-    tree: Tree = {}
+def _merged(built: BuiltImage, store: Store, archives: Archives) -> FileTree:
+    tree: FileTree = {}
     for layer in (one for one in built.layers if one.role == "layer"):
         tree |= inside(PREFIX, archives.read(store.verified(layer.sha256), "layer.tar"))
     return tree
 
 
-def _file_behind(tree: Tree, path: str) -> File | None:
+def _file_behind(tree: FileTree, path: str) -> File | None:
     """Windows unpacks no links, so a link to a file becomes a copy of it."""
     seen = set()
     while isinstance(entry := tree.get(path), Link) and path not in seen:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cubake.build.buildkit import BuildKit
-from cubake.build.built import BuildOrigin, BuiltImage
-from cubake.build.foreign import ForeignBase
+from cubake.build.foreign_base import ForeignBase
 from cubake.build.keys import KeyDocument, changed_fields
+from cubake.build.record import BuildOrigin, BuiltImage
 from cubake.build.steps import Planner, Step
 from cubake.errors import InputError
 from cubake.sources.archives import Archives
@@ -17,11 +17,11 @@ from cubake.sources.lock import Locker, Pins, StaleLockError
 from cubake.sources.mirrors import Mirrors
 from cubake.sources.tree import File
 from cubake.spec.catalog import Catalog
-from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, Input, Manifest
+from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, Input, RecipeManifest
 from cubake.spec.stack import Stack, load_stack
 from cubake.store import Store, sha256_of_json
 from cubake.terminal import warn
-from cubake.words import listed, printable
+from cubake.text import listed, printable
 
 _FIELDS_SHOWN = 4
 
@@ -210,10 +210,10 @@ def _changes_in_outline(stack: Stack, built: BuiltImage) -> list[str]:
     return [] if same else [f"{built.name} has another board, version, outputs or layers"]
 
 
-def _manifest_in(layer: str | None, recipe: str, store: Store) -> Manifest | None:
+def _manifest_in(layer: str | None, recipe: str, store: Store) -> RecipeManifest | None:
     if not layer:
         return None
     with Archives(store.folder("scratch")) as archives:
         tree = archives.read(store.verified(layer), "layer.tar")
         file = tree.get(f"{PREFIX}/{MANIFEST_FOLDER}/{recipe}.json")
-        return Manifest.model_validate_json(file.read()) if isinstance(file, File) else None
+        return RecipeManifest.model_validate_json(file.read()) if isinstance(file, File) else None

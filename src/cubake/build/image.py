@@ -9,7 +9,7 @@ from operator import eq
 from typing import TYPE_CHECKING, Any
 
 from cubake import engine
-from cubake.build.built import BuiltImage, BuiltLayer
+from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.errors import MachineError
 from cubake.sources.tree import EPOCH, File, tar_header
 from cubake.spec.manifest import BOARD_LABEL, INHERITED_LABEL, PREFIX

@@ -12,10 +12,10 @@ from dataclasses import replace
 from typing import Any
 
 from cubake.build.dockerfile import Renderer
-from cubake.build.materials import Piece
+from cubake.build.inputs import PlacedInput
 from cubake.build.stages import CompileStage, SystemStage, base_stage, compile_stage
-from cubake.spec.manifest import Input, Manifest
-from cubake.spec.stack import Component, Stack
+from cubake.spec.manifest import Input, RecipeManifest
+from cubake.spec.stack import Stack, StackComponent
 from cubake.store import sha256_of_json
 
 LAYER_REVISION = 2
@@ -40,32 +40,32 @@ class KeyWriter:
         self._renderer = renderer
         self._install_script = _text_sha256(without_comments(install_script))
 
-    def debian_base(self, manifest: Manifest) -> KeyDocument:
+    def debian_base(self, manifest: RecipeManifest) -> KeyDocument:
         base = self._stack.base
-        return _layer(base, manifest, map(Piece, manifest.sources)) | {
+        return _layer(base, manifest, map(PlacedInput, manifest.sources)) | {
             "build": _settings(base),
             "dockerfile": self._dockerfile(base_stage(self._stack)),
             "install_script": self._install_script,
         }
 
-    def on_foreign_base(self, manifest: Manifest, pth_file: str) -> KeyDocument:
-        inputs = map(Piece, manifest.sources)
+    def on_foreign_base(self, manifest: RecipeManifest, pth_file: str) -> KeyDocument:
+        inputs = map(PlacedInput, manifest.sources)
         return _layer(self._stack.base, manifest, inputs) | {"pth_file": pth_file}
 
     def links(self, links: Mapping[str, str]) -> KeyDocument:
         return {"version": LAYER_REVISION, "image_links": dict(links)}
 
     def unpacked(
-        self, layer: Component, manifest: Manifest, pieces: Sequence[Piece]
+        self, layer: StackComponent, manifest: RecipeManifest, pieces: Sequence[PlacedInput]
     ) -> KeyDocument:
         return _layer(layer, manifest, pieces)
 
     def compiled(
         self,
-        layer: Component,
-        manifest: Manifest,
-        pieces: Sequence[Piece],
-        patches: Sequence[Piece],
+        layer: StackComponent,
+        manifest: RecipeManifest,
+        pieces: Sequence[PlacedInput],
+        patches: Sequence[PlacedInput],
         toolchain: KeyDocument,
     ) -> KeyDocument:
         layer, board = _content_only(layer), self._stack.board
@@ -79,9 +79,9 @@ class KeyWriter:
 
     def toolchain(
         self,
-        layer: Component,
+        layer: StackComponent,
         system: SystemStage,
-        pieces: Iterable[Piece],
+        pieces: Iterable[PlacedInput],
         packages: Iterable[Input],
     ) -> KeyDocument:
         """`pieces` and `packages` are those of every builder's CPU, so that the key names none."""
@@ -148,7 +148,9 @@ def without_comments(script: str) -> str:
     return "\n".join(kept)
 
 
-def _layer(component: Component, manifest: Manifest, pieces: Iterable[Piece]) -> KeyDocument:
+def _layer(
+    component: StackComponent, manifest: RecipeManifest, pieces: Iterable[PlacedInput]
+) -> KeyDocument:
     inputs = {"sources", "patches", "build_tools"}
     return {
         "version": LAYER_REVISION,
@@ -158,17 +160,17 @@ def _layer(component: Component, manifest: Manifest, pieces: Iterable[Piece]) ->
     }
 
 
-def _placed(piece: Piece) -> KeyDocument:
+def _placed(piece: PlacedInput) -> KeyDocument:
     place = {"subdir": piece.subdir, "to": piece.to, "form": piece.form}
     mode = {"executable": True} if piece.executable else {}
     return piece.input.model_dump(mode="json", exclude_defaults=True) | place | mode
 
 
-def _settings(component: Component) -> KeyDocument:
+def _settings(component: StackComponent) -> KeyDocument:
     return component.recipe.build.model_dump(mode="json", exclude=_NOT_CONTENT)
 
 
-def _content_only(component: Component) -> Component:
+def _content_only(component: StackComponent) -> StackComponent:
     """The component with no memory hint, and no comments in its script."""
     build = component.recipe.build
     build = build.model_copy(update={"memory_per_job": 0, "script": without_comments(build.script)})

@@ -9,10 +9,17 @@ from typing import cast
 from cubake.errors import FailedError
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
-from cubake.sources.tree import File, Link, TarWriter, Tree
+from cubake.sources.tree import File, FileTree, Link, TarWriter
 from cubake.spec.board import Board
-from cubake.spec.manifest import LICENSE_FOLDER, MANIFEST_FOLDER, PREFIX, Input, Manifest, Vendored
-from cubake.spec.stack import Component
+from cubake.spec.manifest import (
+    LICENSE_FOLDER,
+    MANIFEST_FOLDER,
+    PREFIX,
+    Input,
+    RecipeManifest,
+    Vendored,
+)
+from cubake.spec.stack import StackComponent
 
 _LICENSE_NAME = re.compile(
     r"(^|/)(licen[cs]e|copying|copyright|notice|eula|third_?party_?notices)[^/]*$", re.IGNORECASE
@@ -20,12 +27,12 @@ _LICENSE_NAME = re.compile(
 
 
 def describe(
-    component: Component,
+    component: StackComponent,
     board: Board,
     sources: Sequence[Input],
     build_tools: Sequence[Input] = (),
     patches: Sequence[Input] = (),
-) -> Manifest:
+) -> RecipeManifest:
     """The manifest as far as it is known before the build."""
     recipe = component.recipe
     versions = {tool.name: tool.version for tool in build_tools}
@@ -34,7 +41,7 @@ def describe(
     if not component.replacement:
         about["commit"] = next((one.version for one in sources if one.kind == "git"), recipe.commit)
         about["purl"] = recipe.purl
-    return Manifest(
+    return RecipeManifest(
         **about,
         recipe=recipe.name,
         arch=board.cpu.arch,
@@ -56,12 +63,16 @@ def describe(
     )
 
 
-def write_base(tree: Tree, manifest: Manifest, result: Path) -> None:
+def write_base(tree: FileTree, manifest: RecipeManifest, result: Path) -> None:
     trees.write_tar(tree | _manifest_file(manifest), result)
 
 
 def write_layer(
-    tree: Tree, component: Component, manifest: Manifest, archives: Archives, result: Path
+    tree: FileTree,
+    component: StackComponent,
+    manifest: RecipeManifest,
+    archives: Archives,
+    result: Path,
 ) -> None:
     layout = component.recipe.files
     for pattern in layout.install:
@@ -87,9 +98,9 @@ def write_layer(
         writer.finish()
 
 
-def _with_relative_links(tree: Tree) -> Tree:
+def _with_relative_links(tree: FileTree) -> FileTree:
     """A package's absolute link to a file that is now its neighbour becomes a relative one."""
-    mended: Tree = {}
+    mended: FileTree = {}
     for path, entry in tree.items():
         if isinstance(entry, Link) and entry.target.startswith("/"):
             name = posixpath.basename(entry.target)
@@ -99,7 +110,7 @@ def _with_relative_links(tree: Tree) -> Tree:
     return tree | mended
 
 
-def _located(claim: Vendored, tree: Tree, component: Component) -> Vendored:
+def _located(claim: Vendored, tree: FileTree, component: StackComponent) -> Vendored:
     """The claim with its patterns replaced by the files that they match."""
 
     def matches(patterns: tuple[str, ...]) -> tuple[str, ...]:
@@ -109,7 +120,7 @@ def _located(claim: Vendored, tree: Tree, component: Component) -> Vendored:
     return claim.model_copy(update=paths)
 
 
-def _files_matching(pattern: str, tree: Tree, component: Component) -> list[str]:
+def _files_matching(pattern: str, tree: FileTree, component: StackComponent) -> list[str]:
     if files := [path for path, _ in trees.select(tree, pattern) if isinstance(tree[path], File)]:
         return sorted(files)
     raise FailedError(
@@ -124,6 +135,6 @@ def _is_license(path: str) -> bool:
     return in_folder or (bool(_LICENSE_NAME.search(path)) and not path.endswith((".py", ".pyi")))
 
 
-def _manifest_file(manifest: Manifest) -> Tree:
+def _manifest_file(manifest: RecipeManifest) -> FileTree:
     text = manifest.model_dump_json(indent=1) + "\n"
     return {f"{PREFIX}/{MANIFEST_FOLDER}/{manifest.recipe}.json": File.of(text.encode())}

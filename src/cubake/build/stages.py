@@ -7,9 +7,9 @@ from cubake.build.in_stage import OPTIONAL
 from cubake.sources.tree import EPOCH
 from cubake.spec.board import Board
 from cubake.spec.recipe import Build, Recipe
-from cubake.spec.stack import Component, Stack
+from cubake.spec.stack import Stack, StackComponent
 
-Command = tuple[str, ...]
+StageCommand = tuple[str, ...]
 
 _IN_STAGE = ("python3", "/cubake/in_stage.py")
 
@@ -21,7 +21,7 @@ class SystemStage:
     name: str
     platform: str
     foreign_arches: tuple[str, ...] = ()
-    script: Command = ()
+    script: StageCommand = ()
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class CompileStage:
     """None for a stage that runs in the foreign base."""
     platform: str
     env: dict[str, str]
-    toolchain_script: Command
-    patch: Command
-    commands: tuple[Command, ...]
-    keep: Command
+    toolchain_script: StageCommand
+    patch: StageCommand
+    commands: tuple[StageCommand, ...]
+    keep: StageCommand
 
 
 def base_stage(stack: Stack) -> SystemStage:
@@ -42,7 +42,7 @@ def base_stage(stack: Stack) -> SystemStage:
     return SystemStage(stack.base.name, stack.board.platform, script=script)
 
 
-def compile_stage(stack: Stack, layer: Component) -> CompileStage:
+def compile_stage(stack: Stack, layer: StackComponent) -> CompileStage:
     build, keep = layer.recipe.build, layer.recipe.files.keep
     toolchain = None if build.in_base else stack.toolchain_of(layer)
     with_jobs = (*_IN_STAGE, "compile", str(int(build.memory_per_job)), *_with_env(build))
@@ -59,7 +59,7 @@ def compile_stage(stack: Stack, layer: Component) -> CompileStage:
     )
 
 
-def _builder_stage(toolchain: Component, layer: Component) -> SystemStage:
+def _builder_stage(toolchain: StackComponent, layer: StackComponent) -> SystemStage:
     own = layer.recipe.build.packages
     arches = {name.partition(":")[2] for name in (*toolchain.debian.packages, *own)} - {""}
     name = f"{layer.name if own else toolchain.name}-system"
@@ -82,8 +82,8 @@ def _environment(board: Board, build: Build) -> dict[str, str]:
     }
 
 
-def _commands(board: Board, build: Build) -> list[Command]:
-    commands: list[Command] = []
+def _commands(board: Board, build: Build) -> list[StageCommand]:
+    commands: list[StageCommand] = []
     if build.kind == "cmake":
         defines = _cmake_defaults(board, build) | build.defines
         flags = (f"-D{name}={value}" for name, value in defines.items())
@@ -113,15 +113,15 @@ def _cmake_defaults(board: Board, build: Build) -> dict[str, str]:
     }
 
 
-def _script(build: Build) -> Command:
+def _script(build: Build) -> StageCommand:
     return (*_with_env(build), *_bash(build.script)) if build.script else ()
 
 
-def _with_env(build: Build) -> Command:
+def _with_env(build: Build) -> StageCommand:
     return ("env", *(f"{name}={value}" for name, value in build.env.items())) if build.env else ()
 
 
-def _bash(script: str) -> Command:
+def _bash(script: str) -> StageCommand:
     # A line an argument, so that the script can be read in the Dockerfile.
     rejoin = 'eval "$(printf "%s\\n" "$@")"'
     return ("bash", "-euo", "pipefail", "-c", rejoin, "script", *script.splitlines())

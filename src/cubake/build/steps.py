@@ -7,24 +7,23 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-from cubake.build import in_stage, materials
+from cubake.build import in_stage, inputs
 from cubake.build.buildkit import BuildKit
 from cubake.build.dockerfile import Renderer
-from cubake.build.foreign import ForeignBase
-from cubake.build.keys import LAYER_REVISION as LAYER_REVISION  # moved
-from cubake.build.keys import KeyDocument, KeyWriter, compile_key
+from cubake.build.foreign_base import ForeignBase
+from cubake.build.inputs import PlacedInput
+from cubake.build.keys import LAYER_REVISION, KeyDocument, KeyWriter, compile_key
 from cubake.build.layer import describe, write_base, write_layer
-from cubake.build.materials import Piece
 from cubake.build.stages import SystemStage, base_stage, compile_stage
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
 from cubake.sources.lock import Pins
-from cubake.sources.tree import File, Link, Tree
-from cubake.sources.wanted import base_set, builder_set
+from cubake.sources.requirements import base_set, builder_set
+from cubake.sources.tree import File, FileTree, Link
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input
 from cubake.spec.model import ARCHES, DEBIAN_ARCH, Arch
-from cubake.spec.stack import Component, Stack
+from cubake.spec.stack import Stack, StackComponent
 from cubake.store import fingerprint, sha256_of_json
 
 _INSTALL_SCRIPT = "install-debian.sh"
@@ -33,7 +32,7 @@ _ENGINE_LEFTOVERS = ("etc/hostname", "etc/hosts", "etc/resolv.conf", "dev/*", "c
 
 Action = Literal["install", "unpack", "compile", "link"]
 OnOutput = Callable[[str], None]
-Context = dict[str, Path | bytes]
+BuildContext = dict[str, Path | bytes]
 
 
 @dataclass(frozen=True)
@@ -43,13 +42,13 @@ class _Tools:
     inputs: list[Input]
     downloads: tuple[Input, ...]
     document: KeyDocument
-    context: Callable[[], Context]
-    pieces: Sequence[Piece] = ()
+    context: Callable[[], BuildContext]
+    pieces: Sequence[PlacedInput] = ()
 
 
 @dataclass(frozen=True)
 class Step:
-    component: Component
+    component: StackComponent
     action: Action
     key: str
     downloads: tuple[Input, ...]
@@ -58,7 +57,7 @@ class Step:
     """The tars of what is compiled, in the store."""
     document: KeyDocument = field(default_factory=dict)
     """What `key` is the sha256 of."""
-    local: tuple[Piece, ...] = ()
+    local: tuple[PlacedInput, ...] = ()
     """The local sources, as they were when the key was made."""
 
     @property
@@ -126,7 +125,7 @@ class Planner:
 
         return _step(base, "link", self.keys.on_foreign_base(manifest, path), make)
 
-    def _links(self, layer: Component) -> Step:
+    def _links(self, layer: StackComponent) -> Step:
         links = {path: f"/{PREFIX}/{target}" for path, target in layer.recipe.image_links.items()}
 
         def make(result: Path, _: OnOutput) -> None:
@@ -134,9 +133,9 @@ class Planner:
 
         return _step(layer, "link", self.keys.links(links), make)
 
-    def _unpacked(self, layer: Component) -> Step:
+    def _unpacked(self, layer: StackComponent) -> Step:
         """Needs no program of the board's, so it goes straight from the archives to the layer."""
-        pieces = materials.pieces_of(self.catalog, self.stack, self.pins, layer)
+        pieces = inputs.placed_inputs(self.catalog, self.stack, self.pins, layer)
         manifest = describe(layer, self.stack.board, _inputs(pieces))
 
         def make(result: Path, _: OnOutput) -> None:
@@ -146,13 +145,13 @@ class Planner:
         document = self.keys.unpacked(layer, manifest, pieces)
         return _step(layer, "unpack", document, make, _downloads(pieces), pieces)
 
-    def _compiled(self, layer: Component) -> Step:
+    def _compiled(self, layer: StackComponent) -> Step:
         stage = compile_stage(self.stack, layer)
-        pieces = materials.pieces_of(self.catalog, self.stack, self.pins, layer)
+        pieces = inputs.placed_inputs(self.catalog, self.stack, self.pins, layer)
         # Wheels are what the result needs at run time; they go round the stage.
         wheels = [piece for piece in pieces if piece.input.kind == "wheel"]
         sources = [piece for piece in pieces if piece not in wheels]
-        patches = materials.patches_of(self.catalog, layer)
+        patches = inputs.patches_of(self.catalog, layer)
         tools = self._tools(layer, stage.builder)
         manifest = describe(
             layer, self.stack.board, _inputs(pieces), tools.inputs, _inputs(patches)
@@ -174,8 +173,8 @@ class Planner:
                 stage_key, lambda path: run_stage(path, on_output), verify=True
             )
             with self._archives() as archives:
-                tree = materials.tree_of(wheels, archives, self.store)
-                tree |= materials.plain(archives.read(self.store.blob(exported), "exported.tar"))
+                tree = inputs.tree_of(wheels, archives, self.store)
+                tree |= inputs.plain(archives.read(self.store.blob(exported), "exported.tar"))
                 write_layer(tree, layer, manifest, archives, result)
 
         action: Action = "unpack" if self.store.recall(stage_key) else "compile"
@@ -183,14 +182,14 @@ class Planner:
         step = _step(layer, action, document, make, downloads, (*pieces, *patches, *tools.pieces))
         return replace(step, made_from=made_from)
 
-    def _tools(self, layer: Component, system: SystemStage | None) -> _Tools:
+    def _tools(self, layer: StackComponent, system: SystemStage | None) -> _Tools:
         if not system:
             assert self.foreign
             return _Tools([self.foreign.input], (), {"base": self.foreign.input.sha256}, dict)
         toolchain = self.stack.toolchain_of(layer)
         files = toolchain.recipe.files
         all_pieces = {
-            arch: materials.toolchain_pieces(self.catalog, self.stack, self.pins, layer, arch)
+            arch: inputs.toolchain_inputs(self.catalog, self.stack, self.pins, layer, arch)
             for arch in ARCHES
         }
         all_packages = {
@@ -212,32 +211,34 @@ class Planner:
         )
         tar_key = fingerprint(LAYER_REVISION, toolchain_id, [piece.identity for piece in pieces])
 
-        def arrange(archives: Archives) -> Tree:
+        def arrange(archives: Archives) -> FileTree:
             tree = trees.drop(self._kept(toolchain, pieces, archives), files.drop)
             tree |= trees.links(tree, files.link, toolchain.file)
             return tree | {"toolchain-id": File.of(toolchain_id.encode())}
 
-        def context() -> Context:
+        def context() -> BuildContext:
             tar = {f"{layer.name}/toolchain.tar": self._tar(tar_key, arrange)}
             return self._system_context(system.name, packages) | tar
 
         return _Tools(inputs, (*_downloads(pieces), *packages), document, context, pieces)
 
-    def _tar_of(self, pieces: list[Piece], *, verify: bool) -> Path:
-        def arrange(archives: Archives) -> Tree:
-            return materials.tree_of(pieces, archives, self.store)
+    def _tar_of(self, pieces: list[PlacedInput], *, verify: bool) -> Path:
+        def arrange(archives: Archives) -> FileTree:
+            return inputs.tree_of(pieces, archives, self.store)
 
         key = fingerprint(LAYER_REVISION, [piece.identity for piece in pieces])
         return self._tar(key, arrange, verify=verify)
 
-    def _kept(self, component: Component, pieces: list[Piece], archives: Archives) -> Tree:
-        tree, keep = materials.tree_of(pieces, archives, self.store), component.recipe.files.keep
+    def _kept(
+        self, component: StackComponent, pieces: list[PlacedInput], archives: Archives
+    ) -> FileTree:
+        tree, keep = inputs.tree_of(pieces, archives, self.store), component.recipe.files.keep
         return trees.keep(tree, keep, component.file) if keep else tree
 
-    def _system_context(self, stage: str, packages: tuple[Input, ...]) -> Context:
+    def _system_context(self, stage: str, packages: tuple[Input, ...]) -> BuildContext:
         bootstrap = self._tar(
             fingerprint(LAYER_REVISION, "bootstrap", [package.sha256 for package in packages]),
-            lambda archives: materials.bootstrap_tree(packages, archives, self.store),
+            lambda archives: inputs.bootstrap_tree(packages, archives, self.store),
         )
         return {
             _INSTALL_SCRIPT: self.install_script.encode(),
@@ -248,14 +249,18 @@ class Planner:
             },
         }
 
-    def _tar(self, key: str, arrange: Callable[[Archives], Tree], *, verify: bool = True) -> Path:
+    def _tar(
+        self, key: str, arrange: Callable[[Archives], FileTree], *, verify: bool = True
+    ) -> Path:
         def make(result: Path) -> None:
             with self._archives() as archives:
                 trees.write_tar(arrange(archives), result)
 
         return self.store.blob(self.store.derive(key, make, verify=verify))
 
-    def _export(self, of: Component, context: Context, result: Path, on_output: OnOutput) -> None:
+    def _export(
+        self, of: StackComponent, context: BuildContext, result: Path, on_output: OnOutput
+    ) -> None:
         self.buildkit.export(
             self.renderer.dockerfile(self.stack),
             of.name,
@@ -272,21 +277,21 @@ class Planner:
 
 
 def _step(
-    component: Component,
+    component: StackComponent,
     action: Action,
     document: KeyDocument,
     make: Callable[[Path, OnOutput], None],
     downloads: tuple[Input, ...] = (),
-    pieces: Sequence[Piece] = (),
+    pieces: Sequence[PlacedInput] = (),
 ) -> Step:
     local = tuple(piece for piece in pieces if piece.local)
     key = sha256_of_json(document)
     return Step(component, action, key, downloads, make, document=document, local=local)
 
 
-def _inputs(pieces: list[Piece]) -> list[Input]:
+def _inputs(pieces: list[PlacedInput]) -> list[Input]:
     return [piece.input for piece in pieces]
 
 
-def _downloads(pieces: list[Piece]) -> tuple[Input, ...]:
+def _downloads(pieces: list[PlacedInput]) -> tuple[Input, ...]:
     return tuple(piece.input for piece in pieces if not piece.local)

@@ -36,7 +36,7 @@ CPU revision\t: 0
 """
 
 
-class Runner:
+class CheckRunner:
     def __init__(
         self, image_id: str, stack: Stack, engine: Mapping[str, Any], store: Store
     ) -> None:
@@ -106,7 +106,7 @@ class Runner:
 
 
 @dataclass(frozen=True)
-class Elsewhere:
+class OtherOsRunner:
     """In place of a runner, for an OS that no container here has."""
 
     os: str

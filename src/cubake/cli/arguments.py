@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from cubake.spec.catalog import Catalog, Kind
+    from cubake.spec.catalog import Catalog, CatalogKind
     from cubake.store import Store
 
 
-def names_of(*kinds: "Kind") -> Callable[[str], list[str]]:
+def names_of(*kinds: "CatalogKind") -> Callable[[str], list[str]]:
     def complete(incomplete: str) -> list[str]:
         names = {name for kind in kinds for name in catalog().files(kind)}
         return sorted(name for name in names if name.startswith(incomplete))
@@ -32,7 +32,7 @@ def store() -> "Store":
     return Store.default().in_use()
 
 
-Image = Annotated[
+ImageArgument = Annotated[
     str,
     typer.Argument(
         metavar="IMAGE", help="A name from `cubake list`.", autocompletion=names_of("image")

@@ -7,17 +7,17 @@ from typing import Literal
 from packageurl import PackageURL
 
 from cubake.compliance.policy import Terms
-from cubake.inventory.records import Entry
-from cubake.spec.manifest import Input, Manifest
+from cubake.inventory.records import FileRecord
+from cubake.spec.manifest import Input, RecipeManifest
 
-Kind = Literal["layer", "debian", "python", "vendored", "stamped", "bare"]
+ComponentKind = Literal["layer", "debian", "python", "vendored", "stamped", "bare"]
 """`stamped` is known by an ELF package note, and `bare` by the names of NVIDIA's files."""
 _REPOSITORY = re.compile(r"https://[\w.:/-]+")
 
 
 @dataclass(frozen=True, slots=True)
-class File:
-    entry: Entry
+class ComponentFile:
+    entry: FileRecord
     layer: int
     recorded: str = ""
     """The sha256 that its package gives for it, if any."""
@@ -34,8 +34,8 @@ class File:
 
 
 @dataclass(eq=False)
-class Component:
-    kind: Kind
+class SbomComponent:
+    kind: ComponentKind
     name: str
     version: str
     purl: str
@@ -44,7 +44,7 @@ class Component:
     homepage: str = ""
     licenses: tuple[str, ...] = ()
     """All of them apply. Each is an SPDX expression, or else a name."""
-    texts: tuple[Entry, ...] = ()
+    texts: tuple[FileRecord, ...] = ()
     """The licence texts that came with it."""
     sha256: str = ""
     """Of the package's own file, or of the layer."""
@@ -58,13 +58,13 @@ class Component:
     copyleft: bool = False
     proprietary_nvidia: bool = False
     terms: Terms | None = None
-    terms_text: Entry | None = None
-    manifest: Manifest | None = None
-    host: "Component | None" = None
+    terms_text: FileRecord | None = None
+    manifest: RecipeManifest | None = None
+    host: "SbomComponent | None" = None
     """The component whose files hold this one."""
     inside: tuple[str, ...] = ()
-    files: list[File] = field(default_factory=list)
-    depends_on: list["Component"] = field(default_factory=list)
+    files: list[ComponentFile] = field(default_factory=list)
+    depends_on: list["SbomComponent"] = field(default_factory=list)
 
     @property
     def ref(self) -> str:
@@ -83,7 +83,7 @@ class Component:
         return sum(file.entry.size for file in self.files)
 
     @property
-    def binaries(self) -> list[File]:
+    def binaries(self) -> list[ComponentFile]:
         return [file for file in self.files if file.entry.binary]
 
     @property
@@ -127,19 +127,19 @@ class Bill:
     form: str
     digest: str
     layers: tuple[LayerSize, ...]
-    components: tuple[Component, ...]
+    components: tuple[SbomComponent, ...]
     build_tools: tuple[BuildTool, ...]
-    unattributed: tuple[File, ...]
+    unattributed: tuple[ComponentFile, ...]
     """Binaries that no component claims."""
-    loose_texts: tuple[Entry, ...]
+    loose_texts: tuple[FileRecord, ...]
     """Licence texts that no component claims."""
-    common_texts: tuple[Entry, ...]
+    common_texts: tuple[FileRecord, ...]
     """Licence texts that Debian's copyright files point to."""
     inherited_layers: int = 0
     base_image: str = ""
     """A foreign base, by name and digest."""
 
-    def inherits(self, file: File) -> bool:
+    def inherits(self, file: ComponentFile) -> bool:
         return file.layer < self.inherited_layers
 
     @property

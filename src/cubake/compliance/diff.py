@@ -65,7 +65,7 @@ class _Document(Record):
 
 
 @dataclass(frozen=True)
-class Facts:
+class ComponentFacts:
     """Of all components of one name. None is what the SBOM does not say."""
 
     versions: frozenset[str]
@@ -76,16 +76,16 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Summary:
+class SbomSummary:
     size: int | None
-    components: dict[str, Facts]
+    components: dict[str, ComponentFacts]
 
 
 @dataclass(frozen=True)
 class Change:
     name: str
-    old: Facts | None
-    new: Facts | None
+    old: ComponentFacts | None
+    new: ComponentFacts | None
 
     @property
     def aspects(self) -> list[str]:
@@ -96,7 +96,7 @@ class Change:
         return [key for key in old if None not in (old[key], new[key]) and old[key] != new[key]]
 
 
-def summarise(sbom: bytes, where: str) -> Summary:
+def summarise(sbom: bytes, where: str) -> SbomSummary:
     try:
         document = _Document.model_validate_json(sbom)
     except ValidationError as error:
@@ -112,10 +112,10 @@ def summarise(sbom: bytes, where: str) -> Summary:
         named[_name(component)].append(component)
     subject = document.metadata.component
     facts = {name: _facts(same) for name, same in named.items()}
-    return Summary(subject.size if subject else None, facts)
+    return SbomSummary(subject.size if subject else None, facts)
 
 
-def changes(old: Summary, new: Summary) -> list[Change]:
+def changes(old: SbomSummary, new: SbomSummary) -> list[Change]:
     names = sorted(old.components.keys() | new.components.keys())
     found = (Change(name, old.components.get(name), new.components.get(name)) for name in names)
     return [one for one in found if one.aspects or not (one.old and one.new)]
@@ -137,13 +137,13 @@ def _name(component: _Component) -> str:
     return f"{component.name} ({'layer' if kind == 'layer' else ecosystem})"
 
 
-def _facts(same: list[_Component]) -> Facts:
+def _facts(same: list[_Component]) -> ComponentFacts:
     ours = all(one.fact("kind") or one.fact("unattributed") for one in same)
     sizes = [one.size for one in same]
     licenses = (each for one in same for each in one.licenses)
     targets = frozenset(name for one in same for name in one.fact("gpu-targets").split())
     hashes = (part.sha256s for one in same for part in (one, *one.components))
-    return Facts(
+    return ComponentFacts(
         versions=frozenset(one.version for one in same) - {""},
         licenses=frozenset(
             one.expression or one.license.id or one.license.name for one in licenses

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from cyclonedx import spdx
 
 from cubake.compliance.policy import OpenSource
-from cubake.inventory.records import Entry
+from cubake.inventory.records import FileRecord
 
 _GNU = re.compile(r"([AL]?GPL|GFDL)-(\d)(\.\d)?(\+)?", re.IGNORECASE)
 _LICENSE_FIELD = re.compile(r"^License:[ \t]*(.*)", re.MULTILINE)
@@ -45,7 +45,7 @@ def is_machine_readable(copyright_text: str) -> bool:
     return copyright_text.startswith("Format")
 
 
-def debian_licenses(copyright_file: Entry, known: OpenSource) -> tuple[str, ...]:
+def debian_licenses(copyright_file: FileRecord, known: OpenSource) -> tuple[str, ...]:
     """Those of its Files paragraphs. They describe the source package, so some may not ship."""
     text = copyright_file.text or ""
     paragraphs = re.split(r"\n\s*\n(?=\S)", text) if is_machine_readable(text) else []
@@ -60,11 +60,11 @@ def debian_licenses(copyright_file: Entry, known: OpenSource) -> tuple[str, ...]
     return tuple(sorted(filter(None, names))) or (f"See {copyright_file.path}",)
 
 
-def common_texts_named(text: Entry) -> set[str]:
+def common_texts_named(text: FileRecord) -> set[str]:
     return set(_COMMON_TEXT.findall(text.text or ""))
 
 
-def is_copyleft(licenses: Iterable[str], texts: Iterable[Entry], known: OpenSource) -> bool:
+def is_copyleft(licenses: Iterable[str], texts: Iterable[FileRecord], known: OpenSource) -> bool:
     """Errs towards yes: a choice of licences counts, and so does one that a text only names."""
     names = list(licenses)
     for text in texts:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from cubake.compliance.bill import Bill
 from cubake.compliance.licensing import is_machine_readable
 from cubake.compliance.obligations import base_licence, obligations_of
-from cubake.inventory.records import Entry
+from cubake.inventory.records import FileRecord
 from cubake.spec.board import Board
-from cubake.words import printable
+from cubake.text import printable
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -16,7 +16,7 @@ _SOURCE_FIELD = re.compile(r"^Source:.*\n(?:[ \t].*\n)*", re.MULTILINE)
 
 
 @dataclass
-class Text:
+class LicenseText:
     number: int
     title: str
     sha256: str
@@ -26,11 +26,11 @@ class Text:
 
 def notice_facts(bill: Bill, board: Board | None) -> dict[str, object]:
     """The names that the template sees. A text that several components share stands once."""
-    texts: dict[str, Text] = {}
+    texts: dict[str, LicenseText] = {}
 
-    def add(entry: Entry, title: str) -> Text:
+    def add(entry: FileRecord, title: str) -> LicenseText:
         if entry.sha256 not in texts:
-            texts[entry.sha256] = Text(len(texts) + 1, title, entry.sha256, _body(entry))
+            texts[entry.sha256] = LicenseText(len(texts) + 1, title, entry.sha256, _body(entry))
         return texts[entry.sha256]
 
     nvidia_first = sorted(bill.components, key=lambda one: not one.proprietary_nvidia)
@@ -58,7 +58,7 @@ def notice_facts(bill: Bill, board: Board | None) -> dict[str, object]:
     }
 
 
-def _body(entry: Entry) -> str:
+def _body(entry: FileRecord) -> str:
     text = _CONTROL.sub("", re.sub(r"\r\n?", "\n", entry.text or ""))
     if is_machine_readable(text):
         # Where Debian fetched it from is no term of the licence, and the source offer has ours.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cubake.compliance.bill import Bill, Component, File
+from cubake.compliance.bill import Bill, ComponentFile, SbomComponent
 from cubake.compliance.collect.attribution import sonames_used
 from cubake.compliance.collect.nvidia import plain_path
 from cubake.compliance.policy import Grant, Policy, Terms
@@ -11,11 +11,11 @@ from cubake.compliance.policy import Grant, Policy, Terms
 
 @dataclass(frozen=True)
 class NvidiaFile:
-    component: Component
+    component: SbomComponent
     path: str
     """For a static library, that of the binary that holds it."""
     listed_as: str
-    file: File | None
+    file: ComponentFile | None
     """None for a static library."""
     terms: Terms | None
     """The component's, or a stand-in where it came with no known text."""
@@ -34,13 +34,13 @@ def nvidia_files(bill: Bill, policy: Policy) -> list[NvidiaFile]:
     ]
 
 
-def _files_of(component: Component, policy: Policy) -> Iterator[NvidiaFile]:
+def _files_of(component: SbomComponent, policy: Policy) -> Iterator[NvidiaFile]:
     products = (one for one in policy.nvidia.products if one.name == component.name)
     families = next((one.families for one in products), ())
     terms = component.terms or policy.stand_in(families)
     text_sha256 = component.terms_text.sha256 if component.terms_text else ""
 
-    def judged(path: str, listed_as: str, file: File | None) -> NvidiaFile:
+    def judged(path: str, listed_as: str, file: ComponentFile | None) -> NvidiaFile:
         grant = terms.grant_for(listed_as, text_sha256) if terms else None
         return NvidiaFile(component, path, listed_as.rpartition("/")[2], file, terms, grant)
 
@@ -52,7 +52,7 @@ def _files_of(component: Component, policy: Policy) -> Iterator[NvidiaFile]:
             yield judged(file.path, plain_path(file.entry), file)
 
 
-def _is_packaging(file: File) -> bool:
+def _is_packaging(file: ComponentFile) -> bool:
     """Metadata, licence texts and empty files are no part of the SDK."""
     entry, path = file.entry, f"/{file.path}"
     folders = (".dist-info/", "/share/doc/", "/share/licenses/")

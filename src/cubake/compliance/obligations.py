@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from cubake.compliance.bill import Bill
 from cubake.compliance.policy import Duty
 from cubake.spec.board import Board
-from cubake.words import counted
+from cubake.text import counted
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from cubake.audit.findings import Finding, Report
 from cubake.compliance.bill import Bill
 from cubake.compliance.nvidia_files import NvidiaFile
-from cubake.compliance.verdict import Verdict
-from cubake.words import printable
+from cubake.compliance.verdict import LicenseVerdict
+from cubake.text import printable
 
 _COLUMNS = (
     *("name", "version", "kind", "supplier", "license", "copyleft", "purl", "sha256", "origin"),
@@ -27,7 +27,7 @@ class FileRow:
     findings: tuple[Finding, ...]
 
 
-def review_facts(bill: Bill, verdict: Verdict, audit: Report | None) -> dict[str, object]:
+def review_facts(bill: Bill, verdict: LicenseVerdict, audit: Report | None) -> dict[str, object]:
     """The names that the template sees. With no audit, the page says that it was not run."""
     about: dict[str, list[Finding]] = defaultdict(list)
     for finding in verdict.findings:

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from cubake.audit.findings import Finding
-from cubake.compliance.bill import Bill, Component
+from cubake.compliance.bill import Bill, SbomComponent
 from cubake.compliance.collect.nvidia import is_grafted
 from cubake.compliance.nvidia_files import NvidiaFile, has_application
 from cubake.compliance.policy import Destination, Policy, Terms
-from cubake.words import listed
+from cubake.text import listed
 
 _HIDDEN = " A later layer deletes or replaces it, but the earlier layer still ships."
 
 
 @dataclass(frozen=True)
-class Case:
+class ReviewSubject:
     bill: Bill
     policy: Policy
     files: list[NvidiaFile]
@@ -23,7 +23,7 @@ class Case:
     """Whether it is about a foreign base, or about all the rest."""
 
 
-def _unlisted(case: Case) -> Iterator[Finding]:
+def _unlisted(case: ReviewSubject) -> Iterator[Finding]:
     for one in case.files:
         if not (terms := one.terms) or one.grant:
             continue
@@ -43,7 +43,7 @@ def _unlisted(case: Case) -> Iterator[Finding]:
         )
 
 
-def _changed(case: Case) -> Iterator[Finding]:
+def _changed(case: ReviewSubject) -> Iterator[Finding]:
     for one in case.files:
         if one.file and (one.file.changed or is_grafted(one.file.entry)):
             how = "differs from the hash in its package" if one.file.changed else "has a new soname"
@@ -58,7 +58,7 @@ def _changed(case: Case) -> Iterator[Finding]:
             )
 
 
-def _unknown_text(case: Case) -> Iterator[Finding]:
+def _unknown_text(case: ReviewSubject) -> Iterator[Finding]:
     for one in case.files:
         component = one.component
         if component.terms:
@@ -83,7 +83,7 @@ def _unknown_text(case: Case) -> Iterator[Finding]:
         yield Finding("license-unknown-text", "error", one.path, message, fix)
 
 
-def _no_application(case: Case) -> Iterator[Finding]:
+def _no_application(case: ReviewSubject) -> Iterator[Finding]:
     if has_application(case.bill, inherited=case.inherited):
         return
     for one in case.files:
@@ -98,7 +98,7 @@ def _no_application(case: Case) -> Iterator[Finding]:
             )
 
 
-def _destination(case: Case) -> Iterator[Finding]:
+def _destination(case: ReviewSubject) -> Iterator[Finding]:
     for one in case.files:
         if not (one.terms and (grant := one.grant)):
             continue
@@ -116,7 +116,7 @@ def _destination(case: Case) -> Iterator[Finding]:
             yield Finding("license-destination", "warning", one.path, message, "Confirm it.")
 
 
-def _unverified(case: Case) -> Iterator[Finding]:
+def _unverified(case: ReviewSubject) -> Iterator[Finding]:
     for one in case.files:
         if not one.file or not one.grant:
             continue
@@ -133,7 +133,7 @@ def _unverified(case: Case) -> Iterator[Finding]:
         yield Finding("license-unverified-file", "warning", one.path, message, fix)
 
 
-def _unattributed(case: Case) -> Iterator[Finding]:
+def _unattributed(case: ReviewSubject) -> Iterator[Finding]:
     for file in case.bill.unattributed:
         if case.bill.inherits(file) != case.inherited:
             continue
@@ -157,7 +157,7 @@ def _unattributed(case: Case) -> Iterator[Finding]:
                 )
 
 
-def _undeclared(case: Case) -> Iterator[Finding]:
+def _undeclared(case: ReviewSubject) -> Iterator[Finding]:
     for component in _others(case):
         if component.only_groups or component.inherited != case.inherited:
             continue
@@ -177,7 +177,7 @@ def _undeclared(case: Case) -> Iterator[Finding]:
             )
 
 
-def _others(case: Case) -> list[Component]:
+def _others(case: ReviewSubject) -> list[SbomComponent]:
     return [one for one in case.bill.components if not one.proprietary_nvidia]
 
 
@@ -189,7 +189,7 @@ def _if_hidden(one: NvidiaFile) -> str:
     return _HIDDEN if one.file and one.file.hidden else ""
 
 
-RULES: dict[str, Callable[[Case], Iterator[Finding]]] = {
+RULES: dict[str, Callable[[ReviewSubject], Iterator[Finding]]] = {
     "license-unlisted-file": _unlisted,
     "license-changed-file": _changed,
     "license-unknown-text": _unknown_text,

@@ -21,10 +21,17 @@ from cyclonedx.output.json import JsonV1Dot6
 from cyclonedx.schema.schema import SchemaVersion1Dot6
 from packageurl import PackageURL
 
-from cubake.compliance.bill import Bill, BuildTool, Component, File, input_purl, make_purl
+from cubake.compliance.bill import (
+    Bill,
+    BuildTool,
+    ComponentFile,
+    SbomComponent,
+    input_purl,
+    make_purl,
+)
 from cubake.compliance.collect.base_image import image_source
 from cubake.compliance.licensing import is_spdx
-from cubake.spec.manifest import Manifest
+from cubake.spec.manifest import RecipeManifest
 
 PROPERTIES_FORMAT = 1
 """The version of the `cubake:` properties."""
@@ -78,7 +85,7 @@ def sbom_bytes(bill: Bill, *, timestamp: datetime | None = None) -> bytes:
     return (json.dumps(document, indent=1, sort_keys=True) + "\n").encode()
 
 
-def _component(one: Component) -> Json:
+def _component(one: SbomComponent) -> Json:
     manifest = one.manifest
     website = cdx.ExternalReferenceType.WEBSITE
     addresses = [one.homepage] if _WEB_ADDRESS.fullmatch(one.homepage) else []
@@ -116,13 +123,13 @@ def _component(one: Component) -> Json:
     return written | {"components": files} if files else written
 
 
-def _type(one: Component) -> ComponentType:
+def _type(one: SbomComponent) -> ComponentType:
     if image_source(one):
         return ComponentType.CONTAINER
     return ComponentType.APPLICATION if one.kind == "layer" else ComponentType.LIBRARY
 
 
-def _file(file: File, **more: str) -> Json:
+def _file(file: ComponentFile, **more: str) -> Json:
     binary = file.entry.binary
     layer = f" of layer {file.layer + 1}" if file.hidden else ""
     return _json(
@@ -154,7 +161,7 @@ def _tool(tool: BuildTool) -> Json:
     )
 
 
-def _licenses(one: Component) -> list[License]:
+def _licenses(one: SbomComponent) -> list[License]:
     """CycloneDX takes one expression, or a list of identifiers and names."""
     if all(map(is_spdx, one.licenses)) and any(" " in name for name in one.licenses):
         several = len(one.licenses) > 1
@@ -171,12 +178,12 @@ def _licenses(one: Component) -> list[License]:
     ]
 
 
-def _build_facts(manifest: Manifest) -> list[cdx.Property]:
+def _build_facts(manifest: RecipeManifest) -> list[cdx.Property]:
     options = [f"{name}={json.dumps(value)}" for name, value in manifest.options.items()]
     return _properties(option=options, compiled_for=" ".join(manifest.gpu_targets))
 
 
-def _pedigree(ref: str, manifest: Manifest) -> cdx_component.Pedigree | None:
+def _pedigree(ref: str, manifest: RecipeManifest) -> cdx_component.Pedigree | None:
     """What a layer was made from, apart from packages, which are components themselves."""
     ancestors = [
         cdx_component.Component(

@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 
 from cubake.audit.findings import Finding
-from cubake.compliance.diff import Change, Facts, Summary, changes
-from cubake.compliance.verdict import Verdict
+from cubake.compliance.diff import Change, ComponentFacts, SbomSummary, changes
+from cubake.compliance.verdict import LicenseVerdict
 from cubake.terminal import human_size
-from cubake.words import counted, listed, printable
+from cubake.text import counted, listed, printable
 
 _PATHS_SHOWN = 20
 _INHERITED_PATHS_SHOWN = 3
 
 
-def verdict_text(verdict: Verdict) -> str:
+def verdict_text(verdict: LicenseVerdict) -> str:
     lines = [f"{verdict.headline}; {counted(len(verdict.questions), 'open question')}."]
     for title, findings in (
         ("prohibited", verdict.prohibitions),
@@ -39,7 +39,7 @@ def _finding(title: str, finding: Finding, most: int = _PATHS_SHOWN) -> list[str
     ]
 
 
-def diff_text(old: Summary, new: Summary) -> str:
+def diff_text(old: SbomSummary, new: SbomSummary) -> str:
     found = changes(old, new)
     lines = [_change(change) for change in found]
     added, removed = sum(not one.old for one in found), sum(not one.new for one in found)
@@ -66,7 +66,7 @@ def _change(change: Change) -> str:
     return f"~ {change.name} {'; '.join(parts) or 'same version, other bytes'}"
 
 
-def _whole(facts: Facts | None) -> str:
+def _whole(facts: ComponentFacts | None) -> str:
     assert facts
     parts = [
         ", ".join(sorted(facts.versions)),

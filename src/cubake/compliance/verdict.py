@@ -11,15 +11,15 @@ from cubake.compliance.bill import Bill
 from cubake.compliance.nvidia_files import NvidiaFile, nvidia_files
 from cubake.compliance.obligations import Obligation, obligations_of
 from cubake.compliance.policy import Destination, Policy
-from cubake.compliance.rules import RULES, Case
+from cubake.compliance.rules import RULES, ReviewSubject
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
-from cubake.words import counted
+from cubake.text import counted
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LicenseVerdict:
     destination: Destination | None
     """None stands for any."""
     findings: tuple[Finding, ...]
@@ -63,13 +63,15 @@ def judge(
     destination: Destination | None = None,
     board: Board | None = None,
     waivers: Sequence[Waiver] = (),
-) -> Verdict:
+) -> LicenseVerdict:
     files = nvidia_files(bill, policy)
-    ours = Case(bill, policy, [one for one in files if not one.is_inherited(bill)], destination)
+    ours = ReviewSubject(
+        bill, policy, [one for one in files if not one.is_inherited(bill)], destination
+    )
     base = replace(ours, files=[one for one in files if one.is_inherited(bill)], inherited=True)
     waived = waiving.apply(_found(ours), _license_waivers(waivers, bill.name), today)
     inherited = summarised(_found(base), "Read the base image's own licence.")
-    return Verdict(
+    return LicenseVerdict(
         destination,
         one_per_cause(waived),
         obligations_of(bill, board),
@@ -78,7 +80,7 @@ def judge(
     )
 
 
-def _found(case: Case) -> Iterator[Finding]:
+def _found(case: ReviewSubject) -> Iterator[Finding]:
     return (finding for rule in RULES.values() for finding in rule(case))
 
 

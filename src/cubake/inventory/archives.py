@@ -6,15 +6,15 @@ from pathlib import Path
 
 from cubake.archives.content import CHUNK, Stored, Window
 from cubake.archives.tar import Tar, may_be_tar
-from cubake.build.built import BuiltImage
 from cubake.build.exports import zip_of
+from cubake.build.record import BuiltImage
 from cubake.errors import InputError
 from cubake.inventory import cache
 from cubake.inventory.image_archive import is_telltale, lists_images, read_image_archive
 from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.members import within_limits
 from cubake.inventory.model import Form, Inventory
-from cubake.inventory.records import Layer
+from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import damage_as_error, scan
 from cubake.inventory.wheel import zip_members
 from cubake.store import Store
@@ -77,7 +77,9 @@ def _read_zip(content: Stored, target: str, store: Store) -> Inventory:
     layer = cache.recall(store, content.sha256)
     if layer is None:
         members = zip_members(content.window().file, store.folder("scratch"), target)
-        layer = cache.remember(store, content.sha256, Layer(scan(members, target), content.sha256))
+        layer = cache.remember(
+            store, content.sha256, ScannedLayer(scan(members, target), content.sha256)
+        )
     tops = {entry.path.partition("/")[0] for entry in layer.entries}
     form: Form = "wheel" if any(top.endswith(".dist-info") for top in tops) else "archive"
     return Inventory(target, form, (layer,), digest=content.sha256)

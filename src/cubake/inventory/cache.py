@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from cubake.archives.content import HEAD, Content, Streamed, Window
 from cubake.archives.tar import Tar, is_compressed
-from cubake.inventory.records import Layer
+from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import scan
 from cubake.store import Store, fingerprint, write_whole
 
@@ -15,33 +15,35 @@ FORMAT = 2
 """Raise it when a record changes, or when the same bytes would give another record."""
 
 
-def recall(store: Store, sha256: str) -> Layer | None:
+def recall(store: Store, sha256: str) -> ScannedLayer | None:
     try:
         return _adapter().validate_json(_file(store, sha256).read_bytes())
     except (FileNotFoundError, ValidationError):
         return None
 
 
-def remember(store: Store, sha256: str, layer: Layer) -> Layer:
+def remember(store: Store, sha256: str, layer: ScannedLayer) -> ScannedLayer:
     record = _adapter().dump_json(layer, exclude_defaults=True)
     for key in {sha256, layer.digest}:
         write_whole(_file(store, key), record)
     return layer
 
 
-def stored_layer(store: Store, sha256: str) -> Layer:
+def stored_layer(store: Store, sha256: str) -> ScannedLayer:
     """The record of a plain tar in the store, whose name is its digest."""
     if known := recall(store, sha256):
         return known
     with store.blob(sha256).open("rb") as file:
         window = Window.of_file(file)
         members = Tar(window, store.folder("scratch")).members()
-        layer = remember(store, sha256, Layer(scan(members, file.name), sha256))
+        layer = remember(store, sha256, ScannedLayer(scan(members, file.name), sha256))
         _footprint(store, window).touch()
     return layer
 
 
-def tar_layer(store: Store, content: Content, where: str, *, in_image: bool) -> tuple[str, Layer]:
+def tar_layer(
+    store: Store, content: Content, where: str, *, in_image: bool
+) -> tuple[str, ScannedLayer]:
     """The sha256 of a tar's file, plain or compressed, and its record.
 
     Hashing first would read a new tar twice, and one larger than memory twice from the disk.
@@ -54,7 +56,7 @@ def tar_layer(store: Store, content: Content, where: str, *, in_image: bool) -> 
     if hash_first and (known := recall(store, content.sha256)):
         return content.sha256, known
     tar = Tar(window, store.folder("scratch"), may_lack_end=in_image, hashed=True)
-    layer = Layer(scan(tar.members(), where), tar.sha256)
+    layer = ScannedLayer(scan(tar.members(), where), tar.sha256)
     sha256 = layer.digest if is_plain else content.sha256
     remember(store, sha256, layer)
     seen.touch()
@@ -62,8 +64,8 @@ def tar_layer(store: Store, content: Content, where: str, *, in_image: bool) -> 
 
 
 @functools.cache
-def _adapter() -> TypeAdapter[Layer]:
-    return TypeAdapter(Layer)
+def _adapter() -> TypeAdapter[ScannedLayer]:
+    return TypeAdapter(ScannedLayer)
 
 
 def _footprint(store: Store, tar: Window) -> Path:

@@ -6,7 +6,7 @@ from typing import Literal
 from cubake.inventory.elf import Elf
 from cubake.inventory.fatbin import GpuCode, toolkit_release
 from cubake.inventory.records import CudaMarks
-from cubake.words import Version
+from cubake.text import VersionTuple
 
 # The runtime's name for its shared memory. Its error texts would also match language bindings.
 _RUNTIME = b"/cudart.shm."
@@ -26,7 +26,7 @@ def read_marks(elf: Elf, soname: str, needed: tuple[str, ...], code: GpuCode) ->
     may_be_ptxas = not soname
     runtime = False
     mentions: set[str] = set()
-    release: Version = ()
+    release: VersionTuple = ()
     strings = elf.section(".rodata")
     for chunk in strings.overlapping_chunks() if strings else ():
         runtime = runtime or _RUNTIME in chunk
@@ -47,13 +47,13 @@ def read_marks(elf: Elf, soname: str, needed: tuple[str, ...], code: GpuCode) ->
     )
 
 
-def _driver_cuda(elf: Elf) -> Version:
+def _driver_cuda(elf: Elf) -> VersionTuple:
     note = elf.section(".note.cuda.fwd_compatibility")
     found = _DRIVER_CUDA.search(note.read(0, 4096)) if note else None
     return (int(found[1]), int(found[2])) if found else ()
 
 
-def _cudnn_version(elf: Elf) -> Version:
+def _cudnn_version(elf: Elf) -> VersionTuple:
     for name, value in elf.exported_words():
         if value and _CUDNN_VERSION.fullmatch(name):
             return (value >> 16, value >> 8 & 0xFF, value & 0xFF)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cubake.inventory.tree import Tree
+from cubake.inventory.tree import MergedTree
 
 _DATABASE = "var/lib/dpkg"
 _FIELD = re.compile(r"^([^\s:]+):[ \t]*(.*(?:\n[ \t].*)*)", re.MULTILINE)
@@ -12,7 +12,7 @@ _WITHOUT_FILES = ("not-installed", "config-files")
 
 
 @dataclass(frozen=True)
-class DebianPackage:
+class InstalledDebianPackage:
     name: str
     version: str
     arch: str
@@ -24,7 +24,7 @@ class DebianPackage:
     """The real paths of its files and links that are present."""
 
 
-def packages(tree: Tree) -> tuple[DebianPackage, ...]:
+def packages(tree: MergedTree) -> tuple[InstalledDebianPackage, ...]:
     # Distroless images keep a file per package in status.d.
     separate = [entry for entry in tree.children(f"{_DATABASE}/status.d") if entry.text]
     texts = [tree.text(f"{_DATABASE}/status") or "", *(entry.text or "" for entry in separate)]
@@ -41,18 +41,18 @@ def _paragraphs(text: str) -> Iterator[dict[str, str]]:
         yield {name.lower(): value.strip() for name, value in _FIELD.findall(paragraph)}
 
 
-def _package(tree: Tree, fields: dict[str, str]) -> DebianPackage:
+def _package(tree: MergedTree, fields: dict[str, str]) -> InstalledDebianPackage:
     name, version = fields["package"], fields.get("version", "")
     arch = fields.get("architecture", "")
     source, _, source_version = fields.get("source", name).partition(" ")
     entries = (tree.entry(path) for path in _listed(tree, name, arch) if path)
     files = dict.fromkeys(entry.path for entry in entries if entry and entry.kind != "folder")
-    return DebianPackage(
+    return InstalledDebianPackage(
         name, version, arch, source, source_version.strip("() ") or version, fields, tuple(files)
     )
 
 
-def _listed(tree: Tree, name: str, arch: str) -> list[str]:
+def _listed(tree: MergedTree, name: str, arch: str) -> list[str]:
     for stem in (f"{name}:{arch}", name):
         if listing := tree.text(f"{_DATABASE}/info/{stem}.list"):
             return listing.splitlines()

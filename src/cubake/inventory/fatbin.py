@@ -13,7 +13,7 @@ from typing import IO, Literal, cast
 from cubake.archives.content import DamageError, Window, WindowReader
 from cubake.inventory import lz4
 from cubake.inventory.records import FatBinaries, GpuEntry
-from cubake.words import Version
+from cubake.text import VersionTuple
 
 MAGIC = b"\x50\xed\x55\xba"
 _HEADER = struct.Struct("<4sHHQ")
@@ -31,7 +31,7 @@ _RELEASE = re.compile(
 )
 
 
-def toolkit_release(data: bytes) -> Version:
+def toolkit_release(data: bytes) -> VersionTuple:
     found = _RELEASE.search(data)
     return tuple(map(int, found.groups())) if found else ()
 
@@ -70,7 +70,7 @@ class GpuCode:
 
     def __init__(self) -> None:
         self._counts: Counter[tuple[tuple[GpuEntry, ...], bool, str]] = Counter()
-        self._release: Version | None = None
+        self._release: VersionTuple | None = None
 
     @property
     def groups(self) -> tuple[FatBinaries, ...]:
@@ -80,7 +80,7 @@ class GpuCode:
         )
 
     @property
-    def built_with(self) -> Version:
+    def built_with(self) -> VersionTuple:
         return self._release or ()
 
     def add_packed(self, window: Window, section: str = "") -> None:

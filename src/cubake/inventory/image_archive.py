@@ -16,10 +16,10 @@ from cubake.inventory import cache, limits
 from cubake.inventory.image_config import Document, ImageConfig
 from cubake.inventory.members import within_limits
 from cubake.inventory.model import Inventory
-from cubake.inventory.records import Layer
+from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import damage_as_error
 from cubake.store import Store
-from cubake.words import printable
+from cubake.text import printable
 
 _BLOB = re.compile(r"blobs/sha256/([0-9a-f]{64})")
 _TELLTALE = re.compile(rf"oci-layout|{_BLOB.pattern}|[0-9a-f]{{64}}(/layer\.tar|\.json)")
@@ -52,7 +52,7 @@ def is_telltale(path: str) -> bool:
     return _TELLTALE.fullmatch(path) is not None
 
 
-def lists_images(layer: Layer) -> bool:
+def lists_images(layer: ScannedLayer) -> bool:
     """Whether a tar that was read as plain files turns out to be an image archive."""
     listing = next((entry.text for entry in layer.entries if entry.path == "manifest.json"), None)
     is_docker = re.match(r'\s*\[.*"Layers"', listing or "", re.DOTALL)
@@ -84,7 +84,7 @@ class _Parts:
 
     def __init__(self, members: Iterator[Member], target: str, store: Store) -> None:
         self.documents: dict[str, bytes] = {}
-        self._layers: dict[str, Layer] = {}
+        self._layers: dict[str, ScannedLayer] = {}
         self._links: dict[str, str] = {}
         self._target = target
         size = 0
@@ -104,7 +104,7 @@ class _Parts:
     def document(self, path: str) -> bytes:
         return self._find(self.documents, path)
 
-    def layer(self, path: str) -> Layer:
+    def layer(self, path: str) -> ScannedLayer:
         return self._find(self._layers, path)
 
     def parse(self, shape: type[T], path: str) -> T:

@@ -1,7 +1,7 @@
 """How much of a target is read before it is refused. docs/audit.md states the same figures."""
 
 from cubake.errors import InputError
-from cubake.words import printable
+from cubake.text import printable
 
 ARCHIVE_BYTES = 500 * 10**9
 FILE_BYTES = 100 * 10**9

@@ -8,10 +8,10 @@ from pydantic import ValidationError
 
 from cubake.errors import InputError
 from cubake.inventory import dpkg, python, texts
-from cubake.inventory.records import Binary, Entry, Layer
-from cubake.inventory.tree import Tree
-from cubake.spec.manifest import BOARD_LABEL, INHERITED_LABEL, Manifest
-from cubake.words import printable
+from cubake.inventory.records import Binary, FileRecord, ScannedLayer
+from cubake.inventory.tree import MergedTree
+from cubake.spec.manifest import BOARD_LABEL, INHERITED_LABEL, RecipeManifest
+from cubake.text import printable
 
 if TYPE_CHECKING:
     from cubake.inventory.image_config import ImageConfig
@@ -20,10 +20,10 @@ Form = Literal["image", "archive", "wheel", "folder", "binary"]
 
 
 @dataclass(frozen=True)
-class LayerManifest:
+class InstalledManifest:
     """One of our manifests, and where it was found."""
 
-    manifest: Manifest
+    manifest: RecipeManifest
     prefix: str
     layer: int
 
@@ -37,7 +37,7 @@ class Inventory:
     target: str
     """As the user named it."""
     form: Form
-    layers: tuple[Layer, ...]
+    layers: tuple[ScannedLayer, ...]
     """Bottom first. They still hold what later layers delete."""
     config: "ImageConfig | None" = None
     digest: str = ""
@@ -74,15 +74,15 @@ class Inventory:
         return layer is not None and layer < self.inherited_layers
 
     @cached_property
-    def tree(self) -> Tree:
-        return Tree(self.layers)
+    def tree(self) -> MergedTree:
+        return MergedTree(self.layers)
 
     @cached_property
-    def binaries(self) -> tuple[tuple[Entry, Binary], ...]:
+    def binaries(self) -> tuple[tuple[FileRecord, Binary], ...]:
         return tuple((entry, entry.binary) for entry in self.tree if entry.binary)
 
     @cached_property
-    def license_files(self) -> tuple[Entry, ...]:
+    def license_files(self) -> tuple[FileRecord, ...]:
         return tuple(entry for entry in self.tree if entry.text and texts.is_license(entry.path))
 
     @cached_property
@@ -90,7 +90,7 @@ class Inventory:
         return python.distributions(self.tree)
 
     @cached_property
-    def debian_packages(self) -> tuple[dpkg.DebianPackage, ...]:
+    def debian_packages(self) -> tuple[dpkg.InstalledDebianPackage, ...]:
         return dpkg.packages(self.tree)
 
     @cached_property
@@ -100,28 +100,28 @@ class Inventory:
         return {name.strip(): value.strip().strip("\"'") for name, sign, value in pairs if sign}
 
     @cached_property
-    def manifests(self) -> tuple[LayerManifest, ...]:
+    def manifests(self) -> tuple[InstalledManifest, ...]:
         """Also those that a later layer deletes: the claims of a layer hold while it ships."""
         found = {
-            entry.path: LayerManifest(self._manifest(entry), place[1] or "", index)
+            entry.path: InstalledManifest(self._manifest(entry), place[1] or "", index)
             for index, layer in enumerate(self.layers)
             for entry in layer.entries
             if entry.text is not None and (place := texts.MANIFEST.fullmatch(entry.path))
         }
         return tuple(found.values())
 
-    def manifest_of(self, path: str) -> LayerManifest | None:
+    def manifest_of(self, path: str) -> InstalledManifest | None:
         """The manifest that lists this file or link."""
         return self._listed_in_manifests.get(path)
 
     def distributions_of(self, path: str) -> list[python.Distribution]:
         return self._recorded.get(path, [])
 
-    def debian_package_of(self, path: str) -> dpkg.DebianPackage | None:
+    def debian_package_of(self, path: str) -> dpkg.InstalledDebianPackage | None:
         return self._listed_by_dpkg.get(path)
 
     @cached_property
-    def _listed_in_manifests(self) -> dict[str, LayerManifest]:
+    def _listed_in_manifests(self) -> dict[str, InstalledManifest]:
         return {
             placed.path(name): placed
             for placed in self.manifests
@@ -137,12 +137,12 @@ class Inventory:
         return owners
 
     @cached_property
-    def _listed_by_dpkg(self) -> dict[str, dpkg.DebianPackage]:
+    def _listed_by_dpkg(self) -> dict[str, dpkg.InstalledDebianPackage]:
         return {path: package for package in self.debian_packages for path in package.files}
 
-    def _manifest(self, entry: Entry) -> Manifest:
+    def _manifest(self, entry: FileRecord) -> RecipeManifest:
         try:
-            return Manifest.model_validate_json(entry.text or "")
+            return RecipeManifest.model_validate_json(entry.text or "")
         except ValidationError as error:
             problem = error.errors()[0]
             key = ".".join(map(str, problem["loc"])) or "the file"

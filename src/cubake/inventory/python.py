@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cubake.archives.members import inside
-from cubake.inventory.records import Entry
-from cubake.inventory.tree import Tree
+from cubake.inventory.records import FileRecord
+from cubake.inventory.tree import MergedTree
 
 _METADATA = re.compile(r".*\.(dist-info/METADATA|egg-info/PKG-INFO|egg-info)")
 
@@ -42,7 +42,7 @@ class Distribution:
         return next(iter(self.fields.get(name, ())), "")
 
 
-def distributions(tree: Tree) -> tuple[Distribution, ...]:
+def distributions(tree: MergedTree) -> tuple[Distribution, ...]:
     return tuple(
         _distribution(tree, entry)
         for entry in tree
@@ -50,7 +50,7 @@ def distributions(tree: Tree) -> tuple[Distribution, ...]:
     )
 
 
-def _distribution(tree: Tree, metadata: Entry) -> Distribution:
+def _distribution(tree: MergedTree, metadata: FileRecord) -> Distribution:
     folder = metadata.path if metadata.name.endswith(".egg-info") else metadata.folder
     site, _, folder_name = folder.rpartition("/")
     name, _, version = folder_name.rpartition(".")[0].partition("-")

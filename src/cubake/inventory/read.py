@@ -11,7 +11,7 @@ from cubake.errors import InputError
 from cubake.inventory.binary import is_binary
 from cubake.inventory.members import file_member, folder_members
 from cubake.inventory.model import Inventory
-from cubake.inventory.records import Layer
+from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import scan
 from cubake.store import Store
 
@@ -31,7 +31,7 @@ def read_path(
         return read_image_archive(folder_members(path), target, store, architecture)
     if path.is_dir():
         entries = scan(folder_members(path), target, hashes=hashes)
-        return Inventory(target, "folder", (Layer(entries),))
+        return Inventory(target, "folder", (ScannedLayer(entries),))
     if not path.is_file():
         raise InputError(
             "It is neither a regular file nor a folder.",
@@ -42,7 +42,7 @@ def read_path(
         head = file.read(HEAD)
     if is_binary(head):
         entries = scan(file_member(path, as_text(path.name)), target, hashes=hashes)
-        return Inventory(target, "binary", (Layer(entries),), digest=entries[0].sha256)
+        return Inventory(target, "binary", (ScannedLayer(entries),), digest=entries[0].sha256)
     from cubake.inventory.archives import read_archive
 
     return read_archive(path, target, store, architecture)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cubake.words import Version
+from cubake.text import VersionTuple
 
 EntryKind = Literal["file", "folder", "link", "hard-link", "device"]
 BinaryKind = Literal["program", "library", "object", "archive", "cubin", "fatbin", "ptx", "other"]
@@ -17,7 +17,7 @@ class GpuEntry:
     """`other` is intermediate code, such as that for link-time optimisation."""
     sm: int
     mark: Literal["", "a", "f"] = ""
-    isa: Version = ()
+    isa: VersionTuple = ()
     """The PTX ISA version."""
 
     @property
@@ -42,15 +42,15 @@ class CudaMarks:
     """What a binary shows of CUDA, apart from its GPU code."""
 
     static_runtime: bool = False
-    built_with: Version = ()
+    built_with: VersionTuple = ()
     """The toolkit release that its first cubin names. A library may mix several."""
     mentions: tuple[str, ...] = ()
     """NVIDIA libraries named in its strings, which it may open at run time."""
     compiler: Literal["", "ptxas", "nvrtc"] = ""
-    compiler_release: Version = ()
-    driver_cuda: Version = ()
+    compiler_release: VersionTuple = ()
+    driver_cuda: VersionTuple = ()
     """The CUDA version that a compat driver declares."""
-    cudnn: Version = ()
+    cudnn: VersionTuple = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +92,7 @@ class Binary:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class FileRecord:
     path: str
     kind: EntryKind = "file"
     size: int = 0
@@ -114,10 +114,10 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Layer:
+class ScannedLayer:
     """One tar, wheel or folder, alone: whiteouts are still entries."""
 
-    entries: tuple[Entry, ...]
+    entries: tuple[FileRecord, ...]
     digest: str = ""
     """The sha256 of the plain tar or of the wheel; empty for a folder or lone binary."""
 

@@ -9,7 +9,7 @@ from cubake.inventory import cache
 from cubake.inventory.archives import read_archive
 from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.model import Inventory
-from cubake.inventory.records import Layer
+from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import damage_as_error
 from cubake.onboard.manifest import Manifest
 from cubake.store import Store, sha256_of
@@ -27,7 +27,7 @@ def read_release(folder: Path, manifest: Manifest, store: Store) -> Inventory:
             f"The release leaves out files of {', '.join(sorted(absent))}; they are not seen here."
         )
     layers = tuple(
-        _layer(folder, one["file"], store) if one["file"] else Layer((), one["sha256"])
+        _layer(folder, one["file"], store) if one["file"] else ScannedLayer((), one["sha256"])
         for one in manifest["layers"]
     )
     if "image" not in manifest["outputs"]:
@@ -41,7 +41,7 @@ def packed_outputs(folder: Path) -> list[Path]:
     return sorted([*folder.glob("wheels/*.whl"), *folder.glob("*.zip")])
 
 
-def _layer(folder: Path, name: str, store: Store) -> Layer:
+def _layer(folder: Path, name: str, store: Store) -> ScannedLayer:
     if name.startswith("/") or ".." in name.split("/") or not (folder / name).is_file():
         raise InputError(f"It lacks {name!a}.", where=str(folder), fix="Run `cubake verify` on it.")
     with (folder / name).open("rb") as file, damage_as_error(str(folder / name)):

@@ -10,12 +10,12 @@ from cubake.errors import InputError
 from cubake.inventory import limits, texts
 from cubake.inventory.binary import is_binary, read_binary
 from cubake.inventory.members import within_limits
-from cubake.inventory.records import Entry
-from cubake.words import printable
+from cubake.inventory.records import FileRecord
+from cubake.text import printable
 
 
-def scan(members: Iterator[Member], where: str, *, hashes: bool = True) -> tuple[Entry, ...]:
-    entries: dict[str, Entry] = {}
+def scan(members: Iterator[Member], where: str, *, hashes: bool = True) -> tuple[FileRecord, ...]:
+    entries: dict[str, FileRecord] = {}
     text_size = 0
     with damage_as_error(where):
         for member in within_limits(members, where):
@@ -43,10 +43,10 @@ def damage_as_error(where: str) -> Iterator[None]:
         ) from None
 
 
-def _entry(member: Member, where: str, hashes: bool) -> Entry:
+def _entry(member: Member, where: str, hashes: bool) -> FileRecord:
     content = member.content
     if content is None:
-        return Entry(member.path, member.kind, mode=member.mode, link=member.link)
+        return FileRecord(member.path, member.kind, mode=member.mode, link=member.link)
     binary, text = None, None
     if is_binary(content.head):
         binary = read_binary(content.window(), content.head)
@@ -54,4 +54,6 @@ def _entry(member: Member, where: str, hashes: bool) -> Entry:
         limits.enforce(member.size, limits.TEXT_BYTES, f"The size of {member.path}", where)
         text = content.window().read(0, member.size).decode(errors="replace")
     sha256 = content.sha256 if hashes else ""
-    return Entry(member.path, "file", member.size, member.mode, sha256, binary=binary, text=text)
+    return FileRecord(
+        member.path, "file", member.size, member.mode, sha256, binary=binary, text=text
+    )

@@ -4,27 +4,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from cubake.inventory import limits
-from cubake.inventory.records import Entry, Layer
+from cubake.inventory.records import FileRecord, ScannedLayer
 
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 
 
-def is_whiteout(entry: Entry) -> bool:
+def is_whiteout(entry: FileRecord) -> bool:
     return entry.name.startswith(_WHITEOUT)
 
 
 @dataclass(slots=True)
 class _Node:
-    entry: Entry
+    entry: FileRecord
     layer: int
     children: dict[str, "_Node"] = field(default_factory=dict)
 
 
-class Tree:
+class MergedTree:
     """Paths may start with a slash. Links and `..` never lead out of the root."""
 
-    def __init__(self, layers: Sequence[Layer]) -> None:
-        self._root = _Node(Entry("", "folder"), 0)
+    def __init__(self, layers: Sequence[ScannedLayer]) -> None:
+        self._root = _Node(FileRecord("", "folder"), 0)
         for index, layer in enumerate(layers):
             # Whiteouts hide what is below their layer, wherever they stand in it.
             for entry in filter(is_whiteout, layer.entries):
@@ -33,7 +33,7 @@ class Tree:
                 if not is_whiteout(entry):
                     self._add(entry, index)
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[FileRecord]:
         """Every entry under its real path, in the order of paths."""
         waiting = [self._root]
         while waiting:
@@ -42,12 +42,12 @@ class Tree:
                 yield node.entry
             waiting += (node.children[name] for name in sorted(node.children, reverse=True))
 
-    def resolve(self, path: str) -> Entry | None:
+    def resolve(self, path: str) -> FileRecord | None:
         """What opening the path would reach; None if it is absent, dangles or loops."""
         node = self._walk(path, follow_last=True)
         return node.entry if node else None
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> FileRecord | None:
         """As `resolve`, but a link at the end of the path is not followed."""
         node = self._walk(path, follow_last=False)
         return node.entry if node else None
@@ -56,7 +56,7 @@ class Tree:
         entry = self.resolve(path)
         return entry.text if entry else None
 
-    def children(self, path: str) -> list[Entry]:
+    def children(self, path: str) -> list[FileRecord]:
         node = self._walk(path, follow_last=True)
         return [node.children[name].entry for name in sorted(node.children)] if node else []
 
@@ -87,7 +87,7 @@ class Tree:
                 ahead += node.entry.link.split("/")[::-1]
         return trail[-1]
 
-    def _hide(self, whiteout: Entry) -> None:
+    def _hide(self, whiteout: FileRecord) -> None:
         folder = self._root
         for name in filter(None, whiteout.folder.split("/")):
             if name not in folder.children:
@@ -98,10 +98,10 @@ class Tree:
         else:
             folder.children.pop(whiteout.name.removeprefix(_WHITEOUT), None)
 
-    def _add(self, entry: Entry, layer: int) -> None:
+    def _add(self, entry: FileRecord, layer: int) -> None:
         if entry.kind == "hard-link":
             original = self.entry(entry.link)
-            dangling = Entry(entry.path, "link", link=f"/{entry.link}")
+            dangling = FileRecord(entry.path, "link", link=f"/{entry.link}")
             entry = replace(original, path=entry.path) if original else dangling
         folder = self._folder(entry.folder, layer)
         if folder.entry.path != entry.folder:
@@ -118,7 +118,7 @@ class Tree:
             if node and node.entry.kind == "link" and node.layer == layer:
                 node = self._walk(node.entry.path, follow_last=True)
             if node is None or node.entry.kind != "folder":
-                node = _Node(Entry(_join(folder.entry.path, name), "folder"), layer)
+                node = _Node(FileRecord(_join(folder.entry.path, name), "folder"), layer)
                 folder.children[name] = node
             folder = node
         return folder

@@ -17,10 +17,10 @@ from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Waiver
 from cubake.store import Store
-from cubake.words import counted
+from cubake.text import counted
 
 if TYPE_CHECKING:
-    from cubake.build.built import BuiltImage
+    from cubake.build.record import BuiltImage
 
 
 def audit_built(

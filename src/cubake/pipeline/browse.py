@@ -7,12 +7,12 @@ import yaml
 
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
-from cubake.spec.catalog import Catalog, Kind
-from cubake.spec.stack import Component, load_component, load_stack
+from cubake.spec.catalog import Catalog, CatalogKind
+from cubake.spec.stack import StackComponent, load_component, load_stack
 from cubake.store import Store
 from cubake.terminal import out
 
-_KINDS: tuple[Kind, ...] = get_args(Kind)
+_KINDS: tuple[CatalogKind, ...] = get_args(CatalogKind)
 _USUAL_BOARD = "thor"
 
 
@@ -73,7 +73,7 @@ def _image(catalog: Catalog, name: str) -> dict[str, Any]:
     }
 
 
-def _summary(component: Component) -> dict[str, Any]:
+def _summary(component: StackComponent) -> dict[str, Any]:
     recipe = component.recipe
     summary = {"recipe": recipe.name, "version": recipe.version, "options": component.options}
     summary |= {"gpu": f"sm_{recipe.build.gpu}"} if recipe.build.gpu else {}

@@ -11,12 +11,12 @@ from typing import Literal
 
 from cubake import engine, process
 from cubake.build.buildkit import BuildKit
-from cubake.build.built import BuiltImage, BuiltLayer
 from cubake.build.dockerfile import Renderer, dockerfile_path
 from cubake.build.exports import export_files
-from cubake.build.foreign import ForeignBase
+from cubake.build.foreign_base import ForeignBase
 from cubake.build.identity import origin_of
 from cubake.build.image import assemble, ensure_loaded, loaded_id
+from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.build.steps import Planner, Step
 from cubake.errors import FailedError, InputError, MachineError
 from cubake.inventory.cache import stored_layer

@@ -4,12 +4,11 @@ import textwrap
 from contextlib import closing
 
 from cubake import engine
-from cubake.build.identity import built_as_written as built_as_written  # moved
 from cubake.build.identity import find_build
 from cubake.build.image import ensure_loaded
 from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResult, CheckResults
-from cubake.checks.runner import Elsewhere, Runner
+from cubake.checks.runner import CheckRunner, OtherOsRunner
 from cubake.errors import FailedError
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
@@ -22,10 +21,10 @@ def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
     build = find_build(catalog, name, store).require_current()
     built, stack = build.built, build.stack
     components, checks = (stack.base, *stack.layers), check_hashes(catalog, stack)
-    runner: Runner | Elsewhere = Elsewhere(stack.board.os.name)
+    runner: CheckRunner | OtherOsRunner = OtherOsRunner(stack.board.os.name)
     if not stack.board.is_windows:
         with closing(engine.connect()) as client:
-            runner = Runner(ensure_loaded(client, built, store), stack, client.info(), store)
+            runner = CheckRunner(ensure_loaded(client, built, store), stack, client.info(), store)
     out.print(f"Checking {built.tag}" + (", under QEMU" if runner.emulated else ""), style="bold")
     results = []
     for component in components:

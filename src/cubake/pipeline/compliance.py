@@ -7,17 +7,17 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from cubake import terminal
-from cubake.compliance.diff import Summary, summarise
+from cubake.compliance.diff import SbomSummary, summarise
+from cubake.compliance.documents import ComplianceDocuments
 from cubake.compliance.policy import Destination
 from cubake.compliance.text import diff_text, verdict_text
 from cubake.errors import InputError
 from cubake.inventory.model import Inventory
-from cubake.pipeline.dossier import Dossier
 from cubake.pipeline.targets import inventory_of, names_built_image
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.store import Store, write_whole
-from cubake.words import counted, listed, printable
+from cubake.text import counted, listed, printable
 
 SBOM_FILE, NOTICE_FILE = "sbom.cdx.json", "NOTICE.md"
 REVIEW_FILE, CSV_FILE = "review.html", "components.csv"
@@ -30,7 +30,7 @@ def write_sbom(
     if folder is None and names_built_image(target, catalog):
         folder = catalog.project / "sboms" / target
     inventory, board = _read(target, board_name, catalog, store)
-    dossier = Dossier(inventory, catalog, board)
+    dossier = ComplianceDocuments(inventory, catalog, board)
     bill = dossier.bill
     terminal.out.print(
         printable(f"{bill.label}: {counted(len(bill.components), 'component')}, ")
@@ -57,7 +57,7 @@ def write_review(
     image = catalog.image(target) if names_built_image(target, catalog) else None
     waivers = image.waivers if image else ()
     inventory, board = _read(target, board_name, catalog, store)
-    dossier = Dossier(inventory, catalog, board)
+    dossier = ComplianceDocuments(inventory, catalog, board)
     verdict = dossier.verdict(destination, waivers)
     report = None
     if board:
@@ -72,7 +72,7 @@ def print_diff(old: str, new: str, catalog: Catalog, store: Store) -> None:
     terminal.out.print(diff_text(_summary(old, catalog, store), _summary(new, catalog, store)))
 
 
-def _summary(target: str, catalog: Catalog, store: Store) -> Summary:
+def _summary(target: str, catalog: Catalog, store: Store) -> SbomSummary:
     path = Path(target)
     if path.is_dir() and {one.name for one in path.iterdir()} - {NOTICE_FILE} == {SBOM_FILE}:
         path /= SBOM_FILE
@@ -80,7 +80,9 @@ def _summary(target: str, catalog: Catalog, store: Store) -> Summary:
         return summarise(path.read_bytes(), str(path))
     if path.suffix == ".json" and not path.exists():
         raise InputError("There is no such file.", where=target, fix="Check the path.")
-    return summarise(Dossier(inventory_of(target, catalog, store), catalog).sbom(), target)
+    return summarise(
+        ComplianceDocuments(inventory_of(target, catalog, store), catalog).sbom(), target
+    )
 
 
 def _is_json(path: Path) -> bool:

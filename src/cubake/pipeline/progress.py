@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
-from cubake.build.built import BuiltImage
 from cubake.build.identity import reason_for
+from cubake.build.record import BuiltImage
 from cubake.build.steps import Step
 from cubake.errors import CubakeError, InputError
 from cubake.sources.fetch import missing_from
@@ -17,7 +17,7 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack, load_stack
 from cubake.store import Store
 from cubake.terminal import err, human_size
-from cubake.words import printable
+from cubake.text import printable
 
 _LONG_CPU_MINUTES = 10
 _SECONDS_BETWEEN_LOG_LINES = 30

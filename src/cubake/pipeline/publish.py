@@ -5,8 +5,8 @@ from pathlib import Path
 
 from cubake.compliance.text import verdict_text
 from cubake.errors import CubakeError, FailedError, InputError
-from cubake.pipeline.outgoing import Outgoing
 from cubake.pipeline.release import verify
+from cubake.publish.candidate import ReleaseCandidate
 from cubake.publish.card import card_text
 from cubake.publish.connect import connect
 from cubake.publish.index import Entry, Index
@@ -17,7 +17,7 @@ from cubake.release.latest import latest_release, warn_if_outdated
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 from cubake.terminal import err, human_size, out
-from cubake.words import listed, printable
+from cubake.text import listed, printable
 
 
 def publish(
@@ -44,7 +44,7 @@ def publish(
         )
     if release:
         warn_if_outdated(catalog, name, folder, store)
-    outgoing = Outgoing(folder, image, catalog, store)
+    outgoing = ReleaseCandidate(folder, image, catalog, store)
     parcel = Parcel(folder, outgoing.entry(), catalog, public)
     # A fault in the user's template should not wait for the end of an upload.
     card_text(catalog, Index().including(parcel.entry), destinations[0], "")
@@ -78,7 +78,7 @@ def _print_files(entry: Entry) -> None:
     out.print(f"  {human_size(entry.size):>9}  in all, for {listed(entry.boards)}")
 
 
-def _apply_policy(outgoing: Outgoing, destination: str) -> None:
+def _apply_policy(outgoing: ReleaseCandidate, destination: str) -> None:
     verdicts = outgoing.verdicts(destination)
     for label, verdict in verdicts:
         out.print(f"{printable(label)}: {verdict_text(verdict)}\n")

@@ -6,13 +6,13 @@ from contextlib import closing
 from pathlib import Path
 
 from cubake import engine
-from cubake.build.built import BuildOrigin, BuiltImage, BuiltLayer
 from cubake.build.image import ensure_loaded
+from cubake.build.record import BuildOrigin, BuiltImage, BuiltLayer
 from cubake.errors import FailedError, InputError, MachineError
 from cubake.onboard.manifest import SCRIPT, Manifest
 from cubake.pipeline import progress
-from cubake.pipeline.outgoing import examples_of, foreign_base
 from cubake.publish import arrival, choice
+from cubake.publish.candidate import examples_of, foreign_base
 from cubake.publish.card import run_lines
 from cubake.publish.connect import connect
 from cubake.publish.index import Entry
@@ -25,7 +25,7 @@ from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 from cubake.terminal import err, out, warn
-from cubake.words import printable
+from cubake.text import printable
 
 _LOCKS = ("lock.yaml", "debian.lock.yaml")
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from cubake.audit.run import audit
 from cubake.audit.text import report_text
-from cubake.build.built import BuiltImage
 from cubake.build.exports import export_files
 from cubake.build.identity import find_build
+from cubake.build.record import BuiltImage
 from cubake.checks.definitions import check_hashes
+from cubake.compliance.documents import ComplianceDocuments
 from cubake.errors import FailedError, InputError
 from cubake.inventory.archives import read_archive, read_built
 from cubake.inventory.model import Inventory
 from cubake.onboard.manifest import FORMAT, MANIFEST, SUMS, Manifest
 from cubake.pipeline.compliance import CSV_FILE, NOTICE_FILE, REVIEW_FILE
-from cubake.pipeline.dossier import Dossier
 from cubake.release import folder as folders
 from cubake.release import for_board
 from cubake.release.check_results import CHECKS_FILE, checks_json
@@ -25,7 +25,7 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack
 from cubake.store import Store
 from cubake.terminal import err, human_size, out, warn
-from cubake.words import printable
+from cubake.text import printable
 
 
 def release(
@@ -118,7 +118,10 @@ def _evidence(catalog: Catalog, stack: Stack, outputs: dict[str, Inventory]) -> 
         if report.verdict == "fail":
             out.print(report_text(report))
             raise FailedError(f"The audit of the {output} failed.", fix="Mend what it lists above.")
-    dossiers = {output: Dossier(inventory, catalog, board) for output, inventory in outputs.items()}
+    dossiers = {
+        output: ComplianceDocuments(inventory, catalog, board)
+        for output, inventory in outputs.items()
+    }
     first = next(iter(outputs))
     verdict = dossiers[first].verdict(None, waivers)
     if verdict.prohibitions:

@@ -17,7 +17,7 @@ from cubake.publish.trouble import persistently
 from cubake.release import folder as folders
 from cubake.store import Store, sha256_of
 from cubake.terminal import err, human_size
-from cubake.words import counted, listed
+from cubake.text import counted, listed
 
 _OWN = (MANIFEST, SIGNATURE, SUMS)
 

@@ -12,7 +12,7 @@ from cubake.publish.index import Example, Index
 from cubake.spec.catalog import Catalog
 from cubake.spec.templates import Templates
 from cubake.terminal import human_size
-from cubake.words import printable
+from cubake.text import printable
 
 _STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=.)])")
 

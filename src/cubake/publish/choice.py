@@ -7,7 +7,7 @@ from cubake.errors import FailedError, InputError, suggest
 from cubake.onboard.machine import matches
 from cubake.publish.index import Entry, Index
 from cubake.spec.catalog import Catalog
-from cubake.words import listed
+from cubake.text import listed
 
 ROOT = Path("/")
 

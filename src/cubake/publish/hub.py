@@ -20,7 +20,7 @@ from cubake.sources.fetch import transfer_bars
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint, write_whole
 from cubake.terminal import err, warn, without_credentials
-from cubake.words import counted, listed, printable
+from cubake.text import counted, listed, printable
 
 README, BESIDE_README = "README.md", "CUBAKE.md"
 _LARGEST_TEXT = 32 << 20

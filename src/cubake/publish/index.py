@@ -14,7 +14,7 @@ from cubake.onboard.manifest import MANIFEST
 from cubake.spec.image import CardText
 from cubake.spec.manifest import Record
 from cubake.spec.model import Name, Sha256, Version
-from cubake.words import printable
+from cubake.text import printable
 
 INDEX = "cubake-index.json"
 FORMAT = 1

@@ -14,7 +14,7 @@ from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.publish.trouble import PassingError
 from cubake.store import Store, fingerprint, sha256_of
 from cubake.terminal import err, without_credentials
-from cubake.words import printable
+from cubake.text import printable
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 # Docker Hub says "denied" of a repository that does not exist yet.

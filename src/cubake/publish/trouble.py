@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from cubake.errors import CubakeError, MachineError
 from cubake.publish.remote import Remote
 from cubake.terminal import warn, without_credentials
-from cubake.words import printable
+from cubake.text import printable
 
 RETRY_DELAYS = (1.0, 4.0, 15.0)
 _LONGEST_WAIT = 120

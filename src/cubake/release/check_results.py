@@ -3,12 +3,12 @@
 import json
 from collections.abc import Mapping
 
-from cubake.build.built import BuiltImage
+from cubake.build.record import BuiltImage
 from cubake.checks.results import CheckResults
 from cubake.errors import FailedError
 from cubake.store import Store
 from cubake.terminal import warn
-from cubake.words import listed
+from cubake.text import listed
 
 CHECKS_FILE = "checks.json"
 

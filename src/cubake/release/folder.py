@@ -25,7 +25,7 @@ from cubake.release.signing import sign
 from cubake.release.signing import signature_state as signature_state
 from cubake.store import Store, fingerprint, sha256_of
 
-Content = Mapping[str, bytes | Path]
+ReleaseContent = Mapping[str, bytes | Path]
 
 
 def compressed(store: Store, sha256: str) -> Path:
@@ -42,7 +42,7 @@ def compressed(store: Store, sha256: str) -> Path:
     return store.blob(store.derive(fingerprint("gzip", sha256), make, verify=True))
 
 
-def sealed(manifest: Manifest, content: Content) -> Manifest:
+def sealed(manifest: Manifest, content: ReleaseContent) -> Manifest:
     """With the files' hashes and modes, and a version that covers everything."""
     files = {name: _sha256(content[name]) for name in sorted(content)}
     if programs := executables(content):
@@ -51,7 +51,7 @@ def sealed(manifest: Manifest, content: Content) -> Manifest:
     return {**manifest, "version": f"{manifest['version']}-{short}", "files": files}
 
 
-def executables(content: Content) -> list[str]:
+def executables(content: ReleaseContent) -> list[str]:
     return sorted(
         name
         for name, source in content.items()
@@ -66,7 +66,9 @@ def restore_modes(folder: Path, manifest: Manifest) -> None:
         (folder / name).chmod(mode | (mode & 0o444) >> 2)
 
 
-def write_release(folder: Path, manifest: Manifest, content: Content, key: str | None) -> bool:
+def write_release(
+    folder: Path, manifest: Manifest, content: ReleaseContent, key: str | None
+) -> bool:
     """False if the folder holds this very release already."""
     text = json.dumps(manifest, indent=1).encode() + b"\n"
     if folder.is_dir() and any(folder.iterdir()):

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from cubake.build.built import BuiltImage
 from cubake.build.identity import ProjectBuild, find_build
+from cubake.build.record import BuiltImage
 from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResults
 from cubake.errors import CubakeError, InputError
@@ -15,7 +15,7 @@ from cubake.release.folder import executables, manifest_of
 from cubake.spec.catalog import Catalog
 from cubake.store import Store, sha256_of
 from cubake.terminal import warn
-from cubake.words import listed, printable
+from cubake.text import listed, printable
 
 
 def latest_release(catalog: Catalog, name: str, store: Store) -> Path:

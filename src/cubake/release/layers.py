@@ -4,13 +4,13 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from cubake.build.built import BuiltImage, BuiltLayer
+from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.errors import InputError
 from cubake.onboard.manifest import Layer, Taken
 from cubake.release.folder import compressed
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
-from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, Manifest
+from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, RecipeManifest
 from cubake.store import Store, fingerprint
 
 DOCKER_INDEX, DOCKER_CONFIG = "manifest.json", "config.json"
@@ -64,7 +64,7 @@ def _less_compat(layer: BuiltLayer, store: Store) -> tuple[str, Taken | None]:
         tree = archives.read(store.verified(layer.sha256), "layer.tar")
         described = tree[f"{PREFIX}/{MANIFEST_FOLDER}/{layer.recipe}.json"]
         assert isinstance(described, trees.File)
-        manifest = Manifest.model_validate_json(described.read())
+        manifest = RecipeManifest.model_validate_json(described.read())
         if not manifest.compat_driver:
             return layer.sha256, None
         package = manifest.sources[0]

@@ -73,6 +73,6 @@ def _require_cosign() -> None:
         )
 
 
-def _cosign(action: str, key: str, folder: Path, *flags: str) -> process.Result:
+def _cosign(action: str, key: str, folder: Path, *flags: str) -> process.ProcessResult:
     bundle = ["--new-bundle-format", f"--bundle={folder / SIGNATURE}"]
     return process.run(["cosign", action, f"--key={key}", *bundle, *flags, folder / MANIFEST])

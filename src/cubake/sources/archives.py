@@ -17,10 +17,10 @@ from cubake.archives.zip import MAGIC as ZIP_MAGIC
 from cubake.archives.zip import Zip
 from cubake.errors import InputError
 from cubake.sources.folders import folder_tree as folder_tree  # moved
-from cubake.sources.tree import File, Folder, Link, Tree, plain_mode
+from cubake.sources.tree import File, FileTree, Folder, Link, plain_mode
 from cubake.sources.wheel_install import install_wheel
 from cubake.terminal import warn
-from cubake.words import printable
+from cubake.text import printable
 
 _COMPRESSION = r"gz|gzip|xz|lzma|bz|bz2|bzip2|zst|zstd"
 _ARCHIVE_NAME = re.compile(
@@ -39,7 +39,7 @@ class Archives(ExitStack):
         super().__init__()
         self.scratch = scratch
 
-    def read(self, path: Path, name: str) -> Tree:
+    def read(self, path: Path, name: str) -> FileTree:
         """Return what is in the folder or archive at `path`, or else the file itself as `name`.
 
         `name` decides whether a file is unpacked, and messages use it. The content decides which
@@ -53,7 +53,7 @@ class Archives(ExitStack):
             tree = self._unpack(Window.of_file(self.enter_context(path.open("rb"))), name)
             return install_wheel(tree) if name.lower().endswith(".whl") else tree
 
-    def installed(self, wheel: File, name: str = "The wheel") -> Tree:
+    def installed(self, wheel: File, name: str = "The wheel") -> FileTree:
         """Return the installed files of a wheel that is itself a file in a tree."""
         with _as_refusal(name):
             content = self.enter_context(wheel.open())
@@ -61,7 +61,7 @@ class Archives(ExitStack):
                 content = self._keep(iter(functools.partial(content.read, CHUNK), b"")).open()
             return install_wheel(self._zip(Zip(content, self.scratch), name))
 
-    def _unpack(self, window: Window, name: str) -> Tree:
+    def _unpack(self, window: Window, name: str) -> FileTree:
         head = window.read(0, HEAD)
         if packages.is_deb(head):
             return self._tar(packages.deb_tar(window, "data"), name)
@@ -77,7 +77,7 @@ class Archives(ExitStack):
             raise DamageError("it does not hold the tars of a conda package")
         return self._zip(archive, name)
 
-    def _tar(self, window: Window, name: str) -> Tree:
+    def _tar(self, window: Window, name: str) -> FileTree:
         # Compressed data that is whole was not cut in transit, and some tools write no end marker.
         is_compressed = tar.is_compressed(window.read(0, HEAD))
         archive = tar.Tar(window, self.scratch, may_lack_end=is_compressed)
@@ -89,8 +89,8 @@ class Archives(ExitStack):
             )
         return tree
 
-    def _tree(self, members: Iterator[Member], name: str) -> Tree:
-        tree: Tree = {}
+    def _tree(self, members: Iterator[Member], name: str) -> FileTree:
+        tree: FileTree = {}
         for member in members:
             path = contained(member.raw_name)
             if member.kind == "link":
@@ -111,9 +111,9 @@ class Archives(ExitStack):
         tree.pop(".", None)
         return tree
 
-    def _zip(self, archive: Zip, name: str) -> Tree:
+    def _zip(self, archive: Zip, name: str) -> FileTree:
         """A member is decompressed only when it is read, so one that is dropped costs nothing."""
-        tree: Tree = {}
+        tree: FileTree = {}
         for member in archive.members():
             path = contained(member.raw_name)
             if member.kind == "link":

@@ -139,7 +139,7 @@ class Archive:
         )
 
 
-def _apt(folder: Path, *arguments: str) -> process.Result:
+def _apt(folder: Path, *arguments: str) -> process.ProcessResult:
     env = {"APT_CONFIG": str(folder / "apt.conf"), "LC_ALL": "C"}
     return process.run(["apt-get", *arguments], env=env, cwd=folder)
 

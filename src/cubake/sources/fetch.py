@@ -14,7 +14,7 @@ from cubake.sources.debian import Archive
 from cubake.sources.download import Downloader, sha1_of
 from cubake.sources.git import Git
 from cubake.sources.mirrors import Mirrors
-from cubake.sources.pypi import Index
+from cubake.sources.pypi import PackageIndex
 from cubake.spec.manifest import Input
 from cubake.store import Store, sha256_of
 from cubake.terminal import err, human_size
@@ -34,7 +34,7 @@ class Fetcher:
         self.store = store
         self.mirrors = mirrors
         self.offline = offline
-        self.index = Index(mirrors)
+        self.index = PackageIndex(mirrors)
         self.archive = Archive(store, mirrors)
         self.git = Git(store, mirrors)
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from cubake import process
 from cubake.errors import InputError
-from cubake.sources.tree import File, Link, Tree
+from cubake.sources.tree import File, FileTree, Link
 
 _NOT_SOURCE = {".git", "__pycache__"}
 
 
-def folder_tree(root: Path, *, checked_out: bool = False) -> Tree:
+def folder_tree(root: Path, *, checked_out: bool = False) -> FileTree:
     """Git is not asked about a folder that was just `checked_out`: it holds only tracked files."""
-    tree: Tree = {}
+    tree: FileTree = {}
     for path in _walk(root, ask_git=not checked_out):
         name = path.relative_to(root).as_posix()
         if path.is_symlink():

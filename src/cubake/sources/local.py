@@ -10,7 +10,7 @@ from pathlib import Path
 from cubake.errors import InputError
 from cubake.sources.archives import Archives
 from cubake.sources.folders import folder_tree
-from cubake.sources.tree import File, Folder, Tree, write_tar
+from cubake.sources.tree import File, FileTree, Folder, write_tar
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint, sha256_of
 
@@ -57,7 +57,7 @@ def _tar_sha256(tar: Path) -> str:
     return ""
 
 
-def _tree_sha256(tree: Tree) -> str:
+def _tree_sha256(tree: FileTree) -> str:
     return fingerprint(
         {
             name: (entry.mode, entry.sha256()) if isinstance(entry, File) else repr(entry)

@@ -16,8 +16,8 @@ from cubake.sources.lockfile import (
     read_lock,
     write_lock,
 )
-from cubake.sources.resolve import Resolver, answers, local_lists
-from cubake.sources.wanted import BOARD, debian_sets_of, groups_of
+from cubake.sources.requirements import BOARD, debian_sets_of, groups_of
+from cubake.sources.resolve import Resolver, local_lists, satisfies
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
 from cubake.spec.source import Source
@@ -44,7 +44,7 @@ class Pins:
 
     def archive(self, recipe: str, source: Source) -> Input:
         """The file of an `sdist`, `conda`, `url` or `git` source."""
-        return next(one for one in self.of(recipe) if answers(one, source))
+        return next(one for one in self.of(recipe) if satisfies(one, source))
 
 
 def spec_hash(stack: Stack) -> str:

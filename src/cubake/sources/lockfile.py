@@ -6,9 +6,9 @@ from typing import Literal, TypeVar
 import yaml
 
 from cubake.errors import InputError
-from cubake.spec.located import read_table
 from cubake.spec.manifest import Input, Record
 from cubake.spec.model import parse
+from cubake.spec.yaml_reader import read_table
 from cubake.store import write_whole
 
 DEBIAN_LOCK = "images/debian.lock.yaml"

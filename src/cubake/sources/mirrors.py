@@ -6,8 +6,8 @@ from pathlib import Path
 import platformdirs
 
 from cubake.errors import InputError
-from cubake.spec.located import read_table
 from cubake.spec.model import Model, parse
+from cubake.spec.yaml_reader import read_table
 
 
 class Mirrors(Model):

@@ -41,7 +41,7 @@ class Platform:
         return f"{self.arch}-manylinux_2_{minor if minor >= 31 else 28 if minor >= 28 else 17}"
 
 
-class Index:
+class PackageIndex:
     def __init__(self, mirrors: Mirrors) -> None:
         uv_has_one = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
         self.url = mirrors.pypi or uv_has_one or os.environ.get("PIP_INDEX_URL", "")

@@ -13,8 +13,8 @@ from cubake.sources import conda, oci
 from cubake.sources.archives import Archives
 from cubake.sources.fetch import Fetcher
 from cubake.sources.lockfile import ImageLock
+from cubake.sources.requirements import BOARD, RequirementGroup, groups_of
 from cubake.sources.tree import File, without_top_folder
-from cubake.sources.wanted import BOARD, Group, groups_of
 from cubake.spec.manifest import Input
 from cubake.spec.source import Listed, Source
 from cubake.spec.stack import Stack
@@ -24,7 +24,7 @@ LISTED = "listed"
 """The key in a lock, beside the machines, of the files that a source lists."""
 
 
-def answers(locked: Input, source: Source) -> bool:
+def satisfies(locked: Input, source: Source) -> bool:
     if source.sdist:
         wanted = Requirement(source.sdist)
         same_name = (locked.kind, locked.name) == ("sdist", canonicalize_name(wanted.name))
@@ -76,7 +76,7 @@ class Resolver:
     def _before(self, recipe: str, machine: str) -> tuple[Input, ...]:
         return self.old.inputs.get(recipe, {}).get(machine, ())
 
-    def _group(self, group: Group) -> dict[str, list[Input]]:
+    def _group(self, group: RequirementGroup) -> dict[str, list[Input]]:
         index = self.fetcher.index
         before = [one for name in group.sources for one in self._before(name, group.machine)]
         wanted = [one.pypi for some in group.sources.values() for one in some if one.pypi]
@@ -92,7 +92,7 @@ class Resolver:
                     resolved[recipe] += [wheel for wheel in wheels if wheel.name not in unwanted]
                     owned |= {one.name for one in resolved[recipe] if one.kind == "wheel"}
                 elif source is not self.replaced.get(recipe):
-                    kept = (one for one in before if answers(one, source) and self._fits(one))
+                    kept = (one for one in before if satisfies(one, source) and self._fits(one))
                     resolved[recipe].append(next(kept, None) or self._archive(source))
         return resolved
 
@@ -134,7 +134,7 @@ class Resolver:
         if source is self.replaced[recipe]:
             text = local_lists(self.stack, store)[recipe]
         else:
-            checkout = next(one for one in locked if answers(one, source))
+            checkout = next(one for one in locked if satisfies(one, source))
             self.fetcher.fetch([checkout])
             text = _list_in(store.blob(checkout.sha256), checkout.file, source.lists, store)
         known = {one.url: one for one in self._before(recipe, LISTED)}

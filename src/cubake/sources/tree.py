@@ -17,7 +17,7 @@ from typing import IO
 from cubake.archives.members import as_text
 from cubake.errors import InputError
 from cubake.spec.recipe import Placement
-from cubake.words import printable
+from cubake.text import printable
 
 EPOCH = 946_684_800
 """Every file gets this time, the start of 2000. Zip and other formats cannot store 1970."""
@@ -65,8 +65,8 @@ class Folder:
     owner: tuple[int, int] = (0, 0)
 
 
-Entry = File | Link | Folder
-Tree = dict[str, Entry]
+TreeEntry = File | Link | Folder
+FileTree = dict[str, TreeEntry]
 
 
 def plain_mode(mode: int) -> int:
@@ -74,24 +74,24 @@ def plain_mode(mode: int) -> int:
     return 0o755 if mode & 0o100 else 0o644
 
 
-def under(folder: str, tree: Tree) -> Tree:
+def under(folder: str, tree: FileTree) -> FileTree:
     return {posixpath.normpath(f"{folder}/{path}"): entry for path, entry in tree.items()}
 
 
-def inside(folder: str, tree: Tree) -> Tree:
+def inside(folder: str, tree: FileTree) -> FileTree:
     start = "" if folder == "." else f"{folder}/"
     return {
         path.removeprefix(start): entry for path, entry in tree.items() if path.startswith(start)
     }
 
 
-def without_top_folder(tree: Tree) -> Tree:
+def without_top_folder(tree: FileTree) -> FileTree:
     """Remove the single folder in which a source archive wraps its files, if there is one."""
     tops = {path.split("/")[0] for path in tree}
     return (inside(min(tops), tree) if len(tops) == 1 else {}) or tree
 
 
-def select(tree: Tree, pattern: str) -> Iterator[tuple[str, str]]:
+def select(tree: FileTree, pattern: str) -> Iterator[tuple[str, str]]:
     """Yield each path that matches the pattern or lies in a folder that does.
 
     With it comes the path's tail, which starts at the matching file or folder: the pattern `a/b`
@@ -103,20 +103,20 @@ def select(tree: Tree, pattern: str) -> Iterator[tuple[str, str]]:
             yield path, path[found[0].rfind("/") + 1 :]
 
 
-def keep(tree: Tree, placements: Iterable[Placement], where: Path) -> Tree:
-    kept: Tree = {}
+def keep(tree: FileTree, placements: Iterable[Placement], where: Path) -> FileTree:
+    kept: FileTree = {}
     for placement in placements:
         for path, placed in _place(tree, placement, where):
             kept.setdefault(placed, tree[path])
     return kept
 
 
-def drop(tree: Tree, patterns: Iterable[str]) -> Tree:
+def drop(tree: FileTree, patterns: Iterable[str]) -> FileTree:
     unwanted = {path for pattern in patterns for path, _ in select(tree, pattern)}
     return {path: entry for path, entry in tree.items() if path not in unwanted}
 
 
-def links(tree: Tree, placements: Iterable[Placement], where: Path) -> Tree:
+def links(tree: FileTree, placements: Iterable[Placement], where: Path) -> FileTree:
     return {
         placed: Link(posixpath.relpath(f"/{path}", posixpath.dirname(f"/{placed}")))
         for placement in placements
@@ -125,7 +125,7 @@ def links(tree: Tree, placements: Iterable[Placement], where: Path) -> Tree:
     }
 
 
-def require_utf8_names(tree: Tree) -> None:
+def require_utf8_names(tree: FileTree) -> None:
     """Refuse names and link targets that are not UTF-8, which a manifest or SBOM cannot list."""
     for path, entry in tree.items():
         name = f"{path} -> {entry.target}" if isinstance(entry, Link) else path
@@ -143,17 +143,17 @@ class TarWriter:
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
-        self.written: Tree = {}
+        self.written: FileTree = {}
         self.sha256: dict[str, str] = {}
 
-    def add(self, tree: Tree) -> None:
+    def add(self, tree: FileTree) -> None:
         for path in sorted(tree, key=lambda path: path.split("/")):
             self._add(path, tree[path])
 
     def finish(self) -> None:
         self.file.write(bytes(2 * tarfile.BLOCKSIZE))
 
-    def _add(self, path: str, entry: Entry) -> None:
+    def _add(self, path: str, entry: TreeEntry) -> None:
         if parent := posixpath.dirname(path):
             if parent not in self.written:
                 self._add(parent, Folder())
@@ -180,14 +180,14 @@ class TarWriter:
             self.sha256[path] = digest.hexdigest()
 
 
-def write_tar(tree: Tree, path: Path) -> None:
+def write_tar(tree: FileTree, path: Path) -> None:
     with path.open("wb") as file:
         writer = TarWriter(file)
         writer.add(tree)
         writer.finish()
 
 
-def tar_header(path: str, entry: Entry) -> bytes:
+def tar_header(path: str, entry: TreeEntry) -> bytes:
     info = tarfile.TarInfo(path)
     info.mtime = EPOCH
     if isinstance(entry, Link):
@@ -201,7 +201,7 @@ def tar_header(path: str, entry: Entry) -> bytes:
     return info.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
 
 
-def _place(tree: Tree, placement: Placement, where: Path) -> list[tuple[str, str]]:
+def _place(tree: FileTree, placement: Placement, where: Path) -> list[tuple[str, str]]:
     found = list(select(tree, placement.pattern))
     if not found and not placement.optional:
         tops = sorted({"/".join(path.split("/")[:2]) for path in tree})

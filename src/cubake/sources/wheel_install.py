@@ -6,7 +6,7 @@ import re
 
 from cubake.archives.content import DamageError
 from cubake.archives.members import contained
-from cubake.sources.tree import File, Tree
+from cubake.sources.tree import File, FileTree
 from cubake.spec.manifest import PYTHON_FOLDER
 
 _LAUNCHER = """#!/usr/bin/env python3
@@ -17,9 +17,9 @@ raise SystemExit(pkgutil.resolve_name({!r})())
 _WHEEL_DATA = {"purelib": PYTHON_FOLDER, "platlib": PYTHON_FOLDER, "scripts": "bin", "data": "."}
 
 
-def install_wheel(wheel: Tree) -> Tree:
+def install_wheel(wheel: FileTree) -> FileTree:
     """A wheel's files where an installer would put them, relative to the prefix."""
-    tree: Tree = {}
+    tree: FileTree = {}
     for path, entry in wheel.items():
         top, _, rest = path.partition("/")
         scheme, _, tail = rest.partition("/")
@@ -35,7 +35,7 @@ def install_wheel(wheel: Tree) -> Tree:
     return tree
 
 
-def _launchers(entry_points: str) -> Tree:
+def _launchers(entry_points: str) -> FileTree:
     class CaseSensitive(configparser.RawConfigParser):
         def optionxform(self, optionstr: str) -> str:
             return optionstr

@@ -7,11 +7,11 @@ from typing import Literal
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.image import Image
-from cubake.spec.located import Table, Text, at, merge, read_table, where_is
 from cubake.spec.model import parse
+from cubake.spec.yaml_reader import YamlTable, YamlText, at, merge, read_table, where_is
 
-Kind = Literal["board", "recipe", "image"]
-_FILES: dict[Kind, str] = {
+CatalogKind = Literal["board", "recipe", "image"]
+_FILES: dict[CatalogKind, str] = {
     "board": "boards/*.yaml",
     "recipe": "recipes/*.yaml",
     "image": "images/*/image.yaml",
@@ -48,7 +48,7 @@ class Catalog:
             fix=f"Put it at {self.project / relative}, or correct the path.",
         )
 
-    def files(self, kind: Kind) -> dict[str, Path]:
+    def files(self, kind: CatalogKind) -> dict[str, Path]:
         found = {
             path.parent.name if kind == "image" else path.stem: path
             for root in reversed(self.roots)
@@ -57,7 +57,7 @@ class Catalog:
         }
         return dict(sorted(found.items()))
 
-    def file(self, kind: Kind, name: str, where: str = "") -> Path:
+    def file(self, kind: CatalogKind, name: str, where: str = "") -> Path:
         files = self.files(kind)
         if name in files:
             return files[name]
@@ -69,7 +69,7 @@ class Catalog:
             fix=f"Rename {misnamed} to {expected}." if misnamed.exists() else suggest(name, files),
         )
 
-    def table(self, kind: Kind, name: str, where: str = "") -> Table:
+    def table(self, kind: CatalogKind, name: str, where: str = "") -> YamlTable:
         """The file as written, plus the name that its place gives it."""
         table = read_table(self.file(kind, name, where))
         written = table.setdefault("name", at(table.where, name))
@@ -90,7 +90,7 @@ class Catalog:
     def image(self, name: str) -> Image:
         return parse(Image, self.table("image", name))
 
-    def _board_table(self, name: str, children: tuple[str, ...]) -> Table:
+    def _board_table(self, name: str, children: tuple[str, ...]) -> YamlTable:
         if name in children:
             raise InputError(
                 f"Boards extend each other in a cycle: {' -> '.join([*children, name])}.",
@@ -98,6 +98,6 @@ class Catalog:
                 fix="Remove one `extends`.",
             )
         table = self.table("board", name)
-        if not isinstance(parent := table.get("extends"), Text):
+        if not isinstance(parent := table.get("extends"), YamlText):
             return table
         return merge(self._board_table(parent, (*children, name)), table, append=False)

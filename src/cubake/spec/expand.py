@@ -9,10 +9,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
-from cubake.spec.located import Items, Table, Text, Tree, at, merge, where_is
 from cubake.spec.manifest import PREFIX
 from cubake.spec.model import Model, Variable, parse, validate
 from cubake.spec.recipe import Option, Recipe
+from cubake.spec.yaml_reader import YamlList, YamlNode, YamlTable, YamlText, at, merge, where_is
 
 Options = dict[str, bool | str | tuple[str, ...]]
 
@@ -30,16 +30,18 @@ class _Declared(Model):
 
 
 def expand(
-    written: Table, board: Board, chosen: Mapping[str, Tree], *, replaced: bool = False
+    written: YamlTable, board: Board, chosen: Mapping[str, YamlNode], *, replaced: bool = False
 ) -> tuple[Recipe, Options]:
     """`replaced` says that --source stands in for the recipe's source."""
     options = _options(written, chosen)
     names = {"board": board, "options": SimpleNamespace(**options), "prefix": f"/{PREFIX}"}
     names["replaced"] = replaced
     table = _without(written, "variants")
-    variants = written.get("variants", Items())
-    for variant in variants if isinstance(variants, Items) else [variants]:
-        if not isinstance(variant, Table) or not isinstance(when := variant.get("when"), Text):
+    variants = written.get("variants", YamlList())
+    for variant in variants if isinstance(variants, YamlList) else [variants]:
+        if not isinstance(variant, YamlTable) or not isinstance(
+            when := variant.get("when"), YamlText
+        ):
             raise InputError(
                 "Each of `variants` needs a `when`.",
                 where=variant.where,
@@ -52,14 +54,14 @@ def expand(
     return parse(Recipe, _render(table, names, ())), options
 
 
-def _without(table: Table, unwanted: str) -> Table:
-    rest = Table({key: value for key, value in table.items() if key != unwanted})
+def _without(table: YamlTable, unwanted: str) -> YamlTable:
+    rest = YamlTable({key: value for key, value in table.items() if key != unwanted})
     rest.where = table.where
     return rest
 
 
-def _options(written: Table, chosen: Mapping[str, Tree]) -> Options:
-    only_options = Table({key: value for key, value in written.items() if key == "options"})
+def _options(written: YamlTable, chosen: Mapping[str, YamlNode]) -> Options:
+    only_options = YamlTable({key: value for key, value in written.items() if key == "options"})
     declared = parse(_Declared, only_options).options
     for name in chosen:
         if name not in declared:
@@ -95,32 +97,36 @@ def _typed(name: str, option: Option, value: object, where: str) -> bool | str |
     return tuple(words) if option.type == "list" else words[0]
 
 
-def _render(tree: Tree, names: Mapping[str, object], path: tuple[str, ...]) -> Tree:
-    rendered: Tree
+def _render(tree: YamlNode, names: Mapping[str, object], path: tuple[str, ...]) -> YamlNode:
+    rendered: YamlNode
     if path in _VERBATIM:
         return tree
-    if isinstance(tree, Table):
-        rendered = Table({key: _render(part, names, (*path, key)) for key, part in tree.items()})
-    elif isinstance(tree, Items):
-        rendered = Items()
+    if isinstance(tree, YamlTable):
+        rendered = YamlTable(
+            {key: _render(part, names, (*path, key)) for key, part in tree.items()}
+        )
+    elif isinstance(tree, YamlList):
+        rendered = YamlList()
         for item in tree:
             part = _render(item, names, path)
-            rendered += part if isinstance(item, Text) and isinstance(part, Items) else [part]
+            rendered += (
+                part if isinstance(item, YamlText) and isinstance(part, YamlList) else [part]
+            )
     else:
         rendered = _render_text(tree, names)
     rendered.where = tree.where
     return rendered
 
 
-def _render_text(text: Text, names: Mapping[str, object]) -> Tree:
+def _render_text(text: YamlText, names: Mapping[str, object]) -> YamlNode:
     if "{{" not in text and "{%" not in text:
         return text
     if expression := _lone_expression(text):
         value = _evaluate(expression, text.where, names)
         if isinstance(value, list | tuple):
-            return Items(at(text.where, str(item)) for item in value)
+            return YamlList(at(text.where, str(item)) for item in value)
     try:
-        return Text(_JINJA.from_string(text).render(names))
+        return YamlText(_JINJA.from_string(text).render(names))
     except Exception as error:
         raise _template_error(error, text.where) from None
 

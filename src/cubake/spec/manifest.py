@@ -58,7 +58,7 @@ class PlugIn(Model):
     """A script of the layer that makes the library on the user's machine."""
 
 
-class Manifest(Record):
+class RecipeManifest(Record):
     format: Literal[1] = 1
     recipe: str
     version: str

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from cubake.errors import InputError, suggest
-from cubake.spec.located import Items, Table, Tree, where_is
+from cubake.spec.yaml_reader import YamlList, YamlNode, YamlTable, where_is
 
 
 class Model(BaseModel):
@@ -70,7 +70,7 @@ DEBIAN_ARCH: dict[Arch, str] = {"aarch64": "arm64", "x86_64": "amd64"}
 M = TypeVar("M", bound=BaseModel)
 
 
-def validate(model: type[M], tree: Tree, *, partial: bool = False) -> M | None:
+def validate(model: type[M], tree: YamlNode, *, partial: bool = False) -> M | None:
     """`tree` as a model. With `partial`, only unknown keys are errors, and None may come back."""
     try:
         return model.model_validate(tree)
@@ -84,22 +84,22 @@ def validate(model: type[M], tree: Tree, *, partial: bool = False) -> M | None:
         raise _explain(model, tree, problem["type"], problem["loc"], problem["msg"]) from None
 
 
-def parse(model: type[M], tree: Tree) -> M:
+def parse(model: type[M], tree: YamlNode) -> M:
     parsed = validate(model, tree)
     assert parsed is not None
     return parsed
 
 
 def _explain(
-    model: type[BaseModel], tree: Tree, kind: str, location: tuple[int | str, ...], message: str
+    model: type[BaseModel], tree: YamlNode, kind: str, location: tuple[int | str, ...], message: str
 ) -> InputError:
     where, keys = tree.where, []
     for step in location:
-        if isinstance(tree, Table) and isinstance(step, str) and step in tree:
+        if isinstance(tree, YamlTable) and isinstance(step, str) and step in tree:
             where = where_is(next(key for key in tree if key == step)) or where
             tree = tree[step]
             keys.append(step)
-        elif isinstance(tree, Items) and isinstance(step, int):
+        elif isinstance(tree, YamlList) and isinstance(step, int):
             tree = tree[step]
             where = tree.where
     if kind == "extra_forbidden":

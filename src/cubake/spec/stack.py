@@ -9,14 +9,14 @@ from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.expand import Options, expand
 from cubake.spec.image import Image
-from cubake.spec.located import Items, Table, Text, Tree, at
 from cubake.spec.model import parse
 from cubake.spec.recipe import Recipe
 from cubake.spec.source import DebianSystem, Source, System
+from cubake.spec.yaml_reader import YamlList, YamlNode, YamlTable, YamlText, at
 
 
 @dataclass(frozen=True)
-class Component:
+class StackComponent:
     recipe: Recipe
     options: Options
     file: Path
@@ -54,12 +54,12 @@ class Component:
 class Stack:
     image: Image
     board: Board
-    base: Component
-    layers: tuple[Component, ...]
+    base: StackComponent
+    layers: tuple[StackComponent, ...]
     """Bottom first, each above all that it needs."""
-    toolchains: Mapping[str, Component]
+    toolchains: Mapping[str, StackComponent]
 
-    def toolchain_of(self, layer: Component) -> Component:
+    def toolchain_of(self, layer: StackComponent) -> StackComponent:
         return self.toolchains[str(layer.recipe.build.toolchain)]
 
 
@@ -67,12 +67,12 @@ def load_component(
     catalog: Catalog,
     name: str,
     board: Board,
-    chosen: Mapping[str, Tree] | None = None,
+    chosen: Mapping[str, YamlNode] | None = None,
     replacement: Path | None = None,
-) -> Component:
+) -> StackComponent:
     written = catalog.table("recipe", name)
     recipe, options = expand(written, board, chosen or {}, replaced=bool(replacement))
-    return Component(recipe, options, catalog.file("recipe", name), replacement)
+    return StackComponent(recipe, options, catalog.file("recipe", name), replacement)
 
 
 def load_stack(catalog: Catalog, name: str, replacements: Mapping[str, Path] = {}) -> Stack:
@@ -82,7 +82,7 @@ def load_stack(catalog: Catalog, name: str, replacements: Mapping[str, Path] = {
     _require_fitting_outputs(image, walk.board, written.get("outputs", written).where)
     base_name = walk.choose(written.get("base", at(written.where, image.base.recipe)))
     entries = written["layers"]
-    assert isinstance(entries, Items)
+    assert isinstance(entries, YamlList)
     listed = [walk.choose(entry) for entry in entries]
     base = walk.of_kind("base", base_name)
     for recipe in listed:
@@ -111,9 +111,9 @@ def _require_fitting_outputs(image: Image, board: Board, where: str) -> None:
         )
 
 
-def _text(tree: Tree) -> Text:
+def _text(tree: YamlNode) -> YamlText:
     """A value that validation has shown to be text."""
-    assert isinstance(tree, Text)
+    assert isinstance(tree, YamlText)
     return tree
 
 
@@ -122,26 +122,26 @@ class _Walk:
         self.replacements = replacements
         self.catalog = catalog
         self.board = board
-        self.chosen: dict[str, Table] = {}
-        self.loaded: dict[str, Component] = {}
-        self.layers: dict[str, Component] = {}
-        self.toolchains: dict[str, Component] = {}
+        self.chosen: dict[str, YamlTable] = {}
+        self.loaded: dict[str, StackComponent] = {}
+        self.layers: dict[str, StackComponent] = {}
+        self.toolchains: dict[str, StackComponent] = {}
 
-    def choose(self, entry: Tree) -> Text:
-        name = _text(entry["recipe"] if isinstance(entry, Table) else entry)
+    def choose(self, entry: YamlNode) -> YamlText:
+        name = _text(entry["recipe"] if isinstance(entry, YamlTable) else entry)
         if name in self.chosen:
             raise InputError(f"'{name}' is listed twice.", where=name.where, fix="Keep one.")
-        options = entry.get("options") if isinstance(entry, Table) else None
-        self.chosen[name] = options if isinstance(options, Table) else Table()
+        options = entry.get("options") if isinstance(entry, YamlTable) else None
+        self.chosen[name] = options if isinstance(options, YamlTable) else YamlTable()
         return name
 
-    def component(self, name: Text) -> Component:
+    def component(self, name: YamlText) -> StackComponent:
         if name not in self.loaded:
             chosen, local = self.chosen.get(name), self.replacements.get(name)
             self.loaded[name] = load_component(self.catalog, name, self.board, chosen, local)
         return self.loaded[name]
 
-    def of_kind(self, kind: str, name: Text) -> Component:
+    def of_kind(self, kind: str, name: YamlText) -> StackComponent:
         component = self.component(name)
         if component.recipe.kind != kind:
             raise InputError(
@@ -157,7 +157,7 @@ class _Walk:
             )
         return component
 
-    def add_layer(self, name: Text, above: tuple[str, ...], base: Component) -> None:
+    def add_layer(self, name: YamlText, above: tuple[str, ...], base: StackComponent) -> None:
         if name in above:
             cycle = " -> ".join([*above[above.index(name) :], name])
             raise InputError(
@@ -182,14 +182,14 @@ class _Walk:
             self.toolchains[toolchain] = self.of_kind("toolchain", self._mention(layer, toolchain))
         self.layers[name] = layer
 
-    def _mention(self, layer: Component, name: str) -> Text:
+    def _mention(self, layer: StackComponent, name: str) -> YamlText:
         """`name` with the line on which the layer's recipe has it; models keep no lines."""
-        pending: list[Tree] = [self.catalog.table("recipe", layer.name)]
+        pending: list[YamlNode] = [self.catalog.table("recipe", layer.name)]
         for tree in pending:
-            if isinstance(tree, Table):
+            if isinstance(tree, YamlTable):
                 keys = ("needs", "build", "toolchain", "variants")
                 pending += [tree[key] for key in keys if key in tree]
-            elif isinstance(tree, Items):
+            elif isinstance(tree, YamlList):
                 pending += tree
             elif tree == name:
                 return tree

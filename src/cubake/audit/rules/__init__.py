@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
 from cubake.audit.rules import (
     bundled_compiler,
@@ -17,10 +18,9 @@ from cubake.audit.rules import (
     ptx_version,
     symbol_version,
 )
-from cubake.audit.subject import Subject
 
 # In the order of the report: what would stop it first, first.
-RULES: dict[str, Callable[[Subject], Iterator[Finding]]] = {
+RULES: dict[str, Callable[[AuditSubject], Iterator[Finding]]] = {
     rule.NAME: rule.check
     for rule in (
         damaged_file,

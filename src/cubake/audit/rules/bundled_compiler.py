@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from cubake.audit import cuda_releases
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.subject import Subject
-from cubake.words import dotted
+from cubake.text import dotted
 
 NAME = "bundled-compiler"
 _TITLES = {"ptxas": "ptxas", "nvrtc": "NVRTC"}
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: AuditSubject) -> Iterator[Finding]:
     for entry, binary in subject.inventory.binaries:
         if not binary.cuda.compiler:
             continue

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.subject import Subject
-from cubake.inventory.records import Binary, Entry
+from cubake.inventory.records import Binary, FileRecord
 from cubake.spec.board import Board
-from cubake.words import listed
+from cubake.text import listed
 
 NAME = "cpu-arch"
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: AuditSubject) -> Iterator[Finding]:
     inventory, board = subject.inventory, subject.board
     arch, system = board.cpu.arch, board.os.family.title()
     fix = f"Take the {system} {arch} ({board.debian_arch}) build, or use {board.triplet}-gcc."
@@ -25,13 +25,13 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield Finding(NAME, "error", ".", message, fix)
 
 
-def _is_stray(subject: Subject, entry: Entry, binary: Binary) -> bool:
+def _is_stray(subject: AuditSubject, entry: FileRecord, binary: Binary) -> bool:
     # pip and setuptools carry a launcher for each kind of Windows.
     launcher = binary.for_windows and binary.kind == "program" and subject.is_packaged(entry.path)
     return binary.machine not in ("", subject.board.cpu.arch) and not launcher
 
 
-def _foreign_platform(subject: Subject) -> str:
+def _foreign_platform(subject: AuditSubject) -> str:
     inventory, board = subject.inventory, subject.board
     if config := inventory.config:
         fits = config.architecture in ("", board.debian_arch)

@@ -4,21 +4,21 @@ import re
 from collections.abc import Iterator
 
 from cubake.audit import cuda_releases
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding, Severity
 from cubake.audit.known_libraries import CUDNN, LIBCUDA, NVIDIA
-from cubake.audit.subject import Subject
-from cubake.inventory.records import Binary, Entry
-from cubake.words import Version, as_version, dotted, listed
+from cubake.inventory.records import Binary, FileRecord
+from cubake.text import VersionTuple, as_version, dotted, listed
 
 NAME = "cuda-mix"
 _CUDNN_PACKAGE = re.compile(r"cudnn.*-cu(?:da-)?(\d\d)")
 _FULL_VERSION = re.compile(r"\.so\.(\d+\.\d+\.\d+)")
-Files = list[tuple[Entry, Binary]]
+BinaryFiles = list[tuple[FileRecord, Binary]]
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: AuditSubject) -> Iterator[Finding]:
     libraries = [pair for pair in subject.inventory.binaries if pair[1].kind == "library"]
-    cudnn: dict[str, Files] = {}
+    cudnn: dict[str, BinaryFiles] = {}
     for entry, binary in libraries:
         if CUDNN.fullmatch(binary.soname):
             cudnn.setdefault(entry.folder, []).append((entry, binary))
@@ -35,7 +35,9 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield from _one_soname_twice(subject, side, "note" if inherited else "warning")
 
 
-def _cudnn_for_older_cuda(subject: Subject, cudnn: dict[str, Files]) -> Iterator[Finding]:
+def _cudnn_for_older_cuda(
+    subject: AuditSubject, cudnn: dict[str, BinaryFiles]
+) -> Iterator[Finding]:
     for entry, binary in subject.inventory.binaries:
         placed = subject.inventory.manifest_of(entry.path)
         claimed = placed.manifest.opens if placed and binary.gpu_code else ()
@@ -52,7 +54,7 @@ def _cudnn_for_older_cuda(subject: Subject, cudnn: dict[str, Files]) -> Iterator
                 yield Finding(NAME, "error", entry.path, message, fix)
 
 
-def _cuda_of_cudnn(subject: Subject, parts: Files) -> int:
+def _cuda_of_cudnn(subject: AuditSubject, parts: BinaryFiles) -> int:
     """The soname is the same for every CUDA, and only some of the parts show theirs."""
     for _, binary in parts:
         mentioned = max(map(cuda_releases.major_in_soname, binary.cuda.mentions), default=0)
@@ -62,7 +64,7 @@ def _cuda_of_cudnn(subject: Subject, parts: Files) -> int:
     return max((int(found[1]) for found in map(_CUDNN_PACKAGE.search, names) if found), default=0)
 
 
-def _cudnn_parts(subject: Subject, cudnn: dict[str, Files]) -> Iterator[Finding]:
+def _cudnn_parts(subject: AuditSubject, cudnn: dict[str, BinaryFiles]) -> Iterator[Finding]:
     sonames = sorted({binary.soname for parts in cudnn.values() for _, binary in parts})
     for parts in cudnn.values():
         first, first_binary = min(parts, key=lambda part: part[1].soname)
@@ -73,7 +75,7 @@ def _cudnn_parts(subject: Subject, cudnn: dict[str, Files]) -> Iterator[Finding]
         if reached and reached.path != first.path:
             continue
         beside = {binary.soname: entry for entry, binary in parts}
-        versions: dict[Version, Entry] = {}
+        versions: dict[VersionTuple, FileRecord] = {}
         for soname in (name for name in sonames if as_version(name)[-1:] == major):
             part = (reached and subject.loader.find(soname, user).entry) or beside.get(soname)
             if part and (version := _cudnn_version(subject, part)):
@@ -86,7 +88,7 @@ def _cudnn_parts(subject: Subject, cudnn: dict[str, Files]) -> Iterator[Finding]
             yield Finding(NAME, "error", first.path, message, "Keep one whole cuDNN, and no other.")
 
 
-def _cudnn_version(subject: Subject, part: Entry) -> Version:
+def _cudnn_version(subject: AuditSubject, part: FileRecord) -> VersionTuple:
     if part.binary and part.binary.cuda.cudnn:
         return part.binary.cuda.cudnn
     if in_name := _FULL_VERSION.search(part.name):
@@ -95,7 +97,7 @@ def _cudnn_version(subject: Subject, part: Entry) -> Version:
     return as_version(owners[0])[:3] if len(owners) == 1 else ()
 
 
-def _packages(subject: Subject, entry: Entry) -> list[tuple[str, str]]:
+def _packages(subject: AuditSubject, entry: FileRecord) -> list[tuple[str, str]]:
     python = subject.inventory.distributions_of(entry.path)
     debian = subject.inventory.debian_package_of(entry.path)
     return [
@@ -104,7 +106,7 @@ def _packages(subject: Subject, entry: Entry) -> list[tuple[str, str]]:
     ]
 
 
-def _two_majors(subject: Subject) -> Iterator[Finding]:
+def _two_majors(subject: AuditSubject) -> Iterator[Finding]:
     examples: dict[int, str] = {}
     for entry, binary in subject.inventory.binaries:
         if (major := cuda_releases.cuda_major(binary)) and subject.concerns_us(entry.path):
@@ -120,7 +122,9 @@ def _two_majors(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def _one_soname_twice(subject: Subject, libraries: Files, severity: Severity) -> Iterator[Finding]:
+def _one_soname_twice(
+    subject: AuditSubject, libraries: BinaryFiles, severity: Severity
+) -> Iterator[Finding]:
     linked = {name for _, binary in subject.inventory.binaries for name in binary.needed}
     copies: dict[tuple[str, str], dict[object, str]] = {}
     for entry, binary in libraries:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.subject import Subject
-from cubake.inventory.records import Entry
+from cubake.inventory.records import FileRecord
 
 NAME = "damaged-file"
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: AuditSubject) -> Iterator[Finding]:
     for entry, binary in subject.inventory.binaries:
         if binary.damage:
             # Packages ship broken files on purpose, as test data.
@@ -23,6 +23,6 @@ def check(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def _is_meant_to_load(entry: Entry) -> bool:
+def _is_meant_to_load(entry: FileRecord) -> bool:
     suffixes = set(entry.name.split(".")[1:])
     return bool(entry.mode & 0o111 or suffixes & {"so", "cubin", "fatbin", "ptx"})

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from cubake.audit import cuda_releases, launcher
-from cubake.audit.driver import SONAME, Driver, stock_driver
+from cubake.audit import compat_overlays, cuda_releases
+from cubake.audit.analysis import AuditSubject
+from cubake.audit.driver import SONAME, CudaDriver, stock_driver
 from cubake.audit.findings import Finding
-from cubake.audit.subject import Subject
-from cubake.inventory.records import Entry
-from cubake.words import dotted, listed
+from cubake.inventory.records import FileRecord
+from cubake.text import dotted, listed
 
 NAME = "driver-library"
 # Images made on a Jetson keep empty files here, over which its runtime mounts the driver.
@@ -17,7 +17,7 @@ _HOOK_GPU = "8.7"
 """The container toolkit reads that folder for this GPU alone."""
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: AuditSubject) -> Iterator[Finding]:
     loading = dict.fromkeys([subject.default_driver, *subject.drivers.values()])
     for driver in loading:
         if driver.kind == "stub":
@@ -36,17 +36,18 @@ def check(subject: Subject) -> Iterator[Finding]:
             yield _runtime_too_new(subject, entry, major, driver)
 
 
-def _overlay(overlay: launcher.Overlay) -> Iterator[Finding]:
-    if overlay.setting not in launcher.SETTINGS:
-        message = f"{launcher.VARIABLE} is '{overlay.setting}', so the launcher will start nothing."
-        yield Finding(NAME, "error", ".", message, f"It takes {listed(launcher.SETTINGS)}.")
+def _overlay(overlay: compat_overlays.CompatOverlay) -> Iterator[Finding]:
+    if overlay.setting not in compat_overlays.SETTINGS:
+        setting = f"{compat_overlays.VARIABLE} is '{overlay.setting}'"
+        message = f"{setting}, so the launcher will start nothing."
+        yield Finding(NAME, "error", ".", message, f"It takes {listed(compat_overlays.SETTINGS)}.")
     if not overlay.driver or (overlay.driver.kind == "stub" and not overlay.chosen):
         message = f"A recipe says that this folder holds a compat driver; it has no real {SONAME}."
         fix = "Check the recipe's source, and the files that it keeps."
         yield Finding(NAME, "error", overlay.folder, message, fix)
 
 
-def _crashes_the_hook(subject: Subject) -> Iterator[Finding]:
+def _crashes_the_hook(subject: AuditSubject) -> Iterator[Finding]:
     board, folder = subject.board, subject.inventory.tree.resolve(_HOOK_FOLDER)
     is_read = board.compat.package == "orin" and board.compute_capability == _HOOK_GPU
     if folder and is_read and subject.role == "image":
@@ -60,7 +61,7 @@ def _crashes_the_hook(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def _stub(driver: Driver) -> Finding:
+def _stub(driver: CudaDriver) -> Finding:
     covered = any(folder in driver.path for folder in _MOUNT_POINTS)
     unless = ", unless the container runtime mounts the driver over it" if covered else ""
     return Finding(
@@ -73,7 +74,7 @@ def _stub(driver: Driver) -> Finding:
     )
 
 
-def _stub_off_the_path(driver: Driver) -> Iterator[Finding]:
+def _stub_off_the_path(driver: CudaDriver) -> Iterator[Finding]:
     if "stubs" not in driver.path.split("/"):
         yield Finding(
             NAME,
@@ -85,14 +86,14 @@ def _stub_off_the_path(driver: Driver) -> Iterator[Finding]:
         )
 
 
-def _compat(subject: Subject, driver: Driver) -> Iterator[Finding]:
+def _compat(subject: AuditSubject, driver: CudaDriver) -> Iterator[Finding]:
     board, stock = subject.board, stock_driver(subject.board)
     would_load = f"This {driver.description} would load in place of the board's"
     remove = "Take its folder off the search path, or leave it out."
     setting = next((one.setting for one in subject.overlays if one.driver == driver), "")
     if setting:
         instead = "off" if board.compat.use == "forbidden" else "auto"
-        remove = f"Set {launcher.VARIABLE}={instead}, or leave its layer out."
+        remove = f"Set {compat_overlays.VARIABLE}={instead}, or leave its layer out."
     if board.compat.use == "forbidden":
         yield Finding(
             NAME, "error", driver.path, f"{would_load}, and {board.name} forbids one.", remove
@@ -127,7 +128,9 @@ def _compat(subject: Subject, driver: Driver) -> Iterator[Finding]:
         )
 
 
-def _runtime_too_new(subject: Subject, entry: Entry, major: int, driver: Driver) -> Finding:
+def _runtime_too_new(
+    subject: AuditSubject, entry: FileRecord, major: int, driver: CudaDriver
+) -> Finding:
     fix = f"Take a build for CUDA {driver.cuda[0]}"
     if subject.board.compat.use != "forbidden":
         fix += f", or put a CUDA {major} compat driver first on LD_LIBRARY_PATH"

@@ -5,18 +5,18 @@ import re
 from collections.abc import Iterator
 
 from cubake.audit import dlls, known_libraries
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.loader import Need, Process
-from cubake.audit.subject import Subject
-from cubake.inventory.records import Entry
-from cubake.words import listed
+from cubake.audit.loader import LoadedProcess, NeededLibrary
+from cubake.inventory.records import FileRecord
+from cubake.text import listed
 
 NAME = "missing-library"
 _LIBRARY_NAME = re.compile(r".+\.so(\.\d+)*")
 _INSTALL_FOLDERS = ("/usr/", "/lib/", "/lib64/", "/opt/")
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: AuditSubject) -> Iterator[Finding]:
     if subject.board.is_windows:
         yield from dlls.missing(subject, NAME)
         return
@@ -38,7 +38,7 @@ def check(subject: Subject) -> Iterator[Finding]:
     yield from _build_tree_paths(subject, {need.user.entry.path for _, need in unmet})
 
 
-def _is_unmet(need: Need) -> bool:
+def _is_unmet(need: NeededLibrary) -> bool:
     """Other rules speak of a stub of the driver, and of a damaged file."""
     entry = need.found.entry
     if entry and (known_libraries.LIBCUDA.fullmatch(need.name) or _is_damaged(entry)):
@@ -46,23 +46,23 @@ def _is_unmet(need: Need) -> bool:
     return not (need.found.library or need.found.on_board)
 
 
-def _is_driver_extra(subject: Subject, process: Process) -> bool:
+def _is_driver_extra(subject: AuditSubject, process: LoadedProcess) -> bool:
     entry = process.root.entry
     is_extra = known_libraries.DRIVER_EXTRA.fullmatch(entry.name)
     return bool(is_extra) and subject.is_in_overlay(entry.path)
 
 
-def _is_damaged(entry: Entry) -> bool:
+def _is_damaged(entry: FileRecord) -> bool:
     return bool(entry.binary and entry.binary.damage)
 
 
-def _is_plug_in_of_package(subject: Subject, process: Process) -> bool:
+def _is_plug_in_of_package(subject: AuditSubject, process: LoadedProcess) -> bool:
     """Packages often load their libraries by path. Ours promise to need no such help."""
     path = process.root.entry.path
     return subject.is_packaged(path) and not subject.inventory.manifest_of(path)
 
 
-def _libraries_by_name(subject: Subject) -> dict[str, Entry]:
+def _libraries_by_name(subject: AuditSubject) -> dict[str, FileRecord]:
     return {
         name: entry
         for entry, binary in subject.inventory.binaries
@@ -71,7 +71,7 @@ def _libraries_by_name(subject: Subject) -> dict[str, Entry]:
     }
 
 
-def _expectations(subject: Subject, present: dict[str, Entry]) -> Iterator[Finding]:
+def _expectations(subject: AuditSubject, present: dict[str, FileRecord]) -> Iterator[Finding]:
     needs = [need for process in subject.loader.processes for need in process.needs]
     outside = [need for need in needs if _is_unmet(need) and need.name not in present]
     names = listed(sorted({need.name for need in outside}), most=30)
@@ -85,7 +85,9 @@ def _expectations(subject: Subject, present: dict[str, Entry]) -> Iterator[Findi
         )
 
 
-def _not_found(subject: Subject, need: Need, elsewhere: Entry | None, plug_in: bool) -> Finding:
+def _not_found(
+    subject: AuditSubject, need: NeededLibrary, elsewhere: FileRecord | None, plug_in: bool
+) -> Finding:
     path, name = need.user.entry.path, need.name
     if need.found.entry:
         message = f"It needs {name}, and the loader would stop at {need.found.entry.path}"
@@ -108,7 +110,7 @@ def _not_found(subject: Subject, need: Need, elsewhere: Entry | None, plug_in: b
     return Finding(NAME, "error", path, message, f"Add the package or layer that holds {name}.")
 
 
-def _put_on_path(name: str, library: Entry) -> str:
+def _put_on_path(name: str, library: FileRecord) -> str:
     link = "" if library.name == name else f"See that a link {name} leads to {library.name}. "
     return (
         f"{link}Put {library.folder or 'its folder'} on the search path: by a RUNPATH that starts "
@@ -116,7 +118,7 @@ def _put_on_path(name: str, library: Entry) -> str:
     )
 
 
-def _interpreters(subject: Subject, programs: list[Process]) -> Iterator[Finding]:
+def _interpreters(subject: AuditSubject, programs: list[LoadedProcess]) -> Iterator[Finding]:
     for program in programs:
         wanted = program.root.binary.interpreter
         on_board = wanted.startswith(("/lib/", "/lib64/")) and subject.loader.board_provides(
@@ -128,7 +130,7 @@ def _interpreters(subject: Subject, programs: list[Process]) -> Iterator[Finding
             yield Finding(NAME, "error", program.root.entry.path, message, fix)
 
 
-def _opened_at_run_time(subject: Subject, present: dict[str, Entry]) -> Iterator[Finding]:
+def _opened_at_run_time(subject: AuditSubject, present: dict[str, FileRecord]) -> Iterator[Finding]:
     for placed in subject.inventory.manifests:
         manifest = placed.manifest
         paths = [placed.path(name) for name in manifest.gpu_code or manifest.files]
@@ -145,7 +147,7 @@ def _opened_at_run_time(subject: Subject, present: dict[str, Entry]) -> Iterator
             yield Finding(NAME, "error", users[0].entry.path if users else ".", message, fix)
 
 
-def _dangling_links(subject: Subject) -> Iterator[Finding]:
+def _dangling_links(subject: AuditSubject) -> Iterator[Finding]:
     inventory = subject.inventory
     for entry in inventory.tree:
         if entry.kind != "link" or inventory.tree.resolve(entry.path):
@@ -165,12 +167,12 @@ def _dangling_links(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def _came_as_it_is(subject: Subject, path: str) -> bool:
+def _came_as_it_is(subject: AuditSubject, path: str) -> bool:
     inherited = subject.inventory.is_inherited(path)
     return inherited or subject.is_packaged(path) or subject.is_in_overlay(path)
 
 
-def _build_tree_paths(subject: Subject, failing: set[str]) -> Iterator[Finding]:
+def _build_tree_paths(subject: AuditSubject, failing: set[str]) -> Iterator[Finding]:
     tree = subject.inventory.tree
     for entry, binary in subject.inventory.binaries:
         stale = [

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from cubake.audit import dlls, known_libraries
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.subject import Subject
-from cubake.inventory.model import LayerManifest
+from cubake.inventory.model import InstalledManifest
 from cubake.inventory.records import Binary
 
 NAME = "no-gpu-code"
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: AuditSubject) -> Iterator[Finding]:
     inventory = subject.inventory
     broken = [
         finding
@@ -42,7 +42,7 @@ def _may_hold_gpu_code(binary: Binary) -> bool:
     return bool(binary.gpu_code or binary.damage or hidden)
 
 
-def _check_claim(subject: Subject, placed: LayerManifest, path: str) -> Iterator[Finding]:
+def _check_claim(subject: AuditSubject, placed: InstalledManifest, path: str) -> Iterator[Finding]:
     inventory, recipe = subject.inventory, placed.manifest.recipe
     entry = inventory.tree.resolve(path)
     if entry and entry.binary and _may_hold_gpu_code(entry.binary):

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.subject import Subject
 from cubake.inventory.python import Distribution
-from cubake.words import listed
+from cubake.text import listed
 
 NAME = "package-conflict"
 _CODE = {"py", "so"}
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: AuditSubject) -> Iterator[Finding]:
     claims: dict[str, dict[str, tuple[Distribution, str]]] = {}
     for package in subject.inventory.distributions:
         for file in package.files:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.subject import Subject
 
 NAME = "page-size"
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: AuditSubject) -> Iterator[Finding]:
     board = subject.board
     page = board.cpu.page_size
     for entry, binary in subject.inventory.binaries:

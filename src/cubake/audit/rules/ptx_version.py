@@ -3,25 +3,27 @@
 from collections.abc import Iterator
 
 from cubake.audit import cuda_releases
-from cubake.audit.coverage import Coverage, Fit, coverages
+from cubake.audit.analysis import AuditSubject
+from cubake.audit.coverage import Coverage, GpuFit, coverages
 from cubake.audit.findings import Finding
-from cubake.audit.subject import Subject
-from cubake.words import dotted
+from cubake.text import dotted
 
 NAME = "ptx-version"
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: AuditSubject) -> Iterator[Finding]:
     for coverage in coverages(subject):
-        if coverage.count(Fit.PTX_TOO_NEW) and not (coverage.is_nvidias and coverage.loads_any):
+        if coverage.count(GpuFit.PTX_TOO_NEW) and not (coverage.is_nvidias and coverage.loads_any):
             yield _finding(subject, coverage)
 
 
-def _finding(subject: Subject, coverage: Coverage) -> Finding:
+def _finding(subject: AuditSubject, coverage: Coverage) -> Finding:
     path, driver = coverage.entry.path, coverage.driver
-    isa = max(entry.isa for group in coverage.fitting(Fit.PTX_TOO_NEW) for entry in group.entries)
+    isa = max(
+        entry.isa for group in coverage.fitting(GpuFit.PTX_TOO_NEW) for entry in group.entries
+    )
     may_go_unused = coverage.loads_any or coverage.has_alternative
-    count = coverage.count(Fit.PTX_TOO_NEW)
+    count = coverage.count(GpuFit.PTX_TOO_NEW)
     share = f", in {count} of its {coverage.total} fat binaries" if coverage.loads_any else ""
     compat = ", or put a newer compat driver first on LD_LIBRARY_PATH"
     return Finding(

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 
+from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.loader import Need
-from cubake.audit.subject import Subject
-from cubake.words import Version, as_version, dotted
+from cubake.audit.loader import NeededLibrary
+from cubake.text import VersionTuple, as_version, dotted
 
 NAME = "symbol-version"
 _NUMBERED = re.compile(r"(.+)_(\d+(?:\.\d+)*)")
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: AuditSubject) -> Iterator[Finding]:
     needs = (need for process in subject.loader.processes for need in process.needs)
     distinct = {(need.user.entry.path, need.name, need.found.folder): need for need in needs}
     for need in distinct.values():
@@ -23,7 +23,9 @@ def check(subject: Subject) -> Iterator[Finding]:
             yield from _against_board(subject, need, wanted)
 
 
-def _against_library(need: Need, wanted: list[str], defined: tuple[str, ...]) -> Iterator[Finding]:
+def _against_library(
+    need: NeededLibrary, wanted: list[str], defined: tuple[str, ...]
+) -> Iterator[Finding]:
     # With a library that has no versions at all, the loader only complains.
     lacking = [name for name in wanted if defined and name not in defined]
     if lacking and need.found.entry:
@@ -41,7 +43,9 @@ def _against_library(need: Need, wanted: list[str], defined: tuple[str, ...]) ->
         )
 
 
-def _against_board(subject: Subject, need: Need, wanted: list[str]) -> Iterator[Finding]:
+def _against_board(
+    subject: AuditSubject, need: NeededLibrary, wanted: list[str]
+) -> Iterator[Finding]:
     board = subject.board
     for family, limit in (("GLIBC", board.os.glibc), ("GLIBCXX", board.os.glibcxx)):
         newest = max((number for kin, number in map(_split, wanted) if kin == family), default=())
@@ -57,6 +61,6 @@ def _against_board(subject: Subject, need: Need, wanted: list[str]) -> Iterator[
             )
 
 
-def _split(name: str) -> tuple[str, Version]:
+def _split(name: str) -> tuple[str, VersionTuple]:
     found = _NUMBERED.fullmatch(name)
     return (found[1], as_version(found[2])) if found else (name, ())

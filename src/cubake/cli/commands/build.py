@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cubake.cli.arguments import Image, catalog, store
+from cubake.cli.arguments import ImageArgument, catalog, store
 
 if TYPE_CHECKING:
     from cubake.pipeline.build import ImageBuild
@@ -19,7 +19,7 @@ Sources = Annotated[
     list[str] | None,
     typer.Option("--source", metavar="RECIPE=PATH", help="A local archive or tree as its source."),
 ]
-Cache = list[str] | None
+CacheOption = list[str] | None
 
 
 def register(app: typer.Typer) -> None:
@@ -28,7 +28,7 @@ def register(app: typer.Typer) -> None:
 
 
 def lock(
-    image: Image,
+    image: ImageArgument,
     update: Annotated[
         bool, typer.Option("--update", help="Take the newest versions that the recipes allow.")
     ] = False,
@@ -39,7 +39,7 @@ def lock(
 
 
 def fetch(
-    image: Image, locked: Locked = False, builder: Builder = None, source: Sources = None
+    image: ImageArgument, locked: Locked = False, builder: Builder = None, source: Sources = None
 ) -> None:
     """Download all that `build --offline` needs."""
     _image_build(image, locked=locked, builder=builder, sources=source or ()).fetch()
@@ -47,7 +47,7 @@ def fetch(
 
 
 def render(
-    image: Image,
+    image: ImageArgument,
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing, and fail if it is stale.")
     ] = False,
@@ -58,7 +58,7 @@ def render(
 
 
 def build(
-    image: Image,
+    image: ImageArgument,
     jobs: Annotated[
         int | None, typer.Option("--jobs", "-j", min=1, help="At most this many compile jobs.")
     ] = None,
@@ -66,8 +66,8 @@ def build(
     offline: Annotated[bool, typer.Option("--offline", help="Use only the store.")] = False,
     builder: Builder = None,
     source: Sources = None,
-    cache_from: Annotated[Cache, typer.Option(help="A BuildKit cache to read.")] = None,
-    cache_to: Annotated[Cache, typer.Option(help="A BuildKit cache to write.")] = None,
+    cache_from: Annotated[CacheOption, typer.Option(help="A BuildKit cache to read.")] = None,
+    cache_to: Annotated[CacheOption, typer.Option(help="A BuildKit cache to write.")] = None,
 ) -> None:
     """Fetch, build and audit an image, and tag it cubake/IMAGE."""
     _image_build(
@@ -82,7 +82,7 @@ def build(
     ).build()
 
 
-def check(image: Image) -> None:
+def check(image: ImageArgument) -> None:
     """Run the recipes' checks in containers of a built image."""
     from cubake.pipeline.check import check_image
 

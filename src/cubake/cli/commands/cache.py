@@ -22,7 +22,7 @@ def _show_by_default(context: typer.Context) -> None:
 
 def show() -> None:
     """List what is in the cache folder and in Docker, and how much of it is unused."""
-    from cubake.pipeline import cache
+    from cubake.build import cache
 
     cache.show(catalog(), store())
 
@@ -34,6 +34,6 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Remove what no last build and no lock needs."""
-    from cubake.pipeline import cache
+    from cubake.build import cache
 
     cache.prune(catalog(), store(), everything=everything, dry_run=dry_run)

@@ -7,7 +7,9 @@ import typer
 
 from cubake.cli.arguments import catalog, names_of
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="Lower-case letters, digits and -.")]
+NameArgument = Annotated[
+    str, typer.Argument(metavar="NAME", help="Lower-case letters, digits and -.")
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -18,7 +20,7 @@ def register(app: typer.Typer) -> None:
 
 
 def recipe(
-    name: Name,
+    name: NameArgument,
     source: Annotated[
         Path | None,
         typer.Option(
@@ -30,13 +32,13 @@ def recipe(
     license: Annotated[str, typer.Option(metavar="SPDX", help="Its licence.")] = "NOASSERTION",
 ) -> None:
     """Write recipes/NAME.yaml for a project that builds with CMake, make or plain nvcc."""
-    from cubake.pipeline.new import new_recipe
+    from cubake.spec.starters import new_recipe
 
     new_recipe(catalog(), name, source=source, supplier=supplier, license=license)
 
 
 def image(
-    name: Name,
+    name: NameArgument,
     board: Annotated[
         str, typer.Option(metavar="NAME", help="Whom it is for.", autocompletion=names_of("board"))
     ] = "thor",
@@ -46,6 +48,6 @@ def image(
     ] = None,
 ) -> None:
     """Write images/NAME/image.yaml."""
-    from cubake.pipeline.new import new_image
+    from cubake.spec.starters import new_image
 
     new_image(catalog(), name, board=board, layers=layer or ())

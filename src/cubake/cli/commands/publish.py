@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import Image, catalog, names_of, store
+from cubake.cli.arguments import ImageArgument, catalog, names_of, store
 
 _PLACES = "hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO"
 
@@ -16,7 +16,7 @@ def register(app: typer.Typer) -> None:
 
 
 def publish(
-    image: Image,
+    image: ImageArgument,
     to: Annotated[
         list[str] | None,
         typer.Option(metavar="DESTINATION", help=f"{_PLACES}. By default, image.yaml's."),

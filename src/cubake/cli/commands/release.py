@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import Image, catalog, store
+from cubake.cli.arguments import ImageArgument, catalog, store
 
 
 def register(app: typer.Typer) -> None:
@@ -14,7 +14,7 @@ def register(app: typer.Typer) -> None:
 
 
 def release(
-    image: Image,
+    image: ImageArgument,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", file_okay=False, help="By default dist/IMAGE/VERSION."),

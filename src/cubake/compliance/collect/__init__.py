@@ -3,14 +3,14 @@
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from cubake.compliance.bill import Bill, Component, File, LayerSize
+from cubake.compliance.bill import Bill, ComponentFile, LayerSize, SbomComponent
 from cubake.compliance.collect.attribution import Attribution
 from cubake.compliance.collect.base_image import adopt_inherited
 from cubake.compliance.collect.layers import build_tools
 from cubake.compliance.licensing import common_texts_named
 from cubake.compliance.policy import Policy
 from cubake.inventory.model import Inventory
-from cubake.inventory.records import Entry
+from cubake.inventory.records import FileRecord
 from cubake.inventory.tree import is_whiteout
 
 _KIND_ORDER = ("layer", "stamped", "vendored", "bare", "python", "debian")
@@ -50,9 +50,9 @@ def bill_of(inventory: Inventory, policy: Policy) -> Bill:
     )
 
 
-def _by_ref(found: list[Component]) -> dict[str, Component]:
+def _by_ref(found: list[SbomComponent]) -> dict[str, SbomComponent]:
     """A package that is installed twice is one component."""
-    components: dict[str, Component] = {}
+    components: dict[str, SbomComponent] = {}
     for component in found:
         first = components.setdefault(component.ref, component)
         if first is not component:
@@ -64,8 +64,8 @@ def _by_ref(found: list[Component]) -> dict[str, Component]:
 
 
 def _add_hidden(
-    inventory: Inventory, index: int, policy: Policy, components: dict[str, Component]
-) -> list[File]:
+    inventory: Inventory, index: int, policy: Policy, components: dict[str, SbomComponent]
+) -> list[ComponentFile]:
     """Adds what later layers hide of this one, and returns the part that nobody claims."""
     if index == len(inventory.layers) - 1:
         return []
@@ -74,7 +74,7 @@ def _add_hidden(
     if not gone:
         return []
 
-    def hidden(files: list[File]) -> list[File]:
+    def hidden(files: list[ComponentFile]) -> list[ComponentFile]:
         return [
             replace(file, layer=index, hidden=True)
             for file in files
@@ -92,7 +92,7 @@ def _add_hidden(
     return hidden(alone.unowned)
 
 
-def _is_hidden(entry: Entry, inventory: Inventory) -> bool:
+def _is_hidden(entry: FileRecord, inventory: Inventory) -> bool:
     if entry.kind != "file" or is_whiteout(entry):
         return False
     final = inventory.tree.entry(entry.path)
@@ -108,9 +108,9 @@ def _layer_sizes(inventory: Inventory) -> tuple[LayerSize, ...]:
     return tuple(LayerSize(name(index), one.size) for index, one in enumerate(inventory.layers))
 
 
-def _order(component: Component) -> tuple[int, str, str]:
+def _order(component: SbomComponent) -> tuple[int, str, str]:
     return _KIND_ORDER.index(component.kind), component.name.lower(), component.ref
 
 
-def _path(entry: Entry) -> str:
+def _path(entry: FileRecord) -> str:
     return entry.path

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from cubake.compliance import licensing
-from cubake.compliance.bill import Component, File, make_purl
+from cubake.compliance.bill import ComponentFile, SbomComponent, make_purl
 from cubake.compliance.collect.debian import debian_components
 from cubake.compliance.collect.layers import (
     credit_compiled,
@@ -16,11 +16,11 @@ from cubake.compliance.collect.layers import (
 from cubake.compliance.collect.nvidia import Recogniser, bare_components
 from cubake.compliance.collect.python import python_components
 from cubake.compliance.policy import Policy, Product
-from cubake.inventory.model import Inventory, LayerManifest
-from cubake.inventory.records import Entry
-from cubake.words import printable
+from cubake.inventory.model import InstalledManifest, Inventory
+from cubake.inventory.records import FileRecord
+from cubake.text import printable
 
-_Claim = tuple[Component, str]
+_Claim = tuple[SbomComponent, str]
 """A file's owner, and the hash that the owner gives for it."""
 
 
@@ -30,8 +30,8 @@ class Attribution:
         self._inventory = inventory
         self._policy = policy
         self._claims: dict[str, _Claim] = {}
-        self.components: list[Component] = []
-        self.unowned: list[File] = []
+        self.components: list[SbomComponent] = []
+        self.unowned: list[ComponentFile] = []
 
         self._add_packages(system)
         self._add_layers()
@@ -82,7 +82,7 @@ class Attribution:
             layer.depends_on += [one for one in packages if one.sha256 in inputs] + vendored
             self.components += [layer, *vendored]
 
-    def _set_apart(self, vendored: list[Component], layer: Component) -> None:
+    def _set_apart(self, vendored: list[SbomComponent], layer: SbomComponent) -> None:
         """Somebody else's script in a layer of NVIDIA's files is not under NVIDIA's terms."""
         for component in vendored:
             for path in () if self._is_nvidias(component) else component.inside:
@@ -91,18 +91,18 @@ class Attribution:
                 if owner is layer and entry and not entry.binary:
                     self._claims[path] = (component, sha256)
 
-    def _add_compiled_packages(self, layer: Component, placed: LayerManifest) -> None:
+    def _add_compiled_packages(self, layer: SbomComponent, placed: InstalledManifest) -> None:
         paths = (placed.path(one) for one in placed.manifest.files if one.endswith("/METADATA"))
         for package in dict.fromkeys(self._claims[path][0] for path in paths):
             if package.kind == "python" and not package.origin:
                 credit_compiled(package, layer, placed)
                 layer.depends_on.append(package)
 
-    def _is_nvidias(self, component: Component) -> bool:
+    def _is_nvidias(self, component: SbomComponent) -> bool:
         is_open = bool(component.licenses) and all(map(licensing.is_spdx, component.licenses))
         return not is_open and self._policy.nvidia.supplier_mark in component.supplier.lower()
 
-    def _classify(self, component: Component) -> None:
+    def _classify(self, component: SbomComponent) -> None:
         """A label such as LicenseRef-NVIDIA-Proprietary gives way to the text that came with it."""
         policy = self._policy
         if not self._is_nvidias(component):
@@ -129,22 +129,24 @@ class Attribution:
         tree = self._inventory.tree
         entries = [entry for entry in tree if entry.kind == "file"]
         recogniser = Recogniser(self._policy.nvidia, entries)
-        bare: dict[tuple[Product, Component | None, bool], list[File]] = defaultdict(list)
+        bare: dict[tuple[Product, SbomComponent | None, bool], list[ComponentFile]] = defaultdict(
+            list
+        )
         for entry in entries:
             owner, recorded = self._claims.get(entry.path, (None, ""))
             layer = tree.layer_of(entry.path) or 0
             if owner and owner.proprietary_nvidia:
-                owner.files.append(File(entry, layer, recorded))
+                owner.files.append(ComponentFile(entry, layer, recorded))
             elif product := recogniser.product_of(entry, owned=bool(owner)):
                 # Somebody else's record can show a change, but not that there was none.
                 telling = recorded if recorded != entry.sha256 else ""
                 bare[product, owner, layer < self._inventory.inherited_layers].append(
-                    File(entry, layer, telling)
+                    ComponentFile(entry, layer, telling)
                 )
             elif owner := owner or self._stamped(entry):
-                owner.files.append(File(entry, layer, recorded))
+                owner.files.append(ComponentFile(entry, layer, recorded))
             else:
-                self.unowned.append(File(entry, layer))
+                self.unowned.append(ComponentFile(entry, layer))
         loose = [text for text in self._inventory.license_files if text.path not in self._claims]
         for (product, host, inherited), files in bare.items():
             beside = [one for one in loose if self._inventory.is_inherited(one.path) == inherited]
@@ -152,7 +154,7 @@ class Attribution:
             for component in bare_components(product, files, host, texts, self._policy):
                 self._add_inside(component)
 
-    def _stamped(self, entry: Entry) -> Component | None:
+    def _stamped(self, entry: FileRecord) -> SbomComponent | None:
         """The component that the file's ELF package note names."""
         try:
             note = json.loads(entry.binary.package_note if entry.binary else "")
@@ -162,7 +164,7 @@ class Attribution:
         if not (name := facts.get("name")):
             return None
         version = facts.get("version", "")
-        component = Component(
+        component = SbomComponent(
             "stamped",
             name,
             version,
@@ -192,7 +194,7 @@ class Attribution:
             )
             if inside:
                 self._add_inside(
-                    Component(
+                    SbomComponent(
                         "vendored",
                         name,
                         "",
@@ -204,7 +206,7 @@ class Attribution:
                     )
                 )
 
-    def _add_inside(self, component: Component) -> None:
+    def _add_inside(self, component: SbomComponent) -> None:
         self._classify(component)
         if paths := [*component.inside, *(file.path for file in component.files)]:
             component.inherited = all(map(self._inventory.is_inherited, paths))
@@ -213,7 +215,7 @@ class Attribution:
             component.host.depends_on.append(component)
 
     def _link_by_soname(self) -> None:
-        providers: dict[str, list[Component]] = defaultdict(list)
+        providers: dict[str, list[SbomComponent]] = defaultdict(list)
         for component in self.components:
             for file in component.files:
                 if file.entry.binary and file.entry.binary.soname:
@@ -227,10 +229,10 @@ class Attribution:
                     ]
 
 
-def sonames_used(files: Iterable[File]) -> set[str]:
+def sonames_used(files: Iterable[ComponentFile]) -> set[str]:
     binaries = filter(None, (file.entry.binary for file in files))
     return {name for binary in binaries for name in (*binary.needed, *binary.cuda.mentions)}
 
 
-def _opened(component: Component) -> set[str]:
+def _opened(component: SbomComponent) -> set[str]:
     return set(component.manifest.opens) if component.manifest else set()

@@ -4,16 +4,16 @@ import posixpath
 import re
 
 from cubake.compliance import licensing
-from cubake.compliance.bill import Component, make_purl
+from cubake.compliance.bill import SbomComponent, make_purl
 from cubake.compliance.policy import Policy
-from cubake.inventory.dpkg import DebianPackage
+from cubake.inventory.dpkg import InstalledDebianPackage
 from cubake.inventory.model import Inventory
 from cubake.spec.manifest import Input
 
 
 def debian_components(
     inventory: Inventory, policy: Policy, system: dict[str, str]
-) -> list[Component]:
+) -> list[SbomComponent]:
     """One for each of the inventory's packages, in their order."""
     inputs = {
         (one.name, one.version): one
@@ -39,12 +39,12 @@ def debian_components(
 
 
 def _component(
-    package: DebianPackage,
+    package: InstalledDebianPackage,
     locked: Input | None,
     inventory: Inventory,
     policy: Policy,
     system: dict[str, str],
-) -> Component:
+) -> SbomComponent:
     vendor = system.get("ID", "debian")
     distro = f"{vendor}-{system['VERSION_ID']}" if "VERSION_ID" in system else ""
     text = inventory.tree.resolve(f"usr/share/doc/{package.name}/copyright")
@@ -52,7 +52,7 @@ def _component(
     used = ",".join(package.fields.get(key, "") for key in ("built-using", "static-built-using"))
     # Scanners look advisories up by the source package.
     upstream = package.source if package.source != package.name else ""
-    return Component(
+    return SbomComponent(
         "debian",
         package.name,
         package.version,
@@ -78,14 +78,14 @@ def _component(
     )
 
 
-def _is_inherited(package: DebianPackage, inventory: Inventory) -> bool:
+def _is_inherited(package: InstalledDebianPackage, inventory: Inventory) -> bool:
     """Each install rewrites dpkg's status, but only its own packages' lists."""
     names = (package.name, f"{package.name}:{package.arch}")
     records = ("var/lib/dpkg/status", *(f"var/lib/dpkg/info/{name}.list" for name in names))
     return any(map(inventory.is_inherited, records))
 
 
-def _relations(package: DebianPackage, *fields: str) -> list[list[str]]:
+def _relations(package: InstalledDebianPackage, *fields: str) -> list[list[str]]:
     """Each relation as its alternatives' names."""
     relations = ",".join(package.fields.get(field, "") for field in fields).split(",")
     found = (re.findall(r"(?:^|\|)\s*([^\s:(|]+)", relation) for relation in relations)

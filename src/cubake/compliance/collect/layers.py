@@ -3,17 +3,19 @@
 import posixpath
 from collections.abc import Iterable
 
-from cubake.compliance.bill import BuildTool, Component, input_purl, purl_or_generic
+from cubake.compliance.bill import BuildTool, SbomComponent, input_purl, purl_or_generic
 from cubake.compliance.collect.base_image import image_source
-from cubake.inventory.model import Inventory, LayerManifest
-from cubake.inventory.records import Entry
+from cubake.inventory.model import InstalledManifest, Inventory
+from cubake.inventory.records import FileRecord
 from cubake.spec.manifest import Input, Vendored
 
 _UNKNOWN = "NOASSERTION"
 """SPDX's word, which `cubake new` writes."""
 
 
-def layer_component(placed: LayerManifest, inventory: Inventory, packaged: set[str]) -> Component:
+def layer_component(
+    placed: InstalledManifest, inventory: Inventory, packaged: set[str]
+) -> SbomComponent:
     """`packaged` has the paths of licence texts that packages in the layer account for."""
     manifest = placed.manifest
     of_others = {
@@ -26,7 +28,7 @@ def layer_component(placed: LayerManifest, inventory: Inventory, packaged: set[s
     sharing = sum(other.layer == placed.layer for other in inventory.manifests)
     archives = [one for one in manifest.sources if one.kind not in ("wheel", "debian")]
     patches = manifest.patches
-    component = Component(
+    component = SbomComponent(
         "layer",
         manifest.recipe,
         manifest.version,
@@ -54,13 +56,13 @@ def _source(one: Input) -> str:
 
 
 def vendored_component(
-    claim: Vendored, host: Component, placed: LayerManifest, inventory: Inventory
-) -> Component:
+    claim: Vendored, host: SbomComponent, placed: InstalledManifest, inventory: Inventory
+) -> SbomComponent:
     # A static library comes from the toolchain, and all else with the recipe's own sources.
     tools = (one for one in placed.manifest.build_tools if one.name == claim.name)
     tool = next((one for one in tools if one.version == claim.version), None)
     purl = claim.purl or (input_purl(tool) if tool else "")
-    return Component(
+    return SbomComponent(
         "vendored",
         claim.name,
         claim.version,
@@ -76,13 +78,15 @@ def vendored_component(
     )
 
 
-def local_files(host: Component, placed: LayerManifest, inventory: Inventory) -> list[Component]:
+def local_files(
+    host: SbomComponent, placed: InstalledManifest, inventory: Inventory
+) -> list[SbomComponent]:
     """The recipe's own files that ship as they are, and that no claim describes."""
     manifest = placed.manifest
     sources = {one.sha256: one for one in manifest.sources if one.kind == "path"}
     claimed = {path for claim in manifest.vendored for path in claim.inside}
     return [
-        Component(
+        SbomComponent(
             "vendored",
             source.name,
             "",
@@ -100,7 +104,9 @@ def local_files(host: Component, placed: LayerManifest, inventory: Inventory) ->
     ]
 
 
-def credit_compiled(package: Component, layer: Component, placed: LayerManifest) -> None:
+def credit_compiled(
+    package: SbomComponent, layer: SbomComponent, placed: InstalledManifest
+) -> None:
     """A wheel that the recipe built came from the layer's sources, and from no index."""
     start = f"{package.name}-{package.version}-".lower().replace("_", "-")
     wheels = (
@@ -122,6 +128,8 @@ def build_tools(inventory: Inventory) -> tuple[BuildTool, ...]:
     return tuple(sorted(tools, key=lambda tool: (tool.purl, tool.input.sha256)))
 
 
-def _texts(paths: Iterable[str], placed: LayerManifest, inventory: Inventory) -> tuple[Entry, ...]:
+def _texts(
+    paths: Iterable[str], placed: InstalledManifest, inventory: Inventory
+) -> tuple[FileRecord, ...]:
     entries = (inventory.tree.resolve(placed.path(path)) for path in paths)
     return tuple(entry for entry in entries if entry and entry.text)

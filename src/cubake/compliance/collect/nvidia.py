@@ -5,16 +5,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from cubake.compliance.bill import Component, File, make_purl
+from cubake.compliance.bill import ComponentFile, SbomComponent, make_purl
 from cubake.compliance.policy import Nvidia, Policy, Product, is_named
-from cubake.inventory.records import Entry
+from cubake.inventory.records import FileRecord
 
 _VERSION = re.compile(r"(?<=\.so)((?:\.\d+)+)$")
 _DLL_VERSION = re.compile(r"64(_[\d._]+)?(?=\.dll$)")
 _GRAFT_MARK = re.compile(r"-[0-9a-f]{8}(?=(\.\w+)?\.so)")
 
 
-def plain_path(entry: Entry) -> str:
+def plain_path(entry: FileRecord) -> str:
     """The path under the name that a licence would list, whatever the file is now called."""
     name = entry.name
     if binary := entry.binary:
@@ -23,13 +23,13 @@ def plain_path(entry: Entry) -> str:
     return f"{entry.folder}/{name}".lstrip("/")
 
 
-def is_grafted(entry: Entry) -> bool:
+def is_grafted(entry: FileRecord) -> bool:
     """auditwheel rewrites the soname of each library that it copies into a wheel."""
     return bool(entry.binary and _GRAFT_MARK.search(entry.binary.soname))
 
 
 class Recogniser:
-    def __init__(self, known: Nvidia, entries: Iterable[Entry] = ()) -> None:
+    def __init__(self, known: Nvidia, entries: Iterable[FileRecord] = ()) -> None:
         self._products = known.products
         self._files = tuple(name for product in known.products for name in product.files)
         markers = {name: product for product in known.products for name in product.folders_with}
@@ -39,7 +39,7 @@ class Recogniser:
             if entry.name in markers and entry.kind == "file"
         }
 
-    def product_of(self, entry: Entry, *, owned: bool) -> Product | None:
+    def product_of(self, entry: FileRecord, *, owned: bool) -> Product | None:
         if entry.binary:
             path = plain_path(entry)
             return next((one for one in self._products if is_named(path, one.binaries)), None)
@@ -53,21 +53,21 @@ class Recogniser:
 
 def bare_components(
     product: Product,
-    files: list[File],
-    host: Component | None,
-    texts: Sequence[Entry],
+    files: list[ComponentFile],
+    host: SbomComponent | None,
+    texts: Sequence[FileRecord],
     policy: Policy,
-) -> list[Component]:
+) -> list[SbomComponent]:
     """The files of one product, by version and licence text. `texts` may have come with them."""
     versions = {_version(file.entry) for file in files} - {""}
     shared = min(versions) if len(versions) == 1 else ""
     folders = {file.entry.folder for file in files}
     nearest = {folder: _likeliest_text(product, folder, texts, policy) for folder in folders}
-    groups: dict[tuple[str, Entry | None], list[File]] = defaultdict(list)
+    groups: dict[tuple[str, FileRecord | None], list[ComponentFile]] = defaultdict(list)
     for file in files:
         groups[_version(file.entry) or shared, nearest[file.entry.folder]].append(file)
     return [
-        Component(
+        SbomComponent(
             "bare",
             product.name,
             version,
@@ -82,7 +82,7 @@ def bare_components(
     ]
 
 
-def _version(entry: Entry) -> str:
+def _version(entry: FileRecord) -> str:
     marks = entry.binary.cuda if entry.binary else None
     inside = ".".join(map(str, marks.cudnn or marks.compiler_release)) if marks else ""
     in_name = _VERSION.search(entry.name)
@@ -90,15 +90,15 @@ def _version(entry: Entry) -> str:
 
 
 def _likeliest_text(
-    product: Product, folder: str, texts: Sequence[Entry], policy: Policy
-) -> Entry | None:
+    product: Product, folder: str, texts: Sequence[FileRecord], policy: Policy
+) -> FileRecord | None:
     """The nearest known text of the product's likeliest family, else an unknown one of NVIDIA's."""
 
-    def family(text: Entry) -> str:
+    def family(text: FileRecord) -> str:
         terms = policy.terms_of(text.sha256)
         return terms.family if terms else ""
 
-    def nearness(text: Entry) -> tuple[int, int]:
+    def nearness(text: FileRecord) -> tuple[int, int]:
         return len(posixpath.commonpath([text.path, folder])), -text.path.count("/")
 
     mark = policy.nvidia.supplier_mark

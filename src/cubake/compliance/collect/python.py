@@ -7,14 +7,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from cubake.compliance import licensing
-from cubake.compliance.bill import Component, make_purl
+from cubake.compliance.bill import SbomComponent, make_purl
 from cubake.compliance.policy import Policy
 from cubake.inventory.model import Inventory
 from cubake.inventory.python import Distribution
 from cubake.spec.manifest import Input
 
 
-def python_components(inventory: Inventory, policy: Policy) -> list[Component]:
+def python_components(inventory: Inventory, policy: Policy) -> list[SbomComponent]:
     """One for each of the inventory's distributions, in their order."""
     wheels = {
         (canonicalize_name(one.name), one.version): one
@@ -41,11 +41,11 @@ def python_components(inventory: Inventory, policy: Policy) -> list[Component]:
     return [component for _, component in found]
 
 
-def _component(distribution: Distribution, wheel: Input | None, policy: Policy) -> Component:
+def _component(distribution: Distribution, wheel: Input | None, policy: Policy) -> SbomComponent:
     people = map(distribution.field, ("author", "author-email", "maintainer", "maintainer-email"))
     addresses = (one.partition(",") for one in distribution.fields.get("project-url", ()))
     homepages = [url.strip() for name, _, url in addresses if name.lower() == "homepage"]
-    return Component(
+    return SbomComponent(
         "python",
         distribution.name,
         distribution.version,

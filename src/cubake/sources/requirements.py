@@ -8,14 +8,14 @@ from cubake.sources.debian import PackageSet
 from cubake.sources.pypi import Platform
 from cubake.spec.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.source import Source
-from cubake.spec.stack import Component, Stack
+from cubake.spec.stack import Stack, StackComponent
 
 BOARD = "board"
 _PYTHON_ON_WINDOWS = "3.12"
 
 
 @dataclass(frozen=True)
-class Group:
+class RequirementGroup:
     """Recipes whose wheels are resolved together, for one machine."""
 
     machine: str
@@ -26,7 +26,7 @@ class Group:
     pins: tuple[str, ...]
 
 
-def groups_of(stack: Stack) -> list[Group]:
+def groups_of(stack: Stack) -> list[RequirementGroup]:
     on_board = _platform(stack)
     groups = [_group(BOARD, on_board, stack.layers)]
     for toolchain in stack.toolchains.values():
@@ -46,7 +46,9 @@ def _platform(stack: Stack) -> Platform:
     return Platform(board.cpu.arch, stack.base.system.python, glibc)
 
 
-def _group(machine: str, platform: Platform, components: tuple[Component, ...]) -> Group:
+def _group(
+    machine: str, platform: Platform, components: tuple[StackComponent, ...]
+) -> RequirementGroup:
     sources = {
         component.name: tuple(
             source
@@ -57,7 +59,9 @@ def _group(machine: str, platform: Platform, components: tuple[Component, ...]) 
         for component in components
     }
     pins = tuple(pin for component in components for pin in component.recipe.pins)
-    return Group(machine, platform, {name: some for name, some in sources.items() if some}, pins)
+    return RequirementGroup(
+        machine, platform, {name: some for name, some in sources.items() if some}, pins
+    )
 
 
 def base_set(stack: Stack) -> PackageSet:
@@ -65,7 +69,7 @@ def base_set(stack: Stack) -> PackageSet:
     return PackageSet(system.suite, stack.board.debian_arch, tuple(sorted(set(system.packages))))
 
 
-def builder_set(stack: Stack, layer: Component, builder: Arch) -> PackageSet:
+def builder_set(stack: Stack, layer: StackComponent, builder: Arch) -> PackageSet:
     system = stack.toolchain_of(layer).debian
     packages = {*system.packages, *layer.recipe.build.packages}
     return PackageSet(system.suite, DEBIAN_ARCH[builder], tuple(sorted(packages)))

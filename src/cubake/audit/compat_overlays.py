@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cubake.audit.driver import SONAME, Driver, driver_in_file, stock_driver
+from cubake.audit.driver import SONAME, CudaDriver, driver_in_file, stock_driver
 from cubake.inventory.model import Inventory
 from cubake.spec.board import Board
 
@@ -11,15 +11,15 @@ SETTINGS = ("auto", "on", "off")
 
 
 @dataclass(frozen=True)
-class Overlay:
+class CompatOverlay:
     folder: str
-    driver: Driver | None
+    driver: CudaDriver | None
     """None if the folder has no libcuda."""
     setting: str
     chosen: bool
 
 
-def overlays(inventory: Inventory, board: Board) -> list[Overlay]:
+def overlays(inventory: Inventory, board: Board) -> list[CompatOverlay]:
     setting, found = _setting(inventory, board), []
     for placed in inventory.manifests:
         if placed.manifest.compat_driver:
@@ -27,7 +27,7 @@ def overlays(inventory: Inventory, board: Board) -> list[Overlay]:
             entry = inventory.tree.resolve(f"{folder}/{SONAME}")
             driver = driver_in_file(entry, board) if entry else None
             chosen = setting == "on" or (setting == "auto" and _may_be_newer(driver, board))
-            found.append(Overlay(folder, driver, setting, chosen))
+            found.append(CompatOverlay(folder, driver, setting, chosen))
     return found
 
 
@@ -37,7 +37,7 @@ def _setting(inventory: Inventory, board: Board) -> str:
     return "on" if board.compat.use == "required" else "auto"
 
 
-def _may_be_newer(driver: Driver | None, board: Board) -> bool:
+def _may_be_newer(driver: CudaDriver | None, board: Board) -> bool:
     if not driver or driver.kind != "compat":
         return False
     return not driver.cuda or driver.cuda > stock_driver(board).cuda

@@ -7,20 +7,20 @@ from cubake.audit.findings import Report
 from cubake.compliance.collect import bill_of
 from cubake.compliance.notice import fenced, markdown_text, notice_facts
 from cubake.compliance.policy import Destination
+from cubake.compliance.policy_files import load_policy
 from cubake.compliance.review import components_csv, review_facts
 from cubake.compliance.sbom import sbom_bytes
-from cubake.compliance.verdict import Verdict, judge
+from cubake.compliance.verdict import LicenseVerdict, judge
 from cubake.inventory.model import Inventory
-from cubake.pipeline.policy import load_policy
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Waiver
 from cubake.spec.templates import Templates
 from cubake.terminal import human_size
-from cubake.words import counted
+from cubake.text import counted
 
 
-class Dossier:
+class ComplianceDocuments:
     def __init__(self, inventory: Inventory, catalog: Catalog, board: Board | None = None) -> None:
         """`board` adds the obligations that concern it alone."""
         self._templates = Templates(
@@ -38,7 +38,7 @@ class Dossier:
 
     def verdict(
         self, destination: Destination | None = None, waivers: Sequence[Waiver] = ()
-    ) -> Verdict:
+    ) -> LicenseVerdict:
         """With no destination, a file that may go only to some is prohibited."""
         return judge(
             self.bill,
@@ -49,7 +49,7 @@ class Dossier:
             waivers=waivers,
         )
 
-    def review(self, verdict: Verdict, audit: Report | None) -> str:
+    def review(self, verdict: LicenseVerdict, audit: Report | None) -> str:
         return self._templates.render("review.html.j2", review_facts(self.bill, verdict, audit))
 
     def csv(self) -> bytes:

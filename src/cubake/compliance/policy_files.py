@@ -5,8 +5,8 @@ from pathlib import Path
 from cubake.compliance.policy import Nvidia, OpenSource, Policy, Terms
 from cubake.errors import InputError, MachineError
 from cubake.spec.catalog import Catalog
-from cubake.spec.located import read_table
 from cubake.spec.model import parse
+from cubake.spec.yaml_reader import read_table
 
 
 def load_policy(catalog: Catalog) -> Policy:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cubake import engine
-from cubake.build.built import BuiltImage, BuiltLayer
 from cubake.build.image import ensure_loaded
+from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.errors import InputError
 from cubake.sources import oci
 from cubake.sources.fetch import Fetcher

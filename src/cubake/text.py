@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 
-Version = tuple[int, ...]
+VersionTuple = tuple[int, ...]
 
 
-def as_version(text: str) -> Version:
+def as_version(text: str) -> VersionTuple:
     return tuple(int(number) for number in re.findall(r"\d{1,9}", text))
 
 
-def dotted(version: Version) -> str:
+def dotted(version: VersionTuple) -> str:
     return ".".join(map(str, version))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cubake.errors import InputError, suggest
-from cubake.spec.catalog import Catalog, Kind
+from cubake.spec.catalog import Catalog, CatalogKind
 from cubake.spec.model import NAME_PATTERN
 from cubake.spec.templates import Templates
 from cubake.store import write_whole
@@ -61,7 +61,7 @@ def new_image(catalog: Catalog, name: str, *, board: str, layers: Sequence[str])
     out.print(f"Next: cubake build {name}")
 
 
-def _require_free(catalog: Catalog, kind: Kind, name: str) -> None:
+def _require_free(catalog: Catalog, kind: CatalogKind, name: str) -> None:
     if not re.fullmatch(NAME_PATTERN, name):
         raise InputError(
             f"{name!r} cannot be the name of a {kind}.",

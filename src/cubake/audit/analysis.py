@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from cubake.audit import driver, launcher, reach, search_path
-from cubake.audit.driver import Driver
+from cubake.audit import compat_overlays, driver, search_path, used_files
+from cubake.audit.driver import CudaDriver
 from cubake.audit.known_libraries import LIBCUDA
 from cubake.audit.loader import Loader
 from cubake.inventory.model import Inventory
 from cubake.spec.board import Board
 
-Role = Literal["image", "bundle", "part"]
+TargetRole = Literal["image", "bundle", "part"]
 """An image brings its own OS, a bundle runs on the board's, and a part expects other packages."""
 
 
 @dataclass(frozen=True)
-class Subject:
+class AuditSubject:
     inventory: Inventory
     board: Board
     library_path: tuple[str, ...] = ()
@@ -27,7 +27,7 @@ class Subject:
     """The paths of binaries that the inventory now holds as plain files."""
 
     @cached_property
-    def role(self) -> Role:
+    def role(self) -> TargetRole:
         inventory = self.inventory
         if inventory.form in ("wheel", "binary"):
             return "part"
@@ -42,11 +42,11 @@ class Subject:
         return self._loader((*assumed, *self._declared_library_path))
 
     @cached_property
-    def overlays(self) -> list[launcher.Overlay]:
-        return launcher.overlays(self.inventory, self.board)
+    def overlays(self) -> list[compat_overlays.CompatOverlay]:
+        return compat_overlays.overlays(self.inventory, self.board)
 
     @cached_property
-    def shipped_drivers(self) -> list[Driver]:
+    def shipped_drivers(self) -> list[CudaDriver]:
         """Each libcuda.so.1 of the target, whether it would load or not."""
         tree = self.inventory.tree
         files = (tree.resolve(entry.path) for entry in tree if entry.name == driver.SONAME)
@@ -54,7 +54,7 @@ class Subject:
         return list(dict.fromkeys(drivers))
 
     @cached_property
-    def assumed_compat(self) -> Driver | None:
+    def assumed_compat(self) -> CudaDriver | None:
         """A bundle's compat driver that the board requires, and only a script could switch on."""
         if self.role != "bundle" or self.board.compat.use != "required":
             return None
@@ -68,14 +68,14 @@ class Subject:
         return compat[0]
 
     @cached_property
-    def default_driver(self) -> Driver:
+    def default_driver(self) -> CudaDriver:
         """For code that brings no search path of its own."""
         return driver.driver_that_loads(self.loader, self.board)
 
     @cached_property
-    def drivers(self) -> dict[str, Driver]:
+    def drivers(self) -> dict[str, CudaDriver]:
         """By the path of each program and library."""
-        drivers: dict[str, Driver] = {}
+        drivers: dict[str, CudaDriver] = {}
         for process in self.loader.processes:
             if not LIBCUDA.fullmatch(process.root.entry.name):
                 chosen = driver.driver_that_loads(self.loader, self.board, process)
@@ -83,7 +83,7 @@ class Subject:
                     drivers.setdefault(loaded.entry.path, chosen)
         return drivers
 
-    def driver_for(self, path: str) -> Driver:
+    def driver_for(self, path: str) -> CudaDriver:
         return self.drivers.get(path) or self.default_driver
 
     def is_compiled_by_recipe(self, path: str) -> bool:
@@ -106,7 +106,7 @@ class Subject:
     def _loaded_by_ours(self) -> set[str]:
         ours = (one for path, one in self.drivers.items() if not self.inventory.is_inherited(path))
         drivers = {one.path for one in (self.default_driver, *ours)}
-        return reach.loaded_by_ours(self.inventory, self.loader) | drivers
+        return used_files.loaded_by_ours(self.inventory, self.loader) | drivers
 
     def _loader(self, library_path: tuple[str, ...]) -> Loader:
         dormant = tuple(one.folder for one in self.overlays if one.folder not in library_path)

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from cubake.audit.run import audit
 from cubake.checks.results import CheckResults
+from cubake.compliance.documents import ComplianceDocuments
 from cubake.compliance.policy import Destination
-from cubake.compliance.verdict import Verdict
+from cubake.compliance.verdict import LicenseVerdict
 from cubake.errors import CubakeError
 from cubake.inventory.archives import read_archive
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_path
 from cubake.inventory.release import packed_outputs, read_release
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS
-from cubake.pipeline.dossier import Dossier
 from cubake.publish.index import Checked, Entry, Example, Fit, Listed
 from cubake.release.folder import manifest_of
 from cubake.sources.lockfile import ImageLock, read_lock
@@ -25,10 +25,10 @@ from cubake.spec.image import Image
 from cubake.spec.manifest import Input
 from cubake.spec.stack import load_stack
 from cubake.store import Store, sha256_of
-from cubake.words import as_version
+from cubake.text import as_version
 
 
-class Outgoing:
+class ReleaseCandidate:
     """Read from the folder's bytes, since the store may hold another build by now."""
 
     def __init__(self, folder: Path, image: Image, catalog: Catalog, store: Store) -> None:
@@ -44,9 +44,11 @@ class Outgoing:
         shipped = list(layers or packed)
         if (folder / "extra").is_dir():
             shipped.append(read_path(folder / "extra", store, target="extra"))
-        self.dossiers = [Dossier(inventory, catalog, self.board) for inventory in shipped]
+        self.dossiers = [
+            ComplianceDocuments(inventory, catalog, self.board) for inventory in shipped
+        ]
 
-    def verdicts(self, destination: str) -> list[tuple[str, Verdict]]:
+    def verdicts(self, destination: str) -> list[tuple[str, LicenseVerdict]]:
         place = Destination.parse(destination)
         return [(one.bill.label, one.verdict(place, self.image.waivers)) for one in self.dossiers]
 

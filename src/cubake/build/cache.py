@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from cubake import engine
 from cubake.build import in_engine
-from cubake.build.built import BuiltImage, record_path
+from cubake.build.record import BuiltImage, record_path
 from cubake.errors import MachineError
 from cubake.sources.oci import BaseImage
 from cubake.spec.catalog import Catalog

@@ -10,16 +10,15 @@ from packaging.utils import canonicalize_name
 from cubake.errors import InputError
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
-from cubake.sources.local import COPY_NAME, stored_copy
-from cubake.sources.local import local_input as local_input  # moved
+from cubake.sources.local import COPY_NAME, local_input, stored_copy
 from cubake.sources.lock import Pins
+from cubake.sources.requirements import source_set
 from cubake.sources.resolve import LISTED
-from cubake.sources.tree import File, Folder, Link, Tree
-from cubake.sources.wanted import source_set
+from cubake.sources.tree import File, FileTree, Folder, Link
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import PYTHON_FOLDER, Input
 from cubake.spec.model import Arch
-from cubake.spec.stack import Component, Stack
+from cubake.spec.stack import Stack, StackComponent
 from cubake.store import Store
 
 Form = Literal["archive", "packed", "wrapped", "stand-in"]
@@ -27,7 +26,7 @@ _MERGED_INTO_USR = ("bin", "sbin", "lib", "lib64")
 
 
 @dataclass(frozen=True)
-class Piece:
+class PlacedInput:
     """One input, and where its content lands."""
 
     input: Input
@@ -42,7 +41,9 @@ class Piece:
     """Whether a local file has the executable bit, which its hash does not cover."""
 
     @classmethod
-    def at(cls, path: Path, subdir: str = ".", to: str = ".", form: Form = "archive") -> "Piece":
+    def at(
+        cls, path: Path, subdir: str = ".", to: str = ".", form: Form = "archive"
+    ) -> "PlacedInput":
         """A local file or folder, as it is now."""
         is_folder = path.is_dir()
         executable = not is_folder and form != "packed" and File.at(path).mode == 0o755
@@ -60,8 +61,10 @@ class Piece:
         return store.blob(self.input.sha256)
 
 
-def pieces_of(catalog: Catalog, stack: Stack, pins: Pins, component: Component) -> list[Piece]:
-    pieces = [Piece(one) for one in pins.of(component.name) if one.kind == "wheel"]
+def placed_inputs(
+    catalog: Catalog, stack: Stack, pins: Pins, component: StackComponent
+) -> list[PlacedInput]:
+    pieces = [PlacedInput(one) for one in pins.of(component.name) if one.kind == "wheel"]
     local = component.replacement
     if local and not component.replaced_source:
         pieces = _with_local_wheel(pieces, local, component.name)
@@ -69,22 +72,26 @@ def pieces_of(catalog: Catalog, stack: Stack, pins: Pins, component: Component) 
         place = source.subdir, source.to
         if local and source is component.replaced_source:
             wrapped = source.git or source.sdist or local.is_dir()
-            pieces.append(Piece.at(local, *place, "stand-in" if wrapped else "archive"))
+            pieces.append(PlacedInput.at(local, *place, "stand-in" if wrapped else "archive"))
         elif source.path:
-            pieces.append(Piece.at(catalog.beside(component.file, source.path), *place))
+            pieces.append(PlacedInput.at(catalog.beside(component.file, source.path), *place))
         elif source.debian:
-            pieces += [Piece(one, *place) for one in pins.debian[source_set(stack, source.debian)]]
+            pieces += [
+                PlacedInput(one, *place) for one in pins.debian[source_set(stack, source.debian)]
+            ]
         elif not source.pypi:
             locked = pins.archive(component.name, source)
-            pieces.append(Piece(locked, *place, form="wrapped" if source.sdist else "archive"))
+            pieces.append(
+                PlacedInput(locked, *place, form="wrapped" if source.sdist else "archive")
+            )
         if source.lists:
             for one in pins.of(component.name, LISTED):
                 folder = f"{source.to}/{source.lists.to}/{posixpath.dirname(one.file)}"
-                pieces.append(Piece(one, to=folder, form="packed"))
+                pieces.append(PlacedInput(one, to=folder, form="packed"))
     return pieces
 
 
-def patches_of(catalog: Catalog, layer: Component) -> list[Piece]:
+def patches_of(catalog: Catalog, layer: StackComponent) -> list[PlacedInput]:
     """Numbered, so that they are applied in this order."""
     files: list[Path] = []
     for name in layer.recipe.build.patches:
@@ -95,10 +102,12 @@ def patches_of(catalog: Catalog, layer: Component) -> list[Piece]:
                 "The folder has no .patch or .diff file.", where=str(path), fix="Check the path."
             )
         files += found
-    return [Piece.at(file, to=f"{number:04}", form="packed") for number, file in enumerate(files)]
+    return [
+        PlacedInput.at(file, to=f"{number:04}", form="packed") for number, file in enumerate(files)
+    ]
 
 
-def _with_local_wheel(wheels: list[Piece], local: Path, recipe: str) -> list[Piece]:
+def _with_local_wheel(wheels: list[PlacedInput], local: Path, recipe: str) -> list[PlacedInput]:
     name = canonicalize_name(local.name.partition("-")[0])
     others = [piece for piece in wheels if piece.input.name != name]
     if local.suffix != ".whl" or len(others) == len(wheels):
@@ -107,29 +116,29 @@ def _with_local_wheel(wheels: list[Piece], local: Path, recipe: str) -> list[Pie
             where=str(local),
             fix=f"Give a wheel of one of: {', '.join(piece.input.name for piece in wheels)}.",
         )
-    return [*others, Piece.at(local)]
+    return [*others, PlacedInput.at(local)]
 
 
-def toolchain_pieces(
-    catalog: Catalog, stack: Stack, pins: Pins, layer: Component, builder: Arch
-) -> list[Piece]:
+def toolchain_inputs(
+    catalog: Catalog, stack: Stack, pins: Pins, layer: StackComponent, builder: Arch
+) -> list[PlacedInput]:
     toolchain = stack.toolchain_of(layer)
-    own = pieces_of(catalog, stack, pins, toolchain)
-    own += [Piece(one, PYTHON_FOLDER, "builder") for one in pins.of(toolchain.name, builder)]
+    own = placed_inputs(catalog, stack, pins, toolchain)
+    own += [PlacedInput(one, PYTHON_FOLDER, "builder") for one in pins.of(toolchain.name, builder)]
     # The toolchain's own cudart matches its nvcc, so the layer's copy of it stays out.
     has = {piece.input.name for piece in own if piece.to == "."}
     linked = [one for name in layer.recipe.build.link_against for one in pins.of(name)]
-    return own + [Piece(one) for one in linked if one.kind == "wheel" and one.name not in has]
+    return own + [PlacedInput(one) for one in linked if one.kind == "wheel" and one.name not in has]
 
 
-def tree_of(pieces: list[Piece], archives: Archives, store: Store) -> Tree:
+def tree_of(pieces: list[PlacedInput], archives: Archives, store: Store) -> FileTree:
     """All pieces in one tree, with plain modes and owners. A later piece wins."""
-    tree: Tree = {}
+    tree: FileTree = {}
     for piece in pieces:
         name = posixpath.basename(piece.input.file)
         path = piece.stored(store)
         if piece.form == "packed":
-            content: Tree = {name: File.at(path)}
+            content: FileTree = {name: File.at(path)}
         else:
             content = archives.read(path, COPY_NAME if piece.is_folder else name)
         if piece.executable and list(content) == [name] and isinstance(file := content[name], File):
@@ -147,7 +156,7 @@ def tree_of(pieces: list[Piece], archives: Archives, store: Store) -> Tree:
     return tree
 
 
-def plain(tree: Tree) -> Tree:
+def plain(tree: FileTree) -> FileTree:
     """Without folders' own entries, owners, or modes other than the executable bit."""
     return {
         path: replace(entry, mode=trees.plain_mode(entry.mode), owner=(0, 0))
@@ -158,9 +167,9 @@ def plain(tree: Tree) -> Tree:
     }
 
 
-def bootstrap_tree(packages: tuple[Input, ...], archives: Archives, store: Store) -> Tree:
+def bootstrap_tree(packages: tuple[Input, ...], archives: Archives, store: Store) -> FileTree:
     """Debian packages merely extracted: enough of a system for dpkg to install them properly."""
-    tree: Tree = {}
+    tree: FileTree = {}
     for package in packages:
         for path, entry in archives.read(store.blob(package.sha256), package.file).items():
             top = path.split("/")[0]
@@ -175,6 +184,6 @@ def bootstrap_tree(packages: tuple[Input, ...], archives: Archives, store: Store
     )
 
 
-def _is_own_alias(path: str, entry: trees.Entry) -> bool:
+def _is_own_alias(path: str, entry: trees.TreeEntry) -> bool:
     """Such as /bin/x -> /usr/bin/x, which would point at itself once /bin is /usr/bin."""
     return isinstance(entry, Link) and entry.target == f"/usr/{path}"

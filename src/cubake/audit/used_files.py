@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cubake.audit.known_libraries import CUDNN
-from cubake.audit.loader import Loaded, Loader, Process
+from cubake.audit.loader import LoadedObject, LoadedProcess, Loader
 from cubake.inventory.model import Inventory
 
 
@@ -27,7 +27,7 @@ def loaded_by_ours(inventory: Inventory, loader: Loader) -> set[str]:
     return paths | {entry.path for entry in parts if entry.folder in folders}
 
 
-def _opened(inventory: Inventory, loader: Loader) -> Iterator[Process]:
+def _opened(inventory: Inventory, loader: Loader) -> Iterator[LoadedProcess]:
     """What a recipe says that it opens at run time, with all that comes in with it."""
     for placed in inventory.manifests:
         manifest = placed.manifest
@@ -36,4 +36,4 @@ def _opened(inventory: Inventory, loader: Loader) -> Iterator[Process]:
             for name in manifest.opens:
                 found = loader.find(name, user)
                 if found.entry and found.library:
-                    yield loader.load(Loaded(found.entry, found.library, found.folder, user))
+                    yield loader.load(LoadedObject(found.entry, found.library, found.folder, user))

@@ -23,23 +23,23 @@ _PASTED = (
 """What copying from a web page leaves, and YAML's own errors do not name."""
 
 
-class Text(str):
+class YamlText(str):
     where = ""
 
 
-class Items(list["Tree"]):
+class YamlList(list["YamlNode"]):
     where = ""
 
 
-class Table(dict[str, "Tree"]):
+class YamlTable(dict[str, "YamlNode"]):
     where = ""
 
 
-Tree = Text | Items | Table
+YamlNode = YamlText | YamlList | YamlTable
 
 
-def at(where: str, value: str) -> Text:
-    text = Text(value)
+def at(where: str, value: str) -> YamlText:
+    text = YamlText(value)
     text.where = where
     return text
 
@@ -48,7 +48,7 @@ def where_is(value: object) -> str:
     return getattr(value, "where", "")
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path) -> YamlTable:
     """The mapping in a YAML file. A key with no value counts as left out."""
     text = _decode(path)
     _refuse_pasted_marks(text, path)
@@ -67,23 +67,23 @@ def read_table(path: Path) -> Table:
             where=str(path),
             fix="Save it as plain UTF-8 text.",
         ) from None
-    if not isinstance(tree, Table):
+    if not isinstance(tree, YamlTable):
         raise InputError(
             "The file holds no keys.", where=f"{path}:1", fix="Write `key: value` lines."
         )
     return tree
 
 
-def merge(base: Table, over: Table, *, append: bool) -> Table:
+def merge(base: YamlTable, over: YamlTable, *, append: bool) -> YamlTable:
     """`over` laid on `base`. Mappings are merged; lists are appended to or replaced."""
-    merged = Table(base)
+    merged = YamlTable(base)
     merged.where = base.where
     for key, value in over.items():
         old = merged.get(key)
-        if isinstance(old, Table) and isinstance(value, Table):
+        if isinstance(old, YamlTable) and isinstance(value, YamlTable):
             value = merge(old, value, append=append)
-        elif append and isinstance(old, Items) and isinstance(value, Items):
-            value = Items([*old, *value])
+        elif append and isinstance(old, YamlList) and isinstance(value, YamlList):
+            value = YamlList([*old, *value])
             value.where = old.where
         merged[key] = value
     return merged
@@ -119,9 +119,9 @@ class _Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.values = 0
-        self.anchors: dict[str, tuple[Tree | None, int]] = {}
+        self.anchors: dict[str, tuple[YamlNode | None, int]] = {}
 
-    def read(self, text: str) -> Tree | None:
+    def read(self, text: str) -> YamlNode | None:
         self.events = yaml.parse(text, Loader=_Loader)
         found = None
         for event in self.events:
@@ -135,10 +135,10 @@ class _Reader:
                 found = tree
         return found
 
-    def _value(self, event: yaml.NodeEvent, depth: int) -> Tree | None:
+    def _value(self, event: yaml.NodeEvent, depth: int) -> YamlNode | None:
         where = f"{self.path}:{event.start_mark.line + 1 if event.start_mark else 1}"
         before = self.values
-        tree: Tree | None
+        tree: YamlNode | None
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise InputError(
@@ -152,9 +152,9 @@ class _Reader:
         self._count(1, depth, where)
         if isinstance(event, yaml.ScalarEvent):
             empty = not event.style and event.value in ("", "~", "null")
-            tree = None if empty else Text(event.value)
+            tree = None if empty else YamlText(event.value)
         elif isinstance(event, yaml.SequenceStartEvent):
-            tree = Items(item for item in self._children(depth) if item is not None)
+            tree = YamlList(item for item in self._children(depth) if item is not None)
         else:
             tree = self._table(self._children(depth), where)
         if tree is not None:
@@ -163,17 +163,17 @@ class _Reader:
             self.anchors[event.anchor] = (tree, self.values - before)
         return tree
 
-    def _children(self, depth: int) -> list[Tree | None]:
+    def _children(self, depth: int) -> list[YamlNode | None]:
         children = []
         while isinstance(event := next(self.events), yaml.NodeEvent):
             children.append(self._value(event, depth + 1))
         return children
 
-    def _table(self, children: list[Tree | None], where: str) -> Table:
-        table = Table()
+    def _table(self, children: list[YamlNode | None], where: str) -> YamlTable:
+        table = YamlTable()
         seen: dict[str, str] = {}
         for key, value in zip(children[::2], children[1::2], strict=True):
-            if not isinstance(key, Text):
+            if not isinstance(key, YamlText):
                 raise InputError(
                     "A key must be plain text.",
                     where=where,
@@ -188,9 +188,9 @@ class _Reader:
             seen[key] = key.where
             if value is not None:
                 table[key] = value
-        if isinstance(shared := table.get("<<"), Table):
+        if isinstance(shared := table.get("<<"), YamlTable):
             del table["<<"]
-            return Table({**shared, **table})
+            return YamlTable({**shared, **table})
         return table
 
     def _count(self, values: int, depth: int, where: str) -> None:

@@ -1,0 +1,131 @@
+"""Keeps the import paths of cubake 0.1.0 working, although modules and names have changed since.
+
+Nothing in cubake uses these names. Only `cubake.api` is a public interface from now on.
+"""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+
+# Paths are relative to `cubake`. An old module's path gives the new module itself. An old name,
+# written MODULE:NAME, is under the path that its module had in 0.1.0.
+OLD_NAMES = {
+    "audit.coverage:Fit": "audit.coverage:GpuFit",
+    "audit.driver:Driver": "audit.driver:CudaDriver",
+    "audit.findings:Verdict": "audit.findings:AuditVerdict",
+    "audit.launcher": "audit.compat_overlays",
+    "audit.launcher:Overlay": "audit.compat_overlays:CompatOverlay",
+    "audit.loader:Found": "audit.loader:FoundLibrary",
+    "audit.loader:Loaded": "audit.loader:LoadedObject",
+    "audit.loader:Need": "audit.loader:NeededLibrary",
+    "audit.loader:Process": "audit.loader:LoadedProcess",
+    "audit.reach": "audit.used_files",
+    "audit.rules.cuda_mix:Files": "audit.rules.cuda_mix:BinaryFiles",
+    "audit.subject": "audit.analysis",
+    "audit.subject:Role": "audit.analysis:TargetRole",
+    "audit.subject:Subject": "audit.analysis:AuditSubject",
+    "build.built": "build.record",
+    "build.foreign": "build.foreign_base",
+    "build.materials": "build.inputs",
+    "build.materials:Piece": "build.inputs:PlacedInput",
+    "build.materials:local_input": "sources.local:local_input",
+    "build.materials:pieces_of": "build.inputs:placed_inputs",
+    "build.materials:toolchain_pieces": "build.inputs:toolchain_inputs",
+    "build.stages:Command": "build.stages:StageCommand",
+    "build.steps:Context": "build.steps:BuildContext",
+    "build.steps:LAYER_REVISION": "build.keys:LAYER_REVISION",
+    "checks.runner:Elsewhere": "checks.runner:OtherOsRunner",
+    "checks.runner:Runner": "checks.runner:CheckRunner",
+    "cli.arguments:Image": "cli.arguments:ImageArgument",
+    "cli.commands.build:Cache": "cli.commands.build:CacheOption",
+    "cli.commands.new:Name": "cli.commands.new:NameArgument",
+    "compliance.bill:Component": "compliance.bill:SbomComponent",
+    "compliance.bill:File": "compliance.bill:ComponentFile",
+    "compliance.bill:Kind": "compliance.bill:ComponentKind",
+    "compliance.diff:Facts": "compliance.diff:ComponentFacts",
+    "compliance.diff:Summary": "compliance.diff:SbomSummary",
+    "compliance.notice:Text": "compliance.notice:LicenseText",
+    "compliance.rules:Case": "compliance.rules:ReviewSubject",
+    "compliance.verdict:Verdict": "compliance.verdict:LicenseVerdict",
+    "inventory.dpkg:DebianPackage": "inventory.dpkg:InstalledDebianPackage",
+    "inventory.model:LayerManifest": "inventory.model:InstalledManifest",
+    "inventory.records:Entry": "inventory.records:FileRecord",
+    "inventory.records:Layer": "inventory.records:ScannedLayer",
+    "inventory.tree:Tree": "inventory.tree:MergedTree",
+    "pipeline.cache": "build.cache",
+    "pipeline.check:built_as_written": "build.identity:built_as_written",
+    "pipeline.dossier": "compliance.documents",
+    "pipeline.dossier:Dossier": "compliance.documents:ComplianceDocuments",
+    "pipeline.new": "spec.starters",
+    "pipeline.outgoing": "publish.candidate",
+    "pipeline.outgoing:Outgoing": "publish.candidate:ReleaseCandidate",
+    "pipeline.policy": "compliance.policy_files",
+    "process:Result": "process:ProcessResult",
+    "release.folder:Content": "release.folder:ReleaseContent",
+    "sources.pypi:Index": "sources.pypi:PackageIndex",
+    "sources.resolve:answers": "sources.resolve:satisfies",
+    "sources.tree:Entry": "sources.tree:TreeEntry",
+    "sources.tree:Tree": "sources.tree:FileTree",
+    "sources.wanted": "sources.requirements",
+    "sources.wanted:Group": "sources.requirements:RequirementGroup",
+    "spec.catalog:Kind": "spec.catalog:CatalogKind",
+    "spec.located": "spec.yaml_reader",
+    "spec.located:Items": "spec.yaml_reader:YamlList",
+    "spec.located:Table": "spec.yaml_reader:YamlTable",
+    "spec.located:Text": "spec.yaml_reader:YamlText",
+    "spec.located:Tree": "spec.yaml_reader:YamlNode",
+    "spec.manifest:Manifest": "spec.manifest:RecipeManifest",
+    "spec.stack:Component": "spec.stack:StackComponent",
+    "words": "text",
+    "words:Version": "text:VersionTuple",
+}
+
+
+def _split(path: str) -> tuple[str, str]:
+    module, _, name = path.partition(":")
+    return f"cubake.{module}", name
+
+
+_MODULES = {_split(old)[0]: _split(new)[0] for old, new in OLD_NAMES.items() if ":" not in old}
+_NAMES: dict[str, dict[str, tuple[str, str]]] = {}
+for _old, _new in OLD_NAMES.items():
+    _module, _name = _split(_old)
+    if _name:
+        _NAMES.setdefault(_MODULES.get(_module, _module), {})[_name] = _split(_new)
+
+
+class _LoaderWithOldNames(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        old_names = _NAMES[module.__name__]
+
+        def look_up(name: str) -> object:
+            if name == "__all__":  # For `from MODULE import *`.
+                return [*(known for known in vars(module) if known[0] != "_"), *old_names]
+            if name not in old_names:
+                raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+            new_module, new_name = old_names[name]
+            return getattr(importlib.import_module(new_module), new_name)
+
+        vars(module)["__getattr__"] = look_up
+
+
+class _AliasLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        # Python hands the importer whatever is in sys.modules once the module has run.
+        sys.modules[module.__name__] = importlib.import_module(_MODULES[module.__name__])
+
+
+class OldNameFinder(MetaPathFinder):
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name in _MODULES:
+            return ModuleSpec(name, _AliasLoader(name, __file__))
+        if name in _NAMES and (spec := PathFinder.find_spec(name, path)) and spec.origin:
+            spec.loader = _LoaderWithOldNames(name, spec.origin)
+            return spec
+        return None

@@ -14,10 +14,12 @@ import pytest
 import zstandard
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from support import packing
 from support.layers import files_in, last_step, made
 from support.project import tar_of, wheel_of, zip_of
 
 from cubake.errors import InputError
+from cubake.sources import oci
 
 FILES = {name: random.Random(name).randbytes(512) for name in ("a", "b", "c")}
 TAR = tar_of(FILES)
@@ -242,3 +244,15 @@ def test_a_tar_may_start_with_a_name_that_looks_like_a_compression(ship):
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
         archive.addfile(tarfile.TarInfo("BZh9.txt"))
     assert ship("x.tar", buffer.getvalue()) == {"BZh9.txt": b""}
+
+
+def test_a_base_from_a_saved_image_is_read_whole_or_refused(tmp_path, store):
+    def take_in(archive):
+        (tmp_path / "base").write_bytes(archive)
+        return oci.from_archive(tmp_path / "base", packing.sha256(archive), "linux/arm64", store)
+
+    files = packing.saved_image(FILES)
+    layer_name, layer = next(iter(files.items()))
+    assert take_in(zstd(packing.tar(files))).layers == (packing.sha256(layer),)
+    with pytest.raises(InputError, match="not the archive of one image"):
+        take_in(packing.tar({**files, layer_name: gzip.compress(layer)[:-30]}))

@@ -109,6 +109,9 @@ class Stored:
         self._window = window
         self.head = window.read(0, HEAD)
 
+    def chunks(self) -> Iterator[bytes]:
+        return self._window.chunks()
+
     def window(self) -> Window:
         return self._window
 

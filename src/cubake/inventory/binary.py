@@ -1,8 +1,8 @@
 """Knows a binary by its first bytes, and reads its facts."""
 
 import re
-from collections.abc import Iterator
 
+from cubake.archives import ar
 from cubake.archives.content import DamageError, Window
 from cubake.inventory import elf as elf_format
 from cubake.inventory import fatbin, loose_gpu_code, pe
@@ -11,9 +11,6 @@ from cubake.inventory.elf import Elf
 from cubake.inventory.fatbin import GpuCode
 from cubake.inventory.records import Binary, BinaryKind, CudaMarks
 
-_ARCHIVE_MAGIC = b"!<arch>\n"
-_ARCHIVE_HEADER = re.compile(rb"(?s:.{48})(\d+) *`\n")
-_ARCHIVE_HEADER_SIZE = 60
 _HOST_CPUS = {
     "EM_X86_64": "x86_64",
     "EM_AARCH64": "aarch64",
@@ -31,9 +28,9 @@ _BUILD_ID_OFFSET = 16
 
 
 def is_binary(head: bytes) -> bool:
-    if head.startswith(_ARCHIVE_MAGIC):
+    if head.startswith(ar.MAGIC):
         # A Debian package is the same kind of archive.
-        return not head.startswith(b"debian-binary", len(_ARCHIVE_MAGIC))
+        return not head.startswith(b"debian-binary", len(ar.MAGIC))
     has_magic = head.startswith((elf_format.MAGIC, fatbin.MAGIC))
     return has_magic or pe.is_pe(head) or loose_gpu_code.is_ptx(head)
 
@@ -42,7 +39,7 @@ def read_binary(window: Window, head: bytes) -> Binary:
     try:
         if head.startswith(elf_format.MAGIC):
             return _read_elf(Elf(window))
-        if head.startswith(_ARCHIVE_MAGIC):
+        if head.startswith(ar.MAGIC):
             return _read_static_archive(window)
         if head.startswith(fatbin.MAGIC):
             return loose_gpu_code.read_fatbin(window)
@@ -137,7 +134,7 @@ def _json_in(note: bytes) -> str:
 
 def _read_static_archive(window: Window) -> Binary:
     code, machine = GpuCode(), ""
-    for member in _archive_members(window):
+    for _, member in ar.ar_members(window, "a member of the static archive"):
         if member.read(0, 4) == elf_format.MAGIC:
             elf = Elf(member)
             machine = machine or _HOST_CPUS.get(elf.header.e_machine, "")
@@ -146,14 +143,3 @@ def _read_static_archive(window: Window) -> Binary:
                 _add_gpu_code(elf, code)
     marks = CudaMarks(built_with=code.built_with)
     return Binary("archive", machine, fat_binaries=code.groups, cuda=marks)
-
-
-def _archive_members(window: Window) -> Iterator[Window]:
-    at, what = len(_ARCHIVE_MAGIC), "a member of the static archive"
-    while at < window.size:
-        header = _ARCHIVE_HEADER.fullmatch(window.exactly(at, _ARCHIVE_HEADER_SIZE, what))
-        if not header:
-            raise DamageError(f"{what} has a corrupt header")
-        size = int(header[1])
-        yield window.part(at + _ARCHIVE_HEADER_SIZE, size, what)
-        at += _ARCHIVE_HEADER_SIZE + size + size % 2

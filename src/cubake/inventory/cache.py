@@ -1,4 +1,4 @@
-"""Layers that were read before, by the sha256 of their file."""
+"""Caches the record of each layer or archive that was read, under the sha256 of its file."""
 
 import functools
 from pathlib import Path
@@ -11,7 +11,7 @@ from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import scan
 from cubake.store import Store, fingerprint, write_whole
 
-FORMAT = 2
+FORMAT = 3
 """Raise it when a record changes, or when the same bytes would give another record."""
 
 
@@ -30,7 +30,7 @@ def remember(store: Store, sha256: str, layer: ScannedLayer) -> ScannedLayer:
 
 
 def stored_layer(store: Store, sha256: str) -> ScannedLayer:
-    """The record of a plain tar in the store, whose name is its digest."""
+    """Return the record of a plain tar in the store, and read the tar if there is none yet."""
     if known := recall(store, sha256):
         return known
     with store.blob(sha256).open("rb") as file:
@@ -44,10 +44,10 @@ def stored_layer(store: Store, sha256: str) -> ScannedLayer:
 def tar_layer(
     store: Store, content: Content, where: str, *, in_image: bool
 ) -> tuple[str, ScannedLayer]:
-    """The sha256 of a tar's file, plain or compressed, and its record.
+    """Return the sha256 of a plain or compressed tar's file, and the tar's record.
 
-    Hashing first would read a new tar twice, and one larger than memory twice from the disk.
-    So we hash first only if a tar of this size and start has been here before.
+    Looking in the cache needs the hash, and hashing first would read a new tar twice. So a plain
+    tar is hashed first only if one with the same size and first bytes was read before.
     """
     window = content.window()
     seen = _footprint(store, window)

@@ -1,10 +1,10 @@
-"""Turns members into a layer's record."""
+"""Reads the members of an archive or folder, and records what each of them is."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from cubake.archives.content import DamageError
+from cubake.archives.content import DamageError, UnsupportedError
 from cubake.archives.members import Member
 from cubake.errors import InputError
 from cubake.inventory import limits, texts
@@ -25,7 +25,7 @@ def scan(members: Iterator[Member], where: str, *, hashes: bool = True) -> tuple
             text_size += len(entry.text or "")
             limits.enforce(text_size, limits.ALL_TEXT_BYTES, "The size of all metadata", where)
             if entry.path:
-                # A name that comes again replaces the first, as it does on unpacking.
+                # A later member replaces an earlier one of the same name, as in unpacking.
                 entries.pop(entry.path, None)
                 entries[entry.path] = entry
     return tuple(entries.values())
@@ -35,6 +35,12 @@ def scan(members: Iterator[Member], where: str, *, hashes: bool = True) -> tuple
 def damage_as_error(where: str) -> Iterator[None]:
     try:
         yield
+    except UnsupportedError as error:
+        raise InputError(
+            f"It cannot be read: {printable(str(error))}.",
+            where=printable(where),
+            fix="Unpack it with another tool, and name the folder.",
+        ) from None
     except DamageError as error:
         raise InputError(
             f"It is damaged: {printable(str(error))}.",

@@ -4,14 +4,15 @@ import io
 import json
 import posixpath
 import shutil
-import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 from cubake import engine
 from cubake.archives.compression import decompressed
+from cubake.archives.content import DamageError, Readable, Window
+from cubake.archives.tar import Tar
 from cubake.errors import InputError, MachineError
 from cubake.sources.local import changed_while_read
 from cubake.sources.mirrors import Mirrors
@@ -73,8 +74,8 @@ def from_archive(path: Path, sha256: str, platform: str, store: Store) -> BaseIm
     def read(scratch: Path) -> BaseImage:
         try:
             with path.open("rb") as file:
-                base = _take_in(file, scratch, platform, store)
-        except (tarfile.TarError, KeyError, ValueError, IsADirectoryError):
+                base = _take_in(Window.of_file(file), scratch, platform, store)
+        except (DamageError, KeyError, ValueError, IsADirectoryError):
             raise InputError(
                 "This is not the archive of one image.",
                 where=str(path),
@@ -100,19 +101,17 @@ def _kept(store: Store, key: str, obtain: Callable[[Path], BaseImage]) -> BaseIm
     return _kept(store, key, obtain)
 
 
-def _take_in(saved: IO[bytes], scratch: Path, platform: str, store: Store) -> BaseImage:
+def _take_in(saved: Window | Readable, scratch: Path, platform: str, store: Store) -> BaseImage:
     """The index may come last, so every member is first put aside."""
     members: dict[str, Path] = {}
     links: dict[str, str] = {}
-    with tarfile.open(fileobj=saved, mode="r|*", bufsize=1 << 20) as archive:
-        for info in archive:
-            name = posixpath.normpath(info.name)
-            if info.issym():
-                links[name] = posixpath.normpath(f"{name}/../{info.linkname}")
-            elif info.isfile() and (content := archive.extractfile(info)):
-                members[name] = scratch / f"member-{len(members)}"
-                with members[name].open("wb") as copy:
-                    shutil.copyfileobj(content, copy, 1 << 20)
+    for member in Tar(saved, scratch).members():
+        if member.kind == "link":
+            links[member.path] = posixpath.normpath(f"{member.path}/../{member.link}")
+        elif member.content:
+            members[member.path] = scratch / f"member-{len(members)}"
+            with members[member.path].open("wb") as copy:
+                copy.writelines(member.content.chunks())
     [index] = json.loads(members["manifest.json"].read_bytes())
     config = members[index["Config"]].read_text(encoding="utf-8")
     facts = json.loads(config)
@@ -148,6 +147,12 @@ def _registry(reference: str) -> Iterator["DockerClient"]:
             yield client
         except APIError as error:
             raise _unreachable(reference, str(error.explanation)) from None
+        except DamageError as error:
+            raise MachineError(
+                f"The Docker engine handed over a damaged archive of this image: {error}.",
+                where=reference,
+                fix="Check the engine's free space, and run the command again.",
+            ) from None
 
 
 def _unreachable(reference: str, cause: str) -> MachineError:

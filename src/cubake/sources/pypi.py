@@ -1,7 +1,6 @@
 """Python packages, resolved and located by uv."""
 
 import os
-import re
 import sys
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from packaging.utils import parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from uv import find_uv_bin
 
 from cubake import process
@@ -19,6 +18,7 @@ from cubake.errors import InputError, MachineError
 from cubake.sources.mirrors import Mirrors
 from cubake.spec.manifest import Input
 from cubake.spec.model import Arch
+from cubake.text import as_version
 
 
 @dataclass(frozen=True)
@@ -154,14 +154,29 @@ def _specificity(wheel: Mapping[str, Any]) -> tuple[object, ...]:
     """Orders a package's fitting wheels as an installer would: the most specific wins."""
     name = _file_name(wheel)
     _, _, build, tags = parse_wheel_filename(name)
-    python = max(int(minor) for minor in ["0", *re.findall(r"-cp3(\d+)", name)])
-    glibc = max(int(minor) for minor in ["0", *re.findall(r"manylinux_2_(\d+)", name)])
+    python = _highest("cp3", (tag.interpreter for tag in tags))
+    glibc = _highest("manylinux_2_", (tag.platform for tag in tags))
     exact_abi = any(tag.abi.startswith("cp") for tag in tags)
     return any(tag.platform != "any" for tag in tags), exact_abi, python, glibc, build, name
 
 
 def _platform_of(wheel: str) -> Platform:
     """A platform that the wheel fits, so that uv lists it."""
-    minor = re.search(r"-cp3(\d+)-cp3", wheel)
-    arch: Arch = "aarch64" if re.search("aarch64|-win_arm64", wheel) else "x86_64"
-    return Platform(arch, f"3.{minor[1] if minor else 14}", None if "-win_" in wheel else "2.40")
+    try:
+        *_, tags = parse_wheel_filename(wheel)
+    except InvalidWheelFilename:
+        raise InputError(
+            f"The lock names {wheel}, which is not a wheel's file name.",
+            fix="Run `cubake lock --update`, or restore the lock.",
+        ) from None
+    platforms = [tag.platform for tag in tags]
+    minor = _highest("cp3", (tag.abi for tag in tags)) or 14
+    is_arm = any(platform.endswith(("aarch64", "arm64")) for platform in platforms)
+    is_windows = any(platform.startswith("win_") for platform in platforms)
+    return Platform("aarch64" if is_arm else "x86_64", f"3.{minor}", None if is_windows else "2.40")
+
+
+def _highest(prefix: str, tag_parts: Iterable[str]) -> int:
+    """Return the highest number that follows `prefix` in any of the parts, or 0."""
+    versions = (as_version(part[len(prefix) :]) for part in tag_parts if part.startswith(prefix))
+    return max((version[0] for version in versions if version), default=0)

@@ -1,4 +1,8 @@
-"""Arranges a wheel's files as an installer would, as a tree."""
+"""Arranges a wheel's files in a tree as an installer would arrange them on disk.
+
+The `installer` library is not used, because it rewrites each RECORD, which must stay as its
+publisher wrote it, and unpacks to disk even the files that a recipe drops.
+"""
 
 import configparser
 import posixpath
@@ -18,7 +22,7 @@ _WHEEL_DATA = {"purelib": PYTHON_FOLDER, "platlib": PYTHON_FOLDER, "scripts": "b
 
 
 def install_wheel(wheel: FileTree) -> FileTree:
-    """A wheel's files where an installer would put them, relative to the prefix."""
+    """Move a wheel's files to their places under the prefix, and add its console scripts."""
     tree: FileTree = {}
     for path, entry in wheel.items():
         top, _, rest = path.partition("/")

@@ -19,7 +19,7 @@ from measuring import cubake, measure, print_table
 
 from cubake.compliance.documents import ComplianceDocuments
 from cubake.compliance.sbom_check import reference_problems, schema_problems
-from cubake.pipeline.targets import inventory_of, names_built_image
+from cubake.inventory.targets import inventory_of, names_built_image
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 

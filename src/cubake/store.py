@@ -11,7 +11,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -58,32 +58,51 @@ class Store:
 
     @classmethod
     def default(cls) -> "Store":
-        cache = os.environ.get("CUBAKE_CACHE") or platformdirs.user_cache_dir("cubake")
-        return cls(Path(cache).absolute() / f"v{STORE_FORMAT}")
+        return cls.at(Path(os.environ.get("CUBAKE_CACHE") or platformdirs.user_cache_dir("cubake")))
+
+    @classmethod
+    def at(cls, cache: Path) -> "Store":
+        return cls(cache.absolute() / f"v{STORE_FORMAT}")
 
     def in_use(self, *, alone: bool = False) -> "Store":
-        """Marks it as used until this process ends. Many may use it, or one `alone`."""
-        if sys.platform != "win32":
+        """Marks the store as used until this process ends. Many may use it, or one `alone`."""
+        if self.root not in _held:
+            while _held:
+                _held.popitem()[1].close()
+            if marker := self._open_marker():
+                _held[self.root] = marker
+        self._lock_marker(_held.get(self.root), alone=alone)
+        return self
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Marks the store as used for the length of the block, so that nobody prunes it."""
+        # A second lock would wait for the first, if this process holds the store alone.
+        marker = None if self.root in _held else self._open_marker()
+        with marker or nullcontext():
+            self._lock_marker(marker, alone=False)
+            yield
+
+    def _open_marker(self) -> IO[str] | None:
+        # A store that cannot be written to cannot be pruned either.
+        with suppress(OSError):
+            return (self.folder("locks") / "users").open("a+")
+        return None
+
+    def _lock_marker(self, marker: IO[str] | None, *, alone: bool) -> None:
+        if marker and sys.platform != "win32":
             import fcntl
 
-            if self.root not in _held:
-                while _held:
-                    _held.popitem()[1].close()
-                # A store that cannot be written to cannot be pruned either.
-                with suppress(OSError):
-                    _held[self.root] = (self.folder("locks") / "users").open("a+")
-            if marker := _held.get(self.root):
-                try:
-                    fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
-                except BlockingIOError:
-                    raise MachineError(
-                        "Another cubake run is using the cache.",
-                        where=str(self.root),
-                        fix="Run the command again when it has ended.",
-                    ) from None
-                except OSError:
-                    pass  # Some network file systems have no such locks.
-        return self
+            try:
+                fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+            except BlockingIOError:
+                raise MachineError(
+                    "Another cubake run is using the cache.",
+                    where=str(self.root),
+                    fix="Run the command again when it has ended.",
+                ) from None
+            except OSError:
+                pass  # Some network file systems have no such locks.
 
     def folder(self, *names: str) -> Path:
         path = self.root.joinpath(*names)

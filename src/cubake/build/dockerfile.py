@@ -1,20 +1,42 @@
 """Prints stages through the Jinja templates, with users' text escaped so that it stays text."""
 
+import difflib
 import json
 import re
 from collections.abc import Sequence
 
 from cubake.build.stages import CompileStage, SystemStage, base_stage, compile_stage
+from cubake.errors import FailedError
 from cubake.sources.tree import EPOCH
 from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack
 from cubake.spec.templates import Templates
+from cubake.store import write_whole
+from cubake.terminal import err
 
 _WIDTH = 92
 
 
 def dockerfile_path(image: str) -> str:
     return f"images/{image}/Dockerfile"
+
+
+def write_dockerfile(catalog: Catalog, stack: Stack, *, check: bool = False) -> None:
+    """Brings the project's Dockerfile up to date. With `check`, a stale one is an error instead."""
+    relative = dockerfile_path(stack.image.name)
+    text, path = Renderer(catalog).dockerfile(stack), catalog.find(relative)
+    old = path.read_text(encoding="utf-8") if path else ""
+    if old == text:
+        return
+    if check:
+        changes = difflib.unified_diff(old.splitlines(), text.splitlines(), n=1, lineterm="")
+        raise FailedError(
+            "The Dockerfile is stale:\n" + "\n".join(list(changes)[2:30]),
+            where=relative,
+            fix=f"Run `cubake render {stack.image.name}`, and commit it.",
+        )
+    write_whole(catalog.project / relative, text)
+    err.print(f"Wrote {relative}")
 
 
 class Renderer:

@@ -88,14 +88,6 @@ def find_build(catalog: Catalog, name: str, store: Store) -> ProjectBuild:
     return ProjectBuild(built, stack, tuple(changes))
 
 
-def built_as_written(stack: Stack, store: Store) -> BuiltImage:
-    """The last build of that name in any folder. `find_build` compares more, and is preferred."""
-    built = BuiltImage.load(store, stack.image.name)
-    return (
-        ProjectBuild(built, stack, tuple(_changes_in_outline(stack, built))).require_current().built
-    )
-
-
 def locked_steps(catalog: Catalog, stack: Stack, store: Store) -> list[Step]:
     """The steps that the locks give as they are. Nothing is resolved, downloaded or copied."""
     fetcher = Fetcher(store, Mirrors(), offline=True)
@@ -181,7 +173,7 @@ def _changes_in_layers(
     catalog: Catalog, stack: Stack, built: BuiltImage, store: Store
 ) -> list[str]:
     """For a record with no spec: what the record and the layers' own manifests can show."""
-    if changes := _changes_in_outline(stack, built):
+    if changes := changes_in_outline(stack, built):
         return changes
     blobs = {
         layer.recipe: layer.sha256 for layer in built.layers if layer.role in ("base", "layer")
@@ -201,7 +193,7 @@ def _changes_in_layers(
     return changes
 
 
-def _changes_in_outline(stack: Stack, built: BuiltImage) -> list[str]:
+def changes_in_outline(stack: Stack, built: BuiltImage) -> list[str]:
     image = stack.image
     recipes = [part.name for part in (stack.base, *stack.layers) if not part.recipe.ships_nothing]
     made = list(dict.fromkeys(layer.recipe for layer in built.layers))

@@ -1,6 +1,5 @@
 """The `cubake` command. This is the one place that turns a failure into text and an exit code."""
 
-import errno
 import gc
 import importlib
 import io
@@ -12,12 +11,11 @@ from typing import Annotated
 import typer
 
 from cubake.cli import commands
-from cubake.errors import MAKE_ROOM, CubakeError, MachineError
+from cubake.errors import CubakeError
+from cubake.failures import as_cubake_error
 
 _INTERRUPTED = 130
 """What Typer makes of Ctrl-C."""
-# Only Docker's SDK lets these through: our own downloads and the hubs' errors are caught.
-_ENGINE_CLIENTS = ("docker", "requests", "urllib3")
 
 
 def make_app() -> typer.Typer:
@@ -51,33 +49,12 @@ def main(arguments: list[str] | None = None) -> None:
     except Exception as error:
         if "--debug" in arguments:
             raise
-        failure = _as_failure(error)
+        failure = as_cubake_error(error) or CubakeError(
+            f"cubake did not expect this: {type(error).__name__}: {error}",
+            fix="Run the command again with --debug, and report the traceback.",
+        )
         print(f"error: {failure}", file=sys.stderr)
         sys.exit(failure.exit_code)
-
-
-def _as_failure(error: Exception) -> CubakeError:
-    if isinstance(error, CubakeError):
-        return error
-    if type(error).__module__.partition(".")[0] in _ENGINE_CLIENTS:
-        return MachineError(
-            f"The Docker engine stopped answering, or refused: {error}",
-            fix="`cubake doctor` checks it, and `cubake setup` starts it. Then run this again.",
-        )
-    if isinstance(error, OSError):
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        return MachineError(
-            f"{error.strerror or error}.",
-            # A copy or a move names two files, and the disk that is full is the second's.
-            where=str((full and error.filename2) or error.filename or ""),
-            fix=MAKE_ROOM
-            if full
-            else "Mend that and run the command again; `cubake doctor` checks the machine.",
-        )
-    return CubakeError(
-        f"cubake did not expect this: {type(error).__name__}: {error}",
-        fix="Run the command again with --debug, and report the traceback.",
-    )
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,7 +1,9 @@
-"""`cubake check`: every recipe's checks, on the last build of an image."""
+"""Runs every recipe's checks on the project's last build of an image."""
 
 import textwrap
 from contextlib import closing
+
+from rich.text import Text
 
 from cubake import engine
 from cubake.build.identity import find_build
@@ -50,9 +52,8 @@ def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
 
 
 def _print(result: CheckResult) -> None:
-    out.print(f"  {result.status:8}", style=_STYLES[result.status], end="")
     if result.status == "failed":
-        out.print(f"{result.recipe}/{result.name}\n{textwrap.indent(result.detail, ' ' * 12)}")
+        ending = f"\n{textwrap.indent(result.detail, ' ' * 12)}"
     else:
-        reason = f": {result.detail}" if result.status == "not run" else f" ({result.seconds} s)"
-        out.print(f"{result.recipe}/{result.name}{reason}")
+        ending = f": {result.detail}" if result.status == "not run" else f" ({result.seconds} s)"
+    out.print(Text.assemble((f"  {result.status:8}", _STYLES[result.status]), result.label, ending))

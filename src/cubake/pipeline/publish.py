@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cubake.compliance.text import verdict_text
 from cubake.errors import CubakeError, FailedError, InputError
+from cubake.inventory.release_manifest import manifest_of
 from cubake.pipeline.release import verify
 from cubake.publish.candidate import ReleaseCandidate
 from cubake.publish.card import card_text
@@ -12,7 +13,6 @@ from cubake.publish.connect import connect
 from cubake.publish.index import Entry, Index
 from cubake.publish.remote import Parcel, checked
 from cubake.publish.trouble import persistently
-from cubake.release.folder import manifest_of
 from cubake.release.latest import latest_release, warn_if_outdated
 from cubake.spec.catalog import Catalog
 from cubake.store import Store

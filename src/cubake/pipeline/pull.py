@@ -5,12 +5,11 @@ import shlex
 from contextlib import closing
 from pathlib import Path
 
-from cubake import engine
+from cubake import engine, progress
 from cubake.build.image import ensure_loaded
 from cubake.build.record import BuildOrigin, BuiltImage, BuiltLayer
 from cubake.errors import FailedError, InputError, MachineError
 from cubake.onboard.manifest import SCRIPT, Manifest
-from cubake.pipeline import progress
 from cubake.publish import arrival, choice
 from cubake.publish.candidate import examples_of, foreign_base
 from cubake.publish.card import run_lines

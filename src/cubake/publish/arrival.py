@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cubake.errors import FailedError, InputError
+from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.basics import copy_hashing
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, Manifest
 from cubake.publish.index import Entry
@@ -35,7 +36,7 @@ def trusted_manifest(remote: Remote, entry: Entry, key: str | None) -> Manifest:
         except FailedError as error:
             error.where = f"{remote.name}, {entry.title}"
             raise
-        manifest = folders.manifest_of(scratch)
+        manifest = manifest_of(scratch)
     hashes = {name: file.sha256 for name, file in entry.files.items() if name not in _OWN}
     try:
         facts = [manifest["image"], manifest["version"], manifest["board"]["name"]]
@@ -79,7 +80,7 @@ def lay_out(remote: Remote, entry: Entry, folder: Path) -> None:
                 where=remote.name,
                 fix="Do not use this release, and tell its publisher.",
             )
-        folders.restore_modes(draft, folders.manifest_of(draft))
+        folders.restore_modes(draft, manifest_of(draft))
         draft.replace(folder)
 
 

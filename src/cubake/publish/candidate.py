@@ -15,9 +15,9 @@ from cubake.inventory.archives import read_archive
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_path
 from cubake.inventory.release import packed_outputs, read_release
+from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS
 from cubake.publish.index import Checked, Entry, Example, Fit, Listed
-from cubake.release.folder import manifest_of
 from cubake.sources.lockfile import ImageLock, read_lock
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog

@@ -9,11 +9,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cubake.errors import MachineError
+from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.manifest import Layer
 from cubake.publish.index import INDEX, Entry, Index, Listed
 from cubake.publish.remote import Delivery, Parcel, Remote
 from cubake.publish.skopeo import Artifact, Blob, Skopeo
-from cubake.release.folder import compressed, manifest_of
+from cubake.release.folder import compressed
 from cubake.release.layers import DOCKER_CONFIG
 from cubake.store import Store
 from cubake.terminal import err, warn

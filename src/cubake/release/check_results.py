@@ -13,6 +13,11 @@ from cubake.text import listed
 CHECKS_FILE = "checks.json"
 
 
+def has_current_results(built: BuiltImage, checks: Mapping[str, str], store: Store) -> bool:
+    found = CheckResults.load(store, built.digest)
+    return bool(found and found.checks == checks and not found.count("failed"))
+
+
 def checks_json(built: BuiltImage, checks: Mapping[str, str], store: Store) -> bytes:
     """`checks` are the hashes of the checks that the project defines now."""
     found, run_them = CheckResults.load(store, built.digest), f"Run `cubake check {built.name}`."
@@ -25,7 +30,7 @@ def checks_json(built: BuiltImage, checks: Mapping[str, str], store: Store) -> b
             f"These checks have changed since they were run: {listed(changed)}.", fix=run_them
         )
     if failed := [result.label for result in found.results if result.status == "failed"]:
-        raise FailedError(f"The check {failed[0]} failed.", fix=f"Mend it. {run_them}")
+        raise FailedError(f"The check {failed[0]} failed.", fix=f"Fix it. {run_them}")
     if found.checks is None:
         absent = sorted(set(checks) - {result.label for result in found.results})
         lacking = f", and have no result of {listed(absent)}" if absent else ""

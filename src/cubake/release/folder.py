@@ -17,13 +17,14 @@ from cubake.onboard.manifest import (
     SUMS,
     Manifest,
     problems_in,
-    read_manifest,
     sums_text,
 )
 from cubake.release.signing import check_signature as check_signature
 from cubake.release.signing import sign
 from cubake.release.signing import signature_state as signature_state
 from cubake.store import Store, fingerprint, sha256_of
+from cubake.terminal import out
+from cubake.text import printable
 
 ReleaseContent = Mapping[str, bytes | Path]
 
@@ -110,11 +111,15 @@ def problems(folder: Path) -> list[str]:
         raise InputError(str(refusal)) from None
 
 
-def manifest_of(folder: Path) -> Manifest:
-    try:
-        return read_manifest(folder)
-    except Refusal as refusal:
-        raise InputError(str(refusal)) from None
+def require_intact(folder: Path) -> None:
+    """Prints each missing, changed or extra file, and fails if there is one."""
+    if not (folder / SUMS).exists() and not (folder / MANIFEST).exists():
+        raise InputError(
+            "This is no release's folder.", where=str(folder), fix=f"Name the one that has {SUMS}."
+        )
+    if found := problems(folder):
+        out.print(*map(printable, found), sep="\n")
+        raise FailedError("The release is not intact.", where=str(folder), fix="Copy it again.")
 
 
 def _sha256(source: bytes | Path) -> str:

@@ -7,11 +7,12 @@ from cubake.build.record import BuiltImage
 from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResults
 from cubake.errors import CubakeError, InputError
+from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.manifest import MANIFEST
 from cubake.release import for_board
 from cubake.release.check_results import CHECKS_FILE
 from cubake.release.extra_files import EXTRA_FOLDER, extra_files
-from cubake.release.folder import executables, manifest_of
+from cubake.release.folder import executables
 from cubake.spec.catalog import Catalog
 from cubake.store import Store, sha256_of
 from cubake.terminal import warn

@@ -12,6 +12,7 @@ from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, RecipeManifest
 from cubake.store import Store, fingerprint
+from cubake.terminal import for_threads
 
 DOCKER_INDEX, DOCKER_CONFIG = "manifest.json", "config.json"
 
@@ -45,7 +46,7 @@ def layer_files(
     for one in built.layers:
         blobs |= {f"sources/{one.recipe}/{name}.gz": blob for name, blob in one.made_from.items()}
     with ThreadPoolExecutor() as pool:
-        packed = pool.map(lambda blob: compressed(store, blob), blobs.values())
+        packed = pool.map(for_threads(lambda blob: compressed(store, blob)), blobs.values())
         files: dict[str, bytes | Path] = dict(zip(blobs, packed, strict=True))
     if image:
         # Docker needs no file for a layer that it has, which is how a foreign base is supplied.

@@ -18,6 +18,17 @@ COPY_NAME = "copy.tar"
 """The name under which an archive reader is given the copy of a folder."""
 
 
+def parse_replacement(argument: str) -> tuple[str, Path]:
+    """Reads the value of --source, which is RECIPE=PATH."""
+    recipe, _, written = argument.partition("=")
+    path = Path(written).expanduser()
+    if not written or not path.exists():
+        raise InputError(
+            f"--source {argument} names no file or folder.", fix="Write --source RECIPE=PATH."
+        )
+    return recipe, path.resolve()
+
+
 def local_input(path: Path) -> Input:
     if path.is_file():
         size, sha256 = path.stat().st_size, sha256_of(path)

@@ -1,10 +1,10 @@
-"""`cubake audit`."""
+"""Defines the command `audit`."""
 
 from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import catalog, names_of, store
+from cubake.cli.arguments import names_of
 
 
 def register(app: typer.Typer) -> None:
@@ -38,11 +38,12 @@ def audit(
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Tell from the binaries whether TARGET will run on a board's GPU."""
-    from cubake.errors import FailedError
-    from cubake.pipeline.audit import audit_target
+    from cubake import api, terminal
+    from cubake.pipeline.audit import print_audit
 
-    folders = library_path or ()
-    if not audit_target(
-        target, board or (), catalog(), store(), library_path=folders, as_json=as_json
-    ):
-        raise typer.Exit(FailedError.exit_code)
+    result = api.audit(
+        target, boards=board or (), library_path=library_path or (), progress=terminal.show
+    )
+    print_audit(result, as_json=as_json)
+    if not result.passed:
+        raise typer.Exit(api.FailedError.exit_code)

@@ -14,7 +14,7 @@ def register(app: typer.Typer) -> None:
 
 def list_all() -> None:
     """List the images, boards and recipes."""
-    from cubake.pipeline import browse
+    from cubake.spec import browse
 
     browse.print_all(catalog())
 
@@ -39,9 +39,11 @@ def show(
     ] = False,
 ) -> None:
     """Print one image, board or recipe, resolved, as YAML."""
-    from cubake.pipeline import browse
-
     if keys:
-        print(browse.key_documents(catalog(), name, store()), end="")
+        from cubake.build.plan import keys_json
+
+        print(keys_json(catalog(), name.removeprefix("image/"), store()))
     else:
+        from cubake.spec import browse
+
         print(browse.describe(catalog(), name, board), end="")

@@ -1,4 +1,4 @@
-"""lock, fetch, render, build and check."""
+"""Defines the commands `lock`, `fetch`, `render`, `build` and `check`."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -70,23 +70,27 @@ def build(
     cache_to: Annotated[CacheOption, typer.Option(help="A BuildKit cache to write.")] = None,
 ) -> None:
     """Fetch, build and audit an image, and tag it cubake/IMAGE."""
-    _image_build(
+    from cubake import api, terminal
+    from cubake.sources.local import parse_replacement
+
+    api.build(
         image,
         jobs=jobs,
         locked=locked,
         offline=offline,
         builder=builder,
-        sources=source or (),
+        sources=dict(map(parse_replacement, source or ())),
         cache_from=cache_from or (),
         cache_to=cache_to or (),
-    ).build()
+        progress=terminal.show,
+    )
 
 
 def check(image: ImageArgument) -> None:
     """Run the recipes' checks in containers of a built image."""
-    from cubake.pipeline.check import check_image
+    from cubake import api, terminal
 
-    check_image(catalog(), image, store())
+    api.check(image, progress=terminal.show)
 
 
 def _image_build(image: str, **options: Any) -> "ImageBuild":

@@ -1,4 +1,4 @@
-"""sbom, review and diff."""
+"""Defines the commands `sbom`, `review` and `diff`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -46,9 +46,9 @@ def sbom(
     board: BoardName = None,
 ) -> None:
     """Write TARGET's CycloneDX SBOM and its NOTICE.md."""
-    from cubake.pipeline.compliance import write_sbom
+    from cubake import api, terminal
 
-    write_sbom(target, output, board, catalog(), store())
+    api.sbom(target, output=output, board=board, progress=terminal.show)
 
 
 def review(
@@ -69,11 +69,10 @@ def review(
     ] = None,
 ) -> None:
     """Tell whether TARGET may be passed on; write review.html and components.csv."""
-    from cubake.errors import FailedError
-    from cubake.pipeline.compliance import write_review
+    from cubake import api, terminal
 
-    if not write_review(target, output, board, to, catalog(), store()):
-        raise typer.Exit(FailedError.exit_code)
+    if not api.review(target, output=output, board=board, to=to, progress=terminal.show).passed:
+        raise typer.Exit(api.FailedError.exit_code)
 
 
 def diff(

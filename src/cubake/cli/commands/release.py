@@ -1,11 +1,11 @@
-"""release and verify."""
+"""Defines the commands `release` and `verify`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, catalog, store
+from cubake.cli.arguments import ImageArgument
 
 
 def register(app: typer.Typer) -> None:
@@ -25,9 +25,16 @@ def release(
     ] = False,
 ) -> None:
     """Write a built and checked image as one folder, with its evidence and checksums."""
-    from cubake.pipeline.release import release
+    from cubake import api, terminal
 
-    release(catalog(), image, store(), output=output, key=key, without_compat=without_compat)
+    api.release(
+        image,
+        output=output,
+        key=key,
+        without_compat=without_compat,
+        run_checks=False,
+        progress=terminal.show,
+    )
 
 
 def verify(

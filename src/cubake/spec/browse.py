@@ -1,6 +1,5 @@
-"""`cubake list` and `cubake show`."""
+"""Lists and describes images, boards and recipes, for `cubake list` and `cubake show`."""
 
-import json
 from typing import Any, get_args
 
 import yaml
@@ -9,7 +8,6 @@ from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog, CatalogKind
 from cubake.spec.stack import StackComponent, load_component, load_stack
-from cubake.store import Store
 from cubake.terminal import out
 
 _KINDS: tuple[CatalogKind, ...] = get_args(CatalogKind)
@@ -21,9 +19,9 @@ def print_all(catalog: Catalog) -> None:
     images = map(catalog.image, catalog.files("image"))
     recipes = (load_component(catalog, name, board).recipe for name in catalog.files("recipe"))
     sections: dict[str, list[tuple[str, str, str]]] = {
-        "Images": [(one.name, one.board, one.description) for one in images],
-        "Boards": [(one.name, f"sm_{one.sm}", one.description) for one in catalog.boards()],
-        "Recipes": [(one.name, one.kind, one.description) for one in recipes],
+        "Images": [(image.name, image.board, image.description) for image in images],
+        "Boards": [(board.name, f"sm_{board.sm}", board.description) for board in catalog.boards()],
+        "Recipes": [(recipe.name, recipe.kind, recipe.description) for recipe in recipes],
     }
     rows = [row for section in sections.values() for row in section]
     first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
@@ -34,7 +32,7 @@ def print_all(catalog: Catalog) -> None:
 
 
 def describe(catalog: Catalog, name: str, board: str | None) -> str:
-    """One YAML document for each kind of thing that has this name."""
+    """Gives one YAML document for each image, board or recipe that has this name."""
     only, _, name = name.rpartition("/")
     kinds = [kind for kind in _KINDS if only in ("", kind) and name in catalog.files(kind)]
     if not kinds:
@@ -53,15 +51,6 @@ def describe(catalog: Catalog, name: str, board: str | None) -> str:
         text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=100)
         documents.append(f"# {kind} {name}, from {catalog.file(kind, name)}\n{text}")
     return "---\n".join(documents)
-
-
-def key_documents(catalog: Catalog, name: str, store: Store) -> str:
-    """As JSON: each layer's key, and the document that it is the sha256 of."""
-    from cubake.build.identity import locked_steps
-
-    steps = locked_steps(catalog, load_stack(catalog, name.removeprefix("image/")), store)
-    layers = [{"layer": step.name, "key": step.key, "document": step.document} for step in steps]
-    return json.dumps(layers, indent=1, sort_keys=True) + "\n"
 
 
 def _image(catalog: Catalog, name: str) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> 
     folder = Path(target)
     if (folder / "release.json").is_file() and (folder / "checks.json").is_file():
         from cubake.inventory.release import read_release
-        from cubake.release.folder import manifest_of
+        from cubake.inventory.release_manifest import manifest_of
 
         return read_release(folder, manifest_of(folder), store)
     architecture = board.debian_arch if board else ""

@@ -1,0 +1,259 @@
+"""Provides cubake's Python interface. Every other module is internal; see docs/python.md.
+
+The functions print nothing and never exit. Each takes these keywords:
+
+- `project`: the folder with your own boards/, recipes/ and images/. By default, the current one.
+- `cache`: cubake's cache folder. By default, CUBAKE_CACHE or the user's cache folder.
+- `progress`: a function that is called with each line that the command line would print. It may be
+  called from other threads.
+
+A failure raises a CubakeError.
+"""
+
+# Each step is imported when it is called: loading all of them takes longer than most audits.
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from cubake import terminal
+from cubake.audit.findings import Finding, Report
+from cubake.errors import CubakeError, FailedError, InputError, MachineError
+from cubake.failures import as_cubake_error
+from cubake.results import (
+    AuditResult,
+    BuildResult,
+    CheckOutcome,
+    ChecksResult,
+    ListedComponent,
+    ReleaseResult,
+    Result,
+    ReviewResult,
+    SbomResult,
+)
+from cubake.spec.catalog import Catalog
+from cubake.store import Store
+from cubake.terminal import ProgressCallback
+
+__all__ = [
+    "AuditResult",
+    "BuildResult",
+    "CheckOutcome",
+    "ChecksResult",
+    "CubakeError",
+    "FailedError",
+    "Finding",
+    "InputError",
+    "ListedComponent",
+    "MachineError",
+    "ProgressCallback",
+    "ReleaseResult",
+    "Report",
+    "ReviewResult",
+    "SbomResult",
+    "audit",
+    "build",
+    "check",
+    "release",
+    "review",
+    "sbom",
+]
+
+StrPath = str | os.PathLike[str]
+_R = TypeVar("_R", bound=Result)
+
+
+def audit(
+    target: StrPath,
+    *,
+    boards: Sequence[str] = (),
+    library_path: Sequence[str] = (),
+    project: StrPath | None = None,
+    cache: StrPath | None = None,
+    progress: ProgressCallback | None = None,
+) -> AuditResult:
+    """Tells from the binaries whether `target` will run on each board. A failed audit is a result.
+
+    Without `boards`, it takes the board that the target was built for, or else all boards.
+    `library_path` lists folders of the target that will be first on LD_LIBRARY_PATH.
+    """
+    from cubake.pipeline.audit import audit_for_boards
+
+    with _call(project, cache, progress) as call:
+        names, folders = _as_list(boards), _as_list(library_path)
+        found = audit_for_boards(os.fspath(target), names, call.catalog, call.store, folders)
+        return call.finish(found)
+
+
+def sbom(
+    target: StrPath,
+    *,
+    output: StrPath | None = None,
+    board: str | None = None,
+    project: StrPath | None = None,
+    cache: StrPath | None = None,
+    progress: ProgressCallback | None = None,
+) -> SbomResult:
+    """Writes the CycloneDX SBOM of `target`, and its NOTICE.md, into the folder `output`.
+
+    By default that is the project's sboms/IMAGE for an image's name, and else the current folder.
+    """
+    from cubake.pipeline.compliance import write_sbom
+
+    with _call(project, cache, progress) as call:
+        written = write_sbom(os.fspath(target), _path(output), board, call.catalog, call.store)
+        return call.finish(written)
+
+
+def review(
+    target: StrPath,
+    *,
+    output: StrPath | None = None,
+    board: str | None = None,
+    to: str | None = None,
+    project: StrPath | None = None,
+    cache: StrPath | None = None,
+    progress: ProgressCallback | None = None,
+) -> ReviewResult:
+    """Tells whether the licences let `target` be passed on. A prohibition is a result.
+
+    It writes review.html and components.csv into `output`, which is the current folder by default.
+    `to` is a destination such as hf:OWNER/NAME. Without it, the target must be allowed everywhere.
+    """
+    from cubake.pipeline.compliance import review_target
+
+    with _call(project, cache, progress) as call:
+        found = review_target(os.fspath(target), _path(output), board, to, call.catalog, call.store)
+        return call.finish(found)
+
+
+def build(
+    image: str,
+    *,
+    jobs: int | None = None,
+    locked: bool = False,
+    offline: bool = False,
+    builder: str | None = None,
+    sources: Mapping[str, StrPath] | None = None,
+    cache_from: Sequence[str] = (),
+    cache_to: Sequence[str] = (),
+    project: StrPath | None = None,
+    cache: StrPath | None = None,
+    progress: ProgressCallback | None = None,
+) -> BuildResult:
+    """Fetches, builds and audits an image. A failed compile or audit raises FailedError.
+
+    `sources` maps a recipe's name to a local archive or folder that replaces its source.
+    """
+    from cubake.pipeline.build import ImageBuild
+
+    if jobs is not None and jobs < 1:
+        raise InputError(f"`jobs` cannot be {jobs}.", fix="Give 1 or more, or None.")
+    with _call(project, cache, progress) as call:
+        image_build = ImageBuild(
+            call.catalog,
+            image,
+            call.store,
+            jobs=jobs,
+            locked=locked,
+            offline=offline,
+            builder=builder,
+            sources=[f"{recipe}={os.fspath(path)}" for recipe, path in (sources or {}).items()],
+            cache_from=_as_list(cache_from),
+            cache_to=_as_list(cache_to),
+        )
+        built = image_build.build()
+        tag = built.tag if "image" in built.outputs else None
+        files = tuple(image_build.exported)
+        return call.finish(BuildResult(image, built.board, built.digest, built.size, tag, files))
+
+
+def check(
+    image: str,
+    *,
+    project: StrPath | None = None,
+    cache: StrPath | None = None,
+    progress: ProgressCallback | None = None,
+) -> ChecksResult:
+    """Runs the recipes' checks in containers of a built image. A failure raises FailedError."""
+    from cubake.pipeline.check import check_image
+
+    with _call(project, cache, progress) as call:
+        found = check_image(call.catalog, image, call.store)
+        outcomes = tuple(
+            CheckOutcome(result.recipe, result.name, result.status, result.detail)
+            for result in found.results
+        )
+        return call.finish(ChecksResult(outcomes, found.emulated))
+
+
+def release(
+    image: str,
+    *,
+    output: StrPath | None = None,
+    key: StrPath | None = None,
+    without_compat: bool = False,
+    run_checks: bool = True,
+    project: StrPath | None = None,
+    cache: StrPath | None = None,
+    progress: ProgressCallback | None = None,
+) -> ReleaseResult:
+    """Writes a built image as one folder, with its evidence and checksums.
+
+    `key` is a cosign private key to sign with. If the build has no results of the current checks,
+    they are run first; without `run_checks`, that raises FailedError instead.
+    """
+    from cubake.inventory.release_manifest import manifest_of
+    from cubake.pipeline import release as steps
+
+    with _call(project, cache, progress) as call:
+        folder = steps.release(
+            call.catalog,
+            image,
+            call.store,
+            output=_path(output),
+            key=os.fspath(key) if key else None,
+            without_compat=without_compat,
+            run_checks=run_checks,
+        )
+        return call.finish(ReleaseResult(folder, manifest_of(folder)["version"]))
+
+
+@dataclass(frozen=True)
+class _Call:
+    catalog: Catalog
+    store: Store
+    warnings: list[str]
+
+    def finish(self, result: _R) -> _R:
+        return replace(result, warnings=tuple(self.warnings))
+
+
+@contextmanager
+def _call(
+    project: StrPath | None, cache: StrPath | None, progress: ProgressCallback | None
+) -> Iterator[_Call]:
+    try:
+        folder = Path(project or ".").absolute()
+        if not folder.is_dir():
+            raise InputError("There is no such folder.", where=str(folder), fix="Check `project`.")
+        store = Store.at(Path(cache)) if cache else Store.default()
+        with terminal.reporting_to(progress) as warnings, store.held():
+            yield _Call(Catalog(folder), store, warnings)
+    except Exception as error:
+        failure = as_cubake_error(error)
+        if failure is None or failure is error:
+            raise
+        raise failure from error
+
+
+def _path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _as_list(words: Sequence[str]) -> list[str]:
+    """A lone string is a sequence too, and type checkers let it through."""
+    return [words] if isinstance(words, str) else list(words)

@@ -1,0 +1,92 @@
+"""Prints what a build is about to do, what it has made, and the keys of its layers."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from cubake.build.identity import locked_steps, reason_for
+from cubake.build.record import BuiltImage
+from cubake.build.steps import Step
+from cubake.errors import CubakeError, InputError
+from cubake.sources.fetch import missing_from
+from cubake.spec.catalog import Catalog
+from cubake.spec.docker_run import run_lines
+from cubake.spec.stack import Stack, StackComponent, load_stack
+from cubake.store import Store
+from cubake.terminal import err, human_size, out
+from cubake.text import printable
+
+_LONG_CPU_MINUTES = 10
+
+
+def print_plan(catalog: Catalog, stack: Stack, steps: list[Step], store: Store) -> None:
+    err.print(f"Plan for {stack.image.name} ({stack.board.description})", style="bold")
+    pending = [step for step in steps if not store.recall(step.key)]
+    long = [step for step in pending if step.action == "compile" and _is_long(step.component)]
+    previous = None
+    with suppress(InputError):  # This build replaces a damaged record.
+        previous = BuiltImage.read(store, stack.image.name, catalog.project)
+    cores = os.cpu_count() or 1
+    titles = [f"{step.name} {step.component.recipe.version}" for step in steps]
+    for step, title in zip(steps, titles, strict=True):
+        build = step.component.recipe.build
+        state: str = step.action if step in pending else "cached"
+        if state == "compile" and build.gpu:
+            state += f" for sm_{build.gpu}"
+        if step in long:
+            minutes = -(-build.cpu_minutes // cores)
+            state += f", roughly {minutes} min on {cores} core(s) unless the compiler cache has it"
+        if step in pending and (reason := reason_for(step, previous)):
+            state += f" (changed: {printable(reason)})"
+        err.print(f"  {title:{max(map(len, titles))}}  {state}")
+    if foreign := stack.base.recipe.image:
+        err.print(f"The base is {foreign.reference}; its size is not counted below")
+    missing = missing_from(store, (download for step in pending for download in step.downloads))
+    size = human_size(sum(download.size for download in missing))
+    err.print(f"To download: {size}" if missing else "Nothing to download")
+    if long and (quicker := _quicker_images(catalog, stack)):
+        err.print(f"Quicker, with no long compile: {', '.join(quicker)}")
+
+
+def print_outputs(built: BuiltImage, stack: Stack, exported: list[Path]) -> None:
+    board = stack.board
+    for file in exported:
+        out.print(f"Built {file}: {human_size(file.stat().st_size)}", style="bold")
+    if "bundle" in built.outputs:
+        size = human_size(sum(layer.size for layer in built.layers if layer.role == "layer"))
+        out.print(f"Built the bundle {built.name}: {size}", style="bold")
+        out.print("For the board, `cubake check` and then `cubake release` it.")
+    if "image" in built.outputs:
+        out.print(f"Built {built.tag}: {human_size(built.size)}, {board.platform}", style="bold")
+        out.print(f"Run it on the board ({board.description}):")
+        examples = filter(None, (layer.recipe.example for layer in stack.layers))
+        for line in run_lines(built.tag, board.docker_run, examples):
+            out.print(f"  {line}")
+
+
+def keys_json(catalog: Catalog, name: str, store: Store) -> str:
+    """Lists each layer's key with the document that it is the sha256 of."""
+    steps = locked_steps(catalog, load_stack(catalog, name), store)
+    layers = [{"layer": step.name, "key": step.key, "document": step.document} for step in steps]
+    return json.dumps(layers, indent=1, sort_keys=True)
+
+
+def _is_long(component: StackComponent) -> bool:
+    return component.recipe.build.cpu_minutes >= _LONG_CPU_MINUTES
+
+
+def _quicker_images(catalog: Catalog, stack: Stack) -> list[str]:
+    """Finds the board's images that have some of this one's layers, and no long compile."""
+    quicker = []
+    for name in catalog.files("image"):
+        try:
+            if catalog.image(name).board != stack.board.name:
+                continue
+            layers = load_stack(catalog, name).layers
+        except CubakeError:
+            continue  # A fault in another image is reported when that image is used.
+        is_part = {layer.name for layer in layers} < {layer.name for layer in stack.layers}
+        if is_part and not any(map(_is_long, layers)):
+            quicker.append(name)
+    return quicker

@@ -1,0 +1,6 @@
+"""Names the files in which the compliance documents are written."""
+
+SBOM_FILE = "sbom.cdx.json"
+NOTICE_FILE = "NOTICE.md"
+REVIEW_FILE = "review.html"
+CSV_FILE = "components.csv"

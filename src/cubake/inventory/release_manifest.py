@@ -1,0 +1,14 @@
+"""Reads a release's manifest with the board script's own reader."""
+
+from pathlib import Path
+
+from cubake.errors import InputError
+from cubake.onboard.basics import Refusal
+from cubake.onboard.manifest import Manifest, read_manifest
+
+
+def manifest_of(folder: Path) -> Manifest:
+    try:
+        return read_manifest(folder)
+    except Refusal as refusal:
+        raise InputError(str(refusal)) from None

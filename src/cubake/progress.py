@@ -1,0 +1,59 @@
+"""Shows what a long step is doing: a spinner on a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column
+
+from cubake.terminal import err
+
+_SECONDS_BETWEEN_LOG_LINES = 30
+
+
+class Activities:
+    """Shows each running step with its latest line of output."""
+
+    def __init__(self) -> None:
+        line = Column(no_wrap=True, overflow="ellipsis", ratio=1)
+        self.display = Progress(
+            SpinnerColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False, table_column=line),
+            console=err,
+            transient=True,
+            expand=True,
+            disable=not err.is_terminal,
+        )
+
+    @contextmanager
+    def running(self, title: str) -> Iterator[Callable[[str], None]]:
+        start = last_logged = time.monotonic()
+        task = self.display.add_task(title)
+        if not err.is_terminal:
+            err.print(f"{title} ...")
+
+        def show(line: str) -> None:
+            nonlocal last_logged
+            self.display.update(task, description=f"{title}  {line}")
+            if not err.is_terminal and time.monotonic() - last_logged > _SECONDS_BETWEEN_LOG_LINES:
+                last_logged = time.monotonic()
+                err.print(f"  {title} {_clock(last_logged - start)} {line[:120]}")
+
+        try:
+            yield show
+        finally:
+            self.display.remove_task(task)
+        err.print(f"{title}: done in {_clock(time.monotonic() - start)}")
+
+
+@contextmanager
+def activities() -> Iterator[Activities]:
+    shown = Activities()
+    with shown.display:
+        yield shown
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"

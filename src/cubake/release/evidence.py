@@ -1,0 +1,63 @@
+"""Audits and reviews each output of a build, and writes the documents that its release carries."""
+
+import json
+from datetime import date
+from pathlib import Path
+
+from cubake.audit.run import audit
+from cubake.audit.text import report_text
+from cubake.build.record import BuiltImage
+from cubake.compliance.documents import ComplianceDocuments
+from cubake.compliance.file_names import CSV_FILE, NOTICE_FILE, REVIEW_FILE
+from cubake.errors import FailedError
+from cubake.inventory.archives import read_archive, read_built
+from cubake.inventory.model import Inventory
+from cubake.spec.catalog import Catalog
+from cubake.spec.stack import Stack
+from cubake.store import Store
+from cubake.terminal import out, warn
+
+
+def output_inventories(built: BuiltImage, wheels: list[Path], store: Store) -> dict[str, Inventory]:
+    """Reads each output. The one that holds the most files comes first."""
+    found: dict[str, Inventory] = {
+        output: read_built(built, store, output)
+        for output in ("image", "bundle", "zip")
+        if output in built.outputs
+    }
+    for wheel in wheels:
+        name = wheel.name.partition("-")[0]
+        found[f"wheel.{name}"] = read_archive(wheel, wheel.name, store, "")
+    return found
+
+
+def evidence_files(
+    catalog: Catalog, stack: Stack, outputs: dict[str, Inventory]
+) -> dict[str, bytes]:
+    board, waivers = stack.board, stack.image.waivers
+    reports = {
+        output: audit(inventory, board, today=date.today(), waivers=waivers)
+        for output, inventory in outputs.items()
+    }
+    for output, report in reports.items():
+        if report.verdict == "fail":
+            out.print(report_text(report))
+            raise FailedError(f"The audit of the {output} failed.", fix="Fix what it lists above.")
+    documents = {
+        output: ComplianceDocuments(inventory, catalog, board)
+        for output, inventory in outputs.items()
+    }
+    largest = next(iter(outputs))
+    verdict = documents[largest].verdict(None, waivers)
+    if verdict.prohibitions:
+        warn(
+            f"The licence review has {len(verdict.prohibitions)} prohibition(s); see {REVIEW_FILE}."
+        )
+    audits = {output: report.as_json() for output, report in reports.items()}
+    return {
+        **{f"sbom.{output}.cdx.json": documents[output].sbom() for output in outputs},
+        NOTICE_FILE: documents[largest].notice().encode(),
+        REVIEW_FILE: documents[largest].review(verdict, reports[largest]).encode(),
+        CSV_FILE: documents[largest].csv(),
+        "audit.json": json.dumps(audits, indent=1).encode() + b"\n",
+    }

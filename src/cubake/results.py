@@ -1,0 +1,94 @@
+"""Defines what the functions of `cubake.api` return."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from cubake.audit.findings import Finding, Report
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    warnings: tuple[str, ...] = ()
+    """What the command line would have printed after `warning:`."""
+
+
+@dataclass(frozen=True)
+class AuditResult(Result):
+    reports: tuple[Report, ...]
+    """One for each board."""
+    is_survey: bool = False
+    """True if no board was named and the target has none of its own, so all were tried."""
+
+    @property
+    def passed(self) -> bool:
+        """Whether no board has an error. In a survey, one board without an error is enough."""
+        passed = [report.verdict != "fail" for report in self.reports]
+        return any(passed) if self.is_survey else all(passed)
+
+
+@dataclass(frozen=True)
+class ListedComponent:
+    name: str
+    version: str
+    purl: str
+    licenses: tuple[str, ...]
+    """All of them apply. Each is an SPDX expression, or else the licence's name."""
+
+
+@dataclass(frozen=True)
+class SbomResult(Result):
+    components: tuple[ListedComponent, ...]
+    sbom: Path
+    notice: Path
+
+
+@dataclass(frozen=True)
+class ReviewResult(Result):
+    prohibitions: tuple[Finding, ...]
+    questions: tuple[Finding, ...]
+    obligations: tuple[str, ...]
+    """What remains to be done beyond shipping NOTICE.md."""
+    page: Path
+    spreadsheet: Path
+
+    @property
+    def passed(self) -> bool:
+        return not self.prohibitions
+
+
+@dataclass(frozen=True)
+class BuildResult(Result):
+    image: str
+    board: str
+    digest: str
+    """The sha256 of the image's config, which covers every layer."""
+    size: int
+    """The size of all layers, uncompressed, in bytes."""
+    tag: str | None
+    """The image's tag in Docker, or None if `image` is not among its outputs."""
+    files: tuple[Path, ...]
+    """The wheels or the zip that were written."""
+
+
+@dataclass(frozen=True)
+class CheckOutcome:
+    recipe: str
+    name: str
+    status: Literal["passed", "failed", "not run"]
+    detail: str
+    """The check's last output, or why it was not run."""
+
+
+@dataclass(frozen=True)
+class ChecksResult(Result):
+    checks: tuple[CheckOutcome, ...]
+    emulated: bool
+    """Whether the containers ran under QEMU."""
+
+
+@dataclass(frozen=True)
+class ReleaseResult(Result):
+    folder: Path
+    version: str
+    """The image's version, and a short hash of the release's content."""

@@ -102,11 +102,12 @@ def check_huge_pages(manifest: Manifest) -> None:
 
 def check_ports(home: Home, manifest: Manifest) -> None:
     # The install stops every service of this home, which frees their ports.
+    running = services.with_processes(home)
     held_by_us = {
         service["port"]
         for install in home.installs()
         for name, service in install.services.items()
-        if services.has_processes(install, name)
+        if (install.prefix.name, name) in running
     }
     for name, service in manifest["services"].items():
         if service["port"] not in held_by_us:

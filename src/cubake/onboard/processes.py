@@ -46,9 +46,9 @@ def marker_of(lock: Path) -> str:
     return f"{status.st_dev}:{status.st_ino}:{lock}"
 
 
-def processes_of(lock: Path) -> list[int]:
-    """List the service's processes, including those that outlived its main process."""
-    return sorted(_members([lock], {}))
+def processes_of(*locks: Path) -> list[int]:
+    """List the services' processes, including those that outlived their main process."""
+    return sorted(_members(locks, {})) if locks else []
 
 
 def stop_processes(locks: Collection[Path]) -> None:

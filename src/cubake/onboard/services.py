@@ -37,17 +37,17 @@ def running(home: Home, names: str = "*") -> dict[str, Process]:
 
 def versions_running(home: Home) -> set[str]:
     """Name the versions that have any process left, be it a main process or a child."""
+    return {version for version, _ in with_processes(home)}
+
+
+def with_processes(home: Home) -> set[tuple[str, str]]:
+    """Give the version and the name of each service that has any process left."""
     locks = _locks(home, "*")
-    return {lock.parents[1].name for lock in locks if _is_in_use(lock)}
-
-
-def has_processes(install: Install, name: str) -> bool:
-    lock = install.prefix / LOCKS / name
-    return lock.is_file() and _is_in_use(lock)
-
-
-def _is_in_use(lock: Path) -> bool:
-    return lock_holder(lock) is not None or bool(processes_of(lock))
+    unheld = [lock for lock in locks if lock_holder(lock) is None]
+    # Reading /proc is slow and orphans are rare, so one search for all of them comes first.
+    orphaned = [lock for lock in unheld if processes_of(lock)] if processes_of(*unheld) else []
+    in_use = [lock for lock in locks if lock not in unheld or lock in orphaned]
+    return {(lock.parents[1].name, lock.name) for lock in in_use}
 
 
 def _locks(home: Home, names: str) -> list[Path]:

@@ -47,13 +47,15 @@ def services_of(stack: Stack) -> dict[str, Service]:
     for name, service in chosen.items():
         for earlier in set(service.after) - set(chosen):
             raise InputError(
-                f"{name} starts after '{earlier}', which is no service.",
+                f"{name} starts after '{earlier}', which is not a service of this image.",
                 where=where,
                 fix=suggest(earlier, chosen),
             )
         if sum(other.port == service.port for other in chosen.values()) > 1:
             raise InputError(
-                f"Two services have port {service.port}.", where=where, fix="Change one."
+                f"Two services have port {service.port}.",
+                where=where,
+                fix="Give each service its own port.",
             )
     waits_for = {name: service.after for name, service in chosen.items()}
     try:
@@ -62,7 +64,7 @@ def services_of(stack: Stack) -> dict[str, Service]:
         raise InputError(
             f"Services wait for each other: {' -> '.join(error.args[1])}.",
             where=where,
-            fix="Remove one `after`.",
+            fix="Remove one of these services from an `after` list.",
         ) from None
     return {name: _service(stack, chosen[name], f"{where}, service {name}") for name in order}
 
@@ -147,6 +149,6 @@ def _server(stack: Stack, choice: ServiceChoice, where: str) -> Serve:
         raise InputError(
             "Its `recipe` must name a layer that has `serve`.",
             where=where,
-            fix=suggest(name, servers) if servers else "Add such a layer, as llama-cpp is.",
+            fix=suggest(name, servers) if servers else "Add a layer whose recipe has `serve`.",
         )
     return servers[name]

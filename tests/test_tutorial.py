@@ -56,3 +56,29 @@ def test_the_tutorial(installed, project, shared_cache):
     assert "prohibition" not in done.stderr
     [sbom] = project.root.glob("dist/doubler-thor/*/sbom.image.cdx.json")
     assert "Example Ltd" in sbom.read_text()
+
+
+@pytest.mark.docker
+def test_the_python_pages_examples_run_and_pass_mypy(installed, project, shared_cache):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    scripts = [project.write(f"example{n}.py", block) for n, block in enumerate(blocks)]
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    env["CUBAKE_CACHE"] = str(shared_cache)
+    python = installed / "python"
+    run(sys.executable, "-m", "mypy", "--strict", "--python-executable", python, *scripts, env=env)
+    try:
+        runs = [
+            subprocess.run([python, script], env=env, capture_output=True, text=True, timeout=800)
+            for script in scripts
+        ]
+    finally:
+        with closing(engine.connect()) as client:
+            for image in client.images.list("cubake/probe"):
+                image.remove(force=True)
+    assert [(done.returncode, done.stderr) for done in runs] == [(0, "")] * 3
+    audited, built, failed = (done.stdout.splitlines() for done in runs)
+    assert audited[0] == "thor pass"
+    assert (len(built), built[0].split()[0]) == (3, "cubake/probe")
+    assert failed == ["There is no image named 'thor-onx'. Did you mean 'thor-onnx'?"]
+    [release] = project.root.glob("my-project/dist/probe/*")
+    assert '"passed"' in (release / "checks.json").read_text()

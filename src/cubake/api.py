@@ -13,6 +13,7 @@ A failure raises a CubakeError.
 # Each step is imported when it is called: loading all of them takes longer than most audits.
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from typing import TypeVar
 
 from cubake import terminal
 from cubake.audit.findings import Finding, Report
+from cubake.audit.newest import NewestRelease, RejectedRelease
 from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.failures import as_cubake_error
 from cubake.results import (
@@ -49,7 +51,9 @@ __all__ = [
     "InputError",
     "ListedComponent",
     "MachineError",
+    "NewestRelease",
     "ProgressCallback",
+    "RejectedRelease",
     "ReleaseResult",
     "Report",
     "ReviewResult",
@@ -67,9 +71,12 @@ _R = TypeVar("_R", bound=Result)
 
 
 def audit(
-    target: StrPath,
+    target: StrPath | None = None,
     *,
     boards: Sequence[str] = (),
+    requirements: Sequence[StrPath] = (),
+    newest: bool = False,
+    python: str | None = None,
     library_path: Sequence[str] = (),
     project: StrPath | None = None,
     cache: StrPath | None = None,
@@ -79,12 +86,34 @@ def audit(
 
     Without `boards`, it takes the board that the target was built for, or else all boards.
     `library_path` lists folders of the target that will be first on LD_LIBRARY_PATH.
-    """
-    from cubake.pipeline.audit import audit_for_boards
 
+    In place of a target, `requirements` names files that are resolved for each board and audited as
+    one installation. For a target pypi:NAME, `newest` looks for the newest release that passes.
+    `python` chooses the wheels in both cases.
+    """
+    from cubake.inventory.targets import PYPI
+    from cubake.pipeline import audit as steps
+
+    name = os.fspath(target or "")
+    names, folders, files = _as_list(boards), _as_list(library_path), _as_list(requirements)
+    if bool(name) == bool(files):
+        raise InputError("Name one thing to audit.", fix="Give either a TARGET, or -r FILE.")
+    if python and not re.fullmatch(r"3\.\d+", python):
+        raise InputError(f"{python!r} is not a Python version.", fix="Write it as 3.12.")
+    if (newest or (python and name)) and not name.startswith(PYPI):
+        option = "--newest" if newest else "--python"
+        raise InputError(f"{option} chooses among a package's wheels.", fix="Name pypi:NAME.")
+    if folders and (files or newest or python):
+        raise InputError("--library-path is not for packages to download.", fix="Leave it out.")
     with _call(project, cache, progress) as call:
-        names, folders = _as_list(boards), _as_list(library_path)
-        found = audit_for_boards(os.fspath(target), names, call.catalog, call.store, folders)
+        where = call.catalog, call.store
+        if files:
+            found = steps.audit_requirements(list(map(Path, files)), names, *where, python)
+        elif newest or python:
+            requirement = name.removeprefix(PYPI)
+            found = steps.audit_package(requirement, names, *where, python, newest=newest)
+        else:
+            found = steps.audit_for_boards(name, names, *where, folders)
         return call.finish(found)
 
 
@@ -254,6 +283,6 @@ def _path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-def _as_list(words: Sequence[str]) -> list[str]:
+def _as_list(words: Sequence[StrPath]) -> list[str]:
     """A lone string is a sequence too, and type checkers let it through."""
-    return [words] if isinstance(words, str) else list(words)
+    return [words] if isinstance(words, str) else list(map(os.fspath, words))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from cubake.audit.findings import Finding, Report
+from cubake.audit.newest import NewestRelease
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,11 +20,14 @@ class AuditResult(Result):
     """One for each board."""
     is_survey: bool = False
     """True if no board was named and the target has none of its own, so all were tried."""
+    newest: tuple[NewestRelease, ...] = ()
+    """For each board, what `newest=True` found."""
 
     @property
     def passed(self) -> bool:
         """Whether no board has an error. In a survey, one board without an error is enough."""
         passed = [report.verdict != "fail" for report in self.reports]
+        passed += [search.version is not None for search in self.newest]
         return any(passed) if self.is_survey else all(passed)
 
 

@@ -1,4 +1,4 @@
-"""From the TARGET that a user names to its inventory."""
+"""Reads the TARGET that a user names: a path, a built image, a Docker image or a package."""
 
 import os
 import re

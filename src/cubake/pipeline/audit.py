@@ -4,15 +4,19 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cubake import terminal
 from cubake.audit.findings import Report
+from cubake.audit.newest import find_newest
 from cubake.audit.run import audit
 from cubake.audit.text import report_text, table_text
-from cubake.errors import FailedError
+from cubake.errors import FailedError, InputError
+from cubake.inventory.model import Inventory
 from cubake.inventory.per_board import TargetReader, require_folders
-from cubake.inventory.targets import names_built_image
+from cubake.inventory.targets import PYPI, names_built_image
 from cubake.results import AuditResult
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
@@ -66,16 +70,73 @@ def audit_for_boards(
     return AuditResult(tuple(reports), is_survey=not boards)
 
 
-def print_audit(result: AuditResult, *, as_json: bool = False) -> None:
+def audit_requirements(
+    files: Sequence[Path],
+    board_names: Sequence[str],
+    catalog: Catalog,
+    store: Store,
+    python: str | None,
+) -> AuditResult:
+    from cubake.inventory.python_packages import PackageReader
+
+    reader, boards = PackageReader(store, python), _named_boards(board_names, catalog)
+    inventories = ((reader.requirements(files, board), board) for board in boards)
+    return AuditResult(tuple(_audit(inventory, board, catalog) for inventory, board in inventories))
+
+
+def audit_package(
+    requirement: str,
+    board_names: Sequence[str],
+    catalog: Catalog,
+    store: Store,
+    python: str | None,
+    *,
+    newest: bool,
+) -> AuditResult:
+    """Audits the newest wheel of a package. With `newest`, it goes back until one passes."""
+    from cubake.inventory.python_packages import PackageReader
+    from cubake.sources.wheel import no_wheel
+
+    reader, reports, searches = PackageReader(store, python), [], []
+    for board in _named_boards(board_names, catalog):
+        audit_for_board = partial(_audit, board=board, catalog=catalog)
+        if not newest:
+            reports.append(audit_for_board(reader.wheel(requirement, board)))
+            continue
+        search, report = find_newest(reader.releases(requirement, board), board, audit_for_board)
+        if not report:
+            raise no_wheel(requirement, board)
+        reports.append(report)
+        searches.append(search)
+    return AuditResult(tuple(reports), newest=tuple(searches))
+
+
+def print_audit(result: AuditResult, *, as_json: bool = False, verbose: bool = False) -> None:
+    searches = {search.board: search for search in result.newest}
     if as_json:
         documents = [report.as_json() for report in result.reports]
+        for document, search in zip(documents, result.newest, strict=False):
+            document["newest"] = search.as_json()
         is_single = len(documents) == 1 and not result.is_survey
         print(json.dumps(documents[0] if is_single else documents, indent=2))
     elif result.is_survey:
         terminal.out.print(table_text(result.reports))
     else:
         for index, report in enumerate(result.reports):
-            terminal.out.print("\n" if index else "", report_text(report), sep="")
+            if search := searches.get(report.board.name):
+                package = report.target.removeprefix(PYPI).partition("==")[0]
+                terminal.out.print("\n" * bool(index), search.as_text(package), sep="")
+            terminal.out.print("\n" * bool(index or search), report_text(report), sep="")
+
+
+def _named_boards(names: Sequence[str], catalog: Catalog) -> list[Board]:
+    if not names:
+        raise InputError("Which wheels to download depends on the board.", fix="Add --board NAME.")
+    return [catalog.board(name) for name in dict.fromkeys(names)]
+
+
+def _audit(inventory: Inventory, board: Board, catalog: Catalog) -> Report:
+    return audit(inventory, board, today=date.today())
 
 
 def waivers_for(target: str, board: Board, catalog: Catalog) -> Sequence[Waiver]:

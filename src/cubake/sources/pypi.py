@@ -1,6 +1,7 @@
-"""Python packages, resolved and located by uv."""
+"""Resolves Python packages with uv, and finds the addresses of their files."""
 
 import os
+import re
 import sys
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,8 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import Version
 from uv import find_uv_bin
 
 from cubake import process
@@ -20,13 +23,15 @@ from cubake.spec.manifest import Input
 from cubake.spec.model import Arch
 from cubake.text import as_version
 
+_NETWORK_FAULT = re.compile(r"Failed to (fetch|download)|[Rr]equest failed|HTTP status|timed? ?out")
+
 
 @dataclass(frozen=True)
 class Platform:
     arch: Arch
     python: str
     glibc: str | None
-    """None for Windows."""
+    """The glibc version, or None for Windows."""
 
     @property
     def flags(self) -> list[str]:
@@ -41,6 +46,17 @@ class Platform:
         return f"{self.arch}-manylinux_2_{minor if minor >= 31 else 28 if minor >= 28 else 17}"
 
 
+@dataclass(frozen=True)
+class Resolution:
+    """What a requirements file comes to on one platform."""
+
+    downloads: list[Input]
+    local: list[Path]
+    """The wheels that are files on this machine."""
+    not_wheels: list[str]
+    """The names of packages that come from a folder, a repository or a source archive."""
+
+
 class PackageIndex:
     def __init__(self, mirrors: Mirrors) -> None:
         uv_has_one = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
@@ -50,7 +66,7 @@ class PackageIndex:
     def versions(
         self, requirements: Iterable[str], platform: Platform, preferred: Iterable[Input] = ()
     ) -> list[str]:
-        """One version for each package, as pins. Preferred ones stay where they still fit."""
+        """Returns a pin for each package. A preferred version is kept if it still fits."""
         before = "".join(f"{wheel.name}=={wheel.version}\n" for wheel in preferred)
         flags = [*platform.flags, "--no-annotate"]
         return self._compile(requirements, flags, "pins.txt", {"pins.txt": before}).split()
@@ -70,6 +86,39 @@ class PackageIndex:
             for package in self._packages(requirements, flags, pins)
         ]
 
+    def resolve_files(
+        self, files: Sequence[Path], platform: Platform, *, dependencies: bool = True
+    ) -> Resolution:
+        """uv reads the files, so their includes, constraints, markers and index lines all work."""
+        flags = [*(str(file.absolute()) for file in files), *platform.flags]
+        flags += [] if dependencies else ["--no-deps"]
+        resolution = Resolution([], [], [])
+        with TemporaryDirectory() as folder:
+            # As with pip, a path in a requirements file is relative to the current folder.
+            lock = self._uv([], flags, Path(folder, "pylock.toml"), Path.cwd())
+            for package in tomllib.loads(lock).get("packages", []):
+                archive = package.get("archive")
+                candidates = [archive] if archive else package.get("wheels", [])
+                wheels = [file for file in candidates if _file_name(file).endswith(".whl")]
+                if not (wheel := max(wheels, key=_specificity, default=None)):
+                    resolution.not_wheels.append(package["name"])
+                elif "path" in wheel or wheel["url"].startswith("file:"):
+                    path = wheel.get("path") or url2pathname(urlsplit(wheel["url"]).path)
+                    resolution.local.append(Path(folder, path).resolve())
+                else:
+                    resolution.downloads.append(self._input("wheel", package, wheel))
+        return resolution
+
+    def newest_version(self, requirement: str, oldest_python: str) -> str | None:
+        """Looks at the releases for all platforms, and at those that have only an sdist."""
+        # With --no-deps uv reads no metadata, so it builds no sdist.
+        flags = ["--no-deps", "--universal", "--python-version", oldest_python]
+        try:
+            packages = self._packages([requirement], flags)
+        except InputError:
+            return None
+        return max((str(package["version"]) for package in packages), key=Version, default=None)
+
     def sdist(self, requirement: str) -> Input:
         [package] = self._packages([requirement], ["--no-deps", "--no-binary", ":all:"])
         return self._input("sdist", package, package["sdist"])
@@ -81,7 +130,7 @@ class PackageIndex:
                 self.sdist(pin)
             else:
                 [package] = self._packages([pin], ["--no-deps", *_platform_of(locked.file).flags])
-                self._addresses |= {_file_name(one): _url(one) for one in package["wheels"]}
+                self._addresses |= {_file_name(wheel): _url(wheel) for wheel in package["wheels"]}
         if locked.file not in self._addresses:
             raise MachineError(
                 f"The package index no longer has {locked.file}.",
@@ -121,17 +170,20 @@ class PackageIndex:
     def _compile(
         self, requirements: Iterable[str], flags: list[str], output: str, files: Mapping[str, str]
     ) -> str:
-        command = [find_uv_bin(), "pip", "compile", "-", "--output-file", output, "--quiet"]
-        command += ["--no-header", "--no-python-downloads", "--python", sys.executable, *flags]
-        # The index may hold a login, so it travels in the environment.
-        env = {"UV_DEFAULT_INDEX": self.url} if self.url else {}
         with TemporaryDirectory() as folder:
             for name, text in files.items():
                 Path(folder, name).write_text(text)
-            result = process.run(command, env=env, cwd=Path(folder), stdin="\n".join(requirements))
-            if result.code == 0:
-                return Path(folder, output).read_text()
-        if "No solution found" in result.stderr:
+            return self._uv(requirements, ["-", *flags], Path(folder, output), Path(folder))
+
+    def _uv(self, requirements: Iterable[str], flags: list[str], output: Path, cwd: Path) -> str:
+        command = [find_uv_bin(), "pip", "compile", "--output-file", str(output), "--quiet"]
+        command += ["--no-header", "--no-python-downloads", "--python", sys.executable, *flags]
+        # The index may hold a login, so it travels in the environment.
+        env = {"UV_DEFAULT_INDEX": self.url} if self.url else {}
+        result = process.run(command, env=env, cwd=cwd, stdin="\n".join(requirements))
+        if result.code == 0:
+            return output.read_text(encoding="utf-8")
+        if "No solution found" in result.stderr or not _NETWORK_FAULT.search(result.stderr):
             raise InputError(
                 f"These Python packages cannot be resolved:\n{result.complaint}",
                 fix="Correct the names or versions in the recipes.",

@@ -32,7 +32,7 @@ OLD_NAMES = {
     "build.materials": "build.inputs",
     "build.materials:Piece": "build.inputs:PlacedInput",
     "build.materials:local_input": "sources.local:local_input",
-    "build.materials:pieces_of": "build.inputs:placed_inputs",
+    "build.materials:pieces_of": "build.inputs:inputs_of",
     "build.materials:toolchain_pieces": "build.inputs:toolchain_inputs",
     "build.stages:Command": "build.stages:StageCommand",
     "build.steps:Context": "build.steps:BuildContext",

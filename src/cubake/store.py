@@ -1,4 +1,4 @@
-"""The cache on disk: files by sha256, and which of them was made from which inputs.
+"""Keeps files on disk under their sha256, and remembers which was made from which inputs.
 
 A file appears under its final name whole or not at all, so a reader needs no lock.
 """
@@ -124,7 +124,7 @@ class Store:
         return True
 
     def verified(self, sha256: str) -> Path:
-        """The path of a built file that is about to leave the store, after hashing it."""
+        """Hashes a built file that is about to leave the store, and gives its path."""
         self.verify([sha256])
         return self.blob(sha256)
 
@@ -150,13 +150,13 @@ class Store:
         return sha256
 
     def recall(self, key: str) -> str | None:
-        """The sha256 of what `derive` made for this key, if it is still here."""
+        """Gives the sha256 of what `derive` made for this key, if it is still here."""
         note = self.root / "keys" / key
         sha256 = note.read_text(errors="replace") if note.is_file() else ""
         return sha256 if re.fullmatch("[0-9a-f]{64}", sha256) and self.has(sha256) else None
 
     def derive(self, key: str, make: Callable[[Path], object], *, verify: bool = False) -> str:
-        """The sha256 of the file that `make` writes. It runs once per key, across processes.
+        """Stores the file that `make` writes, and gives its sha256. Each key is made only once.
 
         With `verify`, a file that is already here is hashed, and made again if it is damaged.
         """
@@ -171,9 +171,9 @@ class Store:
 
     @contextmanager
     def scratch(self, locked_name: str | None = None) -> Iterator[Path]:
-        """An empty folder on the store's disk, removed afterwards.
+        """Provides an empty folder on the store's disk, and removes it afterwards.
 
-        Whoever holds a lock passes its name, and so clears what a killed run left there.
+        A caller that holds a lock passes its name, which clears what a killed run left there.
         """
         if locked_name:
             path = self.folder("scratch") / locked_name

@@ -1,1 +1,1 @@
-"""From locked sources to layers, and from layers to an image."""
+"""Makes layers from locked sources, and stacks them into an image."""

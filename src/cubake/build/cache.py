@@ -1,4 +1,4 @@
-"""`cubake cache`: what is stored, and pruning it. It touches only names that cubake gives."""
+"""Shows and prunes what cubake has stored. It removes only files with names that cubake gives."""
 
 import os
 import re
@@ -84,7 +84,7 @@ def prune(catalog: Catalog, store: Store, *, everything: bool, dry_run: bool) ->
 
 
 def _items(catalog: Catalog, store: Store) -> Iterator[_Item]:
-    """Build records come before the layers that they name, so that a prune may be cut short."""
+    """Lists records before the layers that they name, so that an interrupted prune is safe."""
     records = dict(_builds(store))
     orphans = {path for path, built in records.items() if _is_orphan(path, built, store)}
     builds = [built for path, built in records.items() if path not in orphans]
@@ -147,7 +147,7 @@ def _size(path: Path) -> int:
     inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
     total = 0
     for file in inside if path.is_dir() and not path.is_symlink() else [path]:
-        with suppress(FileNotFoundError):  # A running build's.
+        with suppress(FileNotFoundError):  # A running build may remove its files.
             total += file.lstat().st_size
     return total
 

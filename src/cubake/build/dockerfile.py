@@ -1,4 +1,4 @@
-"""Prints stages through the Jinja templates, with users' text escaped so that it stays text."""
+"""Renders the Dockerfile from its templates, with users' text escaped so that it stays text."""
 
 import difflib
 import json
@@ -44,7 +44,7 @@ class Renderer:
         self.templates = Templates(catalog, exec_form=exec_form, env_value=env_value)
 
     def dockerfile(self, stack: Stack) -> str:
-        compiled = [compile_stage(stack, one) for one in stack.layers if one.recipe.compiles]
+        compiled = [compile_stage(stack, layer) for layer in stack.layers if layer.recipe.compiles]
         systems = [base_stage(stack)] if stack.base.recipe.debian else []
         systems += dict.fromkeys(stage.builder for stage in compiled if stage.builder)
         stages: list[SystemStage | CompileStage] = [*systems, *compiled]
@@ -58,7 +58,7 @@ class Renderer:
 
 
 def exec_form(command: Sequence[str]) -> str:
-    """A JSON list, which no shell reads and in which Docker expands nothing."""
+    """Writes a command as a JSON list, which no shell reads and Docker does not expand."""
     is_script = "script" in command
     lines = [""]
     for position, word in enumerate(map(json.dumps, command)):
@@ -70,5 +70,5 @@ def exec_form(command: Sequence[str]) -> str:
 
 
 def env_value(value: str) -> str:
-    """The models allow no line break in it."""
+    """Quotes a value for ENV. Validation has already refused any line break in it."""
     return '"' + re.sub(r'(["\\$])', r"\\\1", value) + '"'

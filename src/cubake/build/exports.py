@@ -1,4 +1,4 @@
-"""The outputs that are files of their own: the wheels that layers keep, and the zip."""
+"""Writes the outputs that are single files: the wheels that layers keep, and the Windows zip."""
 
 import posixpath
 import shutil
@@ -37,7 +37,7 @@ def export_files(built: BuiltImage, store: Store, folder: Path) -> list[Path]:
 
 
 def zip_of(built: BuiltImage, store: Store) -> Path:
-    """The layers' files, in the store. Equal layers give equal bytes."""
+    """Zips the layers' files into the store. Equal layers give equal bytes."""
 
     def make(result: Path) -> None:
         with Archives(store.folder("scratch")) as archives, zipfile.ZipFile(result, "w") as archive:
@@ -56,7 +56,7 @@ def zip_of(built: BuiltImage, store: Store) -> Path:
 
 def _merged(built: BuiltImage, store: Store, archives: Archives) -> FileTree:
     tree: FileTree = {}
-    for layer in (one for one in built.layers if one.role == "layer"):
+    for layer in (layer for layer in built.layers if layer.role == "layer"):
         tree |= inside(PREFIX, archives.read(store.verified(layer.sha256), "layer.tar"))
     return tree
 

@@ -1,4 +1,4 @@
-"""Somebody else's image as the base. Its layers join the store, and are stacked like our own."""
+"""Uses somebody else's image as the base. Its layers are copied into the store, like our own."""
 
 from contextlib import closing
 from dataclasses import dataclass
@@ -60,12 +60,12 @@ class ForeignBase:
     def layers(self) -> list[BuiltLayer]:
         name, blob = self.stack.base.name, self.fetcher.store.blob
         return [
-            BuiltLayer(recipe=name, sha256=one, size=blob(one).stat().st_size, role="inherited")
-            for one in self.content.layers
+            BuiltLayer(recipe=name, sha256=layer, size=blob(layer).stat().st_size, role="inherited")
+            for layer in self.content.layers
         ]
 
     def for_stages(self) -> str:
-        """A reference for FROM. The engine's own builder gets a local tag, and needs no network."""
+        """Gives the reference for FROM. For the engine's own builder it is a local tag."""
         if self.remote_builder:
             return oci.by_digest(self.input, self.fetcher.mirrors)
         alone = BuiltImage(

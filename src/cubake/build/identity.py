@@ -63,7 +63,7 @@ def origin_of(
 
 
 def find_build(catalog: Catalog, name: str, store: Store) -> ProjectBuild:
-    """The project's last build. Another folder's serves only if it was made from the same spec."""
+    """Finds the project's last build. Another folder's serves only if its spec is the same."""
     built = BuiltImage.load(store, name, catalog.project)
     origin = built.origin
     if not origin or not origin.spec:
@@ -89,7 +89,7 @@ def find_build(catalog: Catalog, name: str, store: Store) -> ProjectBuild:
 
 
 def locked_steps(catalog: Catalog, stack: Stack, store: Store) -> list[Step]:
-    """The steps that the locks give as they are. Nothing is resolved, downloaded or copied."""
+    """Plans the steps from the locks as they are. Nothing is resolved, downloaded or copied."""
     fetcher = Fetcher(store, Mirrors(), offline=True)
     pins = Locker(catalog, stack, fetcher).existing_pins()
     foreign = ForeignBase.of(stack, pins, fetcher, remote_builder=False)
@@ -97,7 +97,7 @@ def locked_steps(catalog: Catalog, stack: Stack, store: Store) -> list[Step]:
 
 
 def reason_for(step: Step, previous: BuiltImage | None) -> str:
-    """Which fields of the step's key differ from the previous build's."""
+    """Says which fields of the step's key differ from the previous build's."""
     documents = previous.origin.spec.get("layers", {}) if previous and previous.origin else {}
     return _fields(documents[step.name], step.document) if step.name in documents else ""
 
@@ -114,7 +114,7 @@ def _spec(stack: Stack, steps: Sequence[Step]) -> KeyDocument:
 
 
 def _settings(stack: Stack) -> KeyDocument:
-    """What goes into the image's config and the build's record, beside the layers."""
+    """Lists what goes into the image's config and the build's record, beside the layers."""
     recipes = [component.recipe for component in (stack.base, *stack.layers)]
     return {
         **stack.image.model_dump(mode="json", include={"board", "version", "description"}),
@@ -172,7 +172,7 @@ def _fields(old: KeyDocument, new: KeyDocument) -> str:
 def _changes_in_layers(
     catalog: Catalog, stack: Stack, built: BuiltImage, store: Store
 ) -> list[str]:
-    """For a record with no spec: what the record and the layers' own manifests can show."""
+    """For a record with no spec, compares what the record and the layers' manifests show."""
     if changes := changes_in_outline(stack, built):
         return changes
     blobs = {

@@ -17,13 +17,13 @@ from typing import NoReturn
 STAGE = Path("/stage")
 JOB_LIMIT = Path("/run/secrets/jobs")
 OPTIONAL = "optional:"
-"""Before a pattern that may match nothing."""
+"""The prefix of a pattern that is allowed to match nothing."""
 _MIN_RESERVE = 256_000_000
 _PACKAGE_NOTE_TYPE = 0xCAFE1A7E
 
 
 def stop(what: str, fix: str) -> NoReturn:
-    """cubake reads these two lines from the log, and shows them as the error."""
+    """Ends the stage. cubake finds these two lines in the log, and shows them as the error."""
     sys.exit(f"cubake-stop: {what}\ncubake-fix: {fix}")
 
 
@@ -38,7 +38,7 @@ def _table(path: Path) -> dict[str, int]:
 
 
 def _cgroups(root: Path) -> Iterator[Path]:
-    """Our cgroup (v2) and all above it that can be seen; a limit may be on any of them."""
+    """Lists our cgroup (v2) and all visible ones above it, since any of them may set a limit."""
     top, own = root / "sys/fs/cgroup", root / "proc/self/cgroup"
     lines = own.read_text().splitlines() if own.exists() else []
     path = Path(next((line[4:] for line in lines if line.startswith("0::/")), ""))
@@ -121,7 +121,7 @@ def keep(note: str, placements: list[str]) -> None:
 
 
 def _linked_here(path: Path) -> bool:
-    """What came with the sources or the toolchain still has the fixed time, and stays as it is."""
+    """A file from the sources or the toolchain still has the fixed time, and is left as it is."""
     if path.is_symlink() or path.stat().st_mtime == int(os.environ["SOURCE_DATE_EPOCH"]):
         return False
     with path.open("rb") as file:

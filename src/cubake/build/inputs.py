@@ -1,4 +1,4 @@
-"""What each recipe is made from: its locked and local inputs, and the trees that they give."""
+"""Lists each recipe's locked and local inputs, and unpacks them into trees of files."""
 
 import posixpath
 from dataclasses import dataclass, replace
@@ -34,8 +34,8 @@ class PlacedInput:
     to: str = "."
     local: Path | None = None
     form: Form = "archive"
-    """`packed` stays one file. `wrapped` loses its top folder. A `stand-in` from --source may be
-    shaped like the source that it replaces, or like that source's `subdir`."""
+    """How it is unpacked. `packed` stays one file, and `wrapped` loses its top folder. A
+    `stand-in` comes from --source, and may hold the whole source or only its `subdir`."""
     is_folder: bool = False
     executable: bool = False
     """Whether a local file has the executable bit, which its hash does not cover."""
@@ -44,7 +44,7 @@ class PlacedInput:
     def at(
         cls, path: Path, subdir: str = ".", to: str = ".", form: Form = "archive"
     ) -> "PlacedInput":
-        """A local file or folder, as it is now."""
+        """Hashes a local file or folder as it is now."""
         is_folder = path.is_dir()
         executable = not is_folder and form != "packed" and File.at(path).mode == 0o755
         return cls(local_input(path), subdir, to, path, form, is_folder, executable)
@@ -55,44 +55,49 @@ class PlacedInput:
         return self.input.sha256, self.input.file, self.subdir, self.to, self.form, mode
 
     def stored(self, store: Store) -> Path:
-        """Its file in the store. A local source is copied there first, unless it has been."""
+        """Gives the input's path in the store. A local source is first copied there, once."""
         if self.local:
             return stored_copy(self.local, self.input, store, is_folder=self.is_folder)
         return store.blob(self.input.sha256)
 
 
-def placed_inputs(
+def inputs_of(
     catalog: Catalog, stack: Stack, pins: Pins, component: StackComponent
 ) -> list[PlacedInput]:
-    pieces = [PlacedInput(one) for one in pins.of(component.name) if one.kind == "wheel"]
+    placed_inputs = [PlacedInput(file) for file in pins.of(component.name) if file.kind == "wheel"]
     local = component.replacement
     if local and not component.replaced_source:
-        pieces = _with_local_wheel(pieces, local, component.name)
+        placed_inputs = _with_local_wheel(placed_inputs, local, component.name)
     for source in component.recipe.sources:
         place = source.subdir, source.to
         if local and source is component.replaced_source:
             wrapped = source.git or source.sdist or local.is_dir()
-            pieces.append(PlacedInput.at(local, *place, "stand-in" if wrapped else "archive"))
+            placed_inputs.append(
+                PlacedInput.at(local, *place, "stand-in" if wrapped else "archive")
+            )
         elif source.path:
-            pieces.append(PlacedInput.at(catalog.beside(component.file, source.path), *place))
+            placed_inputs.append(
+                PlacedInput.at(catalog.beside(component.file, source.path), *place)
+            )
         elif source.debian:
-            pieces += [
-                PlacedInput(one, *place) for one in pins.debian[source_set(stack, source.debian)]
+            placed_inputs += [
+                PlacedInput(package, *place)
+                for package in pins.debian[source_set(stack, source.debian)]
             ]
         elif not source.pypi:
             locked = pins.archive(component.name, source)
-            pieces.append(
+            placed_inputs.append(
                 PlacedInput(locked, *place, form="wrapped" if source.sdist else "archive")
             )
         if source.lists:
-            for one in pins.of(component.name, LISTED):
-                folder = f"{source.to}/{source.lists.to}/{posixpath.dirname(one.file)}"
-                pieces.append(PlacedInput(one, to=folder, form="packed"))
-    return pieces
+            for listed in pins.of(component.name, LISTED):
+                folder = f"{source.to}/{source.lists.to}/{posixpath.dirname(listed.file)}"
+                placed_inputs.append(PlacedInput(listed, to=folder, form="packed"))
+    return placed_inputs
 
 
 def patches_of(catalog: Catalog, layer: StackComponent) -> list[PlacedInput]:
-    """Numbered, so that they are applied in this order."""
+    """Each patch lands in a numbered folder, so that they are applied in the recipe's order."""
     files: list[Path] = []
     for name in layer.recipe.build.patches:
         path = catalog.beside(layer.file, name)
@@ -109,12 +114,12 @@ def patches_of(catalog: Catalog, layer: StackComponent) -> list[PlacedInput]:
 
 def _with_local_wheel(wheels: list[PlacedInput], local: Path, recipe: str) -> list[PlacedInput]:
     name = canonicalize_name(local.name.partition("-")[0])
-    others = [piece for piece in wheels if piece.input.name != name]
+    others = [placed for placed in wheels if placed.input.name != name]
     if local.suffix != ".whl" or len(others) == len(wheels):
         raise InputError(
             f"{recipe} is made of wheels, and this is none of them.",
             where=str(local),
-            fix=f"Give a wheel of one of: {', '.join(piece.input.name for piece in wheels)}.",
+            fix=f"Give a wheel of one of: {', '.join(placed.input.name for placed in wheels)}.",
         )
     return [*others, PlacedInput.at(local)]
 
@@ -123,41 +128,51 @@ def toolchain_inputs(
     catalog: Catalog, stack: Stack, pins: Pins, layer: StackComponent, builder: Arch
 ) -> list[PlacedInput]:
     toolchain = stack.toolchain_of(layer)
-    own = placed_inputs(catalog, stack, pins, toolchain)
-    own += [PlacedInput(one, PYTHON_FOLDER, "builder") for one in pins.of(toolchain.name, builder)]
+    own = inputs_of(catalog, stack, pins, toolchain)
+    own += [
+        PlacedInput(wheel, PYTHON_FOLDER, "builder") for wheel in pins.of(toolchain.name, builder)
+    ]
     # The toolchain's own cudart matches its nvcc, so the layer's copy of it stays out.
-    has = {piece.input.name for piece in own if piece.to == "."}
-    linked = [one for name in layer.recipe.build.link_against for one in pins.of(name)]
-    return own + [PlacedInput(one) for one in linked if one.kind == "wheel" and one.name not in has]
+    has_own = {placed.input.name for placed in own if placed.to == "."}
+    linked = [file for name in layer.recipe.build.link_against for file in pins.of(name)]
+    return own + [
+        PlacedInput(file) for file in linked if file.kind == "wheel" and file.name not in has_own
+    ]
 
 
 def tree_of(pieces: list[PlacedInput], archives: Archives, store: Store) -> FileTree:
-    """All pieces in one tree, with plain modes and owners. A later piece wins."""
+    """Unpacks all inputs into one tree. Where two have the same path, the later one wins."""
     tree: FileTree = {}
-    for piece in pieces:
-        name = posixpath.basename(piece.input.file)
-        path = piece.stored(store)
-        if piece.form == "packed":
+    for placed in pieces:
+        name = posixpath.basename(placed.input.file)
+        path = placed.stored(store)
+        if placed.form == "packed":
             content: FileTree = {name: File.at(path)}
         else:
-            content = archives.read(path, COPY_NAME if piece.is_folder else name)
-        if piece.executable and list(content) == [name] and isinstance(file := content[name], File):
+            content = archives.read(path, COPY_NAME if placed.is_folder else name)
+        if (
+            placed.executable
+            and list(content) == [name]
+            and isinstance(file := content[name], File)
+        ):
             content[name] = replace(file, mode=0o755)
-        if piece.form in ("wrapped", "stand-in") and not piece.is_folder:
+        if placed.form in ("wrapped", "stand-in") and not placed.is_folder:
             content = trees.without_top_folder(content)
-        part = trees.inside(piece.subdir, content) or (content if piece.form == "stand-in" else {})
-        if not part and piece.input.kind != "wheel":
+        part = trees.inside(placed.subdir, content) or (
+            content if placed.form == "stand-in" else {}
+        )
+        if not part and placed.input.kind != "wheel":
             tops = ", ".join(sorted({path.split("/")[0] for path in content})[:12])
             raise InputError(
-                f"{name} has no files in '{piece.subdir}'.",
+                f"{name} has no files in '{placed.subdir}'.",
                 fix=f"Correct `subdir`. At its top are: {tops}.",
             )
-        tree |= trees.under(piece.to, plain(part))
+        tree |= trees.under(placed.to, plain(part))
     return tree
 
 
 def plain(tree: FileTree) -> FileTree:
-    """Without folders' own entries, owners, or modes other than the executable bit."""
+    """Drops the entries of folders, all owners, and every mode but the executable bit."""
     return {
         path: replace(entry, mode=trees.plain_mode(entry.mode), owner=(0, 0))
         if isinstance(entry, File)
@@ -168,7 +183,7 @@ def plain(tree: FileTree) -> FileTree:
 
 
 def bootstrap_tree(packages: tuple[Input, ...], archives: Archives, store: Store) -> FileTree:
-    """Debian packages merely extracted: enough of a system for dpkg to install them properly."""
+    """Extracts Debian packages, which gives enough of a system for dpkg to install them."""
     tree: FileTree = {}
     for package in packages:
         for path, entry in archives.read(store.blob(package.sha256), package.file).items():
@@ -185,5 +200,5 @@ def bootstrap_tree(packages: tuple[Input, ...], archives: Archives, store: Store
 
 
 def _is_own_alias(path: str, entry: trees.TreeEntry) -> bool:
-    """Such as /bin/x -> /usr/bin/x, which would point at itself once /bin is /usr/bin."""
+    """A link such as /bin/x -> /usr/bin/x would point at itself once /bin is /usr/bin."""
     return isinstance(entry, Link) and entry.target == f"/usr/{path}"

@@ -56,20 +56,20 @@ class KeyWriter:
         return {"version": LAYER_REVISION, "image_links": dict(links)}
 
     def unpacked(
-        self, layer: StackComponent, manifest: RecipeManifest, pieces: Sequence[PlacedInput]
+        self, layer: StackComponent, manifest: RecipeManifest, placed_inputs: Sequence[PlacedInput]
     ) -> KeyDocument:
-        return _layer(layer, manifest, pieces)
+        return _layer(layer, manifest, placed_inputs)
 
     def compiled(
         self,
         layer: StackComponent,
         manifest: RecipeManifest,
-        pieces: Sequence[PlacedInput],
+        placed_inputs: Sequence[PlacedInput],
         patches: Sequence[PlacedInput],
         toolchain: KeyDocument,
     ) -> KeyDocument:
         layer, board = _content_only(layer), self._stack.board
-        return _layer(layer, manifest, pieces) | {
+        return _layer(layer, manifest, placed_inputs) | {
             "board": {"triplet": board.triplet, "march": board.cpu.march},
             "build": _settings(layer),
             "patches": list(map(_placed, patches)),
@@ -81,15 +81,15 @@ class KeyWriter:
         self,
         layer: StackComponent,
         system: SystemStage,
-        pieces: Iterable[PlacedInput],
+        placed_inputs: Iterable[PlacedInput],
         packages: Iterable[Input],
     ) -> KeyDocument:
-        """`pieces` and `packages` are those of every builder's CPU, so that the key names none."""
+        """Takes the inputs and packages for every kind of builder, so the key depends on none."""
         toolchain = self._stack.toolchain_of(layer)
         return {
             "name": toolchain.name,
             "version": toolchain.recipe.version,
-            "inputs": list(map(_placed, pieces)),
+            "inputs": list(map(_placed, placed_inputs)),
             "packages": sha256_of_json(sorted({package.sha256 for package in packages})),
             "files": toolchain.recipe.files.model_dump(mode="json"),
             "build": _settings(toolchain),
@@ -99,13 +99,13 @@ class KeyWriter:
         }
 
     def _dockerfile(self, stage: SystemStage | CompileStage) -> str:
-        """The stage as rendered, because a project may replace the templates."""
+        """Hashes the stage as rendered, because a project may replace the templates."""
         lines = self._renderer.stage(stage).splitlines()
         return _text_sha256("\n".join(line for line in lines if line.strip()[:1] not in "#"))
 
 
 def compile_key(document: KeyDocument, builder: str) -> str:
-    """The key of a stage's export. A new description, claim or wheel compiles nothing again."""
+    """Keys a stage's export, so that a new description, claim or wheel compiles nothing again."""
     sources = [source for source in document["inputs"] if source["kind"] != "wheel"]
     stage = {name: document[name] for name in ("version", "patches", "dockerfile", "toolchain")}
     # The manifest lists the tools that compiled the layer, and those differ by builder.
@@ -113,7 +113,7 @@ def compile_key(document: KeyDocument, builder: str) -> str:
 
 
 def changed_fields(old: object, new: object, path: str = "") -> Iterator[str]:
-    """The path of each field in which two documents differ, such as `inputs[app].sha256`."""
+    """Names each field in which two documents differ, such as `inputs[app].sha256`."""
     if old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict):
@@ -127,7 +127,7 @@ def changed_fields(old: object, new: object, path: str = "") -> Iterator[str]:
 
 
 def without_comments(script: str) -> str:
-    """A shell script less its comments and blank lines, wherever they cannot be data."""
+    """Removes a shell script's comment lines and blank lines, wherever they cannot be data."""
     kept: list[str] = []
     lines = iter(script.splitlines())
     for line in lines:
@@ -149,21 +149,21 @@ def without_comments(script: str) -> str:
 
 
 def _layer(
-    component: StackComponent, manifest: RecipeManifest, pieces: Iterable[PlacedInput]
+    component: StackComponent, manifest: RecipeManifest, placed_inputs: Iterable[PlacedInput]
 ) -> KeyDocument:
     inputs = {"sources", "patches", "build_tools"}
     return {
         "version": LAYER_REVISION,
         "manifest": manifest.model_dump(mode="json", exclude=inputs, exclude_defaults=True),
-        "inputs": list(map(_placed, pieces)),
+        "inputs": list(map(_placed, placed_inputs)),
         "files": component.recipe.files.model_dump(mode="json"),
     }
 
 
-def _placed(piece: PlacedInput) -> KeyDocument:
-    place = {"subdir": piece.subdir, "to": piece.to, "form": piece.form}
-    mode = {"executable": True} if piece.executable else {}
-    return piece.input.model_dump(mode="json", exclude_defaults=True) | place | mode
+def _placed(placed: PlacedInput) -> KeyDocument:
+    place = {"subdir": placed.subdir, "to": placed.to, "form": placed.form}
+    mode = {"executable": True} if placed.executable else {}
+    return placed.input.model_dump(mode="json", exclude_defaults=True) | place | mode
 
 
 def _settings(component: StackComponent) -> KeyDocument:
@@ -171,14 +171,14 @@ def _settings(component: StackComponent) -> KeyDocument:
 
 
 def _content_only(component: StackComponent) -> StackComponent:
-    """The component with no memory hint, and no comments in its script."""
+    """Removes the component's memory hint, and the comments in its script."""
     build = component.recipe.build
     build = build.model_copy(update={"memory_per_job": 0, "script": without_comments(build.script)})
     return replace(component, recipe=component.recipe.model_copy(update={"build": build}))
 
 
 def _by_name(items: object) -> dict[str, object]:
-    """A list of inputs by their names, or nothing if it is another list or a name repeats."""
+    """Indexes a list of inputs by name. Any other list, or a repeated name, gives nothing."""
     if not isinstance(items, list):
         return {}
     named = {item["name"]: item for item in items if isinstance(item, dict) and "name" in item}

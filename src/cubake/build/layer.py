@@ -1,4 +1,4 @@
-"""Writes a tree as a layer: under the prefix, with its manifest."""
+"""Writes a tree of files as a layer: a tar with the files under /opt/cubake, and a manifest."""
 
 import posixpath
 import re
@@ -33,13 +33,15 @@ def describe(
     build_tools: Sequence[Input] = (),
     patches: Sequence[Input] = (),
 ) -> RecipeManifest:
-    """The manifest as far as it is known before the build."""
+    """Fills in the layer's manifest, as far as it is known before the build."""
     recipe = component.recipe
     versions = {tool.name: tool.version for tool in build_tools}
     about = recipe.model_dump(include={"version", "description", "supplier", "license", "homepage"})
-    # A local source is known by its hash alone, whatever the recipe says of upstream's.
+    # What --source gives is known only by its hash, so the recipe's commit and purl do not apply.
     if not component.replacement:
-        about["commit"] = next((one.version for one in sources if one.kind == "git"), recipe.commit)
+        about["commit"] = next(
+            (source.version for source in sources if source.kind == "git"), recipe.commit
+        )
         about["purl"] = recipe.purl
     return RecipeManifest(
         **about,
@@ -57,8 +59,8 @@ def describe(
         opens=recipe.claims.opens,
         plug_ins=recipe.claims.plug_ins,
         vendored=tuple(
-            one.model_copy(update={"version": one.version or versions.get(one.name, "")})
-            for one in recipe.claims.vendored
+            claim.model_copy(update={"version": claim.version or versions.get(claim.name, "")})
+            for claim in recipe.claims.vendored
         ),
     )
 
@@ -91,15 +93,17 @@ def write_layer(
         writer = TarWriter(file)
         writer.add(trees.under(PREFIX, tree))
         files = {path.removeprefix(f"{PREFIX}/"): sha256 for path, sha256 in writer.sha256.items()}
-        links = {path: one.target for path, one in sorted(tree.items()) if isinstance(one, Link)}
+        links = {
+            path: entry.target for path, entry in sorted(tree.items()) if isinstance(entry, Link)
+        }
         found = {"files": files, "links": links, "license_files": tuple(filter(_is_license, files))}
-        # Last, because it holds the hashes of the rest.
+        # The manifest comes last, because it holds the hashes of all other files.
         writer.add(_manifest_file(manifest.model_copy(update={**found, "vendored": vendored})))
         writer.finish()
 
 
 def _with_relative_links(tree: FileTree) -> FileTree:
-    """A package's absolute link to a file that is now its neighbour becomes a relative one."""
+    """Makes an absolute link relative if a file of the target's name now lies beside it."""
     mended: FileTree = {}
     for path, entry in tree.items():
         if isinstance(entry, Link) and entry.target.startswith("/"):
@@ -111,10 +115,12 @@ def _with_relative_links(tree: FileTree) -> FileTree:
 
 
 def _located(claim: Vendored, tree: FileTree, component: StackComponent) -> Vendored:
-    """The claim with its patterns replaced by the files that they match."""
+    """Replaces the claim's patterns by the files that they match."""
 
     def matches(patterns: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(path for one in patterns for path in _files_matching(one, tree, component))
+        return tuple(
+            path for pattern in patterns for path in _files_matching(pattern, tree, component)
+        )
 
     paths = {"inside": matches(claim.inside), "license_files": matches(claim.license_files)}
     return claim.model_copy(update=paths)

@@ -1,4 +1,4 @@
-"""The record of a finished build: an image's config, and its layers in the store."""
+"""Stores and loads the record of a finished build: the image's config and its layers."""
 
 import hashlib
 import json
@@ -15,12 +15,12 @@ from cubake.store import Store, fingerprint, sha256_of_json, write_whole
 class BuiltLayer(Record):
     recipe: str
     sha256: str
-    """Of the plain tar: its name in the store, and Docker's diff ID."""
+    """The hash of the uncompressed tar. It is also its name in the store, and Docker's diff ID."""
     size: int
     role: Literal["inherited", "base", "layer", "links"] = "layer"
-    """Only a `layer` lies wholly under the prefix. `inherited` ones are a foreign base's."""
+    """Only a `layer` has all its files under /opt/cubake. A foreign base's are `inherited`."""
     made_from: dict[str, str] = {}
-    """For what was compiled: source.tar and patches.tar, by their sha256 in the store."""
+    """For a compiled layer, the sha256 of its source.tar and patches.tar in the store."""
 
 
 class BuildOrigin(Record):
@@ -45,7 +45,7 @@ class BuiltImage(Record):
     config: str
     """The image's OCI config, byte for byte."""
     layers: tuple[BuiltLayer, ...]
-    """Bottom first."""
+    """From the bottom layer to the top one."""
     outputs: tuple[str, ...] = ("image",)
     locks: dict[str, str] = {}
     """The text of the locks that were used, by file name."""
@@ -79,7 +79,7 @@ class BuiltImage(Record):
 
     @classmethod
     def load(cls, store: Store, name: str, project: Path | None = None) -> "BuiltImage":
-        """The last good build of the image in `project`, or else in any folder."""
+        """Loads the last good build of the image in `project`, or else in any folder."""
         built = cls.read(store, name, project)
         if built and all(store.has(layer.sha256) for layer in built.layers):
             return built
@@ -88,7 +88,7 @@ class BuiltImage(Record):
 
     @classmethod
     def read(cls, store: Store, name: str, project: Path | None = None) -> "BuiltImage | None":
-        """The record that `load` would take, whether or not its layers are still there."""
+        """Reads the record that `load` would take, whether or not its layers are still there."""
         built = None
         for record in (record_path(store, name), record_path(store, name, project)):
             try:

@@ -1,4 +1,4 @@
-"""The Dockerfile's stages as data. The templates only print them."""
+"""Works out the Dockerfile's stages as data, so that the templates only have to print them."""
 
 import json
 from dataclasses import dataclass
@@ -46,7 +46,9 @@ def compile_stage(stack: Stack, layer: StackComponent) -> CompileStage:
     build, keep = layer.recipe.build, layer.recipe.files.keep
     toolchain = None if build.in_base else stack.toolchain_of(layer)
     with_jobs = (*_IN_STAGE, "compile", str(int(build.memory_per_job)), *_with_env(build))
-    placements = (word for one in keep for word in (OPTIONAL * one.optional + one.pattern, one.to))
+    placements = (
+        word for rule in keep for word in (OPTIONAL * rule.optional + rule.pattern, rule.to)
+    )
     return CompileStage(
         name=layer.name,
         builder=_builder_stage(toolchain, layer) if toolchain else None,
@@ -73,7 +75,7 @@ def _environment(board: Board, build: Build) -> dict[str, str]:
         "CUBAKE_GPU": build.gpu or "",
         "CUBAKE_MARCH": board.cpu.march,
         "CCACHE_DIR": "/cache",
-        # Every file has the same time, so ccache cannot tell compilers apart by theirs.
+        # Every file has the same time, so ccache cannot tell compilers apart by their files' times.
         "CCACHE_COMPILERCHECK": "content" if build.in_base else "cat /usr/local/toolchain-id",
         # Saves running the preprocessor a second time for each file on a cold build.
         "CCACHE_DEPEND": "1",
@@ -91,7 +93,7 @@ def _commands(board: Board, build: Build) -> list[StageCommand]:
         targets = ("--target", *build.targets) if build.targets else ()
         commands.append(("cmake", "--build", "../build", *targets))
     elif build.kind == "make":
-        # On the command line they win over a Makefile's own; make would expand a single $.
+        # Variables on the command line win over a Makefile's own. make would expand a single $.
         values = {"CC": f"ccache {board.triplet}-gcc", "CXX": f"ccache {board.triplet}-g++"}
         values |= {name: value.replace("$", "$$") for name, value in build.defines.items()}
         commands.append(("make", *(f"{k}={v}" for k, v in values.items()), *build.targets))
@@ -122,7 +124,7 @@ def _with_env(build: Build) -> StageCommand:
 
 
 def _bash(script: str) -> StageCommand:
-    # A line an argument, so that the script can be read in the Dockerfile.
+    # Each line of the script is one argument, so that it stays readable in the Dockerfile.
     rejoin = 'eval "$(printf "%s\\n" "$@")"'
     return ("bash", "-euo", "pipefail", "-c", rejoin, "script", *script.splitlines())
 

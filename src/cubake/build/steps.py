@@ -1,4 +1,4 @@
-"""A step per layer: its key in the store, the downloads that it needs, and how it is made."""
+"""Plans a step for each layer: its key, the downloads that it needs, and how it is made."""
 
 import posixpath
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ from cubake.spec.stack import Stack, StackComponent
 from cubake.store import fingerprint, sha256_of_json
 
 _INSTALL_SCRIPT = "install-debian.sh"
-# The engine mounts its own over these, and leaves empty ones behind.
+# During a stage the engine mounts its own files over these paths, and leaves empty ones behind.
 _ENGINE_LEFTOVERS = ("etc/hostname", "etc/hosts", "etc/resolv.conf", "dev/*", "cubake", "debs")
 
 Action = Literal["install", "unpack", "compile", "link"]
@@ -37,13 +37,13 @@ BuildContext = dict[str, Path | bytes]
 
 @dataclass(frozen=True)
 class _Tools:
-    """What a stage compiles with."""
+    """The toolchain of one stage."""
 
     inputs: list[Input]
     downloads: tuple[Input, ...]
     document: KeyDocument
     context: Callable[[], BuildContext]
-    pieces: Sequence[PlacedInput] = ()
+    placed_inputs: Sequence[PlacedInput] = ()
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ class Step:
     downloads: tuple[Input, ...]
     make: Callable[[Path, OnOutput], None]
     made_from: Callable[[], dict[str, Path]] = dict
-    """The tars of what is compiled, in the store."""
+    """Gives the paths in the store of source.tar and patches.tar, for a layer that is compiled."""
     document: KeyDocument = field(default_factory=dict)
-    """What `key` is the sha256 of."""
+    """The document that `key` is the sha256 of."""
     local: tuple[PlacedInput, ...] = ()
     """The local sources, as they were when the key was made."""
 
@@ -95,7 +95,7 @@ class Planner:
         for layer in self.stack.layers:
             steps.append(self._compiled(layer) if layer.recipe.compiles else self._unpacked(layer))
         if not self.foreign:
-            steps += [self._links(one) for one in self.stack.layers if one.recipe.image_links]
+            steps += [self._links(layer) for layer in self.stack.layers if layer.recipe.image_links]
         return steps
 
     def _debian_base(self) -> Step:
@@ -114,7 +114,7 @@ class Planner:
         return _step(base, "install", self.keys.debian_base(manifest), make, packages)
 
     def _on_foreign_base(self, foreign: ForeignBase) -> Step:
-        """Names the base, and shows its Python our packages, after its own."""
+        """Adds the base's manifest, and a .pth file that puts our packages after the base's."""
         base = self.stack.base
         manifest = describe(base, self.stack.board, [foreign.input])
         path = f"{foreign.image.site_packages}/cubake.pth"
@@ -134,29 +134,31 @@ class Planner:
         return _step(layer, "link", self.keys.links(links), make)
 
     def _unpacked(self, layer: StackComponent) -> Step:
-        """Needs no program of the board's, so it goes straight from the archives to the layer."""
-        pieces = inputs.placed_inputs(self.catalog, self.stack, self.pins, layer)
-        manifest = describe(layer, self.stack.board, _inputs(pieces))
+        """Unpacking runs no program, so the files go straight from the archives to the layer."""
+        placed_inputs = inputs.inputs_of(self.catalog, self.stack, self.pins, layer)
+        manifest = describe(layer, self.stack.board, _inputs(placed_inputs))
 
         def make(result: Path, _: OnOutput) -> None:
             with self._archives() as archives:
-                write_layer(self._kept(layer, pieces, archives), layer, manifest, archives, result)
+                write_layer(
+                    self._kept(layer, placed_inputs, archives), layer, manifest, archives, result
+                )
 
-        document = self.keys.unpacked(layer, manifest, pieces)
-        return _step(layer, "unpack", document, make, _downloads(pieces), pieces)
+        document = self.keys.unpacked(layer, manifest, placed_inputs)
+        return _step(layer, "unpack", document, make, _downloads(placed_inputs), placed_inputs)
 
     def _compiled(self, layer: StackComponent) -> Step:
         stage = compile_stage(self.stack, layer)
-        pieces = inputs.placed_inputs(self.catalog, self.stack, self.pins, layer)
-        # Wheels are what the result needs at run time; they go round the stage.
-        wheels = [piece for piece in pieces if piece.input.kind == "wheel"]
-        sources = [piece for piece in pieces if piece not in wheels]
+        placed_inputs = inputs.inputs_of(self.catalog, self.stack, self.pins, layer)
+        # Wheels are needed only at run time, so they join the layer without entering the stage.
+        wheels = [placed for placed in placed_inputs if placed.input.kind == "wheel"]
+        sources = [placed for placed in placed_inputs if placed not in wheels]
         patches = inputs.patches_of(self.catalog, layer)
         tools = self._tools(layer, stage.builder)
         manifest = describe(
-            layer, self.stack.board, _inputs(pieces), tools.inputs, _inputs(patches)
+            layer, self.stack.board, _inputs(placed_inputs), tools.inputs, _inputs(patches)
         )
-        document = self.keys.compiled(layer, manifest, pieces, patches, tools.document)
+        document = self.keys.compiled(layer, manifest, placed_inputs, patches, tools.document)
         stage_key = compile_key(document, self.builder)
 
         def made_from(*, verify: bool = False) -> dict[str, Path]:
@@ -178,8 +180,15 @@ class Planner:
                 write_layer(tree, layer, manifest, archives, result)
 
         action: Action = "unpack" if self.store.recall(stage_key) else "compile"
-        downloads = (*_downloads(pieces), *tools.downloads)
-        step = _step(layer, action, document, make, downloads, (*pieces, *patches, *tools.pieces))
+        downloads = (*_downloads(placed_inputs), *tools.downloads)
+        step = _step(
+            layer,
+            action,
+            document,
+            make,
+            downloads,
+            (*placed_inputs, *patches, *tools.placed_inputs),
+        )
         return replace(step, made_from=made_from)
 
     def _tools(self, layer: StackComponent, system: SystemStage | None) -> _Tools:
@@ -188,31 +197,36 @@ class Planner:
             return _Tools([self.foreign.input], (), {"base": self.foreign.input.sha256}, dict)
         toolchain = self.stack.toolchain_of(layer)
         files = toolchain.recipe.files
-        all_pieces = {
+        inputs_by_cpu = {
             arch: inputs.toolchain_inputs(self.catalog, self.stack, self.pins, layer, arch)
             for arch in ARCHES
         }
-        all_packages = {
+        packages_by_cpu = {
             arch: self.pins.debian[builder_set(self.stack, layer, arch)] for arch in ARCHES
         }
         document = self.keys.toolchain(
-            layer, system, dict.fromkeys(chain(*all_pieces.values())), chain(*all_packages.values())
+            layer,
+            system,
+            dict.fromkeys(chain(*inputs_by_cpu.values())),
+            chain(*packages_by_cpu.values()),
         )
-        pieces, packages = all_pieces[self.builder], all_packages[self.builder]
-        inputs = list(dict.fromkeys([*_inputs(pieces), *packages]))
+        placed_inputs, packages = inputs_by_cpu[self.builder], packages_by_cpu[self.builder]
+        tools = list(dict.fromkeys([*_inputs(placed_inputs), *packages]))
         # ccache tells compilers apart by this, so it covers the script that sets them up.
         build = toolchain.recipe.build
         toolchain_id = fingerprint(
-            [tool.sha256 for tool in inputs],
+            [tool.sha256 for tool in tools],
             files.model_dump(),
             build.script,
             build.env,
             toolchain.recipe.env,
         )
-        tar_key = fingerprint(LAYER_REVISION, toolchain_id, [piece.identity for piece in pieces])
+        tar_key = fingerprint(
+            LAYER_REVISION, toolchain_id, [placed.identity for placed in placed_inputs]
+        )
 
         def arrange(archives: Archives) -> FileTree:
-            tree = trees.drop(self._kept(toolchain, pieces, archives), files.drop)
+            tree = trees.drop(self._kept(toolchain, placed_inputs, archives), files.drop)
             tree |= trees.links(tree, files.link, toolchain.file)
             return tree | {"toolchain-id": File.of(toolchain_id.encode())}
 
@@ -220,19 +234,24 @@ class Planner:
             tar = {f"{layer.name}/toolchain.tar": self._tar(tar_key, arrange)}
             return self._system_context(system.name, packages) | tar
 
-        return _Tools(inputs, (*_downloads(pieces), *packages), document, context, pieces)
+        return _Tools(
+            tools, (*_downloads(placed_inputs), *packages), document, context, placed_inputs
+        )
 
-    def _tar_of(self, pieces: list[PlacedInput], *, verify: bool) -> Path:
+    def _tar_of(self, placed_inputs: list[PlacedInput], *, verify: bool) -> Path:
         def arrange(archives: Archives) -> FileTree:
-            return inputs.tree_of(pieces, archives, self.store)
+            return inputs.tree_of(placed_inputs, archives, self.store)
 
-        key = fingerprint(LAYER_REVISION, [piece.identity for piece in pieces])
+        key = fingerprint(LAYER_REVISION, [placed.identity for placed in placed_inputs])
         return self._tar(key, arrange, verify=verify)
 
     def _kept(
-        self, component: StackComponent, pieces: list[PlacedInput], archives: Archives
+        self, component: StackComponent, placed_inputs: list[PlacedInput], archives: Archives
     ) -> FileTree:
-        tree, keep = inputs.tree_of(pieces, archives, self.store), component.recipe.files.keep
+        tree, keep = (
+            inputs.tree_of(placed_inputs, archives, self.store),
+            component.recipe.files.keep,
+        )
         return trees.keep(tree, keep, component.file) if keep else tree
 
     def _system_context(self, stage: str, packages: tuple[Input, ...]) -> BuildContext:
@@ -259,17 +278,18 @@ class Planner:
         return self.store.blob(self.store.derive(key, make, verify=verify))
 
     def _export(
-        self, of: StackComponent, context: BuildContext, result: Path, on_output: OnOutput
+        self, component: StackComponent, context: BuildContext, result: Path, on_output: OnOutput
     ) -> None:
+        foreign = self.foreign if component.recipe.build.in_base else None
         self.buildkit.export(
             self.renderer.dockerfile(self.stack),
-            of.name,
+            component.name,
             context,
             result,
             on_output,
-            compiles=of.recipe.compiles,
+            compiles=component.recipe.compiles,
             platform=f"linux/{DEBIAN_ARCH[self.builder]}",
-            base=self.foreign.for_stages() if self.foreign and of.recipe.build.in_base else "",
+            base=foreign.for_stages() if foreign else "",
         )
 
     def _archives(self) -> Archives:
@@ -282,16 +302,16 @@ def _step(
     document: KeyDocument,
     make: Callable[[Path, OnOutput], None],
     downloads: tuple[Input, ...] = (),
-    pieces: Sequence[PlacedInput] = (),
+    placed_inputs: Sequence[PlacedInput] = (),
 ) -> Step:
-    local = tuple(piece for piece in pieces if piece.local)
+    local = tuple(placed for placed in placed_inputs if placed.local)
     key = sha256_of_json(document)
     return Step(component, action, key, downloads, make, document=document, local=local)
 
 
-def _inputs(pieces: list[PlacedInput]) -> list[Input]:
-    return [piece.input for piece in pieces]
+def _inputs(placed_inputs: list[PlacedInput]) -> list[Input]:
+    return [placed.input for placed in placed_inputs]
 
 
-def _downloads(pieces: list[PlacedInput]) -> tuple[Input, ...]:
-    return tuple(piece.input for piece in pieces if not piece.local)
+def _downloads(placed_inputs: list[PlacedInput]) -> tuple[Input, ...]:
+    return tuple(placed.input for placed in placed_inputs if not placed.local)

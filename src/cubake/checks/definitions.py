@@ -6,7 +6,7 @@ from cubake.store import fingerprint, sha256_of
 
 
 def check_hashes(catalog: Catalog, stack: Stack) -> dict[str, str]:
-    """By RECIPE/CHECK: a hash of the check's settings and of the files that it is given."""
+    """Hashes each check's settings and the files that it is given. The keys are RECIPE/CHECK."""
     hashes: dict[str, str] = {}
     for component in (stack.base, *stack.layers):
         for check in component.recipe.checks:

@@ -1,4 +1,4 @@
-"""Whether this machine can run a board's GPU checks, and how a container gets the GPU."""
+"""Decides whether this machine can run a board's GPU checks, and gives a container the GPU."""
 
 import shutil
 from pathlib import Path
@@ -19,13 +19,13 @@ def why_no_gpu(board: Board, engine_arch: str, root: Path = Path("/")) -> str | 
     if found and board.compute_capability not in found:
         return f"needs a GPU of {board.compute_capability}, and this one is {', '.join(found)}"
     # DRIVE Thor has no nvidia-smi to ask.
-    if not found and not matches((one.model_dump() for one in board.recognise), root):
+    if not found and not matches((marker.model_dump() for marker in board.recognise), root):
         return "this machine has no NVIDIA GPU"
     return None
 
 
 def container_options(board: Board) -> dict[str, Any]:
-    """The board's `docker run` flags, as the SDK takes them."""
+    """Translates the board's `docker run` flags into arguments of Docker's SDK."""
     options: dict[str, Any] = {}
     words = iter(part for flag in board.docker_run for part in _split(flag))
     for flag in words:

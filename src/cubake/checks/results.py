@@ -1,4 +1,4 @@
-"""What the checks of one build showed, stored under the image's digest."""
+"""Stores and loads the results of a build's checks, under the image's digest."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -38,7 +38,7 @@ class CheckResults(Record):
     """The hash of each check's definition when it ran. None in a record of cubake 0.1.0."""
 
     def changed_checks(self, now: Mapping[str, str]) -> list[str]:
-        """The checks that were added, removed or edited since these results."""
+        """Names the checks that were added, removed or edited since these results."""
         then = now if self.checks is None else self.checks
         return sorted({name for name, _ in then.items() ^ now.items()})
 

@@ -41,7 +41,7 @@ class CheckRunner:
         self, image_id: str, stack: Stack, engine: Mapping[str, Any], store: Store
     ) -> None:
         """`engine` is the engine's `info`."""
-        # Its reaper is an image that would have to be pulled.
+        # Ryuk, testcontainers' clean-up service, is an image that would have to be pulled.
         testcontainers_config.ryuk_disabled = True
         self.image_id = image_id
         self.board = board = stack.board
@@ -89,7 +89,7 @@ class CheckRunner:
         )
         if self.cpuinfo:
             container.with_volume_mapping(self.cpuinfo, "/proc/cpuinfo")
-            # Every instruction, with a cheap cipher for pointer authentication.
+            # Emulate every instruction, but with a cheap cipher for pointer authentication.
             container.with_env("QEMU_CPU", "max,pauth-impdef=on")
         for file in files:
             container.with_copy_into_container(file, f"{_FOLDER}/{file.name}")
@@ -107,7 +107,7 @@ class CheckRunner:
 
 @dataclass(frozen=True)
 class OtherOsRunner:
-    """In place of a runner, for an OS that no container here has."""
+    """Reports every check as not run, for an OS that no container here can provide."""
 
     os: str
     emulated: bool = False

@@ -1,4 +1,4 @@
-"""The `cubake` command. This is the one place that turns a failure into text and an exit code."""
+"""Runs the `cubake` command. Only here does a failure become text and an exit code."""
 
 import gc
 import importlib
@@ -15,7 +15,7 @@ from cubake.errors import CubakeError
 from cubake.failures import as_cubake_error
 
 _INTERRUPTED = 130
-"""What Typer makes of Ctrl-C."""
+"""The exit code that Typer gives after Ctrl-C."""
 
 
 def make_app() -> typer.Typer:
@@ -57,8 +57,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(failure.exit_code)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         print(f"cubake {version('cubake')}")
@@ -71,4 +71,4 @@ def _common_options(
     ] = False,
     debug: Annotated[bool, typer.Option("--debug", help="Show a traceback on failure.")] = False,
 ) -> None:
-    """Both act before any command does: `main` takes --debug from anywhere on the line."""
+    """Both options act before any command. `main` takes --debug from anywhere on the line."""

@@ -1,4 +1,4 @@
-"""What several commands take, and how the shell completes it."""
+"""Defines the arguments that several commands share, and their completion in the shell."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -26,7 +26,7 @@ def catalog() -> "Catalog":
 
 
 def store() -> "Store":
-    """Held until the command ends, so that `cache prune` takes nothing from under it."""
+    """Marks the store as used until the command ends, so that `cache prune` leaves it alone."""
     from cubake.store import Store
 
     return Store.default().in_use()

@@ -1,1 +1,1 @@
-"""The steps of each command, put in order."""
+"""Calls the steps of each command in order. The steps themselves live in other packages."""

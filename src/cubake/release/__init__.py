@@ -1,1 +1,1 @@
-"""A release: one folder with the layers, the evidence about them, and checksums."""
+"""Writes a release: one folder with the layers, the evidence about them, and checksums."""

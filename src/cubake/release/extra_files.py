@@ -11,7 +11,7 @@ EXTRA_FOLDER = "extra"
 
 
 def extra_files(project: Path, image: Image) -> dict[str, Path]:
-    """By their names in the release. Of a folder, what git ignores is left out."""
+    """The keys are the files' names in the release. Files that git ignores are left out."""
     files = {}
     for name in image.extra_files:
         top = project / name

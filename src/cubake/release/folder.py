@@ -30,7 +30,7 @@ ReleaseContent = Mapping[str, bytes | Path]
 
 
 def compressed(store: Store, sha256: str) -> Path:
-    """gzip, because Docker 20.10 and the board's Python both read it."""
+    """Compresses a file of the store with gzip, which Docker 20.10 and the board's Python read."""
 
     def make(result: Path) -> None:
         with (
@@ -44,7 +44,7 @@ def compressed(store: Store, sha256: str) -> Path:
 
 
 def sealed(manifest: Manifest, content: ReleaseContent) -> Manifest:
-    """With the files' hashes and modes, and a version that covers everything."""
+    """Adds the files' hashes and modes, and a version that covers the whole content."""
     files = {name: _sha256(content[name]) for name in sorted(content)}
     if programs := executables(content):
         manifest = {**manifest, "executable": programs}
@@ -70,7 +70,7 @@ def restore_modes(folder: Path, manifest: Manifest) -> None:
 def write_release(
     folder: Path, manifest: Manifest, content: ReleaseContent, key: str | None
 ) -> bool:
-    """False if the folder holds this very release already."""
+    """Returns False, and writes nothing, if the folder already holds this release."""
     text = json.dumps(manifest, indent=1).encode() + b"\n"
     if folder.is_dir() and any(folder.iterdir()):
         if problems(folder) or (folder / MANIFEST).read_bytes() != text:
@@ -115,7 +115,9 @@ def require_intact(folder: Path) -> None:
     """Prints each missing, changed or extra file, and fails if there is one."""
     if not (folder / SUMS).exists() and not (folder / MANIFEST).exists():
         raise InputError(
-            "This is no release's folder.", where=str(folder), fix=f"Name the one that has {SUMS}."
+            "This folder does not hold a release.",
+            where=str(folder),
+            fix=f"Name the one that has {SUMS}.",
         )
     if found := problems(folder):
         out.print(*map(printable, found), sep="\n")

@@ -20,7 +20,7 @@ from cubake.text import listed, printable
 
 
 def latest_release(catalog: Catalog, name: str, store: Store) -> Path:
-    """The newest release of the project as it is now. An older one must not go out by mistake."""
+    """Finds the newest release that matches the project, so no older one goes out by mistake."""
     manifests = (catalog.project / "dist" / name).glob(f"[!.]*/{MANIFEST}")
     newest_first = sorted(manifests, key=lambda path: -path.stat().st_mtime_ns)
     folders = [manifest.parent for manifest in newest_first]
@@ -41,7 +41,7 @@ def latest_release(catalog: Catalog, name: str, store: Store) -> Path:
 
 
 def warn_if_outdated(catalog: Catalog, name: str, folder: Path, store: Store) -> None:
-    """For a release that the user names, which may be an older one on purpose."""
+    """Only warns, because the user named this release and may want an older one."""
     try:
         build = find_build(catalog, name, store)
     except CubakeError:
@@ -56,7 +56,7 @@ def warn_if_outdated(catalog: Catalog, name: str, folder: Path, store: Store) ->
 
 
 def _changes(catalog: Catalog, build: ProjectBuild, folder: Path) -> list[str]:
-    """Of what a release takes from the project, rather than from the build."""
+    """Compares what a release takes from the project itself, rather than from the build."""
     manifest, stack = manifest_of(folder), build.stack
     services = for_board.services_of(stack)
     changes = ["services"] if services != manifest["services"] else []

@@ -1,4 +1,4 @@
-"""A release's layers, which serve as the image and as the bundle, and the sources behind them."""
+"""Lists a release's compressed layers, and the sources of those that were compiled."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -21,19 +21,19 @@ def layer_files(
     built: BuiltImage, store: Store, *, without_compat: bool
 ) -> tuple[list[Layer], dict[str, bytes | Path]]:
     image, bundle = "image" in built.outputs, "bundle" in built.outputs
-    wanted = [one for one in built.layers if image or (bundle and one.role == "layer")]
+    included = [layer for layer in built.layers if image or (bundle and layer.role == "layer")]
     layers: list[Layer] = []
     blobs: dict[str, str] = {}
-    for one in wanted:
-        shipped, taken = _less_compat(one, store) if without_compat else (one.sha256, None)
-        file = "" if one.role == "inherited" else f"layers/{shipped}.tar.gz"
+    for layer in included:
+        shipped, taken = _less_compat(layer, store) if without_compat else (layer.sha256, None)
+        file = "" if layer.role == "inherited" else f"layers/{shipped}.tar.gz"
         blobs |= {file: shipped} if file else {}
         layers.append(
             Layer(
-                recipe=one.recipe,
-                role=one.role,
-                sha256=one.sha256,
-                size=one.size,
+                recipe=layer.recipe,
+                role=layer.role,
+                sha256=layer.sha256,
+                size=layer.size,
                 file=file,
                 taken=taken,
             )
@@ -43,8 +43,10 @@ def layer_files(
             "Only a release that is a bundle alone, with a compat driver, can leave that out.",
             fix="Take out --without-compat, or set `outputs: [bundle]`.",
         )
-    for one in built.layers:
-        blobs |= {f"sources/{one.recipe}/{name}.gz": blob for name, blob in one.made_from.items()}
+    for layer in built.layers:
+        blobs |= {
+            f"sources/{layer.recipe}/{name}.gz": blob for name, blob in layer.made_from.items()
+        }
     with ThreadPoolExecutor() as pool:
         packed = pool.map(for_threads(lambda blob: compressed(store, blob)), blobs.values())
         files: dict[str, bytes | Path] = dict(zip(blobs, packed, strict=True))
@@ -58,7 +60,7 @@ def layer_files(
 
 
 def _less_compat(layer: BuiltLayer, store: Store) -> tuple[str, Taken | None]:
-    """The layer without the files of a compat driver, and how the board can get those."""
+    """Takes a compat driver's files out of the layer, and says where the board can get them."""
     if layer.role != "layer":
         return layer.sha256, None
     with Archives(store.folder("scratch")) as archives:
@@ -76,7 +78,7 @@ def _less_compat(layer: BuiltLayer, store: Store) -> tuple[str, Taken | None]:
             )
         folder = f"{manifest.compat_driver}/"
         files = {name: sha256 for name, sha256 in manifest.files.items() if name.startswith(folder)}
-        rest = {path: one for path, one in tree.items() if path[len(PREFIX) + 1 :] not in files}
+        rest = {path: entry for path, entry in tree.items() if path[len(PREFIX) + 1 :] not in files}
         key = fingerprint("less compat", layer.sha256)
         shipped = store.derive(key, lambda result: trees.write_tar(rest, result), verify=True)
     return shipped, Taken(url=package.url, file=package.file, sha256=package.sha256, files=files)

@@ -1,4 +1,4 @@
-"""A module per group of commands, each with `register(app)`.
+"""Defines the commands. Each module has a group of them, and a function `register(app)`.
 
 Commands import what they need when they run, which keeps `cubake --help` quick.
 """

@@ -1,4 +1,4 @@
-"""list and show."""
+"""Defines the commands `list` and `show`."""
 
 from typing import Annotated
 
@@ -23,7 +23,7 @@ def show(
     name: Annotated[
         str,
         typer.Argument(
-            help="An image, board or recipe. board/thor picks one kind.",
+            help="An image, board or recipe. If several share the name, write board/thor.",
             autocompletion=names_of("image", "board", "recipe"),
         ),
     ],

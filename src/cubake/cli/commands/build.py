@@ -17,7 +17,9 @@ Builder = Annotated[
 ]
 Sources = Annotated[
     list[str] | None,
-    typer.Option("--source", metavar="RECIPE=PATH", help="A local archive or tree as its source."),
+    typer.Option(
+        "--source", metavar="RECIPE=PATH", help="Build RECIPE from this local archive or folder."
+    ),
 ]
 CacheOption = list[str] | None
 
@@ -63,7 +65,9 @@ def build(
         int | None, typer.Option("--jobs", "-j", min=1, help="At most this many compile jobs.")
     ] = None,
     locked: Locked = False,
-    offline: Annotated[bool, typer.Option("--offline", help="Use only the store.")] = False,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Use only files that are in the cache.")
+    ] = False,
     builder: Builder = None,
     source: Sources = None,
     cache_from: Annotated[CacheOption, typer.Option(help="A BuildKit cache to read.")] = None,

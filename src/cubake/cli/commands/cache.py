@@ -1,4 +1,4 @@
-"""`cubake cache`."""
+"""Defines the command `cache`."""
 
 from typing import Annotated
 
@@ -29,11 +29,14 @@ def show() -> None:
 
 def prune(
     everything: Annotated[
-        bool, typer.Option("--all", help="Also builds, downloads, images and the compiler cache.")
+        bool,
+        typer.Option("--all", help="Also remove builds, downloads, images and the compiler cache."),
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what would be removed.")
+    ] = False,
 ) -> None:
-    """Remove what no last build and no lock needs."""
+    """Remove the files that neither an image's last build nor a lock needs."""
     from cubake.build import cache
 
     cache.prune(catalog(), store(), everything=everything, dry_run=dry_run)

@@ -20,7 +20,7 @@ BoardName = Annotated[
     typer.Option(
         "--board",
         metavar="NAME",
-        help="The board that it is for. By default its own.",
+        help="The board that TARGET is for. By default, the one that it was built for.",
         autocompletion=names_of("board"),
     ),
 ]
@@ -40,7 +40,8 @@ def sbom(
             "-o",
             metavar="DIR",
             file_okay=False,
-            help="By default sboms/IMAGE for an image's name, and else the current folder.",
+            help="The folder to write to. By default, sboms/IMAGE for an image's name, and "
+            "otherwise the current folder.",
         ),
     ] = None,
     board: BoardName = None,
@@ -56,7 +57,11 @@ def review(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", metavar="DIR", file_okay=False, help="By default the current folder."
+            "--output",
+            "-o",
+            metavar="DIR",
+            file_okay=False,
+            help="The folder to write to. By default, the current one.",
         ),
     ] = None,
     board: BoardName = None,
@@ -64,7 +69,8 @@ def review(
         str | None,
         typer.Option(
             metavar="DESTINATION",
-            help="hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO. By default, any.",
+            help="Where TARGET will go: hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO. "
+            "Without it, TARGET must be allowed everywhere.",
         ),
     ] = None,
 ) -> None:
@@ -77,7 +83,9 @@ def review(
 
 def diff(
     old: Annotated[str, typer.Argument(metavar="A", help="A target, or a CycloneDX JSON file.")],
-    new: Annotated[str, typer.Argument(metavar="B", help="The same, to compare with it.")],
+    new: Annotated[
+        str, typer.Argument(metavar="B", help="A second target or file, to compare with A.")
+    ],
 ) -> None:
     """Show the components, versions, licences, GPU targets and sizes that differ."""
     from cubake.pipeline.compliance import print_diff

@@ -1,4 +1,4 @@
-"""setup and doctor."""
+"""Defines the commands `setup` and `doctor`."""
 
 from typing import Annotated
 

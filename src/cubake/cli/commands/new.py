@@ -1,4 +1,4 @@
-"""`cubake new`."""
+"""Defines the command `new`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +25,8 @@ def recipe(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="A CUDA project. By default the folder NAME, which gets a small one if absent.",
+            help="The folder of a CUDA project. By default it is NAME, which is created with a "
+            "small example if it does not exist.",
         ),
     ] = None,
     supplier: Annotated[str, typer.Option(help="Who makes it, for the SBOM.")] = "NOASSERTION",
@@ -40,11 +41,20 @@ def recipe(
 def image(
     name: NameArgument,
     board: Annotated[
-        str, typer.Option(metavar="NAME", help="Whom it is for.", autocompletion=names_of("board"))
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="The board that the image is for.",
+            autocompletion=names_of("board"),
+        ),
     ] = "thor",
     layer: Annotated[
         list[str] | None,
-        typer.Option(metavar="RECIPE", help="May be repeated.", autocompletion=names_of("recipe")),
+        typer.Option(
+            metavar="RECIPE",
+            help="A recipe to put in the image; may be repeated.",
+            autocompletion=names_of("recipe"),
+        ),
     ] = None,
 ) -> None:
     """Write images/NAME/image.yaml."""

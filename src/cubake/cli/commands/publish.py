@@ -1,4 +1,4 @@
-"""publish and pull."""
+"""Defines the commands `publish` and `pull`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,11 +19,16 @@ def publish(
     image: ImageArgument,
     to: Annotated[
         list[str] | None,
-        typer.Option(metavar="DESTINATION", help=f"{_PLACES}. By default, image.yaml's."),
+        typer.Option(
+            metavar="DESTINATION", help=f"{_PLACES}. By default, `publish.to` of image.yaml."
+        ),
     ] = None,
     release: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="By default, the last build's release in dist/IMAGE."),
+        typer.Option(
+            metavar="DIR",
+            help="The release to send. By default, that of the last build, in dist/IMAGE.",
+        ),
     ] = None,
     public: Annotated[
         bool, typer.Option("--public", help="Create a missing hub repository as public.")
@@ -32,7 +37,7 @@ def publish(
         bool, typer.Option("--dry-run", help="List files, sizes and findings; send nothing.")
     ] = False,
 ) -> None:
-    """Put a release on hubs and registries, whole or not at all, and read it back."""
+    """Upload a release to hubs and registries, completely or not at all, and verify it there."""
     from cubake.pipeline.publish import publish
 
     publish(catalog(), image, store(), to=to or (), release=release, public=public, dry_run=dry_run)
@@ -44,18 +49,28 @@ def pull(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="By default, the one that this runs on.",
+            help="The board to pull for. By default, the board that this command runs on.",
             autocompletion=names_of("board"),
         ),
     ] = None,
     image: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Where the repository holds several.")
+        str | None,
+        typer.Option(metavar="NAME", help="The image to pull, if the repository holds several."),
     ] = None,
-    version: Annotated[str | None, typer.Option(help="By default, the newest.")] = None,
-    key: Annotated[str | None, typer.Option(help="Insist on this cosign public key.")] = None,
+    version: Annotated[
+        str | None, typer.Option(help="The version to pull. By default, the newest.")
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option(help="Require a signature that this cosign public key verifies.")
+    ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", file_okay=False, help="By default dist/IMAGE/VERSION."),
+        typer.Option(
+            "--output",
+            "-o",
+            file_okay=False,
+            help="The folder to write. By default, dist/IMAGE/VERSION.",
+        ),
     ] = None,
     no_load: Annotated[
         bool, typer.Option("--no-load", help="Download and verify, and leave Docker alone.")

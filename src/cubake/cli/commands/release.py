@@ -17,11 +17,19 @@ def release(
     image: ImageArgument,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", file_okay=False, help="By default dist/IMAGE/VERSION."),
+        typer.Option(
+            "--output",
+            "-o",
+            file_okay=False,
+            help="The folder to write. By default, dist/IMAGE/VERSION.",
+        ),
     ] = None,
     key: Annotated[str | None, typer.Option(help="A cosign private key to sign with.")] = None,
     without_compat: Annotated[
-        bool, typer.Option("--without-compat", help="Have the board fetch the compat driver.")
+        bool,
+        typer.Option(
+            "--without-compat", help="Leave out the compat driver; the board downloads it."
+        ),
     ] = False,
 ) -> None:
     """Write a built and checked image as one folder, with its evidence and checksums."""

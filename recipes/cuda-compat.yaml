@@ -20,6 +20,10 @@ claims:
       license: Apache-2.0
       inside: [bin/cubake-compat]
       license_files: [share/licenses/cuda-compat/launcher/LICENSE]
+env:
+  # NVIDIA's container toolkit tests this against the host's driver, before the compat driver loads.
+  # It must not be empty, or the toolkit makes up a requirement from CUDA_VERSION.
+  NVIDIA_REQUIRE_CUDA: "cuda>={{ board.driver.cuda }}"
 entrypoint: ["{{ prefix }}/bin/cubake-compat"]
 checks:
   - name: launcher-puts-it-first

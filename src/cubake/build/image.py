@@ -24,6 +24,7 @@ CONTENT_LABEL = "io.cubake.content"
 """Stands for the layers and settings. Engines differ in what they make an image's ID from."""
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_REQUIRE = "NVIDIA_REQUIRE_"
 _FOR_NVIDIAS_RUNTIME = {
     "NVIDIA_VISIBLE_DEVICES": "all",
     "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
@@ -69,6 +70,11 @@ def _settings(stack: Stack, inherited: dict[str, Any]) -> dict[str, Any]:
     else:
         # ld.so.cache is the base's, and cannot know the layers above it.
         env = {"PATH": f"/{PREFIX}/bin:{_SYSTEM_PATH}", "LD_LIBRARY_PATH": f"/{PREFIX}/lib"} | env
+    # A compat driver changes which host drivers can run the image. So what its recipe asks of the
+    # host replaces what the base and the other layers ask, in whichever order they are stacked.
+    for recipe in recipes:
+        if recipe.claims.compat_driver:
+            env |= {name: recipe.env[name] for name in recipe.env if name.startswith(_REQUIRE)}
     settings = inherited or {"Cmd": ["bash"]}
     settings = settings | {"Env": [f"{name}={value}" for name, value in env.items()]}
     if wrappers := [word for recipe in recipes for word in recipe.entrypoint]:

@@ -7,7 +7,7 @@ import sys
 import traceback
 
 import pytest
-from support.hub_server import TOKEN
+from support.hub_server import TOKEN, Refused
 
 from cubake.errors import CubakeError
 from cubake.publish.candidate import ReleaseCandidate
@@ -102,6 +102,32 @@ def test_a_passing_fault_is_outlasted(maker, cubake, hub, to, fault):
     result = cubake("publish", "mine", "--to", to)
     assert (result.code, "Trying again" in result.err, "published" in result.out) == (0, True, True)
     assert len(hub.repositories["me/mine"].commits) == 2
+
+
+@pytest.mark.parametrize(
+    ("message", "code", "retried"),
+    [
+        ("busy", 10030000001, True),
+        (f"Could not update refs for {TOKEN}", None, True),
+        ("The path is invalid", None, False),
+    ],
+)
+def test_modelscopes_400_is_retried_where_its_sdk_would(
+    maker, cubake, hubs, monkeypatch, message, code, retried
+):
+    hub = hubs["modelscope"]
+    commit = hub.commit
+
+    def refuse_once(request, name):
+        if hub.steps.count("commit") == 1:
+            raise Refused(400, message, code=code)
+        return commit(request, name)
+
+    monkeypatch.setattr(hub, "commit", refuse_once)
+    maker.release()
+    result = cubake("publish", "mine", "--to", "modelscope:me/mine")
+    assert (result.code, hub.steps.count("commit")) == ((0, 2) if retried else (3, 1))
+    assert TOKEN not in result.err
 
 
 def test_a_commit_by_somebody_else_is_not_undone(maker, cubake, hubs):

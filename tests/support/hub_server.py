@@ -12,8 +12,9 @@ TOKEN = "hf_StandInTokenThatMustStaySecret"
 
 
 class Refused(Exception):
-    def __init__(self, status, message="", headers=()):
+    def __init__(self, status, message="", headers=(), code=None):
         self.status, self.message, self.headers = status, message, dict(headers)
+        self.code = code or status
 
 
 @dataclass
@@ -148,7 +149,7 @@ class _Handler(BaseHTTPRequestHandler):
                 raise Refused(fault, f"Refused with {self.headers.get('Authorization')}")
             result = None if early else getattr(server, step)(self, *map(unquote, found.groups()))
         except Refused as no:
-            body = {"error": no.message, "Message": no.message, "Code": no.status}
+            body = {"error": no.message, "Message": no.message, "Code": no.code}
             return self.send_json(no.status, body, no.headers | {"X-Error-Message": no.message})
         finally:
             if callable(fault):

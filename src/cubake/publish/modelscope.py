@@ -6,18 +6,27 @@ Its `upload_folder` is not used: that commits in batches, and creates repositori
 import base64
 import io
 import posixpath
+import re
 from collections.abc import Sequence
 
 from modelscope_hub import HubApi, constants
 from modelscope_hub.config import HubConfig
-from modelscope_hub.errors import NotExistError
+from modelscope_hub.errors import APIError, NotExistError
 
 from cubake.publish.hub import Held, Hub, State, Upload
+from cubake.publish.trouble import PassingError
 from cubake.sources.fetch import transfer_bars
 from cubake.store import Store
 from cubake.terminal import without_credentials
+from cubake.words import printable
 
 _KIND = "model"
+# ModelScope answers 400 to a commit that lost a race or was throttled. The SDK's own uploader
+# repeats such a commit, which it knows by a code in the answer or by words like these.
+_TEMPORARY_REFUSAL = re.compile(
+    r"branch changed|could not update refs|please retry|try again|rejected by repository policy",
+    re.IGNORECASE,
+)
 
 
 class ModelScope(Hub):
@@ -82,9 +91,18 @@ class ModelScope(Hub):
 
     def commit(self, uploads: Sequence[Upload], message: str, parent: str) -> None:
         self.stage(uploads)
-        self._client.create_commit(
-            self.repository, _KIND, list(map(_action, uploads)), message, self.branch
-        )
+        actions = list(map(_action, uploads))
+        try:
+            self._client.create_commit(self.repository, _KIND, actions, message, self.branch)
+        except APIError as error:
+            temporary = error.retryable or _TEMPORARY_REFUSAL.search(error.message)
+            if error.status_code != 400 or not temporary:
+                raise
+            raise PassingError(
+                f"ModelScope refused the commit for now ({printable(error.message)}).",
+                where=self.name,
+                fix="Run the command again later. Files that were uploaded are not sent again.",
+            ) from None
 
     def tag(self, name: str, revision: str) -> None:
         self._api.create_repo_tag(self.repository, _KIND, name, revision=revision)

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 # Loading or saving a large image can be silent for minutes.
 _TIMEOUT_SECONDS = 1800
 _FIRST_CLIENT_WITHOUT_BUILDKIT = 23
+_FIRST_API_THAT_SAVES_BY_PLATFORM = (1, 48)
+
+UPGRADE_FOR_OTHER_CPUS = (
+    "Upgrade to Docker 28 or newer, or turn off `containerd-snapshotter` in Docker's daemon.json."
+)
 
 
 def connect() -> "DockerClient":
@@ -56,7 +61,9 @@ def api_get(
     url = f"{api.base_url}/v{api.api_version}{path}"
     response = api.get(url, params=query, stream=stream, timeout=api.timeout)
     if not response.ok:
-        raise APIError(f"GET {path} failed", response, response.text.strip())
+        is_json = response.headers.get("Content-Type") == "application/json"
+        message = response.json().get("message") if is_json else response.text
+        raise APIError(f"GET {path} failed", response, message)
     return response
 
 
@@ -67,6 +74,12 @@ def architecture(client: "DockerClient") -> str:
 
 def uses_containerd_store(client: "DockerClient") -> bool:
     return "containerd.snapshotter" in str(client.info().get("DriverStatus"))
+
+
+def saves_other_cpus(client: "DockerClient") -> bool:
+    """Whether the engine can export an image that it pulled for a CPU other than its own."""
+    api = tuple(map(int, client.api.api_version.split(".")))
+    return api >= _FIRST_API_THAT_SAVES_BY_PLATFORM or not uses_containerd_store(client)
 
 
 def build_client() -> Path | None:

@@ -2,12 +2,14 @@
 
 import os
 import platform
+import shutil
+import subprocess
 
 import pytest
 
 from cubake import engine, process
 from cubake.errors import MachineError
-from cubake.host import needs
+from cubake.host import needs, setup
 
 
 @pytest.fixture
@@ -70,3 +72,25 @@ def test_doctor_is_clear_on_other_systems(cubake, machine, monkeypatch, system, 
     monkeypatch.setattr(platform, "release", lambda: release)
     result = cubake("doctor")
     assert (result.code, words in result.out) == (3, True)
+
+
+def test_what_builds_can_do_without_is_a_warning(cubake, machine, monkeypatch):
+    signer = needs._signer(optional=True)
+    monkeypatch.setattr(setup, "survey", lambda **_: [signer])
+    for command in ("doctor", "setup"):
+        result = cubake(command)
+        assert (result.code, "cosign is not installed" in result.err) == (0, True)
+
+
+def test_cosign_comes_from_conda_forge_where_apt_has_none(cubake, machine, monkeypatch, project):
+    def attach(command):
+        return 0 if "apt-get" in command else subprocess.call(command, env={"PATH": os.defpath})
+
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    monkeypatch.setattr(process, "attach", attach)
+    monkeypatch.setattr(needs, "_program", shutil.which)
+    monkeypatch.setattr(setup, "survey", lambda **_: [needs._signer(optional=False)])
+    monkeypatch.setattr(setup, "_LOCAL_PROGRAMS", project.root)
+    result = cubake("setup")
+    assert result.code == 0, result.err
+    assert process.run([project.root / "cosign", "version"]).code == 0

@@ -68,6 +68,7 @@ class BuildKit:
         flags += ["--build-arg", f"BASE={base}"] if base else []
         flags += [f"--cache-from={cache_for(stage, cache)}" for cache in self.cache_from]
         flags += [f"--cache-to={cache_for(stage, cache)}" for cache in self.cache_to]
+        engine.require_readable(_client(), self.store.root)
         log_path = self.store.folder("logs") / f"{stage}-{time.strftime('%Y%m%d-%H%M%S')}.log"
         # One compile at a time: each sizes its jobs as if it had the machine to itself. A lane's
         # context always has the same path, so that BuildKit sends only what it has not seen.

@@ -1,10 +1,11 @@
-"""What our builds left in the Docker engine, told apart from everybody else's."""
+"""Finds and removes the images and build cache that cubake's builds left in the Docker engine."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, cast
 
+from cubake import engine
 from cubake.build.image import CONTENT_LABEL, NAME_LABEL
 from cubake.sources.tree import EPOCH
 
@@ -23,7 +24,7 @@ class LoadedImage:
 
 
 def loaded_images(client: "DockerClient") -> list[LoadedImage]:
-    """One that the user has tagged anew is theirs."""
+    """The images that cubake loaded, except those to which the user has given another tag."""
     found = []
     for image in client.images.list(filters={"label": CONTENT_LABEL}):
         # An image FROM ours inherits our labels, and has a time of its own.
@@ -50,20 +51,21 @@ def remove_image(client: "DockerClient", image: LoadedImage) -> bool:
 
 def build_cache(client: "DockerClient") -> dict[str, int]:
     """The size of each record of BuildKit's that our stages made, children first."""
-    records = {one["ID"]: one for one in client.df().get("BuildCache") or ()}
+    records = {record["ID"]: record for record in _cache_records(client)}
     lines = {name: _line_of(name, records) for name in records}
 
     def runs(name: str, program: str) -> bool:
         return program in records[name].get("Description", "")
 
     # A system that we install stands on scratch. What lies below a compile may be a foreign base.
-    below = {one for name in records if runs(name, _INSTALLS) for one in lines[name]}
+    below = {parent for name in records if runs(name, _INSTALLS) for parent in lines[name]}
     ours = [
         name
         for name, line in lines.items()
-        if name in below or any(runs(one, _INSTALLS) or runs(one, _COMPILES) for one in line)
+        if name in below or any(runs(step, _INSTALLS) or runs(step, _COMPILES) for step in line)
     ]
-    return {name: records[name]["Size"] for name in sorted(ours, key=lambda one: -len(lines[one]))}
+    ours.sort(key=lambda name: -len(lines[name]))
+    return {name: records[name]["Size"] for name in ours}
 
 
 def remove_record(client: "DockerClient", name: str) -> int:
@@ -72,10 +74,18 @@ def remove_record(client: "DockerClient", name: str) -> int:
     return int(answer.get("SpaceReclaimed") or 0)
 
 
+def _cache_records(client: "DockerClient") -> list[dict[str, Any]]:
+    # From API 1.52 on, the records are under BuildCacheUsage, and are listed only on request.
+    usage = engine.api_get(client, "/system/df", {"type": "build-cache", "verbose": "true"}).json()
+    return (usage.get("BuildCacheUsage") or {}).get("Items") or usage.get("BuildCache") or []
+
+
 def _line_of(name: str, records: dict[str, Any]) -> list[str]:
     """The record and its ancestors."""
     line = [name]
-    for one in line:
-        parents = records[one].get("Parents") or records[one].get(" Parents")  # Docker 23 to 28
-        line += [p for p in parents or [records[one].get("Parent")] if p in records]
+    for ancestor in line:
+        record = records[ancestor]
+        # Docker 23 to 28 spell the key with a leading space, and older ones name a single parent.
+        parents = record.get("Parents") or record.get(" Parents") or [record.get("Parent")]
+        line += [parent for parent in parents if parent in records]
     return line

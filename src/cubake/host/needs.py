@@ -77,7 +77,14 @@ def _engine() -> Need:
     name = "Docker engine"
     try:
         with closing(engine.connect()) as client:
-            return Need(name, True, f"{client.version()['Version']}, {engine.architecture(client)}")
+            state = f"{client.version()['Version']}, {engine.architecture(client)}"
+            if engine.saves_other_cpus(client):
+                return Need(name, True, state)
+        state = (
+            f"With the containerd image store, Docker {state} cannot supply a base from a "
+            "registry, such as NGC's, for another CPU."
+        )
+        return Need(name, False, state, advice=engine.UPGRADE_FOR_OTHER_CPUS, optional=True)
     except MachineError as error:
         state = error.what
     if os.environ.get("DOCKER_HOST"):

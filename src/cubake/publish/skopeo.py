@@ -11,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from cubake import process
 from cubake.errors import CubakeError, FailedError, InputError, MachineError
+from cubake.host import tools
 from cubake.publish.trouble import PassingError
 from cubake.store import Store, fingerprint, sha256_of
 from cubake.terminal import err, without_credentials
@@ -149,6 +150,12 @@ class Skopeo:
 
             code = process.stream(
                 ["skopeo", "copy", "--preserve-digests", *words], on_line, cwd=cwd
+            )
+        if code and not tools.skopeo_keeps_digests():
+            raise MachineError(
+                "This skopeo is too old: it cannot copy files without changing their digests.",
+                where=self._where,
+                fix=tools.UPGRADE_SKOPEO,
             )
         if code:
             raise self._failure(without_credentials(lines[-1]) if lines else f"code {code}")

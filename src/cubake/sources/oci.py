@@ -1,4 +1,4 @@
-"""A foreign base. The engine pulls it, with the user's logins, and the store keeps its layers."""
+"""Pulls a foreign base through the engine, with the user's logins, and stores its layers."""
 
 import io
 import json
@@ -53,28 +53,27 @@ def pulled(
                 f"The store lacks the base {locked.file}.",
                 fix="Run `cubake fetch IMAGE` with a network first, or leave out --offline.",
             )
-        err.print(f"Pulling {locked.file}")
         with _registry(locked.file) as client:
+            _require_exportable(client, locked.file, platform)
+            err.print(f"Pulling {locked.file}")
             reference = by_digest(locked, mirrors)
             for event in client.api.pull(reference, platform=platform, stream=True, decode=True):
                 if "error" in event:
-                    raise _unreachable(locked.file, event["error"])
+                    raise _pull_error(locked.file, reference, event["error"])
                 if event.get("status") == "Pull complete":
                     err.print(f"  layer {event.get('id')}")
-            image = client.images.get(reference)
-            store.require_space(image.attrs["Size"], "The base's copy in the store")
-            return _take_in(io.BufferedReader(_Chunks(image.save())), scratch, platform, store)
+            return _copy_from_engine(client, reference, platform, scratch, store)
 
-    return _kept(store, fingerprint("base", locked.sha256, platform), pull)
+    return _cached(store, fingerprint("base", locked.sha256, platform), pull)
 
 
 def from_archive(path: Path, sha256: str, platform: str, store: Store) -> BaseImage:
-    """From the output of `docker save`."""
+    """Read a base from the output of `docker save`, instead of pulling it."""
 
     def read(scratch: Path) -> BaseImage:
         try:
             with path.open("rb") as file:
-                base = _take_in(Window.of_file(file), scratch, platform, store)
+                base = _store_saved(Window.of_file(file), scratch, platform, store)
         except (DamageError, KeyError, ValueError, IsADirectoryError):
             raise InputError(
                 "This is not the archive of one image.",
@@ -86,10 +85,46 @@ def from_archive(path: Path, sha256: str, platform: str, store: Store) -> BaseIm
             raise changed_while_read(path)
         return base
 
-    return _kept(store, fingerprint("base", sha256, platform), read)
+    return _cached(store, fingerprint("base", sha256, platform), read)
 
 
-def _kept(store: Store, key: str, obtain: Callable[[Path], BaseImage]) -> BaseImage:
+def _require_exportable(client: "DockerClient", base: str, platform: str) -> None:
+    """Refuse before the pull, which may be tens of gigabytes."""
+    if not engine.saves_other_cpus(client) and platform != f"linux/{client.version()['Arch']}":
+        raise MachineError(
+            f"With the containerd image store, this Docker cannot export an image for {platform}.",
+            where=base,
+            fix=engine.UPGRADE_FOR_OTHER_CPUS,
+        )
+
+
+def _pull_error(base: str, reference: str, cause: str) -> MachineError:
+    if "cannot overwrite digest" not in cause.lower():
+        return _unreachable(base, cause)
+    return MachineError(
+        "Docker already holds this image for another CPU, and can keep only one for each digest.",
+        where=base,
+        fix=f"Run `docker rmi {reference}`, and try again.",
+    )
+
+
+def _copy_from_engine(
+    client: "DockerClient", reference: str, platform: str, scratch: Path, store: Store
+) -> BaseImage:
+    # The containerd store keeps all of an image's platforms under one ID. Unless it is told which
+    # one is meant, it answers for the engine's own.
+    query = {}
+    if engine.uses_containerd_store(client):
+        system, architecture = platform.split("/")
+        query["platform"] = json.dumps({"os": system, "architecture": architecture})
+    image = engine.api_get(client, f"/images/{reference}/json", query).json()
+    store.require_space(image["Size"], "The base's copy in the store")
+    with engine.api_get(client, f"/images/{reference}/get", query, stream=True) as saved:
+        chunks = _Chunks(saved.iter_content(1 << 20))
+        return _store_saved(io.BufferedReader(chunks), scratch, platform, store)
+
+
+def _cached(store: Store, key: str, obtain: Callable[[Path], BaseImage]) -> BaseImage:
     def make(result: Path) -> None:
         result.write_text(obtain(result.parent).model_dump_json(), encoding="utf-8")
 
@@ -98,11 +133,11 @@ def _kept(store: Store, key: str, obtain: Callable[[Path], BaseImage]) -> BaseIm
     if all(map(store.has, base.layers)):
         return base
     record.unlink()  # One of its layers was damaged and removed, so the base is read again.
-    return _kept(store, key, obtain)
+    return _cached(store, key, obtain)
 
 
-def _take_in(saved: Window | Readable, scratch: Path, platform: str, store: Store) -> BaseImage:
-    """The index may come last, so every member is first put aside."""
+def _store_saved(saved: Window | Readable, scratch: Path, platform: str, store: Store) -> BaseImage:
+    """Store the layers of a `docker save` stream. Its index may come last, so all is unpacked."""
     members: dict[str, Path] = {}
     links: dict[str, str] = {}
     for member in Tar(saved, scratch).members():

@@ -1,4 +1,4 @@
-"""Each session is a line or two over the `cubake` command. Arguments after `--` go to it."""
+"""Defines the nox sessions. Most run a `cubake` command, and pass it the arguments after `--`."""
 
 import sys
 from pathlib import Path

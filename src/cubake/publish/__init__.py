@@ -1,1 +1,1 @@
-"""Releases on Hugging Face, ModelScope and OCI registries: there, and back."""
+"""Uploads releases to Hugging Face, ModelScope and OCI registries, and downloads them again."""

@@ -1,4 +1,4 @@
-"""From a remote's files to a release's folder, and from that to layers in the store."""
+"""Downloads and verifies a published release, and unpacks its layers into the store."""
 
 import gzip
 import os
@@ -20,12 +20,16 @@ from cubake.store import Store, sha256_of
 from cubake.terminal import err, human_size
 from cubake.text import counted, listed
 
-_OWN = (MANIFEST, SIGNATURE, SUMS)
+# The files that describe a release. The manifest lists all the others.
+_METADATA = (MANIFEST, SIGNATURE, SUMS)
 
 
 def trusted_manifest(remote: Remote, entry: Entry, key: str | None) -> Manifest:
-    """The manifest, which alone is signed, once the index is seen to agree with it."""
-    names = [name for name in _OWN if name in entry.files]
+    """Download a release's manifest, and verify its signature if a key is given.
+
+    Only the manifest is signed, so the index's entry is checked against it.
+    """
+    names = [name for name in _METADATA if name in entry.files]
     _download(remote, entry, names)
     with remote.store.scratch() as scratch:
         for name in names:
@@ -37,14 +41,14 @@ def trusted_manifest(remote: Remote, entry: Entry, key: str | None) -> Manifest:
             error.where = f"{remote.name}, {entry.title}"
             raise
         manifest = manifest_of(scratch)
-    hashes = {name: file.sha256 for name, file in entry.files.items() if name not in _OWN}
+    hashes = {name: file.sha256 for name, file in entry.files.items() if name not in _METADATA}
     try:
         facts = [manifest["image"], manifest["version"], manifest["board"]["name"]]
         agrees = (
             facts == [entry.image, entry.version, entry.board]
             and manifest["files"] == hashes
             and tuple(manifest["outputs"]) == entry.outputs
-            and all(one["file"] in hashes or not one["file"] for one in manifest["layers"])
+            and all(layer["file"] in hashes or not layer["file"] for layer in manifest["layers"])
         )
     except (KeyError, TypeError):
         agrees = False
@@ -58,7 +62,7 @@ def trusted_manifest(remote: Remote, entry: Entry, key: str | None) -> Manifest:
 
 
 def lay_out(remote: Remote, entry: Entry, folder: Path) -> None:
-    """The folder appears whole and verified, or not at all."""
+    """Download a release into `folder`, which appears only once it is complete and verified."""
     store = remote.store
     if folder.is_dir() and any(folder.iterdir()):
         if folders.problems(folder) or sha256_of(folder / MANIFEST) != entry.files[MANIFEST].sha256:
@@ -73,7 +77,7 @@ def lay_out(remote: Remote, entry: Entry, folder: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".pull-", dir=folder.parent) as scratch:
         draft = Path(scratch, "release")
         for name, file in entry.files.items():
-            _place(store.blob(file.sha256), draft / name, share=name.startswith("layers/"))
+            _link_or_copy(store.blob(file.sha256), draft / name, share=name.startswith("layers/"))
         if problems := folders.problems(draft):
             raise FailedError(
                 f"{entry.title} is not intact ({listed(problems, 3)}).",
@@ -85,7 +89,7 @@ def lay_out(remote: Remote, entry: Entry, folder: Path) -> None:
 
 
 def unpacked(store: Store, packed: Path, expected: str | None = None) -> str:
-    """The sha256 of a gzip file's content, which is then in the store."""
+    """Decompress a gzip file into the store, and return the sha256 of its content."""
     if expected and not store.discard_if_damaged(expected) and store.has(expected):
         return expected
     name = f"unpack-{packed.name}"
@@ -97,7 +101,7 @@ def unpacked(store: Store, packed: Path, expected: str | None = None) -> str:
             found = ""
         if not found or found != (expected or found):
             raise FailedError(
-                "Its content is not what the manifest says.",
+                "This file is damaged, or its content differs from the release's manifest.",
                 where=str(packed),
                 fix="Do not use this release, and tell its publisher.",
             )
@@ -107,26 +111,26 @@ def unpacked(store: Store, packed: Path, expected: str | None = None) -> str:
 def _download(
     remote: Remote, entry: Entry, names: Iterable[str], *, announce: bool = False
 ) -> None:
-    store, lacking = remote.store, {}
+    store, missing = remote.store, {}
     for name in names:
         file = entry.files[name]
-        # Folders share their layers with the store, so a change to one of them shows here.
+        # Pulled folders hold hard links into the store, so an edit there damages the stored file.
         if not store.has(file.sha256) or sha256_of(store.blob(file.sha256)) != file.sha256:
             store.blob(file.sha256).unlink(missing_ok=True)
-            lacking[name] = file
-    size = sum(file.size for file in lacking.values())
+            missing[name] = file
+    size = sum(file.size for file in missing.values())
     store.require_space(size, "The download")
     if announce:
         amount = f"{human_size(size)} of {human_size(entry.size)}"
-        err.print(f"Downloading {counted(len(lacking), 'file')}, {amount}")
-    persistently(remote, lambda: remote.fetch(entry, lacking))
+        err.print(f"Downloading {counted(len(missing), 'file')}, {amount}")
+    persistently(remote, lambda: remote.fetch(entry, missing))
 
 
-def _place(blob: Path, path: Path, *, share: bool) -> None:
+def _link_or_copy(blob: Path, path: Path, *, share: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if share:
         try:
             return os.link(blob, path)
         except OSError:
-            pass  # It is another file system, or one without links.
+            pass  # The folder is on another file system, or on one without hard links.
     shutil.copyfile(blob, path)

@@ -1,4 +1,4 @@
-"""What is known of a release before it leaves: its licence verdicts, boards and index entry."""
+"""Works out a release's licence verdicts, supported boards and index entry before it is sent."""
 
 import json
 from dataclasses import replace
@@ -29,7 +29,7 @@ from cubake.text import as_version
 
 
 class ReleaseCandidate:
-    """Read from the folder's bytes, since the store may hold another build by now."""
+    """A release's folder. Everything is read from it, since the store may hold a newer build."""
 
     def __init__(self, folder: Path, image: Image, catalog: Catalog, store: Store) -> None:
         self.folder, self.image, self.catalog = folder, image, catalog
@@ -40,7 +40,7 @@ class ReleaseCandidate:
         self.outputs = [*layers, *packed]
         if {"image", "bundle"} <= set(manifest["outputs"]):
             self.outputs.append(self._bundle(layers[0]))
-        # Wheels lie in the layers too, where there are any.
+        # If the release has layers, its wheels are in them too and must not be counted twice.
         shipped = list(layers or packed)
         if (folder / "extra").is_dir():
             shipped.append(read_path(folder / "extra", store, target="extra"))
@@ -50,7 +50,10 @@ class ReleaseCandidate:
 
     def verdicts(self, destination: str) -> list[tuple[str, LicenseVerdict]]:
         place = Destination.parse(destination)
-        return [(one.bill.label, one.verdict(place, self.image.waivers)) for one in self.dossiers]
+        return [
+            (documents.bill.label, documents.verdict(place, self.image.waivers))
+            for documents in self.dossiers
+        ]
 
     def entry(self) -> Entry:
         manifest, folder, settings = self.manifest, self.folder, self.image.publish
@@ -73,13 +76,15 @@ class ReleaseCandidate:
                 name: Listed(sha256=hashes[name], size=(folder / name).stat().st_size)
                 for name in sorted(hashes)
             },
-            checks=tuple(Checked.model_validate(one.model_dump()) for one in checks.results),
+            checks=tuple(Checked.model_validate(result.model_dump()) for result in checks.results),
             emulated=checks.emulated,
             licenses={
-                one.label: one.terms.title if one.terms else ", ".join(one.licenses)
-                for dossier in self.dossiers
-                for one in dossier.bill.components
-                if one.kind != "debian" and not one.inherited
+                component.label: component.terms.title
+                if component.terms
+                else ", ".join(component.licenses)
+                for documents in self.dossiers
+                for component in documents.bill.components
+                if component.kind != "debian" and not component.inherited
             },
             examples=examples_of(self.catalog, manifest["image"]),
             pip_also=(cudnn,) if settings.pip_also is None else settings.pip_also,
@@ -93,44 +98,51 @@ class ReleaseCandidate:
         return replace(image, form="archive", layers=layers, config=None)
 
     def _boards(self) -> tuple[dict[str, Fit], list[str]]:
-        """Its own, by the release's audit; and each on which the audit finds nothing worse."""
+        """The boards that the release fits, and the names of those that it does not.
+
+        It fits its own board, and any other for which the audit adds no new kind of finding.
+        """
         reports = json.loads((self.folder / "audit.json").read_bytes()).values()
         findings = (finding for report in reports for finding in report["findings"])
-        accepted = {one["rule"] for one in findings if one["severity"] == "warning"}
+        accepted = {finding["rule"] for finding in findings if finding["severity"] == "warning"}
         boards, unfit = {self.board.name: _fit(self.board, warns=bool(accepted))}, []
-        if any(one["taken"] or not one["file"] for one in self.manifest["layers"]):
-            return boards, []  # An audit of part of it would prove nothing.
-        for board in (one for one in self.catalog.boards() if one.name != self.board.name):
-            grave = [
+        if any(layer["taken"] or not layer["file"] for layer in self.manifest["layers"]):
+            return boards, []  # Some layers are not in the folder, so they cannot be audited.
+        for board in (other for other in self.catalog.boards() if other.name != self.board.name):
+            problems = [
                 finding
                 for inventory in self.outputs
                 for finding in audit(inventory, board, today=date.today()).findings
                 if finding.severity != "note"
             ]
-            if all(one.severity == "warning" and one.rule in accepted for one in grave):
-                boards[board.name] = _fit(board, warns=bool(grave))
+            if all(
+                finding.severity == "warning" and finding.rule in accepted for finding in problems
+            ):
+                boards[board.name] = _fit(board, warns=bool(problems))
             else:
                 unfit.append(board.name)
         return boards, unfit
 
 
 def foreign_base(folder: Path) -> Input | None:
-    """As a release's lock names it."""
+    """The base from a registry that the release's lock names, if there is any."""
     if not (folder / "lock.yaml").is_file():
         return None
     recipes = read_lock(ImageLock, folder / "lock.yaml").inputs.values()
-    inputs = (one for machines in recipes for locked in machines.values() for one in locked)
-    return next((one for one in inputs if one.kind == "image"), None)
+    inputs = (source for machines in recipes for locked in machines.values() for source in locked)
+    return next((source for source in inputs if source.kind == "image"), None)
 
 
 def examples_of(catalog: Catalog, image: str) -> tuple[Example, ...]:
-    """Empty for an image whose recipes are not here."""
+    """The example commands of the image's recipes. Empty if the recipes cannot be loaded."""
     try:
         examples = [layer.recipe.example for layer in load_stack(catalog, image).layers]
     except CubakeError:
         return ()
     return tuple(
-        Example(docker_flags=one.docker_flags, command=one.command) for one in examples if one
+        Example(docker_flags=example.docker_flags, command=example.command)
+        for example in examples
+        if example
     )
 
 

@@ -1,4 +1,4 @@
-"""A hub's card, from the index alone, so that it covers every image in the repository."""
+"""Writes a hub repository's README (its model card) from the index of all its releases."""
 
 import json
 import re
@@ -18,12 +18,12 @@ _STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=.)])")
 
 
 def card_text(catalog: Catalog, index: Index, repository: str, files_url: str) -> str:
-    """`repository` is as `pull` takes it, and each file lies under `files_url`."""
+    """`repository` is the name that `cubake pull` takes, and `files_url` starts each file's URL."""
     templates = Templates(
         catalog,
-        md=_text,
+        md=_markdown,
         paragraphs=_paragraphs,
-        sh=_word,
+        sh=_shell_word,
         url=quote,
         yaml=json.dumps,
         size=human_size,
@@ -34,33 +34,42 @@ def card_text(catalog: Catalog, index: Index, repository: str, files_url: str) -
         "repository": repository,
         "files_url": files_url,
         "newest": newest,
-        "older": [one for one in reversed(index.releases) if one not in newest],
-        "boards": sorted({board for one in newest for board in one.boards}),
+        "older": [entry for entry in reversed(index.releases) if entry not in newest],
+        "boards": sorted({board for entry in newest for board in entry.boards}),
         "signature": SIGNATURE,
     }
     return templates.render("card.md.j2", facts)
 
 
 def run_lines(image: str, gpu_flags: Sequence[str], examples: Iterable[Example]) -> list[str]:
+    """A `docker run` command for each example, or an interactive one if there is no example."""
     return [
         " ".join(
             map(
-                _word,
-                ["docker", "run", "--rm", *gpu_flags, *one.docker_flags, image, *one.command],
+                _shell_word,
+                [
+                    "docker",
+                    "run",
+                    "--rm",
+                    *gpu_flags,
+                    *example.docker_flags,
+                    image,
+                    *example.command,
+                ],
             )
         )
-        for one in examples or [Example(docker_flags=("-it",))]
+        for example in examples or [Example(docker_flags=("-it",))]
     ]
 
 
-def _text(value: object) -> str:
+def _markdown(value: object) -> str:
     return _STARTS_A_BLOCK.sub(r"\1\\\2", markdown_text(" ".join(str(value).split())))
 
 
 def _paragraphs(text: str) -> str:
-    return "\n\n".join(map(_text, re.split(r"\n\s*\n", text.strip())))
+    return "\n\n".join(map(_markdown, re.split(r"\n\s*\n", text.strip())))
 
 
-def _word(value: object) -> str:
-    """One word of a shell line. With no line break in it, it cannot end a code block either."""
+def _shell_word(value: object) -> str:
+    """Quote a shell word. Line breaks are escaped, so it cannot end a Markdown code block."""
     return shlex.quote(printable(str(value)))

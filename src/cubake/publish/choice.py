@@ -1,4 +1,4 @@
-"""Which release of a repository is for this board."""
+"""Chooses the release in a repository that fits a board."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,26 +13,29 @@ ROOT = Path("/")
 
 
 def lineage(catalog: Catalog, index: Index, board: str | None) -> list[str]:
-    """The board, named or recognised, then those that it extends."""
-    parents = {one.name: one.extends for one in catalog.boards()}
+    """The board's name, then the names of the boards that it extends, nearest first.
 
-    def of(name: str | None) -> list[str]:
-        return [name, *of(parents.get(name))] if name else []
+    If `board` is None, the board that this machine is recognised as is used.
+    """
+    parents = {child.name: child.extends for child in catalog.boards()}
+
+    def ancestry(name: str | None) -> list[str]:
+        return [name, *ancestry(parents.get(name))] if name else []
 
     known = {*parents, *(name for entry in index.releases for name in entry.boards)}
     if board:
         if board not in known:
             raise InputError(f"There is no board named {board!r}.", fix=suggest(board, known))
-        return of(board)
+        return ancestry(board)
     found = [
-        of(one.name)
-        for one in catalog.boards()
-        if matches((marker.model_dump() for marker in one.recognise), ROOT)
+        ancestry(candidate.name)
+        for candidate in catalog.boards()
+        if matches((marker.model_dump() for marker in candidate.recognise), ROOT)
     ]
     closest = max(found, key=len, default=[])
     if not closest or any(other[0] not in closest for other in found):
         raise InputError(
-            "This machine is not recognised as one board.",
+            "cubake cannot tell which board this machine is.",
             fix=f"Name it with --board: {', '.join(sorted(known))}.",
         )
     return closest
@@ -41,24 +44,25 @@ def lineage(catalog: Catalog, index: Index, board: str | None) -> list[str]:
 def choose(
     index: Index, boards: Sequence[str], image: str | None, version: str | None, where: str
 ) -> Entry:
-    """The newest that was built for the board, or else the newest that the audit supports on it."""
+    """The newest release built for the board, or else the newest that passed its audit for it."""
     entries = list(reversed(index.releases))
     for key, wanted in (("image", image), ("version", version)):
-        if wanted and wanted not in (names := {getattr(one, key) for one in entries}):
+        if wanted and wanted not in (names := {getattr(entry, key) for entry in entries}):
             raise InputError(
-                f"It has no {key} {wanted!r}.", where=where, fix=suggest(wanted, names)
+                f"The repository has no {key} {wanted!r}.", where=where, fix=suggest(wanted, names)
             )
-        entries = [one for one in entries if not wanted or getattr(one, key) == wanted]
-    if fitting := [one for one in entries if _fits(one, boards)]:
-        return next((one for one in fitting if one.board in boards), fitting[0])
-    others = sorted({name for one in entries for name in one.boards})
+        entries = [entry for entry in entries if not wanted or getattr(entry, key) == wanted]
+    if fitting := [entry for entry in entries if _fits(entry, boards)]:
+        return next((entry for entry in fitting if entry.board in boards), fitting[0])
+    others = sorted({name for entry in entries for name in entry.boards})
     raise FailedError(
-        f"Nothing that was asked for runs on {boards[0]}; it is for {listed(others)}.",
+        f"No matching release runs on {boards[0]}. They are for {listed(others)}.",
         where=where,
         fix="No layer was downloaded. To fetch for another machine, name its board with --board.",
     )
 
 
 def _fits(entry: Entry, boards: Sequence[str]) -> bool:
+    """The verdict for the nearest board that the release was audited for decides."""
     judged = (name for name in boards if name in entry.boards or name in entry.unfit)
     return next(judged, "") in entry.boards

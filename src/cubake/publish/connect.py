@@ -1,4 +1,4 @@
-"""From a repository's name to its client. Only then is an SDK imported, which takes a while."""
+"""Creates the client for a repository's name. The SDKs load slowly, so each is imported on use."""
 
 from cubake.publish.remote import Remote, checked
 from cubake.store import Store

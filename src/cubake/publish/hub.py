@@ -1,4 +1,8 @@
-"""A release on a hub: large files first, where nobody sees them, then one commit, then a tag."""
+"""Publishes a release to a git-based hub, in the steps that Hugging Face and ModelScope share.
+
+Large files are uploaded first, and stay invisible. A single commit then adds the release, the index
+and the card, and a tag comes last. So a run that is interrupted never shows half a release.
+"""
 
 import hashlib
 from abc import abstractmethod
@@ -28,6 +32,8 @@ _LARGEST_TEXT = 32 << 20
 
 @dataclass(frozen=True)
 class Upload:
+    """A file to send, and its path in the repository."""
+
     path: str
     source: Path | bytes
     sha256: str
@@ -43,7 +49,7 @@ class Upload:
 
 @dataclass(frozen=True)
 class Held:
-    """A file on the hub. It is known by its sha256, or else as git knows it."""
+    """A file on the hub, identified by its sha256 or else by git's blob ID."""
 
     size: int
     sha256: str = ""
@@ -61,6 +67,8 @@ class Held:
 
 @dataclass(frozen=True)
 class State:
+    """The files and tags of a repository at one revision."""
+
     revision: str
     files: Mapping[str, Held]
     tags: frozenset[str]
@@ -76,24 +84,24 @@ class Hub(Remote):
     def __init__(self, name: str, store: Store) -> None:
         super().__init__(name, store)
         self._created = False
-        self._looked = False
+        self._has_read_state = False
         self._changed = False
 
     @property
     @abstractmethod
     def page(self) -> str:
-        """The repository's address for people."""
+        """The URL of the repository's web page."""
 
     @abstractmethod
     def state(self) -> State | None:
-        """None if there is no such repository for this user."""
+        """The repository's current state, or None if this user sees no such repository."""
 
     @abstractmethod
     def create(self, *, public: bool) -> None: ...
 
     @abstractmethod
     def stage(self, uploads: Sequence[Upload]) -> None:
-        """Send the large files whose content the hub lacks. This changes nothing that is seen."""
+        """Upload the large files that the hub lacks. They stay invisible until the commit."""
 
     @abstractmethod
     def commit(self, uploads: Sequence[Upload], message: str, parent: str) -> None: ...
@@ -105,12 +113,16 @@ class Hub(Remote):
     def url(self, path: str, revision: str) -> str: ...
 
     def headers(self) -> dict[str, str]:
-        """httpx drops them when a download is redirected to another host."""
+        """The headers that log in. httpx drops them on a redirect to another host."""
         return {"Authorization": f"Bearer {self.secret()}"} if self.secret() else {}
 
     def publish(self, parcel: Parcel) -> Delivery:
         if not self.secret():
-            raise MachineError("There is no token.", where=self.name, fix=self.how_to_log_in)
+            raise MachineError(
+                "There is no token, and publishing needs one.",
+                where=self.name,
+                fix=self.how_to_log_in,
+            )
         entry, state = parcel.entry, self._state_or_create(parcel)
         release = [
             Upload(f"{entry.path}/{name}", parcel.folder / name, file.sha256, file.size)
@@ -119,31 +131,32 @@ class Hub(Remote):
         if missing := self._missing(state, entry, release):
             err.print(f"{self.name}: adding {counted(len(missing), 'file')}")
             self.stage(missing)
-            # That may have taken hours, and not every hub refuses a commit on an old parent.
-            state = self._existing()
-        front = self._front(state, parcel)
+            # Look again: the upload may have taken hours, and ModelScope would accept a commit
+            # that is based on an old revision.
+            state = self._require_state()
+        listing = self._index_and_card(state, parcel)
         changes = self._missing(state, entry, release)
-        if changes := changes + [upload for upload in front if not state.has(upload)]:
+        if changes := changes + [upload for upload in listing if not state.has(upload)]:
             self._changed = True
             self.commit(changes, f"Publish {entry.title}", state.revision)
-            state = self._existing()
-        if wrong := [upload.path for upload in (*release, *front) if not state.has(upload)]:
+            state = self._require_state()
+        if wrong := [upload.path for upload in (*release, *listing) if not state.has(upload)]:
             raise FailedError(
-                f"Read back, the hub has a wrong hash or none for {listed(wrong, 3)}.",
+                f"After the commit, the hub reports a wrong hash or none for {listed(wrong, 3)}.",
                 where=self.name,
                 fix=f"No tag was made. Delete {entry.path} on the hub, and publish again.",
             )
         if entry.tag not in state.tags:
             self._changed = True
             self.tag(entry.tag, state.revision)
-            if entry.tag not in self._existing().tags:
+            if entry.tag not in self._require_state().tags:
                 raise FailedError(
                     f"The hub did not keep the tag {entry.tag}.", where=self.name, fix="Try again."
                 )
         return Delivery(self._changed, f"{self.page}, tag {entry.tag}")
 
     def index(self) -> Index:
-        return self._index(self._existing())
+        return self._index(self._require_state())
 
     def fetch(self, entry: Entry, files: Mapping[str, Listed]) -> None:
         with transfer_bars() as bars, closing(Downloader(self.store)) as downloader:
@@ -158,11 +171,11 @@ class Hub(Remote):
                     )
                 except (FailedError, MachineError) as error:
                     error.where = self.name
-                    error.fix = "Check the network and any mirror. The next pull goes on from here."
+                    error.fix = "Check the network and any mirror. The next pull resumes from here."
                     raise
                 bars.remove_task(bar)
 
-    def _existing(self) -> State:
+    def _require_state(self) -> State:
         if state := self.state():
             return state
         raise InputError(
@@ -176,17 +189,18 @@ class Hub(Remote):
             err.print(f"{self.name}: creating it, {'public' if parcel.public else 'private'}")
             self._created = True
             self.create(public=parcel.public)
-            state = self._existing()
+            state = self._require_state()
         elif parcel.public and not self._created:
             warn(f"{self.name} exists, so --public leaves its visibility as it is.")
-        if self._created and not self._looked and README in state.files:
-            # ModelScope puts a README into each new repository. One that comes later is somebody's.
-            write_whole(self._placeholder, self._sha256(README, state))
-        self._looked = True
+        if self._created and not self._has_read_state and README in state.files:
+            # ModelScope puts a README into each new repository. Remember its hash, so that the card
+            # may replace it, and never a README that somebody wrote.
+            write_whole(self._stock_readme_hash, self._sha256(README, state))
+        self._has_read_state = True
         return state
 
     @property
-    def _placeholder(self) -> Path:
+    def _stock_readme_hash(self) -> Path:
         return self.store.root / "placeholders" / fingerprint(self.page)
 
     def _missing(self, state: State, entry: Entry, release: list[Upload]) -> list[Upload]:
@@ -196,22 +210,22 @@ class Hub(Remote):
                 raise self.taken(entry, printable(path))
         return [upload for upload in release if upload.path not in state.files]
 
-    def _front(self, state: State, parcel: Parcel) -> list[Upload]:
-        """The index and the card."""
+    def _index_and_card(self, state: State, parcel: Parcel) -> list[Upload]:
+        """The new index, and the card unless that would overwrite somebody's own text."""
         index = self._index(state).including(parcel.entry)
         files = f"{self.page}/resolve/{quote(self.branch)}"
         text = card_text(parcel.catalog, index, self.name, without_credentials(files))
         replaceable = {index.card_sha256}
-        if self._placeholder.exists():
-            replaceable.add(self._placeholder.read_text(errors="replace"))
+        if self._stock_readme_hash.exists():
+            replaceable.add(self._stock_readme_hash.read_text(errors="replace"))
         free = (
             name
             for name in (README, BESIDE_README)
             if name not in state.files or self._sha256(name, state) in replaceable
         )
         if (name := next(free, "")) != README:
-            instead = f"The card is {name}." if name else f"So does {BESIDE_README}."
-            warn(f"{self.name}: {README} is not as cubake wrote it, so it stays. {instead}")
+            instead = f"The card is {name}." if name else f"{BESIDE_README} was edited too."
+            warn(f"{self.name}: {README} is not as cubake wrote it, so it is kept. {instead}")
         cards = [Upload.of(name, text.encode())] if name else []
         index = index.model_copy(update={"card_sha256": cards[0].sha256 if cards else ""})
         return [Upload.of(INDEX, index.as_bytes()), *cards]

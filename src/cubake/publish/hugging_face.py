@@ -1,4 +1,4 @@
-"""Hugging Face, through huggingface-hub, which reads HF_ENDPOINT and finds the token."""
+"""Talks to Hugging Face through huggingface-hub, which reads HF_ENDPOINT and finds the token."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -44,9 +44,11 @@ class HuggingFace(Hub):
             return None
         head = {branch.name: branch.target_commit for branch in refs.branches}[self.branch]
         files = {
-            one.path: Held(one.size, one.lfs.sha256) if one.lfs else Held(one.size, "", one.blob_id)
-            for one in self._api.list_repo_tree(self.repository, recursive=True, revision=head)
-            if isinstance(one, RepoFile)
+            file.path: Held(file.size, file.lfs.sha256)
+            if file.lfs
+            else Held(file.size, "", file.blob_id)
+            for file in self._api.list_repo_tree(self.repository, recursive=True, revision=head)
+            if isinstance(file, RepoFile)
         }
         return State(head, files, frozenset(tag.name for tag in refs.tags))
 
@@ -55,14 +57,16 @@ class HuggingFace(Hub):
 
     def stage(self, uploads: Sequence[Upload]) -> None:
         # The SDK draws the progress bars, and marks each operation as sent.
-        self._operations = {one: CommitOperationAdd(one.path, one.source) for one in uploads}
+        self._operations = {
+            upload: CommitOperationAdd(upload.path, upload.source) for upload in uploads
+        }
         self._api.preupload_lfs_files(self.repository, self._operations.values(), free_memory=False)
 
     def commit(self, uploads: Sequence[Upload], message: str, parent: str) -> None:
         staged, self._operations = self._operations, {}
         operations = [
-            staged[one] if one in staged else CommitOperationAdd(one.path, one.source)
-            for one in uploads
+            staged[upload] if upload in staged else CommitOperationAdd(upload.path, upload.source)
+            for upload in uploads
         ]
         self._api.create_commit(
             self.repository, operations, commit_message=message, parent_commit=parent

@@ -1,6 +1,7 @@
-"""cubake-index.json: a repository's releases, oldest first, with all that its card says of them.
+"""Reads and writes cubake-index.json, which lists a repository's releases, oldest first.
 
-Anyone who can write to the repository wrote it, so its names are checked like any input.
+It holds everything that the card shows. Anyone with write access to the repository can edit it, so
+its names and paths are validated like any other input.
 """
 
 import json
@@ -27,6 +28,8 @@ def _plain_path(path: str) -> str:
 
 
 class Listed(Record):
+    """A file of a release."""
+
     sha256: Sha256
     size: NonNegativeInt
 
@@ -40,6 +43,8 @@ class Fit(Record):
 
 
 class Checked(Record):
+    """The result of one check. A release with a failed check is never published."""
+
     recipe: str
     name: str
     status: Literal["passed", "not run"]
@@ -52,29 +57,31 @@ class Example(Record):
 
 
 class Entry(Record):
+    """One release in the index."""
+
     image: Name
     version: Version
     description: str
     board: Name
-    """The one that it was built for."""
+    """The board that it was built for."""
     boards: dict[Name, Fit]
     unfit: tuple[Name, ...]
-    """The other boards that it was audited for."""
+    """The boards for which it was audited and failed."""
     outputs: tuple[str, ...]
     base: str
-    """A foreign base, by digest."""
+    """The reference by digest of a base that comes from a registry, or an empty string."""
     files: dict[Annotated[str, AfterValidator(_plain_path)], Listed]
     checks: tuple[Checked, ...]
     emulated: bool
     licenses: dict[str, str]
-    """By component."""
+    """The licence of each component."""
     examples: tuple[Example, ...]
     pip_also: tuple[str, ...]
     about: CardText
     credits: tuple[str, ...]
 
     @model_validator(mode="after")
-    def _is_whole(self) -> "Entry":
+    def _is_complete(self) -> "Entry":
         if self.board not in self.boards or MANIFEST not in self.files:
             raise ValueError(f"expected its own board, and {MANIFEST}")
         return self
@@ -89,7 +96,7 @@ class Entry(Record):
 
     @property
     def tag(self) -> str:
-        """In the letters that git and registries both allow."""
+        """The image and version, in the characters that both git and registries allow in a tag."""
         return re.sub(r"[^A-Za-z0-9_.-]|(?<=\.)\.", "_", f"{self.image}-{self.version}")
 
     @property
@@ -101,7 +108,7 @@ class Index(Record):
     format: Literal[1] = 1
     releases: tuple[Entry, ...] = ()
     card_sha256: str = ""
-    """Of the card as cubake wrote it. Any other README is somebody's own."""
+    """The hash of the card that cubake last wrote. A README with another hash is never replaced."""
 
     @classmethod
     def parse(cls, text: bytes, where: str) -> "Index":
@@ -117,7 +124,7 @@ class Index(Record):
             first = error.errors()[0]
             cause = printable(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
         except (ValueError, KeyError, TypeError):
-            cause = "it is no index"
+            cause = "it is not JSON with a format number"
         raise InputError(
             f"{INDEX} is damaged ({cause}).",
             where=where,
@@ -125,15 +132,15 @@ class Index(Record):
         )
 
     def find(self, path: str) -> Entry | None:
-        return next((one for one in self.releases if one.path == path), None)
+        return next((release for release in self.releases if release.path == path), None)
 
     def including(self, entry: Entry) -> "Index":
-        """A release that is published again keeps its place, and so does not become the newest."""
-        releases = {one.path: one for one in (*self.releases, entry)}
+        """The index with this entry added. If it is listed already, it keeps its position."""
+        releases = {release.path: release for release in (*self.releases, entry)}
         return self.model_copy(update={"releases": tuple(releases.values())})
 
     def newest(self) -> list[Entry]:
-        """One of each image, the last published first."""
+        """The newest release of each image, the most recently published first."""
         by_image: dict[str, Entry] = {}
         for entry in reversed(self.releases):
             by_image.setdefault(entry.image, entry)

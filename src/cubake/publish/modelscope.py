@@ -1,4 +1,4 @@
-"""ModelScope, through modelscope-hub, which reads MODELSCOPE_ENDPOINT and finds the token.
+"""Talks to ModelScope through modelscope-hub, which reads MODELSCOPE_ENDPOINT and finds the token.
 
 Its `upload_folder` is not used: that commits in batches, and creates repositories as public.
 """
@@ -18,7 +18,7 @@ from cubake.publish.trouble import PassingError
 from cubake.sources.fetch import transfer_bars
 from cubake.store import Store
 from cubake.terminal import without_credentials
-from cubake.words import printable
+from cubake.text import printable
 
 _KIND = "model"
 # ModelScope answers 400 to a commit that lost a race or was throttled. The SDK's own uploader
@@ -56,9 +56,9 @@ class ModelScope(Hub):
         except NotExistError:
             return None
         files = {
-            one["Path"]: Held(one["Size"], one.get("Sha256") or "")
-            for one in self._client.list_repo_files(self.repository, _KIND, self.branch)
-            if one.get("Type") != "tree"
+            file["Path"]: Held(file["Size"], file.get("Sha256") or "")
+            for file in self._client.list_repo_files(self.repository, _KIND, self.branch)
+            if file.get("Type") != "tree"
         }
         return State(self.branch, files, frozenset(tag["Revision"] for tag in tags))
 
@@ -68,11 +68,11 @@ class ModelScope(Hub):
         self._api.create_repo(self.repository, _KIND, visibility=visibility, license="other")
 
     def stage(self, uploads: Sequence[Upload]) -> None:
-        large = {one.sha256: one for one in filter(_is_large, uploads)}
+        large = {upload.sha256: upload for upload in filter(_is_large, uploads)}
         with transfer_bars() as bars:
             for sha256 in sorted(large.keys() - self._staged):
                 upload = large[sha256]
-                # Asked for one by one: an address may expire while an earlier file is sent.
+                # Ask for each URL just before its upload, since it could expire during another.
                 described = [{"oid": sha256, "size": upload.size}]
                 addresses = self._client.validate_blobs(self.repository, _KIND, described)
                 if address := addresses.get(sha256):
@@ -112,7 +112,7 @@ class ModelScope(Hub):
 
 
 def _is_large(upload: Upload) -> bool:
-    """By the SDK's own limits."""
+    """Whether the file goes to LFS instead of into the commit, by the SDK's own rules."""
     name = posixpath.basename(upload.path)
     return name not in constants.UPLOAD_INLINE_METADATA_PATHS and (
         upload.size > constants.UPLOAD_LFS_FORCE_THRESHOLD_BYTES

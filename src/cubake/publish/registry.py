@@ -1,6 +1,7 @@
-"""A release in an OCI registry: the image, its SBOM, and the whole folder as an artifact.
+"""Publishes a release to an OCI registry: the image, its SBOM, and the whole folder as an artifact.
 
-They share the layers' blobs. The index comes last, so `pull` sees a release whole or not at all.
+The image and the artifact share the layers' blobs. The index is pushed last, so `pull` never sees
+half a release.
 """
 
 import hashlib
@@ -39,34 +40,40 @@ class Registry(Remote):
             for name, file in entry.files.items()
         }
         with self.store.scratch() as scratch:
-            fixed = {_release_tag(entry): _artifact(scratch, "release", *files.values())}
+            immutable = {_release_tag(entry): _artifact(scratch, "release", *files.values())}
             if image := self._image(parcel, files):
                 # The tag at which cosign and other tools look for an image's SBOM.
                 sbom = Blob(
                     "application/vnd.cyclonedx+json", files[_SBOM].sha256, files[_SBOM].source
                 )
-                fixed[entry.tag] = image
+                immutable[entry.tag] = image
                 attached = {f"sha256-{image.sha256}.sbom": _artifact(scratch, "sbom", sbom)}
             else:
                 attached = {}
-            held = {tag: self._skopeo.manifest(tag) for tag in fixed}
-            for tag, artifact in fixed.items():
-                if held[tag] not in (None, artifact.manifest):
+            existing = {tag: self._skopeo.manifest(tag) for tag in immutable}
+            for tag, artifact in immutable.items():
+                if existing[tag] not in (None, artifact.manifest):
                     raise self.taken(entry, f"the tag {tag}")
-            for tag, artifact in (attached | fixed).items():
-                self._set(tag, artifact)
+            for tag, artifact in (attached | immutable).items():
+                self._push_if_changed(tag, artifact)
             known = self.index()
             if not known.releases:
                 warn(f"{self.name}: the registry, not --public, decides who may see it.")
             index = known.including(entry)
             if image and entry in index.newest():
-                self._set(entry.image, image)
-            if image and entry == [one for one in index.releases if "image" in one.outputs][-1]:
-                self._set("latest", image)
+                self._push_if_changed(entry.image, image)
+            if (
+                image
+                and entry
+                == [release for release in index.releases if "image" in release.outputs][-1]
+            ):
+                self._push_if_changed("latest", image)
             listing = _blob(scratch, "application/json", index.as_bytes(), INDEX)
-            self._set(_INDEX_TAG, _artifact(scratch, "index", listing))
+            self._push_if_changed(_INDEX_TAG, _artifact(scratch, "index", listing))
             tag = entry.tag if image else _release_tag(entry)
-            return Delivery(self._changed, f"{self.repository}:{tag}@sha256:{fixed[tag].sha256}")
+            return Delivery(
+                self._changed, f"{self.repository}:{tag}@sha256:{immutable[tag].sha256}"
+            )
 
     def index(self) -> Index:
         if not (blobs := self._skopeo.blobs(_INDEX_TAG)):
@@ -76,13 +83,15 @@ class Registry(Remote):
         return Index.parse(self.store.blob(blobs[0]).read_bytes(), self.name)
 
     def fetch(self, entry: Entry, files: Mapping[str, Listed]) -> None:
-        wanted = {one.sha256: name for name, one in files.items() if not self.store.has(one.sha256)}
+        wanted = {
+            file.sha256: name for name, file in files.items() if not self.store.has(file.sha256)
+        }
         if wanted:
             self._skopeo.pull(
-                _release_tag(entry), wanted, (one.sha256 for one in entry.files.values())
+                _release_tag(entry), wanted, (file.sha256 for file in entry.files.values())
             )
 
-    def _set(self, tag: str, artifact: Artifact) -> None:
+    def _push_if_changed(self, tag: str, artifact: Artifact) -> None:
         if self._skopeo.manifest(tag) != artifact.manifest:
             err.print(f"{self.name}: pushing {tag}")
             self._changed = True

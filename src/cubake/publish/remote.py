@@ -1,4 +1,4 @@
-"""What hubs and registries have in common, and the names by which users know them."""
+"""Defines the interface that hubs and registries share, and validates a repository's name."""
 
 import re
 from abc import ABC, abstractmethod
@@ -15,7 +15,7 @@ from cubake.store import Store
 
 @dataclass(frozen=True)
 class Parcel:
-    """A verified release, ready to go."""
+    """A verified release, with what is needed to publish it."""
 
     folder: Path
     entry: Entry
@@ -25,11 +25,15 @@ class Parcel:
 
 @dataclass(frozen=True)
 class Delivery:
+    """Whether publishing changed the repository, and where the release is now."""
+
     changed: bool
     address: str
 
 
 class Remote(ABC):
+    """A repository on a hub or in a registry."""
+
     def __init__(self, name: str, store: Store) -> None:
         self.name = name
         self.repository = name.partition(":")[2]
@@ -37,20 +41,21 @@ class Remote(ABC):
 
     @abstractmethod
     def publish(self, parcel: Parcel) -> Delivery:
-        """Send what is missing. It may be cut short and called again at any point."""
+        """Upload what the repository lacks. It is safe to interrupt this and call it again."""
 
     @abstractmethod
     def index(self) -> Index: ...
 
     @abstractmethod
     def fetch(self, entry: Entry, files: Mapping[str, Listed]) -> None:
-        """Bring these files of a release into the store, under their hashes."""
+        """Download these files of a release into the store."""
 
     def secret(self) -> str:
         """The token, so that it can be kept out of messages."""
         return ""
 
     def taken(self, entry: Entry, what: str) -> FailedError:
+        """The error for a version that is already published with other content."""
         return FailedError(
             f"{entry.title} is published already, and {what} differs.",
             where=self.name,
@@ -60,6 +65,7 @@ class Remote(ABC):
 
 
 def checked(name: str) -> str:
+    """Return `name` if it is a valid repository name, and raise an error otherwise."""
     if not re.fullmatch(DESTINATION_PATTERN, name):
         raise InputError(
             f"{name!r} is not a repository.",

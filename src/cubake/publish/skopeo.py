@@ -1,4 +1,4 @@
-"""Manifests and blobs, to and from one repository of a registry. skopeo finds the logins."""
+"""Copies manifests and blobs to and from a registry with skopeo, which finds the user's logins."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ from cubake.text import printable
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 # Docker Hub says "denied" of a repository that does not exist yet.
 _ABSENT = re.compile(r"manifest unknown|name unknown|not known to registry|not found|denied", re.I)
-_LASTING = re.compile(r"unauthorized|denied|authentication|x509|HTTP response|\b40[13]\b|\b413\b")
+_PERMANENT = re.compile(r"unauthorized|denied|authentication|x509|HTTP response|\b40[13]\b|\b413\b")
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3})(:\d+)?/")
 
 
@@ -43,7 +43,7 @@ class Blob:
 
 @dataclass(frozen=True)
 class Artifact:
-    """An image, or other files in the shape of one."""
+    """An OCI manifest's content: an image, or other files stored as if they were its layers."""
 
     config: Blob
     layers: tuple[Blob, ...]
@@ -69,7 +69,7 @@ class Skopeo:
         self.store = store
         self._where = f"oci:{repository}"
         # As with Docker, a registry on this machine needs no certificate.
-        self._plain = bool(_LOOPBACK.match(repository))
+        self._is_local = bool(_LOOPBACK.match(repository))
 
     def manifest(self, tag: str) -> bytes | None:
         result = process.run(["skopeo", "inspect", "--raw", *self._tls(""), self._remote(tag)])
@@ -80,13 +80,13 @@ class Skopeo:
         raise self._failure(result.complaint)
 
     def blobs(self, tag: str) -> list[str] | None:
-        """The sha256 of each layer."""
+        """The sha256 of each layer under this tag, or None if there is no such tag."""
         if (manifest := self.manifest(tag)) is None:
             return None
         try:
             digests = [layer["digest"] for layer in json.loads(manifest)["layers"]]
-            if digests and all(re.fullmatch(r"sha256:[0-9a-f]{64}", one) for one in digests):
-                return [one.removeprefix("sha256:") for one in digests]
+            if digests and all(re.fullmatch(r"sha256:[0-9a-f]{64}", digest) for digest in digests):
+                return [digest.removeprefix("sha256:") for digest in digests]
         except (ValueError, KeyError, TypeError):
             pass
         raise InputError(
@@ -94,28 +94,31 @@ class Skopeo:
         )
 
     def push(self, artifact: Artifact, tag: str) -> None:
-        """Blobs that the registry has are not sent. The tag is read back."""
+        """Upload the blobs that the registry lacks, then verify the digest of the tag."""
         with self.store.scratch() as folder:
             (folder / "version").write_text("Directory Transport Version: 1.1\n")
             (folder / "manifest.json").write_bytes(artifact.manifest)
-            blobs = {one.sha256: one.source for one in (artifact.config, *artifact.layers)}
+            blobs = {blob.sha256: blob.source for blob in (artifact.config, *artifact.layers)}
             for sha256, source in blobs.items():
                 (folder / sha256).symlink_to(source.absolute())
             self._copy([*self._tls("dest-"), f"dir:{folder}", self._remote(tag)], tag, len(blobs))
         if self.manifest(tag) != artifact.manifest:
             raise FailedError(
-                f"Read back, the tag {tag} has another digest.",
+                f"After the push, the registry reports another digest for the tag {tag}.",
                 where=self._where,
                 fix="The registry must keep OCI manifests as they are sent.",
             )
 
     def pull(self, tag: str, wanted: Mapping[str, str], others: Iterable[str]) -> None:
-        """Bring `wanted`, names by sha256, into the store. Whole blobs outlast an interruption."""
+        """Download the blobs in `wanted`, which maps each sha256 to a file name, into the store.
+
+        `others` are the tag's remaining blobs. A finished blob is kept even if the run is stopped.
+        """
         name = fingerprint(self.repository, tag)
         with self.store.lock(name, "the same download"), self.store.scratch(name) as layout:
             blobs = layout / "blobs/sha256"
             blobs.mkdir(parents=True)
-            # skopeo copies whole manifests, less the blobs for which the layout has a file.
+            # skopeo copies every blob for which the layout has no file, so empty files skip these.
             for sha256 in set(others) - set(wanted):
                 (blobs / sha256).touch()
             try:
@@ -134,7 +137,7 @@ class Skopeo:
                 fix="Its publisher must publish it again.",
             )
 
-    def _copy(self, words: list[str], title: str, count: int, cwd: Path | None = None) -> None:
+    def _copy(self, arguments: list[str], title: str, count: int, cwd: Path | None = None) -> None:
         lines: list[str] = []
         columns = TextColumn(title, markup=False), BarColumn(), MofNCompleteColumn()
         with Progress(
@@ -144,12 +147,12 @@ class Skopeo:
 
             def on_line(line: str) -> None:
                 lines.append(line)
-                # skopeo names a blob when it starts on it, and says no more through a pipe.
-                started = sum(one.startswith("Copying blob") for one in lines)
+                # skopeo names a blob when it starts on it, and reports no progress to a pipe.
+                started = sum(earlier.startswith("Copying blob") for earlier in lines)
                 bars.update(bar, completed=min(started, count - 1))
 
             code = process.stream(
-                ["skopeo", "copy", "--preserve-digests", *words], on_line, cwd=cwd
+                ["skopeo", "copy", "--preserve-digests", *arguments], on_line, cwd=cwd
             )
         if code and not tools.skopeo_keeps_digests():
             raise MachineError(
@@ -164,11 +167,11 @@ class Skopeo:
         return f"docker://{self.repository}:{tag}"
 
     def _tls(self, side: str) -> list[str]:
-        return [f"--{side}tls-verify=false"] if self._plain else []
+        return [f"--{side}tls-verify=false"] if self._is_local else []
 
     def _failure(self, complaint: str) -> CubakeError:
         cause = complaint.rpartition("msg=")[2]
-        return (MachineError if _LASTING.search(cause) else PassingError)(
+        return (MachineError if _PERMANENT.search(cause) else PassingError)(
             f"skopeo failed: {printable(cause)}",
             where=self._where,
             fix="Check the name, the network, and `docker login` or `skopeo login`.",

@@ -117,7 +117,7 @@ class Archive:
 
     @functools.cached_property
     def _defaults(self) -> list[str]:
-        """The mirrors that mmdebstrap would use: the main one first, security's last."""
+        """mmdebstrap's default mirrors: the main mirror first, and the security mirror last."""
         if not shutil.which("mmdebstrap"):
             raise MachineError(
                 "mmdebstrap, which knows where Debian's packages are, is not installed.",

@@ -86,14 +86,18 @@ class Tar:
         return self._input.digest.hexdigest() if self._input.digest else ""
 
     def members(self) -> Iterator[Member]:
+        name, end = "", 0
         with closing(Spool(self._scratch)) as spool:
             try:
                 archive = tarfile.TarFile(fileobj=cast(IO[bytes], self._input), encoding="utf-8")
                 while info := archive.next():
                     # tarfile keeps every header otherwise, which fills memory on large archives.
                     archive.members.clear()  # type: ignore[attr-defined]
+                    name, end = info.name, archive.offset
                     yield self._member(archive, info, spool)
             except (tarfile.TarError, ValueError, IndexError, RecursionError) as error:
+                if self._input.has_ended_before(end):
+                    raise DamageError(f"{as_text(name)} is cut off") from None
                 raise DamageError(f"it is not a whole tar archive ({error})") from None
         self._check_end()
 
@@ -176,6 +180,10 @@ class _Forward:
         while self._position < position and self.read(min(CHUNK, position - self._position)):
             pass
         return self._position
+
+    def has_ended_before(self, position: int) -> bool:
+        size = self._source.size if isinstance(self._source, Window) else self._position
+        return size < position
 
     def tell(self) -> int:
         return self._position

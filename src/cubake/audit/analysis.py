@@ -29,7 +29,7 @@ class AuditSubject:
     @cached_property
     def role(self) -> TargetRole:
         inventory = self.inventory
-        if inventory.form in ("wheel", "binary"):
+        if inventory.form in ("wheel", "package", "binary"):
             return "part"
         if inventory.form == "image" or self._is_root_file_system():
             return "image"

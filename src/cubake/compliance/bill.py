@@ -10,7 +10,7 @@ from cubake.compliance.policy import Terms
 from cubake.inventory.records import FileRecord
 from cubake.spec.manifest import Input, RecipeManifest
 
-ComponentKind = Literal["layer", "debian", "python", "vendored", "stamped", "bare"]
+ComponentKind = Literal["layer", "debian", "conda", "python", "vendored", "stamped", "bare"]
 """`stamped` is known by an ELF package note, and `bare` by the names of NVIDIA's files."""
 _REPOSITORY = re.compile(r"https://[\w.:/-]+")
 

@@ -191,7 +191,7 @@ def _signer(*, optional: bool) -> Need:
 
 
 def _test_tools() -> Need:
-    present = {name: _program(name) for name in ("docker-registry", "curl")}
+    present = {name: _program(name) for name in ("docker-registry", "curl", "zstd")}
     return _packages("Tools for the tests", present | {"systemd": _program("systemd-analyze")})
 
 

@@ -1,4 +1,4 @@
-"""An image in the Docker engine."""
+"""Makes the inventory of an image that is in the Docker engine."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from cubake.store import Store
 
 
 def read_docker_image(reference: str, store: Store) -> Inventory | None:
-    """None if the engine does not have it. Nothing is pulled."""
+    """Return None if the engine does not have the image. Nothing is pulled."""
     from docker.errors import APIError
     from requests import RequestException
 
@@ -61,7 +61,7 @@ def _from_cache(reference: str, facts: dict[str, Any], store: Store) -> Inventor
 
 
 def _id(facts: dict[str, Any]) -> str:
-    """The config's digest, except in the containerd image store, where it is the manifest's."""
+    """Return the image ID: its config's digest, or its manifest's in containerd's image store."""
     return str(facts["Id"]).partition(":")[2]
 
 

@@ -1,4 +1,4 @@
-"""An image as `docker save` or the OCI layout holds it, read in one pass."""
+"""Reads an image in one pass from a `docker save` archive, an OCI layout or skopeo's `dir:`."""
 
 import hashlib
 import posixpath
@@ -22,10 +22,11 @@ from cubake.store import Store
 from cubake.text import printable
 
 _BLOB = re.compile(r"blobs/sha256/([0-9a-f]{64})")
+_SKOPEO_BLOB = re.compile(r"([0-9a-f]{64})(\.manifest\.json)?")
 _TELLTALE = re.compile(rf"oci-layout|{_BLOB.pattern}|[0-9a-f]{{64}}(/layer\.tar|\.json)")
 T = TypeVar("T")
 _Image = tuple[str, tuple[str, ...]]
-"""The path of its config, and the paths of its layers."""
+"""An image, as the path of its config and the paths of its layers."""
 
 
 class _Saved(Document):
@@ -80,7 +81,10 @@ def read_image_archive(
 
 
 class _Parts:
-    """The listing comes last in `docker save`, so every member is read as it passes."""
+    """Holds the layers and JSON documents of an image archive.
+
+    `docker save` writes its manifest last, so every member is read before its role is known.
+    """
 
     def __init__(self, members: Iterator[Member], target: str, store: Store) -> None:
         self.documents: dict[str, bytes] = {}
@@ -89,16 +93,17 @@ class _Parts:
         self._target = target
         size = 0
         for member in within_limits(members, target):
+            path = _layout_path(member.path)
             if member.kind == "link":
                 folder = posixpath.dirname(member.path)
-                self._links[member.path] = inside(posixpath.join(folder, member.link))
+                self._links[path] = inside(posixpath.join(folder, member.link))
             elif member.kind == "hard-link":
-                self._links[member.path] = member.link
+                self._links[path] = member.link
             elif member.content:
-                sha256 = self._keep(member.path, member.content, store)
-                if (named := _BLOB.fullmatch(member.path)) and named[1] != sha256:
+                sha256 = self._keep(path, member.content, store)
+                if (named := _BLOB.fullmatch(path)) and named[1] != sha256:
                     raise DamageError(f"{member.path} does not have the digest in its name")
-                size += len(self.documents.get(member.path, b""))
+                size += len(self.documents.get(path, b""))
                 limits.enforce(size, limits.ALL_TEXT_BYTES, "The size of all metadata", target)
 
     def document(self, path: str) -> bytes:
@@ -114,11 +119,13 @@ class _Parts:
             raise DamageError(f"{path} is not valid") from None
 
     def images(self) -> Iterator[_Image]:
-        if "index.json" not in self.documents or "oci-layout" not in self.documents:
+        is_layout = "index.json" in self.documents and "oci-layout" in self.documents
+        # Docker's manifest.json is a list of images. skopeo's is an OCI manifest or index.
+        if not is_layout and self.document("manifest.json").lstrip().startswith(b"["):
             for saved in self.parse(list[_Saved], "manifest.json"):
                 yield saved.config, saved.layers
             return
-        level, depth = ["index.json"], 0
+        level, depth = ["index.json" if is_layout else "manifest.json"], 0
         while level:
             depth += 1
             limits.enforce(depth, limits.INDEX_DEPTH, "The nesting of indexes", self._target)
@@ -140,16 +147,22 @@ class _Parts:
         return content.sha256
 
     def _find(self, among: dict[str, T], path: str) -> T:
-        real = inside(path)
+        real = _layout_path(inside(path))
         for _ in range(limits.LINK_HOPS):
-            real = self._links.get(real, real)
+            real = _layout_path(self._links.get(real, real))
         if real not in among:
             raise DamageError(f"{path} is missing from the image archive, or unreadable")
         return among[real]
 
 
+def _layout_path(path: str) -> str:
+    """skopeo keeps its blobs at the top. Give each the path that it would have in an OCI layout."""
+    blob = _SKOPEO_BLOB.fullmatch(path)
+    return f"blobs/sha256/{blob[1]}" if blob else path
+
+
 def _runnable_images(parts: _Parts) -> dict[_Image, str]:
-    """Each with its architecture. Attestations are stored as images of none."""
+    """Map each image to its architecture. Attestations, whose is "unknown", are left out."""
     found = {
         image: ImageConfig.parse(parts.document(image[0])).architecture for image in parts.images()
     }

@@ -1,4 +1,4 @@
-"""An image's OCI config: the parts of it that matter here."""
+"""Parses the parts of an image's OCI config that the audit and the SBOM use."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from cubake.spec.manifest import Record
 
 
 class Document(Record):
-    """JSON that Go wrote, where null stands for empty."""
+    """A JSON document from a tool written in Go, which writes null for an empty list or map."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""How much of a target is read before it is refused. docs/audit.md states the same figures."""
+"""Sets the sizes and counts above which a target is refused. docs/audit.md lists them too."""
 
 from cubake.errors import InputError
 from cubake.text import printable
@@ -7,14 +7,14 @@ ARCHIVE_BYTES = 500 * 10**9
 FILE_BYTES = 100 * 10**9
 ENTRIES = 5_000_000
 TEXT_BYTES = 64 * 10**6
-"""Of one licence or metadata file."""
+"""The size of one licence or metadata file."""
 ALL_TEXT_BYTES = 10**9
 PATH_LENGTH = 4096
 PATH_DEPTH = 256
 LAYERS = 512
 INDEX_DEPTH = 8
 LINK_HOPS = 40
-"""The kernel's own limit."""
+"""How many links in a row are followed. Linux has the same limit."""
 
 
 def enforce(amount: int, limit: int, what: str, where: str) -> None:

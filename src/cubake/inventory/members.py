@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from cubake.archives.content import Stored, Window
@@ -39,6 +40,15 @@ def file_member(path: Path, name: str) -> Iterator[Member]:
         window = Window.of_file(file)
         mode = stat.S_IMODE(os.fstat(file.fileno()).st_mode)
         yield Member(name, "file", window.size, mode, content=Stored(window))
+
+
+def members_in(folder: str, members: Iterator[Member]) -> Iterator[Member]:
+    """Yield the members that lie in `folder`, with paths that start there. "" is the root."""
+    start = f"{folder}/" if folder else ""
+    for member in members:
+        if member.path.startswith(start):
+            link = member.link.removeprefix(start) if member.kind == "hard-link" else member.link
+            yield replace(member, path=member.path.removeprefix(start), link=link)
 
 
 def within_limits(members: Iterator[Member], where: str) -> Iterator[Member]:

@@ -16,7 +16,7 @@ from cubake.text import printable
 if TYPE_CHECKING:
     from cubake.inventory.image_config import ImageConfig
 
-Form = Literal["image", "archive", "wheel", "folder", "binary"]
+Form = Literal["image", "archive", "wheel", "package", "folder", "binary"]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""The inventory of a path.
+"""Makes the inventory of a path, whether that is a folder, a binary or an archive.
 
-The readers of archives are imported late: a lone binary is audited in less time than they load.
+The archive readers are imported only when needed, because loading them takes longer than
+auditing a single binary.
 """
 
 from pathlib import Path
@@ -9,8 +10,9 @@ from cubake.archives.content import HEAD
 from cubake.archives.members import as_text
 from cubake.errors import InputError
 from cubake.inventory.binary import is_binary
-from cubake.inventory.members import file_member, folder_members
+from cubake.inventory.members import file_member, folder_members, members_in
 from cubake.inventory.model import Inventory
+from cubake.inventory.recognise import sole_image_folder
 from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import scan
 from cubake.store import Store
@@ -26,12 +28,13 @@ def read_path(
     """
     target = as_text(target or str(path))
     if (path / "oci-layout").is_file():
-        from cubake.inventory.image_archive import read_image_archive
-
-        return read_image_archive(folder_members(path), target, store, architecture)
+        return _read_image_folder(path, target, store, architecture)
     if path.is_dir():
         entries = scan(folder_members(path), target, hashes=hashes)
-        return Inventory(target, "folder", (ScannedLayer(entries),))
+        inventory = Inventory(target, "folder", (ScannedLayer(entries),))
+        if (folder := sole_image_folder(inventory)) is None:
+            return inventory
+        return _read_image_folder(path, target, store, architecture, folder)
     if not path.is_file():
         raise InputError(
             "It is neither a regular file nor a folder.",
@@ -46,3 +49,11 @@ def read_path(
     from cubake.inventory.archives import read_archive
 
     return read_archive(path, target, store, architecture)
+
+
+def _read_image_folder(
+    root: Path, target: str, store: Store, architecture: str, folder: str = ""
+) -> Inventory:
+    from cubake.inventory.image_archive import read_image_archive
+
+    return read_image_archive(members_in(folder, folder_members(root)), target, store, architecture)

@@ -1,4 +1,4 @@
-"""The inventory of a release's folder, from its bytes alone."""
+"""Makes the inventory of a release from the files in its folder, without the project or a build."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,18 +17,20 @@ from cubake.terminal import warn
 
 
 def read_release(folder: Path, manifest: Manifest, store: Store) -> Inventory:
-    """Of its image, or else its bundle, or else its wheel or zip."""
+    """Read the release's image. If it has none, read its bundle, or else its wheel or zip."""
     name, board = manifest["image"], manifest["board"]["name"]
     if not manifest["layers"]:
         file = min(packed_outputs(folder), default=folder / "wheels")
         return replace(read_archive(file, file.name, store, ""), board=board)
-    if absent := {one["recipe"] for one in manifest["layers"] if one["taken"] or not one["file"]}:
+    if absent := {
+        layer["recipe"] for layer in manifest["layers"] if layer["taken"] or not layer["file"]
+    }:
         warn(
             f"The release leaves out files of {', '.join(sorted(absent))}; they are not seen here."
         )
     layers = tuple(
-        _layer(folder, one["file"], store) if one["file"] else ScannedLayer((), one["sha256"])
-        for one in manifest["layers"]
+        _layer(folder, layer["file"], store) if layer["file"] else ScannedLayer((), layer["sha256"])
+        for layer in manifest["layers"]
     )
     if "image" not in manifest["outputs"]:
         return Inventory(name, "archive", layers, board=board)

@@ -8,6 +8,7 @@ from pathlib import Path
 from cubake.errors import InputError, MachineError, suggest
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_path
+from cubake.inventory.recognise import require_software
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
@@ -19,7 +20,8 @@ _IMAGE_REFERENCE = re.compile(
     r"(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?"
 )
 _FILE_NAME = re.compile(
-    r"[^:]*\.(whl|zip|exe|dll|tar|tgz|gz|xz|zst|a|o|cubin|fatbin|ptx|so(\.\d+)*)", re.IGNORECASE
+    r"[^:]*\.(whl|zip|conda|deb|exe|dll|tar|t?(gz|xz|bz2|zst)|a|o|cubin|fatbin|ptx|so(\.\d+)*)",
+    re.IGNORECASE,
 )
 
 
@@ -69,7 +71,8 @@ def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> 
 
         return read_release(folder, manifest_of(folder), store)
     architecture = board.debian_arch if board else ""
-    return read_path(Path(target), store, target=target, hashes=hashes, architecture=architecture)
+    inventory = read_path(folder, store, target=target, hashes=hashes, architecture=architecture)
+    return require_software(inventory, may_be_empty=True)
 
 
 def _from_pypi(target: str, store: Store, board: Board | None) -> Inventory:

@@ -9,7 +9,7 @@ _LICENSE = re.compile(
       (^|/) (un)?(licen[cs]es?|copying|copyright|notices?|eula|third[-_]?party\w*)
             ([-_.][^/]*)? $
     | (^|/) [^/]*[-_.](licen[cs]es?|eula|notices?) (\.(txt|md|rst))? $
-    | (^|/) (share/(common-)?licenses|[^/]+\.dist-info/licenses)/
+    | (^|/) (share/(common-)?licenses|[^/]+\.dist-info/licenses|^info/licenses)/
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -22,7 +22,7 @@ _METADATA = re.compile(
     | ^var/lib/dpkg/(status|status\.d/[^/]+|info/[^/]+\.(list|md5sums)) $
     | ^(etc|usr/lib)/os-release $
     | (^|/)ld\.so\.conf(\.d/[^/]+)? $
-    | ^manifest\.json $
+    | ^(manifest\.json|DEBIAN/control|info/(index|about)\.json) $
     """,
     re.VERBOSE,
 )

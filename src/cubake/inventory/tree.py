@@ -1,4 +1,4 @@
-"""Layers merged into one file tree, as a container sees them."""
+"""Merges layers into the one file tree that a container would see."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,12 +21,12 @@ class _Node:
 
 
 class MergedTree:
-    """Paths may start with a slash. Links and `..` never lead out of the root."""
+    """The merged files. A path may start with a slash; links and `..` never leave the root."""
 
     def __init__(self, layers: Sequence[ScannedLayer]) -> None:
         self._root = _Node(FileRecord("", "folder"), 0)
         for index, layer in enumerate(layers):
-            # Whiteouts hide what is below their layer, wherever they stand in it.
+            # A whiteout hides files of lower layers only, so it goes before its layer's own files.
             for entry in filter(is_whiteout, layer.entries):
                 self._hide(entry)
             for entry in layer.entries:
@@ -34,7 +34,7 @@ class MergedTree:
                     self._add(entry, index)
 
     def __iter__(self) -> Iterator[FileRecord]:
-        """Every entry under its real path, in the order of paths."""
+        """Yield every entry, sorted by path. No path passes through a link."""
         waiting = [self._root]
         while waiting:
             node = waiting.pop()
@@ -43,7 +43,7 @@ class MergedTree:
             waiting += (node.children[name] for name in sorted(node.children, reverse=True))
 
     def resolve(self, path: str) -> FileRecord | None:
-        """What opening the path would reach; None if it is absent, dangles or loops."""
+        """Return what opening the path would reach, or None if it is absent or a broken link."""
         node = self._walk(path, follow_last=True)
         return node.entry if node else None
 
@@ -61,7 +61,7 @@ class MergedTree:
         return [node.children[name].entry for name in sorted(node.children)] if node else []
 
     def layer_of(self, path: str) -> int | None:
-        """The index of the layer that the entry came from."""
+        """Return the index of the layer that the entry came from."""
         node = self._walk(path, follow_last=False)
         return node.layer if node else None
 
@@ -111,7 +111,7 @@ class MergedTree:
         folder.children[entry.name] = _Node(entry, layer, children)
 
     def _folder(self, path: str, layer: int) -> _Node:
-        """The folder, made if need be. Unpacking follows the links of its own layer only."""
+        """Find or make the folder. As in unpacking, only links of the same layer are followed."""
         folder = self._root
         for name in filter(None, path.split("/")):
             node = folder.children.get(name)

@@ -16,6 +16,7 @@ from cubake.audit.text import report_text, table_text
 from cubake.errors import FailedError, InputError
 from cubake.inventory.model import Inventory
 from cubake.inventory.per_board import TargetReader, require_folders
+from cubake.inventory.recognise import require_software
 from cubake.inventory.targets import PYPI, names_built_image
 from cubake.results import AuditResult
 from cubake.spec.board import Board
@@ -63,6 +64,7 @@ def audit_for_boards(
     for board in boards or reader.possible_boards():
         inventory = reader.for_board(board)
         require_folders(inventory, library_path)
+        require_software(inventory)
         waivers = waivers_for(target, board, catalog)
         reports.append(
             audit(inventory, board, today=date.today(), waivers=waivers, library_path=library_path)

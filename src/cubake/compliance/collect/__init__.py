@@ -13,7 +13,7 @@ from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord
 from cubake.inventory.tree import is_whiteout
 
-_KIND_ORDER = ("layer", "stamped", "vendored", "bare", "python", "debian")
+_KIND_ORDER = ("layer", "stamped", "vendored", "bare", "python", "conda", "debian")
 
 
 def bill_of(inventory: Inventory, policy: Policy) -> Bill:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from cubake.compliance import licensing
 from cubake.compliance.bill import ComponentFile, SbomComponent, make_purl
+from cubake.compliance.collect.conda import conda_component
 from cubake.compliance.collect.debian import debian_components
 from cubake.compliance.collect.layers import (
     credit_compiled,
@@ -45,12 +46,15 @@ class Attribution:
         inventory = self._inventory
         debian = debian_components(inventory, self._policy, system)
         python = python_components(inventory, self._policy)
+        if conda := conda_component(inventory, self._policy):
+            self._claims |= {entry.path: (conda, "") for entry in inventory.tree}
+            self.components.append(conda)
         for package, component in zip(inventory.debian_packages, debian, strict=True):
             self._claims |= dict.fromkeys(package.files, (component, ""))
         for distribution, component in zip(inventory.distributions, python, strict=True):
             metadata = (f"{distribution.folder}{name}" for name in ("/METADATA", "/PKG-INFO", ""))
             hosts = (self._claims[path][0] for path in metadata if path in self._claims)
-            if host := next((one for one in hosts if one.kind == "debian"), None):
+            if host := next((one for one in hosts if one.kind in ("debian", "conda")), None):
                 # Debian takes the licence texts out of a Python package, into its copyright file.
                 component.host, component.texts = host, component.texts or host.texts
                 component.sha256, component.origin = host.sha256, host.origin

@@ -1,4 +1,4 @@
-"""The bill of materials: a target's components, and the files of each."""
+"""Defines the bill of materials: the components of a target, and the files that each owns."""
 
 import re
 from dataclasses import dataclass, field
@@ -11,7 +11,10 @@ from cubake.inventory.records import FileRecord
 from cubake.spec.manifest import Input, RecipeManifest
 
 ComponentKind = Literal["layer", "debian", "conda", "python", "vendored", "stamped", "bare"]
-"""`stamped` is known by an ELF package note, and `bare` by the names of NVIDIA's files."""
+"""How a component was identified. `layer` is one of cubake's recipes, and `vendored` is other
+people's code inside another component. `stamped` is named by an ELF package note. `bare` is a set
+of NVIDIA's files found outside NVIDIA's packages, and recognised by their names.
+"""
 _REPOSITORY = re.compile(r"https://[\w.:/-]+")
 
 
@@ -19,10 +22,11 @@ _REPOSITORY = re.compile(r"https://[\w.:/-]+")
 class ComponentFile:
     entry: FileRecord
     layer: int
+    """The index of the layer that holds the file, counted from 0 at the bottom."""
     recorded: str = ""
-    """The sha256 that its package gives for it, if any."""
+    """The sha256 that the file's package records for it. Empty if there is none."""
     hidden: bool = False
-    """A later layer deletes or replaces it. Its bytes still ship."""
+    """True if a later layer deletes or replaces the file. Its bytes still ship."""
 
     @property
     def path(self) -> str:
@@ -43,32 +47,39 @@ class SbomComponent:
     description: str = ""
     homepage: str = ""
     licenses: tuple[str, ...] = ()
-    """All of them apply. Each is an SPDX expression, or else a name."""
+    """The licences, all of which apply. Each is an SPDX expression or a free-form name."""
     texts: tuple[FileRecord, ...] = ()
-    """The licence texts that came with it."""
+    """The licence texts that came with the component."""
     sha256: str = ""
-    """Of the package's own file, or of the layer."""
+    """The hash of the package file (the wheel or .deb, say), or of the layer."""
     origin: str = ""
-    """The name of the file that it was installed from."""
+    """The name of the file that the component was installed from."""
     source: str = ""
-    """Where its source code is, in words."""
+    """A description, for the source offer, of where to get the source code."""
     built_using: tuple[str, ...] = ()
     inherited: bool = False
-    """It is a foreign base image, or came with one."""
+    """True for a third-party ("foreign") base image, and for everything that came with it."""
     copyleft: bool = False
     proprietary_nvidia: bool = False
     terms: Terms | None = None
+    """The policy's entry for the NVIDIA licence that came with the component."""
     terms_text: FileRecord | None = None
+    """The licence text by whose hash `terms` was found."""
     manifest: RecipeManifest | None = None
     host: "SbomComponent | None" = None
-    """The component whose files hold this one."""
+    """The component whose files contain this component."""
     inside: tuple[str, ...] = ()
+    """The paths of the files that this component is linked or copied into."""
     files: list[ComponentFile] = field(default_factory=list)
     depends_on: list["SbomComponent"] = field(default_factory=list)
 
     @property
     def ref(self) -> str:
-        """Unique in a bill. The same code may lie in two hosts, or under two licence texts."""
+        """An identifier that is unique within the bill.
+
+        The purl is not enough: the same code may be inside two other components, or come with two
+        different licence texts.
+        """
         host = f" in {self.host.ref}" if self.host else ""
         text = f" under {self.terms_text.sha256[:12]}" if self.terms_text else ""
         base = " inherited" if self.inherited and not self.host else ""
@@ -88,8 +99,10 @@ class SbomComponent:
 
     @property
     def only_groups(self) -> bool:
-        """A layer of packages, which bring their own licences."""
-        has_packages = any(one.kind in ("python", "debian") for one in self.depends_on)
+        """True for a layer that has no binaries, only packages with licences of their own."""
+        has_packages = any(
+            dependency.kind in ("python", "debian") for dependency in self.depends_on
+        )
         return self.kind == "layer" and has_packages and not self.binaries
 
     @property
@@ -99,11 +112,13 @@ class SbomComponent:
     @property
     def gpu_targets(self) -> tuple[str, ...]:
         binaries = filter(None, (file.entry.binary for file in self.files))
-        found = {target for binary in binaries for target in binary.gpu_targets}
-        return tuple(sorted(found, key=lambda name: (name.split("_")[0], _number(name), name)))
+        targets = {target for binary in binaries for target in binary.gpu_targets}
+        return tuple(
+            sorted(targets, key=lambda name: (name.split("_")[0], _gpu_number(name), name))
+        )
 
 
-def _number(target: str) -> int:
+def _gpu_number(target: str) -> int:
     return int(target.partition("_")[2].rstrip("af"))
 
 
@@ -130,14 +145,15 @@ class Bill:
     components: tuple[SbomComponent, ...]
     build_tools: tuple[BuildTool, ...]
     unattributed: tuple[ComponentFile, ...]
-    """Binaries that no component claims."""
+    """The binaries that belong to no component."""
     loose_texts: tuple[FileRecord, ...]
-    """Licence texts that no component claims."""
+    """The licence texts that belong to no component."""
     common_texts: tuple[FileRecord, ...]
-    """Licence texts that Debian's copyright files point to."""
+    """The texts in /usr/share/common-licenses that Debian's copyright files refer to."""
     inherited_layers: int = 0
+    """How many layers at the bottom come from a foreign base image."""
     base_image: str = ""
-    """A foreign base, by name and digest."""
+    """The foreign base image as NAME@sha256:DIGEST. Empty if there is none."""
 
     def inherits(self, file: ComponentFile) -> bool:
         return file.layer < self.inherited_layers
@@ -158,20 +174,24 @@ def make_purl(kind: str, name: str, version: str, namespace: str = "", **qualifi
     return PackageURL(kind, namespace or None, name, version.strip() or None, given).to_string()
 
 
-def input_purl(one: Input) -> str:
-    """It names no host, except an image's registry and a repository on the web."""
-    if one.kind == "debian":
-        arch = one.file.removesuffix(".deb").rpartition("_")[2]
-        return make_purl("deb", one.name, one.version, "debian", arch=arch)
-    if one.kind == "image":
-        name, digest = one.name.rpartition("/")[2], f"sha256:{one.sha256}"
-        return make_purl("oci", name, digest, repository_url=one.name, tag=one.version)
-    if one.kind == "git" and (address := _REPOSITORY.fullmatch(one.url.partition("#")[0])):
+def input_purl(locked: Input, /) -> str:
+    """Return the package URL of a build input.
+
+    It names no download host, except for the registry of an image and the web address of a git
+    repository.
+    """
+    if locked.kind == "debian":
+        arch = locked.file.removesuffix(".deb").rpartition("_")[2]
+        return make_purl("deb", locked.name, locked.version, "debian", arch=arch)
+    if locked.kind == "image":
+        name, digest = locked.name.rpartition("/")[2], f"sha256:{locked.sha256}"
+        return make_purl("oci", name, digest, repository_url=locked.name, tag=locked.version)
+    if locked.kind == "git" and (address := _REPOSITORY.fullmatch(locked.url.partition("#")[0])):
         return make_purl(
-            "generic", one.name, one.version, vcs_url=f"git+{address[0]}@{one.version}"
+            "generic", locked.name, locked.version, vcs_url=f"git+{address[0]}@{locked.version}"
         )
-    kind = {"wheel": "pypi", "sdist": "pypi", "conda": "conda"}.get(one.kind, "generic")
-    return make_purl(kind, one.name, one.version)
+    kind = {"wheel": "pypi", "sdist": "pypi", "conda": "conda"}.get(locked.kind, "generic")
+    return make_purl(kind, locked.name, locked.version)
 
 
 def purl_or_generic(claimed: str, name: str, version: str) -> str:

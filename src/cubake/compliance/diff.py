@@ -1,4 +1,4 @@
-"""What changed between two CycloneDX documents, ours or another tool's."""
+"""Compares two CycloneDX documents, whether cubake or another tool wrote them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -11,14 +11,14 @@ from cubake.errors import InputError
 from cubake.spec.manifest import Record
 
 
-class _Named(Record):
+class _LicenseName(Record):
     id: str = ""
     name: str = ""
 
 
 class _License(Record):
     expression: str = ""
-    license: _Named = Field(default_factory=lambda: _Named())
+    license: _LicenseName = Field(default_factory=lambda: _LicenseName())
 
 
 class _Property(Record):
@@ -42,7 +42,8 @@ class _Component(Record):
     components: tuple["_Component", ...] = ()
 
     def fact(self, name: str) -> str:
-        return next((one.value for one in self.properties if one.name == f"cubake:{name}"), "")
+        """Return the value of the property `cubake:NAME`, or "" if it is absent."""
+        return next((prop.value for prop in self.properties if prop.name == f"cubake:{name}"), "")
 
     @property
     def size(self) -> int | None:
@@ -51,7 +52,7 @@ class _Component(Record):
 
     @property
     def sha256s(self) -> set[str]:
-        return {one.content for one in self.hashes if one.alg == "SHA-256"}
+        return {digest.content for digest in self.hashes if digest.alg == "SHA-256"}
 
 
 class _Metadata(Record):
@@ -66,7 +67,7 @@ class _Document(Record):
 
 @dataclass(frozen=True)
 class ComponentFacts:
-    """Of all components of one name. None is what the SBOM does not say."""
+    """The combined facts of all components with one name. A field is None if the SBOM omits it."""
 
     versions: frozenset[str]
     licenses: frozenset[str]
@@ -89,7 +90,7 @@ class Change:
 
     @property
     def aspects(self) -> list[str]:
-        """The fields that both sides give, and that differ."""
+        """The names of the fields that both SBOMs state, and whose values differ."""
         if not (self.old and self.new):
             return []
         old, new = vars(self.old), vars(self.new)
@@ -105,31 +106,33 @@ def summarise(sbom: bytes, where: str) -> SbomSummary:
         raise InputError(
             f"It is not a CycloneDX SBOM in JSON: {place}: {problem['msg']}.",
             where=where,
-            fix="Name an sbom.cdx.json, or a target.",
+            fix="Give a CycloneDX JSON file such as sbom.cdx.json, or an image, wheel or folder.",
         ) from None
-    named: dict[str, list[_Component]] = defaultdict(list)
-    for component in _packages(document.components):
-        named[_name(component)].append(component)
+    by_name: dict[str, list[_Component]] = defaultdict(list)
+    for component in _compared_components(document.components):
+        by_name[_qualified_name(component)].append(component)
     subject = document.metadata.component
-    facts = {name: _facts(same) for name, same in named.items()}
+    facts = {name: _combined_facts(namesakes) for name, namesakes in by_name.items()}
     return SbomSummary(subject.size if subject else None, facts)
 
 
 def changes(old: SbomSummary, new: SbomSummary) -> list[Change]:
     names = sorted(old.components.keys() | new.components.keys())
-    found = (Change(name, old.components.get(name), new.components.get(name)) for name in names)
-    return [one for one in found if one.aspects or not (one.old and one.new)]
+    candidates = (
+        Change(name, old.components.get(name), new.components.get(name)) for name in names
+    )
+    return [change for change in candidates if change.aspects or not (change.old and change.new)]
 
 
-def _packages(components: Iterable[_Component]) -> Iterator[_Component]:
+def _compared_components(components: Iterable[_Component]) -> Iterator[_Component]:
     for component in components:
         if component.type != "file" or component.fact("unattributed"):
             yield component
-        yield from _packages(component.components)
+        yield from _compared_components(component.components)
 
 
-def _name(component: _Component) -> str:
-    """With its ecosystem, since Debian, PyPI and a recipe may share a name."""
+def _qualified_name(component: _Component) -> str:
+    """Return the name with its ecosystem, because Debian, PyPI and a recipe may share a name."""
     kind = component.fact("kind")
     ecosystem = component.purl.removeprefix("pkg:").partition("/")[0] or component.type
     if kind in ("vendored", "bare") and component.fact("host"):
@@ -137,18 +140,24 @@ def _name(component: _Component) -> str:
     return f"{component.name} ({'layer' if kind == 'layer' else ecosystem})"
 
 
-def _facts(same: list[_Component]) -> ComponentFacts:
-    ours = all(one.fact("kind") or one.fact("unattributed") for one in same)
-    sizes = [one.size for one in same]
-    licenses = (each for one in same for each in one.licenses)
-    targets = frozenset(name for one in same for name in one.fact("gpu-targets").split())
-    hashes = (part.sha256s for one in same for part in (one, *one.components))
+def _combined_facts(components: list[_Component]) -> ComponentFacts:
+    from_cubake = all(
+        component.fact("kind") or component.fact("unattributed") for component in components
+    )
+    sizes = [component.size for component in components]
+    licenses = (choice for component in components for choice in component.licenses)
+    targets = frozenset(
+        name for component in components for name in component.fact("gpu-targets").split()
+    )
+    hashes = (
+        hashed.sha256s for component in components for hashed in (component, *component.components)
+    )
     return ComponentFacts(
-        versions=frozenset(one.version for one in same) - {""},
+        versions=frozenset(component.version for component in components) - {""},
         licenses=frozenset(
-            one.expression or one.license.id or one.license.name for one in licenses
+            choice.expression or choice.license.id or choice.license.name for choice in licenses
         ),
-        gpu_targets=targets if ours else None,
+        gpu_targets=targets if from_cubake else None,
         size=None if None in sizes else sum(filter(None, sizes)),
-        content=frozenset().union(*hashes) if ours else None,
+        content=frozenset().union(*hashes) if from_cubake else None,
     )

@@ -1,4 +1,4 @@
-"""From an inventory to each document about it. Release and publish start here."""
+"""Produces the SBOM, notice, licence verdict, review page and spreadsheet of one inventory."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -22,7 +22,7 @@ from cubake.text import counted
 
 class ComplianceDocuments:
     def __init__(self, inventory: Inventory, catalog: Catalog, board: Board | None = None) -> None:
-        """`board` adds the obligations that concern it alone."""
+        """If `board` is given, the obligations that apply only to that board are included."""
         self._templates = Templates(
             catalog, md=markdown_text, fenced=fenced, size=human_size, counted=counted
         )
@@ -39,7 +39,10 @@ class ComplianceDocuments:
     def verdict(
         self, destination: Destination | None = None, waivers: Sequence[Waiver] = ()
     ) -> LicenseVerdict:
-        """With no destination, a file that may go only to some is prohibited."""
+        """Apply the licence rules for publishing to `destination`.
+
+        Without a destination, a file that may be published only in certain places is prohibited.
+        """
         return judge(
             self.bill,
             self._policy,

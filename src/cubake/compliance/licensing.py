@@ -1,4 +1,4 @@
-"""From what packages write about their licences to SPDX, where that is certain."""
+"""Converts the licence names in package metadata to SPDX, where the match is certain."""
 
 import functools
 import re
@@ -16,12 +16,15 @@ _LONGEST_NAME = 80
 
 
 def to_spdx(name: str, known: OpenSource) -> str:
-    """The SPDX expression for a name, or for names joined by `or`; else the name as it is."""
-    choices = [_identifier(choice, known) for choice in re.split(r" or ", name)]
+    """Return the SPDX expression for a licence name, or for several names joined by `or`.
+
+    If any of the names is not recognised, the text is returned unchanged.
+    """
+    choices = [_spdx_identifier(choice, known) for choice in re.split(r" or ", name)]
     return " OR ".join(dict.fromkeys(filter(None, choices))) if all(choices) else name
 
 
-def _identifier(name: str, known: OpenSource) -> str | None:
+def _spdx_identifier(name: str, known: OpenSource) -> str | None:
     if gnu := _GNU.fullmatch(name):
         name = f"{gnu[1]}-{gnu[2]}{gnu[3] or '.0'}-{'or-later' if gnu[4] else 'only'}"
     return known.aliases.get(name.lower()) or spdx.fixup_id(name)
@@ -29,7 +32,7 @@ def _identifier(name: str, known: OpenSource) -> str | None:
 
 @functools.cache
 def is_spdx(text: str) -> bool:
-    """True for an expression of listed licences alone, so not for a LicenseRef."""
+    """Return whether every licence in the expression is on the SPDX list. A LicenseRef is not."""
     if " " not in text:
         return spdx.is_supported_id(text)
     words = set(re.findall(r"[^\s()]+", text)) - {"AND", "OR", "WITH"}
@@ -37,7 +40,7 @@ def is_spdx(text: str) -> bool:
 
 
 def is_short_name(text: str) -> bool:
-    """Some packages put the whole licence where its name belongs."""
+    """Return whether the text is a licence's name. Some packages put the whole licence there."""
     return 0 < len(text) <= _LONGEST_NAME and "\n" not in text and text != "UNKNOWN"
 
 
@@ -46,7 +49,10 @@ def is_machine_readable(copyright_text: str) -> bool:
 
 
 def debian_licenses(copyright_file: FileRecord, known: OpenSource) -> tuple[str, ...]:
-    """Those of its Files paragraphs. They describe the source package, so some may not ship."""
+    """Return the licences in the `Files` paragraphs of a Debian copyright file.
+
+    They describe the source package, so some may apply only to files that do not ship.
+    """
     text = copyright_file.text or ""
     paragraphs = re.split(r"\n\s*\n(?=\S)", text) if is_machine_readable(text) else []
     names = {
@@ -61,11 +67,16 @@ def debian_licenses(copyright_file: FileRecord, known: OpenSource) -> tuple[str,
 
 
 def common_texts_named(text: FileRecord) -> set[str]:
+    """Return the names of the files in /usr/share/common-licenses that the text refers to."""
     return set(_COMMON_TEXT.findall(text.text or ""))
 
 
 def is_copyleft(licenses: Iterable[str], texts: Iterable[FileRecord], known: OpenSource) -> bool:
-    """Errs towards yes: a choice of licences counts, and so does one that a text only names."""
+    """Return whether any of the licences is copyleft. In doubt, the answer is yes.
+
+    A copyleft licence counts even if it is one of several choices, or if it is only named in one of
+    the texts.
+    """
     names = list(licenses)
     for text in texts:
         names += [*_LICENSE_FIELD.findall(text.text or ""), *common_texts_named(text)]

@@ -1,4 +1,4 @@
-"""What NOTICE.md prints, and the filters that keep a target's text from being read as Markdown."""
+"""Gathers the content of NOTICE.md, and escapes a target's text so it is not read as Markdown."""
 
 import re
 from dataclasses import dataclass, field
@@ -25,15 +25,17 @@ class LicenseText:
 
 
 def notice_facts(bill: Bill, board: Board | None) -> dict[str, object]:
-    """The names that the template sees. A text that several components share stands once."""
+    """Return the template's variables. A text that several components share is printed once."""
     texts: dict[str, LicenseText] = {}
 
     def add(entry: FileRecord, title: str) -> LicenseText:
         if entry.sha256 not in texts:
-            texts[entry.sha256] = LicenseText(len(texts) + 1, title, entry.sha256, _body(entry))
+            texts[entry.sha256] = LicenseText(
+                len(texts) + 1, title, entry.sha256, _printed_text(entry)
+            )
         return texts[entry.sha256]
 
-    nvidia_first = sorted(bill.components, key=lambda one: not one.proprietary_nvidia)
+    nvidia_first = sorted(bill.components, key=lambda component: not component.proprietary_nvidia)
     for component in nvidia_first:
         for entry in component.texts:
             terms = component.terms if entry == component.terms_text else None
@@ -42,26 +44,33 @@ def notice_facts(bill: Bill, board: Board | None) -> dict[str, object]:
                 users.append(component.label)
     for entry in (*bill.loose_texts, *bill.common_texts):
         add(entry, entry.path)
-    of_nvidia = {
-        text.sha256 for one in bill.components if one.proprietary_nvidia for text in one.texts
+    nvidia_hashes = {
+        text.sha256
+        for component in bill.components
+        if component.proprietary_nvidia
+        for text in component.texts
     }
     return {
         "bill": bill,
         "base_licence": base_licence(bill) if bill.inherited_layers else "",
         "components": [
-            (one, sorted({texts[text.sha256].number for text in one.texts})) for one in nvidia_first
+            (component, sorted({texts[text.sha256].number for text in component.texts}))
+            for component in nvidia_first
         ],
-        "nvidia_texts": [text for text in texts.values() if text.sha256 in of_nvidia],
-        "other_texts": [text for text in texts.values() if text.sha256 not in of_nvidia],
-        "copyleft": [one for one in bill.components if one.copyleft],
-        "disclaimers": [one for one in obligations_of(bill, board) if one.for_board],
+        "nvidia_texts": [text for text in texts.values() if text.sha256 in nvidia_hashes],
+        "other_texts": [text for text in texts.values() if text.sha256 not in nvidia_hashes],
+        "copyleft": [component for component in bill.components if component.copyleft],
+        "disclaimers": [
+            obligation for obligation in obligations_of(bill, board) if obligation.for_board
+        ],
     }
 
 
-def _body(entry: FileRecord) -> str:
+def _printed_text(entry: FileRecord) -> str:
     text = _CONTROL.sub("", re.sub(r"\r\n?", "\n", entry.text or ""))
     if is_machine_readable(text):
-        # Where Debian fetched it from is no term of the licence, and the source offer has ours.
+        # Drop the `Source` field, which says where Debian got the code. It is not a term of the
+        # licence, and our source offer says where to get the code that we ship.
         header, blank, rest = text.partition("\n\n")
         text = _SOURCE_FIELD.sub("", f"{header}\n").removesuffix("\n") + blank + rest
     return text.strip("\n")
@@ -72,6 +81,6 @@ def markdown_text(value: object) -> str:
 
 
 def fenced(text: str) -> str:
-    """A code block whose fence is longer than any inside it."""
+    """Put the text in a code block whose fence is longer than any run of backticks in it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"

@@ -1,4 +1,4 @@
-"""What whoever passes a target on has to do, and which of it the notice does for them."""
+"""Lists what a redistributor of a target must do, and which of it NOTICE.md already does."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -14,35 +14,40 @@ class Obligation:
     text: str
     clauses: tuple[str, ...]
     met: bool
-    """Whether shipping NOTICE.md with the target is enough."""
+    """True if shipping NOTICE.md with the target is enough to meet the obligation."""
     for_board: bool = False
+    """True if the obligation applies only to certain boards."""
 
 
 def obligations_of(bill: Bill, board: Board | None) -> tuple[Obligation, ...]:
     duties: dict[tuple[str, bool, bool], list[str]] = {}
-    for terms in {one.terms.title: one.terms for one in bill.components if one.terms}.values():
+    for terms in {
+        component.terms.title: component.terms for component in bill.components if component.terms
+    }.values():
         for duty in terms.obligations:
-            if _concerns(duty, board):
+            if _applies_to_board(duty, board):
                 key = (duty.text, duty.met_by == "notice", bool(duty.boards))
                 duties.setdefault(key, []).append(f"{terms.title}, {duty.clause}")
-    found = [
+    obligations = [
         Obligation(text, tuple(sorted(clauses)), met, for_board)
         for (text, met, for_board), clauses in duties.items()
     ]
     if bill.inherited_layers:
-        found.insert(0, Obligation(base_licence(bill), (), met=False))
-    if any(one.texts for one in bill.components):
+        obligations.insert(0, Obligation(base_licence(bill), (), met=False))
+    if any(component.texts for component in bill.components):
         text = "The licence texts and copyright notices that came with the components go with them."
-        found.append(Obligation(text, (), met=True))
-    if count := sum(one.copyleft for one in bill.components):
+        obligations.append(Obligation(text, (), met=True))
+    if count := sum(component.copyleft for component in bill.components):
         packages = counted(count, "copyleft component")
-        found += [
+        obligations += [
             Obligation(f"Recipients get an offer of the source of {packages}.", (), met=True),
             Obligation(
                 "Keep the copyleft source, to honour the offer in NOTICE.md.", (), met=False
             ),
         ]
-    return tuple(sorted(found, key=lambda one: (not one.for_board, one.met)))
+    return tuple(
+        sorted(obligations, key=lambda obligation: (not obligation.for_board, obligation.met))
+    )
 
 
 def base_licence(bill: Bill) -> str:
@@ -53,6 +58,8 @@ def base_licence(bill: Bill) -> str:
     )
 
 
-def _concerns(duty: Duty, board: Board | None) -> bool:
+def _applies_to_board(duty: Duty, board: Board | None) -> bool:
     names = filter(None, (board.name, board.extends)) if board else ()
-    return not duty.boards or any(fnmatchcase(name, one) for name in names for one in duty.boards)
+    return not duty.boards or any(
+        fnmatchcase(name, pattern) for name in names for pattern in duty.boards
+    )

@@ -1,4 +1,4 @@
-"""The redistribution policy, as the files in licenses/ give it."""
+"""Defines the models of the redistribution policy, which is read from the files in licenses/."""
 
 import fnmatch
 import functools
@@ -17,15 +17,15 @@ Place = Annotated[str, matching(r"hf|modelscope|oci:\S+", "hf, modelscope or oci
 
 
 def is_named(path: str, patterns: tuple[str, ...]) -> bool:
-    """Whether the path ends in one of the patterns. * stays within one name."""
+    """Return whether the path ends in one of the patterns. A * does not match across a slash."""
     name = path.rpartition("/")[2]
-    if _any_of(patterns).match(name):
+    if _compile_patterns(patterns).match(name):
         return True
-    return any(f"/{path}".endswith(f"/{one}") for one in patterns if "/" in one)
+    return any(f"/{path}".endswith(f"/{pattern}") for pattern in patterns if "/" in pattern)
 
 
 @functools.cache
-def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+def _compile_patterns(patterns: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
 
 
@@ -36,7 +36,7 @@ class Destination:
 
     @classmethod
     def parse(cls, text: str) -> "Destination":
-        """From what `publish --to` takes. The registry is found as Docker finds it."""
+        """Parse an argument of `publish --to`. The registry's host is found by Docker's rules."""
         kind, _, repository = text.partition(":")
         if kind == "hf":
             return cls("hf")
@@ -56,31 +56,37 @@ class Destination:
 
 
 class KnownText(Model):
+    """One exact copy of a licence's text, identified by its hash."""
+
     sha256: Sha256
     seen_in: str
     without: tuple[str, ...] = ()
-    """Files of the grants that this copy does not name."""
+    """Files that the grants list, but that this copy of the text does not mention."""
 
 
 class Grant(Model):
+    """A clause that allows certain files to be redistributed."""
+
     clause: str
     files: tuple[str, ...]
     destinations: tuple[Place, ...] = ()
-    """The only places where they may go. Empty for anywhere."""
+    """The only places where the files may be published. If empty, there is no restriction."""
     condition: str = ""
-    """What must also hold, and cannot be seen in the files."""
+    """A further condition of the clause that cannot be checked by looking at the files."""
 
 
 class Duty(Model):
+    """Something that a clause requires of whoever redistributes the files."""
+
     clause: str
     text: str
     met_by: Literal["notice", "publisher"] = "publisher"
     boards: tuple[str, ...] = ()
-    """The only boards that it concerns. * is a wildcard."""
+    """If given, the duty applies only to these boards. * is a wildcard."""
 
 
 class Terms(Model):
-    """One of NVIDIA's licences. The last three fields are clauses of it."""
+    """What one of NVIDIA's licences allows and requires."""
 
     format: Literal["1"]
     title: str
@@ -89,26 +95,32 @@ class Terms(Model):
     grants: tuple[Grant, ...]
     obligations: tuple[Duty, ...] = ()
     exception: str = ""
-    """Another way to pass on what is not listed, which only the publisher can claim."""
+    """Another way to redistribute unlisted files, which only the publisher can rely on."""
     unlisted: str
+    """The clause that forbids redistributing the files that no grant lists."""
     unmodified: str
+    """The clause that forbids changing the files."""
     application: str = ""
-    """Empty where the files may go out on their own."""
+    """The clause that requires an application. Empty if the files may be shipped alone."""
 
     def grant_for(self, path: str, text_sha256: str = "") -> Grant | None:
-        if any(is_named(path, one.without) for one in self.texts if one.sha256 == text_sha256):
+        if any(is_named(path, text.without) for text in self.texts if text.sha256 == text_sha256):
             return None
         return next((grant for grant in self.grants if is_named(path, grant.files)), None)
 
 
 class Product(Model):
+    """The file names by which one of NVIDIA's products is recognised outside its package."""
+
     name: Name
     families: tuple[Name, ...] = ("cuda",)
-    """The kinds of licence that it comes under, the likeliest first."""
+    """The families of licence that the product comes under, with the most likely first."""
     binaries: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     folders_with: tuple[str, ...] = ()
-    """A folder that holds one of these files is the product's, less what packages own."""
+    """Marker files. Everything in a folder that holds one of them belongs to the product, except
+    for the files that a package owns.
+    """
 
 
 class StaticRuntime(Model):
@@ -120,12 +132,12 @@ class Nvidia(Model):
     format: Literal["1"]
     supplier: str
     supplier_mark: str
-    """A supplier or maintainer with this in its name or address is NVIDIA."""
+    """A supplier or maintainer counts as NVIDIA if its name or address contains this text."""
     static_runtime: StaticRuntime
     repackaged_rpaths: tuple[str, ...] = ()
     products: tuple[Product, ...]
     stand_ins: dict[Name, Name] = {}
-    """By family: the terms whose list is used for files that came with no known text."""
+    """For each licence family, the terms to use for files that came with no known text."""
 
 
 class OpenSource(Model):
@@ -137,7 +149,7 @@ class OpenSource(Model):
 @dataclass(frozen=True)
 class Policy:
     terms: dict[str, Terms]
-    """By the name of their file."""
+    """NVIDIA's licences, keyed by the name of their file in licenses/terms/."""
     nvidia: Nvidia
     open_source: OpenSource
 

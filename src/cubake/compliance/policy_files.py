@@ -1,4 +1,4 @@
-"""Reads the licence policy: the user's own files in licenses/, then those that ship."""
+"""Reads the licence policy from licenses/, preferring the project's files to cubake's own."""
 
 from pathlib import Path
 
@@ -16,23 +16,24 @@ def load_policy(catalog: Catalog) -> Policy:
         for path in sorted(root.glob("licenses/terms/[!.]*.yaml"))
     }
     terms = {name: parse(Terms, read_table(path)) for name, path in sorted(files.items())}
-    readings: dict[str, str] = {}
-    for name, one in terms.items():
-        for text in one.texts:
-            if (first := readings.setdefault(text.sha256, name)) != name:
+    name_by_hash: dict[str, str] = {}
+    for name, license_terms in terms.items():
+        for text in license_terms.texts:
+            if (first := name_by_hash.setdefault(text.sha256, name)) != name:
                 raise InputError(
                     f"The text {text.sha256} also has terms in {files[first]}.",
                     where=str(files[name]),
-                    fix="Keep one. To replace terms that ship, give your file the same name.",
+                    fix="List the text in only one file. To replace terms that ship with cubake, "
+                    "give your file the same name as cubake's.",
                 )
     return Policy(
         terms,
-        parse(Nvidia, read_table(_file(catalog, "licenses/nvidia.yaml"))),
-        parse(OpenSource, read_table(_file(catalog, "licenses/open-source.yaml"))),
+        parse(Nvidia, read_table(_require_file(catalog, "licenses/nvidia.yaml"))),
+        parse(OpenSource, read_table(_require_file(catalog, "licenses/open-source.yaml"))),
     )
 
 
-def _file(catalog: Catalog, relative: str) -> Path:
+def _require_file(catalog: Catalog, relative: str) -> Path:
     if path := catalog.find(relative):
         return path
     raise MachineError(f"This installation lacks {relative}.", fix="Install cubake again.")

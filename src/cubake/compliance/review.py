@@ -1,4 +1,4 @@
-"""What the review page and its spreadsheet print."""
+"""Gathers the content of the review page, and writes the components as a CSV spreadsheet."""
 
 import csv
 import io
@@ -28,54 +28,59 @@ class FileRow:
 
 
 def review_facts(bill: Bill, verdict: LicenseVerdict, audit: Report | None) -> dict[str, object]:
-    """The names that the template sees. With no audit, the page says that it was not run."""
-    about: dict[str, list[Finding]] = defaultdict(list)
+    """Return the template's variables. If `audit` is None, the page says that it was not run."""
+    findings_by_path: dict[str, list[Finding]] = defaultdict(list)
     for finding in verdict.findings:
         for path in (finding.path, *finding.other_paths):
-            about[path].append(finding)
+            findings_by_path[path].append(finding)
     return {
         "bill": bill,
         "verdict": verdict,
         "audit": audit,
-        "nvidia_rows": [_row(file, about[file.path]) for file in verdict.nvidia_files],
+        "nvidia_rows": [
+            _file_row(file, findings_by_path[file.path]) for file in verdict.nvidia_files
+        ],
         "largest_layer": max([1, *(layer.size for layer in bill.layers)]),
     }
 
 
-def _row(one: NvidiaFile, findings: list[Finding]) -> FileRow:
+def _file_row(nvidia_file: NvidiaFile, findings: list[Finding]) -> FileRow:
     severities = {finding.severity for finding in findings}
     outcomes = (("error", "prohibited"), ("warning", "question"), ("note", "waived"))
     outcome = next((word for severity, word in outcomes if severity in severities), "listed")
-    clause = one.grant.clause if one.grant else one.terms.unlisted if one.terms else ""
-    if one.file is None:
+    grant, terms = nvidia_file.grant, nvidia_file.terms
+    clause = grant.clause if grant else terms.unlisted if terms else ""
+    if nvidia_file.file is None:
         integrity = "linked statically"
-    elif one.file.recorded:
-        integrity = "differs from its package" if one.file.changed else "matches its package"
+    elif nvidia_file.file.recorded:
+        integrity = (
+            "differs from its package" if nvidia_file.file.changed else "matches its package"
+        )
     else:
         integrity = "not checked"
-    return FileRow(one, clause, integrity, outcome, tuple(findings))
+    return FileRow(nvidia_file, clause, integrity, outcome, tuple(findings))
 
 
 def components_csv(bill: Bill) -> bytes:
     rows: list[dict[str, object]] = [
         {
-            "name": one.name,
-            "version": one.version,
-            "kind": one.kind,
-            "supplier": one.supplier,
-            "license": "; ".join(one.licenses),
-            "copyleft": "yes" if one.copyleft else "no",
-            "purl": one.purl,
-            "sha256": one.sha256,
-            "origin": one.origin,
-            "inside": one.host.name if one.host else "",
-            "gpu_targets": " ".join(one.gpu_targets),
-            "size_bytes": one.size,
-            "depends_on": "; ".join(other.name for other in one.depends_on),
-            "ships": "in an earlier layer" if one.hidden else "yes",
-            "inherited": "yes" if one.inherited else "no",
+            "name": component.name,
+            "version": component.version,
+            "kind": component.kind,
+            "supplier": component.supplier,
+            "license": "; ".join(component.licenses),
+            "copyleft": "yes" if component.copyleft else "no",
+            "purl": component.purl,
+            "sha256": component.sha256,
+            "origin": component.origin,
+            "inside": component.host.name if component.host else "",
+            "gpu_targets": " ".join(component.gpu_targets),
+            "size_bytes": component.size,
+            "depends_on": "; ".join(dependency.name for dependency in component.depends_on),
+            "ships": "in an earlier layer" if component.hidden else "yes",
+            "inherited": "yes" if component.inherited else "no",
         }
-        for one in bill.components
+        for component in bill.components
     ]
     rows += [
         {"name": file.path, "kind": "unattributed", "sha256": file.entry.sha256}
@@ -89,14 +94,15 @@ def components_csv(bill: Bill) -> bytes:
         for tool in bill.build_tools
     ]
     text = io.StringIO()
-    # Quoted throughout, for the spreadsheets that also split at a semicolon.
+    # Every cell is quoted, because some spreadsheet programs also split cells at a semicolon.
     writer = csv.DictWriter(text, _COLUMNS, quoting=csv.QUOTE_ALL)
     writer.writeheader()
-    writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+    writer.writerows({key: _safe_cell(value) for key, value in row.items()} for row in rows)
     # Without the byte order mark, Excel reads the file in the system's code page.
     return text.getvalue().encode("utf-8-sig")
 
 
-def _cell(value: object) -> str:
+def _safe_cell(value: object) -> str:
+    """Escape a value so that a spreadsheet program does not run it as a formula."""
     text = printable(str(value))
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

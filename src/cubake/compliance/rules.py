@@ -1,4 +1,4 @@
-"""The licence rules. An error is a prohibition, and a warning is an open question."""
+"""Implements the licence rules. An error is a prohibition, and a warning is an open question."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from cubake.compliance.nvidia_files import NvidiaFile, has_application
 from cubake.compliance.policy import Destination, Policy, Terms
 from cubake.text import listed
 
-_HIDDEN = " A later layer deletes or replaces it, but the earlier layer still ships."
+_HIDDEN_NOTE = " A later layer deletes or replaces it, but the earlier layer still ships."
 
 
 @dataclass(frozen=True)
@@ -20,134 +20,144 @@ class ReviewSubject:
     files: list[NvidiaFile]
     destination: Destination | None
     inherited: bool = False
-    """Whether it is about a foreign base, or about all the rest."""
+    """True when the rules judge the foreign base image, and False for everything else."""
 
 
-def _unlisted(case: ReviewSubject) -> Iterator[Finding]:
-    for one in case.files:
-        if not (terms := one.terms) or one.grant:
+def _unlisted_files(subject: ReviewSubject) -> Iterator[Finding]:
+    for nvidia_file in subject.files:
+        if not (terms := nvidia_file.terms) or nvidia_file.grant:
             continue
-        others = [
-            other.title for other in case.policy.terms.values() if other.grant_for(one.listed_as)
+        other_licenses = [
+            other.title
+            for other in subject.policy.terms.values()
+            if other.grant_for(nvidia_file.listed_as)
         ]
         fix = "Leave it out."
-        if others:
-            fix = f"Leave it out, or take it from a package that comes with the {listed(others)}."
+        if other_licenses:
+            titles = listed(other_licenses)
+            fix = f"Leave it out, or take it from a package that comes with the {titles}."
         yield Finding(
             "license-unlisted-file",
             "error",
-            one.path,
-            f"{one.component.label}: not among the files that the {terms.title} lets you pass on "
-            f"({terms.unlisted}).{_if_hidden(one)}",
+            nvidia_file.path,
+            f"{nvidia_file.component.label}: not among the files that the {terms.title} "
+            f"lets you pass on ({terms.unlisted}).{_hidden_note(nvidia_file)}",
             f"{fix} {terms.exception}".strip(),
         )
 
 
-def _changed(case: ReviewSubject) -> Iterator[Finding]:
-    for one in case.files:
-        if one.file and (one.file.changed or is_grafted(one.file.entry)):
-            how = "differs from the hash in its package" if one.file.changed else "has a new soname"
-            clause = f" ({_cite(one.terms, one.terms.unmodified)})" if one.terms else ""
+def _changed_files(subject: ReviewSubject) -> Iterator[Finding]:
+    for nvidia_file in subject.files:
+        if nvidia_file.file and (nvidia_file.file.changed or is_grafted(nvidia_file.file.entry)):
+            how = (
+                "differs from the hash in its package"
+                if nvidia_file.file.changed
+                else "has a new soname"
+            )
+            terms = nvidia_file.terms
+            clause = f" ({_cite(terms, terms.unmodified)})" if terms else ""
             yield Finding(
                 "license-changed-file",
                 "error",
-                one.path,
-                f"{one.component.label}: the file {how}, and may go out only unmodified{clause}."
-                f"{_if_hidden(one)}",
-                "Ship it as it came: no strip, no patchelf.",
+                nvidia_file.path,
+                f"{nvidia_file.component.label}: the file {how}, and may be redistributed only "
+                f"unmodified{clause}.{_hidden_note(nvidia_file)}",
+                "Ship the file exactly as NVIDIA supplied it. Do not run strip or patchelf on it.",
             )
 
 
-def _unknown_text(case: ReviewSubject) -> Iterator[Finding]:
-    for one in case.files:
-        component = one.component
+def _unknown_texts(subject: ReviewSubject) -> Iterator[Finding]:
+    for nvidia_file in subject.files:
+        component = nvidia_file.component
         if component.terms:
             continue
         if component.inside and not component.licenses:
             yield Finding(
                 "license-unknown-text",
                 "warning",
-                one.path,
+                nvidia_file.path,
                 "NVIDIA's runtime is linked into this file, and came without its licence text.",
                 "Ask the file's supplier under which of NVIDIA's terms it was linked.",
             )
             continue
         if component.texts:
             text = component.texts[0]
-            what = f"the policy does not know the text {text.path} (sha256 {text.sha256})"
-            fix = "Read it, and add its terms under licenses/terms/."
+            problem = f"the policy does not know the text {text.path} (sha256 {text.sha256})"
+            fix = "Read the text, and describe its terms in a new file under licenses/terms/."
         else:
-            what = "no licence text that covers it came with it"
+            problem = "it came with no licence text that covers it"
             fix = "Ship the licence text from NVIDIA's package with it."
-        message = f"{component.label}: {what}.{_if_hidden(one)}"
-        yield Finding("license-unknown-text", "error", one.path, message, fix)
+        message = f"{component.label}: {problem}.{_hidden_note(nvidia_file)}"
+        yield Finding("license-unknown-text", "error", nvidia_file.path, message, fix)
 
 
-def _no_application(case: ReviewSubject) -> Iterator[Finding]:
-    if has_application(case.bill, inherited=case.inherited):
+def _no_application(subject: ReviewSubject) -> Iterator[Finding]:
+    if has_application(subject.bill, inherited=subject.inherited):
         return
-    for one in case.files:
-        if one.file and one.terms and one.terms.application:
+    for nvidia_file in subject.files:
+        if nvidia_file.file and nvidia_file.terms and nvidia_file.terms.application:
             yield Finding(
                 "license-no-application",
                 "error",
-                one.path,
-                "Nothing here uses NVIDIA's files, which may go out only as part of an application "
-                f"({_cite(one.terms, one.terms.application)}).",
+                nvidia_file.path,
+                "Nothing here uses NVIDIA's files, which may be redistributed only as part of an "
+                f"application ({_cite(nvidia_file.terms, nvidia_file.terms.application)}).",
                 "Publish them together with the program that needs them.",
             )
 
 
-def _destination(case: ReviewSubject) -> Iterator[Finding]:
-    for one in case.files:
-        if not (one.terms and (grant := one.grant)):
+def _restricted_destinations(subject: ReviewSubject) -> Iterator[Finding]:
+    for nvidia_file in subject.files:
+        if not (nvidia_file.terms and (grant := nvidia_file.grant)):
             continue
-        clause = _cite(one.terms, grant.clause)
-        if grant.destinations and str(case.destination) not in grant.destinations:
+        clause = _cite(nvidia_file.terms, grant.clause)
+        if grant.destinations and str(subject.destination) not in grant.destinations:
             yield Finding(
                 "license-destination",
                 "error",
-                one.path,
+                nvidia_file.path,
                 f"It may go only to {listed(grant.destinations)} ({clause}).",
                 "Publish there, or leave it out.",
             )
         elif grant.condition:
-            message = f"{grant.condition} The files cannot show this ({clause})."
-            yield Finding("license-destination", "warning", one.path, message, "Confirm it.")
+            message = f"{grant.condition} cubake cannot check this from the files ({clause})."
+            yield Finding(
+                "license-destination", "warning", nvidia_file.path, message, "Confirm it yourself."
+            )
 
 
-def _unverified(case: ReviewSubject) -> Iterator[Finding]:
-    for one in case.files:
-        if not one.file or not one.grant:
+def _unverified_files(subject: ReviewSubject) -> Iterator[Finding]:
+    for nvidia_file in subject.files:
+        if not nvidia_file.file or not nvidia_file.grant:
             continue
-        binary = one.file.entry.binary
-        if binary and set(binary.rpath) & set(case.policy.nvidia.repackaged_rpaths):
+        binary = nvidia_file.file.entry.binary
+        if binary and set(binary.rpath) & set(subject.policy.nvidia.repackaged_rpaths):
             message = (
                 "It has an RPATH of the kind that repackagers add, so it may count as modified."
             )
-        elif not one.file.recorded:
+        elif not nvidia_file.file.recorded:
             message = "No sha256 from NVIDIA's package came with it, so it may have been modified."
         else:
             continue
         fix = "Compare it with NVIDIA's own download."
-        yield Finding("license-unverified-file", "warning", one.path, message, fix)
+        yield Finding("license-unverified-file", "warning", nvidia_file.path, message, fix)
 
 
-def _unattributed(case: ReviewSubject) -> Iterator[Finding]:
-    for file in case.bill.unattributed:
-        if case.bill.inherits(file) != case.inherited:
+def _unattributed_binaries(subject: ReviewSubject) -> Iterator[Finding]:
+    for file in subject.bill.unattributed:
+        if subject.bill.inherits(file) != subject.inherited:
             continue
         yield Finding(
             "license-unattributed",
             "warning",
             file.path,
             "No package, layer manifest or package note claims this binary."
-            + (_HIDDEN if file.hidden else ""),
+            + (_HIDDEN_NOTE if file.hidden else ""),
             "Find out where it came from and under which licence.",
         )
-    for component in _others(case):
+    for component in _non_nvidia_components(subject):
         for file in component.binaries:
-            if file.changed and case.bill.inherits(file) == case.inherited:
+            if file.changed and subject.bill.inherits(file) == subject.inherited:
                 yield Finding(
                     "license-unattributed",
                     "warning",
@@ -157,45 +167,45 @@ def _unattributed(case: ReviewSubject) -> Iterator[Finding]:
                 )
 
 
-def _undeclared(case: ReviewSubject) -> Iterator[Finding]:
-    for component in _others(case):
-        if component.only_groups or component.inherited != case.inherited:
+def _undeclared_licenses(subject: ReviewSubject) -> Iterator[Finding]:
+    for component in _non_nvidia_components(subject):
+        if component.only_groups or component.inherited != subject.inherited:
             continue
-        lacks = [] if component.licenses else ["names no licence"]
-        lacks += [] if component.texts else ["came with no licence text"]
-        if lacks:
-            places = [
+        problems = [] if component.licenses else ["names no licence"]
+        problems += [] if component.texts else ["came with no licence text"]
+        if problems:
+            paths = [
                 *component.inside,
                 *(file.path for file in component.binaries + component.files),
             ]
             yield Finding(
                 "license-undeclared",
                 "warning",
-                places[0] if places else ".",
-                f"{component.label} {listed(lacks)}.",
+                paths[0] if paths else ".",
+                f"{component.label} {listed(problems)}.",
                 "Get its licence from its supplier, and ship the text.",
             )
 
 
-def _others(case: ReviewSubject) -> list[SbomComponent]:
-    return [one for one in case.bill.components if not one.proprietary_nvidia]
+def _non_nvidia_components(subject: ReviewSubject) -> list[SbomComponent]:
+    return [component for component in subject.bill.components if not component.proprietary_nvidia]
 
 
 def _cite(terms: Terms, clause: str) -> str:
     return f"{terms.title}, {clause}"
 
 
-def _if_hidden(one: NvidiaFile) -> str:
-    return _HIDDEN if one.file and one.file.hidden else ""
+def _hidden_note(nvidia_file: NvidiaFile) -> str:
+    return _HIDDEN_NOTE if nvidia_file.file and nvidia_file.file.hidden else ""
 
 
 RULES: dict[str, Callable[[ReviewSubject], Iterator[Finding]]] = {
-    "license-unlisted-file": _unlisted,
-    "license-changed-file": _changed,
-    "license-unknown-text": _unknown_text,
+    "license-unlisted-file": _unlisted_files,
+    "license-changed-file": _changed_files,
+    "license-unknown-text": _unknown_texts,
     "license-no-application": _no_application,
-    "license-destination": _destination,
-    "license-unverified-file": _unverified,
-    "license-unattributed": _unattributed,
-    "license-undeclared": _undeclared,
+    "license-destination": _restricted_destinations,
+    "license-unverified-file": _unverified_files,
+    "license-unattributed": _unattributed_binaries,
+    "license-undeclared": _undeclared_licenses,
 }

@@ -1,4 +1,4 @@
-"""A bill as CycloneDX 1.6. The same bill gives the same bytes."""
+"""Writes a bill of materials as CycloneDX 1.6. The same bill always gives the same bytes."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ from cubake.compliance.licensing import is_spdx
 from cubake.spec.manifest import RecipeManifest
 
 PROPERTIES_FORMAT = 1
-"""The version of the `cubake:` properties."""
+"""The format version of the SBOM's `cubake:` properties."""
 _SUBJECT = "subject"
 _WEB_ADDRESS = re.compile(r"https?://[\w.-]+(:\d+)?(/[\w./~+=&?-]*)?", re.ASCII)
 _LONGEST_VERSION = 1024
@@ -69,70 +69,73 @@ def sbom_bytes(bill: Bill, *, timestamp: datetime | None = None) -> bytes:
         del document["metadata"]["timestamp"]
     del document["serialNumber"]
 
-    # The library writes each component. A whole Bom searches its dependencies once per component.
-    loose = [
-        _file(file, unattributed="true", inherited="true" if bill.inherits(file) else "")
+    # Components are serialised one at a time. Serialising a whole Bom is slow, because the
+    # library searches all the dependencies once for every component.
+    unattributed = [
+        _file_json(file, unattributed="true", inherited="true" if bill.inherits(file) else "")
         for file in bill.unattributed
     ]
-    document["components"] = [*map(_component, bill.components), *loose]
-    document["dependencies"] = _dependencies(bill, [one["bom-ref"] for one in loose])
+    document["components"] = [*map(_component_json, bill.components), *unattributed]
+    document["dependencies"] = _dependencies(
+        bill, [file_json["bom-ref"] for file_json in unattributed]
+    )
     if bill.build_tools:
-        # Scanners would take them for content if they stood among the components.
-        tools = list(map(_tool, bill.build_tools))
+        # If build tools were listed as components, scanners would report them as shipped.
+        tools = list(map(_tool_json, bill.build_tools))
         document["formulation"] = [{"bom-ref": "build", "components": tools}]
     digest = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
     document["serialNumber"] = uuid.uuid5(uuid.NAMESPACE_OID, digest).urn
     return (json.dumps(document, indent=1, sort_keys=True) + "\n").encode()
 
 
-def _component(one: SbomComponent) -> Json:
-    manifest = one.manifest
+def _component_json(component: SbomComponent) -> Json:
+    manifest = component.manifest
     website = cdx.ExternalReferenceType.WEBSITE
-    addresses = [one.homepage] if _WEB_ADDRESS.fullmatch(one.homepage) else []
+    addresses = [component.homepage] if _WEB_ADDRESS.fullmatch(component.homepage) else []
     properties = _properties(
-        kind=one.kind,
-        size=one.size,
-        origin=one.origin,
-        host=one.host.name if one.host else "",
-        inside=one.inside,
-        built_using=", ".join(one.built_using),
-        gpu_targets=" ".join(one.gpu_targets),
-        hidden="true" if one.hidden else "",
-        inherited="true" if one.inherited else "",
-        license_text_sha256=one.terms_text.sha256 if one.terms_text else "",
+        kind=component.kind,
+        size=component.size,
+        origin=component.origin,
+        host=component.host.name if component.host else "",
+        inside=component.inside,
+        built_using=", ".join(component.built_using),
+        gpu_targets=" ".join(component.gpu_targets),
+        hidden="true" if component.hidden else "",
+        inherited="true" if component.inherited else "",
+        license_text_sha256=component.terms_text.sha256 if component.terms_text else "",
     )
-    written = _json(
+    written = _to_json(
         cdx_component.Component(
-            bom_ref=one.ref,
-            type=_type(one),
-            name=one.name,
-            version=one.version[:_LONGEST_VERSION] or None,
-            description=one.description or None,
-            supplier=OrganizationalEntity(name=one.supplier) if one.supplier else None,
-            purl=PackageURL.from_string(one.purl),
-            hashes=_hashes(one.sha256),
-            licenses=_licenses(one),
+            bom_ref=component.ref,
+            type=_component_type(component),
+            name=component.name,
+            version=component.version[:_LONGEST_VERSION] or None,
+            description=component.description or None,
+            supplier=OrganizationalEntity(name=component.supplier) if component.supplier else None,
+            purl=PackageURL.from_string(component.purl),
+            hashes=_hashes(component.sha256),
+            licenses=_licenses(component),
             external_references=[
                 cdx.ExternalReference(type=website, url=cdx.XsUri(url)) for url in addresses
             ],
-            properties=properties + (_build_facts(manifest) if manifest else []),
-            pedigree=_pedigree(one.ref, manifest) if manifest else None,
+            properties=properties + (_build_properties(manifest) if manifest else []),
+            pedigree=_pedigree(component.ref, manifest) if manifest else None,
         )
     )
-    files = [_file(file) for file in one.binaries]
+    files = [_file_json(file) for file in component.binaries]
     return written | {"components": files} if files else written
 
 
-def _type(one: SbomComponent) -> ComponentType:
-    if image_source(one):
+def _component_type(component: SbomComponent) -> ComponentType:
+    if image_source(component):
         return ComponentType.CONTAINER
-    return ComponentType.APPLICATION if one.kind == "layer" else ComponentType.LIBRARY
+    return ComponentType.APPLICATION if component.kind == "layer" else ComponentType.LIBRARY
 
 
-def _file(file: ComponentFile, **more: str) -> Json:
+def _file_json(file: ComponentFile, **extra_properties: str) -> Json:
     binary = file.entry.binary
     layer = f" of layer {file.layer + 1}" if file.hidden else ""
-    return _json(
+    return _to_json(
         cdx_component.Component(
             bom_ref=f"file:{file.path}{layer}",
             type=ComponentType.FILE,
@@ -141,14 +144,14 @@ def _file(file: ComponentFile, **more: str) -> Json:
             properties=_properties(
                 gpu_targets=" ".join(binary.gpu_targets) if binary else "",
                 hidden="true" if file.hidden else "",
-                **more,
+                **extra_properties,
             ),
         )
     )
 
 
-def _tool(tool: BuildTool) -> Json:
-    return _json(
+def _tool_json(tool: BuildTool) -> Json:
+    return _to_json(
         cdx_component.Component(
             bom_ref=f"tool:{tool.purl} {tool.input.file}",
             name=tool.input.name,
@@ -161,30 +164,32 @@ def _tool(tool: BuildTool) -> Json:
     )
 
 
-def _licenses(one: SbomComponent) -> list[License]:
-    """CycloneDX takes one expression, or a list of identifiers and names."""
-    if all(map(is_spdx, one.licenses)) and any(" " in name for name in one.licenses):
-        several = len(one.licenses) > 1
-        parts = (f"({name})" if several and " " in name else name for name in one.licenses)
+def _licenses(component: SbomComponent) -> list[License]:
+    """Return one SPDX expression, or a list of identifiers and names. CycloneDX allows no mix."""
+    if all(map(is_spdx, component.licenses)) and any(" " in name for name in component.licenses):
+        several = len(component.licenses) > 1
+        parts = (f"({name})" if several and " " in name else name for name in component.licenses)
         return [LicenseExpression(" AND ".join(parts))]
-    own = one.terms_text or next(iter(one.texts if one.proprietary_nvidia else ()), None)
-    text = cdx.AttachedText(content=own.text) if own and own.text else None
+    text_file = component.terms_text or next(
+        iter(component.texts if component.proprietary_nvidia else ()), None
+    )
+    text = cdx.AttachedText(content=text_file.text) if text_file and text_file.text else None
     return [
         DisjunctiveLicense(id=name)
         if is_spdx(name) and " " not in name
         else DisjunctiveLicense(name=name, text=text)
-        for name in one.licenses
+        for name in component.licenses
         if name
     ]
 
 
-def _build_facts(manifest: RecipeManifest) -> list[cdx.Property]:
+def _build_properties(manifest: RecipeManifest) -> list[cdx.Property]:
     options = [f"{name}={json.dumps(value)}" for name, value in manifest.options.items()]
     return _properties(option=options, compiled_for=" ".join(manifest.gpu_targets))
 
 
 def _pedigree(ref: str, manifest: RecipeManifest) -> cdx_component.Pedigree | None:
-    """What a layer was made from, apart from packages, which are components themselves."""
+    """List a layer's sources, commit and patches. Packages are left out: they are components."""
     ancestors = [
         cdx_component.Component(
             bom_ref=f"source:{source.file} {source.sha256} of {ref}",
@@ -214,16 +219,26 @@ def _pedigree(ref: str, manifest: RecipeManifest) -> cdx_component.Pedigree | No
     )
 
 
-def _dependencies(bill: Bill, loose: list[str]) -> list[Json]:
+def _dependencies(bill: Bill, unattributed_refs: list[str]) -> list[Json]:
     needed = {
-        other.ref for one in bill.components if one.kind == "layer" for other in one.depends_on
+        dependency.ref
+        for component in bill.components
+        if component.kind == "layer"
+        for dependency in component.depends_on
     }
-    direct = [one.ref for one in bill.components if one.kind == "layer" or one.ref not in needed]
+    direct = [
+        component.ref
+        for component in bill.components
+        if component.kind == "layer" or component.ref not in needed
+    ]
     return [
-        {"ref": _SUBJECT, "dependsOn": direct + loose},
+        {"ref": _SUBJECT, "dependsOn": direct + unattributed_refs},
         *(
-            {"ref": one.ref, "dependsOn": [other.ref for other in one.depends_on]}
-            for one in bill.components
+            {
+                "ref": component.ref,
+                "dependsOn": [dependency.ref for dependency in component.depends_on],
+            }
+            for component in bill.components
         ),
     ]
 
@@ -242,6 +257,6 @@ def _properties(**facts: str | int | Iterable[str]) -> list[cdx.Property]:
     ]
 
 
-def _json(component: cdx_component.Component) -> Json:
+def _to_json(component: cdx_component.Component) -> Json:
     written: Json = json.loads(component.as_json(view_=SchemaVersion1Dot6))  # type: ignore[attr-defined]
     return written

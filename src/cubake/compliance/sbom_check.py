@@ -1,4 +1,7 @@
-"""Checks an SBOM: the strict schema, then the purls and references, which the schema lets pass."""
+"""Validates an SBOM against the strict schema, and checks its purls and references.
+
+The schema alone accepts a malformed purl, and a reference to a component that does not exist.
+"""
 
 import json
 from collections import Counter
@@ -17,8 +20,8 @@ def schema_problems(sbom: bytes) -> list[str]:
 
 def reference_problems(sbom: bytes) -> list[str]:
     document = json.loads(sbom)
-    parts = list(_objects(document))
-    refs = Counter(part["bom-ref"] for part in parts if "bom-ref" in part)
+    nodes = list(_nested_objects(document))
+    refs = Counter(node["bom-ref"] for node in nodes if "bom-ref" in node)
     problems = [f"{ref} is defined {count} times" for ref, count in refs.items() if count > 1]
     for dependency in document.get("dependencies", ()):
         used = [dependency["ref"], *dependency.get("dependsOn", ())]
@@ -26,21 +29,23 @@ def reference_problems(sbom: bytes) -> list[str]:
     for component in document.get("components", ()):
         if component["type"] != "file" and "purl" not in component:
             problems.append(f"{component['name']} has no purl")
-    purls = (part["purl"] for part in parts if "purl" in part)
-    return problems + [f"{purl} is not a canonical purl" for purl in purls if not _is_purl(purl)]
+    purls = (node["purl"] for node in nodes if "purl" in node)
+    return problems + [
+        f"{purl} is not a canonical purl" for purl in purls if not _is_canonical_purl(purl)
+    ]
 
 
-def _is_purl(text: str) -> bool:
+def _is_canonical_purl(text: str) -> bool:
     try:
         return PackageURL.from_string(text).to_string() == text
     except ValueError:
         return False
 
 
-def _objects(value: Any) -> Iterator[dict[str, Any]]:
+def _nested_objects(value: Any) -> Iterator[dict[str, Any]]:
     if isinstance(value, dict):
         yield value
         value = list(value.values())
     if isinstance(value, list):
         for item in value:
-            yield from _objects(item)
+            yield from _nested_objects(item)

@@ -1,4 +1,4 @@
-"""A verdict and a difference, for the terminal."""
+"""Formats a licence verdict, or the difference between two SBOMs, for the terminal."""
 
 from collections.abc import Iterable
 
@@ -19,16 +19,16 @@ def verdict_text(verdict: LicenseVerdict) -> str:
         ("question", verdict.questions),
         ("waiver", verdict.waived),
     ):
-        lines += [line for finding in findings for line in _finding(title, finding)]
+        lines += [line for finding in findings for line in _finding_lines(title, finding)]
     for finding in verdict.inherited:
-        lines += _finding("inherited", finding, _INHERITED_PATHS_SHOWN)
-    if yours := [one for one in verdict.obligations if not one.met]:
+        lines += _finding_lines("inherited", finding, _INHERITED_PATHS_SHOWN)
+    if unmet := [obligation for obligation in verdict.obligations if not obligation.met]:
         lines += ["", "Ship NOTICE.md with it. These obligations remain yours:"]
-        lines += [f"  - {one.text}" for one in yours]
-    return _joined(lines)
+        lines += [f"  - {obligation.text}" for obligation in unmet]
+    return _join_printable(lines)
 
 
-def _finding(title: str, finding: Finding, most: int = _PATHS_SHOWN) -> list[str]:
+def _finding_lines(title: str, finding: Finding, most: int = _PATHS_SHOWN) -> list[str]:
     paths = [finding.path, *finding.other_paths]
     more = [f"and {len(paths) - most} more"] if len(paths) > most else []
     return [
@@ -40,33 +40,36 @@ def _finding(title: str, finding: Finding, most: int = _PATHS_SHOWN) -> list[str
 
 
 def diff_text(old: SbomSummary, new: SbomSummary) -> str:
-    found = changes(old, new)
-    lines = [_change(change) for change in found]
-    added, removed = sum(not one.old for one in found), sum(not one.new for one in found)
-    tally = f"{added} added, {removed} removed, {len(found) - added - removed} changed."
-    lines += ["", tally] if found else ["No component differs."]
+    differences = changes(old, new)
+    lines = [_change_line(change) for change in differences]
+    added, removed = (
+        sum(not change.old for change in differences),
+        sum(not change.new for change in differences),
+    )
+    tally = f"{added} added, {removed} removed, {len(differences) - added - removed} changed."
+    lines += ["", tally] if differences else ["No component differs."]
     if old.size is not None and new.size is not None:
-        lines.append(f"Size: {_sizes(old.size, new.size)}")
-    return _joined(lines)
+        lines.append(f"Size: {_size_change(old.size, new.size)}")
+    return _join_printable(lines)
 
 
-def _change(change: Change) -> str:
+def _change_line(change: Change) -> str:
     old, new = change.old, change.new
     if not (old and new):
-        return f"{'+' if new else '-'} {change.name} {_whole(new or old)}"
+        return f"{'+' if new else '-'} {change.name} {_describe_component(new or old)}"
     aspects, parts = change.aspects, []
     if "versions" in aspects:
-        parts.append(f"{_words(old.versions)} -> {_words(new.versions)}")
+        parts.append(f"{_comma_separated(old.versions)} -> {_comma_separated(new.versions)}")
     if "licenses" in aspects:
-        parts.append(f"licence {_moves(old.licenses, new.licenses)}")
+        parts.append(f"licence {_removed_and_added(old.licenses, new.licenses)}")
     if "gpu_targets" in aspects:
-        parts.append(f"GPU targets {_moves(old.gpu_targets, new.gpu_targets)}")
+        parts.append(f"GPU targets {_removed_and_added(old.gpu_targets, new.gpu_targets)}")
     if "size" in aspects:
-        parts.append(_sizes(old.size or 0, new.size or 0))
+        parts.append(_size_change(old.size or 0, new.size or 0))
     return f"~ {change.name} {'; '.join(parts) or 'same version, other bytes'}"
 
 
-def _whole(facts: ComponentFacts | None) -> str:
+def _describe_component(facts: ComponentFacts | None) -> str:
     assert facts
     parts = [
         ", ".join(sorted(facts.versions)),
@@ -77,22 +80,22 @@ def _whole(facts: ComponentFacts | None) -> str:
     return "; ".join(filter(None, parts))
 
 
-def _moves(old: frozenset[str] | None, new: frozenset[str] | None) -> str:
+def _removed_and_added(old: frozenset[str] | None, new: frozenset[str] | None) -> str:
     before, after = old or frozenset(), new or frozenset()
-    gone, come = sorted(before - after), sorted(after - before)
-    return ", ".join([*(f"-{name}" for name in gone), *(f"+{name}" for name in come)])
+    removed, added = sorted(before - after), sorted(after - before)
+    return ", ".join([*(f"-{name}" for name in removed), *(f"+{name}" for name in added)])
 
 
-def _sizes(old: int, new: int) -> str:
+def _size_change(old: int, new: int) -> str:
     if old == new:
         return f"{human_size(old)}, unchanged"
     step = f"{'+' if new > old else '-'}{human_size(abs(new - old))}"
     return f"{human_size(old)} -> {human_size(new)} ({step})"
 
 
-def _words(names: Iterable[str]) -> str:
+def _comma_separated(names: Iterable[str]) -> str:
     return ", ".join(sorted(names)) or "none"
 
 
-def _joined(lines: Iterable[str]) -> str:
+def _join_printable(lines: Iterable[str]) -> str:
     return "\n".join(map(printable, lines))

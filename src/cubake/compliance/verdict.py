@@ -1,4 +1,4 @@
-"""May this be passed on? The rules' findings, after waivers, and the obligations."""
+"""Decides whether a target may be redistributed, by applying the licence rules and waivers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,37 +21,37 @@ from cubake.text import counted
 @dataclass(frozen=True)
 class LicenseVerdict:
     destination: Destination | None
-    """None stands for any."""
+    """Where the target is to be published. None means that it may be published anywhere."""
     findings: tuple[Finding, ...]
     obligations: tuple[Obligation, ...]
     nvidia_files: tuple[NvidiaFile, ...]
-    """Less those of a foreign base."""
+    """NVIDIA's files in the target, except those that came with a foreign base image."""
     inherited: tuple[Finding, ...] = ()
-    """What the rules find in a foreign base: a note for each rule."""
+    """What the rules found in a foreign base image, summarised as one note for each rule."""
 
     @property
     def prohibitions(self) -> tuple[Finding, ...]:
-        """Any of these stops a publish."""
-        return self._graded("error")
+        """The findings that stop a publish."""
+        return self._with_severity("error")
 
     @property
     def questions(self) -> tuple[Finding, ...]:
-        return self._graded("warning")
+        return self._with_severity("warning")
 
     @property
     def waived(self) -> tuple[Finding, ...]:
-        """What waivers set aside, and the waivers that match nothing."""
-        return self._graded("note")
+        """The findings that waivers set aside, and a note for each waiver that matched nothing."""
+        return self._with_severity("note")
 
     @property
     def headline(self) -> str:
         where = f" for {self.destination}" if self.destination else ""
-        found = counted(len(self.prohibitions), "prohibition") if self.prohibitions else ""
-        if any(one.waiver for one in self.waived):
+        prohibitions = counted(len(self.prohibitions), "prohibition") if self.prohibitions else ""
+        if any(finding.waiver for finding in self.waived):
             where += ", after waivers"
-        return f"{found or 'No prohibition'} found{where}"
+        return f"{prohibitions or 'No prohibition'} found{where}"
 
-    def _graded(self, severity: Severity) -> tuple[Finding, ...]:
+    def _with_severity(self, severity: Severity) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity == severity)
 
 
@@ -65,28 +65,30 @@ def judge(
     waivers: Sequence[Waiver] = (),
 ) -> LicenseVerdict:
     files = nvidia_files(bill, policy)
-    ours = ReviewSubject(
-        bill, policy, [one for one in files if not one.is_inherited(bill)], destination
+    own_layers = ReviewSubject(
+        bill, policy, [file for file in files if not file.is_inherited(bill)], destination
     )
-    base = replace(ours, files=[one for one in files if one.is_inherited(bill)], inherited=True)
-    waived = waiving.apply(_found(ours), _license_waivers(waivers, bill.name), today)
-    inherited = summarised(_found(base), "Read the base image's own licence.")
+    base = replace(
+        own_layers, files=[file for file in files if file.is_inherited(bill)], inherited=True
+    )
+    waived = waiving.apply(_apply_rules(own_layers), _license_waivers(waivers, bill.name), today)
+    inherited = summarised(_apply_rules(base), "Read the base image's own licence.")
     return LicenseVerdict(
         destination,
         one_per_cause(waived),
         obligations_of(bill, board),
-        tuple(ours.files),
+        tuple(own_layers.files),
         one_per_cause(inherited),
     )
 
 
-def _found(case: ReviewSubject) -> Iterator[Finding]:
-    return (finding for rule in RULES.values() for finding in rule(case))
+def _apply_rules(subject: ReviewSubject) -> Iterator[Finding]:
+    return (finding for rule in RULES.values() for finding in rule(subject))
 
 
 def _license_waivers(waivers: Sequence[Waiver], where: str) -> list[Waiver]:
-    ours = [waiver for waiver in waivers if waiver.rule.startswith("license-")]
-    for waiver in ours:
+    license_waivers = [waiver for waiver in waivers if waiver.rule.startswith("license-")]
+    for waiver in license_waivers:
         if waiver.rule not in RULES:
             fix = suggest(waiver.rule, RULES)
             raise InputError(f"There is no licence rule '{waiver.rule}'.", where=where, fix=fix)
@@ -94,6 +96,6 @@ def _license_waivers(waivers: Sequence[Waiver], where: str) -> list[Waiver]:
             raise InputError(
                 f"The waiver of {waiver.rule} does not say who decided.",
                 where=where,
-                fix="Add `decided_by` to it in image.yaml.",
+                fix="Add `decided_by` to the waiver in image.yaml.",
             )
-    return ours
+    return license_waivers

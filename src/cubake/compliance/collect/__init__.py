@@ -1,4 +1,4 @@
-"""From an inventory to its bill of materials."""
+"""Builds the bill of materials of an inventory."""
 
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -17,15 +17,17 @@ _KIND_ORDER = ("layer", "stamped", "vendored", "bare", "python", "conda", "debia
 
 
 def bill_of(inventory: Inventory, policy: Policy) -> Bill:
-    """The inventory must have been read with hashes."""
+    """Return the bill of materials. The inventory must have been read with file hashes."""
     visible = Attribution(inventory, policy, inventory.os_release)
-    components = _by_ref(visible.components)
+    components = _merge_by_ref(visible.components)
     unowned = list(visible.unowned)
     for index in range(len(inventory.layers)):
         unowned += _add_hidden(inventory, index, policy, components)
     base_image = adopt_inherited(list(components.values()))
     for component in components.values():
-        refs = {one.ref for one in component.depends_on} & components.keys() - {component.ref}
+        refs = {dependency.ref for dependency in component.depends_on} & components.keys() - {
+            component.ref
+        }
         component.depends_on = [components[ref] for ref in sorted(refs)]
 
     texts = {text for component in components.values() for text in component.texts}
@@ -40,20 +42,22 @@ def bill_of(inventory: Inventory, policy: Policy) -> Bill:
         form=inventory.form,
         digest=inventory.digest,
         layers=_layer_sizes(inventory),
-        components=tuple(sorted(components.values(), key=_order)),
+        components=tuple(sorted(components.values(), key=_sort_key)),
         build_tools=build_tools(inventory),
         unattributed=tuple(file for file in unowned if file.entry.binary),
         loose_texts=tuple(text for text in inventory.license_files if text.path in unclaimed),
-        common_texts=tuple(sorted({one for one in common_texts if one and one.text}, key=_path)),
+        common_texts=tuple(
+            sorted({text for text in common_texts if text and text.text}, key=_path)
+        ),
         inherited_layers=inventory.inherited_layers,
         base_image=base_image,
     )
 
 
-def _by_ref(found: list[SbomComponent]) -> dict[str, SbomComponent]:
-    """A package that is installed twice is one component."""
+def _merge_by_ref(installed: list[SbomComponent]) -> dict[str, SbomComponent]:
+    """Index the components by `ref`. A package that is installed twice becomes one component."""
     components: dict[str, SbomComponent] = {}
-    for component in found:
+    for component in installed:
         first = components.setdefault(component.ref, component)
         if first is not component:
             first.files += component.files
@@ -66,7 +70,10 @@ def _by_ref(found: list[SbomComponent]) -> dict[str, SbomComponent]:
 def _add_hidden(
     inventory: Inventory, index: int, policy: Policy, components: dict[str, SbomComponent]
 ) -> list[ComponentFile]:
-    """Adds what later layers hide of this one, and returns the part that nobody claims."""
+    """Add to `components` the files of layer `index` that later layers delete or replace.
+
+    Return those of the files that belong to no component.
+    """
     if index == len(inventory.layers) - 1:
         return []
     entries = inventory.layers[index].entries
@@ -101,14 +108,18 @@ def _is_hidden(entry: FileRecord, inventory: Inventory) -> bool:
 
 def _layer_sizes(inventory: Inventory) -> tuple[LayerSize, ...]:
     def name(index: int) -> str:
-        recipes = [one.manifest.recipe for one in inventory.manifests if one.layer == index]
-        whose = "inherited " if index < inventory.inherited_layers else ""
-        return ", ".join(recipes) or f"{whose}layer {index + 1}"
+        recipes = [
+            installed.manifest.recipe
+            for installed in inventory.manifests
+            if installed.layer == index
+        ]
+        prefix = "inherited " if index < inventory.inherited_layers else ""
+        return ", ".join(recipes) or f"{prefix}layer {index + 1}"
 
-    return tuple(LayerSize(name(index), one.size) for index, one in enumerate(inventory.layers))
+    return tuple(LayerSize(name(index), layer.size) for index, layer in enumerate(inventory.layers))
 
 
-def _order(component: SbomComponent) -> tuple[int, str, str]:
+def _sort_key(component: SbomComponent) -> tuple[int, str, str]:
     return _KIND_ORDER.index(component.kind), component.name.lower(), component.ref
 
 

@@ -1,4 +1,4 @@
-"""Gives each file of a tree to a component, and joins the components up."""
+"""Assigns each file to the component that owns it, and finds which components depend on which."""
 
 import json
 from collections import defaultdict
@@ -22,12 +22,12 @@ from cubake.inventory.records import FileRecord
 from cubake.text import printable
 
 _Claim = tuple[SbomComponent, str]
-"""A file's owner, and the hash that the owner gives for it."""
+"""The component that owns a file, and the sha256 that it records for the file."""
 
 
 class Attribution:
     def __init__(self, inventory: Inventory, policy: Policy, system: dict[str, str]) -> None:
-        """`system` is the whole target's os-release, which one layer alone may lack."""
+        """`system` is the whole target's os-release, because a single layer may not have one."""
         self._inventory = inventory
         self._policy = policy
         self._claims: dict[str, _Claim] = {}
@@ -38,7 +38,7 @@ class Attribution:
         self._add_layers()
         for component in self.components:
             self._classify(component)
-        self._hand_out_files()
+        self._assign_files()
         self._add_static_runtimes()
         self._link_by_soname()
 
@@ -54,62 +54,77 @@ class Attribution:
         for distribution, component in zip(inventory.distributions, python, strict=True):
             metadata = (f"{distribution.folder}{name}" for name in ("/METADATA", "/PKG-INFO", ""))
             hosts = (self._claims[path][0] for path in metadata if path in self._claims)
-            if host := next((one for one in hosts if one.kind in ("debian", "conda")), None):
-                # Debian takes the licence texts out of a Python package, into its copyright file.
+            if host := next((owner for owner in hosts if owner.kind in ("debian", "conda")), None):
+                # Debian moves a Python package's licence texts into the .deb's copyright file.
                 component.host, component.texts = host, component.texts or host.texts
                 component.sha256, component.origin = host.sha256, host.origin
                 component.source = host.source
                 component.licenses = component.licenses or host.licenses
                 host.depends_on.append(component)
             else:
-                self._claims |= {one.path: (component, one.sha256) for one in distribution.files}
+                self._claims |= {file.path: (component, file.sha256) for file in distribution.files}
         self.components += [*debian, *python]
 
     def _add_layers(self) -> None:
         inventory, packages = self._inventory, list(self.components)
         packaged = {text.path for package in packages for text in package.texts}
-        layers = [layer_component(one, inventory, packaged) for one in inventory.manifests]
-        for placed, layer in zip(inventory.manifests, layers, strict=True):
-            manifest = placed.manifest
+        layers = [
+            layer_component(installed, inventory, packaged) for installed in inventory.manifests
+        ]
+        for installed, layer in zip(inventory.manifests, layers, strict=True):
+            manifest = installed.manifest
             for path, sha256 in manifest.files.items():
-                self._claims.setdefault(placed.path(path), (layer, sha256))
-            inputs = {one.sha256 for one in manifest.sources}
+                self._claims.setdefault(installed.path(path), (layer, sha256))
+            inputs = {source.sha256 for source in manifest.sources}
             vendored = [
-                vendored_component(one, layer, placed, inventory) for one in manifest.vendored
+                vendored_component(claim, layer, installed, inventory)
+                for claim in manifest.vendored
             ]
-            if self._is_nvidias(layer):
-                vendored += local_files(layer, placed, inventory)
-                self._set_apart(vendored, layer)
+            if self._is_nvidia_proprietary(layer):
+                vendored += local_files(layer, installed, inventory)
+                self._reassign_third_party_scripts(vendored, layer)
             if manifest.compiled:
-                self._add_compiled_packages(layer, placed)
-            layer.depends_on += [one for one in layers if one.name in manifest.needs]
-            layer.depends_on += [one for one in packages if one.sha256 in inputs] + vendored
+                self._add_compiled_packages(layer, installed)
+            layer.depends_on += [
+                other_layer for other_layer in layers if other_layer.name in manifest.needs
+            ]
+            layer.depends_on += [
+                package for package in packages if package.sha256 in inputs
+            ] + vendored
             self.components += [layer, *vendored]
 
-    def _set_apart(self, vendored: list[SbomComponent], layer: SbomComponent) -> None:
-        """Somebody else's script in a layer of NVIDIA's files is not under NVIDIA's terms."""
+    def _reassign_third_party_scripts(
+        self, vendored: list[SbomComponent], layer: SbomComponent
+    ) -> None:
+        """Move other people's scripts out of an NVIDIA layer, whose terms do not cover them."""
         for component in vendored:
-            for path in () if self._is_nvidias(component) else component.inside:
+            for path in () if self._is_nvidia_proprietary(component) else component.inside:
                 owner, sha256 = self._claims.get(path, (None, ""))
                 entry = self._inventory.tree.entry(path)
                 if owner is layer and entry and not entry.binary:
                     self._claims[path] = (component, sha256)
 
-    def _add_compiled_packages(self, layer: SbomComponent, placed: InstalledManifest) -> None:
-        paths = (placed.path(one) for one in placed.manifest.files if one.endswith("/METADATA"))
+    def _add_compiled_packages(self, layer: SbomComponent, installed: InstalledManifest) -> None:
+        paths = (
+            installed.path(path) for path in installed.manifest.files if path.endswith("/METADATA")
+        )
         for package in dict.fromkeys(self._claims[path][0] for path in paths):
             if package.kind == "python" and not package.origin:
-                credit_compiled(package, layer, placed)
+                credit_compiled(package, layer, installed)
                 layer.depends_on.append(package)
 
-    def _is_nvidias(self, component: SbomComponent) -> bool:
+    def _is_nvidia_proprietary(self, component: SbomComponent) -> bool:
         is_open = bool(component.licenses) and all(map(licensing.is_spdx, component.licenses))
         return not is_open and self._policy.nvidia.supplier_mark in component.supplier.lower()
 
     def _classify(self, component: SbomComponent) -> None:
-        """A label such as LicenseRef-NVIDIA-Proprietary gives way to the text that came with it."""
+        """Mark the component as copyleft or as NVIDIA's, and find the terms of NVIDIA's.
+
+        If a known licence text came with it, the title of that text replaces a label such as
+        LicenseRef-NVIDIA-Proprietary.
+        """
         policy = self._policy
-        if not self._is_nvidias(component):
+        if not self._is_nvidia_proprietary(component):
             borrowed = component.kind == "python" and component.host
             texts = () if borrowed else component.texts
             component.copyleft = licensing.is_copyleft(
@@ -124,12 +139,12 @@ class Attribution:
                 component.terms, component.terms_text = terms, text
                 component.licenses = (terms.title,)
                 return
-        members = [one for one in component.depends_on if one.kind != "layer"]
+        members = [dependency for dependency in component.depends_on if dependency.kind != "layer"]
         if component.kind == "layer" and not component.texts:
-            titles = {one.terms.title for one in members if one.terms}
+            titles = {member.terms.title for member in members if member.terms}
             component.licenses = tuple(sorted(titles)) or component.licenses
 
-    def _hand_out_files(self) -> None:
+    def _assign_files(self) -> None:
         tree = self._inventory.tree
         entries = [entry for entry in tree if entry.kind == "file"]
         recogniser = Recogniser(self._policy.nvidia, entries)
@@ -142,24 +157,29 @@ class Attribution:
             if owner and owner.proprietary_nvidia:
                 owner.files.append(ComponentFile(entry, layer, recorded))
             elif product := recogniser.product_of(entry, owned=bool(owner)):
-                # Somebody else's record can show a change, but not that there was none.
-                telling = recorded if recorded != entry.sha256 else ""
+                # A hash from a third party's package can show that the file was changed. A match
+                # proves nothing, because the third party may have changed it before hashing.
+                mismatch = recorded if recorded != entry.sha256 else ""
                 bare[product, owner, layer < self._inventory.inherited_layers].append(
-                    ComponentFile(entry, layer, telling)
+                    ComponentFile(entry, layer, mismatch)
                 )
-            elif owner := owner or self._stamped(entry):
+            elif owner := owner or self._add_from_package_note(entry):
                 owner.files.append(ComponentFile(entry, layer, recorded))
             else:
                 self.unowned.append(ComponentFile(entry, layer))
-        loose = [text for text in self._inventory.license_files if text.path not in self._claims]
+        loose_texts = [
+            text for text in self._inventory.license_files if text.path not in self._claims
+        ]
         for (product, host, inherited), files in bare.items():
-            beside = [one for one in loose if self._inventory.is_inherited(one.path) == inherited]
-            texts = host.texts if host else beside
+            nearby_texts = [
+                text for text in loose_texts if self._inventory.is_inherited(text.path) == inherited
+            ]
+            texts = host.texts if host else nearby_texts
             for component in bare_components(product, files, host, texts, self._policy):
-                self._add_inside(component)
+                self._add_component(component)
 
-    def _stamped(self, entry: FileRecord) -> SbomComponent | None:
-        """The component that the file's ELF package note names."""
+    def _add_from_package_note(self, entry: FileRecord) -> SbomComponent | None:
+        """Add and return the component that the file's ELF package note names, if it has one."""
         try:
             note = json.loads(entry.binary.package_note if entry.binary else "")
         except (ValueError, RecursionError):
@@ -177,18 +197,27 @@ class Attribution:
             licenses=(facts["license"],) if facts.get("license") else (),
         )
         component.inherited = self._inventory.is_inherited(entry.path)
-        self._add_inside(component)
+        self._add_component(component)
         return component
 
     def _add_static_runtimes(self) -> None:
-        """Those that no manifest declares."""
+        """Add the statically linked CUDA runtimes that no layer manifest declares."""
         nvidia = self._policy.nvidia
         name = nvidia.static_runtime.name
-        declared = {path for one in self.components if one.name == name for path in one.inside}
-        holders = [(one, one.files) for one in self.components if not one.proprietary_nvidia]
-        theirs = [file for file in self.unowned if self._inventory.is_inherited(file.path)]
-        ours = [file for file in self.unowned if not self._inventory.is_inherited(file.path)]
-        for host, files in [*holders, (None, theirs), (None, ours)]:
+        declared = {
+            path
+            for component in self.components
+            if component.name == name
+            for path in component.inside
+        }
+        holders = [
+            (component, component.files)
+            for component in self.components
+            if not component.proprietary_nvidia
+        ]
+        from_base = [file for file in self.unowned if self._inventory.is_inherited(file.path)]
+        from_layers = [file for file in self.unowned if not self._inventory.is_inherited(file.path)]
+        for host, files in [*holders, (None, from_base), (None, from_layers)]:
             inside = tuple(
                 file.path
                 for file in files
@@ -197,7 +226,7 @@ class Attribution:
                 and file.path not in declared
             )
             if inside:
-                self._add_inside(
+                self._add_component(
                     SbomComponent(
                         "vendored",
                         name,
@@ -210,7 +239,7 @@ class Attribution:
                     )
                 )
 
-    def _add_inside(self, component: SbomComponent) -> None:
+    def _add_component(self, component: SbomComponent) -> None:
         self._classify(component)
         if paths := [*component.inside, *(file.path for file in component.files)]:
             component.inherited = all(map(self._inventory.is_inherited, paths))
@@ -225,11 +254,13 @@ class Attribution:
                 if file.entry.binary and file.entry.binary.soname:
                     providers[file.entry.binary.soname].append(component)
         for component in self.components:
-            for soname in sonames_used(component.files) | _opened(component):
-                if component not in (found := providers.get(soname, [])):
-                    # A base was built without our layers.
+            for soname in sonames_used(component.files) | _sonames_opened(component):
+                if component not in (candidates := providers.get(soname, [])):
+                    # The base image was built without our layers, so it cannot depend on them.
                     component.depends_on += [
-                        one for one in found if one.inherited or not component.inherited
+                        provider
+                        for provider in candidates
+                        if provider.inherited or not component.inherited
                     ]
 
 
@@ -238,5 +269,5 @@ def sonames_used(files: Iterable[ComponentFile]) -> set[str]:
     return {name for binary in binaries for name in (*binary.needed, *binary.cuda.mentions)}
 
 
-def _opened(component: SbomComponent) -> set[str]:
+def _sonames_opened(component: SbomComponent) -> set[str]:
     return set(component.manifest.opens) if component.manifest else set()

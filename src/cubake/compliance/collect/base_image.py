@@ -1,4 +1,4 @@
-"""The foreign base of an image, as a component."""
+"""Represents a third-party ("foreign") base image as a component of the bill."""
 
 from cubake.compliance.bill import SbomComponent
 from cubake.spec.manifest import Input
@@ -6,13 +6,20 @@ from cubake.spec.manifest import Input
 
 def image_source(component: SbomComponent) -> Input | None:
     sources = component.manifest.sources if component.manifest else ()
-    return next((one for one in sources if one.kind == "image"), None)
+    return next((source for source in sources if source.kind == "image"), None)
 
 
 def adopt_inherited(components: list[SbomComponent]) -> str:
-    """Puts what is inherited under the base's component, and names that image by digest."""
+    """Make every inherited component a dependency of the base image's component.
+
+    Return the base image as NAME@sha256:DIGEST, or "" if there is no foreign base.
+    """
     for base in components:
         if image := image_source(base):
-            base.depends_on += [one for one in components if one.inherited and one is not base]
+            base.depends_on += [
+                component
+                for component in components
+                if component.inherited and component is not base
+            ]
             return f"{image.name}@sha256:{image.sha256}"
     return ""

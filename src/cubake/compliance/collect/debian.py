@@ -1,4 +1,4 @@
-"""Components from dpkg's database."""
+"""Makes a component of each package in dpkg's database."""
 
 import posixpath
 import re
@@ -14,17 +14,17 @@ from cubake.spec.manifest import Input
 def debian_components(
     inventory: Inventory, policy: Policy, system: dict[str, str]
 ) -> list[SbomComponent]:
-    """One for each of the inventory's packages, in their order."""
+    """Return a component for each Debian package, in the inventory's order."""
     inputs = {
-        (one.name, one.version): one
-        for placed in inventory.manifests
-        for one in placed.manifest.sources
-        if one.kind == "debian"
+        (source.name, source.version): source
+        for installed in inventory.manifests
+        for source in installed.manifest.sources
+        if source.kind == "debian"
     }
     packages = inventory.debian_packages
     components = [
-        _component(one, inputs.get((one.name, one.version)), inventory, policy, system)
-        for one in packages
+        _component(package, inputs.get((package.name, package.version)), inventory, policy, system)
+        for package in packages
     ]
     pairs = list(zip(packages, components, strict=True))
     providers = {
@@ -34,7 +34,7 @@ def debian_components(
     } | {package.name: component for package, component in pairs}
     for package, component in pairs:
         for choices in _relations(package, "pre-depends", "depends"):
-            component.depends_on += [providers[one] for one in choices if one in providers][:1]
+            component.depends_on += [providers[name] for name in choices if name in providers][:1]
     return components
 
 
@@ -49,8 +49,10 @@ def _component(
     distro = f"{vendor}-{system['VERSION_ID']}" if "VERSION_ID" in system else ""
     text = inventory.tree.resolve(f"usr/share/doc/{package.name}/copyright")
     texts = (text,) if text and text.text else ()
-    used = ",".join(package.fields.get(key, "") for key in ("built-using", "static-built-using"))
-    # Scanners look advisories up by the source package.
+    built_using = ",".join(
+        package.fields.get(key, "") for key in ("built-using", "static-built-using")
+    )
+    # Vulnerability scanners look up advisories by the name of the source package.
     upstream = package.source if package.source != package.name else ""
     return SbomComponent(
         "debian",
@@ -73,20 +75,24 @@ def _component(
         sha256=locked.sha256 if locked else "",
         origin=posixpath.basename(locked.file) if locked else "",
         source=f"apt-get source {package.source}={package.source_version}",
-        built_using=tuple(sorted({one.strip() for one in used.split(",")} - {""})),
+        built_using=tuple(sorted({relation.strip() for relation in built_using.split(",")} - {""})),
         inherited=_is_inherited(package, inventory),
     )
 
 
 def _is_inherited(package: InstalledDebianPackage, inventory: Inventory) -> bool:
-    """Each install rewrites dpkg's status, but only its own packages' lists."""
+    """Return whether the package came with the foreign base image.
+
+    Installing any package rewrites dpkg's status file, so that file alone cannot tell. A package's
+    own list of files is rewritten only when that package is installed.
+    """
     names = (package.name, f"{package.name}:{package.arch}")
     records = ("var/lib/dpkg/status", *(f"var/lib/dpkg/info/{name}.list" for name in names))
     return any(map(inventory.is_inherited, records))
 
 
 def _relations(package: InstalledDebianPackage, *fields: str) -> list[list[str]]:
-    """Each relation as its alternatives' names."""
+    """Parse fields such as Depends. Each relation becomes the list of its alternatives' names."""
     relations = ",".join(package.fields.get(field, "") for field in fields).split(",")
-    found = (re.findall(r"(?:^|\|)\s*([^\s:(|]+)", relation) for relation in relations)
-    return [names for names in found if names]
+    alternatives = (re.findall(r"(?:^|\|)\s*([^\s:(|]+)", relation) for relation in relations)
+    return [names for names in alternatives if names]

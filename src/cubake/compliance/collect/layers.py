@@ -1,4 +1,4 @@
-"""Components from our own layer manifests: each recipe, and the code of others inside it."""
+"""Makes components from layer manifests: one for each recipe, and for each item it vendors."""
 
 import posixpath
 from collections.abc import Iterable
@@ -10,23 +10,26 @@ from cubake.inventory.records import FileRecord
 from cubake.spec.manifest import Input, Vendored
 
 _UNKNOWN = "NOASSERTION"
-"""SPDX's word, which `cubake new` writes."""
+"""SPDX's word for "not stated". `cubake new` writes it as the default supplier and licence."""
 
 
 def layer_component(
     placed: InstalledManifest, inventory: Inventory, packaged: set[str]
 ) -> SbomComponent:
-    """`packaged` has the paths of licence texts that packages in the layer account for."""
+    """Return the component of one recipe.
+
+    `packaged` holds the paths of the licence texts that already belong to packages in the layer.
+    """
     manifest = placed.manifest
-    of_others = {
+    third_party_texts = {
         path
         for claim in manifest.vendored
         if claim.supplier != manifest.supplier
         for path in claim.license_files
     }
-    own = (path for path in manifest.license_files if path not in of_others)
-    sharing = sum(other.layer == placed.layer for other in inventory.manifests)
-    archives = [one for one in manifest.sources if one.kind not in ("wheel", "debian")]
+    own_texts = (path for path in manifest.license_files if path not in third_party_texts)
+    recipes_in_layer = sum(other.layer == placed.layer for other in inventory.manifests)
+    archives = [source for source in manifest.sources if source.kind not in ("wheel", "debian")]
     patches = manifest.patches
     component = SbomComponent(
         "layer",
@@ -37,10 +40,19 @@ def layer_component(
         description=manifest.description,
         homepage=manifest.homepage,
         licenses=() if manifest.license == _UNKNOWN else (manifest.license,),
-        texts=tuple(one for one in _texts(own, placed, inventory) if one.path not in packaged),
-        sha256=inventory.layers[placed.layer].digest if sharing == 1 else "",
-        origin=", ".join(posixpath.basename(one.file) for one in archives),
-        source=", ".join([*map(_source, archives), *(f"patch {_source(one)}" for one in patches)]),
+        texts=tuple(
+            text
+            for text in _license_texts(own_texts, placed, inventory)
+            if text.path not in packaged
+        ),
+        sha256=inventory.layers[placed.layer].digest if recipes_in_layer == 1 else "",
+        origin=", ".join(posixpath.basename(archive.file) for archive in archives),
+        source=", ".join(
+            [
+                *map(_describe_source, archives),
+                *(f"patch {_describe_source(patch)}" for patch in patches),
+            ]
+        ),
         manifest=manifest,
     )
     if image := image_source(component):
@@ -50,17 +62,17 @@ def layer_component(
     return component
 
 
-def _source(one: Input) -> str:
-    pin = f"commit {one.version}" if one.kind == "git" else f"sha256 {one.sha256}"
-    return f"{one.url or one.file} ({pin})"
+def _describe_source(source: Input) -> str:
+    pin = f"commit {source.version}" if source.kind == "git" else f"sha256 {source.sha256}"
+    return f"{source.url or source.file} ({pin})"
 
 
 def vendored_component(
     claim: Vendored, host: SbomComponent, placed: InstalledManifest, inventory: Inventory
 ) -> SbomComponent:
-    # A static library comes from the toolchain, and all else with the recipe's own sources.
-    tools = (one for one in placed.manifest.build_tools if one.name == claim.name)
-    tool = next((one for one in tools if one.version == claim.version), None)
+    # A static library comes from the toolchain. Everything else comes with the recipe's sources.
+    tools = (tool for tool in placed.manifest.build_tools if tool.name == claim.name)
+    tool = next((tool for tool in tools if tool.version == claim.version), None)
     purl = claim.purl or (input_purl(tool) if tool else "")
     return SbomComponent(
         "vendored",
@@ -69,7 +81,7 @@ def vendored_component(
         purl_or_generic(purl, claim.name, claim.version),
         supplier=claim.supplier,
         licenses=(claim.license,),
-        texts=_texts(claim.license_files, placed, inventory),
+        texts=_license_texts(claim.license_files, placed, inventory),
         sha256=tool.sha256 if tool else "",
         origin=posixpath.basename(tool.file) if tool else host.origin,
         source=host.source,
@@ -81,9 +93,12 @@ def vendored_component(
 def local_files(
     host: SbomComponent, placed: InstalledManifest, inventory: Inventory
 ) -> list[SbomComponent]:
-    """The recipe's own files that ship as they are, and that no claim describes."""
+    """Return a component for each `path` source that ships unchanged and is not declared.
+
+    Binaries, licence texts and the files that `claims.vendored` describes are left out.
+    """
     manifest = placed.manifest
-    sources = {one.sha256: one for one in manifest.sources if one.kind == "path"}
+    sources = {source.sha256: source for source in manifest.sources if source.kind == "path"}
     claimed = {path for claim in manifest.vendored for path in claim.inside}
     return [
         SbomComponent(
@@ -107,7 +122,7 @@ def local_files(
 def credit_compiled(
     package: SbomComponent, layer: SbomComponent, placed: InstalledManifest
 ) -> None:
-    """A wheel that the recipe built came from the layer's sources, and from no index."""
+    """Record that a wheel was compiled from the layer's sources, not downloaded from an index."""
     start = f"{package.name}-{package.version}-".lower().replace("_", "-")
     wheels = (
         (name, sha256)
@@ -121,15 +136,15 @@ def credit_compiled(
 
 def build_tools(inventory: Inventory) -> tuple[BuildTool, ...]:
     users: dict[Input, list[str]] = {}
-    for placed in inventory.manifests:
-        for tool in placed.manifest.build_tools:
-            users.setdefault(tool, []).append(placed.manifest.recipe)
+    for installed in inventory.manifests:
+        for tool in installed.manifest.build_tools:
+            users.setdefault(tool, []).append(installed.manifest.recipe)
     tools = (BuildTool(tool, input_purl(tool), tuple(names)) for tool, names in users.items())
     return tuple(sorted(tools, key=lambda tool: (tool.purl, tool.input.sha256)))
 
 
-def _texts(
-    paths: Iterable[str], placed: InstalledManifest, inventory: Inventory
+def _license_texts(
+    paths: Iterable[str], installed: InstalledManifest, inventory: Inventory
 ) -> tuple[FileRecord, ...]:
-    entries = (inventory.tree.resolve(placed.path(path)) for path in paths)
+    entries = (inventory.tree.resolve(installed.path(path)) for path in paths)
     return tuple(entry for entry in entries if entry and entry.text)

@@ -1,4 +1,4 @@
-"""Knows NVIDIA's files by name and content, wherever they lie."""
+"""Recognises NVIDIA's files by their names and content, wherever they are in a target."""
 
 import posixpath
 import re
@@ -15,7 +15,11 @@ _GRAFT_MARK = re.compile(r"-[0-9a-f]{8}(?=(\.\w+)?\.so)")
 
 
 def plain_path(entry: FileRecord) -> str:
-    """The path under the name that a licence would list, whatever the file is now called."""
+    """Return the path with the file name that a licence would list.
+
+    That name has no version and no auditwheel suffix. It comes from the soname if there is one, so
+    a renamed library is still recognised.
+    """
     name = entry.name
     if binary := entry.binary:
         name = "ptxas" if binary.cuda.compiler == "ptxas" else binary.soname or name
@@ -24,7 +28,7 @@ def plain_path(entry: FileRecord) -> str:
 
 
 def is_grafted(entry: FileRecord) -> bool:
-    """auditwheel rewrites the soname of each library that it copies into a wheel."""
+    """Return whether auditwheel copied the library into a wheel, which rewrites its soname."""
     return bool(entry.binary and _GRAFT_MARK.search(entry.binary.soname))
 
 
@@ -42,13 +46,17 @@ class Recogniser:
     def product_of(self, entry: FileRecord, *, owned: bool) -> Product | None:
         if entry.binary:
             path = plain_path(entry)
-            return next((one for one in self._products if is_named(path, one.binaries)), None)
+            return next(
+                (product for product in self._products if is_named(path, product.binaries)), None
+            )
         if is_named(entry.path, self._files):
-            return next(one for one in self._products if is_named(entry.path, one.files))
+            return next(
+                product for product in self._products if is_named(entry.path, product.files)
+            )
         if owned or entry.text is not None:
             return None
         folders = self._folders.items()
-        return next((one for folder, one in folders if entry.path.startswith(folder)), None)
+        return next((product for folder, product in folders if entry.path.startswith(folder)), None)
 
 
 def bare_components(
@@ -58,14 +66,17 @@ def bare_components(
     texts: Sequence[FileRecord],
     policy: Policy,
 ) -> list[SbomComponent]:
-    """The files of one product, by version and licence text. `texts` may have come with them."""
-    versions = {_version(file.entry) for file in files} - {""}
+    """Group the files of one product into components, by version and licence text.
+
+    `texts` are the licence texts that may have come with the files.
+    """
+    versions = {_file_version(file.entry) for file in files} - {""}
     shared = min(versions) if len(versions) == 1 else ""
     folders = {file.entry.folder for file in files}
     nearest = {folder: _likeliest_text(product, folder, texts, policy) for folder in folders}
     groups: dict[tuple[str, FileRecord | None], list[ComponentFile]] = defaultdict(list)
     for file in files:
-        groups[_version(file.entry) or shared, nearest[file.entry.folder]].append(file)
+        groups[_file_version(file.entry) or shared, nearest[file.entry.folder]].append(file)
     return [
         SbomComponent(
             "bare",
@@ -82,17 +93,21 @@ def bare_components(
     ]
 
 
-def _version(entry: FileRecord) -> str:
+def _file_version(entry: FileRecord) -> str:
     marks = entry.binary.cuda if entry.binary else None
-    inside = ".".join(map(str, marks.cudnn or marks.compiler_release)) if marks else ""
+    in_content = ".".join(map(str, marks.cudnn or marks.compiler_release)) if marks else ""
     in_name = _VERSION.search(entry.name)
-    return max(inside, in_name[1][1:] if in_name else "", key=len)
+    return max(in_content, in_name[1][1:] if in_name else "", key=len)
 
 
 def _likeliest_text(
     product: Product, folder: str, texts: Sequence[FileRecord], policy: Policy
 ) -> FileRecord | None:
-    """The nearest known text of the product's likeliest family, else an unknown one of NVIDIA's."""
+    """Choose the licence text that most likely covers the product's files in `folder`.
+
+    The product's licence families are tried in order, and the nearest known text of a family wins.
+    If there is none, the nearest unknown text that mentions NVIDIA is chosen.
+    """
 
     def family(text: FileRecord) -> str:
         terms = policy.terms_of(text.sha256)
@@ -102,8 +117,10 @@ def _likeliest_text(
         return len(posixpath.commonpath([text.path, folder])), -text.path.count("/")
 
     mark = policy.nvidia.supplier_mark
-    nvidias = [text for text in texts if family(text) or mark in (text.text or "")[:2000].lower()]
-    for wanted in (*product.families, ""):
-        if found := [text for text in nvidias if family(text) == wanted]:
-            return max(found, key=nearness)
+    nvidia_texts = [
+        text for text in texts if family(text) or mark in (text.text or "")[:2000].lower()
+    ]
+    for family_name in (*product.families, ""):
+        if candidates := [text for text in nvidia_texts if family(text) == family_name]:
+            return max(candidates, key=nearness)
     return None

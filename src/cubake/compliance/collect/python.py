@@ -1,4 +1,4 @@
-"""Components from Python's package metadata."""
+"""Makes a component of each installed Python distribution, from its metadata."""
 
 import contextlib
 from dataclasses import replace
@@ -15,42 +15,50 @@ from cubake.spec.manifest import Input
 
 
 def python_components(inventory: Inventory, policy: Policy) -> list[SbomComponent]:
-    """One for each of the inventory's distributions, in their order."""
+    """Return a component for each Python distribution, in the inventory's order."""
     wheels = {
-        (canonicalize_name(one.name), one.version): one
+        (canonicalize_name(source.name), source.version): source
         for placed in inventory.manifests
-        for one in placed.manifest.sources
-        if one.kind == "wheel"
+        for source in placed.manifest.sources
+        if source.kind == "wheel"
     }
-    found = []
-    for one in inventory.distributions:
-        inherited = inventory.is_inherited(one.folder)
-        wheel = None if inherited else wheels.get((canonicalize_name(one.name), one.version))
-        found.append((one, replace(_component(one, wheel, policy), inherited=inherited)))
-    installed = {(_site(one), one.canonical_name): component for one, component in found}
+    pairs = []
+    for distribution in inventory.distributions:
+        inherited = inventory.is_inherited(distribution.folder)
+        key = (canonicalize_name(distribution.name), distribution.version)
+        component = _component(distribution, None if inherited else wheels.get(key), policy)
+        pairs.append((distribution, replace(component, inherited=inherited)))
+    installed = {
+        (_site_packages(distribution), distribution.canonical_name): component
+        for distribution, component in pairs
+    }
     license_files = {entry.path: entry for entry in inventory.license_files}
-    for distribution, component in found:
+    for distribution, component in pairs:
         recorded = {file.path for file in distribution.files}
         component.texts = tuple(
             entry
             for path, entry in license_files.items()
             if path in recorded or path.startswith(f"{distribution.folder}/")
         )
-        wanted = ((_site(distribution), name) for name in _required(distribution))
-        component.depends_on = [installed[key] for key in wanted if key in installed]
-    return [component for _, component in found]
+        requirements = (
+            (_site_packages(distribution), name) for name in _required_names(distribution)
+        )
+        component.depends_on = [installed[key] for key in requirements if key in installed]
+    return [component for _, component in pairs]
 
 
 def _component(distribution: Distribution, wheel: Input | None, policy: Policy) -> SbomComponent:
     people = map(distribution.field, ("author", "author-email", "maintainer", "maintainer-email"))
-    addresses = (one.partition(",") for one in distribution.fields.get("project-url", ()))
+    addresses = (
+        project_url.partition(",") for project_url in distribution.fields.get("project-url", ())
+    )
     homepages = [url.strip() for name, _, url in addresses if name.lower() == "homepage"]
     return SbomComponent(
         "python",
         distribution.name,
         distribution.version,
         make_purl("pypi", distribution.canonical_name, distribution.version),
-        supplier=next((one for one in people if one and one != "UNKNOWN"), ""),
+        supplier=next((person for person in people if person and person != "UNKNOWN"), ""),
         description=distribution.field("summary"),
         homepage=distribution.field("home-page") or "".join(homepages[:1]),
         licenses=_licenses(distribution, policy),
@@ -66,13 +74,20 @@ def _licenses(distribution: Distribution, policy: Policy) -> tuple[str, ...]:
         return (expression,)
     written = distribution.field("license")
     classifiers = distribution.fields.get("classifier", ())
-    names = [one.rpartition(" :: ")[2] for one in classifiers if one.startswith("License ::")]
+    names = [
+        classifier.rpartition(" :: ")[2]
+        for classifier in classifiers
+        if classifier.startswith("License ::")
+    ]
     names = [written] if licensing.is_short_name(written) else names
     return tuple(dict.fromkeys(licensing.to_spdx(name, policy.open_source) for name in names))
 
 
-def _required(distribution: Distribution) -> set[str]:
-    """Markers are not judged: nothing records which extras were asked for."""
+def _required_names(distribution: Distribution) -> set[str]:
+    """Return the names in Requires-Dist.
+
+    Environment markers are ignored, because nothing records which extras were installed.
+    """
     names: set[str] = set()
     for text in distribution.fields.get("requires-dist", ()):
         with contextlib.suppress(InvalidRequirement):
@@ -80,5 +95,5 @@ def _required(distribution: Distribution) -> set[str]:
     return names
 
 
-def _site(distribution: Distribution) -> str:
+def _site_packages(distribution: Distribution) -> str:
     return distribution.folder.rpartition("/")[0]

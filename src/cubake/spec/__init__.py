@@ -1,1 +1,1 @@
-"""Boards, recipes and images: YAML read into typed models, with errors that name file and line."""
+"""Reads the YAML of boards, recipes and images into typed models. Errors name file and line."""

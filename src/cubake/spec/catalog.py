@@ -1,4 +1,4 @@
-"""Finds boards, recipes, images and templates: the user's own first, then those that ship."""
+"""Finds boards, recipes, images and templates, first in the project and then among cubake's."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ _FILES: dict[CatalogKind, str] = {
 
 
 def shipped_root() -> Path:
+    """Return the folder that holds the boards, recipes and other data that ship with cubake."""
     package = Path(__file__).resolve().parents[1]
     in_wheel = package / "data"
     return in_wheel if in_wheel.is_dir() else package.parents[1]
@@ -27,7 +28,7 @@ def shipped_root() -> Path:
 @dataclass(frozen=True)
 class Catalog:
     project: Path
-    """The user's folder. Generated files are written here."""
+    """The user's project folder. Generated files are written here."""
 
     @property
     def roots(self) -> list[Path]:
@@ -37,9 +38,13 @@ class Catalog:
         return next((root / relative for root in self.roots if (root / relative).exists()), None)
 
     def beside(self, recipe: Path, relative: str) -> Path:
-        """A file that a recipe names. A user's recipe may also name one that ships."""
-        if found := self.find(f"recipes/{relative}"):
-            return found
+        """Find a file that a recipe refers to.
+
+        The project's recipes/ folder is searched first, then cubake's own, then the project's top
+        folder. So a user's recipe can refer to a file that ships with cubake.
+        """
+        if path := self.find(f"recipes/{relative}"):
+            return path
         if (self.project / relative).exists():
             return self.project / relative
         raise InputError(
@@ -49,13 +54,13 @@ class Catalog:
         )
 
     def files(self, kind: CatalogKind) -> dict[str, Path]:
-        found = {
+        paths = {
             path.parent.name if kind == "image" else path.stem: path
             for root in reversed(self.roots)
             for path in root.glob(_FILES[kind])
             if not path.name.startswith(".")
         }
-        return dict(sorted(found.items()))
+        return dict(sorted(paths.items()))
 
     def file(self, kind: CatalogKind, name: str, where: str = "") -> Path:
         files = self.files(kind)
@@ -70,14 +75,14 @@ class Catalog:
         )
 
     def table(self, kind: CatalogKind, name: str, where: str = "") -> YamlTable:
-        """The file as written, plus the name that its place gives it."""
+        """Read the YAML without validating it, and add the `name` that the file's path implies."""
         table = read_table(self.file(kind, name, where))
         written = table.setdefault("name", at(table.where, name))
         if written != name:
             raise InputError(
                 f"The name here differs from the file's, '{name}'.",
                 where=written.where,
-                fix="Remove the key: the file's place gives the name.",
+                fix="Remove the key `name`. The name is taken from the file's path.",
             )
         return table
 

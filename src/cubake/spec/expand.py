@@ -1,4 +1,4 @@
-"""Turns a recipe as written into the recipe for one board and one choice of options."""
+"""Applies a recipe's options, variants and templates for one board."""
 
 import re
 from collections.abc import Mapping
@@ -21,22 +21,26 @@ _JINJA.filters["prefixed"] = lambda words, start: [start + word for word in word
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
-# A value put into a shell script could become a command, so scripts are not templates.
+# These keys are not rendered as templates. A value pasted into a script could run as a command.
 _VERBATIM = {("options",), ("build", "script")}
 
 
-class _Declared(Model):
+class _DeclaredOptions(Model):
     options: dict[Variable, Option] = {}
 
 
 def expand(
     written: YamlTable, board: Board, chosen: Mapping[str, YamlNode], *, replaced: bool = False
 ) -> tuple[Recipe, Options]:
-    """`replaced` says that --source stands in for the recipe's source."""
-    options = _options(written, chosen)
+    """Return the finished recipe, and the value of each of its options.
+
+    `chosen` holds the options that the image sets. `replaced` is true if --source replaces the
+    recipe's source.
+    """
+    options = _resolve_options(written, chosen)
     names = {"board": board, "options": SimpleNamespace(**options), "prefix": f"/{PREFIX}"}
     names["replaced"] = replaced
-    table = _without(written, "variants")
+    table = _without_key(written, "variants")
     variants = written.get("variants", YamlList())
     for variant in variants if isinstance(variants, YamlList) else [variants]:
         if not isinstance(variant, YamlTable) or not isinstance(
@@ -47,22 +51,22 @@ def expand(
                 where=variant.where,
                 fix="Write `- when: options.NAME`, and below it the keys that then apply.",
             )
-        extra = _without(variant, "when")
+        extra = _without_key(variant, "when")
         validate(Recipe, extra, partial=True)
         if _evaluate(_lone_expression(when) or when, when.where, names):
             table = merge(table, extra, append=True)
     return parse(Recipe, _render(table, names, ())), options
 
 
-def _without(table: YamlTable, unwanted: str) -> YamlTable:
-    rest = YamlTable({key: value for key, value in table.items() if key != unwanted})
+def _without_key(table: YamlTable, omitted_key: str) -> YamlTable:
+    rest = YamlTable({key: value for key, value in table.items() if key != omitted_key})
     rest.where = table.where
     return rest
 
 
-def _options(written: YamlTable, chosen: Mapping[str, YamlNode]) -> Options:
+def _resolve_options(written: YamlTable, chosen: Mapping[str, YamlNode]) -> Options:
     only_options = YamlTable({key: value for key, value in written.items() if key == "options"})
-    declared = parse(_Declared, only_options).options
+    declared = parse(_DeclaredOptions, only_options).options
     for name in chosen:
         if name not in declared:
             raise InputError(
@@ -71,16 +75,22 @@ def _options(written: YamlTable, chosen: Mapping[str, YamlNode]) -> Options:
                 fix=suggest(name, declared),
             )
     return {
-        name: _typed(name, option, chosen.get(name, option.default), written.where)
+        name: _option_value(name, option, chosen.get(name, option.default), written.where)
         for name, option in declared.items()
     }
 
 
-def _typed(name: str, option: Option, value: object, where: str) -> bool | str | tuple[str, ...]:
+def _option_value(
+    name: str, option: Option, value: object, where: str
+) -> bool | str | tuple[str, ...]:
     where = where_is(value) or where
     words = [str(word) for word in value] if isinstance(value, list | tuple) else [str(value)]
     if option.type != "list" and not isinstance(value, str):
-        raise InputError(f"The option '{name}' takes one value.", where=where, fix="Give one.")
+        raise InputError(
+            f"The option '{name}' takes one value.",
+            where=where,
+            fix="Give a single value, not a list.",
+        )
     if option.type == "flag":
         if words[0].lower() not in _FLAGS:
             raise InputError(
@@ -103,14 +113,14 @@ def _render(tree: YamlNode, names: Mapping[str, object], path: tuple[str, ...]) 
         return tree
     if isinstance(tree, YamlTable):
         rendered = YamlTable(
-            {key: _render(part, names, (*path, key)) for key, part in tree.items()}
+            {key: _render(child, names, (*path, key)) for key, child in tree.items()}
         )
     elif isinstance(tree, YamlList):
         rendered = YamlList()
         for item in tree:
-            part = _render(item, names, path)
+            child = _render(item, names, path)
             rendered += (
-                part if isinstance(item, YamlText) and isinstance(part, YamlList) else [part]
+                child if isinstance(item, YamlText) and isinstance(child, YamlList) else [child]
             )
     else:
         rendered = _render_text(tree, names)
@@ -132,8 +142,9 @@ def _render_text(text: YamlText, names: Mapping[str, object]) -> YamlNode:
 
 
 def _lone_expression(text: str) -> str | None:
-    found = re.fullmatch(r"\{\{([^{}]*)\}\}", text)
-    return found[1] if found else None
+    """Return the expression if the whole text is a single `{{ expression }}`."""
+    match = re.fullmatch(r"\{\{([^{}]*)\}\}", text)
+    return match[1] if match else None
 
 
 def _evaluate(expression: str, where: str, names: Mapping[str, object]) -> object:

@@ -1,4 +1,4 @@
-"""An image: a board, a base and layers."""
+"""Defines the model of image.yaml, which names a board, a base and the layers on top of it."""
 
 from datetime import date
 from ipaddress import IPv4Address
@@ -12,7 +12,7 @@ Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)
 
 
 class LayerChoice(Model):
-    """A recipe with its options. The recipe's name alone is short for one with none."""
+    """A recipe and its options. If no option is set, the recipe's name alone is enough."""
 
     recipe: Name
     options: dict[str, str | tuple[str, ...]] = {}
@@ -24,42 +24,42 @@ class LayerChoice(Model):
 
 
 class Waiver(Model):
-    """Sets an audit finding or a licence prohibition aside, until a date."""
+    """Accepts an audit finding or a licence prohibition until the date `expires`."""
 
     rule: Name
     path: str = "*"
-    """The files that it covers, as the finding names them. * is a wildcard."""
+    """The files that the waiver covers, written as the finding prints them. * is a wildcard."""
     reason: Sentence
     expires: date
     decided_by: Sentence | None = None
-    """Who decided. A waiver of a licence prohibition needs it."""
+    """Who made the decision. It is required for a waiver of a licence rule."""
 
 
 class ServiceChoice(Model):
-    """A server that runs from the bundle."""
+    """A server that runs on the board from the bundle, without Docker."""
 
     recipe: Name | None = None
-    """Needed only when several layers can serve."""
+    """The recipe whose server to start. Needed only if several layers have a `serve` key."""
     port: int = Field(ge=1, le=65535)
     host: IPvAnyAddress = IPv4Address("127.0.0.1")
     model: RelativePath | None = None
-    """A file in the board's model folder, listed under `models`."""
+    """A file in the board's model folder. It must also be listed under `models`."""
     draft_model: RelativePath | None = None
     mmproj: RelativePath | None = None
     arguments: tuple[str, ...] = ()
     env: dict[Variable, str] = {}
     after: tuple[Name, ...] = ()
-    """Services that must be healthy first."""
+    """The services that must be healthy before this one starts."""
     health_timeout: PositiveInt = 600
-    """In seconds."""
+    """How many seconds the service may take to become healthy."""
     huge_pages: ByteSize = ByteSize(0)
-    """How much of the board's pool it needs, such as 12 GiB."""
+    """How much of the board's huge page pool the service needs, such as 12 GiB."""
     allow_cpu: bool = False
 
 
 class ModelFile(Model):
     source: Sentence
-    """Where the board's owner gets it. Models are never shipped."""
+    """Where the board's owner can get the file. Models are never shipped in a release."""
     sha256: Sha256 | None = None
 
 
@@ -73,7 +73,7 @@ Repository = Annotated[
 
 
 class CardText(Model):
-    """Plain text. An empty line starts a paragraph."""
+    """Plain text in English and Chinese. An empty line starts a new paragraph."""
 
     en: str = ""
     zh: str = ""
@@ -81,12 +81,14 @@ class CardText(Model):
 
 class Publishing(Model):
     to: tuple[Repository, ...] = ()
-    """Where `cubake publish` goes without --to."""
+    """The destinations that `cubake publish` uses when --to is not given."""
     about: CardText = Field(default_factory=CardText)
-    """Your own words on a hub's card."""
+    """Your own description, for the model card on Hugging Face or ModelScope."""
     credits: tuple[Sentence, ...] = ()
     pip_also: tuple[Sentence, ...] | None = None
-    """What the card installs beside a wheel. By default, the cuDNN for the board's CUDA."""
+    """Further packages in the card's `pip install` command for a wheel. The default is the cuDNN
+    package for the board's CUDA version.
+    """
 
 
 Output = Literal["image", "bundle", "wheel", "zip"]
@@ -99,12 +101,16 @@ class Image(Model):
     board: Name
     base: LayerChoice = Field(default_factory=lambda: LayerChoice(recipe="debian"))
     layers: tuple[LayerChoice, ...]
-    """Bottom first. What they need is added below them; toolchains are listed to set options."""
+    """The layers, from the bottom up. The recipes that a layer needs are added below it. List a
+    toolchain here only to set its options.
+    """
     outputs: tuple[Output, ...] = Field(default=("image",), min_length=1)
-    """`bundle` is the layers with no base, `wheel` the wheels in them, and `zip` for Windows."""
+    """What to produce. `image` is a Docker image, `bundle` is the layers without a base, `wheel` is
+    the wheels in the layers, and `zip` is an archive for Windows.
+    """
     services: dict[Name, ServiceChoice] = {}
     models: dict[RelativePath, ModelFile] = {}
     extra_files: tuple[RelativePath, ...] = ()
-    """Files and folders of the project that go into a release."""
+    """Files and folders of the project to copy into a release."""
     waivers: tuple[Waiver, ...] = ()
     publish: Publishing = Field(default_factory=Publishing)

@@ -1,4 +1,7 @@
-"""What a layer says about itself, in share/cubake/<recipe>.json under the prefix."""
+"""Defines the manifest that describes a layer. It is stored in the layer itself.
+
+Its path is share/cubake/RECIPE.json, under `PREFIX`.
+"""
 
 from typing import Literal
 
@@ -7,55 +10,62 @@ from pydantic import ConfigDict, Field
 from cubake.spec.model import Arch, Model, RelativePath
 
 PREFIX = "opt/cubake"
-"""Where a layer's tar puts its files. Every path in a manifest is relative to it."""
+"""The folder in which a layer puts its files. Every path in a manifest is relative to it."""
 MANIFEST_FOLDER = "share/cubake"
 LICENSE_FOLDER = "share/licenses"
 PYTHON_FOLDER = "python"
 BOARD_LABEL = "io.cubake.board"
 INHERITED_LABEL = "io.cubake.inherited-layers"
-"""On an image: how many layers at the bottom are a foreign base's."""
+"""The image label that says how many layers at the bottom come from a foreign base image."""
 
 
 class Record(Model):
-    """Stored data. A later release may add fields without changing the format's number."""
+    """The base of stored data.
+
+    Unknown fields are ignored, so a later release can add fields without a new format number.
+    """
 
     model_config = ConfigDict(extra="ignore")
 
 
 class Input(Record):
+    """A file that goes into a build, pinned by its size and hash."""
+
     kind: str
-    """wheel, sdist, debian, conda, url, git, image or path."""
+    """One of wheel, sdist, debian, conda, url, git, image and path."""
     name: str
     version: str = ""
     file: str
     size: int
     sha256: str
-    """For git, of our tar of the checkout. For an image, its digest in the registry."""
+    """The file's hash. For git, it is the hash of the tar that cubake makes of the checkout. For an
+    image, it is the digest in the registry.
+    """
     url: str = ""
-    """Only where the recipe itself gives the address. A repository's ends in #ref."""
+    """The address, set only if the recipe itself gives one. For git, it ends in #REF."""
 
 
 class Vendored(Model):
-    """Somebody else's code inside the files of this layer."""
+    """Third-party code that is compiled or copied into the files of this layer."""
 
     name: str
     version: str = ""
     supplier: str
     license: str
-    """An SPDX expression."""
+    """The licence, as an SPDX expression."""
     purl: str = ""
     inside: tuple[RelativePath, ...]
-    """The files that hold it. A recipe may give patterns."""
+    """The files that contain the code. A recipe may give patterns."""
     license_files: tuple[RelativePath, ...] = ()
 
 
 class PlugIn(Model):
-    """A DLL with the GPU code of a program, which runs on the CPU when it cannot load it."""
+    """A DLL that holds a program's GPU code. The program uses the CPU if it cannot load the DLL."""
 
     program: RelativePath
     library: RelativePath
     made_by: RelativePath
-    """A script of the layer that makes the library on the user's machine."""
+    """A script in the layer that builds the DLL on the user's machine."""
 
 
 class RecipeManifest(Record):
@@ -72,22 +82,26 @@ class RecipeManifest(Record):
     needs: tuple[str, ...] = ()
     options: dict[str, bool | str | tuple[str, ...]] = {}
     compiled: bool = False
-    """False when the layer holds other people's packages as they came."""
+    """False if the layer holds only other people's packages, unpacked without compiling."""
     gpu_targets: tuple[str, ...] = ()
-    """What we compiled for, such as sm_110a."""
+    """The GPU targets that the layer was compiled for, such as sm_110a."""
     sources: tuple[Input, ...] = ()
     patches: tuple[Input, ...] = ()
     build_tools: tuple[Input, ...] = ()
-    """Used to compile the layer, and not shipped in it."""
+    """The packages that were used to compile the layer, and are not shipped in it."""
     files: dict[str, str] = {}
-    """Path to sha256, for each regular file but the manifest. Empty in a base: dpkg has them."""
+    """The sha256 of each regular file except the manifest, by path. It is empty for a base, where
+    dpkg keeps the list of files.
+    """
     links: dict[str, str] = {}
     license_files: tuple[str, ...] = ()
     gpu_code: tuple[str, ...] = ()
-    """Files that must hold GPU code."""
+    """The files that must contain GPU code."""
     opens: tuple[str, ...] = ()
-    """Sonames that are opened at run time, and so appear in no DT_NEEDED."""
+    """The sonames that are loaded with dlopen, and so appear in no DT_NEEDED entry."""
     compat_driver: str = ""
-    """A folder that the launcher puts first when its driver is newer than the board's."""
+    """The folder of a CUDA forward-compatibility driver. The launcher puts it first on the library
+    path if that driver is newer than the board's.
+    """
     vendored: tuple[Vendored, ...] = ()
     plug_ins: tuple[PlugIn, ...] = Field(default=(), exclude_if=lambda claims: not claims)

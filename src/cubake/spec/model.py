@@ -1,4 +1,4 @@
-"""The base of every model, the field types that they share, and validation with line numbers."""
+"""Defines the base model and shared field types, and reports invalid YAML with line numbers."""
 
 import re
 from pathlib import PurePosixPath
@@ -29,21 +29,21 @@ def matching(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _inside(path: str) -> str:
+def _relative_path(path: str) -> str:
     if path.startswith("/") or ".." in PurePosixPath(path).parts:
         raise ValueError("expected a relative path without '..'")
     return str(PurePosixPath(path))
 
 
 def _compute_capability(value: object) -> object:
-    found = re.fullmatch(r"(?:sm_?)?([1-9]\d?)\.?(\d)", str(value).strip())
-    # "11" could be Thor's 11.0 with its zero dropped; no supported GPU is 1.1.
-    if not found or int(found[1]) < 2:
+    match = re.fullmatch(r"(?:sm_?)?([1-9]\d?)\.?(\d)", str(value).strip())
+    # Refuse "11". It would be read as 1.1, which no supported GPU is, and may be meant as 11.0.
+    if not match or int(match[1]) < 2:
         raise ValueError("expected a compute capability such as 11.0, 110 or sm_110")
-    return f"{found[1]}.{found[2]}"
+    return f"{match[1]}.{match[2]}"
 
 
-def _compiles(text: str) -> str:
+def _regular_expression(text: str) -> str:
     try:
         re.compile(text)
     except re.error as error:
@@ -57,31 +57,36 @@ Dotted = Annotated[str, matching(r"\d+(\.\d+)+", "a version such as 13.2")]
 Version = Annotated[str, matching(r"\w[\w.+~-]*", "a version such as 1.2.0")]
 Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "64 lower-case hexadecimal digits")]
 Variable = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name")]
-Pattern = Annotated[str, AfterValidator(_compiles)]
-RelativePath = Annotated[str, AfterValidator(_inside)]
+Pattern = Annotated[str, AfterValidator(_regular_expression)]
+RelativePath = Annotated[str, AfterValidator(_relative_path)]
 ComputeCapability = Annotated[str, BeforeValidator(_compute_capability)]
 Arch = Literal["aarch64", "x86_64"]
 OsFamily = Literal["linux", "windows"]
 
 ARCHES: tuple[Arch, ...] = get_args(Arch)
 DEBIAN_ARCH: dict[Arch, str] = {"aarch64": "arm64", "x86_64": "amd64"}
-"""Debian and Docker use the same names."""
+"""Debian's name for each architecture. Docker uses the same names."""
 
 M = TypeVar("M", bound=BaseModel)
 
 
 def validate(model: type[M], tree: YamlNode, *, partial: bool = False) -> M | None:
-    """`tree` as a model. With `partial`, only unknown keys are errors, and None may come back."""
+    """Convert `tree` to the model, or raise an InputError that names the file and line.
+
+    With `partial`, only an unknown key raises an error. Any other problem makes the result None.
+    """
     try:
         return model.model_validate(tree)
     except ValidationError as error:
         problems = error.errors()
-        # A misspelt key also makes the right one missing; the spelling is the cause.
+        # A misspelt key is reported both as unknown and as missing. The first is the real cause.
         unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
         if partial and not unknown:
             return None
         problem = (unknown or problems)[0]
-        raise _explain(model, tree, problem["type"], problem["loc"], problem["msg"]) from None
+        raise _as_input_error(
+            model, tree, problem["type"], problem["loc"], problem["msg"]
+        ) from None
 
 
 def parse(model: type[M], tree: YamlNode) -> M:
@@ -90,7 +95,7 @@ def parse(model: type[M], tree: YamlNode) -> M:
     return parsed
 
 
-def _explain(
+def _as_input_error(
     model: type[BaseModel], tree: YamlNode, kind: str, location: tuple[int | str, ...], message: str
 ) -> InputError:
     where, keys = tree.where, []
@@ -124,8 +129,8 @@ def _explain(
 
 
 def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
-    def fields(of: type[BaseModel]) -> dict[str, Any]:
-        return {field.alias or name: field.annotation for name, field in of.model_fields.items()}
+    def fields(owner: type[BaseModel]) -> dict[str, Any]:
+        return {field.alias or name: field.annotation for name, field in owner.model_fields.items()}
 
     for step in location:
         if isinstance(step, str) and (inner := _model_in(fields(model).get(step))):

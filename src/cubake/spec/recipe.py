@@ -1,4 +1,4 @@
-"""A recipe: how one component is obtained, built, laid out and checked."""
+"""Defines the model of a recipe, which says how to fetch, build, lay out and check a component."""
 
 from typing import Annotated, Literal, Self
 
@@ -32,64 +32,76 @@ class Build(Model):
     kind: Literal["unpack", "cmake", "make", "script"] = "unpack"
     toolchain: Name | None = None
     in_base: bool = False
-    """Instead of a toolchain, use the foreign base's own compilers, on the board's kind of CPU."""
+    """Compile with the foreign base image's own compilers instead of a toolchain. This needs a
+    builder with the same CPU architecture as the board.
+    """
     otherwise: str = ""
-    """For `in_base`: what a user with no such builder can do instead."""
+    """With `in_base`, the advice to print for a user who cannot build that way."""
     patches: tuple[RelativePath, ...] = ()
-    """Files, or folders of .patch and .diff files, applied in order with `patch -p1`."""
+    """Patch files, or folders of .patch and .diff files, applied in order with `patch -p1`."""
     packages: tuple[DebianPackage, ...] = ()
-    """More Debian packages for the builder. Add :arm64 to a library for the board."""
+    """Further Debian packages to install in the builder. Add :arm64 to the name of a library to get
+    the board's build of it.
+    """
     link_against: tuple[Name, ...] = ()
-    """Needed layers whose whole wheels, headers included, join the toolchain."""
+    """Layers from `needs` to compile against. Their complete wheels, including the headers, are
+    added to the toolchain.
+    """
     gpu: Annotated[str, matching(r"\d+[af]?", "a GPU target such as 110 or 110a")] | None = None
-    """The GPU to compile for. Scripts see it as CUBAKE_GPU; CMake is told."""
+    """The GPU target to compile for. It is passed to CMake, and to scripts as CUBAKE_GPU."""
     defines: dict[Variable, str] = {}
-    """CMake's -D values, or make's variables."""
+    """The -D values for CMake, or the variables for make."""
     targets: tuple[Annotated[str, matching(r"\w[\w./+-]*", "a target's name")], ...] = ()
     script: str = ""
-    """Bash, run in the sources' folder, after CMake or make. Not a template: use `env`."""
+    """A Bash script that runs in the source folder, after CMake or make. It is not a template, so
+    pass values to it through `env`.
+    """
     env: Environment = {}
     memory_per_job: Annotated[ByteSize, Field(ge=10_000_000)] = ByteSize(10**9)
-    """The most that one compile job takes, such as 1.5 GB."""
+    """The most memory that one compile job uses, such as 1.5 GB."""
     cpu_minutes: PositiveInt = 1
-    """A rough cost of the whole compile, for the plan."""
+    """A rough estimate of the CPU time of the whole compile, shown in the build plan."""
 
 
 class Placement(Model):
     pattern: RelativePath = Field(alias="from")
-    """Files or folders. * stays within one folder; ** crosses folders."""
+    """A pattern of files or folders. * matches within one folder, and ** across folders."""
     to: RelativePath
-    """The folder that they go into."""
+    """The folder to put the matches in."""
     optional: bool = False
-    """Whether it may match nothing."""
+    """If true, it is not an error for the pattern to match nothing."""
 
 
 class Alias(Model):
     name: Annotated[str, matching(r"\w[^/]*", "a file's name")]
     of: RelativePath
-    """The file, in some folder, beside which the link is made."""
+    """The file to link to. The link is made in the same folder as this file."""
 
 
 class Files(Model):
     keep: tuple[Placement, ...] = ()
-    """What goes into the layer. An unpacked recipe that names nothing keeps everything."""
+    """The files to put in the layer. If a recipe only unpacks and lists none, all are kept."""
     install: tuple[RelativePath, ...] = ()
-    """Wheels among those files, to install into python/."""
+    """Wheels among the kept files, to be installed into python/."""
     drop: tuple[RelativePath, ...] = ()
-    """What is then taken out again."""
+    """Patterns of files to remove after `keep` and `install`."""
     alias: tuple[Alias, ...] = ()
-    """Second names, such as a soname, for where the sources lack them."""
+    """Links that give a file a second name, such as its soname, if the sources lack it."""
     link: tuple[Placement, ...] = ()
-    """Relative links to make."""
+    """Relative symbolic links to create in another folder."""
 
 
 class Claims(Model):
+    """What a recipe states about its files, for the audit and the SBOM."""
+
     gpu_code: tuple[RelativePath, ...] = ()
-    """Files that must hold GPU code."""
+    """The files that must contain GPU code."""
     opens: tuple[str, ...] = ()
-    """Sonames that are opened at run time."""
+    """The sonames that are loaded with dlopen at run time."""
     compat_driver: RelativePath | None = None
-    """The folder of a compat driver that goes first when it is newer than the board's."""
+    """The folder of a CUDA forward-compatibility driver. It is put first on the library path if
+    that driver is newer than the board's.
+    """
     vendored: tuple[Vendored, ...] = ()
     plug_ins: tuple[PlugIn, ...] = ()
 
@@ -99,13 +111,13 @@ class Check(Model):
     run: tuple[str, ...] = Field(min_length=1)
     """A command that must exit with 0 in a container of the image."""
     files: tuple[RelativePath, ...] = ()
-    """Files beside the recipe, copied to the command's working folder."""
+    """Files next to the recipe, which are copied into the command's working folder."""
     expect: Pattern = ""
-    """A regular expression that its output must hold."""
+    """A regular expression that must match somewhere in the command's output."""
     gpu: bool = False
-    """Whether it needs the board's GPU."""
+    """True if the check needs the board's GPU."""
     timeout: PositiveInt = 120
-    """In seconds."""
+    """The time limit, in seconds."""
 
 
 class Example(Model):
@@ -118,60 +130,70 @@ class Example(Model):
 class Request(Model):
     path: str
     body: str
-    """JSON, as text."""
+    """The request's body, as JSON text."""
     tokens_per_second: str
-    """Where the answer gives its speed: keys joined by dots."""
+    """Where to find the speed in the JSON response, as keys joined by dots."""
 
 
 class Serve(Model):
-    """How this recipe's server is started for a service."""
+    """How to start this recipe's server when an image uses it as a service."""
 
     command: tuple[str, ...] = Field(min_length=1)
-    """The words {host} and {port} are filled in."""
+    """The command and its arguments. The arguments {host} and {port} are filled in."""
     with_: dict[str, tuple[str, ...]] = Field(default={}, alias="with")
-    """More words for each of model, draft_model and mmproj; the word {model} is its path."""
+    """Further arguments for each of model, draft_model and mmproj, added if the service sets that
+    key. The argument {model} is replaced by the file's path.
+    """
     on_gpu: tuple[str, ...] | None = None
-    """More words, with which it fails rather than use the CPU. Without them it is CPU-only."""
+    """Further arguments that make the server fail instead of falling back to the CPU. If this key
+    is absent, the server counts as CPU-only.
+    """
     health: str
-    """A route that answers 200 once it is ready."""
+    """An HTTP path that answers with 200 once the server is ready."""
     request: Request | None = None
-    """What `accept` asks of it."""
+    """The request that `accept` sends to test the server on the board."""
 
 
 class Recipe(Model):
     name: Name
     kind: Literal["layer", "base", "toolchain"] = "layer"
     os: OsFamily = "linux"
-    """Of the boards that it is for."""
+    """The operating system of the boards that the recipe is for."""
     description: str
     version: Version
     supplier: str
     license: str
-    """An SPDX expression."""
+    """The licence, as an SPDX expression."""
     homepage: str = ""
     purl: str = ""
     commit: str = ""
-    """The upstream commit that the sources hold."""
+    """The upstream commit that the sources were taken from."""
     needs: tuple[Name, ...] = ()
     options: dict[Variable, Option] = {}
     debian: DebianSystem | None = None
-    """The system of a base, or the one that a toolchain runs in."""
+    """The Debian system that a base consists of, or that a toolchain runs in."""
     image: ForeignImage | None = None
-    """For a base, instead of `debian`."""
+    """A third-party image to use as the base, instead of `debian`."""
     provides: tuple[Name, ...] = ()
-    """Recipes that this base makes needless. They are added only if an image lists them."""
+    """Recipes whose content this base already has. They are not added to satisfy `needs`, only if
+    the image lists them or a layer links against them.
+    """
     sources: tuple[Source, ...] = ()
     pins: tuple[PythonRequirement, ...] = ()
-    """Resolved together with the image's wheels to hold their versions, but not installed."""
+    """Python requirements that constrain the versions of the image's wheels. They are resolved
+    together with those wheels, but not installed.
+    """
     build: Build = Field(default_factory=Build)
     files: Files = Field(default_factory=Files)
     claims: Claims = Field(default_factory=Claims)
     env: Environment = {}
-    """Set in the image; from a toolchain, in the builds that use it."""
+    """Environment variables for the image. A toolchain's are set in the builds that use it."""
     entrypoint: tuple[str, ...] = ()
-    """Put before the image's entrypoint."""
+    """Arguments to put in front of the image's entrypoint."""
     image_links: dict[RelativePath, RelativePath] = {}
-    """Links from outside the prefix to paths in it. A foreign base's own folders get none."""
+    """Symbolic links from paths outside /opt/cubake to paths inside it. They are not made on a
+    foreign base image, whose own folders are left alone.
+    """
     checks: tuple[Check, ...] = ()
     example: Example | None = None
     serve: Serve | None = None
@@ -182,14 +204,17 @@ class Recipe(Model):
 
     @property
     def ships_nothing(self) -> bool:
-        """A base for Windows only stands for the user's own system."""
+        """True for a Windows base, which has no files and only represents the user's system."""
         return self.kind == "base" and self.os == "windows"
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         build, has_system = self.build, self.kind != "layer" and not self.ships_nothing
         if bool(self.debian) + bool(self.image) != has_system:
-            raise ValueError("a Linux base or a toolchain has the key `debian`, and no other does")
+            raise ValueError(
+                "a Linux base or a toolchain has the key `debian` (or, for a base, `image`), and "
+                "no other recipe does"
+            )
         if self.kind != "base" and (self.image or self.provides):
             raise ValueError("only a base has `image` and `provides`")
         if self.kind == "base" and self.sources:
@@ -204,8 +229,8 @@ class Recipe(Model):
             raise ValueError("`build.kind: script` needs `build.script`")
         if build.kind == "unpack" and build.model_fields_set - {"kind"}:
             raise ValueError("these build settings need `build.kind`: cmake, make or script")
-        if self.kind != "toolchain" and any(s.runs_on == "builder" for s in self.sources):
+        if self.kind != "toolchain" and any(source.runs_on == "builder" for source in self.sources):
             raise ValueError("only a toolchain has sources that run on the builder")
-        if strangers := set(build.link_against) - set(self.needs):
-            raise ValueError(f"`link_against` names {min(strangers)}, which is not in `needs`")
+        if not_needed := set(build.link_against) - set(self.needs):
+            raise ValueError(f"`link_against` names {min(not_needed)}, which is not in `needs`")
         return self

@@ -1,7 +1,8 @@
-"""JSON Schemas for editors. `python -m cubake.spec.schemas FOLDER` writes them.
+"""Generates the JSON Schemas that editors use to check boards, recipes and images.
 
-They describe the files as written, which differ from the models: the name comes from the file's
-place, a board may inherit keys, any scalar may be a template, and recipes have variants.
+`python -m cubake.spec.schemas FOLDER` writes them. They describe the files as a user writes them,
+which differ from the models in four ways: the name comes from the file's path, a board may inherit
+keys, any scalar in a recipe may be a template, and a recipe may have variants.
 """
 
 import copy

@@ -1,4 +1,4 @@
-"""Where a recipe's inputs come from."""
+"""Defines the models that say where a recipe's inputs come from."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -28,15 +28,19 @@ _KINDS = ("pypi", "sdist", "debian", "conda", "url", "git", "path")
 
 
 class Listed(Model):
-    """Further downloads that a file of a git source lists. They are locked, and left packed."""
+    """Further downloads that are listed in a file of a git source. They are locked, and are not
+    unpacked.
+    """
 
     file: RelativePath
     line: Pattern
-    """Matches each line that lists one, with the groups name, url and sha1."""
+    """A regular expression that matches each line with a download. It must have the groups name,
+    url and sha1.
+    """
     skip: tuple[str, ...] = ()
-    """Names that are not needed. * is a wildcard."""
+    """The names of the downloads to leave out. * is a wildcard."""
     to: RelativePath
-    """Each lands in this folder, under its address less the https://."""
+    """The folder for the downloads. Each is saved under its address, without the https://."""
 
     @model_validator(mode="after")
     def _has_the_groups(self) -> Self:
@@ -49,7 +53,7 @@ class Source(Model):
     """One input. Give exactly one of pypi, sdist, debian, conda, url, git and path."""
 
     pypi: PythonRequirement | None = None
-    """Wheels, with their dependencies. They land in python/."""
+    """A requirement whose wheels, with their dependencies, are installed into python/."""
     sdist: PythonRequirement | None = None
     debian: DebianPackage | None = None
     """One package of the base's Debian release, unpacked, without its dependencies."""
@@ -57,27 +61,29 @@ class Source(Model):
     """One package of conda-forge, unpacked, without its dependencies."""
     url: Url | None = None
     git: Url | None = None
-    """A repository, with its submodules."""
+    """The address of a git repository. Its submodules are fetched too."""
     path: RelativePath | None = None
-    """A file or folder in recipes/, or else in the project."""
+    """A file or folder, which is looked for in recipes/ and then in the project."""
     sha256: Sha256 | None = None
-    """Of the file at `url`."""
+    """The hash of the file at `url`."""
     size: PositiveInt | None = None
-    """Of the file at `url`, in bytes. With it, locking needs no download."""
+    """The size in bytes of the file at `url`. If it is given, locking needs no download."""
     ref: Annotated[str, matching(r"\w[\w./+-]*", "a full commit hash, tag or branch")] | None = None
-    """Of `git`. The lock holds the commit that it stood for."""
+    """The commit, tag or branch of `git`. The lock records the commit that it resolved to."""
     lists: Listed | None = None
     omit: tuple[Name, ...] = ()
     """Dependencies of `pypi` to leave out of this layer."""
     runs_on: Literal["board", "builder"] = "board"
-    """In a toolchain: whose architecture the wheels are for. The builder's land in builder/."""
+    """In a toolchain, the machine whose architecture the wheels are for. The builder's wheels are
+    installed into builder/.
+    """
     subdir: RelativePath = "."
-    """The folder to take from the archive. An sdist's top folder is already gone."""
+    """The folder to take from the archive. An sdist's top folder has already been removed."""
     to: RelativePath = "."
-    """Where it lands among the recipe's sources."""
+    """The folder to put this source in, relative to the recipe's source folder."""
 
     @model_validator(mode="after")
-    def _is_one_thing(self) -> Self:
+    def _has_consistent_keys(self) -> Self:
         if sum(bool(getattr(self, kind)) for kind in _KINDS) != 1:
             raise ValueError(f"expected exactly one of {', '.join(_KINDS)}")
         if bool(self.url) != bool(self.sha256):
@@ -100,11 +106,11 @@ class System(Model):
 class DebianSystem(System):
     suite: Name
     packages: tuple[DebianPackage, ...]
-    """Installed with their dependencies, beside the essential packages."""
+    """The packages to install, with their dependencies, on top of Debian's essential ones."""
 
 
 class ForeignImage(System):
-    """Somebody else's image, as a base."""
+    """A third-party image that is used as a base."""
 
     reference: Annotated[
         str,
@@ -113,4 +119,4 @@ class ForeignImage(System):
         ),
     ]
     site_packages: RelativePath
-    """The folder of its Python in which a .pth file is read."""
+    """A folder in which the image's Python reads .pth files."""

@@ -1,4 +1,4 @@
-"""An image with everything that it names looked up: its board, base, layers and toolchains."""
+"""Loads an image together with the board, base, layers and toolchains that it refers to."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,11 +17,13 @@ from cubake.spec.yaml_reader import YamlList, YamlNode, YamlTable, YamlText, at
 
 @dataclass(frozen=True)
 class StackComponent:
+    """A recipe as one image uses it, with its options and variants applied."""
+
     recipe: Recipe
     options: Options
     file: Path
     replacement: Path | None = None
-    """From --source."""
+    """The local path that --source gives in place of the recipe's source."""
 
     @property
     def name(self) -> str:
@@ -29,7 +31,7 @@ class StackComponent:
 
     @property
     def system(self) -> System:
-        """Of a base or a toolchain, which validation makes sure have one."""
+        """The system of a base or a toolchain. Validation ensures that they have one."""
         system = self.recipe.debian or self.recipe.image
         assert system
         return system
@@ -38,25 +40,32 @@ class StackComponent:
     def debian(self) -> DebianSystem:
         if not self.recipe.debian:
             raise InputError(
-                f"Debian packages cannot be added to {self.name}, which is not a Debian of ours.",
+                f"Debian packages cannot be added to {self.name}, because it is not a Debian "
+                "system that cubake builds.",
                 fix="Give the .deb as a `url` source.",
             )
         return self.recipe.debian
 
     @property
     def replaced_source(self) -> Source | None:
-        """The first source that is not wheels. With none, a local wheel replaces its namesake."""
+        """The source that --source replaces, which is the first one that is not `pypi`.
+
+        If the recipe has only wheels, this is None, and a local wheel replaces the wheel of the
+        same name.
+        """
         sources = self.recipe.sources if self.replacement else ()
         return next((source for source in sources if not source.pypi), None)
 
 
 @dataclass(frozen=True)
 class Stack:
+    """An image with everything that it refers to loaded."""
+
     image: Image
     board: Board
     base: StackComponent
     layers: tuple[StackComponent, ...]
-    """Bottom first, each above all that it needs."""
+    """The layers from the bottom up. Each comes after all the layers that it needs."""
     toolchains: Mapping[str, StackComponent]
 
     def toolchain_of(self, layer: StackComponent) -> StackComponent:
@@ -78,24 +87,28 @@ def load_component(
 def load_stack(catalog: Catalog, name: str, replacements: Mapping[str, Path] = {}) -> Stack:
     written = catalog.table("image", name)
     image = parse(Image, written)
-    walk = _Walk(catalog, catalog.board(_text(written["board"])), replacements)
-    _require_fitting_outputs(image, walk.board, written.get("outputs", written).where)
-    base_name = walk.choose(written.get("base", at(written.where, image.base.recipe)))
+    loader = _StackLoader(catalog, catalog.board(_as_text(written["board"])), replacements)
+    _require_fitting_outputs(image, loader.board, written.get("outputs", written).where)
+    base_name = loader.choose(written.get("base", at(written.where, image.base.recipe)))
     entries = written["layers"]
     assert isinstance(entries, YamlList)
-    listed = [walk.choose(entry) for entry in entries]
-    base = walk.of_kind("base", base_name)
+    listed = [loader.choose(entry) for entry in entries]
+    base = loader.of_kind("base", base_name)
     for recipe in listed:
-        if walk.component(recipe).recipe.kind != "toolchain":
-            walk.add_layer(recipe, (), base)
-    replaceable = [one for one in walk.layers.values() if one.recipe.sources]
-    names = [one.name for one in (*replaceable, base) if one is not base or base.recipe.image]
-    if strangers := set(replacements) - set(names):
+        if loader.component(recipe).recipe.kind != "toolchain":
+            loader.add_layer(recipe, (), base)
+    replaceable = [layer for layer in loader.layers.values() if layer.recipe.sources]
+    names = [
+        component.name
+        for component in (*replaceable, base)
+        if component is not base or base.recipe.image
+    ]
+    if unknown := set(replacements) - set(names):
         raise InputError(
-            f"{name} has no recipe '{min(strangers)}' whose source --source could replace.",
-            fix=suggest(min(strangers), names),
+            f"{name} has no recipe '{min(unknown)}' whose source --source could replace.",
+            fix=suggest(min(unknown), names),
         )
-    return Stack(image, walk.board, base, tuple(walk.layers.values()), walk.toolchains)
+    return Stack(image, loader.board, base, tuple(loader.layers.values()), loader.toolchains)
 
 
 def _require_fitting_outputs(image: Image, board: Board, where: str) -> None:
@@ -105,19 +118,19 @@ def _require_fitting_outputs(image: Image, board: Board, where: str) -> None:
         )
     if not board.is_windows and "zip" in image.outputs:
         raise InputError(
-            "A zip is for Windows: it would lose the layers' links.",
+            "A zip is for Windows only, because it would lose the layers' symbolic links.",
             where=where,
             fix="Use the output `bundle`.",
         )
 
 
-def _text(tree: YamlNode) -> YamlText:
-    """A value that validation has shown to be text."""
+def _as_text(tree: YamlNode) -> YamlText:
+    """Narrow the type of a value that validation has already shown to be text."""
     assert isinstance(tree, YamlText)
     return tree
 
 
-class _Walk:
+class _StackLoader:
     def __init__(self, catalog: Catalog, board: Board, replacements: Mapping[str, Path]) -> None:
         self.replacements = replacements
         self.catalog = catalog
@@ -128,9 +141,11 @@ class _Walk:
         self.toolchains: dict[str, StackComponent] = {}
 
     def choose(self, entry: YamlNode) -> YamlText:
-        name = _text(entry["recipe"] if isinstance(entry, YamlTable) else entry)
+        name = _as_text(entry["recipe"] if isinstance(entry, YamlTable) else entry)
         if name in self.chosen:
-            raise InputError(f"'{name}' is listed twice.", where=name.where, fix="Keep one.")
+            raise InputError(
+                f"'{name}' is listed twice.", where=name.where, fix="Remove one of the two entries."
+            )
         options = entry.get("options") if isinstance(entry, YamlTable) else None
         self.chosen[name] = options if isinstance(options, YamlTable) else YamlTable()
         return name
@@ -157,9 +172,9 @@ class _Walk:
             )
         return component
 
-    def add_layer(self, name: YamlText, above: tuple[str, ...], base: StackComponent) -> None:
-        if name in above:
-            cycle = " -> ".join([*above[above.index(name) :], name])
+    def add_layer(self, name: YamlText, dependents: tuple[str, ...], base: StackComponent) -> None:
+        if name in dependents:
+            cycle = " -> ".join([*dependents[dependents.index(name) :], name])
             raise InputError(
                 f"Recipes need each other in a cycle: {cycle}.",
                 where=name.where,
@@ -177,13 +192,18 @@ class _Walk:
         provided = set(base.recipe.provides) - {*self.chosen, *layer.recipe.build.link_against}
         for need in layer.recipe.needs:
             if need not in provided:
-                self.add_layer(self._mention(layer, need), (*above, name), base)
+                self.add_layer(self._locate_name(layer, need), (*dependents, name), base)
         if toolchain := layer.recipe.build.toolchain:
-            self.toolchains[toolchain] = self.of_kind("toolchain", self._mention(layer, toolchain))
+            self.toolchains[toolchain] = self.of_kind(
+                "toolchain", self._locate_name(layer, toolchain)
+            )
         self.layers[name] = layer
 
-    def _mention(self, layer: StackComponent, name: str) -> YamlText:
-        """`name` with the line on which the layer's recipe has it; models keep no lines."""
+    def _locate_name(self, layer: StackComponent, name: str) -> YamlText:
+        """Return `name` with the file and line where the layer's recipe mentions it.
+
+        The YAML is searched again, because the models do not keep line numbers.
+        """
         pending: list[YamlNode] = [self.catalog.table("recipe", layer.name)]
         for tree in pending:
             if isinstance(tree, YamlTable):

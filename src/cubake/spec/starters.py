@@ -1,4 +1,4 @@
-"""`cubake new`: a first recipe or image to edit. It never overwrites a file."""
+"""Writes a first recipe or image for `cubake new`. It never overwrites a file."""
 
 import json
 import re
@@ -24,12 +24,16 @@ _PROGRAM_IN = {
 def new_recipe(
     catalog: Catalog, name: str, *, source: Path | None, supplier: str, license: str
 ) -> None:
-    """Without `source`, the folder NAME is taken, and a small program is put there if need be."""
-    _require_free(catalog, "recipe", name)
+    """Write recipes/NAME.yaml, guessing its content from the build files in `source`.
+
+    Without `source`, the project's folder NAME is used. If that folder does not exist, it is
+    created with a small CUDA program in it.
+    """
+    _require_unused_name(catalog, "recipe", name)
     templates, files = _templates(catalog), {}
     folder = catalog.project / (source or name)
     if source or folder.exists():
-        kind, build_text = _build_of(folder)
+        kind, build_text = _detect_build(folder)
     else:
         for file in _STARTER_FILES:
             files[folder / file] = templates.render(f"new/source/{file}.j2", {"name": name})
@@ -37,31 +41,31 @@ def new_recipe(
     program = kind in _PROGRAM_IN and _PROGRAM_IN[kind].search(build_text)
     facts = {
         "name": name,
-        "source": _as_source(catalog, folder),
+        "source": _source_path(catalog, folder),
         "kind": kind,
         "build_text": re.sub(r"#.*", "", build_text),
         "program": program[1] if program else name,
-        "supplier": _literal(supplier),
-        "license": _literal(license),
+        "supplier": _escape_template(supplier),
+        "license": _escape_template(license),
     }
     files[catalog.project / f"recipes/{name}.yaml"] = templates.render("new/recipe.yaml.j2", facts)
-    _write(catalog, files)
+    _write_files(catalog, files)
     out.print(f"Read the recipe over. Then: cubake new image NAME --board BOARD --layer {name}")
 
 
 def new_image(catalog: Catalog, name: str, *, board: str, layers: Sequence[str]) -> None:
-    _require_free(catalog, "image", name)
+    _require_unused_name(catalog, "image", name)
     for layer in layers:
         catalog.file("recipe", layer)
     if board not in (boards := catalog.files("board")):
         raise InputError(f"There is no board named '{board}'.", fix=suggest(board, boards))
     facts = {"name": name, "board": catalog.board(board), "layers": list(layers)}
     text = _templates(catalog).render("new/image.yaml.j2", facts)
-    _write(catalog, {catalog.project / f"images/{name}/image.yaml": text})
+    _write_files(catalog, {catalog.project / f"images/{name}/image.yaml": text})
     out.print(f"Next: cubake build {name}")
 
 
-def _require_free(catalog: Catalog, kind: CatalogKind, name: str) -> None:
+def _require_unused_name(catalog: Catalog, kind: CatalogKind, name: str) -> None:
     if not re.fullmatch(NAME_PATTERN, name):
         raise InputError(
             f"{name!r} cannot be the name of a {kind}.",
@@ -71,26 +75,29 @@ def _require_free(catalog: Catalog, kind: CatalogKind, name: str) -> None:
         raise InputError(
             f"There is a {kind} named '{name}' already.",
             where=str(taken),
-            fix="Choose another name. To change one that ships, copy it into your project.",
+            fix="Choose another name. To change one of cubake's own, copy it into your project.",
         )
 
 
-def _build_of(folder: Path) -> tuple[str, str]:
-    """The kind of build, and the text of the file that describes it."""
+def _detect_build(folder: Path) -> tuple[str, str]:
+    """Return the folder's kind of build, and the text of its CMakeLists.txt or Makefile."""
     for name, kind in _BUILD_FILES.items():
         if (folder / name).is_file():
             return kind, (folder / name).read_text(encoding="utf-8-sig", errors="replace")
     if folder.is_dir() and any(folder.glob("*.cu")):
         return "script", ""
     raise InputError(
-        "This is no folder with a CMakeLists.txt, a Makefile or a .cu file.",
+        "There is no folder with a CMakeLists.txt, a Makefile or a .cu file at this path.",
         where=str(folder),
         fix="Name the top folder of a CUDA project with --source.",
     )
 
 
-def _as_source(catalog: Catalog, folder: Path) -> str:
-    """A link in the project to a tree elsewhere counts as inside it."""
+def _source_path(catalog: Catalog, folder: Path) -> str:
+    """Return the folder's path relative to the project, as a recipe would write it.
+
+    A symbolic link in the project counts as inside it, even if it points elsewhere.
+    """
     inside = folder.parent.resolve() / folder.name
     project = catalog.project.resolve()
     if folder.name == ".." or project not in inside.parents:
@@ -102,17 +109,18 @@ def _as_source(catalog: Catalog, folder: Path) -> str:
     relative = inside.relative_to(project).as_posix()
     if other := catalog.find(f"recipes/{relative}"):
         raise InputError(
-            f"A recipe would take {other} for {relative}.", fix="Give your folder another name."
+            f"In a recipe, the path {relative} would refer to {other} and not to your folder.",
+            fix="Give your folder another name.",
         )
-    return _literal(relative)
+    return _escape_template(relative)
 
 
-def _literal(text: str) -> str:
-    """A recipe's values are templates, in which this gives `text` back."""
+def _escape_template(text: str) -> str:
+    """Escape `text` so that it is unchanged when the recipe is rendered as a template."""
     return text.replace("{", "{{ '{' }}") if re.search(r"\{[{%]", text) else text
 
 
-def _scalar(text: str) -> str:
+def _yaml_scalar(text: str) -> str:
     is_plain = re.fullmatch(r"[A-Za-z][\w./+-]*( [\w./+-]+)*", text) and text != "null"
     if is_plain:
         return text
@@ -124,10 +132,10 @@ def _templates(catalog: Catalog) -> Templates:
     def mentions(text: str, pattern: str) -> bool:
         return bool(re.search(pattern, text, re.IGNORECASE))
 
-    return Templates(catalog, yaml=_scalar, mentions=mentions)
+    return Templates(catalog, yaml=_yaml_scalar, mentions=mentions)
 
 
-def _write(catalog: Catalog, files: dict[Path, str]) -> None:
+def _write_files(catalog: Catalog, files: dict[Path, str]) -> None:
     for path, text in files.items():
         write_whole(path, text)
         out.print(f"Wrote {path.relative_to(catalog.project)}")

@@ -1,4 +1,4 @@
-"""The Jinja templates, the user's own first."""
+"""Renders Jinja templates. A template in the project overrides the one that ships with cubake."""
 
 from collections.abc import Callable, Mapping
 
@@ -28,5 +28,5 @@ class Templates:
             raise InputError(
                 f"The template cannot be filled in: {error}.",
                 where=f"templates/{template}:{getattr(error, 'lineno', 1)}",
-                fix="Correct it, or remove your copy to use the one that ships.",
+                fix="Correct it, or remove your copy to use the template that ships with cubake.",
             ) from None

@@ -1,4 +1,4 @@
-"""YAML as a tree whose every part remembers the file and line that it came from.
+"""Reads YAML into a tree in which every node remembers its file and line.
 
 Scalars stay text, so `13.20` and `no` reach the models as they were typed, and the type of each
 field decides what they mean.
@@ -20,7 +20,7 @@ _PASTED = (
     ("^```", "a Markdown fence", "Remove it."),
     (r"^[ -]*(\w+:)?[\xa0\u3000]", "a no-break or wide space", "Type a plain space there."),
 )
-"""What copying from a web page leaves, and YAML's own errors do not name."""
+"""Marks that copying from a web page leaves behind, and that YAML's errors do not explain."""
 
 
 class YamlText(str):
@@ -39,6 +39,7 @@ YamlNode = YamlText | YamlList | YamlTable
 
 
 def at(where: str, value: str) -> YamlText:
+    """Return `value` as a text node whose location is `where`."""
     text = YamlText(value)
     text.where = where
     return text
@@ -49,7 +50,7 @@ def where_is(value: object) -> str:
 
 
 def read_table(path: Path) -> YamlTable:
-    """The mapping in a YAML file. A key with no value counts as left out."""
+    """Read a YAML file whose top level is a mapping. A key with no value counts as absent."""
     text = _decode(path)
     _refuse_pasted_marks(text, path)
     try:
@@ -75,7 +76,11 @@ def read_table(path: Path) -> YamlTable:
 
 
 def merge(base: YamlTable, over: YamlTable, *, append: bool) -> YamlTable:
-    """`over` laid on `base`. Mappings are merged; lists are appended to or replaced."""
+    """Return `base` with the keys of `over` applied on top.
+
+    Nested mappings are merged. A list in `over` is appended if `append` is true, and otherwise
+    replaces the list in `base`.
+    """
     merged = YamlTable(base)
     merged.where = base.where
     for key, value in over.items():
@@ -91,8 +96,8 @@ def merge(base: YamlTable, over: YamlTable, *, append: bool) -> YamlTable:
 
 def _refuse_pasted_marks(text: str, path: Path) -> None:
     for pattern, mark, fix in _PASTED:
-        if found := re.search(pattern, text, re.MULTILINE):
-            line = text.count("\n", 0, found.start()) + 1
+        if match := re.search(pattern, text, re.MULTILINE):
+            line = text.count("\n", 0, match.start()) + 1
             raise InputError(f"This line has {mark}.", where=f"{path}:{line}", fix=fix)
 
 
@@ -114,7 +119,7 @@ def _decode(path: Path) -> str:
 
 
 class _Reader:
-    """Builds the tree from parser events, so that limits apply before anything is expanded."""
+    """Builds the tree from parser events, so that size limits apply before aliases are expanded."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -123,17 +128,17 @@ class _Reader:
 
     def read(self, text: str) -> YamlNode | None:
         self.events = yaml.parse(text, Loader=_Loader)
-        found = None
+        document = None
         for event in self.events:
             if isinstance(event, yaml.NodeEvent) and (tree := self._value(event, 0)) is not None:
-                if found is not None:
+                if document is not None:
                     raise InputError(
                         "A second YAML document starts here.",
                         where=tree.where,
                         fix="Remove the `---` line, or move the rest to a file of its own.",
                     )
-                found = tree
-        return found
+                document = tree
+        return document
 
     def _value(self, event: yaml.NodeEvent, depth: int) -> YamlNode | None:
         where = f"{self.path}:{event.start_mark.line + 1 if event.start_mark else 1}"

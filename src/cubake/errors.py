@@ -1,16 +1,16 @@
-"""The failures that a user can meet, each with its exit code."""
+"""Defines the errors that cubake reports to a user, each with its exit code."""
 
 import difflib
 from collections.abc import Iterable
 
 MAKE_ROOM = (
-    "Free some space there, and run the command again. If it is the cache's disk, use "
-    "`cubake cache prune`, or set CUBAKE_CACHE to a folder on a larger one."
+    "Free some space there, and run the command again. If the disk holds cubake's cache, use "
+    "`cubake cache prune`, or set CUBAKE_CACHE to a folder on a larger disk."
 )
 
 
 class CubakeError(Exception):
-    """What went wrong, where, and what to do about it."""
+    """An error that says what went wrong, where it did, and what to do about it."""
 
     exit_code = 1
 
@@ -38,13 +38,13 @@ class InputError(CubakeError):
 
 
 class MachineError(CubakeError):
-    """The machine or the network lacks something."""
+    """The machine lacks something, such as a program or disk space, or the network failed."""
 
     exit_code = 3
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
-    """A sentence with the valid name nearest to `name`, or with all of them if none is near."""
+    """Return a sentence that suggests the valid name closest to `name`, or else lists them all."""
     names = sorted(valid)
     if nearest := difflib.get_close_matches(name, names, n=1, cutoff=0.5):
         return f"Did you mean '{nearest[0]}'?"

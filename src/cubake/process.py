@@ -1,4 +1,4 @@
-"""The one place that starts programs. Commands are argument lists, never shell lines."""
+"""Starts other programs for the rest of cubake, from argument lists and never through a shell."""
 
 import os
 import shlex
@@ -25,7 +25,7 @@ class ProcessResult:
 
     @property
     def complaint(self) -> str:
-        """The program's last words, safe to print."""
+        """The last lines of stderr, or of stdout if stderr is empty, with credentials removed."""
         lines = (self.stderr.strip() or self.stdout.strip()).splitlines()
         return without_credentials("\n".join(lines[-12:]))
 
@@ -42,7 +42,7 @@ def run(
     stdin: str = "",
     timeout: float = 600,
 ) -> ProcessResult:
-    """Run to the end and capture the output. `env` adds to our own environment."""
+    """Run a command until it exits, and capture its output. `env` adds to our environment."""
     pipe = subprocess.PIPE
     with _start(command, env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe) as child:
         try:
@@ -66,7 +66,10 @@ def stream(
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
 ) -> int:
-    """Run with no time limit, hand each line of output to `on_line`, and return the exit code."""
+    """Run a command with no time limit, and return its exit code.
+
+    `on_line` is called with each line of stdout and stderr as it arrives.
+    """
     with _start(
         command,
         env,
@@ -88,13 +91,16 @@ def stream(
 
 
 def stop_streams() -> None:
-    """End the programs that other threads are streaming; Ctrl-C reaches only the main thread."""
+    """Stop the programs that other threads started with `stream`.
+
+    This is needed because Ctrl-C interrupts only the main thread.
+    """
     for child in list(_streaming):
         _stop(child)
 
 
 def attach(command: Command) -> int:
-    """Run on the user's terminal, where sudo can ask for a password."""
+    """Run a command on the user's terminal, so that sudo can ask for a password."""
     with _start(command, None) as child:
         return child.wait()
 
@@ -118,7 +124,7 @@ def _start(
 
 
 def _stop(child: subprocess.Popen[str]) -> None:
-    # SIGINT first: it lets the Docker client cancel the work it started in the engine.
+    # Send SIGINT first, so that the Docker client can cancel the work it started in the engine.
     child.send_signal(signal.SIGINT)
     try:
         child.wait(timeout=10)

@@ -1,4 +1,4 @@
-"""Versions, counts and lists as text, and somebody else's text made safe to print."""
+"""Formats versions, counts and lists, and makes untrusted text safe to print."""
 
 import re
 from collections.abc import Iterable
@@ -19,6 +19,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(words: Iterable[str], most: int = 12) -> str:
+    """Join the words as "a, b and c". A long list is cut after `most` words, with "N more"."""
     shown = list(words)
     if len(shown) > most + 1:
         shown[most:] = [f"{len(shown) - most} more"]
@@ -26,5 +27,5 @@ def listed(words: Iterable[str], most: int = 12) -> str:
 
 
 def printable(text: str) -> str:
-    """One line, with each control character spelt out."""
+    """Return the text as one line, with each control character written as an escape."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

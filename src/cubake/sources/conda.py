@@ -1,4 +1,4 @@
-"""Packages of conda-forge, resolved and located by rattler, which is imported only when needed."""
+"""Resolves and locates conda-forge packages with rattler, which is imported only when needed."""
 
 from typing import Literal
 
@@ -23,7 +23,12 @@ def resolve(pin: str, arch: Arch, mirrors: Mirrors, store: Store) -> Input:
         query = Gateway(cache_dir=store.folder("conda")).query(
             [mirrors.conda or "conda-forge"], folders(arch), [MatchSpec(pin)], recursive=False
         )
-        records = [record for found in asyncio.run(query) for record in found if record.sha256]
+        records = [
+            record
+            for subdir_records in asyncio.run(query)
+            for record in subdir_records
+            if record.sha256
+        ]
     except Exception as error:  # rattler's errors share no base class.
         raise MachineError(
             f"conda-forge could not be read: {without_credentials(str(error))}.",
@@ -34,7 +39,9 @@ def resolve(pin: str, arch: Arch, mirrors: Mirrors, store: Store) -> Input:
             f"conda-forge has no {pin} for {arch}.",
             fix="Correct the name or version in the recipe.",
         )
-    newest = max(records, key=lambda one: (one.build_number, one.file_name.endswith(".conda")))
+    newest = max(
+        records, key=lambda record: (record.build_number, record.file_name.endswith(".conda"))
+    )
     name, _, version = pin.partition("==")
     return Input(
         kind="conda",

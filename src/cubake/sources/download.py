@@ -1,4 +1,4 @@
-"""The one downloader: retries, resumes, and lets nothing with a wrong hash into the store."""
+"""Downloads files into the store, with retries and resuming, and refuses any with a wrong hash."""
 
 import hashlib
 import threading
@@ -15,13 +15,13 @@ from cubake.terminal import without_credentials
 RETRY_DELAYS = (0.5, 1.0, 2.0, 4.0)
 _WORTH_RETRYING = {408, 429, 500, 502, 503, 504}
 WAYS_ROUND = (
-    "Check the network. Or name a mirror in mirrors.yaml; or put the file in one of its "
-    "`folders`; or build with --source RECIPE=PATH."
+    "Check the network. You can also name a mirror in mirrors.yaml, put the file in a folder "
+    "listed under `folders` there, or build with --source RECIPE=PATH."
 )
 
 
 class GoneError(MachineError):
-    """The server answered, and does not have the file."""
+    """The server was reached, but it does not have the file."""
 
     def __init__(self, locked: Input, url: str) -> None:
         super().__init__(
@@ -43,49 +43,55 @@ class Downloader:
         )
 
     def close(self) -> None:
-        """Downloads still running stop, and keep what they have."""
+        """Stop the downloads that are still running. Their partial files are kept for resuming."""
         self.cancelled.set()
         self.client.close()
 
     def download(self, locked: Input, url: str, on_progress: Callable[[int], None]) -> None:
-        """`on_progress` gets the number of bytes that are on disk."""
+        """Download a locked file. `on_progress` is called with the number of bytes on disk."""
         with self.store.lock(locked.sha256, f"downloading {locked.file}"):
             if self.store.has(locked.sha256):
                 return
             partial = self.store.folder("partial") / locked.sha256
-            # What a power cut left may be damaged, so a resumed file gets one clean try.
+            # A partial file may have been damaged, say by a power cut. So if a resumed download
+            # has the wrong hash, it is tried once more from the start.
             for _ in range(2 if partial.exists() else 1):
-                self._complete(locked, url, partial, on_progress)
-                if (found := sha256_of(partial)) == locked.sha256:
-                    self.store.adopt(partial, found)
+                self._download_with_retries(locked, url, partial, on_progress)
+                if (sha256 := sha256_of(partial)) == locked.sha256:
+                    self.store.adopt(partial, sha256)
                     return
                 partial.unlink()
         raise FailedError(
-            f"{locked.file} has the sha256 {found}, and {locked.sha256} was expected.",
+            f"{locked.file} has the sha256 {sha256}, and {locked.sha256} was expected.",
             where=without_credentials(url),
             fix="The file was discarded. Check the mirror, and the hash in the recipe or lock.",
         )
 
     def learn(self, listed: Input, url: str, sha1: str) -> Input:
-        """Download a file that upstream names by SHA-1 only, and add its size and sha256."""
+        """Download a file for which upstream gives only a SHA-1.
+
+        Return `listed` with the file's size and sha256 filled in.
+        """
         with self.store.scratch() as scratch:
             file = scratch / "download"
-            self._complete(listed, url, file, lambda _: None)
-            if (found := sha1_of(file)) != sha1:
+            self._download_with_retries(listed, url, file, lambda _: None)
+            if (actual_sha1 := sha1_of(file)) != sha1:
                 raise FailedError(
-                    f"{listed.file} has the SHA-1 {found}, and its list says {sha1}.",
+                    f"{listed.file} has the SHA-1 {actual_sha1}, and its list says {sha1}.",
                     where=without_credentials(url),
                     fix="The file was discarded. Check the mirror.",
                 )
-            return listed.model_copy(update={"size": _size(file), "sha256": self.store.adopt(file)})
+            return listed.model_copy(
+                update={"size": _size_on_disk(file), "sha256": self.store.adopt(file)}
+            )
 
-    def _complete(
+    def _download_with_retries(
         self, locked: Input, url: str, partial: Path, on_progress: Callable[[int], None]
     ) -> None:
         delays, furthest = list(RETRY_DELAYS), 0
         while True:
             try:
-                return self._append(locked, url, partial, on_progress)
+                return self._download_remainder(locked, url, partial, on_progress)
             except httpx.HTTPStatusError as error:
                 status = error.response.status_code
                 if status in (404, 410):
@@ -95,8 +101,9 @@ class Downloader:
                 cause = without_credentials(str(error)) or type(error).__name__
                 retry = not isinstance(error, httpx.UnsupportedProtocol)
                 if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not furthest:
-                    del delays[1:]  # A server that was never reached is reported within seconds.
-            if (size := _size(partial)) > furthest:
+                    # Retry only once, so that an unreachable server is reported within seconds.
+                    del delays[1:]
+            if (size := _size_on_disk(partial)) > furthest:
                 delays, furthest = list(RETRY_DELAYS), size
             if not (retry and delays) or self.cancelled.wait(delays.pop(0)):
                 raise MachineError(
@@ -105,13 +112,13 @@ class Downloader:
                     fix=WAYS_ROUND,
                 )
 
-    def _append(
+    def _download_remainder(
         self, locked: Input, url: str, partial: Path, on_progress: Callable[[int], None]
     ) -> None:
-        have = _size(partial)
-        headers = {"Range": f"bytes={have}-"} if have else {}
+        offset = _size_on_disk(partial)
+        headers = {"Range": f"bytes={offset}-"} if offset else {}
         with self.client.stream("GET", url, headers=headers) as response:
-            if have and response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
+            if offset and response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
                 return
             response.raise_for_status()
             resumed = response.status_code == httpx.codes.PARTIAL_CONTENT
@@ -122,7 +129,7 @@ class Downloader:
                     if self.cancelled.is_set():
                         raise httpx.ReadError("cancelled")
                     if 0 < locked.size < file.tell():
-                        return  # It cannot be the right file, and might never end.
+                        return  # It is larger than the locked file, and might never end.
 
 
 def sha1_of(path: Path) -> str:
@@ -130,5 +137,5 @@ def sha1_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha1").hexdigest()
 
 
-def _size(path: Path) -> int:
+def _size_on_disk(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0

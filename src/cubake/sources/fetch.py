@@ -1,4 +1,4 @@
-"""Brings locked inputs into the store, several at a time."""
+"""Fetches locked inputs into the store, several at a time."""
 
 import shutil
 from collections.abc import Iterable
@@ -19,14 +19,14 @@ from cubake.spec.manifest import Input
 from cubake.store import Store, sha256_of
 from cubake.terminal import err, human_size
 
-_AT_ONCE = 6
-_WORTH_A_LINE = 20_000_000
+_PARALLEL_DOWNLOADS = 6
+_MIN_BYTES_TO_LOG = 20_000_000
 
 
 def missing_from(store: Store, inputs: Iterable[Input]) -> list[Input]:
-    """Largest first, each file once."""
-    missing = {one.sha256: one for one in inputs if not store.has(one.sha256)}
-    return sorted(missing.values(), key=lambda one: -one.size)
+    """Return the inputs that are not in the store, largest first and without duplicates."""
+    missing = {locked.sha256: locked for locked in inputs if not store.has(locked.sha256)}
+    return sorted(missing.values(), key=lambda locked: -locked.size)
 
 
 class Fetcher:
@@ -39,7 +39,7 @@ class Fetcher:
         self.git = Git(store, mirrors)
 
     def learn(self, listed: Input, sha1: str) -> Input:
-        """Fetch a file that is known by its SHA-1 alone."""
+        """Find or download a file that is known only by its SHA-1, and add its size and sha256."""
         if local := next((file for file in self._local_files() if sha1_of(file) == sha1), None):
             return listed.model_copy(
                 update={"size": local.stat().st_size, "sha256": sha256_of(local)}
@@ -49,17 +49,19 @@ class Fetcher:
             return downloader.learn(listed, self.mirrors.redirect(listed.url), sha1)
 
     def fetch(self, inputs: Iterable[Input]) -> None:
-        missing = [one for one in missing_from(self.store, inputs) if not self._copy_local(one)]
+        missing = [
+            locked for locked in missing_from(self.store, inputs) if not self._copy_local(locked)
+        ]
         if not missing:
             return
-        total = sum(one.size for one in missing)
+        total = sum(locked.size for locked in missing)
         if self.offline:
             raise MachineError(
                 f"The store lacks {len(missing)} of the files, among them {missing[0].file}.",
                 fix="Run `cubake fetch IMAGE` with a network first, or leave out --offline.",
             )
         self.store.require_space(total, "The download")
-        for repository in (one for one in missing if one.kind == "git"):
+        for repository in (locked for locked in missing if locked.kind == "git"):
             self.git.fetch(repository)
         if not (missing := missing_from(self.store, missing)):
             return
@@ -67,16 +69,20 @@ class Fetcher:
 
         downloader = Downloader(self.store)
         # Unlike an executor, this pool does not make Ctrl-C wait for a stalled connection.
-        with transfer_bars() as bars, closing(downloader), ThreadPool(_AT_ONCE) as pool:
-            whole = bars.add_task("all", total=total)
-            list(pool.imap_unordered(lambda one: self._one(downloader, one, bars, whole), missing))
+        with transfer_bars() as bars, closing(downloader), ThreadPool(_PARALLEL_DOWNLOADS) as pool:
+            total_bar = bars.add_task("all", total=total)
+            list(
+                pool.imap_unordered(
+                    lambda locked: self._download(downloader, locked, bars, total_bar), missing
+                )
+            )
 
-    def _one(
+    def _download(
         self,
         downloader: Downloader,
         locked: Input,
         bars: progress.Progress,
-        whole: progress.TaskID,
+        total_bar: progress.TaskID,
     ) -> None:
         bar = bars.add_task(locked.name, total=locked.size or None)
         counted = 0
@@ -84,12 +90,12 @@ class Fetcher:
         def show(done: int) -> None:
             nonlocal counted
             bars.update(bar, completed=done)
-            bars.advance(whole, done - counted)
+            bars.advance(total_bar, done - counted)
             counted = done
 
         downloader.download(locked, self.mirrors.redirect(self._address(locked)), show)
         bars.remove_task(bar)
-        if locked.size >= _WORTH_A_LINE and not err.is_terminal:
+        if locked.size >= _MIN_BYTES_TO_LOG and not err.is_terminal:
             err.print(f"  {locked.name} {locked.version}: {human_size(locked.size)}")
 
     def _address(self, locked: Input) -> str:
@@ -108,8 +114,8 @@ class Fetcher:
         return False
 
     def _local_files(self) -> Iterable[Path]:
-        everything = (path for folder in self.mirrors.folders for path in folder.rglob("*"))
-        return (path for path in everything if path.is_file())
+        paths = (path for folder in self.mirrors.folders for path in folder.rglob("*"))
+        return (path for path in paths if path.is_file())
 
 
 def transfer_bars() -> progress.Progress:

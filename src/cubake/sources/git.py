@@ -1,4 +1,4 @@
-"""A commit of a git repository with its submodules, as one tar that is the same on any machine."""
+"""Packs a git commit and its submodules into a tar that has the same bytes on every machine."""
 
 import re
 from pathlib import Path
@@ -14,9 +14,9 @@ from cubake.terminal import err
 
 _SECONDS_TO_ANSWER = 15
 _SECONDS_TO_FETCH = 3600
-_WAYS_ROUND = (
-    "Check the network. Or name a mirror under `rewrite` in mirrors.yaml; or build from a "
-    "checkout or archive of your own with --source RECIPE=PATH."
+_NETWORK_FIX = (
+    "Check the network. You can also name a mirror under `rewrite` in mirrors.yaml, or build from "
+    "a checkout or archive of your own with --source RECIPE=PATH."
 )
 
 
@@ -27,7 +27,8 @@ class Git:
         settings += [(f"url.{new}.insteadOf", old) for old, new in mirrors.rewrite.items()]
         if any(new.startswith(("file:", "/")) for new in mirrors.rewrite.values()):
             settings.append(("protocol.file.allow", "always"))
-        # A mirror's address may hold a login, so settings travel in the environment.
+        # A mirror's address may contain a password, so settings are passed in the environment
+        # and not as arguments.
         self.env = {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C"}
         self.env["GIT_CONFIG_COUNT"] = str(len(settings))
         for number, (key, value) in enumerate(settings):
@@ -48,15 +49,16 @@ class Git:
 
     def fetch(self, locked: Input) -> None:
         url = locked.url.partition("#")[0]
-        if (found := self._check_out(url, locked.version)[1]) != locked.sha256:
+        if (sha256 := self._check_out(url, locked.version)[1]) != locked.sha256:
             raise FailedError(
-                f"Commit {locked.version} gave the sha256 {found}, not the locked {locked.sha256}.",
+                f"Commit {locked.version} gave the sha256 {sha256}, "
+                f"not the locked {locked.sha256}.",
                 where=url,
                 fix="Check the mirror, and whether a filter in your git settings changes files.",
             )
 
     def _check_out(self, url: str, ref: str) -> tuple[str, str]:
-        """The commit, and the sha256 of its tar in the store."""
+        """Check out `ref` and store it as a tar. Return the commit and the tar's sha256."""
         err.print(f"Fetching {ref} of {url}")
         with self.store.scratch() as scratch:
             self._git(url, scratch, "init", "--quiet", "checkout")
@@ -74,7 +76,7 @@ class Git:
         try:
             result = process.run(["git", *arguments], env=self.env, cwd=cwd, timeout=timeout)
         except MachineError as error:
-            raise MachineError(error.what, where=url, fix=f"{error.fix}\n{_WAYS_ROUND}") from None
+            raise MachineError(error.what, where=url, fix=f"{error.fix}\n{_NETWORK_FIX}") from None
         if result.code == 0:
             return result.stdout
         if arguments[0] == "fetch" and re.search("find remote ref|not our ref", result.stderr):
@@ -84,5 +86,5 @@ class Git:
                 fix="Give a tag, a branch, or all 40 digits of a commit.",
             )
         raise MachineError(
-            f"The repository could not be read:\n{result.complaint}", where=url, fix=_WAYS_ROUND
+            f"The repository could not be read:\n{result.complaint}", where=url, fix=_NETWORK_FIX
         )

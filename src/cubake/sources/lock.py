@@ -1,4 +1,4 @@
-"""Keeps a stack's locks current, and answers which files each recipe is made from."""
+"""Keeps an image's lock files up to date, and looks up the locked files of each recipe."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -27,11 +27,13 @@ from cubake.terminal import err, warn
 
 
 class StaleLockError(InputError):
-    """A lock does not answer what the recipes ask for, and may not be resolved again."""
+    """A lock is missing or does not match the recipes, and updating it is not allowed."""
 
 
 @dataclass(frozen=True)
 class Pins:
+    """The locked inputs of one image: its own lock, and the Debian package sets that it uses."""
+
     image: ImageLock
     debian: dict[PackageSet, tuple[Input, ...]]
 
@@ -39,16 +41,18 @@ class Pins:
         return self.image.inputs.get(recipe, {}).get(machine, ())
 
     def as_files(self) -> dict[str, str]:
-        sets = DebianLock(sets={wanted.name: found for wanted, found in self.debian.items()})
+        sets = DebianLock(
+            sets={package_set.name: packages for package_set, packages in self.debian.items()}
+        )
         return {"lock.yaml": lock_text(self.image), "debian.lock.yaml": lock_text(sets)}
 
     def archive(self, recipe: str, source: Source) -> Input:
-        """The file of an `sdist`, `conda`, `url` or `git` source."""
-        return next(one for one in self.of(recipe) if satisfies(one, source))
+        """Return the locked file of an `sdist`, `conda`, `url` or `git` source."""
+        return next(locked for locked in self.of(recipe) if satisfies(locked, source))
 
 
 def spec_hash(stack: Stack) -> str:
-    def asked(source: Source) -> object:
+    def locked_fields(source: Source) -> object:
         return source.model_dump(exclude={"runs_on", "subdir", "to"}, exclude_defaults=True)
 
     groups: list[object] = [
@@ -56,7 +60,7 @@ def spec_hash(stack: Stack) -> str:
             group.machine,
             asdict(group.platform),
             group.pins,
-            [(name, list(map(asked, sources))) for name, sources in group.sources.items()],
+            [(name, list(map(locked_fields, sources))) for name, sources in group.sources.items()],
         )
         for group in groups_of(stack)
     ]
@@ -75,42 +79,51 @@ class Locker:
         self._may_resolve = not locked
 
     def existing_pins(self) -> Pins:
-        """The locks' content, or a StaleLockError. It resolves and writes nothing."""
+        """Return the locked inputs, or raise StaleLockError. Nothing is resolved or written."""
         reader = Locker(self.catalog, self.stack, self.fetcher, locked=self.locked)
         reader._may_resolve = False
         return reader.pins()
 
     def pins(self, *, update: bool = False) -> Pins:
-        """The locks' content. What is absent or stale is locked first, unless that is forbidden."""
+        """Return the locked inputs, first updating any missing or stale lock if that is allowed."""
         image, sets = self._image_lock(update), self._debian_sets(update)
-        for wanted, packages in sets.items():
-            if not self.locked and (newer := self._newer_packages(wanted, packages)):
+        for package_set, packages in sets.items():
+            if not self.locked and (newer := self._newer_packages(package_set, packages)):
                 warn(
-                    f"Some locked packages of {wanted.name} have left Debian's archive, so newer "
-                    "ones are used. `cubake lock --update` records them; --locked forbids this."
+                    f"Some locked packages of {package_set.name} have left Debian's archive, so "
+                    "newer ones are used. `cubake lock --update` records them; --locked forbids "
+                    "this."
                 )
-                sets[wanted] = newer
+                sets[package_set] = newer
         return Pins(image, sets)
 
     def replace_gone(self, gone: Input) -> bool:
-        """Resolve each Debian set that had `gone` again, into the cache. False if no help."""
+        """Find newer packages after `gone` has been removed from Debian's archive.
+
+        Each package set that contains it is resolved again. The result is kept in the cache, and
+        the project's lock is not changed. Return whether it is worth trying the download again.
+        """
         if self.locked or gone.kind != "debian":
             return False
-        helped = False
-        for wanted, tracked in self._debian_sets(update=False).items():
-            if gone in (self._newer_packages(wanted, tracked) or tracked):
-                fresh = self.fetcher.archive.resolve(wanted)
+        replaced = False
+        for package_set, tracked in self._debian_sets(update=False).items():
+            if gone in (self._newer_packages(package_set, tracked) or tracked):
+                fresh = self.fetcher.archive.resolve(package_set)
                 if gone in fresh:
                     return False
-                write_lock(DebianLock(sets={wanted.name: fresh}), self._stand_in(tracked))
-                helped = True
-        return helped
+                write_lock(
+                    DebianLock(sets={package_set.name: fresh}), self._replacement_lock_path(tracked)
+                )
+                replaced = True
+        return replaced
 
-    def _newer_packages(self, wanted: PackageSet, tracked: tuple[Input, ...]) -> tuple[Input, ...]:
-        cached = _read_cached(DebianLock, self._stand_in(tracked))
-        return cached.sets.get(wanted.name, ()) if cached else ()
+    def _newer_packages(
+        self, package_set: PackageSet, tracked: tuple[Input, ...]
+    ) -> tuple[Input, ...]:
+        cached = _read_cached(DebianLock, self._replacement_lock_path(tracked))
+        return cached.sets.get(package_set.name, ()) if cached else ()
 
-    def _stand_in(self, tracked: tuple[Input, ...]) -> Path:
+    def _replacement_lock_path(self, tracked: tuple[Input, ...]) -> Path:
         name = fingerprint([package.sha256 for package in tracked])
         return self.fetcher.store.root / "apt" / f"instead-of-{name}.yaml"
 
@@ -123,14 +136,17 @@ class Locker:
             return old
         destination = self.catalog.project / relative
         if replaced := [
-            one.name for one in (self.stack.base, *self.stack.layers) if one.replacement
+            component.name
+            for component in (self.stack.base, *self.stack.layers)
+            if component.replacement
         ]:
-            # What is resolved round a local source holds for it alone, so it is not tracked.
+            # A lock resolved with --source is valid only for that local source, so it is kept in
+            # the cache and not in the project.
             name = fingerprint(spec, old.model_dump(), replaced, lists)
             destination = store.root / "local-locks" / f"{name}.yaml"
             if not self.locked and (cached := _read_cached(ImageLock, destination)):
                 return cached
-        self._announce(relative, "does not match the recipes" if path else "is not there")
+        self._begin_resolving(relative, "does not match the recipes" if path else "is not there")
         lock = ImageLock(spec=spec, inputs=Resolver(self.stack, self.fetcher, old).inputs())
         write_lock(lock, destination)
         return lock
@@ -141,17 +157,23 @@ class Locker:
             if (root / DEBIAN_LOCK).exists():
                 known |= read_lock(DebianLock, root / DEBIAN_LOCK).sets
         sets = debian_sets_of(self.stack)
-        if absent := [wanted for wanted in sets if update or wanted.name not in known]:
-            self._announce(DEBIAN_LOCK, f"lacks the package set {absent[0].name}")
-            fresh = {wanted.name: self.fetcher.archive.resolve(wanted) for wanted in absent}
-            own = self.catalog.project / DEBIAN_LOCK
+        if absent := [
+            package_set for package_set in sets if update or package_set.name not in known
+        ]:
+            self._begin_resolving(DEBIAN_LOCK, f"lacks the package set {absent[0].name}")
+            fresh = {
+                package_set.name: self.fetcher.archive.resolve(package_set)
+                for package_set in absent
+            }
+            project_lock = self.catalog.project / DEBIAN_LOCK
             with self.fetcher.store.lock("debian-lock", "writing the Debian lock"):
-                kept = read_lock(DebianLock, own).sets if own.exists() else {}
-                write_lock(DebianLock(sets=dict(sorted((kept | fresh).items()))), own)
+                kept = read_lock(DebianLock, project_lock).sets if project_lock.exists() else {}
+                write_lock(DebianLock(sets=dict(sorted((kept | fresh).items()))), project_lock)
             known |= fresh
-        return {wanted: known[wanted.name] for wanted in sets}
+        return {package_set: known[package_set.name] for package_set in sets}
 
-    def _announce(self, relative: str, problem: str) -> None:
+    def _begin_resolving(self, relative: str, problem: str) -> None:
+        """Say that a lock is about to be resolved, or raise if that is forbidden or offline."""
         fix = f"Run `cubake lock {self.stack.image.name}`"
         if not self._may_resolve:
             raise StaleLockError(
@@ -163,7 +185,7 @@ class Locker:
 
 
 def _read_cached(model: type[L], path: Path) -> L | None:
-    """A lock that only the cache holds. A damaged one counts as absent, and is resolved again."""
+    """Read a lock that is kept in the cache. A damaged one counts as absent and is made again."""
     try:
         return read_lock(model, path) if path.exists() else None
     except InputError:

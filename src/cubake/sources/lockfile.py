@@ -1,4 +1,4 @@
-"""The two lock files: one per image, and one of Debian's package sets for all images."""
+"""Reads and writes lock files: one for each image, and one of Debian packages for all images."""
 
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -19,9 +19,9 @@ _HEADER = "# Written by `cubake lock`. Do not edit.\n"
 class ImageLock(Record):
     format: Literal[1] = 1
     spec: str
-    """A hash of what the recipes asked for."""
+    """A hash of the recipes' requirements, which shows whether the lock is out of date."""
     inputs: dict[str, dict[str, tuple[Input, ...]]] = {}
-    """By recipe, then by machine: `board`, or a builder's architecture."""
+    """The locked files by recipe, then by machine: `board`, or a builder's architecture."""
 
 
 class DebianLock(Record):

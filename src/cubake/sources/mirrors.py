@@ -1,4 +1,4 @@
-"""The mirrors file: where this machine finds each kind of source."""
+"""Reads mirrors.yaml, which says where this machine downloads each kind of source from."""
 
 import os
 from pathlib import Path
@@ -12,16 +12,16 @@ from cubake.spec.yaml_reader import read_table
 
 class Mirrors(Model):
     pypi: str = ""
-    """A simple index. Without one, uv's own settings apply, then PIP_INDEX_URL."""
+    """The address of a simple index. If empty, uv's own settings apply, then PIP_INDEX_URL."""
     debian: str = ""
-    """Without one, mmdebstrap's default applies."""
+    """The address of a Debian mirror. If empty, mmdebstrap's default applies."""
     debian_security: str = ""
     conda: str = ""
-    """conda-forge's channel. Without one, rattler's default applies."""
+    """The address of the conda-forge channel. If empty, rattler's default applies."""
     rewrite: dict[str, str] = {}
-    """The start of an address, git repository or image reference, and what to put in its place."""
+    """Maps the prefix of a URL, git repository or image reference to its replacement."""
     folders: tuple[Path, ...] = ()
-    """Searched first, for a file with the right hash under any name."""
+    """Local folders to search before downloading. A file is found by its hash, not its name."""
 
     @classmethod
     def load(cls, project: Path | None = None) -> "Mirrors":
@@ -44,5 +44,6 @@ class Mirrors(Model):
         return mirrors.model_copy(update={"folders": folders})
 
     def redirect(self, url: str) -> str:
+        """Apply the `rewrite` entry with the longest prefix that matches the address."""
         start = max((start for start in self.rewrite if url.startswith(start)), key=len, default="")
         return self.rewrite.get(start, "") + url.removeprefix(start)

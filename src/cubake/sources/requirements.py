@@ -1,4 +1,4 @@
-"""What a stack asks of the package registries. A lock answers just this, or is stale."""
+"""Collects what an image needs from package indexes. A lock is stale when this changes."""
 
 from dataclasses import dataclass
 
@@ -16,37 +16,41 @@ _PYTHON_ON_WINDOWS = "3.12"
 
 @dataclass(frozen=True)
 class RequirementGroup:
-    """Recipes whose wheels are resolved together, for one machine."""
+    """A set of recipes whose wheels are resolved together, for one machine."""
 
     machine: str
-    """`board`, or a builder's architecture."""
+    """The machine that the files are for: `board`, or a builder's architecture."""
     platform: Platform
     sources: dict[str, tuple[Source, ...]]
-    """By recipe, bottom first: a shared dependency belongs to the first that asks for it."""
+    """The sources by recipe, from the bottom layer up. A dependency that several recipes share goes
+    into the first one that asks for it.
+    """
     pins: tuple[str, ...]
 
 
 def groups_of(stack: Stack) -> list[RequirementGroup]:
-    on_board = _platform(stack)
-    groups = [_group(BOARD, on_board, stack.layers)]
+    on_board = _board_platform(stack)
+    groups = [_requirement_group(BOARD, on_board, stack.layers)]
     for toolchain in stack.toolchains.values():
-        groups.append(_group(BOARD, on_board, (toolchain,)))
+        groups.append(_requirement_group(BOARD, on_board, (toolchain,)))
         system = toolchain.system
         for arch in ARCHES:
-            groups.append(_group(arch, Platform(arch, system.python, system.glibc), (toolchain,)))
+            groups.append(
+                _requirement_group(arch, Platform(arch, system.python, system.glibc), (toolchain,))
+            )
     return groups
 
 
-def _platform(stack: Stack) -> Platform:
+def _board_platform(stack: Stack) -> Platform:
     board = stack.board
     if not board.os.glibc:
         return Platform(board.cpu.arch, _PYTHON_ON_WINDOWS, None)
-    # Wheels also have to load on the board's own OS, where layers are used with no base.
+    # Wheels must also load on the board's own OS, because a bundle uses the layers without a base.
     glibc = min(stack.base.system.glibc, board.os.glibc, key=Version)
     return Platform(board.cpu.arch, stack.base.system.python, glibc)
 
 
-def _group(
+def _requirement_group(
     machine: str, platform: Platform, components: tuple[StackComponent, ...]
 ) -> RequirementGroup:
     sources = {
@@ -60,7 +64,10 @@ def _group(
     }
     pins = tuple(pin for component in components for pin in component.recipe.pins)
     return RequirementGroup(
-        machine, platform, {name: some for name, some in sources.items() if some}, pins
+        machine,
+        platform,
+        {name: recipe_sources for name, recipe_sources in sources.items() if recipe_sources},
+        pins,
     )
 
 
@@ -82,7 +89,9 @@ def source_set(stack: Stack, package: str) -> PackageSet:
 def debian_sets_of(stack: Stack) -> list[PackageSet]:
     sets = [base_set(stack)] if stack.base.recipe.debian else []
     for component in (*stack.layers, *stack.toolchains.values()):
-        sets += [source_set(stack, one.debian) for one in component.recipe.sources if one.debian]
+        sets += [
+            source_set(stack, source.debian) for source in component.recipe.sources if source.debian
+        ]
         if component.recipe.build.toolchain:
             sets += [builder_set(stack, component, arch) for arch in ARCHES]
     return list(dict.fromkeys(sets))

@@ -1,4 +1,4 @@
-"""Asks the registries and repositories which files a stack's sources stand for."""
+"""Resolves an image's sources to exact files, by asking package indexes and repositories."""
 
 import re
 from fnmatch import fnmatchcase
@@ -21,14 +21,15 @@ from cubake.spec.stack import Stack
 from cubake.store import Store
 
 LISTED = "listed"
-"""The key in a lock, beside the machines, of the files that a source lists."""
+"""The key under which a lock keeps a source's `lists` downloads, next to the machines' keys."""
 
 
 def satisfies(locked: Input, source: Source) -> bool:
+    """Return whether a locked file is a valid result for an sdist, conda, git or url source."""
     if source.sdist:
-        wanted = Requirement(source.sdist)
-        same_name = (locked.kind, locked.name) == ("sdist", canonicalize_name(wanted.name))
-        return same_name and wanted.specifier.contains(locked.version, prereleases=True)
+        requirement = Requirement(source.sdist)
+        same_name = (locked.kind, locked.name) == ("sdist", canonicalize_name(requirement.name))
+        return same_name and requirement.specifier.contains(locked.version, prereleases=True)
     if source.conda:
         return (locked.kind, f"{locked.name}=={locked.version}") == ("conda", source.conda)
     if source.git:
@@ -37,9 +38,9 @@ def satisfies(locked: Input, source: Source) -> bool:
 
 
 def local_lists(stack: Stack, store: Store) -> dict[str, str]:
-    """The lists of further downloads in sources that --source replaces, by recipe."""
+    """Return, by recipe, the text of the `lists` file in each source that --source replaces."""
     return {
-        layer.name: _list_in(layer.replacement, layer.replacement.name, source.lists, store)
+        layer.name: _read_list_file(layer.replacement, layer.replacement.name, source.lists, store)
         for layer in stack.layers
         if layer.replacement and layer.replacement.exists()
         if (source := layer.replaced_source) and source.lists
@@ -48,7 +49,7 @@ def local_lists(stack: Stack, store: Store) -> dict[str, str]:
 
 class Resolver:
     def __init__(self, stack: Stack, fetcher: Fetcher, old: ImageLock) -> None:
-        """What `old` has is kept wherever it still fits."""
+        """Entries of the `old` lock are kept wherever they still satisfy the recipes."""
         self.stack = stack
         self.fetcher = fetcher
         self.old = old
@@ -59,48 +60,66 @@ class Resolver:
         base = self.stack.base
         if base.recipe.image and not base.replacement:
             reference = base.recipe.image.reference
-            kept = [one for one in self._before(base.name, BOARD) if one.file == reference]
+            kept = [
+                locked
+                for locked in self._previously_locked(base.name, BOARD)
+                if locked.file == reference
+            ]
             inputs[base.name] = {
                 BOARD: tuple(kept or [oci.resolve(reference, self.fetcher.mirrors)])
             }
         for group in groups_of(self.stack):
-            for recipe, files in self._group(group).items():
-                inputs.setdefault(recipe, {})[group.machine] = tuple(map(self._sized, files))
+            for recipe, files in self._resolve_group(group).items():
+                inputs.setdefault(recipe, {})[group.machine] = tuple(map(self._with_size, files))
         for layer in self.stack.layers:
             for source in layer.recipe.sources:
                 if source.lists:
-                    listed = self._listed(layer.name, source, inputs[layer.name][BOARD])
+                    listed = self._resolve_listed(layer.name, source, inputs[layer.name][BOARD])
                     inputs[layer.name][LISTED] = (*inputs[layer.name].get(LISTED, ()), *listed)
         return inputs
 
-    def _before(self, recipe: str, machine: str) -> tuple[Input, ...]:
+    def _previously_locked(self, recipe: str, machine: str) -> tuple[Input, ...]:
         return self.old.inputs.get(recipe, {}).get(machine, ())
 
-    def _group(self, group: RequirementGroup) -> dict[str, list[Input]]:
+    def _resolve_group(self, group: RequirementGroup) -> dict[str, list[Input]]:
         index = self.fetcher.index
-        before = [one for name in group.sources for one in self._before(name, group.machine)]
-        wanted = [one.pypi for some in group.sources.values() for one in some if one.pypi]
-        preferred = [one for one in before if one.kind == "wheel"]
-        pins = index.versions([*wanted, *group.pins], group.platform, preferred) if wanted else []
+        previous = [
+            locked
+            for name in group.sources
+            for locked in self._previously_locked(name, group.machine)
+        ]
+        requirements = [
+            source.pypi for sources in group.sources.values() for source in sources if source.pypi
+        ]
+        preferred = [locked for locked in previous if locked.kind == "wheel"]
+        pins = (
+            index.versions([*requirements, *group.pins], group.platform, preferred)
+            if requirements
+            else []
+        )
         owned: set[str] = set()
         resolved: dict[str, list[Input]] = {name: [] for name in group.sources}
         for recipe, sources in group.sources.items():
             for source in sources:
                 if source.pypi:
-                    unwanted = owned | set(map(canonicalize_name, source.omit))
+                    skipped = owned | set(map(canonicalize_name, source.omit))
                     wheels = index.wheels([source.pypi], group.platform, pins)
-                    resolved[recipe] += [wheel for wheel in wheels if wheel.name not in unwanted]
-                    owned |= {one.name for one in resolved[recipe] if one.kind == "wheel"}
+                    resolved[recipe] += [wheel for wheel in wheels if wheel.name not in skipped]
+                    owned |= {locked.name for locked in resolved[recipe] if locked.kind == "wheel"}
                 elif source is not self.replaced.get(recipe):
-                    kept = (one for one in before if satisfies(one, source) and self._fits(one))
-                    resolved[recipe].append(next(kept, None) or self._archive(source))
+                    kept = (
+                        locked
+                        for locked in previous
+                        if satisfies(locked, source) and self._matches_board_cpu(locked)
+                    )
+                    resolved[recipe].append(next(kept, None) or self._resolve_archive(source))
         return resolved
 
-    def _fits(self, old: Input) -> bool:
-        """A conda package is for one CPU, and the image's board may have changed."""
+    def _matches_board_cpu(self, old: Input) -> bool:
+        """Check a conda package's architecture, because the image's board may have changed."""
         return old.kind != "conda" or old.file.startswith(conda.folders(self.stack.board.cpu.arch))
 
-    def _archive(self, source: Source) -> Input:
+    def _resolve_archive(self, source: Source) -> Input:
         fetcher = self.fetcher
         if source.sdist:
             return fetcher.index.sdist(source.sdist)
@@ -120,24 +139,26 @@ class Resolver:
             url=source.url,
         )
 
-    def _sized(self, found: Input) -> Input:
-        """A URL has no size until it is downloaded, and some indexes give none."""
-        if found.size:
-            return found
-        self.fetcher.fetch([found])
-        size = self.fetcher.store.blob(found.sha256).stat().st_size
-        return found.model_copy(update={"size": size})
+    def _with_size(self, locked: Input) -> Input:
+        """Fill in a missing size by downloading the file. URLs and some indexes give no size."""
+        if locked.size:
+            return locked
+        self.fetcher.fetch([locked])
+        size = self.fetcher.store.blob(locked.sha256).stat().st_size
+        return locked.model_copy(update={"size": size})
 
-    def _listed(self, recipe: str, source: Source, locked: tuple[Input, ...]) -> list[Input]:
+    def _resolve_listed(
+        self, recipe: str, source: Source, locked: tuple[Input, ...]
+    ) -> list[Input]:
         assert source.lists
         store = self.fetcher.store
         if source is self.replaced[recipe]:
             text = local_lists(self.stack, store)[recipe]
         else:
-            checkout = next(one for one in locked if satisfies(one, source))
+            checkout = next(candidate for candidate in locked if satisfies(candidate, source))
             self.fetcher.fetch([checkout])
-            text = _list_in(store.blob(checkout.sha256), checkout.file, source.lists, store)
-        known = {one.url: one for one in self._before(recipe, LISTED)}
+            text = _read_list_file(store.blob(checkout.sha256), checkout.file, source.lists, store)
+        known = {download.url: download for download in self._previously_locked(recipe, LISTED)}
         listed = []
         for line in filter(None, map(re.compile(source.lists.line).match, text.splitlines())):
             name, file, sha1 = line["name"], line["url"].partition("://")[2], line["sha1"].lower()
@@ -148,7 +169,7 @@ class Resolver:
         return listed
 
 
-def _list_in(path: Path, name: str, lists: Listed, store: Store) -> str:
+def _read_list_file(path: Path, name: str, lists: Listed, store: Store) -> str:
     with Archives(store.folder("scratch")) as archives:
         tree = archives.read(path, name)
         file = tree.get(lists.file) or without_top_folder(tree).get(lists.file)

@@ -22,7 +22,7 @@ from pathlib import Path
 from measuring import cubake, goal, measure
 
 from cubake import engine
-from cubake.build import in_engine
+from cubake.build import engine_cache
 from cubake.build.buildkit import BuildKit
 from cubake.build.record import BuiltImage
 from cubake.build.steps import Planner
@@ -79,7 +79,7 @@ class OnAnArmHost(BuildKit):
 def cold(image: str, catalog: Catalog = CATALOG) -> Iterator[Store]:
     """A store that has the downloads alone, and an engine that has nothing of cubake's."""
     with closing(engine.connect()) as client:
-        if in_engine.build_cache(client) or in_engine.loaded_images(client):
+        if engine_cache.build_cache(client) or engine_cache.loaded_images(client):
             sys.exit("This engine is not cold. Name a spare one in DOCKER_HOST.")
     usual = Store.default()
     build = ImageBuild(catalog, image, usual)

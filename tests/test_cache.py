@@ -11,7 +11,7 @@ import pytest
 from support.releases import Maker
 
 from cubake import engine
-from cubake.build import in_engine
+from cubake.build import engine_cache
 from cubake.build.record import BuiltImage
 from cubake.sources.oci import BaseImage
 from cubake.store import write_whole
@@ -100,10 +100,10 @@ def test_all_takes_our_images_and_stages_and_nobody_elses(spare_engine, cubake, 
     assert cubake("build", "mine").code == 0
     docker_build("on-top", "FROM cubake/mine\nCOPY Dockerfile /")
     assert "cubake/mine" in cubake("cache").out
-    assert sum(in_engine.build_cache(spare_engine).values()) > 500e6
+    assert sum(engine_cache.build_cache(spare_engine).values()) > 500e6
 
     assert cubake("cache", "prune", "--all").code == 0
     tags = {tag for image in spare_engine.images.list() for tag in image.tags}
     assert tags == {"theirs:latest", "on-top:latest"}
-    assert in_engine.build_cache(spare_engine) == {}
+    assert engine_cache.build_cache(spare_engine) == {}
     assert their_records <= {one["ID"] for one in spare_engine.df()["BuildCache"]}

@@ -27,12 +27,12 @@ from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.failures import as_cubake_error
 from cubake.results import (
     AuditResult,
+    BaseResult,
     BuildResult,
     CheckOutcome,
     ChecksResult,
     ListedComponent,
     ReleaseResult,
-    Result,
     ReviewResult,
     SbomResult,
 )
@@ -67,7 +67,7 @@ __all__ = [
 ]
 
 StrPath = str | os.PathLike[str]
-_R = TypeVar("_R", bound=Result)
+_R = TypeVar("_R", bound=BaseResult)
 
 
 def audit(
@@ -285,4 +285,4 @@ def _path(path: StrPath | None) -> Path | None:
 
 def _as_list(words: Sequence[StrPath]) -> list[str]:
     """A lone string is a sequence too, and type checkers let it through."""
-    return [words] if isinstance(words, str) else list(map(os.fspath, words))
+    return [words] if isinstance(words, str) else [os.fspath(word) for word in words]

@@ -9,13 +9,13 @@ from cubake.audit.newest import NewestRelease
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
+class BaseResult:
     warnings: tuple[str, ...] = ()
     """What the command line would have printed after `warning:`."""
 
 
 @dataclass(frozen=True)
-class AuditResult(Result):
+class AuditResult(BaseResult):
     reports: tuple[Report, ...]
     """One for each board."""
     is_survey: bool = False
@@ -41,14 +41,14 @@ class ListedComponent:
 
 
 @dataclass(frozen=True)
-class SbomResult(Result):
+class SbomResult(BaseResult):
     components: tuple[ListedComponent, ...]
     sbom: Path
     notice: Path
 
 
 @dataclass(frozen=True)
-class ReviewResult(Result):
+class ReviewResult(BaseResult):
     prohibitions: tuple[Finding, ...]
     questions: tuple[Finding, ...]
     obligations: tuple[str, ...]
@@ -62,7 +62,7 @@ class ReviewResult(Result):
 
 
 @dataclass(frozen=True)
-class BuildResult(Result):
+class BuildResult(BaseResult):
     image: str
     board: str
     digest: str
@@ -85,14 +85,14 @@ class CheckOutcome:
 
 
 @dataclass(frozen=True)
-class ChecksResult(Result):
+class ChecksResult(BaseResult):
     checks: tuple[CheckOutcome, ...]
     emulated: bool
     """Whether the containers ran under QEMU."""
 
 
 @dataclass(frozen=True)
-class ReleaseResult(Result):
+class ReleaseResult(BaseResult):
     folder: Path
     version: str
     """The image's version, and a short hash of the release's content."""

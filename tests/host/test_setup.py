@@ -9,7 +9,7 @@ import pytest
 
 from cubake import engine, process
 from cubake.errors import MachineError
-from cubake.host import needs, setup
+from cubake.host import prerequisites, setup
 
 
 @pytest.fixture
@@ -25,8 +25,8 @@ def machine(project, monkeypatch):
     monkeypatch.setenv("PATH", str(project.root))
     monkeypatch.delenv("DOCKER_HOST", raising=False)
     monkeypatch.setattr(engine, "connect", no_engine)
-    monkeypatch.setattr(needs, "_program", programs.__contains__)
-    monkeypatch.setattr(needs, "_SOCKET", project.root / "docker.sock")
+    monkeypatch.setattr(prerequisites, "_program", programs.__contains__)
+    monkeypatch.setattr(prerequisites, "_SOCKET", project.root / "docker.sock")
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     monkeypatch.setattr(process, "attach", lambda command: pytest.fail(f"ran {command}"))
     return programs
@@ -75,7 +75,7 @@ def test_doctor_is_clear_on_other_systems(cubake, machine, monkeypatch, system, 
 
 
 def test_what_builds_can_do_without_is_a_warning(cubake, machine, monkeypatch):
-    signer = needs._signer(optional=True)
+    signer = prerequisites._signer(optional=True)
     monkeypatch.setattr(setup, "survey", lambda **_: [signer])
     for command in ("doctor", "setup"):
         result = cubake(command)
@@ -88,8 +88,8 @@ def test_cosign_comes_from_conda_forge_where_apt_has_none(cubake, machine, monke
 
     monkeypatch.setattr(os, "geteuid", lambda: 0)
     monkeypatch.setattr(process, "attach", attach)
-    monkeypatch.setattr(needs, "_program", shutil.which)
-    monkeypatch.setattr(setup, "survey", lambda **_: [needs._signer(optional=False)])
+    monkeypatch.setattr(prerequisites, "_program", shutil.which)
+    monkeypatch.setattr(setup, "survey", lambda **_: [prerequisites._signer(optional=False)])
     monkeypatch.setattr(setup, "_LOCAL_PROGRAMS", project.root)
     result = cubake("setup")
     assert result.code == 0, result.err

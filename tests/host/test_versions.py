@@ -14,9 +14,9 @@ from support.registry import running_registry
 from support.releases import Maker
 
 from cubake import engine, process
-from cubake.build import in_engine
+from cubake.build import engine_cache
 from cubake.errors import MachineError
-from cubake.host import needs, tools
+from cubake.host import prerequisites, tools
 from cubake.release import signing
 from cubake.sources import debian, oci
 from cubake.sources.mirrors import Mirrors
@@ -43,7 +43,7 @@ def rejecting(flag):
 
 
 def need(name):
-    [found] = [need for need in needs.survey() if name in need.name]
+    [found] = [need for need in prerequisites.survey() if name in need.name]
     return found
 
 
@@ -160,7 +160,7 @@ def engine_with_api(monkeypatch):
 def test_the_build_cache_is_listed_by_old_and_new_engines(engine_with_api, version):
     engine_with_api(version)
     with closing(engine.connect()) as client:
-        assert in_engine.build_cache(client) == {"a": 7}
+        assert engine_cache.build_cache(client) == {"a": 7}
 
 
 def test_an_early_containerd_store_is_refused_before_the_pull(engine_with_api, store):

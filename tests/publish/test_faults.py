@@ -12,8 +12,8 @@ from support.hub_server import TOKEN, Refused
 from cubake.errors import CubakeError
 from cubake.publish.candidate import ReleaseCandidate
 from cubake.publish.connect import connect
-from cubake.publish.remote import Parcel
-from cubake.publish.trouble import persistently
+from cubake.publish.remote import Publication
+from cubake.publish.retry import with_retries
 
 FAULTS = [401, 413, 429, 500, "drop", "drop after", "kill"]
 
@@ -34,11 +34,11 @@ class Update:
     def prepare(self, version):
         folder, catalog = self.maker.release(version), self.maker.project.catalog
         entry = ReleaseCandidate(folder, catalog.image("mine"), catalog, self.maker.store).entry()
-        self.parcel = Parcel(folder, entry, catalog, public=False)
+        self.parcel = Publication(folder, entry, catalog, public=False)
 
     def publish(self):
         remote = connect(self.to, self.maker.store)
-        persistently(remote, lambda: remote.publish(self.parcel))
+        with_retries(remote, lambda: remote.publish(self.parcel))
 
     def rewind(self):
         self.hub.reset()

@@ -14,7 +14,7 @@ from cubake.build.image import assemble
 from cubake.build.record import BuiltImage
 from cubake.checks.results import CheckResults
 from cubake.pipeline.build import ImageBuild
-from cubake.publish import choice
+from cubake.publish import selection
 from cubake.sources.tree import File
 from cubake.spec.catalog import shipped_root
 from cubake.store import sha256_of
@@ -58,7 +58,7 @@ def test_a_pulled_image_passes_its_checks(maker, project, cubake, on_board, anyw
 def test_it_takes_the_newest_for_the_board_that_it_runs_on(
     maker, project, cubake, hubs, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(choice, "ROOT", tmp_path)
+    monkeypatch.setattr(selection, "ROOT", tmp_path)
     project.write("boards/later.yaml", "extends: here\nrecognise: [{file: /etc/later}]")
     project.write("boards/other.yaml", "extends: here\nrecognise: [{file: /etc/other}]")
     maker.image["outputs"], folders = ["bundle"], []

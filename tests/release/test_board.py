@@ -18,7 +18,7 @@ import yaml
 from support import compiler_fixtures
 from support.project import tar_of
 
-from cubake.onboard import machine, services, switch
+from cubake.onboard import lifecycle, machine, services
 from cubake.onboard.basics import Refusal
 from cubake.onboard.home import Home, Install
 from cubake.onboard.units import Units
@@ -209,7 +209,7 @@ def test_restore_stops_a_service_that_a_killed_install_had_just_started(maker, b
         write(units, active)
 
     monkeypatch.setattr(Units, "write", late_arrival)
-    switch.restore(home)
+    lifecycle.restore(home)
     assert board.serving() == {"1"}
 
 

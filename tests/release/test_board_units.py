@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from cubake.onboard import switch
+from cubake.onboard import lifecycle
+from cubake.onboard.backups import FileCopy
 from cubake.onboard.home import Home
-from cubake.onboard.kept import FileCopy
 
 FIRST = '[Service]\nExecStart="/bin/true"\n'
 SECOND = '[Service]\nExecStart="/bin/true" --edited\n'
@@ -170,13 +170,13 @@ def test_a_kill_at_each_write_of_a_switch_loses_no_unit(maker, board, monkeypatc
         with monkeypatch.context() as patch:
             patch.setattr(FileCopy, "put", put_until_killed)
             try:
-                switch.rollback(home, "hand-made")
+                lifecycle.rollback(home, "hand-made")
                 break
             except Killed:
                 pass
-        switch.rollback(home, "hand-made")
+        lifecycle.rollback(home, "hand-made")
         assert (enabled.read_text(), unit.exists()) == (hand_made, False)
-        switch.rollback(home, version)
+        lifecycle.rollback(home, version)
         assert (unit.read_text(), mine.exists()) == (edited, False)
     assert (step > 3, enabled.read_text()) == (True, hand_made)
 

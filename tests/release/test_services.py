@@ -3,7 +3,7 @@
 import pytest
 
 from cubake.errors import InputError
-from cubake.release.for_board import services_of
+from cubake.release.board_content import services_of
 from cubake.spec.stack import load_stack
 
 

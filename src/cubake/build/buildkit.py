@@ -34,7 +34,7 @@ class BuildKit:
     cache_to: Sequence[str] = ()
 
     def native_cpus(self) -> list[str]:
-        """Of each node of the builder, as Docker names them."""
+        """Lists the CPU of each node of the builder, as Docker names it."""
         command = [str(_client()), *self._buildx(), "inspect", "--bootstrap"]
         result = process.run(command, timeout=300)
         if cpus := re.findall(r"^Platforms:\s+linux/(\w+)", result.stdout, re.MULTILINE):
@@ -70,8 +70,9 @@ class BuildKit:
         flags += [f"--cache-to={cache_for(stage, cache)}" for cache in self.cache_to]
         engine.require_readable(_client(), self.store.root)
         log_path = self.store.folder("logs") / f"{stage}-{time.strftime('%Y%m%d-%H%M%S')}.log"
-        # One compile at a time: each sizes its jobs as if it had the machine to itself. A lane's
-        # context always has the same path, so that BuildKit sends only what it has not seen.
+        # Only one compile runs at a time, because each sizes its jobs for the whole machine. The
+        # base has a lock and a folder of its own. Each folder keeps its path from build to build,
+        # so that BuildKit is sent only the files that it has not seen.
         lane = "compile" if compiles else "base"
         with self.store.lock(lane, f"a {lane} stage"), self.store.scratch(lane) as folder:
             _lay_out(folder / "context", context)
@@ -83,7 +84,7 @@ class BuildKit:
             command += ["--secret", _fields("id=jobs", f"src={folder / 'jobs'}")]
             command += ["--output", _fields("type=tar", f"dest={result}"), folder / "context"]
             with log_path.open("w", buffering=1, encoding="utf-8") as log:
-                # Not the command: a cache's flag may hold a key.
+                # The command is not logged, because a cache's flag may hold a secret.
                 print(f"# The stage {stage}", file=log)
 
                 def on_line(line: str) -> None:
@@ -103,7 +104,7 @@ class BuildKit:
 
 
 def cache_for(stage: str, cache: str) -> str:
-    """Each stage is a build of its own, and would overwrite the others' cache in one place."""
+    """Gives each stage a cache of its own, since in one place they would overwrite each other."""
     pairs = (field.partition("=") for field in next(csv.reader([cache])))
     fields = {key: value for key, _, value in pairs} if "=" in cache else {"ref": cache}
     kind = fields.setdefault("type", "registry")
@@ -124,7 +125,7 @@ def _client() -> Path:
 
 
 def explain(stage: str, log: list[str], log_path: Path) -> CubakeError:
-    """Why the stage failed, from its log."""
+    """Works out from its log why the stage failed."""
     output = [found[1] for line in log if (found := _OUTPUT_LINE.match(line))]
     said = dict(line.split(": ", 1) for line in output if re.match("cubake-(stop|fix): ", line))
     errors = [line for line in log if re.match(r"#\d+ ERROR", line)]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from cubake import engine
-from cubake.build import in_engine
+from cubake.build import engine_cache
 from cubake.build.record import BuiltImage, record_path
 from cubake.errors import MachineError
 from cubake.sources.oci import BaseImage
@@ -51,9 +51,9 @@ def show(catalog: Catalog, store: Store) -> None:
     with ExitStack() as stack:
         if client := _engine(stack):
             out.print("In Docker, where images share layers", style="bold")
-            for image in in_engine.loaded_images(client):
+            for image in engine_cache.loaded_images(client):
                 _row(image.size, image.reference if image.is_current else "An earlier build")
-            _row(sum(in_engine.build_cache(client).values()), "Stages and the compiler cache")
+            _row(sum(engine_cache.build_cache(client).values()), "Stages and the compiler cache")
     unused = human_size(sum(item.size for item in items if not item.needed))
     out.print(f"`cubake cache prune` frees {unused} of the folder; with --all, everything goes.")
 
@@ -71,14 +71,14 @@ def prune(catalog: Catalog, store: Store, *, everything: bool, dry_run: bool) ->
     with ExitStack() as stack:
         if not (client := _engine(stack)):
             return
-        for image in in_engine.loaded_images(client):
+        for image in engine_cache.loaded_images(client):
             if everything or not image.is_current:
-                gone = dry_run or in_engine.remove_image(client, image)
+                gone = dry_run or engine_cache.remove_image(client, image)
                 out.print(f"{verb if gone else 'Docker still needs'} the image {image.reference}")
         if everything:
-            records = in_engine.build_cache(client)
+            records = engine_cache.build_cache(client)
             sizes = (
-                n if dry_run else in_engine.remove_record(client, r) for r, n in records.items()
+                n if dry_run else engine_cache.remove_record(client, r) for r, n in records.items()
             )
             out.print(f"{verb} {human_size(sum(sizes))} of stages and the compiler cache")
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 NAME_LABEL = "io.cubake.image"
 CONTENT_LABEL = "io.cubake.content"
-"""Stands for the layers and settings. Engines differ in what they make an image's ID from."""
+"""A hash of the layers and settings. Unlike the image's ID, it is the same on every engine."""
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _REQUIRE = "NVIDIA_REQUIRE_"
@@ -32,7 +32,7 @@ _FOR_NVIDIAS_RUNTIME = {
 
 
 def assemble(stack: Stack, layers: Sequence[BuiltLayer], base_config: str = "{}") -> BuiltImage:
-    """`base_config` is a foreign base's own, whose layers are the `inherited` ones."""
+    """`base_config` is the config of a foreign base, whose layers have the role `inherited`."""
     base, image = json.loads(base_config), stack.image
     created = datetime.fromtimestamp(EPOCH, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     ours = [layer for layer in layers if layer.role != "inherited"]
@@ -61,14 +61,16 @@ def assemble(stack: Stack, layers: Sequence[BuiltLayer], base_config: str = "{}"
 
 def _settings(stack: Stack, inherited: dict[str, Any]) -> dict[str, Any]:
     recipes = [component.recipe for component in (stack.base, *stack.layers)]
-    env = _FOR_NVIDIAS_RUNTIME | {name: value for one in recipes for name, value in one.env.items()}
+    env = _FOR_NVIDIAS_RUNTIME | {
+        name: value for recipe in recipes for name, value in recipe.env.items()
+    }
     if stack.base.recipe.image:
         # Nothing of ours may shadow the base's programs, libraries or settings. What we compile
         # finds its libraries by its own RUNPATH.
         env |= dict(entry.partition("=")[::2] for entry in inherited.get("Env") or ())
         env["PATH"] = f"{env.get('PATH', _SYSTEM_PATH)}:/{PREFIX}/bin"
     else:
-        # ld.so.cache is the base's, and cannot know the layers above it.
+        # ld.so.cache is written in the base, so it lists no library of the layers above.
         env = {"PATH": f"/{PREFIX}/bin:{_SYSTEM_PATH}", "LD_LIBRARY_PATH": f"/{PREFIX}/lib"} | env
     # A compat driver changes which host drivers can run the image. So what its recipe asks of the
     # host replaces what the base and the other layers ask, in whichever order they are stacked.
@@ -89,7 +91,7 @@ def _labels(stack: Stack, inherited_layers: int) -> dict[str, str]:
         "org.opencontainers.image.description": stack.image.description,
         "org.opencontainers.image.version": stack.image.version,
         "org.opencontainers.image.licenses": " AND ".join(
-            sorted(f"({one})" if " " in one else one for one in licenses)
+            sorted(f"({name})" if " " in name else name for name in licenses)
         ),
         NAME_LABEL: stack.image.name,
         BOARD_LABEL: stack.board.name,
@@ -101,16 +103,18 @@ def _labels(stack: Stack, inherited_layers: int) -> dict[str, str]:
 
 
 def loaded_id(client: "DockerClient", built: BuiltImage) -> str | None:
-    """The engine's ID of the image, if its tag stands for this very build."""
+    """Gives the engine's ID of the image, if its tag points to exactly this build."""
     found, config = engine.inspect_image(client, built.tag), json.loads(built.config)
     if not found or found["RootFS"].get("Layers") != config["rootfs"]["diff_ids"]:
         return None
-    theirs, ours = ((one.get("Labels") or {}) for one in (found["Config"], config["config"]))
+    theirs, ours = (
+        (settings.get("Labels") or {}) for settings in (found["Config"], config["config"])
+    )
     return str(found["Id"]) if theirs.get(CONTENT_LABEL) == ours.get(CONTENT_LABEL) else None
 
 
 def ensure_loaded(client: "DockerClient", built: BuiltImage, store: Store) -> str:
-    """The engine's ID of the tagged image. Only layers that it lacks are sent, if it allows."""
+    """Loads the image and gives its ID. If the engine allows, only missing layers are sent."""
     if image_id := loaded_id(client, built):
         return image_id
     for known in dict.fromkeys([_layers_in_engine(client, built), 0]):
@@ -128,7 +132,7 @@ def _layers_in_engine(client: "DockerClient", built: BuiltImage) -> int:
     if engine.uses_containerd_store(client):
         return 0
     wanted = [f"sha256:{layer.sha256}" for layer in built.layers]
-    images = (engine.inspect_image(client, one["Id"]) for one in client.api.images())
+    images = (engine.inspect_image(client, image["Id"]) for image in client.api.images())
     stacks = (image["RootFS"].get("Layers", []) for image in images if image)
     return max((sum(takewhile(bool, map(eq, wanted, stack))) for stack in stacks), default=0)
 
@@ -144,7 +148,7 @@ def _send(client: "DockerClient", archive: Iterator[bytes]) -> str:
 
 
 def _archive(built: BuiltImage, store: Store, skip: int) -> Iterator[bytes]:
-    """The format of `docker save`, streamed."""
+    """Streams the image in the format of `docker save`, without its first `skip` layers."""
     index = {
         "Config": f"{built.digest}.json",
         "RepoTags": [f"{built.tag}:latest"],

@@ -10,7 +10,7 @@ from pathlib import Path
 from cubake import process
 from cubake.errors import MachineError
 from cubake.host import conda_program
-from cubake.host.needs import Command, Need, survey, system_note
+from cubake.host.prerequisites import Prerequisite, SetupCommand, survey, system_note
 from cubake.terminal import out, warn
 
 _UPDATE = ("apt-get", "update", "-qq")
@@ -66,7 +66,7 @@ def _run(*command: str) -> None:
         warn(f"That command ended with code {code}.")
 
 
-def _install_from_conda(name: str, as_root: Command) -> None:
+def _install_from_conda(name: str, as_root: SetupCommand) -> None:
     out.print(f"apt did not supply {name}. Downloading it from conda-forge.")
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -76,7 +76,7 @@ def _install_from_conda(name: str, as_root: Command) -> None:
         _run(*as_root, "install", "-D", str(program), str(_LOCAL_PROGRAMS / name))
 
 
-def _report(needs: list[Need]) -> list[Need]:
+def _report(needs: list[Prerequisite]) -> list[Prerequisite]:
     """Print a line for each need, and return the unmet ones."""
     if note := system_note():
         out.print(note)
@@ -88,7 +88,7 @@ def _report(needs: list[Need]) -> list[Need]:
     return [need for need in needs if not need.met]
 
 
-def _require(unmet: list[Need], fix: str) -> None:
+def _require(unmet: list[Prerequisite], fix: str) -> None:
     """Warn of the unmet needs that are optional, and raise an error for the others."""
     for need in unmet:
         if need.optional:
@@ -101,7 +101,7 @@ def _require(unmet: list[Need], fix: str) -> None:
         )
 
 
-def _install_command(packages: list[str]) -> Command:
+def _install_command(packages: list[str]) -> SetupCommand:
     chosen = []
     for alternatives in packages:
         *first, fallback = alternatives.split("|")
@@ -114,7 +114,7 @@ def _apt_has(package: str) -> bool:
     return bool(re.match(rf"{re.escape(package)}:\n.*\n  Candidate: \d", policy))
 
 
-def _root_prefix() -> Command | None:
+def _root_prefix() -> SetupCommand | None:
     """The words that make a command run as root, or None if this user cannot become root."""
     if os.geteuid() == 0:
         return ()

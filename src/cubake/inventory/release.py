@@ -11,12 +11,12 @@ from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import damage_as_error
-from cubake.onboard.manifest import Manifest
+from cubake.onboard.manifest import ReleaseManifest
 from cubake.store import Store, sha256_of
 from cubake.terminal import warn
 
 
-def read_release(folder: Path, manifest: Manifest, store: Store) -> Inventory:
+def read_release(folder: Path, manifest: ReleaseManifest, store: Store) -> Inventory:
     """Read the release's image. If it has none, read its bundle, or else its wheel or zip."""
     name, board = manifest["image"], manifest["board"]["name"]
     if not manifest["layers"]:

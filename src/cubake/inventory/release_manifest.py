@@ -4,10 +4,10 @@ from pathlib import Path
 
 from cubake.errors import InputError
 from cubake.onboard.basics import Refusal
-from cubake.onboard.manifest import Manifest, read_manifest
+from cubake.onboard.manifest import ReleaseManifest, read_manifest
 
 
-def manifest_of(folder: Path) -> Manifest:
+def manifest_of(folder: Path) -> ReleaseManifest:
     try:
         return read_manifest(folder)
     except Refusal as refusal:

@@ -11,21 +11,21 @@ from pathlib import Path
 from typing import Any
 
 from . import machine, services
+from .backups import keep_copy_of
 from .basics import sha256_of, write
 from .home import Home, Install
-from .kept import keep_copy_of
-from .manifest import FOR_THE_BOARD, MANIFEST, RECEIPTS, Check, Service
+from .manifest import FOR_THE_BOARD, MANIFEST, RECEIPTS, GpuCheck, Service
 from .processes import LOCKS, processes_of
 
 _NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
 
-Result = dict[str, Any]
+AcceptResult = dict[str, Any]
 
 
 def accept(home: Home, output: Path | None) -> bool:
     install, results = home.require_current(), []
 
-    def note(name: str, result: Result) -> None:
+    def note(name: str, result: AcceptResult) -> None:
         results.append({"name": name, **result})
         print(f"{result['status']:8}{name}: {result['detail']}", flush=True)
 
@@ -73,15 +73,15 @@ def _is_receipt(path: Path) -> bool:
         return False
 
 
-def _result(passed: bool, detail: str, **facts: object) -> Result:
+def _result(passed: bool, detail: str, **facts: object) -> AcceptResult:
     return {"status": "passed" if passed else "failed", "detail": detail, **facts}
 
 
-def _not_run(reason: str) -> Result:
+def _not_run(reason: str) -> AcceptResult:
     return {"status": "not run", "detail": reason}
 
 
-def _check_gpu(install: Install) -> Result:
+def _check_gpu(install: Install) -> AcceptResult:
     facts, board = machine.gpu_facts(install), install.manifest["board"]
     if error := facts.pop("error"):
         expected = machine.has_gpu_device() or machine.matches(board["recognise"])
@@ -95,7 +95,7 @@ def _check_gpu(install: Install) -> Result:
     return _result(fits, detail if fits else f"{detail}; not the GPU of {board['name']}", **facts)
 
 
-def _run_check(install: Install, check: Check) -> Result:
+def _run_check(install: Install, check: GpuCheck) -> AcceptResult:
     folder = install.prefix / FOR_THE_BOARD / "checks" / check["recipe"]
     try:
         done = subprocess.run(
@@ -115,7 +115,7 @@ def _run_check(install: Install, check: Check) -> Result:
     return _result(passed, lines[-1] if lines else f"code {done.returncode}", output=lines[-15:])
 
 
-def _check_health(home: Home, install: Install, name: str, service: Service) -> Result:
+def _check_health(home: Home, install: Install, name: str, service: Service) -> AcceptResult:
     process = services.process_of(home, name)
     if not process or not services.is_healthy(home, name, service):
         return _result(False, f"no healthy answer on port {service['port']}")
@@ -134,7 +134,7 @@ def _check_health(home: Home, install: Install, name: str, service: Service) -> 
     return _result(True, f"healthy, with {libcuda or 'no libcuda'}", libcuda=libcuda)
 
 
-def _check_request(service: Service) -> Result:
+def _check_request(service: Service) -> AcceptResult:
     """Send a real request, because a server that reports good health can still fail on a prompt."""
     if not (request := service["request"]):
         return _not_run("its recipe gives no request")
@@ -151,7 +151,7 @@ def _check_request(service: Service) -> Result:
     return _result(speed > 0, detail, tokens_per_second=round(speed, 1), seconds=seconds)
 
 
-def _check_kernel_log(before: list[str] | None, after: list[str] | None) -> Result:
+def _check_kernel_log(before: list[str] | None, after: list[str] | None) -> AcceptResult:
     if before is None or after is None:
         return _not_run("dmesg cannot be read by this user")
     new = [line for line in after if line not in before]

@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import machine, services, switch
+from . import lifecycle, machine, services
 from .accept import accept
 from .basics import BAD_INPUT, FAILED, MACHINE, Refusal
 from .home import Home, Install
@@ -85,19 +85,19 @@ def _run_command(arguments: argparse.Namespace, here: Path) -> bool:
     installed = here.parent.name == "versions"
     home = _home(arguments.home, here.parents[1] if installed else here)
     if arguments.command == "status":
-        return switch.status(home)
+        return lifecycle.status(home)
     if arguments.command == "accept":
         return accept(home, arguments.output)
     if arguments.command == "install":
-        switch.install(home, _install_request(arguments, home, here))
+        lifecycle.install(home, _install_request(arguments, home, here))
     elif arguments.command == "rollback":
-        switch.rollback(home, arguments.version)
+        lifecycle.rollback(home, arguments.version)
     elif arguments.command == "run":
         services.run(
             home, Install.at(here) if installed else home.require_current(), arguments.service
         )
     else:
-        {"restore": switch.restore, "prune": switch.prune}[arguments.command](home)
+        {"restore": lifecycle.restore, "prune": lifecycle.prune}[arguments.command](home)
     return True
 
 
@@ -119,7 +119,9 @@ def _home(given: Path | None, around: Path) -> Home:
     return Home(root)
 
 
-def _install_request(arguments: argparse.Namespace, home: Home, release: Path) -> switch.Request:
+def _install_request(
+    arguments: argparse.Namespace, home: Home, release: Path
+) -> lifecycle.InstallRequest:
     settings = home.settings()
     if arguments.no_systemd:
         settings = replace(
@@ -129,6 +131,6 @@ def _install_request(arguments: argparse.Namespace, home: Home, release: Path) -
         settings = replace(settings, models=str(arguments.models.resolve()))
     if arguments.units:
         settings = replace(settings, units=str(arguments.units.resolve()))
-    return switch.Request(
+    return lifecycle.InstallRequest(
         release, settings, arguments.replace, arguments.compat, arguments.any_board
     )

@@ -17,7 +17,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from .basics import BAD_INPUT, MACHINE, Refusal, write
-from .manifest import PREFIX, Manifest, Service, read_manifest
+from .manifest import PREFIX, ReleaseManifest, Service, read_manifest
 
 HAND_MADE = "hand-made"
 """The name of the version that stands for the owner's own units, which an install replaced."""
@@ -121,7 +121,7 @@ class Install:
     """One unpacked version."""
 
     prefix: Path
-    manifest: Manifest
+    manifest: ReleaseManifest
 
     @classmethod
     def at(cls, prefix: Path) -> "Install":

@@ -19,7 +19,7 @@ FOR_THE_BOARD = "board"
 RECEIPTS = "receipts"
 
 
-class Taken(TypedDict):
+class OmittedDriver(TypedDict):
     """Files that a release leaves out, and the package that they are taken from."""
 
     url: str
@@ -29,7 +29,7 @@ class Taken(TypedDict):
     """The sha256 of each file, by its path under the prefix."""
 
 
-class Layer(TypedDict):
+class ReleaseLayer(TypedDict):
     recipe: str
     role: str
     sha256: str
@@ -37,10 +37,10 @@ class Layer(TypedDict):
     size: int
     file: str
     """Empty for a layer of a foreign base image, which the release does not hold."""
-    taken: Taken | None
+    taken: OmittedDriver | None
 
 
-class Model(TypedDict):
+class ReleaseModel(TypedDict):
     source: str
     sha256: str
 
@@ -60,7 +60,7 @@ class Service(TypedDict):
     request: dict[str, Any]
 
 
-class Check(TypedDict):
+class GpuCheck(TypedDict):
     recipe: str
     name: str
     run: list[str]
@@ -73,7 +73,7 @@ class _OptionalFields(TypedDict, total=False):
     """The files that have the executable bit."""
 
 
-class Manifest(_OptionalFields):
+class ReleaseManifest(_OptionalFields):
     format: int
     image: str
     version: str
@@ -81,18 +81,18 @@ class Manifest(_OptionalFields):
     """The digest of the image's config, which is Docker's image ID."""
     outputs: list[str]
     board: dict[str, Any]
-    layers: list[Layer]
+    layers: list[ReleaseLayer]
     env: dict[str, str]
     wrappers: list[str]
     """A launcher and its arguments, which are put in front of every command."""
     services: dict[str, Service]
     """The services, in the order in which they start."""
-    models: dict[str, Model]
-    gpu_checks: list[Check]
+    models: dict[str, ReleaseModel]
+    gpu_checks: list[GpuCheck]
     files: dict[str, str]
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> ReleaseManifest:
     path = folder / MANIFEST
     try:
         manifest = json.loads(path.read_bytes())
@@ -109,7 +109,7 @@ def read_manifest(folder: Path) -> Manifest:
             f"Use that release's own {SCRIPT}, or a newer cubake.",
             BAD_INPUT,
         )
-    return cast(Manifest, manifest)
+    return cast(ReleaseManifest, manifest)
 
 
 def sums_text(hashes: dict[str, str]) -> str:
@@ -125,13 +125,15 @@ def problems_in(folder: Path, *, unpack: bool = True) -> list[str]:
     return problems or (damaged_archives(folder, read_manifest(folder)) if unpack else [])
 
 
-def unpacked_sha256(layer: Layer) -> str:
+def unpacked_sha256(layer: ReleaseLayer) -> str:
     """Give the hash of the tar that ships. If files were left out, only its file name has it."""
     in_name = Path(layer["file"]).name.removesuffix(".tar.gz")
     return in_name if layer["taken"] else layer.get("sha256", "")
 
 
-def damaged_archives(folder: Path, manifest: Manifest, skip: Collection[str] = ()) -> list[str]:
+def damaged_archives(
+    folder: Path, manifest: ReleaseManifest, skip: Collection[str] = ()
+) -> list[str]:
     """Give a line for each layer or source that does not unpack to what the release states."""
     # The release states no hash for an unpacked source, so gzip's own checksum has to do.
     expected: dict[str, str | None] = {

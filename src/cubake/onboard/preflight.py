@@ -8,12 +8,12 @@ from pathlib import Path
 from . import machine, services
 from .basics import BAD_INPUT, MACHINE, Refusal, sha256_of
 from .home import Home
-from .manifest import Manifest, damaged_archives, problems_in, read_manifest
+from .manifest import ReleaseManifest, damaged_archives, problems_in, read_manifest
 
 _SPARE_BYTES = 1_000_000
 
 
-def verified(release: Path, *, unpack: bool = True) -> Manifest:
+def verified(release: Path, *, unpack: bool = True) -> ReleaseManifest:
     if problems := problems_in(release, unpack=unpack):
         lines = "\n".join(f"  {problem}" for problem in problems)
         raise Refusal(
@@ -29,7 +29,7 @@ def verified(release: Path, *, unpack: bool = True) -> Manifest:
     return manifest
 
 
-def check_archives(release: Path, manifest: Manifest, *, unpacked: bool) -> None:
+def check_archives(release: Path, manifest: ReleaseManifest, *, unpacked: bool) -> None:
     """Check the compressed files, but for the layers that will be checked as they are unpacked."""
     layers = [] if unpacked else manifest["layers"]
     skip = [layer["file"] for layer in layers if layer["role"] == "layer"]
@@ -45,7 +45,7 @@ def damaged_release(problems: list[str]) -> Refusal:
     )
 
 
-def check_board(manifest: Manifest, *, any_board: bool) -> None:
+def check_board(manifest: ReleaseManifest, *, any_board: bool) -> None:
     board = manifest["board"]
     if platform.machine() != board["cpu"]["arch"]:
         raise Refusal(
@@ -62,7 +62,7 @@ def check_board(manifest: Manifest, *, any_board: bool) -> None:
         )
 
 
-def check_disk(home: Home, manifest: Manifest, *, unpacked: bool) -> None:
+def check_disk(home: Home, manifest: ReleaseManifest, *, unpacked: bool) -> None:
     if os.statvfs(home.root).f_flag & os.ST_NOEXEC:
         raise Refusal(
             f"{home.root} is mounted noexec, so nothing in it can run.",
@@ -80,7 +80,7 @@ def check_disk(home: Home, manifest: Manifest, *, unpacked: bool) -> None:
         )
 
 
-def check_models(manifest: Manifest, folder: Path) -> None:
+def check_models(manifest: ReleaseManifest, folder: Path) -> None:
     for name, model in manifest["models"].items():
         fix = f"Get it from {model['source']}, or name another folder with --models."
         if not (folder / name).is_file():
@@ -89,7 +89,7 @@ def check_models(manifest: Manifest, folder: Path) -> None:
             raise Refusal(f"The model {folder / name} has another sha256.", fix, MACHINE)
 
 
-def check_huge_pages(manifest: Manifest) -> None:
+def check_huge_pages(manifest: ReleaseManifest) -> None:
     needed = sum(service["huge_pages"] for service in manifest["services"].values())
     if needed > (pool := machine.huge_page_pool()):
         raise Refusal(
@@ -100,7 +100,7 @@ def check_huge_pages(manifest: Manifest) -> None:
         )
 
 
-def check_ports(home: Home, manifest: Manifest) -> None:
+def check_ports(home: Home, manifest: ReleaseManifest) -> None:
     # The install stops every service of this home, which frees their ports.
     running = services.with_processes(home)
     held_by_us = {

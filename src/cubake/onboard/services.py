@@ -22,16 +22,16 @@ _LOCK_DESCRIPTOR = 100
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-class Process(NamedTuple):
+class ServiceProcess(NamedTuple):
     pid: int
     version: str
 
 
-def process_of(home: Home, name: str) -> Process | None:
+def process_of(home: Home, name: str) -> ServiceProcess | None:
     return running(home, name).get(name)
 
 
-def running(home: Home, names: str = "*") -> dict[str, Process]:
+def running(home: Home, names: str = "*") -> dict[str, ServiceProcess]:
     return dict(_lock_holders(home, names))
 
 
@@ -54,10 +54,10 @@ def _locks(home: Home, names: str) -> list[Path]:
     return [path for path in home.versions.glob(f"*/{LOCKS}/{names}") if path.is_file()]
 
 
-def _lock_holders(home: Home, names: str) -> Iterator[tuple[str, Process]]:
+def _lock_holders(home: Home, names: str) -> Iterator[tuple[str, ServiceProcess]]:
     for lock in _locks(home, names):
         if (pid := lock_holder(lock)) is not None:
-            yield lock.name, Process(pid, lock.parents[1].name)
+            yield lock.name, ServiceProcess(pid, lock.parents[1].name)
 
 
 def ask(service: Service, route: str, body: bytes | None = None, timeout: float = 5) -> bytes:

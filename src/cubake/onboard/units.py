@@ -18,9 +18,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from .backups import FileCopy, set_aside
 from .basics import BAD_INPUT, MACHINE, Refusal
 from .home import HAND_MADE, Home, Install
-from .kept import FileCopy, set_aside
 from .manifest import FOR_THE_BOARD
 
 MARK = "# Written by cubake for "

@@ -21,15 +21,15 @@ from .manifest import (
     MANIFEST,
     PREFIX,
     SCRIPT,
-    Layer,
-    Manifest,
-    Taken,
+    OmittedDriver,
+    ReleaseLayer,
+    ReleaseManifest,
     unpacked_sha256,
 )
 from .preflight import damaged_release
 
 
-def unpack(release: Path, manifest: Manifest, prefix: Path, package: Path | None) -> None:
+def unpack(release: Path, manifest: ReleaseManifest, prefix: Path, package: Path | None) -> None:
     """Create `prefix` in one step, once every layer has been unpacked and found intact.
 
     `package` is a local copy of the package with the files that the release leaves out.
@@ -64,7 +64,7 @@ def unpack(release: Path, manifest: Manifest, prefix: Path, package: Path | None
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _extract_layer(release: Path, layer: Layer, prefix: Path) -> None:
+def _extract_layer(release: Path, layer: ReleaseLayer, prefix: Path) -> None:
     try:
         _extract_members(release / layer["file"], unpacked_sha256(layer), prefix)
     except DamagedArchiveError as error:
@@ -117,7 +117,7 @@ def _unsafe_path(name: str) -> Refusal:
     )
 
 
-def _take_from_package(taken: Taken, package: Path | None, prefix: Path) -> None:
+def _take_from_package(taken: OmittedDriver, package: Path | None, prefix: Path) -> None:
     """Copy the left-out files from their package, where they are found by hash and not by name."""
     downloaded, member_copy = _make_room(prefix, ".package"), _make_room(prefix, ".member")
     package = package or _download(taken, downloaded)
@@ -144,7 +144,7 @@ def _take_from_package(taken: Taken, package: Path | None, prefix: Path) -> None
         leftover.unlink(missing_ok=True)
 
 
-def _download(taken: Taken, path: Path) -> Path:
+def _download(taken: OmittedDriver, path: Path) -> Path:
     fix = f"Copy {taken['file']} to the board, and give it with --compat."
     if not taken["url"].startswith(("http://", "https://")):
         raise Refusal("This release leaves the compat driver out.", fix, MACHINE)

@@ -117,8 +117,8 @@ def print_audit(result: AuditResult, *, as_json: bool = False, verbose: bool = F
     searches = {search.board: search for search in result.newest}
     if as_json:
         documents = [report.as_json() for report in result.reports]
-        for document, search in zip(documents, result.newest, strict=False):
-            document["newest"] = search.as_json()
+        for document, newest in zip(documents, result.newest, strict=False):
+            document["newest"] = newest.as_json()
         is_single = len(documents) == 1 and not result.is_survey
         print(json.dumps(documents[0] if is_single else documents, indent=2))
     elif result.is_survey:

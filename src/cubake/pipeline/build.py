@@ -18,7 +18,7 @@ from cubake.build.record import BuiltImage
 from cubake.build.steps import Planner, Step
 from cubake.inventory.cache import stored_layer
 from cubake.pipeline.audit import audit_built
-from cubake.release.for_board import services_of
+from cubake.release.board_content import services_of
 from cubake.sources.download import GoneError
 from cubake.sources.fetch import Fetcher
 from cubake.sources.local import parse_replacement

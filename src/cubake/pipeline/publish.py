@@ -1,4 +1,4 @@
-"""`cubake publish`."""
+"""Runs the steps of `publish` in order, for each destination."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,9 +10,9 @@ from cubake.pipeline.release import verify
 from cubake.publish.candidate import ReleaseCandidate
 from cubake.publish.card import card_text
 from cubake.publish.connect import connect
-from cubake.publish.index import Entry, Index
-from cubake.publish.remote import Parcel, checked
-from cubake.publish.trouble import persistently
+from cubake.publish.index import HubIndex, IndexEntry
+from cubake.publish.remote import Publication, valid_repository
+from cubake.publish.retry import with_retries
 from cubake.release.latest import latest_release, warn_if_outdated
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
@@ -31,9 +31,9 @@ def publish(
     dry_run: bool = False,
 ) -> None:
     image = catalog.image(name)
-    if not (destinations := list(dict.fromkeys(map(checked, to or image.publish.to)))):
+    if not (destinations := list(dict.fromkeys(map(valid_repository, to or image.publish.to)))):
         raise InputError(
-            f"Where should {name} go?",
+            f"No destination is given for {name}.",
             fix="Give --to hf:OWNER/NAME, or list destinations under `publish.to` in image.yaml.",
         )
     folder = release or latest_release(catalog, name, store)
@@ -44,53 +44,53 @@ def publish(
         )
     if release:
         warn_if_outdated(catalog, name, folder, store)
-    outgoing = ReleaseCandidate(folder, image, catalog, store)
-    parcel = Parcel(folder, outgoing.entry(), catalog, public)
+    candidate = ReleaseCandidate(folder, image, catalog, store)
+    publication = Publication(folder, candidate.entry(), catalog, public)
     # A fault in the user's template should not wait for the end of an upload.
-    card_text(catalog, Index().including(parcel.entry), destinations[0], "")
+    card_text(catalog, HubIndex().including(publication.entry), destinations[0], "")
     if dry_run:
-        _print_files(parcel.entry)
+        _print_files(publication.entry)
     summary, failures = [], {}
     for destination in destinations:
         try:
-            _apply_policy(outgoing, destination)
+            _apply_policy(candidate, destination)
             state, detail = (
-                ("not sent", "dry run") if dry_run else _send(parcel, destination, store)
+                ("not sent", "dry run") if dry_run else _send(publication, destination, store)
             )
         except CubakeError as error:
             err.print(f"error: {error}")
             state, detail, failures[destination] = "failed", error.what.splitlines()[0], error
         summary.append(f"  {state:9}  {destination}  {detail}")
-    out.print(parcel.entry.title, style="bold")
+    out.print(publication.entry.title, style="bold")
     out.print(*summary, sep="\n")
     if failures:
         failure = CubakeError(
             f"{'It could' if dry_run else 'It did'} not go to {listed(failures)}.",
-            fix="Mend that, and run the command again: it sends only what is missing.",
+            fix="Fix that, and run the command again: it sends only what is missing.",
         )
         failure.exit_code = min(error.exit_code for error in failures.values())
         raise failure
 
 
-def _print_files(entry: Entry) -> None:
+def _print_files(entry: IndexEntry) -> None:
     for name, file in entry.files.items():
         out.print(f"  {human_size(file.size):>9}  {entry.path}/{name}")
     out.print(f"  {human_size(entry.size):>9}  in all, for {listed(entry.boards)}")
 
 
-def _apply_policy(outgoing: ReleaseCandidate, destination: str) -> None:
-    verdicts = outgoing.verdicts(destination)
+def _apply_policy(candidate: ReleaseCandidate, destination: str) -> None:
+    verdicts = candidate.verdicts(destination)
     for label, verdict in verdicts:
         out.print(f"{printable(label)}: {verdict_text(verdict)}\n")
     if any(verdict.prohibitions for _, verdict in verdicts):
         raise FailedError(
             "The licence policy prohibits it.",
             where=destination,
-            fix="Nothing was sent there. Mend what is listed above, or record a waiver.",
+            fix="Nothing was sent there. Fix what is listed above, or record a waiver.",
         )
 
 
-def _send(parcel: Parcel, destination: str, store: Store) -> tuple[str, str]:
+def _send(publication: Publication, destination: str, store: Store) -> tuple[str, str]:
     remote = connect(destination, store)
-    delivery = persistently(remote, lambda: remote.publish(parcel))
-    return "published" if delivery.changed else "unchanged", delivery.address
+    result = with_retries(remote, lambda: remote.publish(publication))
+    return "published" if result.changed else "unchanged", result.address

@@ -6,8 +6,8 @@ from cubake.build.exports import export_files
 from cubake.build.identity import find_build
 from cubake.checks.definitions import check_hashes
 from cubake.inventory.release_manifest import manifest_of
+from cubake.release import board_content
 from cubake.release import folder as folders
-from cubake.release import for_board
 from cubake.release.check_results import CHECKS_FILE, checks_json, has_current_results
 from cubake.release.evidence import evidence_files, output_inventories
 from cubake.release.extra_files import extra_files
@@ -32,7 +32,7 @@ def release(
 ) -> Path:
     build = find_build(catalog, name, store).require_current()
     built, stack = build.built, build.stack
-    services = for_board.services_of(stack)
+    services = board_content.services_of(stack)
     checks = check_hashes(catalog, stack)
     if run_checks and not has_current_results(built, checks, store):
         from cubake.pipeline.check import check_image
@@ -48,7 +48,7 @@ def release(
         content |= {f"{'wheels/' * (file in wheels)}{file.name}": file for file in exported}
         content |= {name: text.encode() for name, text in built.locks.items()}
         if not stack.board.is_windows:
-            content |= for_board.board_files(catalog, stack, services)
+            content |= board_content.board_files(catalog, stack, services)
         err.print("Compressing the layers")
         layers, files = layer_files(built, store, without_compat=without_compat)
         content |= files

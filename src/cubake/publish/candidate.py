@@ -17,7 +17,7 @@ from cubake.inventory.read import read_path
 from cubake.inventory.release import packed_outputs, read_release
 from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS
-from cubake.publish.index import Checked, Entry, Example, Fit, Listed
+from cubake.publish.index import BoardFit, IndexedCheck, IndexedExample, IndexedFile, IndexEntry
 from cubake.sources.lockfile import ImageLock, read_lock
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
@@ -55,7 +55,7 @@ class ReleaseCandidate:
             for documents in self.dossiers
         ]
 
-    def entry(self) -> Entry:
+    def entry(self) -> IndexEntry:
         manifest, folder, settings = self.manifest, self.folder, self.image.publish
         own = (name for name in (MANIFEST, SIGNATURE, SUMS) if (folder / name).exists())
         hashes = manifest["files"] | {name: sha256_of(folder / name) for name in own}
@@ -63,7 +63,7 @@ class ReleaseCandidate:
         boards, unfit = self._boards()
         base = foreign_base(folder)
         cudnn = f"nvidia-cudnn-cu{as_version(self.board.driver.cuda)[0]}"
-        return Entry(
+        return IndexEntry(
             image=manifest["image"],
             version=manifest["version"],
             description=self.image.description,
@@ -73,10 +73,12 @@ class ReleaseCandidate:
             outputs=tuple(manifest["outputs"]),
             base=f"{base.name}@sha256:{base.sha256}" if base else "",
             files={
-                name: Listed(sha256=hashes[name], size=(folder / name).stat().st_size)
+                name: IndexedFile(sha256=hashes[name], size=(folder / name).stat().st_size)
                 for name in sorted(hashes)
             },
-            checks=tuple(Checked.model_validate(result.model_dump()) for result in checks.results),
+            checks=tuple(
+                IndexedCheck.model_validate(result.model_dump()) for result in checks.results
+            ),
             emulated=checks.emulated,
             licenses={
                 component.label: component.terms.title
@@ -97,7 +99,7 @@ class ReleaseCandidate:
         layers = tuple(layer for layer, listed in pairs if listed["role"] == "layer")
         return replace(image, form="archive", layers=layers, config=None)
 
-    def _boards(self) -> tuple[dict[str, Fit], list[str]]:
+    def _boards(self) -> tuple[dict[str, BoardFit], list[str]]:
         """The boards that the release fits, and the names of those that it does not.
 
         It fits its own board, and any other for which the audit adds no new kind of finding.
@@ -133,19 +135,19 @@ def foreign_base(folder: Path) -> Input | None:
     return next((source for source in inputs if source.kind == "image"), None)
 
 
-def examples_of(catalog: Catalog, image: str) -> tuple[Example, ...]:
+def examples_of(catalog: Catalog, image: str) -> tuple[IndexedExample, ...]:
     """The example commands of the image's recipes. Empty if the recipes cannot be loaded."""
     try:
         examples = [layer.recipe.example for layer in load_stack(catalog, image).layers]
     except CubakeError:
         return ()
     return tuple(
-        Example(docker_flags=example.docker_flags, command=example.command)
+        IndexedExample(docker_flags=example.docker_flags, command=example.command)
         for example in examples
         if example
     )
 
 
-def _fit(board: Board, *, warns: bool) -> Fit:
+def _fit(board: Board, *, warns: bool) -> BoardFit:
     verdict = "warn" if warns else "pass"
-    return Fit(description=board.description, verdict=verdict, docker_run=board.docker_run)
+    return BoardFit(description=board.description, verdict=verdict, docker_run=board.docker_run)

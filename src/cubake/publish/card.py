@@ -3,13 +3,13 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 from cubake.compliance.notice import markdown_text
 from cubake.onboard.manifest import SIGNATURE
-from cubake.publish.index import Example, Index
+from cubake.publish.index import HubIndex
 from cubake.spec.catalog import Catalog
+from cubake.spec.docker_run import run_lines
 from cubake.spec.templates import Templates
 from cubake.terminal import human_size
 from cubake.text import printable
@@ -17,7 +17,7 @@ from cubake.text import printable
 _STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=.)])")
 
 
-def card_text(catalog: Catalog, index: Index, repository: str, files_url: str) -> str:
+def card_text(catalog: Catalog, index: HubIndex, repository: str, files_url: str) -> str:
     """`repository` is the name that `cubake pull` takes, and `files_url` starts each file's URL."""
     templates = Templates(
         catalog,
@@ -39,27 +39,6 @@ def card_text(catalog: Catalog, index: Index, repository: str, files_url: str) -
         "signature": SIGNATURE,
     }
     return templates.render("card.md.j2", facts)
-
-
-def run_lines(image: str, gpu_flags: Sequence[str], examples: Iterable[Example]) -> list[str]:
-    """A `docker run` command for each example, or an interactive one if there is no example."""
-    return [
-        " ".join(
-            map(
-                _shell_word,
-                [
-                    "docker",
-                    "run",
-                    "--rm",
-                    *gpu_flags,
-                    *example.docker_flags,
-                    image,
-                    *example.command,
-                ],
-            )
-        )
-        for example in examples or [Example(docker_flags=("-it",))]
-    ]
 
 
 def _markdown(value: object) -> str:

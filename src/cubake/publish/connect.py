@@ -1,11 +1,11 @@
 """Creates the client for a repository's name. The SDKs load slowly, so each is imported on use."""
 
-from cubake.publish.remote import Remote, checked
+from cubake.publish.remote import Remote, valid_repository
 from cubake.store import Store
 
 
 def connect(name: str, store: Store) -> Remote:
-    kind = checked(name).partition(":")[0]
+    kind = valid_repository(name).partition(":")[0]
     if kind == "hf":
         from cubake.publish.hugging_face import HuggingFace
 

@@ -17,8 +17,8 @@ import httpx
 
 from cubake.errors import FailedError, InputError, MachineError
 from cubake.publish.card import card_text
-from cubake.publish.index import INDEX, Entry, Index, Listed
-from cubake.publish.remote import Delivery, Parcel, Remote
+from cubake.publish.index import INDEX, HubIndex, IndexedFile, IndexEntry
+from cubake.publish.remote import Publication, PublishResult, Remote
 from cubake.sources.download import Downloader
 from cubake.sources.fetch import transfer_bars
 from cubake.spec.manifest import Input
@@ -48,7 +48,7 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Held:
+class HubFile:
     """A file on the hub, identified by its sha256 or else by git's blob ID."""
 
     size: int
@@ -66,11 +66,11 @@ class Held:
 
 
 @dataclass(frozen=True)
-class State:
+class HubState:
     """The files and tags of a repository at one revision."""
 
     revision: str
-    files: Mapping[str, Held]
+    files: Mapping[str, HubFile]
     tags: frozenset[str]
 
     def has(self, upload: Upload) -> bool:
@@ -93,7 +93,7 @@ class Hub(Remote):
         """The URL of the repository's web page."""
 
     @abstractmethod
-    def state(self) -> State | None:
+    def state(self) -> HubState | None:
         """The repository's current state, or None if this user sees no such repository."""
 
     @abstractmethod
@@ -116,7 +116,7 @@ class Hub(Remote):
         """The headers that log in. httpx drops them on a redirect to another host."""
         return {"Authorization": f"Bearer {self.secret()}"} if self.secret() else {}
 
-    def publish(self, parcel: Parcel) -> Delivery:
+    def publish(self, parcel: Publication) -> PublishResult:
         if not self.secret():
             raise MachineError(
                 "There is no token, and publishing needs one.",
@@ -153,12 +153,12 @@ class Hub(Remote):
                 raise FailedError(
                     f"The hub did not keep the tag {entry.tag}.", where=self.name, fix="Try again."
                 )
-        return Delivery(self._changed, f"{self.page}, tag {entry.tag}")
+        return PublishResult(self._changed, f"{self.page}, tag {entry.tag}")
 
-    def index(self) -> Index:
+    def index(self) -> HubIndex:
         return self._index(self._require_state())
 
-    def fetch(self, entry: Entry, files: Mapping[str, Listed]) -> None:
+    def fetch(self, entry: IndexEntry, files: Mapping[str, IndexedFile]) -> None:
         with transfer_bars() as bars, closing(Downloader(self.store)) as downloader:
             downloader.client.headers.update(self.headers())
             for name, file in files.items():
@@ -175,7 +175,7 @@ class Hub(Remote):
                     raise
                 bars.remove_task(bar)
 
-    def _require_state(self) -> State:
+    def _require_state(self) -> HubState:
         if state := self.state():
             return state
         raise InputError(
@@ -184,7 +184,7 @@ class Hub(Remote):
             fix=f"Check the name. {self.how_to_log_in}",
         )
 
-    def _state_or_create(self, parcel: Parcel) -> State:
+    def _state_or_create(self, parcel: Publication) -> HubState:
         if not (state := self.state()):
             err.print(f"{self.name}: creating it, {'public' if parcel.public else 'private'}")
             self._created = True
@@ -203,14 +203,14 @@ class Hub(Remote):
     def _stock_readme_hash(self) -> Path:
         return self.store.root / "placeholders" / fingerprint(self.page)
 
-    def _missing(self, state: State, entry: Entry, release: list[Upload]) -> list[Upload]:
+    def _missing(self, state: HubState, entry: IndexEntry, release: list[Upload]) -> list[Upload]:
         ours = {upload.path: upload for upload in release}
         for path in sorted(state.files):
             if path.startswith(f"{entry.path}/") and not (path in ours and state.has(ours[path])):
                 raise self.taken(entry, printable(path))
         return [upload for upload in release if upload.path not in state.files]
 
-    def _index_and_card(self, state: State, parcel: Parcel) -> list[Upload]:
+    def _index_and_card(self, state: HubState, parcel: Publication) -> list[Upload]:
         """The new index, and the card unless that would overwrite somebody's own text."""
         index = self._index(state).including(parcel.entry)
         files = f"{self.page}/resolve/{quote(self.branch)}"
@@ -230,15 +230,15 @@ class Hub(Remote):
         index = index.model_copy(update={"card_sha256": cards[0].sha256 if cards else ""})
         return [Upload.of(INDEX, index.as_bytes()), *cards]
 
-    def _index(self, state: State) -> Index:
+    def _index(self, state: HubState) -> HubIndex:
         if INDEX not in state.files:
-            return Index()
-        return Index.parse(self._read(INDEX, state), self.name)
+            return HubIndex()
+        return HubIndex.parse(self._read(INDEX, state), self.name)
 
-    def _sha256(self, path: str, state: State) -> str:
+    def _sha256(self, path: str, state: HubState) -> str:
         return state.files[path].sha256 or hashlib.sha256(self._read(path, state)).hexdigest()
 
-    def _read(self, path: str, state: State) -> bytes:
+    def _read(self, path: str, state: HubState) -> bytes:
         url, content = self.url(path, state.revision), bytearray()
         with httpx.stream(
             "GET", url, headers=self.headers(), follow_redirects=True, timeout=60

@@ -6,7 +6,7 @@ from functools import cached_property
 from huggingface_hub import CommitOperationAdd, HfApi, RepoFile, get_session, get_token, hf_hub_url
 from huggingface_hub.errors import RepositoryNotFoundError
 
-from cubake.publish.hub import Held, Hub, State, Upload
+from cubake.publish.hub import Hub, HubFile, HubState, Upload
 from cubake.store import Store
 from cubake.terminal import without_credentials
 
@@ -37,20 +37,20 @@ class HuggingFace(Hub):
     def page(self) -> str:
         return without_credentials(f"{self._api.endpoint}/{self.repository}")
 
-    def state(self) -> State | None:
+    def state(self) -> HubState | None:
         try:
             refs = self._api.list_repo_refs(self.repository)
         except RepositoryNotFoundError:
             return None
         head = {branch.name: branch.target_commit for branch in refs.branches}[self.branch]
         files = {
-            file.path: Held(file.size, file.lfs.sha256)
+            file.path: HubFile(file.size, file.lfs.sha256)
             if file.lfs
-            else Held(file.size, "", file.blob_id)
+            else HubFile(file.size, "", file.blob_id)
             for file in self._api.list_repo_tree(self.repository, recursive=True, revision=head)
             if isinstance(file, RepoFile)
         }
-        return State(head, files, frozenset(tag.name for tag in refs.tags))
+        return HubState(head, files, frozenset(tag.name for tag in refs.tags))
 
     def create(self, *, public: bool) -> None:
         self._api.create_repo(self.repository, private=not public, exist_ok=True)

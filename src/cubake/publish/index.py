@@ -27,14 +27,14 @@ def _plain_path(path: str) -> str:
     return path
 
 
-class Listed(Record):
+class IndexedFile(Record):
     """A file of a release."""
 
     sha256: Sha256
     size: NonNegativeInt
 
 
-class Fit(Record):
+class BoardFit(Record):
     """What the audit says of a release on one board."""
 
     description: str
@@ -42,7 +42,7 @@ class Fit(Record):
     docker_run: tuple[str, ...]
 
 
-class Checked(Record):
+class IndexedCheck(Record):
     """The result of one check. A release with a failed check is never published."""
 
     recipe: str
@@ -51,12 +51,12 @@ class Checked(Record):
     detail: str
 
 
-class Example(Record):
+class IndexedExample(Record):
     docker_flags: tuple[str, ...] = ()
     command: tuple[str, ...] = ()
 
 
-class Entry(Record):
+class IndexEntry(Record):
     """One release in the index."""
 
     image: Name
@@ -64,24 +64,24 @@ class Entry(Record):
     description: str
     board: Name
     """The board that it was built for."""
-    boards: dict[Name, Fit]
+    boards: dict[Name, BoardFit]
     unfit: tuple[Name, ...]
     """The boards for which it was audited and failed."""
     outputs: tuple[str, ...]
     base: str
     """The reference by digest of a base that comes from a registry, or an empty string."""
-    files: dict[Annotated[str, AfterValidator(_plain_path)], Listed]
-    checks: tuple[Checked, ...]
+    files: dict[Annotated[str, AfterValidator(_plain_path)], IndexedFile]
+    checks: tuple[IndexedCheck, ...]
     emulated: bool
     licenses: dict[str, str]
     """The licence of each component."""
-    examples: tuple[Example, ...]
+    examples: tuple[IndexedExample, ...]
     pip_also: tuple[str, ...]
     about: CardText
     credits: tuple[str, ...]
 
     @model_validator(mode="after")
-    def _is_complete(self) -> "Entry":
+    def _is_complete(self) -> "IndexEntry":
         if self.board not in self.boards or MANIFEST not in self.files:
             raise ValueError(f"expected its own board, and {MANIFEST}")
         return self
@@ -104,14 +104,14 @@ class Entry(Record):
         return sum(file.size for file in self.files.values())
 
 
-class Index(Record):
+class HubIndex(Record):
     format: Literal[1] = 1
-    releases: tuple[Entry, ...] = ()
+    releases: tuple[IndexEntry, ...] = ()
     card_sha256: str = ""
     """The hash of the card that cubake last wrote. A README with another hash is never replaced."""
 
     @classmethod
-    def parse(cls, text: bytes, where: str) -> "Index":
+    def parse(cls, text: bytes, where: str) -> "HubIndex":
         try:
             if (written := json.loads(text)["format"]) != FORMAT:
                 raise InputError(
@@ -131,17 +131,17 @@ class Index(Record):
             fix="Its publisher must restore it, or delete it and publish each release again.",
         )
 
-    def find(self, path: str) -> Entry | None:
+    def find(self, path: str) -> IndexEntry | None:
         return next((release for release in self.releases if release.path == path), None)
 
-    def including(self, entry: Entry) -> "Index":
+    def including(self, entry: IndexEntry) -> "HubIndex":
         """The index with this entry added. If it is listed already, it keeps its position."""
         releases = {release.path: release for release in (*self.releases, entry)}
         return self.model_copy(update={"releases": tuple(releases.values())})
 
-    def newest(self) -> list[Entry]:
+    def newest(self) -> list[IndexEntry]:
         """The newest release of each image, the most recently published first."""
-        by_image: dict[str, Entry] = {}
+        by_image: dict[str, IndexEntry] = {}
         for entry in reversed(self.releases):
             by_image.setdefault(entry.image, entry)
         return list(by_image.values())

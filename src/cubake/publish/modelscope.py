@@ -13,8 +13,8 @@ from modelscope_hub import HubApi, constants
 from modelscope_hub.config import HubConfig
 from modelscope_hub.errors import APIError, NotExistError
 
-from cubake.publish.hub import Held, Hub, State, Upload
-from cubake.publish.trouble import PassingError
+from cubake.publish.hub import Hub, HubFile, HubState, Upload
+from cubake.publish.retry import TransientError
 from cubake.sources.fetch import transfer_bars
 from cubake.store import Store
 from cubake.terminal import without_credentials
@@ -50,17 +50,17 @@ class ModelScope(Hub):
     def page(self) -> str:
         return without_credentials(f"{self._client.endpoint}/models/{self.repository}")
 
-    def state(self) -> State | None:
+    def state(self) -> HubState | None:
         try:
             _, tags = self._client.list_revisions_detail(self.repository, _KIND)
         except NotExistError:
             return None
         files = {
-            file["Path"]: Held(file["Size"], file.get("Sha256") or "")
+            file["Path"]: HubFile(file["Size"], file.get("Sha256") or "")
             for file in self._client.list_repo_files(self.repository, _KIND, self.branch)
             if file.get("Type") != "tree"
         }
-        return State(self.branch, files, frozenset(tag["Revision"] for tag in tags))
+        return HubState(self.branch, files, frozenset(tag["Revision"] for tag in tags))
 
     def create(self, *, public: bool) -> None:
         visibility = constants.Visibility.PUBLIC if public else constants.Visibility.PRIVATE
@@ -98,7 +98,7 @@ class ModelScope(Hub):
             temporary = error.retryable or _TEMPORARY_REFUSAL.search(error.message)
             if error.status_code != 400 or not temporary:
                 raise
-            raise PassingError(
+            raise TransientError(
                 f"ModelScope refused the commit for now ({printable(error.message)}).",
                 where=self.name,
                 fix="Run the command again later. Files that were uploaded are not sent again.",

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from cubake.errors import MachineError
 from cubake.inventory.release_manifest import manifest_of
-from cubake.onboard.manifest import Layer
-from cubake.publish.index import INDEX, Entry, Index, Listed
-from cubake.publish.remote import Delivery, Parcel, Remote
+from cubake.onboard.manifest import ReleaseLayer
+from cubake.publish.index import INDEX, HubIndex, IndexedFile, IndexEntry
+from cubake.publish.remote import Publication, PublishResult, Remote
 from cubake.publish.skopeo import Artifact, Blob, Skopeo
 from cubake.release.folder import compressed
 from cubake.release.layers import DOCKER_CONFIG
@@ -33,7 +33,7 @@ class Registry(Remote):
         self._skopeo = Skopeo(self.repository, store)
         self._changed = False
 
-    def publish(self, parcel: Parcel) -> Delivery:
+    def publish(self, parcel: Publication) -> PublishResult:
         entry = parcel.entry
         files = {
             name: Blob(_FILE_TYPE, file.sha256, parcel.folder / name, name)
@@ -71,18 +71,18 @@ class Registry(Remote):
             listing = _blob(scratch, "application/json", index.as_bytes(), INDEX)
             self._push_if_changed(_INDEX_TAG, _artifact(scratch, "index", listing))
             tag = entry.tag if image else _release_tag(entry)
-            return Delivery(
+            return PublishResult(
                 self._changed, f"{self.repository}:{tag}@sha256:{immutable[tag].sha256}"
             )
 
-    def index(self) -> Index:
+    def index(self) -> HubIndex:
         if not (blobs := self._skopeo.blobs(_INDEX_TAG)):
-            return Index()
+            return HubIndex()
         if not self.store.has(blobs[0]):
             self._skopeo.pull(_INDEX_TAG, {blobs[0]: INDEX}, blobs)
-        return Index.parse(self.store.blob(blobs[0]).read_bytes(), self.name)
+        return HubIndex.parse(self.store.blob(blobs[0]).read_bytes(), self.name)
 
-    def fetch(self, entry: Entry, files: Mapping[str, Listed]) -> None:
+    def fetch(self, entry: IndexEntry, files: Mapping[str, IndexedFile]) -> None:
         wanted = {
             file.sha256: name for name, file in files.items() if not self.store.has(file.sha256)
         }
@@ -97,8 +97,8 @@ class Registry(Remote):
             self._changed = True
             self._skopeo.push(artifact, tag)
 
-    def _image(self, parcel: Parcel, files: Mapping[str, Blob]) -> Artifact | None:
-        def blob(layer: Layer) -> Blob:
+    def _image(self, parcel: Publication, files: Mapping[str, Blob]) -> Artifact | None:
+        def blob(layer: ReleaseLayer) -> Blob:
             if layer["file"]:
                 return Blob(_LAYER_TYPE, files[layer["file"]].sha256, files[layer["file"]].source)
             if not self.store.has(layer["sha256"]):
@@ -116,7 +116,7 @@ class Registry(Remote):
         return Artifact(config, tuple(map(blob, manifest_of(parcel.folder)["layers"])))
 
 
-def _release_tag(entry: Entry) -> str:
+def _release_tag(entry: IndexEntry) -> str:
     return f"{entry.tag}.release"
 
 

@@ -7,24 +7,24 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cubake.errors import FailedError, InputError
-from cubake.publish.index import Entry, Index, Listed
+from cubake.publish.index import HubIndex, IndexedFile, IndexEntry
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import DESTINATION_PATTERN
 from cubake.store import Store
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Publication:
     """A verified release, with what is needed to publish it."""
 
     folder: Path
-    entry: Entry
+    entry: IndexEntry
     catalog: Catalog
     public: bool
 
 
 @dataclass(frozen=True)
-class Delivery:
+class PublishResult:
     """Whether publishing changed the repository, and where the release is now."""
 
     changed: bool
@@ -40,21 +40,21 @@ class Remote(ABC):
         self.store = store
 
     @abstractmethod
-    def publish(self, parcel: Parcel) -> Delivery:
+    def publish(self, parcel: Publication) -> PublishResult:
         """Upload what the repository lacks. It is safe to interrupt this and call it again."""
 
     @abstractmethod
-    def index(self) -> Index: ...
+    def index(self) -> HubIndex: ...
 
     @abstractmethod
-    def fetch(self, entry: Entry, files: Mapping[str, Listed]) -> None:
+    def fetch(self, entry: IndexEntry, files: Mapping[str, IndexedFile]) -> None:
         """Download these files of a release into the store."""
 
     def secret(self) -> str:
         """The token, so that it can be kept out of messages."""
         return ""
 
-    def taken(self, entry: Entry, what: str) -> FailedError:
+    def taken(self, entry: IndexEntry, what: str) -> FailedError:
         """The error for a version that is already published with other content."""
         return FailedError(
             f"{entry.title} is published already, and {what} differs.",
@@ -64,7 +64,7 @@ class Remote(ABC):
         )
 
 
-def checked(name: str) -> str:
+def valid_repository(name: str) -> str:
     """Return `name` if it is a valid repository name, and raise an error otherwise."""
     if not re.fullmatch(DESTINATION_PATTERN, name):
         raise InputError(

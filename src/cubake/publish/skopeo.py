@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from cubake import process
 from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.host import tools
-from cubake.publish.trouble import PassingError
+from cubake.publish.retry import TransientError
 from cubake.store import Store, fingerprint, sha256_of
 from cubake.terminal import err, without_credentials
 from cubake.text import printable
@@ -171,7 +171,7 @@ class Skopeo:
 
     def _failure(self, complaint: str) -> CubakeError:
         cause = complaint.rpartition("msg=")[2]
-        return (MachineError if _PERMANENT.search(cause) else PassingError)(
+        return (MachineError if _PERMANENT.search(cause) else TransientError)(
             f"skopeo failed: {printable(cause)}",
             where=self._where,
             fix="Check the name, the network, and `docker login` or `skopeo login`.",

@@ -15,7 +15,7 @@ from cubake.onboard.manifest import (
     MANIFEST,
     SIGNATURE,
     SUMS,
-    Manifest,
+    ReleaseManifest,
     problems_in,
     sums_text,
 )
@@ -43,7 +43,7 @@ def compressed(store: Store, sha256: str) -> Path:
     return store.blob(store.derive(fingerprint("gzip", sha256), make, verify=True))
 
 
-def sealed(manifest: Manifest, content: ReleaseContent) -> Manifest:
+def sealed(manifest: ReleaseManifest, content: ReleaseContent) -> ReleaseManifest:
     """Adds the files' hashes and modes, and a version that covers the whole content."""
     files = {name: _sha256(content[name]) for name in sorted(content)}
     if programs := executables(content):
@@ -60,7 +60,7 @@ def executables(content: ReleaseContent) -> list[str]:
     )
 
 
-def restore_modes(folder: Path, manifest: Manifest) -> None:
+def restore_modes(folder: Path, manifest: ReleaseManifest) -> None:
     """Sets the executable bits that the manifest lists. A hub or a registry stores no modes."""
     for name in set(manifest.get("executable", ())) & set(manifest["files"]):
         mode = (folder / name).stat().st_mode
@@ -68,7 +68,7 @@ def restore_modes(folder: Path, manifest: Manifest) -> None:
 
 
 def write_release(
-    folder: Path, manifest: Manifest, content: ReleaseContent, key: str | None
+    folder: Path, manifest: ReleaseManifest, content: ReleaseContent, key: str | None
 ) -> bool:
     """Returns False, and writes nothing, if the folder already holds this release."""
     text = json.dumps(manifest, indent=1).encode() + b"\n"

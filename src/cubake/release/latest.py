@@ -9,7 +9,7 @@ from cubake.checks.results import CheckResults
 from cubake.errors import CubakeError, InputError
 from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.manifest import MANIFEST
-from cubake.release import for_board
+from cubake.release import board_content
 from cubake.release.check_results import CHECKS_FILE
 from cubake.release.extra_files import EXTRA_FOLDER, extra_files
 from cubake.release.folder import executables
@@ -58,9 +58,9 @@ def warn_if_outdated(catalog: Catalog, name: str, folder: Path, store: Store) ->
 def _changes(catalog: Catalog, build: ProjectBuild, folder: Path) -> list[str]:
     """Compares what a release takes from the project itself, rather than from the build."""
     manifest, stack = manifest_of(folder), build.stack
-    services = for_board.services_of(stack)
+    services = board_content.services_of(stack)
     changes = ["services"] if services != manifest["services"] else []
-    changes += ["models"] if for_board.models_of(stack, services) != manifest["models"] else []
+    changes += ["models"] if board_content.models_of(stack, services) != manifest["models"] else []
     results = CheckResults.read(folder / CHECKS_FILE)
     changed_checks = results.changed_checks(check_hashes(catalog, stack)) if results else []
     changes += [f"the check {check}" for check in changed_checks]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.errors import InputError
-from cubake.onboard.manifest import Layer, Taken
+from cubake.onboard.manifest import OmittedDriver, ReleaseLayer
 from cubake.release.folder import compressed
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
@@ -19,17 +19,17 @@ DOCKER_INDEX, DOCKER_CONFIG = "manifest.json", "config.json"
 
 def layer_files(
     built: BuiltImage, store: Store, *, without_compat: bool
-) -> tuple[list[Layer], dict[str, bytes | Path]]:
+) -> tuple[list[ReleaseLayer], dict[str, bytes | Path]]:
     image, bundle = "image" in built.outputs, "bundle" in built.outputs
     included = [layer for layer in built.layers if image or (bundle and layer.role == "layer")]
-    layers: list[Layer] = []
+    layers: list[ReleaseLayer] = []
     blobs: dict[str, str] = {}
     for layer in included:
         shipped, taken = _less_compat(layer, store) if without_compat else (layer.sha256, None)
         file = "" if layer.role == "inherited" else f"layers/{shipped}.tar.gz"
         blobs |= {file: shipped} if file else {}
         layers.append(
-            Layer(
+            ReleaseLayer(
                 recipe=layer.recipe,
                 role=layer.role,
                 sha256=layer.sha256,
@@ -59,7 +59,7 @@ def layer_files(
     return layers, files
 
 
-def _less_compat(layer: BuiltLayer, store: Store) -> tuple[str, Taken | None]:
+def _less_compat(layer: BuiltLayer, store: Store) -> tuple[str, OmittedDriver | None]:
     """Takes a compat driver's files out of the layer, and says where the board can get them."""
     if layer.role != "layer":
         return layer.sha256, None
@@ -81,4 +81,6 @@ def _less_compat(layer: BuiltLayer, store: Store) -> tuple[str, Taken | None]:
         rest = {path: entry for path, entry in tree.items() if path[len(PREFIX) + 1 :] not in files}
         key = fingerprint("less compat", layer.sha256)
         shipped = store.derive(key, lambda result: trees.write_tar(rest, result), verify=True)
-    return shipped, Taken(url=package.url, file=package.file, sha256=package.sha256, files=files)
+    return shipped, OmittedDriver(
+        url=package.url, file=package.file, sha256=package.sha256, files=files
+    )

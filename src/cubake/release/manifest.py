@@ -1,17 +1,17 @@
 """Fills in release.json from a build and its project."""
 
 from cubake.build.record import BuiltImage
-from cubake.onboard.manifest import FORMAT, Layer, Manifest, Service
-from cubake.release import for_board
+from cubake.onboard.manifest import FORMAT, ReleaseLayer, ReleaseManifest, Service
+from cubake.release import board_content
 from cubake.spec.stack import Stack
 
 
 def unsealed_manifest(
-    built: BuiltImage, stack: Stack, layers: list[Layer], services: dict[str, Service]
-) -> Manifest:
+    built: BuiltImage, stack: Stack, layers: list[ReleaseLayer], services: dict[str, Service]
+) -> ReleaseManifest:
     """The files' hashes are still missing. `folder.sealed` adds them."""
     recipes = [layer.recipe for layer in stack.layers]
-    return Manifest(
+    return ReleaseManifest(
         format=FORMAT,
         image=built.name,
         version=built.version,
@@ -22,7 +22,7 @@ def unsealed_manifest(
         env={name: value for recipe in recipes for name, value in recipe.env.items()},
         wrappers=[word for recipe in recipes for word in recipe.entrypoint],
         services=services,
-        models=for_board.models_of(stack, services),
-        gpu_checks=for_board.gpu_checks_of(stack),
+        models=board_content.models_of(stack, services),
+        gpu_checks=board_content.gpu_checks_of(stack),
         files={},
     )

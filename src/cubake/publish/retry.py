@@ -30,13 +30,13 @@ _ADVICE = {
 T = TypeVar("T")
 
 
-class PassingError(MachineError):
+class TransientError(MachineError):
     """A temporary failure, which is worth another try after `wait` seconds or more."""
 
     wait = 0.0
 
 
-def persistently(remote: Remote, action: Callable[[], T]) -> T:
+def with_retries(remote: Remote, action: Callable[[], T]) -> T:
     """Run `action`, and run it again after each of the RETRY_DELAYS while it fails temporarily."""
     delays = list(RETRY_DELAYS)
     while True:
@@ -46,7 +46,7 @@ def persistently(remote: Remote, action: Callable[[], T]) -> T:
         except Exception as error:
             failure = _to_cubake_error(error, remote)
         # The SDK's error may quote the token. Raising outside `except` keeps it out of tracebacks.
-        if not (isinstance(failure, PassingError) and delays):
+        if not (isinstance(failure, TransientError) and delays):
             raise failure from None
         pause = max(delays.pop(0), failure.wait)
         warn(f"{remote.name}: {failure.what} Trying again in {pause:.0f} s.")
@@ -74,7 +74,7 @@ def _to_cubake_error(error: Exception, remote: Remote) -> CubakeError:
     head = f"The server answered {status}" if status else "The exchange failed"
     malformed = isinstance(error, ValueError | LookupError | TypeError | AttributeError)
     temporary = status in _RETRIED_STATUSES if status else not malformed
-    failure = (PassingError if temporary else MachineError)(
+    failure = (TransientError if temporary else MachineError)(
         f"{head} ({type(error).__name__}: {printable(text)}).",
         where=remote.name,
         fix=_ADVICE.get(status, "Check the network and the endpoint, then run the command again."),
@@ -82,7 +82,7 @@ def _to_cubake_error(error: Exception, remote: Remote) -> CubakeError:
     retry_after = getattr(error, "retry_after", None) or getattr(response, "headers", {}).get(
         "Retry-After"
     )
-    if isinstance(failure, PassingError) and str(retry_after).isdecimal():
+    if isinstance(failure, TransientError) and str(retry_after).isdecimal():
         failure.wait = min(int(str(retry_after)), _LONGEST_WAIT)
     return failure
 

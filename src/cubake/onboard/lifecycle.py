@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import preflight, services
+from .backups import FileCopy, keep_copy_of, set_aside
 from .basics import BAD_INPUT, Refusal, link, rename, write
 from .contents import changed_files, unverifiable_files
 from .home import HAND_MADE, LINKS, Home, Install, Settings
-from .kept import FileCopy, keep_copy_of, set_aside
 from .manifest import SCRIPT
 from .units import Units, systemctl, unit_name
 from .unpack import unpack
 
 
 @dataclass(frozen=True)
-class Request:
+class InstallRequest:
     release: Path
     settings: Settings
     replace: list[str] = field(default_factory=list)
@@ -25,7 +25,7 @@ class Request:
     any_board: bool = False
 
 
-def install(home: Home, request: Request) -> None:
+def install(home: Home, request: InstallRequest) -> None:
     manifest = preflight.verified(request.release, unpack=False)
     preflight.check_board(manifest, any_board=request.any_board)
     name = f"{manifest['image']}-{manifest['version']}"

@@ -11,10 +11,10 @@ from pathlib import Path
 from cubake.errors import FailedError, InputError
 from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.basics import copy_hashing
-from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, Manifest
-from cubake.publish.index import Entry
+from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, ReleaseManifest
+from cubake.publish.index import IndexEntry
 from cubake.publish.remote import Remote
-from cubake.publish.trouble import persistently
+from cubake.publish.retry import with_retries
 from cubake.release import folder as folders
 from cubake.store import Store, sha256_of
 from cubake.terminal import err, human_size
@@ -24,7 +24,7 @@ from cubake.text import counted, listed
 _METADATA = (MANIFEST, SIGNATURE, SUMS)
 
 
-def trusted_manifest(remote: Remote, entry: Entry, key: str | None) -> Manifest:
+def trusted_manifest(remote: Remote, entry: IndexEntry, key: str | None) -> ReleaseManifest:
     """Download a release's manifest, and verify its signature if a key is given.
 
     Only the manifest is signed, so the index's entry is checked against it.
@@ -61,7 +61,7 @@ def trusted_manifest(remote: Remote, entry: Entry, key: str | None) -> Manifest:
     return manifest
 
 
-def lay_out(remote: Remote, entry: Entry, folder: Path) -> None:
+def download_release(remote: Remote, entry: IndexEntry, folder: Path) -> None:
     """Download a release into `folder`, which appears only once it is complete and verified."""
     store = remote.store
     if folder.is_dir() and any(folder.iterdir()):
@@ -109,7 +109,7 @@ def unpacked(store: Store, packed: Path, expected: str | None = None) -> str:
 
 
 def _download(
-    remote: Remote, entry: Entry, names: Iterable[str], *, announce: bool = False
+    remote: Remote, entry: IndexEntry, names: Iterable[str], *, announce: bool = False
 ) -> None:
     store, missing = remote.store, {}
     for name in names:
@@ -123,7 +123,7 @@ def _download(
     if announce:
         amount = f"{human_size(size)} of {human_size(entry.size)}"
         err.print(f"Downloading {counted(len(missing), 'file')}, {amount}")
-    persistently(remote, lambda: remote.fetch(entry, missing))
+    with_retries(remote, lambda: remote.fetch(entry, missing))
 
 
 def _link_or_copy(blob: Path, path: Path, *, share: bool) -> None:

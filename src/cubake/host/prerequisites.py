@@ -24,11 +24,11 @@ _REGISTER_QEMU = (
     f"grep -h '^:' /usr/lib/binfmt.d/qemu-aarch64*.conf | head -n 1 > {_BINFMT}/register"
 )
 
-Command = tuple[str, ...]
+SetupCommand = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Need:
+class Prerequisite:
     """Something that cubake uses, whether this machine has it, and how to supply it."""
 
     name: str
@@ -36,7 +36,7 @@ class Need:
     state: str
     packages: tuple[str, ...] = ()
     """The apt packages to install. `a|b` means the first that apt has, and `a|` may be absent."""
-    commands: tuple[Command, ...] = ()
+    commands: tuple[SetupCommand, ...] = ()
     """The commands to run as root once the packages are installed."""
     advice: str = ""
     """What the user must do if `setup` cannot supply it."""
@@ -46,7 +46,7 @@ class Need:
     """A program to take from conda-forge if apt did not supply it."""
 
 
-def survey(*, for_tests: bool = False) -> list[Need]:
+def survey(*, for_tests: bool = False) -> list[Prerequisite]:
     """Everything that cubake uses, whether present or not. The tests' compilers come last."""
     needs = [_engine(), _buildkit_client(), _emulator(), _source_tools(), _registry_client()]
     needs.append(_signer(optional=not for_tests))
@@ -73,29 +73,31 @@ def system_note() -> str:
     return ""
 
 
-def _engine() -> Need:
+def _engine() -> Prerequisite:
     name = "Docker engine"
     try:
         with closing(engine.connect()) as client:
             state = f"{client.version()['Version']}, {engine.architecture(client)}"
             if engine.saves_other_cpus(client):
-                return Need(name, True, state)
+                return Prerequisite(name, True, state)
         state = (
             f"With the containerd image store, Docker {state} cannot supply a base from a "
             "registry, such as NGC's, for another CPU."
         )
-        return Need(name, False, state, advice=engine.UPGRADE_FOR_OTHER_CPUS, optional=True)
+        return Prerequisite(name, False, state, advice=engine.UPGRADE_FOR_OTHER_CPUS, optional=True)
     except MachineError as error:
         state = error.what
     if os.environ.get("DOCKER_HOST"):
-        return Need(name, False, state, advice="Start the engine of DOCKER_HOST, or unset it.")
+        return Prerequisite(
+            name, False, state, advice="Start the engine of DOCKER_HOST, or unset it."
+        )
     packages: tuple[str, ...] = ()
-    commands: list[Command] = []
+    commands: list[SetupCommand] = []
     if not _SOCKET.exists() or os.access(_SOCKET, os.W_OK):
         if not _program("dockerd"):
             if _program("docker"):
                 advice = "Start the engine that your `docker` belongs to, such as Docker Desktop."
-                return Need(name, False, state, advice=advice)
+                return Prerequisite(name, False, state, advice=advice)
             packages = ("docker.io", "docker-cli|", "apparmor|")
         commands.append(_start_engine())
     if os.name == "posix" and os.geteuid():
@@ -104,10 +106,10 @@ def _engine() -> Need:
         packages += ("acl",)
         commands += [("usermod", "-aG", "docker", user)]
         commands += [("setfacl", "-m", f"user:{user}:rw", str(_SOCKET))]
-    return Need(name, False, state, packages, tuple(commands))
+    return Prerequisite(name, False, state, packages, tuple(commands))
 
 
-def _start_engine() -> Command:
+def _start_engine() -> SetupCommand:
     if Path("/run/systemd/system").is_dir():
         return ("systemctl", "enable", "--now", "docker")
     start = f"setsid -f dockerd > {DOCKERD_LOG} 2>&1 < /dev/null"
@@ -115,16 +117,16 @@ def _start_engine() -> Command:
     return ("sh", "-c", f"{start}; {wait}; tail {DOCKERD_LOG}; exit 1")
 
 
-def _buildkit_client() -> Need:
+def _buildkit_client() -> Prerequisite:
     if client := engine.build_client():
         try:
             engine.require_readable(client, Store.default().root)
         except MachineError as error:
-            return Need("BuildKit client", False, error.what, advice=error.fix)
-        return Need("BuildKit client", True, str(client))
+            return Prerequisite("BuildKit client", False, error.what, advice=error.fix)
+        return Prerequisite("BuildKit client", True, str(client))
     # Docker Inc.'s packages conflict with the distribution's. Debian 12's client needs no plug-in.
     from_docker_inc = Path("/usr/share/doc/docker-ce-cli").exists()
-    return Need(
+    return Prerequisite(
         "BuildKit client",
         False,
         "No `docker` with buildx is on PATH.",
@@ -133,17 +135,17 @@ def _buildkit_client() -> Need:
     )
 
 
-def _emulator() -> Need:
+def _emulator() -> Prerequisite:
     name = "Arm containers"
     if platform.machine() in ("aarch64", "arm64"):
-        return Need(name, True, "native")
+        return Prerequisite(name, True, "native")
     entry = _BINFMT / "qemu-aarch64"
     lines = entry.read_text().splitlines() if entry.exists() else []
     # Only with the flag F does the kernel find the emulator from inside a container.
     if "enabled" in lines and any(line.startswith("flags:") and "F" in line for line in lines):
-        return Need(name, True, "through QEMU")
+        return Prerequisite(name, True, "through QEMU")
     installed = any(Path("/usr/lib/binfmt.d").glob("qemu-aarch64*.conf"))
-    return Need(
+    return Prerequisite(
         name,
         False,
         "QEMU is not registered with the kernel.",
@@ -152,7 +154,7 @@ def _emulator() -> Need:
     )
 
 
-def _source_tools() -> Need:
+def _source_tools() -> Prerequisite:
     present = {
         "mmdebstrap": _program("mmdebstrap"),
         "debian-archive-keyring": DEBIAN_KEYRING.exists(),
@@ -164,7 +166,7 @@ def _source_tools() -> Need:
     return need
 
 
-def _registry_client() -> Need:
+def _registry_client() -> Prerequisite:
     need = _packages("Tool that publishes to registries", {"skopeo": _program("skopeo")})
     if need.met and not tools.skopeo_keeps_digests():
         state = "This skopeo is too old, so `publish` and `pull` cannot use an oci: repository."
@@ -172,10 +174,10 @@ def _registry_client() -> Need:
     return need
 
 
-def _signer(*, optional: bool) -> Need:
+def _signer(*, optional: bool) -> Prerequisite:
     name, effect = "Tool that signs releases", "so --key cannot be used"
     if not _program("cosign"):
-        return Need(
+        return Prerequisite(
             name,
             False,
             f"cosign is not installed, {effect}.",
@@ -186,16 +188,16 @@ def _signer(*, optional: bool) -> Need:
         )
     if not tools.cosign_knows_bundles():
         state = f"This cosign is too old, {effect}."
-        return Need(name, False, state, advice=tools.UPGRADE_COSIGN, optional=optional)
-    return Need(name, True, "cosign")
+        return Prerequisite(name, False, state, advice=tools.UPGRADE_COSIGN, optional=optional)
+    return Prerequisite(name, True, "cosign")
 
 
-def _test_tools() -> Need:
+def _test_tools() -> Prerequisite:
     present = {name: _program(name) for name in ("docker-registry", "curl", "zstd")}
     return _packages("Tools for the tests", present | {"systemd": _program("systemd-analyze")})
 
 
-def _test_compilers() -> Need:
+def _test_compilers() -> Prerequisite:
     present = {
         "g++": _program("g++"),
         "g++-aarch64-linux-gnu": _program("aarch64-linux-gnu-g++"),
@@ -204,10 +206,10 @@ def _test_compilers() -> Need:
     return _packages("Compilers for the tests", present)
 
 
-def _packages(name: str, present: dict[str, bool]) -> Need:
+def _packages(name: str, present: dict[str, bool]) -> Prerequisite:
     absent = tuple(package for package, found in present.items() if not found)
     state = f"Not installed: {', '.join(absent)}." if absent else ", ".join(present)
-    return Need(name, not absent, state, absent)
+    return Prerequisite(name, not absent, state, absent)
 
 
 def _program(name: str) -> bool:

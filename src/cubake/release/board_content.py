@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cubake import onboard
 from cubake.errors import InputError, suggest
-from cubake.onboard.manifest import FOR_THE_BOARD, SCRIPT, Check, Model, Service
+from cubake.onboard.manifest import FOR_THE_BOARD, SCRIPT, GpuCheck, ReleaseModel, Service
 from cubake.onboard.units import MARK, unit_name
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import ServiceChoice
@@ -69,18 +69,18 @@ def services_of(stack: Stack) -> dict[str, Service]:
     return {name: _service(stack, chosen[name], f"{where}, service {name}") for name in order}
 
 
-def models_of(stack: Stack, services: dict[str, Service]) -> dict[str, Model]:
+def models_of(stack: Stack, services: dict[str, Service]) -> dict[str, ReleaseModel]:
     used = {file for service in services.values() for file in service["models"].values()}
     listed = stack.image.models
     return {
-        file: Model(source=listed[file].source, sha256=listed[file].sha256 or "")
+        file: ReleaseModel(source=listed[file].source, sha256=listed[file].sha256 or "")
         for file in sorted(used)
     }
 
 
-def gpu_checks_of(stack: Stack) -> list[Check]:
+def gpu_checks_of(stack: Stack) -> list[GpuCheck]:
     return [
-        Check(
+        GpuCheck(
             recipe=layer.name,
             name=check.name,
             run=list(check.run),

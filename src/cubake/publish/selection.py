@@ -5,14 +5,14 @@ from pathlib import Path
 
 from cubake.errors import FailedError, InputError, suggest
 from cubake.onboard.machine import matches
-from cubake.publish.index import Entry, Index
+from cubake.publish.index import HubIndex, IndexEntry
 from cubake.spec.catalog import Catalog
 from cubake.text import listed
 
 ROOT = Path("/")
 
 
-def lineage(catalog: Catalog, index: Index, board: str | None) -> list[str]:
+def lineage(catalog: Catalog, index: HubIndex, board: str | None) -> list[str]:
     """The board's name, then the names of the boards that it extends, nearest first.
 
     If `board` is None, the board that this machine is recognised as is used.
@@ -42,8 +42,8 @@ def lineage(catalog: Catalog, index: Index, board: str | None) -> list[str]:
 
 
 def choose(
-    index: Index, boards: Sequence[str], image: str | None, version: str | None, where: str
-) -> Entry:
+    index: HubIndex, boards: Sequence[str], image: str | None, version: str | None, where: str
+) -> IndexEntry:
     """The newest release built for the board, or else the newest that passed its audit for it."""
     entries = list(reversed(index.releases))
     for key, wanted in (("image", image), ("version", version)):
@@ -62,7 +62,7 @@ def choose(
     )
 
 
-def _fits(entry: Entry, boards: Sequence[str]) -> bool:
+def _fits(entry: IndexEntry, boards: Sequence[str]) -> bool:
     """The verdict for the nearest board that the release was audited for decides."""
     judged = (name for name in boards if name in entry.boards or name in entry.unfit)
     return next(judged, "") in entry.boards

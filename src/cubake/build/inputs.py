@@ -21,7 +21,7 @@ from cubake.spec.model import Arch
 from cubake.spec.stack import Stack, StackComponent
 from cubake.store import Store
 
-Form = Literal["archive", "packed", "wrapped", "stand-in"]
+Packing = Literal["archive", "packed", "wrapped", "stand-in"]
 _MERGED_INTO_USR = ("bin", "sbin", "lib", "lib64")
 
 
@@ -33,7 +33,7 @@ class PlacedInput:
     subdir: str = "."
     to: str = "."
     local: Path | None = None
-    form: Form = "archive"
+    form: Packing = "archive"
     """How it is unpacked. `packed` stays one file, and `wrapped` loses its top folder. A
     `stand-in` comes from --source, and may hold the whole source or only its `subdir`."""
     is_folder: bool = False
@@ -42,7 +42,7 @@ class PlacedInput:
 
     @classmethod
     def at(
-        cls, path: Path, subdir: str = ".", to: str = ".", form: Form = "archive"
+        cls, path: Path, subdir: str = ".", to: str = ".", form: Packing = "archive"
     ) -> "PlacedInput":
         """Hashes a local file or folder as it is now."""
         is_folder = path.is_dir()

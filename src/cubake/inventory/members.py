@@ -7,9 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cubake.archives.content import Stored, Window
-from cubake.archives.members import Member as Member  # moved
-from cubake.archives.members import as_text as as_text  # moved
-from cubake.archives.members import inside as inside  # moved
+from cubake.archives.members import Member, as_text, inside
 from cubake.inventory import limits
 
 

@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import IO, cast
 
 from cubake.archives import packages, tar
-from cubake.archives.compression import decompressed as decompressed  # moved
 from cubake.archives.content import CHUNK, HEAD, DamageError, Stored, UnsupportedError, Window
 from cubake.archives.members import Member, contained
 from cubake.archives.zip import MAGIC as ZIP_MAGIC
 from cubake.archives.zip import Zip
 from cubake.errors import InputError
-from cubake.sources.folders import folder_tree as folder_tree  # moved
+from cubake.sources.folders import folder_tree
 from cubake.sources.tree import File, FileTree, Folder, Link, plain_mode
 from cubake.sources.wheel_install import install_wheel
 from cubake.terminal import warn

@@ -96,7 +96,7 @@ def audit(
 
     name = os.fspath(target or "")
     names, folders, files = _as_list(boards), _as_list(library_path), _as_list(requirements)
-    if bool(name) == bool(files):
+    if (target is not None) == bool(files):
         raise InputError("Name one thing to audit.", fix="Give either a TARGET, or -r FILE.")
     if python and not re.fullmatch(r"3\.\d+", python):
         raise InputError(f"{python!r} is not a Python version.", fix="Write it as 3.12.")

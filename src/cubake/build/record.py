@@ -66,6 +66,11 @@ class BuiltImage(Record):
         return sum(layer.size for layer in self.layers)
 
     @property
+    def has_spec(self) -> bool:
+        """False for an image that was pulled, or built by cubake 0.1.0."""
+        return bool(self.origin and self.origin.spec)
+
+    @property
     def blobs(self) -> list[str]:
         """The sha256 of each of its files in the store."""
         return [blob for layer in self.layers for blob in (layer.sha256, *layer.made_from.values())]

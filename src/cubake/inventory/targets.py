@@ -47,7 +47,7 @@ def inventory_of(
         from cubake.inventory.archives import read_built
 
         build = find_build(catalog, target, store)
-        if current:
+        if current and build.built.has_spec:
             build.require_current()
         elif build.changes:
             warn(build.summary)

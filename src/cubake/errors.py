@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
-MAKE_ROOM = (
+DISK_FULL_FIX = (
     "Free some space there, and run the command again. If the disk holds cubake's cache, use "
     "`cubake cache prune`, or set CUBAKE_CACHE to a folder on a larger disk."
 )

@@ -2,7 +2,7 @@
 
 import errno
 
-from cubake.errors import MAKE_ROOM, CubakeError, MachineError
+from cubake.errors import DISK_FULL_FIX, CubakeError, MachineError
 
 # Only Docker's SDK lets these through: our own downloads and the hubs' errors are caught earlier.
 _ENGINE_CLIENTS = ("docker", "requests", "urllib3")
@@ -23,7 +23,7 @@ def as_cubake_error(error: Exception) -> CubakeError | None:
             f"{error.strerror or error}.",
             # A copy or a move names two files, and the disk that is full is the second's.
             where=str((full and error.filename2) or error.filename or ""),
-            fix=MAKE_ROOM
+            fix=DISK_FULL_FIX
             if full
             else "Fix that and run the command again; `cubake doctor` checks the machine.",
         )

@@ -18,7 +18,7 @@ from typing import IO
 
 import platformdirs
 
-from cubake.errors import MAKE_ROOM, FailedError, MachineError
+from cubake.errors import DISK_FULL_FIX, FailedError, MachineError
 from cubake.terminal import err, human_size, warn
 
 STORE_FORMAT = 1
@@ -207,5 +207,5 @@ class Store:
             raise MachineError(
                 f"{purpose} needs {human_size(size)}, and {human_size(free)} is free.",
                 where=str(self.root),
-                fix=MAKE_ROOM,
+                fix=DISK_FULL_FIX,
             )

@@ -15,7 +15,7 @@ from support.project import Project, tar_of
 from cubake.build.buildkit import BuildKit
 from cubake.build.keys import without_comments
 from cubake.build.steps import Planner
-from cubake.sources.lock import Pins
+from cubake.sources.lock import LockedInputs
 from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock
 from cubake.sources.requirements import debian_sets_of
 from cubake.spec import recipe as models
@@ -130,7 +130,7 @@ def step_in(folder, recipe, *, builder="x86_64", jobs=None, comment="", more=())
         wanted: DEBIAN.get(wanted.name, DEBIAN[min(DEBIAN)][:3]) for wanted in debian_sets_of(stack)
     }
     buildkit = BuildKit(Store(project.root / "store"), jobs)
-    steps = Planner(project.catalog, stack, Pins(lock, sets), builder, buildkit).steps()
+    steps = Planner(project.catalog, stack, LockedInputs(lock, sets), builder, buildkit).steps()
     return next(step for step in steps if step.component.name == "r")
 
 

@@ -11,7 +11,7 @@ from cubake.errors import InputError
 from cubake.sources import oci
 from cubake.sources.fetch import Fetcher
 from cubake.sources.local import local_input
-from cubake.sources.lock import Pins
+from cubake.sources.lock import LockedInputs
 from cubake.spec.manifest import Input
 from cubake.spec.source import ForeignImage
 from cubake.spec.stack import Stack
@@ -27,7 +27,7 @@ class ForeignBase:
 
     @classmethod
     def of(
-        cls, stack: Stack, pins: Pins, fetcher: Fetcher, *, remote_builder: bool
+        cls, stack: Stack, pins: LockedInputs, fetcher: Fetcher, *, remote_builder: bool
     ) -> "ForeignBase | None":
         base = stack.base
         if not base.recipe.image:

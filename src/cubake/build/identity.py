@@ -13,7 +13,7 @@ from cubake.errors import InputError
 from cubake.sources.archives import Archives
 from cubake.sources.fetch import Fetcher
 from cubake.sources.local import local_input
-from cubake.sources.lock import Locker, Pins, StaleLockError
+from cubake.sources.lock import LockedInputs, Locker, StaleLockError
 from cubake.sources.mirrors import Mirrors
 from cubake.sources.tree import File
 from cubake.spec.catalog import Catalog
@@ -103,7 +103,7 @@ def reason_for(step: Step, previous: BuiltImage | None) -> str:
 
 
 def _steps(
-    catalog: Catalog, stack: Stack, pins: Pins, store: Store, foreign: ForeignBase | None
+    catalog: Catalog, stack: Stack, pins: LockedInputs, store: Store, foreign: ForeignBase | None
 ) -> list[Step]:
     # Any builder will do, since no key depends on it.
     return Planner(catalog, stack, pins, "x86_64", BuildKit(store), foreign).steps()

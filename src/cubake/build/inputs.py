@@ -11,7 +11,7 @@ from cubake.errors import InputError
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
 from cubake.sources.local import COPY_NAME, local_input, stored_copy
-from cubake.sources.lock import Pins
+from cubake.sources.lock import LockedInputs
 from cubake.sources.requirements import source_set
 from cubake.sources.resolve import LISTED
 from cubake.sources.tree import File, FileTree, Folder, Link
@@ -62,7 +62,7 @@ class PlacedInput:
 
 
 def inputs_of(
-    catalog: Catalog, stack: Stack, pins: Pins, component: StackComponent
+    catalog: Catalog, stack: Stack, pins: LockedInputs, component: StackComponent
 ) -> list[PlacedInput]:
     placed_inputs = [PlacedInput(file) for file in pins.of(component.name) if file.kind == "wheel"]
     local = component.replacement
@@ -125,7 +125,7 @@ def _with_local_wheel(wheels: list[PlacedInput], local: Path, recipe: str) -> li
 
 
 def toolchain_inputs(
-    catalog: Catalog, stack: Stack, pins: Pins, layer: StackComponent, builder: Arch
+    catalog: Catalog, stack: Stack, pins: LockedInputs, layer: StackComponent, builder: Arch
 ) -> list[PlacedInput]:
     toolchain = stack.toolchain_of(layer)
     own = inputs_of(catalog, stack, pins, toolchain)

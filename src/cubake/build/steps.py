@@ -17,7 +17,7 @@ from cubake.build.layer import describe, write_base, write_layer
 from cubake.build.stages import SystemStage, base_stage, compile_stage
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
-from cubake.sources.lock import Pins
+from cubake.sources.lock import LockedInputs
 from cubake.sources.requirements import base_set, builder_set
 from cubake.sources.tree import File, FileTree, Link
 from cubake.spec.catalog import Catalog
@@ -71,7 +71,7 @@ class Planner:
         self,
         catalog: Catalog,
         stack: Stack,
-        pins: Pins,
+        pins: LockedInputs,
         builder: Arch,
         buildkit: BuildKit,
         foreign: ForeignBase | None = None,

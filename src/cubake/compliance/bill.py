@@ -174,12 +174,13 @@ def make_purl(kind: str, name: str, version: str, namespace: str = "", **qualifi
     return PackageURL(kind, namespace or None, name, version.strip() or None, given).to_string()
 
 
-def input_purl(locked: Input, /) -> str:
+def input_purl(one: Input) -> str:
     """Return the package URL of a build input.
 
     It names no download host, except for the registry of an image and the web address of a git
     repository.
     """
+    locked = one  # The parameter keeps its released name.
     if locked.kind == "debian":
         arch = locked.file.removesuffix(".deb").rpartition("_")[2]
         return make_purl("deb", locked.name, locked.version, "debian", arch=arch)

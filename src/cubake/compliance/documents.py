@@ -10,7 +10,7 @@ from cubake.compliance.policy import Destination
 from cubake.compliance.policy_files import load_policy
 from cubake.compliance.review import components_csv, review_facts
 from cubake.compliance.sbom import sbom_bytes
-from cubake.compliance.verdict import LicenseVerdict, judge
+from cubake.compliance.verdict import LicenseVerdict, license_verdict
 from cubake.inventory.model import Inventory
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
@@ -43,7 +43,7 @@ class ComplianceDocuments:
 
         Without a destination, a file that may be published only in certain places is prohibited.
         """
-        return judge(
+        return license_verdict(
             self.bill,
             self._policy,
             today=date.today(),

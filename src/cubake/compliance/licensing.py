@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from cyclonedx import spdx
 
-from cubake.compliance.policy import OpenSource
+from cubake.compliance.policy import OpenSourcePolicy
 from cubake.inventory.records import FileRecord
 
 _GNU = re.compile(r"([AL]?GPL|GFDL)-(\d)(\.\d)?(\+)?", re.IGNORECASE)
@@ -15,7 +15,7 @@ _COMMON_TEXT = re.compile(r"/usr/share/common-licenses/([\w+-]+(?:\.\d+)*)")
 _LONGEST_NAME = 80
 
 
-def to_spdx(name: str, known: OpenSource) -> str:
+def to_spdx(name: str, known: OpenSourcePolicy) -> str:
     """Return the SPDX expression for a licence name, or for several names joined by `or`.
 
     If any of the names is not recognised, the text is returned unchanged.
@@ -24,7 +24,7 @@ def to_spdx(name: str, known: OpenSource) -> str:
     return " OR ".join(dict.fromkeys(filter(None, choices))) if all(choices) else name
 
 
-def _spdx_identifier(name: str, known: OpenSource) -> str | None:
+def _spdx_identifier(name: str, known: OpenSourcePolicy) -> str | None:
     if gnu := _GNU.fullmatch(name):
         name = f"{gnu[1]}-{gnu[2]}{gnu[3] or '.0'}-{'or-later' if gnu[4] else 'only'}"
     return known.aliases.get(name.lower()) or spdx.fixup_id(name)
@@ -48,7 +48,7 @@ def is_machine_readable(copyright_text: str) -> bool:
     return copyright_text.startswith("Format")
 
 
-def debian_licenses(copyright_file: FileRecord, known: OpenSource) -> tuple[str, ...]:
+def debian_licenses(copyright_file: FileRecord, known: OpenSourcePolicy) -> tuple[str, ...]:
     """Return the licences in the `Files` paragraphs of a Debian copyright file.
 
     They describe the source package, so some may apply only to files that do not ship.
@@ -71,7 +71,9 @@ def common_texts_named(text: FileRecord) -> set[str]:
     return set(_COMMON_TEXT.findall(text.text or ""))
 
 
-def is_copyleft(licenses: Iterable[str], texts: Iterable[FileRecord], known: OpenSource) -> bool:
+def is_copyleft(
+    licenses: Iterable[str], texts: Iterable[FileRecord], known: OpenSourcePolicy
+) -> bool:
     """Return whether any of the licences is copyleft. In doubt, the answer is yes.
 
     A copyleft licence counts even if it is one of several choices, or if it is only named in one of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cubake.compliance.bill import Bill, ComponentFile, SbomComponent
 from cubake.compliance.collect.attribution import sonames_used
-from cubake.compliance.collect.nvidia import plain_path
+from cubake.compliance.collect.nvidia import unversioned_path
 from cubake.compliance.policy import Grant, Policy, Terms
 
 
@@ -53,7 +53,7 @@ def _files_of(component: SbomComponent, policy: Policy) -> Iterator[NvidiaFile]:
         )
     for file in sorted(component.files, key=lambda file: (not file.entry.binary, file.path)):
         if not _is_packaging(file):
-            yield with_grant(file.path, plain_path(file.entry), file)
+            yield with_grant(file.path, unversioned_path(file.entry), file)
 
 
 def _is_packaging(file: ComponentFile) -> bool:

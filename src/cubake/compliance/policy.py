@@ -13,10 +13,12 @@ from cubake.errors import InputError
 from cubake.spec.model import Model, Name, Sha256, matching
 
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
-Place = Annotated[str, matching(r"hf|modelscope|oci:\S+", "hf, modelscope or oci:REGISTRY")]
+DestinationName = Annotated[
+    str, matching(r"hf|modelscope|oci:\S+", "hf, modelscope or oci:REGISTRY")
+]
 
 
-def is_named(path: str, patterns: tuple[str, ...]) -> bool:
+def matches_file_pattern(path: str, patterns: tuple[str, ...]) -> bool:
     """Return whether the path ends in one of the patterns. A * does not match across a slash."""
     name = path.rpartition("/")[2]
     if _compile_patterns(patterns).match(name):
@@ -69,7 +71,7 @@ class Grant(Model):
 
     clause: str
     files: tuple[str, ...]
-    destinations: tuple[Place, ...] = ()
+    destinations: tuple[DestinationName, ...] = ()
     """The only places where the files may be published. If empty, there is no restriction."""
     condition: str = ""
     """A further condition of the clause that cannot be checked by looking at the files."""
@@ -104,9 +106,15 @@ class Terms(Model):
     """The clause that requires an application. Empty if the files may be shipped alone."""
 
     def grant_for(self, path: str, text_sha256: str = "") -> Grant | None:
-        if any(is_named(path, text.without) for text in self.texts if text.sha256 == text_sha256):
+        if any(
+            matches_file_pattern(path, text.without)
+            for text in self.texts
+            if text.sha256 == text_sha256
+        ):
             return None
-        return next((grant for grant in self.grants if is_named(path, grant.files)), None)
+        return next(
+            (grant for grant in self.grants if matches_file_pattern(path, grant.files)), None
+        )
 
 
 class Product(Model):
@@ -128,7 +136,7 @@ class StaticRuntime(Model):
     file: str
 
 
-class Nvidia(Model):
+class NvidiaPolicy(Model):
     format: Literal["1"]
     supplier: str
     supplier_mark: str
@@ -140,7 +148,7 @@ class Nvidia(Model):
     """For each licence family, the terms to use for files that came with no known text."""
 
 
-class OpenSource(Model):
+class OpenSourcePolicy(Model):
     format: Literal["1"]
     aliases: dict[str, str]
     copyleft: tuple[str, ...]
@@ -150,8 +158,8 @@ class OpenSource(Model):
 class Policy:
     terms: dict[str, Terms]
     """NVIDIA's licences, keyed by the name of their file in licenses/terms/."""
-    nvidia: Nvidia
-    open_source: OpenSource
+    nvidia: NvidiaPolicy
+    open_source: OpenSourcePolicy
 
     def terms_of(self, text_sha256: str) -> Terms | None:
         return self._by_text.get(text_sha256)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cubake.compliance.policy import Nvidia, OpenSource, Policy, Terms
+from cubake.compliance.policy import NvidiaPolicy, OpenSourcePolicy, Policy, Terms
 from cubake.errors import InputError, MachineError
 from cubake.spec.catalog import Catalog
 from cubake.spec.model import parse
@@ -28,8 +28,8 @@ def load_policy(catalog: Catalog) -> Policy:
                 )
     return Policy(
         terms,
-        parse(Nvidia, read_table(_require_file(catalog, "licenses/nvidia.yaml"))),
-        parse(OpenSource, read_table(_require_file(catalog, "licenses/open-source.yaml"))),
+        parse(NvidiaPolicy, read_table(_require_file(catalog, "licenses/nvidia.yaml"))),
+        parse(OpenSourcePolicy, read_table(_require_file(catalog, "licenses/open-source.yaml"))),
     )
 
 

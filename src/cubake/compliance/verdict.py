@@ -55,7 +55,7 @@ class LicenseVerdict:
         return tuple(finding for finding in self.findings if finding.severity == severity)
 
 
-def judge(
+def license_verdict(
     bill: Bill,
     policy: Policy,
     *,

@@ -19,10 +19,10 @@ from cubake.build.steps import Planner, Step
 from cubake.inventory.cache import stored_layer
 from cubake.pipeline.audit import audit_built
 from cubake.release.board_content import services_of
-from cubake.sources.download import GoneError
+from cubake.sources.download import MissingDownloadError
 from cubake.sources.fetch import Fetcher
 from cubake.sources.local import parse_replacement
-from cubake.sources.lock import Locker, Pins
+from cubake.sources.lock import LockedInputs, Locker
 from cubake.sources.mirrors import Mirrors
 from cubake.spec.catalog import Catalog
 from cubake.spec.model import Arch
@@ -91,7 +91,7 @@ class ImageBuild:
 
     def _fetch(
         self, builder: Arch, choose: Callable[[list[Step]], list[Step]]
-    ) -> tuple[list[Step], Pins, ForeignBase | None]:
+    ) -> tuple[list[Step], LockedInputs, ForeignBase | None]:
         """Plans all steps, and downloads the inputs of those that `choose` returns."""
         while True:
             pins = self.locker.pins()
@@ -100,7 +100,7 @@ class ImageBuild:
             steps = Planner(self.catalog, self.stack, pins, builder, self.buildkit, foreign).steps()
             try:
                 self.fetcher.fetch(file for step in choose(steps) for file in step.downloads)
-            except GoneError as error:
+            except MissingDownloadError as error:
                 if not self.locker.replace_gone(error.locked):
                     raise
             else:

@@ -14,13 +14,13 @@ from cubake.terminal import without_credentials
 
 RETRY_DELAYS = (0.5, 1.0, 2.0, 4.0)
 _WORTH_RETRYING = {408, 429, 500, 502, 503, 504}
-WAYS_ROUND = (
+DOWNLOAD_FIX = (
     "Check the network. You can also name a mirror in mirrors.yaml, put the file in a folder "
     "listed under `folders` there, or build with --source RECIPE=PATH."
 )
 
 
-class GoneError(MachineError):
+class MissingDownloadError(MachineError):
     """The server was reached, but it does not have the file."""
 
     def __init__(self, locked: Input, url: str) -> None:
@@ -95,7 +95,7 @@ class Downloader:
             except httpx.HTTPStatusError as error:
                 status = error.response.status_code
                 if status in (404, 410):
-                    raise GoneError(locked, url) from None
+                    raise MissingDownloadError(locked, url) from None
                 cause, retry = f"the server answered {status}", status in _WORTH_RETRYING
             except httpx.HTTPError as error:
                 cause = without_credentials(str(error)) or type(error).__name__
@@ -109,7 +109,7 @@ class Downloader:
                 raise MachineError(
                     f"{locked.file} could not be downloaded: {cause}.",
                     where=without_credentials(url),
-                    fix=WAYS_ROUND,
+                    fix=DOWNLOAD_FIX,
                 )
 
     def _download_remainder(

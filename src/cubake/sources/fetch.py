@@ -17,7 +17,7 @@ from cubake.sources.mirrors import Mirrors
 from cubake.sources.pypi import PackageIndex
 from cubake.spec.manifest import Input
 from cubake.store import Store, sha256_of
-from cubake.terminal import err, human_size
+from cubake.terminal import err, for_threads, human_size
 
 _PARALLEL_DOWNLOADS = 6
 _MIN_BYTES_TO_LOG = 20_000_000
@@ -71,11 +71,8 @@ class Fetcher:
         # Unlike an executor, this pool does not make Ctrl-C wait for a stalled connection.
         with transfer_bars() as bars, closing(downloader), ThreadPool(_PARALLEL_DOWNLOADS) as pool:
             total_bar = bars.add_task("all", total=total)
-            list(
-                pool.imap_unordered(
-                    lambda locked: self._download(downloader, locked, bars, total_bar), missing
-                )
-            )
+            download = for_threads(lambda file: self._download(downloader, file, bars, total_bar))
+            list(pool.imap_unordered(download, missing))
 
     def _download(
         self,

@@ -10,7 +10,7 @@ from cubake.sources.lockfile import (
     DEBIAN_LOCK,
     DebianLock,
     ImageLock,
-    L,
+    LockT,
     image_lock_path,
     lock_text,
     read_lock,
@@ -31,7 +31,7 @@ class StaleLockError(InputError):
 
 
 @dataclass(frozen=True)
-class Pins:
+class LockedInputs:
     """The locked inputs of one image: its own lock, and the Debian package sets that it uses."""
 
     image: ImageLock
@@ -78,13 +78,13 @@ class Locker:
         self.locked = locked
         self._may_resolve = not locked
 
-    def existing_pins(self) -> Pins:
+    def existing_pins(self) -> LockedInputs:
         """Return the locked inputs, or raise StaleLockError. Nothing is resolved or written."""
         reader = Locker(self.catalog, self.stack, self.fetcher, locked=self.locked)
         reader._may_resolve = False
         return reader.pins()
 
-    def pins(self, *, update: bool = False) -> Pins:
+    def pins(self, *, update: bool = False) -> LockedInputs:
         """Return the locked inputs, first updating any missing or stale lock if that is allowed."""
         image, sets = self._image_lock(update), self._debian_sets(update)
         for package_set, packages in sets.items():
@@ -95,7 +95,7 @@ class Locker:
                     "this."
                 )
                 sets[package_set] = newer
-        return Pins(image, sets)
+        return LockedInputs(image, sets)
 
     def replace_gone(self, gone: Input) -> bool:
         """Find newer packages after `gone` has been removed from Debian's archive.
@@ -184,7 +184,7 @@ class Locker:
         err.print(f"Resolving what {relative} lacks")
 
 
-def _read_cached(model: type[L], path: Path) -> L | None:
+def _read_cached(model: type[LockT], path: Path) -> LockT | None:
     """Read a lock that is kept in the cache. A damaged one counts as absent and is made again."""
     try:
         return read_lock(model, path) if path.exists() else None

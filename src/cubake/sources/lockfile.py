@@ -29,14 +29,14 @@ class DebianLock(Record):
     sets: dict[str, tuple[Input, ...]] = {}
 
 
-L = TypeVar("L", ImageLock, DebianLock)
+LockT = TypeVar("LockT", ImageLock, DebianLock)
 
 
 def image_lock_path(image: str) -> str:
     return f"images/{image}/lock.yaml"
 
 
-def read_lock(model: type[L], path: Path) -> L:
+def read_lock(model: type[LockT], path: Path) -> LockT:
     table = read_table(path)
     if (written := table.get("format", "1")) != "1":
         raise InputError(

@@ -67,10 +67,10 @@ ARCHES: tuple[Arch, ...] = get_args(Arch)
 DEBIAN_ARCH: dict[Arch, str] = {"aarch64": "arm64", "x86_64": "amd64"}
 """Debian's name for each architecture. Docker uses the same names."""
 
-M = TypeVar("M", bound=BaseModel)
+ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
-def validate(model: type[M], tree: YamlNode, *, partial: bool = False) -> M | None:
+def validate(model: type[ModelT], tree: YamlNode, *, partial: bool = False) -> ModelT | None:
     """Convert `tree` to the model, or raise an InputError that names the file and line.
 
     With `partial`, only an unknown key raises an error. Any other problem makes the result None.
@@ -89,7 +89,7 @@ def validate(model: type[M], tree: YamlNode, *, partial: bool = False) -> M | No
         ) from None
 
 
-def parse(model: type[M], tree: YamlNode) -> M:
+def parse(model: type[ModelT], tree: YamlNode) -> ModelT:
     parsed = validate(model, tree)
     assert parsed is not None
     return parsed

@@ -9,12 +9,12 @@ from cubake.compliance.bill import ComponentFile, SbomComponent, make_purl
 from cubake.compliance.collect.conda import conda_component
 from cubake.compliance.collect.debian import debian_components
 from cubake.compliance.collect.layers import (
-    credit_compiled,
     layer_component,
     local_files,
+    set_compiled_origin,
     vendored_component,
 )
-from cubake.compliance.collect.nvidia import Recogniser, bare_components
+from cubake.compliance.collect.nvidia import NvidiaFileRecogniser, bare_components
 from cubake.compliance.collect.python import python_components
 from cubake.compliance.policy import Policy, Product
 from cubake.inventory.model import InstalledManifest, Inventory
@@ -110,7 +110,7 @@ class Attribution:
         )
         for package in dict.fromkeys(self._claims[path][0] for path in paths):
             if package.kind == "python" and not package.origin:
-                credit_compiled(package, layer, installed)
+                set_compiled_origin(package, layer, installed)
                 layer.depends_on.append(package)
 
     def _is_nvidia_proprietary(self, component: SbomComponent) -> bool:
@@ -147,7 +147,7 @@ class Attribution:
     def _assign_files(self) -> None:
         tree = self._inventory.tree
         entries = [entry for entry in tree if entry.kind == "file"]
-        recogniser = Recogniser(self._policy.nvidia, entries)
+        recogniser = NvidiaFileRecogniser(self._policy.nvidia, entries)
         bare: dict[tuple[Product, SbomComponent | None, bool], list[ComponentFile]] = defaultdict(
             list
         )

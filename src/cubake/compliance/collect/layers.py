@@ -119,7 +119,7 @@ def local_files(
     ]
 
 
-def credit_compiled(
+def set_compiled_origin(
     package: SbomComponent, layer: SbomComponent, placed: InstalledManifest
 ) -> None:
     """Record that a wheel was compiled from the layer's sources, not downloaded from an index."""

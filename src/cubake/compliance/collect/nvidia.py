@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from cubake.compliance.bill import ComponentFile, SbomComponent, make_purl
-from cubake.compliance.policy import Nvidia, Policy, Product, is_named
+from cubake.compliance.policy import NvidiaPolicy, Policy, Product, matches_file_pattern
 from cubake.inventory.records import FileRecord
 
 _VERSION = re.compile(r"(?<=\.so)((?:\.\d+)+)$")
@@ -14,7 +14,7 @@ _DLL_VERSION = re.compile(r"64(_[\d._]+)?(?=\.dll$)")
 _GRAFT_MARK = re.compile(r"-[0-9a-f]{8}(?=(\.\w+)?\.so)")
 
 
-def plain_path(entry: FileRecord) -> str:
+def unversioned_path(entry: FileRecord) -> str:
     """Return the path with the file name that a licence would list.
 
     That name has no version and no auditwheel suffix. It comes from the soname if there is one, so
@@ -32,8 +32,8 @@ def is_grafted(entry: FileRecord) -> bool:
     return bool(entry.binary and _GRAFT_MARK.search(entry.binary.soname))
 
 
-class Recogniser:
-    def __init__(self, known: Nvidia, entries: Iterable[FileRecord] = ()) -> None:
+class NvidiaFileRecogniser:
+    def __init__(self, known: NvidiaPolicy, entries: Iterable[FileRecord] = ()) -> None:
         self._products = known.products
         self._files = tuple(name for product in known.products for name in product.files)
         markers = {name: product for product in known.products for name in product.folders_with}
@@ -45,13 +45,20 @@ class Recogniser:
 
     def product_of(self, entry: FileRecord, *, owned: bool) -> Product | None:
         if entry.binary:
-            path = plain_path(entry)
+            path = unversioned_path(entry)
             return next(
-                (product for product in self._products if is_named(path, product.binaries)), None
+                (
+                    product
+                    for product in self._products
+                    if matches_file_pattern(path, product.binaries)
+                ),
+                None,
             )
-        if is_named(entry.path, self._files):
+        if matches_file_pattern(entry.path, self._files):
             return next(
-                product for product in self._products if is_named(entry.path, product.files)
+                product
+                for product in self._products
+                if matches_file_pattern(entry.path, product.files)
             )
         if owned or entry.text is not None:
             return None

@@ -1,1 +1,1 @@
-"""Will it run on that board's GPU? Pure functions from an inventory and a board to findings."""
+"""Works out whether a target will run on a board's GPU, from its inventory alone."""

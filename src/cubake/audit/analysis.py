@@ -1,8 +1,8 @@
-"""An inventory set against a board: what the rules share, worked out once."""
+"""Works out, once, the facts about an inventory on a board that several rules need."""
 
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -10,8 +10,11 @@ from cubake.audit import compat_overlays, driver, search_path, used_files
 from cubake.audit.driver import CudaDriver
 from cubake.audit.known_libraries import LIBCUDA
 from cubake.audit.loader import Loader
+from cubake.audit.suites import InstalledSuite
 from cubake.inventory.model import Inventory
 from cubake.spec.board import Board
+from cubake.spec.catalog import shipped_knowledge
+from cubake.spec.knowledge import Knowledge
 
 TargetRole = Literal["image", "bundle", "part"]
 """An image brings its own OS, a bundle runs on the board's, and a part expects other packages."""
@@ -25,6 +28,11 @@ class AuditSubject:
     """Folders of the target that its user will put first on LD_LIBRARY_PATH."""
     for_other_os: tuple[str, ...] = ()
     """The paths of binaries that the inventory now holds as plain files."""
+    knowledge: Knowledge = field(default_factory=shipped_knowledge)
+
+    @cached_property
+    def suites(self) -> list[InstalledSuite]:
+        return [InstalledSuite.find(known, self.inventory) for known in self.knowledge.suites]
 
     @cached_property
     def role(self) -> TargetRole:
@@ -55,7 +63,7 @@ class AuditSubject:
 
     @cached_property
     def assumed_compat(self) -> CudaDriver | None:
-        """A bundle's compat driver that the board requires, and only a script could switch on."""
+        """The compat driver of a bundle, if the board requires one and no search path has it."""
         if self.role != "bundle" or self.board.compat.use != "required":
             return None
         compat = [found for found in self.shipped_drivers if found.kind == "compat"]
@@ -69,12 +77,12 @@ class AuditSubject:
 
     @cached_property
     def default_driver(self) -> CudaDriver:
-        """For code that brings no search path of its own."""
+        """The driver that a file with no search path of its own gets."""
         return driver.driver_that_loads(self.loader, self.board)
 
     @cached_property
     def drivers(self) -> dict[str, CudaDriver]:
-        """By the path of each program and library."""
+        """The driver that each program and library gets, by its path."""
         drivers: dict[str, CudaDriver] = {}
         for process in self.loader.processes:
             if not LIBCUDA.fullmatch(process.root.entry.name):
@@ -104,18 +112,23 @@ class AuditSubject:
 
     @cached_property
     def _loaded_by_ours(self) -> set[str]:
-        ours = (one for path, one in self.drivers.items() if not self.inventory.is_inherited(path))
-        drivers = {one.path for one in (self.default_driver, *ours)}
-        return used_files.loaded_by_ours(self.inventory, self.loader) | drivers
+        ours = (
+            cuda for path, cuda in self.drivers.items() if not self.inventory.is_inherited(path)
+        )
+        drivers = {cuda.path for cuda in (self.default_driver, *ours)}
+        return used_files.loaded_by_ours(self.inventory, self.loader, self.suites) | drivers
 
     def _loader(self, library_path: tuple[str, ...]) -> Loader:
-        dormant = tuple(one.folder for one in self.overlays if one.folder not in library_path)
+        dormant = tuple(
+            overlay.folder for overlay in self.overlays if overlay.folder not in library_path
+        )
         return Loader(
             self.inventory,
             self.board,
             library_path,
             is_system=self.role == "image",
             dormant=dormant,
+            knowledge=self.knowledge,
         )
 
     @cached_property
@@ -126,7 +139,7 @@ class AuditSubject:
             start = posixpath.join("/", config.config.working_folder)
             own = [posixpath.join(start, folder) for folder in written if any(written)]
         else:
-            # As the image's config would have it.
+            # An image of these layers would have the same folders in its config.
             own = [placed.path("lib") for placed in self.inventory.manifests]
         # The launcher also takes its folder off the path that it was given.
         own = [folder for folder in own if not self._is_overlay(folder)]
@@ -136,7 +149,7 @@ class AuditSubject:
 
     def _is_overlay(self, folder: str) -> bool:
         entry = self.inventory.tree.resolve(folder)
-        return entry is not None and any(entry.path == one.folder for one in self.overlays)
+        return entry is not None and any(entry.path == overlay.folder for overlay in self.overlays)
 
     def _is_root_file_system(self) -> bool:
         tree = self.inventory.tree

@@ -1,4 +1,4 @@
-"""Which of our layers' compat drivers the launcher would put first on LD_LIBRARY_PATH."""
+"""Predicts which compat driver of our layers the launcher puts first on LD_LIBRARY_PATH."""
 
 from dataclasses import dataclass
 

@@ -1,12 +1,14 @@
-"""Which of a file's fat binaries a GPU can load."""
+"""Works out which of a file's fat binaries a GPU can load."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
-from cubake.audit import cuda_releases, known_libraries
+from cubake.audit import cuda_releases
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.driver import CudaDriver
 from cubake.inventory.records import Binary, FatBinaries, FileRecord, GpuEntry
+from cubake.spec.catalog import shipped_knowledge
+from cubake.spec.knowledge import Knowledge
 from cubake.text import VersionTuple, listed
 
 _LOOSE = ("cubin", "fatbin", "ptx")
@@ -50,6 +52,7 @@ class Coverage:
     groups: dict[FatBinaries, GpuFit]
     has_alternative: bool = False
     """For loose GPU code: another such file of its package loads, and may be the one picked."""
+    knowledge: Knowledge = field(default_factory=shipped_knowledge, repr=False)
 
     def count(self, *fits: GpuFit) -> int:
         return sum(group.count for group in self.fitting(*fits))
@@ -71,7 +74,7 @@ class Coverage:
     @property
     def is_nvidias(self) -> bool:
         """NVIDIA's libraries hold modules for other GPUs only, and choose among them."""
-        return bool(known_libraries.NVIDIA.fullmatch(self.binary.soname or self.entry.name))
+        return self.knowledge.has(self.binary.soname or self.entry.name, "picks-gpu-code")
 
 
 def coverages(subject: AuditSubject) -> list[Coverage]:
@@ -81,12 +84,17 @@ def coverages(subject: AuditSubject) -> list[Coverage]:
         if judged:
             driver = subject.driver_for(entry.path)
             groups = {group: fit_of(group, driver) for group in judged}
-            found.append(Coverage(entry, binary, driver, groups))
+            found.append(Coverage(entry, binary, driver, groups, knowledge=subject.knowledge))
     loose = {
-        each.entry.path: package_of(subject, each) for each in found if each.binary.kind in _LOOSE
+        coverage.entry.path: package_of(subject, coverage)
+        for coverage in found
+        if coverage.binary.kind in _LOOSE
     }
-    served = {loose.get(each.entry.path) for each in found if each.loads_any} - {None}
-    return [replace(each, has_alternative=loose.get(each.entry.path) in served) for each in found]
+    served = {loose.get(coverage.entry.path) for coverage in found if coverage.loads_any} - {None}
+    return [
+        replace(coverage, has_alternative=loose.get(coverage.entry.path) in served)
+        for coverage in found
+    ]
 
 
 def _has_final_code(group: FatBinaries) -> bool:

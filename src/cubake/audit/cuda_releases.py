@@ -1,4 +1,4 @@
-"""Facts about CUDA's releases, and which release a binary belongs to."""
+"""Holds facts about CUDA's releases, and tells which release a binary was built for."""
 
 import re
 

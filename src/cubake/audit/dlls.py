@@ -1,9 +1,8 @@
-"""What Windows would load: the imports of each program and DLL, and the DLLs with GPU code."""
+"""Checks that Windows would find each imported DLL, and would load the DLLs with GPU code."""
 
 import posixpath
 from collections.abc import Iterator
 
-from cubake.audit import known_libraries
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding, Severity
 from cubake.inventory.model import InstalledManifest
@@ -23,8 +22,8 @@ def missing(subject: AuditSubject, rule: str) -> Iterator[Finding]:
     for entry, binary in (pair for pair in binaries if pair[1].machine == arch):
         folders = {entry.folder} | (programs if binary.kind == "library" else set())
         for name in map(str.lower, binary.needed):
-            beside = any(one.folder in folders for one in present.get(name, ()))
-            in_windows = known_libraries.IN_WINDOWS.fullmatch(name)
+            beside = any(dll.folder in folders for dll in present.get(name, ()))
+            in_windows = subject.knowledge.has(name, "in-windows")
             if not (beside or in_windows or subject.loader.driver_provides(name)):
                 unmet.append((entry, name))
     if subject.role != "part":
@@ -45,7 +44,7 @@ def _not_found(
         message = f"It needs {name}, and Windows would not look for it at {others[0].path}."
         severity: Severity = "warning" if subject.is_packaged(user.path) else "error"
         return Finding(rule, severity, user.path, message, f"Put it beside {user.name}.")
-    if known_libraries.VISUAL_CPP.fullmatch(name):
+    if subject.knowledge.has(name, "visual-cpp"):
         message = f"It needs {name}, which a fresh Windows lacks."
         fix = "Install the Visual C++ Redistributable where it will run."
         return Finding(rule, "warning", user.path, message, fix, cause="Visual C++")
@@ -54,15 +53,21 @@ def _not_found(
 
 
 def unloaded(subject: AuditSubject, rule: str) -> Iterator[Finding]:
-    """GPU code that is in a DLL, and that no program would reach."""
+    """Report DLLs with GPU code that no program would load."""
     inventory = subject.inventory
-    claims = [(placed, one) for placed in inventory.manifests for one in placed.manifest.plug_ins]
+    claims = [
+        (placed, claim) for placed in inventory.manifests for claim in placed.manifest.plug_ins
+    ]
     for placed, claim in claims:
         yield from _check_claim(subject, rule, placed, claim)
     programs = [binary for _, binary in inventory.binaries if binary.kind == "program"]
     if claims or subject.role == "part" or not programs:
         return
-    used = {n.lower() for _, one in inventory.binaries for n in (*one.needed, *one.named_dlls)}
+    used = {
+        name.lower()
+        for _, binary in inventory.binaries
+        for name in (*binary.needed, *binary.named_dlls)
+    }
     for entry, binary in inventory.binaries:
         is_plug_in = binary.for_windows and binary.kind == "library" and binary.gpu_code
         if is_plug_in and entry.name.lower() not in used and not subject.is_packaged(entry.path):
@@ -78,7 +83,7 @@ def _check_claim(
     program, path = tree.resolve(placed.path(claim.program)), placed.path(claim.library)
     binary = program.binary if program else None
     if not binary or name.lower() not in (*binary.named_dlls, *map(str.lower, binary.needed)):
-        problem = f"has no loader for {name}, so it will run on the CPU, in silence"
+        problem = f"has no loader for {name}, so it will run on the CPU without saying so"
         yield Finding(
             rule,
             "error",

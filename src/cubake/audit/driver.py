@@ -1,4 +1,4 @@
-"""Which libcuda would load, and what follows from it."""
+"""Works out which libcuda would load, its CUDA version, and the GPU that it reports."""
 
 import re
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ def stock_driver(board: Board) -> CudaDriver:
 
 
 def driver_in_file(entry: FileRecord, board: Board) -> CudaDriver:
-    """Behind a stub, the rest of the audit goes on as if it were gone."""
+    """A stub gets the stock driver's facts, so that it causes one finding and no more."""
     stock, binary = stock_driver(board), entry.binary
     branch = _BRANCH.search(entry.name)
     declared = binary.cuda.driver_cuda if binary else ()
@@ -64,7 +64,7 @@ def driver_in_file(entry: FileRecord, board: Board) -> CudaDriver:
 def driver_that_loads(
     loader: Loader, board: Board, process: LoadedProcess | None = None
 ) -> CudaDriver:
-    """The one place that decides between the board's driver and one in the target."""
+    """Decide between the board's driver and one in the target."""
     entry = _libcuda(loader, process)
     return driver_in_file(entry, board) if entry else stock_driver(board)
 

@@ -1,4 +1,4 @@
-"""What the rules find, and the report that holds it."""
+"""Defines a finding and the report, and merges findings that have one cause."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -67,7 +67,7 @@ def one_per_cause(findings: Iterable[Finding]) -> tuple[Finding, ...]:
         key = (finding.rule, finding.severity, finding.cause or finding.message, finding.waiver)
         causes.setdefault(key, []).append(finding)
     merged = (
-        replace(same[0], other_paths=tuple(dict.fromkeys(each.path for each in same))[1:])
+        replace(same[0], other_paths=tuple(dict.fromkeys(finding.path for finding in same))[1:])
         for same in causes.values()
     )
     return tuple(sorted(merged, key=lambda finding: SEVERITIES.index(finding.severity)))

@@ -1,4 +1,4 @@
-"""What is found in a foreign base and concerns none of our layers becomes one note per rule."""
+"""Turns findings in a foreign base's files into notes, unless our layers load those files."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -24,7 +24,7 @@ def regraded(findings: Iterable[Finding], subject: AuditSubject) -> Iterator[Fin
 
 
 def summarised(findings: Iterable[Finding], fix: str) -> Iterator[Finding]:
-    """The same notes for each file of a rule, which `one_per_cause` merges. The gravest leads."""
+    """Give all files of a rule the same note, which quotes the gravest of their findings."""
     by_rule: dict[str, list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)):
         by_rule.setdefault(finding.rule, []).append(finding)

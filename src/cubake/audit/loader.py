@@ -1,14 +1,16 @@
-"""What glibc's loader would load for each program and library of a target."""
+"""Predicts what glibc's loader would load for each program and library of a target."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from cubake.audit import known_libraries, search_path
+from cubake.audit import search_path
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import Binary, FileRecord
 from cubake.spec.board import Board
+from cubake.spec.catalog import shipped_knowledge
+from cubake.spec.knowledge import Knowledge
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,7 @@ class Loader:
         *,
         is_system: bool,
         dormant: tuple[str, ...] = (),
+        knowledge: Knowledge | None = None,
     ) -> None:
         """`is_system` is for an image. Anything else runs on the board's own OS.
 
@@ -75,6 +78,7 @@ class Loader:
         """
         self._inventory, self._board, self._is_system = inventory, board, is_system
         self._library_path, self._dormant = library_path, dormant
+        self._knowledge = knowledge or shipped_knowledge()
         self._system_path: tuple[str, ...] = ()
         if is_system:
             configured = search_path.configured_folders(inventory.tree)
@@ -120,8 +124,8 @@ class Loader:
         return any(fnmatchcase(name, pattern) for pattern in self._board.driver.libraries)
 
     def board_provides(self, name: str) -> bool:
-        from_os = not self._is_system and known_libraries.IN_EVERY_OS.fullmatch(name)
-        return bool(from_os) or self.driver_provides(name)
+        from_os = not self._is_system and self._knowledge.has(name, "in-every-os")
+        return from_os or self.driver_provides(name)
 
     @cached_property
     def _first_load(self) -> dict[str, LoadedObject]:

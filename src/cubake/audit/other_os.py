@@ -1,4 +1,4 @@
-"""A binary for another OS is only data: pip carries Windows launchers into every Linux image."""
+"""Treats binaries for another OS as data, such as the Windows launchers in a Linux image."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from cubake.spec.board import Board
 
 
 def set_aside(inventory: Inventory, board: Board) -> tuple[Inventory, tuple[str, ...]]:
-    """The inventory with such binaries as plain files, and their paths."""
+    """Return the inventory with such binaries as plain files, and their paths."""
 
     def is_foreign(entry: FileRecord) -> bool:
         binary = entry.binary
@@ -17,7 +17,7 @@ def set_aside(inventory: Inventory, board: Board) -> tuple[Inventory, tuple[str,
         return binary.for_windows != board.is_windows
 
     paths = tuple(
-        one.path for layer in inventory.layers for one in layer.entries if is_foreign(one)
+        entry.path for layer in inventory.layers for entry in layer.entries if is_foreign(entry)
     )
     if not paths:
         return inventory, ()
@@ -25,7 +25,8 @@ def set_aside(inventory: Inventory, board: Board) -> tuple[Inventory, tuple[str,
         replace(
             layer,
             entries=tuple(
-                replace(one, binary=None) if is_foreign(one) else one for one in layer.entries
+                replace(entry, binary=None) if is_foreign(entry) else entry
+                for entry in layer.entries
             ),
         )
         for layer in inventory.layers

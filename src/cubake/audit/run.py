@@ -1,16 +1,19 @@
-"""The audit from end to end."""
+"""Runs every rule on an inventory, applies the waivers and returns the report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 
 from cubake.audit import inherited, other_os
 from cubake.audit import waivers as waiving
 from cubake.audit.analysis import AuditSubject
-from cubake.audit.findings import Report, one_per_cause
+from cubake.audit.findings import Finding, Report, one_per_cause
 from cubake.audit.rules import RULES
 from cubake.inventory.model import Inventory
 from cubake.spec.board import Board
+from cubake.spec.catalog import shipped_knowledge
 from cubake.spec.image import Waiver
+from cubake.spec.knowledge import Knowledge, matches
 
 
 def audit(
@@ -20,11 +23,27 @@ def audit(
     today: date,
     waivers: Sequence[Waiver] = (),
     library_path: Sequence[str] = (),
+    knowledge: Knowledge | None = None,
 ) -> Report:
-    inventory, strangers = other_os.set_aside(inventory, board)
-    subject = AuditSubject(inventory, board, tuple(library_path), strangers)
-    ours = waiving.audit_waivers(waivers, RULES, inventory.target)
-    # Rules speak of one file at a time, so that whatever re-grades by file comes before the merge.
-    found = (finding for check in RULES.values() for finding in check(subject))
+    """Without `knowledge`, only the entries that ship with cubake apply."""
+    knowledge = knowledge or shipped_knowledge()
+    inventory, for_other_os = other_os.set_aside(inventory, board)
+    subject = AuditSubject(inventory, board, tuple(library_path), for_other_os, knowledge)
+    own_waivers = waiving.audit_waivers(waivers, RULES, inventory.target)
+    # Each finding is about one file until the merge, so that waivers can apply to single files.
+    found = (
+        _with_advice(finding, knowledge) for check in RULES.values() for finding in check(subject)
+    )
     per_file = inherited.regraded(found, subject)
-    return Report(inventory.target, board, one_per_cause(waiving.apply(per_file, ours, today)))
+    return Report(
+        inventory.target, board, one_per_cause(waiving.apply(per_file, own_waivers, today))
+    )
+
+
+def _with_advice(finding: Finding, knowledge: Knowledge) -> Finding:
+    advice = [
+        known.text
+        for known in knowledge.advice
+        if known.rule == finding.rule and matches(finding.path, known.paths)
+    ]
+    return replace(finding, fix=" ".join([finding.fix, *advice]))

@@ -1,4 +1,4 @@
-"""The folders in which glibc's loader looks, as paths from the target's root."""
+"""Lists the folders in which glibc's loader looks, as paths from the target's root."""
 
 import posixpath
 import re

@@ -1,4 +1,4 @@
-"""A report for people: the verdict first."""
+"""Writes a report as text for a terminal, with the verdict first."""
 
 import textwrap
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ def report_text(report: Report) -> Text:
 
 
 def table_text(reports: Sequence[Report]) -> Text:
-    """A row per board."""
+    """Write a table with one row for each board."""
     width = max(len(name) for name in ["Board", *(report.board.name for report in reports)])
     rows = [Text(f"{'Board':{width}}  GPU     Verdict  Why", style="bold")]
     for report in reports:
@@ -51,7 +51,9 @@ def _reason(report: Report) -> str:
     if report.verdict == "pass":
         return _tally(report)
     gravest = report.findings[0].severity
-    rules = dict.fromkeys(each.rule for each in report.findings if each.severity == gravest)
+    rules = dict.fromkeys(
+        finding.rule for finding in report.findings if finding.severity == gravest
+    )
     return f"{_tally(report)}: {', '.join(rules)}"
 
 

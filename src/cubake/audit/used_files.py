@@ -1,13 +1,18 @@
-"""The files that our layers bring into a process, in an image on a foreign base."""
+"""Finds the files that our layers load, in an image on a foreign base."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from cubake.audit.known_libraries import CUDNN
 from cubake.audit.loader import LoadedObject, LoadedProcess, Loader
+from cubake.audit.suites import InstalledSuite
 from cubake.inventory.model import Inventory
+from cubake.spec.catalog import shipped_knowledge
 
 
-def loaded_by_ours(inventory: Inventory, loader: Loader) -> set[str]:
+def loaded_by_ours(
+    inventory: Inventory, loader: Loader, suites: Sequence[InstalledSuite] | None = None
+) -> set[str]:
+    if suites is None:
+        suites = [InstalledSuite.find(known, inventory) for known in shipped_knowledge().suites]
     paths: set[str] = set()
     for process in (*loader.processes, *_opened(inventory, loader)):
         opened = process.root.parent is not None
@@ -21,10 +26,11 @@ def loaded_by_ours(inventory: Inventory, loader: Loader) -> set[str]:
             if need.user.entry.path in used and need.found.entry:
                 used.add(need.found.entry.path)
         paths |= used
-    # cuDNN opens its parts itself.
-    parts = [entry for entry, binary in inventory.binaries if CUDNN.fullmatch(binary.soname)]
-    folders = {entry.folder for entry in parts if entry.path in paths}
-    return paths | {entry.path for entry in parts if entry.folder in folders}
+    # One part of a suite opens the others itself.
+    for parts in (parts for suite in suites for parts in suite.parts.values()):
+        if any(entry.path in paths for entry, _ in parts):
+            paths.update(entry.path for entry, _ in parts)
+    return paths
 
 
 def _opened(inventory: Inventory, loader: Loader) -> Iterator[LoadedProcess]:

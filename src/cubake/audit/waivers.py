@@ -1,4 +1,4 @@
-"""Sets findings aside, for as long as a waiver holds."""
+"""Turns the findings that a valid waiver covers into notes."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ _LICENSE_RULES = "license-"
 
 
 def audit_waivers(waivers: Sequence[Waiver], rules: Collection[str], where: str) -> list[Waiver]:
-    """Those that are not for the licence review."""
+    """Return the waivers that are not for the licence review, and refuse an unknown rule."""
     ours = [waiver for waiver in waivers if not waiver.rule.startswith(_LICENSE_RULES)]
     for waiver in ours:
         if waiver.rule not in rules:
@@ -27,7 +27,7 @@ def audit_waivers(waivers: Sequence[Waiver], rules: Collection[str], where: str)
 
 def apply(findings: Iterable[Finding], waivers: Sequence[Waiver], today: date) -> list[Finding]:
     findings = list(findings)
-    idle = [waiver for waiver in waivers if not any(_covers(waiver, each) for each in findings)]
+    idle = [waiver for waiver in waivers if not any(_covers(waiver, found) for found in findings)]
     return [
         *(_waived(finding, waivers, today) for finding in findings),
         *(_idle(waiver, today) for waiver in idle),

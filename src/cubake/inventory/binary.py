@@ -1,4 +1,4 @@
-"""Knows a binary by its first bytes, and reads its facts."""
+"""Recognises a binary by its first bytes, and reads its facts."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What an ELF file's strings, notes and symbols show of CUDA."""
+"""Reads what an ELF file's strings, notes and symbols say about CUDA."""
 
 import re
 from typing import Literal

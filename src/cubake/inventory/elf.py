@@ -1,4 +1,4 @@
-"""The tables of an ELF file.
+"""Reads the tables of an ELF file.
 
 pyelftools supplies the layouts. The walks are ours: its `ELFFile` trusts every count in a file, so
 one corrupt word can keep it busy for hours.

@@ -1,4 +1,4 @@
-"""NVIDIA's fat binaries: containers of cubins and PTX, one per source file.
+"""Reads NVIDIA's fat binaries: containers of cubins and PTX, one for each source file.
 
 Headers tell the targets. A payload is opened only if it is small enough to have no kernels, and
 once per file for the toolkit's release.

@@ -1,4 +1,4 @@
-"""GPU code in a file of its own: a cubin, PTX or a fat binary."""
+"""Reads GPU code that is a file of its own: a cubin, PTX or a fat binary."""
 
 import re
 import struct

@@ -1,4 +1,4 @@
-"""The LZ4 block format, in which nvcc packs GPU code before CUDA 13, and since then for speed."""
+"""Unpacks LZ4 blocks, which nvcc uses for GPU code before CUDA 13, and later on request."""
 
 from cubake.archives.content import DamageError
 

@@ -1,4 +1,4 @@
-"""The inventory of a target. Everything here is worked out from the layers; no file is opened."""
+"""Defines a target's inventory, which is worked out from its layers with no file opened."""
 
 from dataclasses import dataclass
 from functools import cached_property

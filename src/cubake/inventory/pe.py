@@ -1,4 +1,4 @@
-"""Windows programs and DLLs: the CPU, the imports, the DLLs that they name, and GPU code.
+"""Reads a Windows program or DLL: its CPU, its imports, the DLLs it names, and GPU code.
 
 pefile would read all of a 200 MB DLL into memory for the three tables that are needed here.
 """
@@ -49,7 +49,9 @@ def read_pe(window: Window) -> Binary:
         if section.name == _GPU_SECTION:
             code.add_packed(section.content, section.name)
     needed, soname = tuple(image.imports()), image.own_name()
-    named = {name for one in image.sections if one.name == ".rdata" for name in _dlls_in(one)}
+    named = {
+        name for section in image.sections if section.name == ".rdata" for name in _dlls_in(section)
+    }
     named -= {name.lower() for name in (*needed, soname)}
     return Binary(
         kind="library" if image.flags & _IS_DLL else "program",

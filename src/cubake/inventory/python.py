@@ -1,4 +1,4 @@
-"""Python distributions, from their metadata folders."""
+"""Reads installed Python distributions from their metadata folders."""
 
 import base64
 import binascii

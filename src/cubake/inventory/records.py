@@ -1,4 +1,4 @@
-"""The facts that are kept about each file. Paths are relative to the target's root."""
+"""Defines the facts that are kept about each file. Paths start at the target's root."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Which files are kept as text: licences, and the metadata that later steps parse."""
+"""Decides which files are kept as text: licences, and the metadata that later steps parse."""
 
 import re
 

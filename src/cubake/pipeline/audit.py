@@ -22,6 +22,7 @@ from cubake.results import AuditResult
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Waiver
+from cubake.spec.knowledge import Knowledge
 from cubake.store import Store
 from cubake.text import counted
 
@@ -30,16 +31,22 @@ if TYPE_CHECKING:
 
 
 def audit_built(
-    built: "BuiltImage", board: Board, waivers: Sequence[Waiver], store: Store
+    built: "BuiltImage",
+    board: Board,
+    waivers: Sequence[Waiver],
+    store: Store,
+    knowledge: Knowledge | None = None,
 ) -> Report:
     """Prints the audit of a build, and fails on an error that no waiver covers."""
     from cubake.inventory.archives import read_built
 
-    report = audit(read_built(built, store), board, today=date.today(), waivers=waivers)
+    report = audit(
+        read_built(built, store), board, today=date.today(), waivers=waivers, knowledge=knowledge
+    )
     terminal.out.print(report_text(report))
     if report.verdict != "fail" and {"image", "bundle"} <= set(built.outputs):
         bundle = replace(read_built(built, store, "bundle"), target=f"The bundle {built.name}")
-        report = audit(bundle, board, today=date.today(), waivers=waivers)
+        report = audit(bundle, board, today=date.today(), waivers=waivers, knowledge=knowledge)
         terminal.out.print(report_text(report))
     if report.verdict == "fail":
         raise FailedError(
@@ -67,7 +74,14 @@ def audit_for_boards(
         require_software(inventory)
         waivers = waivers_for(target, board, catalog)
         reports.append(
-            audit(inventory, board, today=date.today(), waivers=waivers, library_path=library_path)
+            audit(
+                inventory,
+                board,
+                today=date.today(),
+                waivers=waivers,
+                library_path=library_path,
+                knowledge=catalog.knowledge(),
+            )
         )
     return AuditResult(tuple(reports), is_survey=not boards)
 
@@ -138,7 +152,7 @@ def _named_boards(names: Sequence[str], catalog: Catalog) -> list[Board]:
 
 
 def _audit(inventory: Inventory, board: Board, catalog: Catalog) -> Report:
-    return audit(inventory, board, today=date.today())
+    return audit(inventory, board, today=date.today(), knowledge=catalog.knowledge())
 
 
 def waivers_for(target: str, board: Board, catalog: Catalog) -> Sequence[Waiver]:

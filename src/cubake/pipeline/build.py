@@ -80,7 +80,7 @@ class ImageBuild:
                 built = assemble(stack, layers)
             origin = origin_of(self.catalog, stack, steps, locked=self.locker.locked)
             built = built.model_copy(update={"locks": pins.as_files(), "origin": origin})
-            audit_built(built, stack.board, stack.image.waivers, store)
+            audit_built(built, stack.board, stack.image.waivers, store, self.catalog.knowledge())
             if "image" in built.outputs and not loaded_id(client, built):
                 with progress.activities() as shown, shown.running(f"Loading {built.tag}"):
                     ensure_loaded(client, built, store)

@@ -62,7 +62,13 @@ def review_target(
     report = None
     if board:
         for_this_board = waivers_for(target, board, catalog)
-        report = audit(inventory, board, today=date.today(), waivers=for_this_board)
+        report = audit(
+            inventory,
+            board,
+            today=date.today(),
+            waivers=for_this_board,
+            knowledge=catalog.knowledge(),
+        )
     out.print(f"{printable(documents.bill.label)}: {verdict_text(verdict)}\n")
     files = {REVIEW_FILE: documents.review(verdict, report).encode(), CSV_FILE: documents.csv()}
     obligations = tuple(duty.text for duty in verdict.obligations if not duty.met)

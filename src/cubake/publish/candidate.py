@@ -114,7 +114,9 @@ class ReleaseCandidate:
             problems = [
                 finding
                 for inventory in self.outputs
-                for finding in audit(inventory, board, today=date.today()).findings
+                for finding in audit(
+                    inventory, board, today=date.today(), knowledge=self.catalog.knowledge()
+                ).findings
                 if finding.severity != "note"
             ]
             if all(

@@ -36,7 +36,9 @@ def evidence_files(
 ) -> dict[str, bytes]:
     board, waivers = stack.board, stack.image.waivers
     reports = {
-        output: audit(inventory, board, today=date.today(), waivers=waivers)
+        output: audit(
+            inventory, board, today=date.today(), waivers=waivers, knowledge=catalog.knowledge()
+        )
         for output, inventory in outputs.items()
     }
     for output, report in reports.items():

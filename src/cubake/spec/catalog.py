@@ -1,12 +1,14 @@
 """Finds boards, recipes, images and templates, first in the project and then among cubake's."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.image import Image
+from cubake.spec.knowledge import Knowledge
 from cubake.spec.model import parse
 from cubake.spec.yaml_reader import YamlTable, YamlText, at, merge, read_table, where_is
 
@@ -23,6 +25,11 @@ def shipped_root() -> Path:
     package = Path(__file__).resolve().parents[1]
     in_wheel = package / "data"
     return in_wheel if in_wheel.is_dir() else package.parents[1]
+
+
+@cache
+def shipped_knowledge() -> Knowledge:
+    return Catalog(shipped_root()).knowledge()
 
 
 @dataclass(frozen=True)
@@ -94,6 +101,11 @@ class Catalog:
 
     def image(self, name: str) -> Image:
         return parse(Image, self.table("image", name))
+
+    def knowledge(self) -> Knowledge:
+        """The project's entries and the shipped ones together: a file never hides another."""
+        paths = [path for root in self.roots for path in sorted(root.glob("knowledge/[!.]*.y*ml"))]
+        return Knowledge.joined([parse(Knowledge, read_table(path)) for path in paths])
 
     def _board_table(self, name: str, children: tuple[str, ...]) -> YamlTable:
         if name in children:

@@ -13,6 +13,7 @@ from typing import Any
 
 from cubake.spec.board import Board
 from cubake.spec.image import Image
+from cubake.spec.knowledge import Knowledge
 from cubake.spec.recipe import Recipe
 
 Schema = dict[str, Any]
@@ -40,6 +41,7 @@ def schemas() -> dict[str, Schema]:
     return {
         "board": _as_written(board, templates=False),
         "image": _as_written(image, templates=False),
+        "knowledge": _as_written(Knowledge.model_json_schema(), templates=False),
         "recipe": _as_written(recipe, templates=True),
     }
 

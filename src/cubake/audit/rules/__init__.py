@@ -1,4 +1,4 @@
-"""The rules, by name. Each is a module with `NAME` and `check(subject)`."""
+"""Lists the rules by name. Each is a module with `NAME` and `check(subject)`."""
 
 from collections.abc import Callable, Iterator
 

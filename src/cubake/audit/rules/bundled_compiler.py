@@ -1,4 +1,4 @@
-"""A compiler in the target that is older than the board's GPU."""
+"""Reports a GPU compiler in the target that is older than the board's GPU."""
 
 from collections.abc import Iterator
 
@@ -26,6 +26,5 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
                 entry.path,
                 f"This {title} is from CUDA {dotted(release)}, and {driver.sm}, the GPU of "
                 f"{subject.board.name}, came with {dotted(first)}. It cannot compile for it.",
-                f"Replace it with the {title} of CUDA {dotted(first)} or newer. "
-                "Triton takes another ptxas from TRITON_PTXAS_PATH.",
+                f"Replace it with the {title} of CUDA {dotted(first)} or newer.",
             )

@@ -1,4 +1,4 @@
-"""Code for another processor, or another OS."""
+"""Reports code for another processor or another OS."""
 
 from collections.abc import Iterator
 
@@ -26,7 +26,7 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
 
 
 def _is_stray(subject: AuditSubject, entry: FileRecord, binary: Binary) -> bool:
-    # pip and setuptools carry a launcher for each kind of Windows.
+    # Python's installers carry a launcher for each kind of Windows.
     launcher = binary.for_windows and binary.kind == "program" and subject.is_packaged(entry.path)
     return binary.machine not in ("", subject.board.cpu.arch) and not launcher
 

@@ -1,4 +1,4 @@
-"""A binary that cannot be read is never taken for a good one."""
+"""Reports binaries that are truncated or corrupt."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The wrong libcuda would load, or the one that loads is too old."""
+"""Reports that the wrong libcuda would load, or that the one that loads is too old."""
 
 from collections.abc import Iterator
 
@@ -90,7 +90,9 @@ def _compat(subject: AuditSubject, driver: CudaDriver) -> Iterator[Finding]:
     board, stock = subject.board, stock_driver(subject.board)
     would_load = f"This {driver.description} would load in place of the board's"
     remove = "Take its folder off the search path, or leave it out."
-    setting = next((one.setting for one in subject.overlays if one.driver == driver), "")
+    setting = next(
+        (overlay.setting for overlay in subject.overlays if overlay.driver == driver), ""
+    )
     if setting:
         instead = "off" if board.compat.use == "forbidden" else "auto"
         remove = f"Set {compat_overlays.VARIABLE}={instead}, or leave its layer out."

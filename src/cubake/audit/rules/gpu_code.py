@@ -1,8 +1,7 @@
-"""GPU code that the board's GPU cannot load."""
+"""Reports GPU code that the board's GPU cannot load."""
 
 from collections.abc import Iterator
 
-from cubake.audit import known_libraries
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.coverage import Coverage, GpuFit, coverages, fit_of, package_of
 from cubake.audit.driver import CudaDriver
@@ -75,9 +74,9 @@ def _only_jit(subject: AuditSubject, coverage: Coverage) -> Finding:
 
 
 def _chooses_at_run_time(coverage: Coverage) -> bool:
-    """onnxruntime adds kernels for single GPUs to its general ones. Those must all load."""
+    """Some libraries add kernels for single GPUs to their general ones, which must all load."""
     marks = [entry.mark for group in coverage.fitting(GpuFit.NONE) for entry in group.entries]
-    return bool(known_libraries.ONNXRUNTIME_PROVIDER.fullmatch(coverage.entry.name)) and all(marks)
+    return coverage.knowledge.has(coverage.entry.name, "has-extra-kernels") and all(marks)
 
 
 def _gpu(subject: AuditSubject, coverage: Coverage) -> str:

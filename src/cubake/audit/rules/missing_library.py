@@ -1,4 +1,4 @@
-"""A library that the loader would not find."""
+"""Reports libraries that the loader would not find."""
 
 import posixpath
 import re
@@ -24,9 +24,13 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
     if subject.role == "part":
         yield from _expectations(subject, present)
         return
-    processes = [one for one in subject.loader.processes if not _is_driver_extra(subject, one)]
+    processes = [
+        process for process in subject.loader.processes if not _is_driver_extra(subject, process)
+    ]
     programs = [process for process in processes if process.root.binary.kind == "program"]
-    in_programs = {need.name for each in programs for need in each.needs if need.found.library}
+    in_programs = {
+        need.name for program in programs for need in program.needs if need.found.library
+    }
     unmet = [(process, need) for process in processes for need in process.needs if _is_unmet(need)]
     for process, need in unmet:
         host_may_load = need.name in in_programs or _is_plug_in_of_package(subject, process)
@@ -39,7 +43,7 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
 
 
 def _is_unmet(need: NeededLibrary) -> bool:
-    """Other rules speak of a stub of the driver, and of a damaged file."""
+    """A stub of the driver and a damaged file count as found: other rules report them."""
     entry = need.found.entry
     if entry and (known_libraries.LIBCUDA.fullmatch(need.name) or _is_damaged(entry)):
         return False
@@ -48,8 +52,8 @@ def _is_unmet(need: NeededLibrary) -> bool:
 
 def _is_driver_extra(subject: AuditSubject, process: LoadedProcess) -> bool:
     entry = process.root.entry
-    is_extra = known_libraries.DRIVER_EXTRA.fullmatch(entry.name)
-    return bool(is_extra) and subject.is_in_overlay(entry.path)
+    is_extra = subject.knowledge.has(entry.name, "driver-extra")
+    return is_extra and subject.is_in_overlay(entry.path)
 
 
 def _is_damaged(entry: FileRecord) -> bool:
@@ -103,7 +107,7 @@ def _not_found(
     if elsewhere:
         message = f"It needs {name}, and the loader would not find it at {elsewhere.path}."
         return Finding(NAME, "error", path, message, _put_on_path(name, elsewhere))
-    if subject.role == "bundle" and known_libraries.IN_OS_PACKAGES.fullmatch(name):
+    if subject.role == "bundle" and subject.knowledge.has(name, "in-os-packages"):
         message = f"It needs {name}, which the OS of {subject.board.name} may not have installed."
         return Finding(NAME, "warning", path, message, f"Ship {name}, or install it on the board.")
     message = f"It needs {name}, which neither the {subject.role} nor the board's driver provides."

@@ -1,8 +1,8 @@
-"""GPU code that should be there and is not."""
+"""Reports GPU code that should be there and is not."""
 
 from collections.abc import Iterator
 
-from cubake.audit import dlls, known_libraries
+from cubake.audit import dlls
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
 from cubake.inventory.model import InstalledManifest
@@ -23,7 +23,7 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
     yield from broken
     is_for_other_os = subject.for_other_os and not inventory.binaries
     if not (broken or is_for_other_os) and not any(
-        _may_hold_gpu_code(binary) for _, binary in inventory.binaries
+        _may_hold_gpu_code(subject, binary) for _, binary in inventory.binaries
     ):
         yield Finding(
             NAME,
@@ -36,16 +36,16 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
         )
 
 
-def _may_hold_gpu_code(binary: Binary) -> bool:
-    # cuFFT keeps its kernels out of sight, and shows only the stub of nvcc's link step.
-    hidden = binary.fat_binaries and known_libraries.NVIDIA.fullmatch(binary.soname)
+def _may_hold_gpu_code(subject: AuditSubject, binary: Binary) -> bool:
+    # Some of NVIDIA's libraries pack their kernels, and show only the stub of nvcc's link step.
+    hidden = binary.fat_binaries and subject.knowledge.has(binary.soname, "picks-gpu-code")
     return bool(binary.gpu_code or binary.damage or hidden)
 
 
 def _check_claim(subject: AuditSubject, placed: InstalledManifest, path: str) -> Iterator[Finding]:
     inventory, recipe = subject.inventory, placed.manifest.recipe
     entry = inventory.tree.resolve(path)
-    if entry and entry.binary and _may_hold_gpu_code(entry.binary):
+    if entry and entry.binary and _may_hold_gpu_code(subject, entry.binary):
         return
     if entry and (inventory.tree.layer_of(path) or 0) > placed.layer:
         problem = "a later layer replaces it with a file that has none"

@@ -1,4 +1,4 @@
-"""Python distributions that overwrite each other's files."""
+"""Reports Python distributions that overwrite each other's files."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Segments that cannot be mapped with the board's page size."""
+"""Reports binaries whose segments cannot be mapped with the board's page size."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""PTX that would serve the GPU, were it not newer than the driver."""
+"""Reports PTX that suits the GPU but is too new for the driver."""
 
 from collections.abc import Iterator
 

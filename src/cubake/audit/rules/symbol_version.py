@@ -1,4 +1,4 @@
-"""A binary that needs a newer glibc or libstdc++ than it would get."""
+"""Reports binaries that need a symbol version which their libraries lack."""
 
 import re
 from collections.abc import Iterator

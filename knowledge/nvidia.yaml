@@ -1,0 +1,24 @@
+# yaml-language-server: $schema=../schemas/knowledge.json
+libraries:
+  - trait: picks-gpu-code
+    names:
+      [libcublas*, libcudart*, libcudnn*, libcudss*, libcufft*, libcufile*, libcupti*, libcurand*,
+       libcusolver*, libcusparse*, libcutensor*, libcustatevec*, libnccl*, libnpp*, libnvblas*,
+       libnvcomp*, libnvinfer*, libnvjpeg*, libnvJitLink*, libnvrtc*, libnvshmem*, libnvidia-*,
+       libcudadebugger*, libcuda.so*, "libcuda-????????.so*", cublas*.dll, cudart*.dll, cudnn*.dll,
+       cufft*.dll, cupti*.dll, curand*.dll, cusolver*.dll, cusparse*.dll, npp*.dll, nvinfer*.dll,
+       nvjpeg*.dll, nvJitLink*.dll, nvrtc*.dll]
+    reason: NVIDIA's libraries hold modules for other GPUs only, and choose among them at run time.
+    source: In cuBLASLt 13.4, 864 fat binaries are for sm_90a and sm_120f alone.
+  - trait: driver-extra
+    names: [libnvidia-pkcs11*]
+    reason: Only confidential computing loads them, and each links another version of OpenSSL.
+    source: The files of NVIDIA's cuda-compat packages.
+
+suites:
+  - title: cuDNN
+    names: [libcudnn.so*, libcudnn_*.so*]
+    packages: 'cudnn(?:.*-cu(?:da-)?(\d\d))?'
+    install: nvidia-cudnn-cuCUDA_MAJOR or libcudnn9-cuda-CUDA_MAJOR
+    reason: Its parts refuse each other across versions, and its soname is the same for every CUDA.
+    source: sglang-omni issue 620 and pytorch pull request 189043.

@@ -1,0 +1,93 @@
+"""Models what the audit knows of particular libraries and packages, from `knowledge/*.yaml`."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+from functools import cache
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cubake.spec.model import Model, Name, Pattern
+
+Trait = Literal[
+    "picks-gpu-code",
+    "has-extra-kernels",
+    "driver-extra",
+    "in-every-os",
+    "in-os-packages",
+    "in-windows",
+    "visual-cpp",
+]
+Wildcards = Annotated[tuple[str, ...], Field(min_length=1)]
+Sentence = Annotated[str, Field(min_length=1)]
+
+
+class KnownFact(Model):
+    reason: Sentence
+    """Why it is so."""
+    source: Sentence
+    """Where that can be checked: a file of the package, a document or a measurement."""
+
+
+class KnownLibraries(KnownFact):
+    names: Wildcards
+    """File names or sonames. * is a wildcard. Write those of Windows in lower case."""
+    trait: Trait
+    """What is true of them. docs/knowledge.md explains each trait."""
+
+
+class LibrarySuite(KnownFact):
+    """A library in several parts, which open each other and must be of one version."""
+
+    title: Sentence
+    names: Wildcards
+    """The sonames of the parts."""
+    packages: Pattern
+    """Is found in the names of the packages that hold it. Group 1, if any, is the CUDA major."""
+    install: Sentence
+    """The package to install instead of a wrong one. CUDA_MAJOR stands for that number."""
+
+
+class Advice(KnownFact):
+    rule: Name
+    paths: Wildcards = ("*",)
+    """The files that it is about, as findings name them."""
+    text: Sentence
+    """Is added to the fix of those findings."""
+
+
+class Knowledge(Model):
+    libraries: tuple[KnownLibraries, ...] = ()
+    suites: tuple[LibrarySuite, ...] = ()
+    advice: tuple[Advice, ...] = ()
+
+    @classmethod
+    def joined(cls, parts: "list[Knowledge]") -> "Knowledge":
+        return cls(
+            **{
+                section: tuple(fact for part in parts for fact in getattr(part, section))
+                for section in cls.model_fields
+            }
+        )
+
+    def pattern(self, trait: Trait) -> re.Pattern[str]:
+        return any_of(
+            name for known in self.libraries if known.trait == trait for name in known.names
+        )
+
+    def has(self, name: str, trait: Trait) -> bool:
+        return any(matches(name, known.names) for known in self.libraries if known.trait == trait)
+
+
+def any_of(wildcards: Iterable[str]) -> re.Pattern[str]:
+    return _compiled(tuple(wildcards))
+
+
+def matches(name: str, wildcards: tuple[str, ...]) -> bool:
+    return _compiled(wildcards).match(name) is not None
+
+
+@cache
+def _compiled(wildcards: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, wildcards)) or "(?!)")

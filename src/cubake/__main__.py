@@ -1,3 +1,5 @@
+"""Runs the command line for `python -m cubake`."""
+
 from cubake.cli import main
 
 main()

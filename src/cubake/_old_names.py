@@ -46,7 +46,7 @@ OLD_NAMES = {
     "compliance.bill:Component": "compliance.bill:SbomComponent",
     "compliance.bill:File": "compliance.bill:ComponentFile",
     "compliance.bill:Kind": "compliance.bill:ComponentKind",
-    "compliance.collect.base_image:adopt_inherited": "compliance.collect.base_image:link_base_image",
+    "compliance.collect.base_image:adopt_inherited": "compliance.collect.base_image:link_to_base",
     "compliance.collect.layers:credit_compiled": "compliance.collect.layers:set_compiled_origin",
     "compliance.collect.nvidia:Recogniser": "compliance.collect.nvidia:NvidiaFileRecogniser",
     "compliance.collect.nvidia:plain_path": "compliance.collect.nvidia:unversioned_path",

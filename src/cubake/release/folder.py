@@ -73,7 +73,7 @@ def write_release(
     """Returns False, and writes nothing, if the folder already holds this release."""
     text = json.dumps(manifest, indent=1).encode() + b"\n"
     if folder.is_dir() and any(folder.iterdir()):
-        if problems(folder) or (folder / MANIFEST).read_bytes() != text:
+        if problems(folder, unpack=False) or (folder / MANIFEST).read_bytes() != text:
             raise InputError(
                 "The folder holds something other than this release.",
                 where=str(folder),
@@ -94,7 +94,8 @@ def write_release(
         own = [MANIFEST, *([sign(draft, key)] if key else [])]
         sums = manifest["files"] | {name: sha256_of(draft / name) for name in own}
         (draft / SUMS).write_text(sums_text(sums), encoding="utf-8", newline="\n")
-        if found := problems(draft):
+        # The compressed layers were hashed as they left the store, so they need no unpacking.
+        if found := problems(draft, unpack=False):
             raise FailedError(f"A file changed while it was copied ({found[0]}).", fix="Try again.")
         if (folder / MANIFEST).exists():
             for name in (SIGNATURE, SUMS):
@@ -104,9 +105,9 @@ def write_release(
     return True
 
 
-def problems(folder: Path) -> list[str]:
+def problems(folder: Path, *, unpack: bool = True) -> list[str]:
     try:
-        return problems_in(folder)
+        return problems_in(folder, unpack=unpack)
     except Refusal as refusal:
         raise InputError(str(refusal)) from None
 

@@ -1,1 +1,1 @@
-"""Sources: resolve, lock, and download into the store. The only step on the network."""
+"""Resolves, locks and downloads inputs. No other part of a build uses the network."""

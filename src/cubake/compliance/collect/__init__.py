@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from cubake.compliance.bill import Bill, ComponentFile, LayerSize, SbomComponent
 from cubake.compliance.collect.attribution import Attribution
-from cubake.compliance.collect.base_image import link_base_image
+from cubake.compliance.collect.base_image import link_to_base
 from cubake.compliance.collect.layers import build_tools
 from cubake.compliance.licensing import common_texts_named
 from cubake.compliance.policy import Policy
@@ -23,7 +23,7 @@ def bill_of(inventory: Inventory, policy: Policy) -> Bill:
     unowned = list(visible.unowned)
     for index in range(len(inventory.layers)):
         unowned += _add_hidden(inventory, index, policy, components)
-    base_image = link_base_image(list(components.values()))
+    base_image = link_to_base(list(components.values()))
     for component in components.values():
         refs = {dependency.ref for dependency in component.depends_on} & components.keys() - {
             component.ref

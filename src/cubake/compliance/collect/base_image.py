@@ -9,7 +9,7 @@ def image_source(component: SbomComponent) -> Input | None:
     return next((source for source in sources if source.kind == "image"), None)
 
 
-def link_base_image(components: list[SbomComponent]) -> str:
+def link_to_base(components: list[SbomComponent]) -> str:
     """Make every inherited component a dependency of the base image's component.
 
     Return the base image as NAME@sha256:DIGEST, or "" if there is no foreign base.

@@ -10,6 +10,7 @@ import yaml
 from docker.errors import ImageNotFound
 
 from cubake import engine
+from cubake.build.identity import locked_steps, origin_of
 from cubake.build.image import assemble
 from cubake.build.record import BuiltImage
 from cubake.checks.results import CheckResults
@@ -171,7 +172,9 @@ def release_on_foreign_base(maker, cubake, registry):
     pins = build.locker.pins()
     base = ours.layers[0].model_copy(update={"recipe": "foreign", "role": "inherited"})
     built = assemble(build.stack, [base, *ours.layers[1:]])
-    built.model_copy(update={"locks": pins.as_files()}).save(store)
+    steps = locked_steps(project.catalog, build.stack, store)
+    origin = origin_of(project.catalog, build.stack, steps)
+    built.model_copy(update={"locks": pins.as_files(), "origin": origin}).save(store)
     CheckResults(image="mine", digest=built.digest, emulated=False, results=()).save(store)
     assert cubake("release", "mine").code == 0
     return base.sha256

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/board.json
 description: DRIVE Thor, DriveOS 7.0.3
 cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod, page_size: 4096}
-os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33}
+os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33, python: "3.12"}
 compute_capability: "10.1"
 driver:
   cuda: "12.8"
@@ -29,3 +29,4 @@ references:
   compat: a community method, from isenlink/thor-fp8-llm, cuda13-base.md
   docker_run: unconfirmed; DriveOS 7.0.3 may have no container toolkit
   recognise: owners' reports
+  os.python: the python3 of Ubuntu 24.04

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/board.json
 description: GB10 (DGX Spark), DGX OS 7
-cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod+i8mm+bf16, page_size: 4096}
-os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33}
+cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod+i8mm+bf16, page_size: 4096, sve: true}
+os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33, python: "3.12"}
 compute_capability: "12.1"
 driver:
   cuda: "13.0"
@@ -23,3 +23,5 @@ references:
   compat: not on NVIDIA's list, but owners run compat 595 over kernel driver 580
   docker_run: owners' reports
   recognise: owners' reports
+  os.python: the python3 of Ubuntu 24.04
+  cpu.sve: the CPU flags in owners' logs

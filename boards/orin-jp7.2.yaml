@@ -1,10 +1,11 @@
 # yaml-language-server: $schema=../schemas/board.json
 description: Jetson Orin, JetPack 7.2
 extends: orin
-os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33}
+os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33, python: "3.12"}
 driver: {cuda: "13.2", version: "595.78"}
 recognise:
   - {file: /etc/nv_tegra_release, contains: "# R39 "}
   - {file: /proc/device-tree/model, contains: Orin}
 references:
   os: owners' logs; glibc and glibcxx are inferred from Ubuntu 24.04
+  os.python: the python3 of Ubuntu 24.04

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/board.json
 description: Jetson Orin, JetPack 6.2
-cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod, page_size: 4096}
-os: {name: Ubuntu 22.04, glibc: "2.35", glibcxx: 3.4.30}
+cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod, page_size: 4096, sve: false}
+os: {name: Ubuntu 22.04, glibc: "2.35", glibcxx: 3.4.30, python: "3.10"}
 compute_capability: "8.7"
 driver:
   cuda: "12.6"
@@ -17,6 +17,15 @@ driver:
     - "libnvcudla.so*"
     - libnvsocsys.so
     - libnvtegrahv.so
+    - "libnvbuf*"
+    - "libnvargus*"
+    - "libnvmm*"
+    - "libnvmedia*"
+    - libnvv4l2.so
+    - libnvvic.so
+    - "libnvdsbufferpool.so*"
+    - "libnvdla_*"
+  glibc: "2.34"
 compat: {use: allowed, package: orin}
 docker_run: [--runtime, nvidia]
 recognise:
@@ -30,3 +39,7 @@ references:
   compat: NVIDIA/nvidia-container-toolkit PR 1614
   docker_run: as for Jetson Thor
   recognise: inferred from Jetson Thor's files
+  os.python: the python3 of Ubuntu 22.04
+  cpu.sve: the Cortex-A78AE has none; ros_buildfarm issue 1092
+  driver.glibc: NVIDIA/nvidia-container-toolkit issue 543
+  driver.libraries: deepstream_dockers issue 11 and phanthymotus issue 154 for libnvbufsurface and libnvdla_compiler; the other multimedia libraries are unconfirmed

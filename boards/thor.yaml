@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/board.json
 description: Jetson Thor, JetPack 7.0 or newer
-cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod+i8mm+bf16, page_size: 4096}
-os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33}
+cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod+i8mm+bf16, page_size: 4096, sve: true}
+os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33, python: "3.12"}
 compute_capability: "11.0"
 driver:
   cuda: "13.0"
@@ -17,6 +17,14 @@ driver:
     - "libnvcudla.so*"
     - libnvsocsys.so
     - libnvtegrahv.so
+    - "libnvbuf*"
+    - "libnvargus*"
+    - "libnvmm*"
+    - "libnvmedia*"
+    - libnvv4l2.so
+    - libnvvic.so
+    - "libnvdsbufferpool.so*"
+  glibc: "2.34"
 compat: {use: allowed}
 docker_run: [--runtime, nvidia]
 recognise:
@@ -31,3 +39,7 @@ references:
   compat: NVIDIA/nvidia-container-toolkit PRs 1614 and 1679; 13.2 over JetPack 7.0 is unconfirmed
   docker_run: owners report that Jetson's CSV mode can refuse --gpus
   recognise: rbonghi/jetson_stats issue 711
+  os.python: the python3 of Ubuntu 24.04
+  cpu.sve: archspec's feature list for Neoverse-V3AE
+  driver.glibc: JetPack 6's figure, as a lower bound; this driver may need a newer one
+  driver.libraries: the multimedia libraries are inferred from Jetson Orin's

@@ -10,6 +10,14 @@ libraries:
        nvjpeg*.dll, nvJitLink*.dll, nvrtc*.dll]
     reason: NVIDIA's libraries hold modules for other GPUs only, and choose among them at run time.
     source: In cuBLASLt 13.4, 864 fat binaries are for sm_90a and sm_120f alone.
+  - trait: multi-gpu
+    names: [libnccl*, libnvshmem*, nvshmem_*, libcusolverMg.so*]
+    reason: Their kernels only move data between GPUs, or split a problem among several.
+    source: torch 2.15.0 links NVSHMEM, which has no code for sm_110.
+  - trait: optional
+    names: [libcufile_rdma.so*]
+    reason: cuFile opens it only for storage on an RDMA network, and works without it.
+    source: nvidia-cufile 1.15.1.6 ships it, and does not require the RDMA libraries that it links.
   - trait: driver-extra
     names: [libnvidia-pkcs11*]
     reason: Only confidential computing loads them, and each links another version of OpenSSL.

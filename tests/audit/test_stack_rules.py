@@ -130,4 +130,4 @@ def test_package_conflict(make, findings, grades):
     assert "onnxruntime 1.0 and onnxruntime-gpu 1.0" in finding.message
     assert grades("package-conflict", {**gpu, **installed("extra", {"ort/extra.py": "x"})}) == []
     readmes = {**installed("a", {"README.md": "a"}), **installed("b", {"README.md": "b"})}
-    assert grades("package-conflict", readmes) == ["warning"]
+    assert grades("package-conflict", readmes) == ["note"]

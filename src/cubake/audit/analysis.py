@@ -8,10 +8,14 @@ from typing import Literal
 
 from cubake.audit import compat_overlays, driver, search_path, used_files
 from cubake.audit.driver import CudaDriver
+from cubake.audit.interpreters import python_of_folder, python_of_module, pythons_in
 from cubake.audit.known_libraries import LIBCUDA
 from cubake.audit.loader import Loader
+from cubake.audit.python_packages import PythonPackages
 from cubake.audit.suites import InstalledSuite
+from cubake.audit.usage import Usage
 from cubake.inventory.model import Inventory
+from cubake.inventory.records import FileRecord
 from cubake.spec.board import Board
 from cubake.spec.catalog import shipped_knowledge
 from cubake.spec.knowledge import Knowledge
@@ -48,6 +52,32 @@ class AuditSubject:
     def loader(self) -> Loader:
         assumed = (posixpath.dirname(self.assumed_compat.path),) if self.assumed_compat else ()
         return self._loader((*assumed, *self._declared_library_path))
+
+    @cached_property
+    def packages(self) -> PythonPackages:
+        return PythonPackages(self.inventory)
+
+    @cached_property
+    def usage(self) -> Usage:
+        return Usage(self.inventory, self.loader, self.packages, self.knowledge)
+
+    @cached_property
+    def pythons(self) -> set[str]:
+        """The versions of the target's own interpreters."""
+        return pythons_in(self.inventory)
+
+    def pythons_for(self, path: str) -> set[str]:
+        """The versions of Python that could import this file. Empty where that is unknown."""
+        if (of_folder := python_of_folder(path)) in self.pythons:
+            return {of_folder}
+        if self.pythons:
+            return self.pythons
+        return {(self.board.os.python if self.role == "bundle" else "") or of_folder} - {""}
+
+    def is_for_other_python(self, module: FileRecord) -> bool:
+        built_for = python_of_module(module.name)
+        pythons = self.pythons_for(module.path) if built_for else ()
+        return bool(pythons) and built_for not in pythons
 
     @cached_property
     def overlays(self) -> list[compat_overlays.CompatOverlay]:
@@ -129,6 +159,7 @@ class AuditSubject:
             is_system=self.role == "image",
             dormant=dormant,
             knowledge=self.knowledge,
+            preloaded=self.packages.preloaded,
         )
 
     @cached_property

@@ -1,6 +1,7 @@
 """Holds facts about CUDA's releases, and tells which release a binary was built for."""
 
 import re
+from collections.abc import Iterable
 
 from cubake.inventory.records import Binary
 from cubake.text import VersionTuple
@@ -61,6 +62,12 @@ def newest_ptx(cuda: VersionTuple) -> VersionTuple:
 def major_in_soname(soname: str) -> int:
     found = _NUMBERED_AS_CUDA.match(soname)
     return int(found[1]) if found else 0
+
+
+def majors_named(names: Iterable[str]) -> set[int]:
+    """The CUDA majors among the names of libraries. 0 stands for a name that suits any."""
+    majors = set(map(major_in_soname, names := list(names))) - {0}
+    return majors | ({0} if "libcudart.so" in names else set())
 
 
 def runtime_major(binary: Binary) -> int:

@@ -25,6 +25,13 @@ class Finding:
     other_paths: tuple[str, ...] = ()
     waiver: str = ""
     """What a waiver, valid or expired, has to say about it."""
+    package: str = ""
+    """The name and version of the Python or Debian package that holds the file."""
+    other_packages: tuple[str, ...] = ()
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.package, *self.other_packages)))
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -34,6 +41,7 @@ class Finding:
             "message": f"{self.message} {self.waiver}".strip(),
             "fix": self.fix,
             **({"other_paths": list(self.other_paths)} if self.other_paths else {}),
+            **({"packages": list(self.packages)} if self.packages else {}),
         }
 
 
@@ -66,8 +74,11 @@ def one_per_cause(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     for finding in findings:
         key = (finding.rule, finding.severity, finding.cause or finding.message, finding.waiver)
         causes.setdefault(key, []).append(finding)
-    merged = (
-        replace(same[0], other_paths=tuple(dict.fromkeys(finding.path for finding in same))[1:])
-        for same in causes.values()
-    )
+    merged = map(_merged, causes.values())
     return tuple(sorted(merged, key=lambda finding: SEVERITIES.index(finding.severity)))
+
+
+def _merged(same: list[Finding]) -> Finding:
+    paths = tuple(dict.fromkeys(finding.path for finding in same))
+    packages = tuple(dict.fromkeys(finding.package for finding in same))
+    return replace(same[0], other_paths=paths[1:], other_packages=tuple(filter(None, packages[1:])))

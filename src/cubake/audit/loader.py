@@ -1,6 +1,6 @@
 """Predicts what glibc's loader would load for each program and library of a target."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -71,14 +71,17 @@ class Loader:
         is_system: bool,
         dormant: tuple[str, ...] = (),
         knowledge: Knowledge | None = None,
+        preloaded: Callable[[str, str], FileRecord | None] = lambda user, soname: None,
     ) -> None:
         """`is_system` is for an image. Anything else runs on the board's own OS.
 
-        The libraries in `dormant` folders load only if a search leads to them.
+        The libraries in `dormant` folders load only if a search leads to them. `preloaded` gives
+        a library that is in the process before `user` is, where no search would find it.
         """
         self._inventory, self._board, self._is_system = inventory, board, is_system
         self._library_path, self._dormant = library_path, dormant
         self._knowledge = knowledge or shipped_knowledge()
+        self._preloaded = preloaded
         self._system_path: tuple[str, ...] = ()
         if is_system:
             configured = search_path.configured_folders(inventory.tree)
@@ -138,11 +141,13 @@ class Loader:
     def load(self, root: LoadedObject) -> LoadedProcess:
         process = LoadedProcess([root])
         by_name = {root.binary.soname: FoundLibrary(root.entry, root.origin)}
+        # The loader itself is there before any library, so a copy in a wheel never replaces it.
+        by_name |= self._running_loader
         paths = {root.entry.path}
         # The list grows as we walk it: the loader goes breadth first.
         for user in process.objects:
             for name in user.binary.needed:
-                found = by_name.get(name) or self.find(name, user)
+                found = by_name.get(name) or self._find_for(root, name, user)
                 process.needs.append(NeededLibrary(user, name, found))
                 if found.entry and found.library:
                     by_name[name] = found
@@ -153,6 +158,19 @@ class Loader:
                             LoadedObject(found.entry, found.library, found.folder, user)
                         )
         return process
+
+    @cached_property
+    def _running_loader(self) -> dict[str, FoundLibrary]:
+        names = {name for _, binary in self._inventory.binaries for name in binary.needed}
+        found = {name: self.find(name) for name in names if name.startswith("ld-linux")}
+        return {name: loader for name, loader in found.items() if loader.library or loader.on_board}
+
+    def _find_for(self, root: LoadedObject, name: str, user: LoadedObject) -> FoundLibrary:
+        found = self.find(name, user)
+        if found.entry or found.on_board or root.binary.kind == "program":
+            return found
+        entry = self._preloaded(root.entry.path, name)
+        return FoundLibrary(entry, entry.folder) if entry else found
 
     def _folders(self, user: LoadedObject | None) -> tuple[str, ...]:
         rpath: list[str] = []

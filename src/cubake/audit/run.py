@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
-from cubake.audit import inherited, other_os
+from cubake.audit import inherited, other_os, unused
 from cubake.audit import waivers as waiving
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding, Report, one_per_cause
@@ -34,10 +34,18 @@ def audit(
     found = (
         _with_advice(finding, knowledge) for check in RULES.values() for finding in check(subject)
     )
-    per_file = inherited.regraded(found, subject)
+    regraded = inherited.regraded(unused.regraded(found, subject), subject)
+    per_file = (_with_package(finding, subject) for finding in regraded)
     return Report(
         inventory.target, board, one_per_cause(waiving.apply(per_file, own_waivers, today))
     )
+
+
+def _with_package(finding: Finding, subject: AuditSubject) -> Finding:
+    path, packages = finding.path, subject.packages
+    python = packages.owner(path) or packages.installed.get(path)
+    package = python or subject.inventory.debian_package_of(path)
+    return replace(finding, package=f"{package.name} {package.version}") if package else finding
 
 
 def _with_advice(finding: Finding, knowledge: Knowledge) -> Finding:

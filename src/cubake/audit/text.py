@@ -18,13 +18,33 @@ _STYLES = {
 }
 _WIDTH = 100
 _PATHS_SHOWN = 3
+_FINDINGS_IN_FULL = 4
+_FINDINGS_IN_A_LINE = 10
+_SHORT_REPORT = 2
 
 
-def report_text(report: Report) -> Text:
+def report_text(report: Report, *, verbose: bool = False) -> Text:
+    """Without `verbose`, only the gravest findings are in full, so that it fits a screen."""
     board = report.board
     subject = printable(f"{report.target} on {board.name} ({board.description})")
     headline = Text.assemble(_verdict(report), f"  {subject}: {_tally(report)}")
-    return Text("\n\n").join([headline, *map(_finding, report.findings)])
+    if verbose:
+        in_full = (_finding(finding, verbose=True) for finding in report.findings)
+        return Text("\n\n").join([headline, *in_full])
+    # A waived finding is a decision of the user's, and stays in sight.
+    shown = [finding for finding in report.findings if finding.severity != "note" or finding.waiver]
+    notes = [finding for finding in report.findings if finding not in shown]
+    if len(report.findings) <= _SHORT_REPORT:
+        shown, notes = list(report.findings), []
+    first, rest = shown[:_FINDINGS_IN_FULL], shown[_FINDINGS_IN_FULL:]
+    lines = [_heading(finding) for finding in rest[:_FINDINGS_IN_A_LINE]]
+    if rest or notes:
+        rules = listed(dict.fromkeys(note.rule for note in notes))
+        hidden = [counted(len(rest), "more finding")] * bool(rest)
+        hidden += [f"{counted(len(notes), 'note')} ({rules})"] * bool(notes)
+        lines.append(Text(_wrapped(f"Add `--verbose` to read {listed(hidden)}.", indent="")))
+    closing = [Text("\n").join(lines)] if lines else []
+    return Text("\n\n").join([headline, *map(_finding, first), *closing])
 
 
 def table_text(reports: Sequence[Report]) -> Text:
@@ -57,27 +77,35 @@ def _reason(report: Report) -> str:
     return f"{_tally(report)}: {', '.join(rules)}"
 
 
-def _finding(finding: Finding) -> Text:
-    others = finding.other_paths
-    paragraphs = [
-        finding.message,
-        finding.waiver,
-        f"Also: {listed(others, _PATHS_SHOWN)}" if others else "",
-        f"Fix: {finding.fix}",
-    ]
+def _heading(finding: Finding) -> Text:
+    packages = f"{listed(finding.packages, _PATHS_SHOWN)}: " if finding.packages else ""
     return Text.assemble(
         (finding.severity, _STYLES[finding.severity]),
-        f" [{finding.rule}] {printable(finding.path)}",
-        *(f"\n{_wrapped(paragraph)}" for paragraph in paragraphs if paragraph),
+        printable(f" [{finding.rule}] {packages}{finding.path}"),
     )
 
 
-def _wrapped(paragraph: str) -> str:
+def _finding(finding: Finding, *, verbose: bool = False) -> Text:
+    others = finding.other_paths
+    paragraphs = [finding.message, finding.waiver]
+    if verbose:
+        paragraphs += (f"Also: {path}" for path in others)
+    elif others:
+        names = dict.fromkeys(path.rpartition("/")[2] for path in others)
+        more = counted(len(others), "more file")
+        paragraphs.append(f"Also in {more}: {listed(names, _PATHS_SHOWN)}")
+    paragraphs.append(f"Fix: {finding.fix}")
+    return Text.assemble(
+        _heading(finding), *(f"\n{_wrapped(paragraph)}" for paragraph in paragraphs if paragraph)
+    )
+
+
+def _wrapped(paragraph: str, indent: str = "  ") -> str:
     return textwrap.fill(
         printable(paragraph),
         _WIDTH,
-        initial_indent="  ",
-        subsequent_indent="  ",
+        initial_indent=indent,
+        subsequent_indent=indent,
         break_long_words=False,
         break_on_hyphens=False,
     )

@@ -6,10 +6,12 @@ from cubake.archives import ar
 from cubake.archives.content import DamageError, Window
 from cubake.inventory import elf as elf_format
 from cubake.inventory import fatbin, loose_gpu_code, pe
+from cubake.inventory.cpu_features import read_sve
 from cubake.inventory.cuda_marks import read_marks
 from cubake.inventory.elf import Elf
 from cubake.inventory.fatbin import GpuCode
 from cubake.inventory.records import Binary, BinaryKind, CudaMarks
+from cubake.inventory.symbols import read_symbols
 
 _HOST_CPUS = {
     "EM_X86_64": "x86_64",
@@ -25,6 +27,7 @@ _LOADED = {".dynamic", ".rodata", ".data"}
 _PIE_FLAG = 0x08000000
 _LONGEST_NOTE = 1 << 16
 _BUILD_ID_OFFSET = 16
+_MOST_NAMES = 1000
 
 
 def is_binary(head: bytes) -> bool:
@@ -65,6 +68,9 @@ def _read_elf(elf: Elf) -> Binary:
     _add_gpu_code(elf, code)
     soname, needed = "".join(elf.tag_strings("DT_SONAME")[:1]), elf.tag_strings("DT_NEEDED")
     interpreter = _interpreter(elf)
+    symbols = read_symbols(elf)
+    named = elf.library_names() - {soname, *needed}
+    is_arm_code = machine == "aarch64" and elf.header.e_type != "ET_REL"
     return Binary(
         kind=_kind(elf, soname, interpreter),
         machine=machine,
@@ -80,6 +86,9 @@ def _read_elf(elf: Elf) -> Binary:
         package_note=_json_in(_note(elf, ".note.package")),
         fat_binaries=code.groups,
         cuda=read_marks(elf, soname, needed, code),
+        symbols=symbols,
+        named_libraries=tuple(sorted(named)[:_MOST_NAMES]),
+        sve=read_sve(elf, symbols) if is_arm_code else "",
     )
 
 

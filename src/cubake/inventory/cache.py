@@ -11,7 +11,7 @@ from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import scan
 from cubake.store import Store, fingerprint, write_whole
 
-FORMAT = 3
+FORMAT = 4
 """Raise it when a record changes, or when the same bytes would give another record."""
 
 

@@ -5,8 +5,10 @@ one corrupt word can keep it busy for hours.
 """
 
 import functools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from elftools.construct import ConstructError
@@ -20,7 +22,10 @@ _LONGEST_TABLE = 4096
 _MOST_SECTIONS = 1 << 20
 _MOST_SYMBOLS = 1 << 16
 _EXTENDED_INDEX = 0xFFFF
-_WEAK_VERSION = 2
+_NAMES_THE_FILE, _WEAK_VERSION = 1, 2
+_LIBRARY_SUFFIX = re.compile(rb"\.so(?:\.\d{1,4}){0,4}(?=\0)")
+_STEM = re.compile(rb"[\w.+-]+")
+_LONGEST_STEM = 100
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,31 @@ class Elf:
         for at, definition in self._version_table("DT_VERDEF", "Elf_Verdef", "vd_next"):
             first = self._parse("Elf_Verdaux", at + definition.vd_aux, "a version table")
             yield self._name(first.vda_name)
+
+    def version_names(self) -> dict[int, str]:
+        """The symbol versions that it needs or defines, by the index that symbols refer to."""
+        names = {}
+        for at, need in self._version_table("DT_VERNEED", "Elf_Verneed", "vn_next"):
+            for _, version in self._chain(at + need.vn_aux, need.vn_cnt, "Elf_Vernaux", "vna_next"):
+                names[version.vna_other] = self._name(version.vna_name)
+        for at, definition in self._version_table("DT_VERDEF", "Elf_Verdef", "vd_next"):
+            if not definition.vd_flags & _NAMES_THE_FILE:
+                first = self._parse("Elf_Verdaux", at + definition.vd_aux, "a version table")
+                names[definition.vd_ndx] = self._name(first.vda_name)
+        return names
+
+    def library_names(self) -> set[str]:
+        """The file names of shared libraries among its string constants."""
+        strings, names = self.section(".rodata"), set()
+        for index, chunk in enumerate(strings.overlapping_chunks() if strings else ()):
+            for suffix in islice(_LIBRARY_SUFFIX.finditer(chunk), _LONGEST_TABLE):
+                start = max(suffix.start() - _LONGEST_STEM, 0)
+                # At the start of a chunk the name may be cut off, and the previous chunk has it.
+                if (start or not index) and (
+                    stem := _STEM.match(chunk[start : suffix.start()][::-1])
+                ):
+                    names.add((stem[0][::-1] + suffix[0]).decode())
+        return names
 
     def exported_words(self) -> Iterator[tuple[str, int]]:
         """The name and value of each exported four-byte variable."""

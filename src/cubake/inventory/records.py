@@ -54,6 +54,30 @@ class CudaMarks:
 
 
 @dataclass(frozen=True, slots=True)
+class DynamicSymbols:
+    imports: str = ""
+    """The symbols that must be defined elsewhere, one on each line, as NAME or NAME@VERSION."""
+    exports: str = ""
+    """Hashes of the symbols that it defines, in base64: see `symbols`."""
+    is_python_module: bool = False
+    has_indirect_functions: bool = False
+
+    @property
+    def imported(self) -> list[str]:
+        return self.imports.split("\n") if self.imports else []
+
+
+@dataclass(frozen=True, slots=True)
+class PythonSource:
+    imports: str = ""
+    """Unconditional imports, separated by spaces. `from a import b, c` is written `a:b,c`."""
+    libraries: tuple[str, ...] = ()
+    """Shared libraries that its strings name."""
+    opens: tuple[str, ...] = ()
+    """Those of them that it opens unconditionally."""
+
+
+@dataclass(frozen=True, slots=True)
 class Binary:
     """An ELF or PE file, a static archive or loose GPU code, known by its content."""
 
@@ -79,6 +103,15 @@ class Binary:
     """In lower case: the DLLs that its strings name, which it may open at run time."""
     damage: str = ""
     """Why the file could not be read. The other facts are then unknown."""
+    symbols: DynamicSymbols | None = None
+    named_libraries: tuple[str, ...] = ()
+    """The shared libraries that its strings name, which it may open at run time."""
+    sve: Literal["", "guarded", "unguarded"] = ""
+    """Whether it has SVE code, and if so whether it shows a sign of asking the CPU first."""
+
+    @property
+    def is_python_module(self) -> bool:
+        return self.kind == "library" and bool(self.symbols and self.symbols.is_python_module)
 
     @property
     def gpu_code(self) -> tuple[FatBinaries, ...]:
@@ -103,6 +136,7 @@ class FileRecord:
     binary: Binary | None = None
     text: str | None = None
     """The content of licences and of metadata: see `texts`."""
+    python: PythonSource | None = None
 
     @property
     def name(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from cubake.archives.content import DamageError, UnsupportedError
 from cubake.archives.members import Member
 from cubake.errors import InputError
-from cubake.inventory import limits, texts
+from cubake.inventory import limits, python_source, texts
 from cubake.inventory.binary import is_binary, read_binary
 from cubake.inventory.members import within_limits
 from cubake.inventory.records import FileRecord
@@ -53,13 +53,22 @@ def _entry(member: Member, where: str, hashes: bool) -> FileRecord:
     content = member.content
     if content is None:
         return FileRecord(member.path, member.kind, mode=member.mode, link=member.link)
-    binary, text = None, None
+    binary, text, python = None, None, None
     if is_binary(content.head):
         binary = read_binary(content.window(), content.head)
     elif texts.is_kept(member.path) and b"\0" not in content.head:
         limits.enforce(member.size, limits.TEXT_BYTES, f"The size of {member.path}", where)
         text = content.window().read(0, member.size).decode(errors="replace")
+    elif member.path.endswith(".py") and member.size <= python_source.LARGEST:
+        python = python_source.read_source(content.window().read(0, member.size))
     sha256 = content.sha256 if hashes else ""
     return FileRecord(
-        member.path, "file", member.size, member.mode, sha256, binary=binary, text=text
+        member.path,
+        "file",
+        member.size,
+        member.mode,
+        sha256,
+        binary=binary,
+        text=text,
+        python=python,
     )

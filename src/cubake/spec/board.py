@@ -22,6 +22,8 @@ class Cpu(Model):
     """A -march that every unit of this board supports."""
     page_size: PositiveInt
     """In bytes."""
+    sve: bool | None = None
+    """Whether it has Arm's SVE instructions. Leave it out where that is not known."""
 
 
 class Os(Model):
@@ -30,6 +32,8 @@ class Os(Model):
     glibc: Dotted | None = None
     glibcxx: Dotted | None = None
     """The newest GLIBCXX_ symbol version of its libstdc++."""
+    python: Dotted | None = None
+    """The version of its `python3`."""
 
     @model_validator(mode="after")
     def _has_its_libraries(self) -> Self:
@@ -44,6 +48,8 @@ class Driver(Model):
     version: Dotted | None = None
     libraries: tuple[str, ...]
     """Sonames that the driver provides, also inside containers. * is a wildcard."""
+    glibc: Dotted | None = None
+    """The oldest glibc with which those libraries load in a container."""
 
 
 class Compat(Model):

@@ -13,12 +13,15 @@ from cubake.spec.model import Model, Name, Pattern
 Trait = Literal[
     "picks-gpu-code",
     "has-extra-kernels",
+    "multi-gpu",
+    "optional",
     "driver-extra",
     "in-every-os",
     "in-os-packages",
     "in-windows",
     "visual-cpp",
 ]
+PackageTrait = Literal["has-gpu-build", "compiles-c"]
 Wildcards = Annotated[tuple[str, ...], Field(min_length=1)]
 Sentence = Annotated[str, Field(min_length=1)]
 
@@ -34,6 +37,13 @@ class KnownLibraries(KnownFact):
     names: Wildcards
     """File names or sonames. * is a wildcard. Write those of Windows in lower case."""
     trait: Trait
+    """What is true of them. docs/knowledge.md explains each trait."""
+
+
+class KnownPackages(KnownFact):
+    names: Wildcards
+    """Names of Python packages, in lower case and with - between words. * is a wildcard."""
+    trait: PackageTrait
     """What is true of them. docs/knowledge.md explains each trait."""
 
 
@@ -59,6 +69,7 @@ class Advice(KnownFact):
 
 class Knowledge(Model):
     libraries: tuple[KnownLibraries, ...] = ()
+    packages: tuple[KnownPackages, ...] = ()
     suites: tuple[LibrarySuite, ...] = ()
     advice: tuple[Advice, ...] = ()
 
@@ -78,6 +89,12 @@ class Knowledge(Model):
 
     def has(self, name: str, trait: Trait) -> bool:
         return any(matches(name, known.names) for known in self.libraries if known.trait == trait)
+
+    def package_has(self, name: str, trait: PackageTrait) -> bool:
+        return any(matches(name, known.names) for known in self.packages if known.trait == trait)
+
+    def suite_of(self, soname: str) -> LibrarySuite | None:
+        return next((suite for suite in self.suites if matches(soname, suite.names)), None)
 
 
 def any_of(wildcards: Iterable[str]) -> re.Pattern[str]:

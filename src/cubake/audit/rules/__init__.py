@@ -6,17 +6,23 @@ from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
 from cubake.audit.rules import (
     bundled_compiler,
+    container_runtime,
     cpu_arch,
+    cpu_feature,
+    cpu_only_build,
     cuda_mix,
     damaged_file,
     driver_library,
     gpu_code,
+    missing_compiler,
     missing_library,
     no_gpu_code,
     package_conflict,
     page_size,
     ptx_version,
+    python_version,
     symbol_version,
+    undefined_symbol,
 )
 
 # In the order of the report: what would stop it first, first.
@@ -25,15 +31,21 @@ RULES: dict[str, Callable[[AuditSubject], Iterator[Finding]]] = {
     for rule in (
         damaged_file,
         cpu_arch,
+        container_runtime,
+        python_version,
         gpu_code,
         ptx_version,
         no_gpu_code,
+        cpu_only_build,
         driver_library,
         missing_library,
         symbol_version,
+        undefined_symbol,
         cuda_mix,
         package_conflict,
         page_size,
+        cpu_feature,
+        missing_compiler,
         bundled_compiler,
     )
 }

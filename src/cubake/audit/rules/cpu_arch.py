@@ -50,4 +50,6 @@ def _foreign_platform(subject: AuditSubject) -> str:
 def _fits(platform: str, board: Board) -> bool:
     if board.is_windows:
         return platform in ("any", f"win_{board.debian_arch}")
+    # sbsa is NVIDIA's word for aarch64 servers.
+    platform = platform.replace("sbsa", "aarch64")
     return platform == "any" or ("linux" in platform and board.cpu.arch in platform)

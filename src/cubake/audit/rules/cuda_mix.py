@@ -81,7 +81,10 @@ def _parts_differ(subject: AuditSubject, suite: InstalledSuite) -> Iterator[Find
 def _two_majors(subject: AuditSubject) -> Iterator[Finding]:
     examples: dict[int, str] = {}
     for entry, binary in subject.inventory.binaries:
-        if (major := cuda_releases.cuda_major(binary)) and subject.concerns_us(entry.path):
+        major = cuda_releases.cuda_major(binary)
+        if subject.packages.owner(entry.path) and not _shares_cuda(binary):
+            continue
+        if major and subject.concerns_us(entry.path) and entry.path in subject.usage.certain:
             examples.setdefault(major, entry.path)
     if len(examples) > 1:
         seen = listed(f"CUDA {major} ({path})" for major, path in sorted(examples.items()))
@@ -92,6 +95,11 @@ def _two_majors(subject: AuditSubject) -> Iterator[Finding]:
             f"The target holds code for {seen}. A process that loads both may get the wrong one.",
             f"Take every package for CUDA {max(examples)}.",
         )
+
+
+def _shares_cuda(binary: Binary) -> bool:
+    """A runtime that is linked in, or copied into a wheel under another name, meets no other."""
+    return any(cuda_releases.major_in_soname(name) for name in binary.needed if "-" not in name)
 
 
 def _one_soname_twice(
@@ -111,9 +119,12 @@ def _one_soname_twice(
         paths = list(by_content.values())
         # Debian's alternatives are meant to lie side by side.
         if len(paths) > 1 and not all(map(subject.inventory.debian_package_of, paths)):
+            # Nobody who installs a wheel can take its own copy of a library out of it.
+            chosen = [path for path in paths if not subject.packages.owner(path)]
+            chosen = [path for path in chosen if path not in subject.usage.in_alternatives]
             yield Finding(
                 NAME,
-                severity,
+                severity if len(chosen) > 1 else "note",
                 paths[0],
                 f"{len(paths)} different files have the soname {soname}: {listed(paths, 3)}. "
                 "The first to be loaded serves the whole process.",

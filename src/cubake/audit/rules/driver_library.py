@@ -6,7 +6,7 @@ from cubake.audit import compat_overlays, cuda_releases
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.driver import SONAME, CudaDriver, stock_driver
 from cubake.audit.findings import Finding
-from cubake.inventory.records import FileRecord
+from cubake.inventory.records import Binary, FileRecord
 from cubake.text import dotted, listed
 
 NAME = "driver-library"
@@ -34,6 +34,8 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
         driver, major = subject.driver_for(entry.path), cuda_releases.runtime_major(binary)
         if driver.cuda and major > driver.cuda[0]:
             yield _runtime_too_new(subject, entry, major, driver)
+        elif driver.cuda and not major:
+            yield from _opens_newer_cuda(subject, entry, binary, driver)
 
 
 def _overlay(overlay: compat_overlays.CompatOverlay) -> Iterator[Finding]:
@@ -133,14 +135,44 @@ def _compat(subject: AuditSubject, driver: CudaDriver) -> Iterator[Finding]:
 def _runtime_too_new(
     subject: AuditSubject, entry: FileRecord, major: int, driver: CudaDriver
 ) -> Finding:
-    fix = f"Take a build for CUDA {driver.cuda[0]}"
-    if subject.board.compat.use != "forbidden":
-        fix += f", or put a CUDA {major} compat driver first on LD_LIBRARY_PATH"
     return Finding(
         NAME,
         "error",
         entry.path,
         f"It uses the CUDA {major} runtime, and on {subject.board.name} a {driver.description} "
         "would load. CUDA will fail with error 35.",
-        f"{fix}.",
+        _older_build(subject, major, driver),
     )
+
+
+def _opens_newer_cuda(
+    subject: AuditSubject, entry: FileRecord, binary: Binary, driver: CudaDriver
+) -> Iterator[Finding]:
+    """A file that does not link the runtime still shows its CUDA, by its cubins or its strings."""
+    compiled_by = binary.cuda.built_with[0] if binary.gpu_code and binary.cuda.built_with else 0
+    named = cuda_releases.majors_named(binary.named_libraries)
+    if compiled_by > driver.cuda[0]:
+        major, sign = compiled_by, f"Its GPU code was compiled by CUDA {compiled_by}"
+    elif (major := max(map(cuda_releases.major_in_soname, binary.needed), default=0)) > driver.cuda[
+        0
+    ]:
+        sign = f"It links libraries of CUDA {major}"
+    elif (major := min(named, default=0)) > driver.cuda[0]:
+        sign = f"It opens the libraries of CUDA {major} by name"
+    else:
+        return
+    yield Finding(
+        NAME,
+        "warning" if major in named and major != compiled_by else "error",
+        entry.path,
+        f"{sign}, which the {driver.description} that would load on {subject.board.name} does "
+        "not serve. It will fail when it first uses the GPU.",
+        _older_build(subject, major, driver),
+    )
+
+
+def _older_build(subject: AuditSubject, major: int, driver: CudaDriver) -> str:
+    fix = f"Take a build for CUDA {driver.cuda[0]}"
+    if subject.board.compat.use != "forbidden":
+        fix += f", or put a CUDA {major} compat driver first on LD_LIBRARY_PATH"
+    return f"{fix}."

@@ -33,9 +33,12 @@ def _nothing_loads(subject: AuditSubject, coverage: Coverage) -> Finding:
         if spare
         else "It will fail with 'no kernel image', or fall back to the CPU."
     )
+    severity: Severity = "error"
+    if spare:
+        severity = "note" if package_of(subject, coverage) else "warning"
     return Finding(
         NAME,
-        "warning" if spare else "error",
+        severity,
         coverage.entry.path,
         f"It holds GPU code for {coverage.targets(GpuFit.NONE)}. None of that loads on "
         f"{_gpu(subject, coverage)}. {outcome}",
@@ -51,7 +54,7 @@ def _some_do_not_load(subject: AuditSubject, coverage: Coverage) -> Finding:
         f"code for {targets} only, which does not load on {_gpu(subject, coverage)}."
     )
     severity: Severity
-    if _chooses_at_run_time(coverage):
+    if _chooses_at_run_time(coverage) or _has_extras(subject, coverage):
         severity, outcome, fix = "note", "It picks its kernels by GPU at run time.", "None needed."
     else:
         severity = "error" if subject.is_compiled_by_recipe(path) else "warning"
@@ -64,7 +67,7 @@ def _only_jit(subject: AuditSubject, coverage: Coverage) -> Finding:
     share = "its GPU code" if count == coverage.total else f"{count} of its fat binaries"
     return Finding(
         NAME,
-        "warning",
+        "note" if _is_beyond_the_user(subject, coverage) else "warning",
         coverage.entry.path,
         f"Only PTX serves {_gpu(subject, coverage)}, in {share} ({targets}). The driver will "
         "compile it at first use, which can take minutes.",
@@ -77,6 +80,27 @@ def _chooses_at_run_time(coverage: Coverage) -> bool:
     """Some libraries add kernels for single GPUs to their general ones, which must all load."""
     marks = [entry.mark for group in coverage.fitting(GpuFit.NONE) for entry in group.entries]
     return coverage.knowledge.has(coverage.entry.name, "has-extra-kernels") and all(marks)
+
+
+def _has_extras(subject: AuditSubject, coverage: Coverage) -> bool:
+    """A published package whose general kernels load, beside some for particular other GPUs."""
+    path, loading = coverage.entry.path, coverage.fitting(GpuFit.NATIVE, GpuFit.JIT)
+    if not subject.packages.owner(path) or subject.is_compiled_by_recipe(path):
+        return False
+    return any(len({entry.sm // 10 for entry in group.entries}) > 1 for group in loading) and all(
+        len(group.entries) == 1 or all(entry.mark for entry in group.entries)
+        for group in coverage.fitting(GpuFit.NONE)
+    )
+
+
+def _is_beyond_the_user(subject: AuditSubject, coverage: Coverage) -> bool:
+    """A few kernels of a published package, or the one or two of a package that another chose."""
+    path = coverage.entry.path
+    package = subject.packages.owner(path)
+    if not package or subject.is_compiled_by_recipe(path):
+        return False
+    is_small = coverage.total <= 2 and subject.packages.is_dependency(package)
+    return is_small or coverage.count(GpuFit.JIT) < coverage.count(GpuFit.NATIVE)
 
 
 def _gpu(subject: AuditSubject, coverage: Coverage) -> str:

@@ -93,6 +93,12 @@ def _not_found(
     subject: AuditSubject, need: NeededLibrary, elsewhere: FileRecord | None, plug_in: bool
 ) -> Finding:
     path, name = need.user.entry.path, need.name
+    if need.found.entry and not need.found.entry.size and subject.loader.driver_provides(name):
+        message = (
+            f"It needs {name}, and {need.found.entry.path} is an empty placeholder. The container "
+            "runtime mounts the library over it, if the board has it installed."
+        )
+        return Finding(NAME, "warning", path, message, f"Check that the board has {name}.")
     if need.found.entry:
         message = f"It needs {name}, and the loader would stop at {need.found.entry.path}"
         return Finding(

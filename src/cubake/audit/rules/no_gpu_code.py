@@ -25,6 +25,10 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
     if not (broken or is_for_other_os) and not any(
         _may_hold_gpu_code(subject, binary) for _, binary in inventory.binaries
     ):
+        if _uses_other_code(subject):
+            message = "It has no GPU code of its own. It compiles kernels, or calls a library's."
+            yield Finding(NAME, "note", ".", message, "None needed.")
+            return
         yield Finding(
             NAME,
             "warning",
@@ -34,6 +38,16 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
             "Check that this is the CUDA build. Archives inside a target are not opened: "
             "audit each by itself.",
         )
+
+
+def _uses_other_code(subject: AuditSubject) -> bool:
+    """Whether a Python package here brings a GPU compiler, or links one of NVIDIA's libraries."""
+    return any(
+        binary.cuda.compiler
+        or any(subject.knowledge.has(name, "picks-gpu-code") for name in binary.needed)
+        for entry, binary in subject.inventory.binaries
+        if subject.packages.owner(entry.path)
+    )
 
 
 def _may_hold_gpu_code(subject: AuditSubject, binary: Binary) -> bool:

@@ -9,6 +9,17 @@ from cubake.audit.loader import NeededLibrary
 from cubake.text import VersionTuple, as_version, dotted
 
 NAME = "symbol-version"
+# The newest CXXABI_ and GCC_ versions of the GCC release that brought each GLIBCXX_ version.
+_WITH_GLIBCXX = {
+    "3.4.25": ("1.3.11", "8.0.0"),
+    "3.4.28": ("1.3.12", "10.0.0"),
+    "3.4.29": ("1.3.13", "11.0"),
+    "3.4.30": ("1.3.13", "12.0.0"),
+    "3.4.31": ("1.3.14", "13.0.0"),
+    "3.4.32": ("1.3.14", "13.0.0"),
+    "3.4.33": ("1.3.15", "14.0.0"),
+    "3.4.34": ("1.3.15", "15.0.0"),
+}
 _NUMBERED = re.compile(r"(.+)_(\d+(?:\.\d+)*)")
 
 
@@ -47,7 +58,9 @@ def _against_board(
     subject: AuditSubject, need: NeededLibrary, wanted: list[str]
 ) -> Iterator[Finding]:
     board = subject.board
-    for family, limit in (("GLIBC", board.os.glibc), ("GLIBCXX", board.os.glibcxx)):
+    limits = {"GLIBC": board.os.glibc, "GLIBCXX": board.os.glibcxx}
+    limits["CXXABI"], limits["GCC"] = _WITH_GLIBCXX.get(board.os.glibcxx or "", (None, None))
+    for family, limit in limits.items():
         newest = max((number for kin, number in map(_split, wanted) if kin == family), default=())
         if limit and newest > as_version(limit):
             yield Finding(

@@ -1,0 +1,163 @@
+"""Reports symbols that a binary needs and that none of the libraries loaded with it define."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from cubake.audit.analysis import AuditSubject
+from cubake.audit.findings import Finding
+from cubake.audit.loader import LoadedObject, LoadedProcess, NeededLibrary
+from cubake.inventory.records import Binary
+from cubake.inventory.symbols import export_keys, keys_that_satisfy
+from cubake.text import counted
+
+NAME = "undefined-symbol"
+_OF_THE_DRIVER = re.compile(r"cu[A-Z]|cuvid|nvml|Nv")
+_OF_PYTHON = re.compile(r"_?Py")
+# The first name in a C++ symbol, which is a namespace or a class. The standard library has none.
+_CPP_NAME = re.compile(r"_Z(?:T[VIS])?N?K?(\d{1,3})(?!__cxxabiv1|__gnu_|\d)(\w+)")
+_C_PREFIX = re.compile(r"_*([A-Za-z][a-z0-9]{2,})[_A-Z]")
+
+
+def check(subject: AuditSubject) -> Iterator[Finding]:
+    resolver = _Resolver(subject)
+    for process in subject.loader.processes:
+        if not subject.is_for_other_python(process.root.entry):
+            yield from resolver.findings(process)
+
+
+class _Resolver:
+    def __init__(self, subject: AuditSubject) -> None:
+        self._subject = subject
+        self._unresolved: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+        self._reported: set[str] = set()
+
+    def findings(self, process: LoadedProcess) -> Iterator[Finding]:
+        needs: dict[str, list[NeededLibrary]] = {}
+        for need in process.needs:
+            needs.setdefault(need.user.entry.path, []).append(need)
+        for user in process.objects:
+            own = needs.get(user.entry.path, [])
+            if user.entry.path in self._reported or not (missing := self._left_over(user, own)):
+                continue
+            missing = _undefined(missing, [loaded.binary for loaded in process.objects])
+            missing = [name for name in missing if self._is_certain(name, user, own, process)]
+            if missing := self._not_from_the_host(missing, process):
+                self._reported.add(user.entry.path)
+                yield _finding(user, missing, own)
+
+    def _left_over(self, user: LoadedObject, needs: list[NeededLibrary]) -> list[str]:
+        """What its own libraries do not define. That is the same in most processes."""
+        found = tuple(need.found.entry.path if need.found.entry else "" for need in needs)
+        if (key := (user.entry.path, found)) not in self._unresolved:
+            imported = user.binary.symbols.imported if user.binary.symbols else []
+            libraries = [need.found.library for need in needs if need.found.library]
+            # Where a library or a whole version is absent, another rule says so.
+            present = {
+                version
+                for need in needs
+                if (library := need.found.library) and library.symbols
+                for soname, version in user.binary.needs_versions
+                if soname == need.name
+                if version in library.defines_versions or not library.defines_versions
+            }
+            judged = [name for name in imported if name.partition("@")[2] in ("", *present)]
+            self._unresolved[key] = _undefined(judged, libraries)
+        return self._unresolved[key]
+
+    def _is_certain(
+        self, name: str, user: LoadedObject, needs: list[NeededLibrary], process: LoadedProcess
+    ) -> bool:
+        """A symbol without a version may come from any library, also one that we cannot see."""
+        if "@" in name:
+            return True
+        subject, root = self._subject, process.root
+        unseen = [need for need in process.needs if not _symbols_of(need)]
+        if _OF_THE_DRIVER.match(name) or any(not need.found.on_board for need in unseen):
+            return False
+        if _OF_PYTHON.match(name):
+            return bool(subject.pythons) and root.binary.is_python_module
+        is_whole = root.binary.kind == "program" or root.binary.is_python_module
+        if is_whole and subject.role == "image" and (not unseen or _CPP_NAME.match(name)):
+            return True
+        if is_whole and subject.role == "bundle" and _CPP_NAME.match(name):
+            return True
+        # A plug-in may expect symbols of a host that is elsewhere, so only its libraries count.
+        return bool(_expected_in(name, user, needs))
+
+    def _not_from_the_host(self, missing: list[str], process: LoadedProcess) -> list[str]:
+        """A library also sees the program that opens it, and whatever that has loaded globally."""
+        if not missing or process.root.binary.kind == "program":
+            return missing
+        loaded = {loaded.binary.soname for loaded in process.objects} - {""}
+        hosts = [binary for binary in self._hosts if binary.soname not in loaded]
+        versioned = [name for name in missing if "@" in name]
+        return versioned + _undefined([name for name in missing if "@" not in name], hosts)
+
+    @cached_property
+    def _hosts(self) -> list[Binary]:
+        binaries = [binary for _, binary in self._subject.inventory.binaries if binary.symbols]
+        # The interpreter defines most of them, so it is tried first.
+        return sorted(binaries, key=lambda binary: binary.kind != "program")
+
+
+def _symbols_of(need: NeededLibrary) -> bool:
+    return bool(need.found.library and need.found.library.symbols)
+
+
+def _undefined(names: list[str], libraries: list[Binary]) -> list[str]:
+    keys = {name: keys_that_satisfy(name) for name in names}
+    wanted = {key for pair in keys.values() for key in pair}
+    for library in libraries:
+        if (
+            keys
+            and library.symbols
+            and (found := wanted.intersection(export_keys(library.symbols)))
+        ):
+            keys = {name: pair for name, pair in keys.items() if found.isdisjoint(pair)}
+    return list(keys)
+
+
+def _family(name: str) -> str:
+    """The namespace of a C++ symbol, or the prefix of a C one."""
+    if cpp := _CPP_NAME.match(name):
+        return cpp[2][: int(cpp[1])]
+    prefix = None if name.startswith("_Z") else _C_PREFIX.match(name)
+    return prefix[1] if prefix else ""
+
+
+def _expected_in(name: str, user: LoadedObject, needs: list[NeededLibrary]) -> NeededLibrary | None:
+    """The library that the symbol's version names, or that is named like it or has its kin."""
+    if version := name.partition("@")[2]:
+        sonames = [soname for soname, needed in user.binary.needs_versions if needed == version]
+        return next((need for need in needs if need.name in sonames), None)
+    if not (family := _family(name)) or not user.binary.symbols:
+        return None
+    kin = [other for other in user.binary.symbols.imported if family in other and "@" not in other]
+    kin = [other for other in kin if _family(other) == family]
+    visible = [need for need in needs if _symbols_of(need)]
+    for need in visible:
+        if need.found.library and len(_undefined(kin, [need.found.library])) < len(kin):
+            return need
+    named = (need for need in visible if re.match(rf"lib{re.escape(family)}\b", need.name, re.I))
+    return next(named, None)
+
+
+def _finding(user: LoadedObject, missing: list[str], needs: list[NeededLibrary]) -> Finding:
+    need = _expected_in(missing[0], user, needs)
+    more = f" and {counted(len(missing) - 1, 'more symbol')}" if len(missing) > 1 else ""
+    if need and need.found.entry:
+        provider = need.found.entry.path
+        lack = f"which {provider} does not define"
+        fix = f"Install the {need.name} that it was built against, or build it against this one."
+    else:
+        provider, lack = "", "which nothing that loads with it defines"
+        fix = "Install the versions of its libraries that it was built against, or build it again."
+    return Finding(
+        NAME,
+        "error",
+        user.entry.path,
+        f"It needs {missing[0]}{more}, {lack}. It will fail with 'undefined symbol'.",
+        fix,
+        cause=f"symbols of {provider}",
+    )

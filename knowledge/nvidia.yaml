@@ -14,6 +14,10 @@ libraries:
     names: [libnccl*, libnvshmem*, nvshmem_*, libcusolverMg.so*]
     reason: Their kernels only move data between GPUs, or split a problem among several.
     source: torch 2.15.0 links NVSHMEM, which has no code for sm_110.
+  - trait: multi-gpu
+    names: [nixl_ep_cpp*, libplugin_GPUNETIO.so]
+    reason: They are NIXL's parts for sending data between GPUs. Its core has no GPU code.
+    source: The files of nixl-cu13 1.5.2.
   - trait: optional
     names: [libcufile_rdma.so*]
     reason: cuFile opens it only for storage on an RDMA network, and works without it.

@@ -108,7 +108,7 @@ class _Judge:
         if finding.rule == "bundled-compiler":
             return ""
         # An absent library can be an optional dependency. A module that lacks a symbol is broken.
-        is_broken = finding.rule in ("undefined-symbol", "symbol-version", "page-size")
+        is_broken = finding.rule not in ("missing-library", "cpu-arch", "cpu-feature")
         return "" if is_broken and (binary.is_python_module or binary.gpu_code) else _ON_DEMAND
 
     def _is_lone_file(self) -> bool:

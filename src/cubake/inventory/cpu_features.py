@@ -1,5 +1,6 @@
 """Finds SVE instructions in Arm code, and signs that the code asks the CPU before it runs them."""
 
+import re
 import struct
 from typing import Literal
 
@@ -12,7 +13,7 @@ _TOP_BYTE = 0x25
 _LOADS_AND_STORES = frozenset(b"\x84\x85\xa4\xa5\xe4\xe5")
 _NEARBY = 24
 # Not `__getauxval`: GCC puts a call of that into every file that uses atomics.
-_QUESTIONS = ("getauxval", "cpuinfo_")
+_QUESTION = re.compile(r"^getauxval|cpu_?(?:info|flags|features|caps|supports)|hwcap", re.I | re.M)
 _QUESTION_TEXTS = (b"/proc/cpuinfo", b"/proc/self/auxv")
 _READ_FEATURE_REGISTER = b"\x04\x38\xd5"
 _INDIRECT_RELOCATION = struct.pack("<Q", 1032)
@@ -41,7 +42,7 @@ def _has_sve_loop(code: bytes) -> bool:
 def _asks_the_cpu(elf: Elf, symbols: DynamicSymbols) -> bool:
     if symbols.has_indirect_functions or not symbols.imports:
         return True
-    if any(name.startswith(_QUESTIONS) for name in symbols.imported):
+    if _QUESTION.search(symbols.imports):
         return True
     signs = [(".rodata", text) for text in _QUESTION_TEXTS]
     signs += [(".rela.plt", _INDIRECT_RELOCATION), (".text", _READ_FEATURE_REGISTER)]

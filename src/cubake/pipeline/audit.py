@@ -142,7 +142,9 @@ def print_audit(result: AuditResult, *, as_json: bool = False, verbose: bool = F
             if search := searches.get(report.board.name):
                 package = report.target.removeprefix(PYPI).partition("==")[0]
                 terminal.out.print("\n" * bool(index), search.as_text(package), sep="")
-            terminal.out.print("\n" * bool(index or search), report_text(report), sep="")
+            terminal.out.print(
+                "\n" * bool(index or search), report_text(report, verbose=verbose), sep=""
+            )
 
 
 def _named_boards(names: Sequence[str], catalog: Catalog) -> list[Board]:

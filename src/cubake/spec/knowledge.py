@@ -23,13 +23,13 @@ Trait = Literal[
 ]
 PackageTrait = Literal["has-gpu-build", "compiles-c"]
 Wildcards = Annotated[tuple[str, ...], Field(min_length=1)]
-Sentence = Annotated[str, Field(min_length=1)]
+_Text = Annotated[str, Field(min_length=1)]
 
 
 class KnownFact(Model):
-    reason: Sentence
+    reason: _Text
     """Why it is so."""
-    source: Sentence
+    source: _Text
     """Where that can be checked: a file of the package, a document or a measurement."""
 
 
@@ -50,12 +50,12 @@ class KnownPackages(KnownFact):
 class LibrarySuite(KnownFact):
     """A library in several parts, which open each other and must be of one version."""
 
-    title: Sentence
+    title: _Text
     names: Wildcards
     """The sonames of the parts."""
     packages: Pattern
     """Is found in the names of the packages that hold it. Group 1, if any, is the CUDA major."""
-    install: Sentence
+    install: _Text
     """The package to install instead of a wrong one. CUDA_MAJOR stands for that number."""
 
 
@@ -63,7 +63,7 @@ class Advice(KnownFact):
     rule: Name
     paths: Wildcards = ("*",)
     """The files that it is about, as findings name them."""
-    text: Sentence
+    text: _Text
     """Is added to the fix of those findings."""
 
 

@@ -12,6 +12,10 @@ libraries:
     names: [libtorch_c_dlpack_addon_*.so]
     reason: It loads only the one for the installed torch, and none where torch has that interface.
     source: torch_c_dlpack_ext/core.py in torch-c-dlpack-ext 0.1.5.
+  - trait: optional
+    names: [MPI.mpich.*.so, MPI.openmpi.*.so]
+    reason: mpi4py uses the MPI of the cluster that it runs on, and only for jobs across processes.
+    source: The wheel of mpi4py 4.1.2 has a module for each kind of MPI, and brings neither library.
 
 packages:
   - trait: has-gpu-build

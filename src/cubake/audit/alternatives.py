@@ -29,7 +29,11 @@ def find_alternatives(
             start = markers[-1].start()
             shape = path[:start] + _NUMBER.sub("#", path[markers[-1].end() : end])
             marked.setdefault(shape, {}).setdefault(path[:end], []).append(path)
-        elif binary.kind == "library":
+        if _MARKER.search(entry.name):
+            continue
+        if binary.is_python_module and _has_flavour(entry.name):
+            marked.setdefault(f"{entry.folder}/{entry.name.partition('.')[0]}", {})[path] = [path]
+        else:
             numbered.setdefault((entry.folder, _NUMBER.sub("#", entry.name)), {})[path] = binary
     yield from (list(builds.values()) for builds in marked.values() if len(builds) > 1)
     for libraries in numbered.values():
@@ -41,9 +45,14 @@ def find_alternatives(
             yield [[path] for path in libraries]
 
 
+def _has_flavour(name: str) -> bool:
+    """Whether a module's name has a part before Python's tag, as in MPI.openmpi.abi3.so."""
+    return name.count(".") > 2
+
+
 def are_for_gpus(builds: Alternatives) -> bool:
     """Whether there is one for each CUDA or GPU, and not one for each version of a library."""
-    return bool(_MARKER.search(builds[0][0]))
+    return len({tuple(_MARKER.findall(build[0])) for build in builds}) > 1
 
 
 def _link_other_versions(libraries: Iterable[Binary]) -> bool:

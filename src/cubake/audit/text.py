@@ -36,15 +36,37 @@ def report_text(report: Report, *, verbose: bool = False) -> Text:
     notes = [finding for finding in report.findings if finding not in shown]
     if len(report.findings) <= _SHORT_REPORT:
         shown, notes = list(report.findings), []
-    first, rest = shown[:_FINDINGS_IN_FULL], shown[_FINDINGS_IN_FULL:]
-    lines = [_heading(finding) for finding in rest[:_FINDINGS_IN_A_LINE]]
-    if rest or notes:
+    groups = _by_rule_and_package(shown)
+    first, rest = groups[:_FINDINGS_IN_FULL], groups[_FINDINGS_IN_FULL:]
+    lines = [_heading(group[0]) for group in rest[:_FINDINGS_IN_A_LINE]]
+    left_out = len(shown) - len(first)
+    if left_out or notes:
         rules = listed(dict.fromkeys(note.rule for note in notes))
-        hidden = [counted(len(rest), "more finding")] * bool(rest)
+        hidden = [counted(left_out, "more finding")] * bool(left_out)
         hidden += [f"{counted(len(notes), 'note')} ({rules})"] * bool(notes)
         lines.append(Text(_wrapped(f"Add `--verbose` to read {listed(hidden)}.", indent="")))
     closing = [Text("\n").join(lines)] if lines else []
-    return Text("\n\n").join([headline, *map(_finding, first), *closing])
+    return Text("\n\n").join([headline, *map(_group, first), *closing])
+
+
+def _by_rule_and_package(findings: list[Finding]) -> list[list[Finding]]:
+    if len(findings) <= _FINDINGS_IN_FULL:
+        return [[finding] for finding in findings]
+    groups: dict[tuple[str, ...], list[Finding]] = {}
+    for finding in findings:
+        owner = finding.package or finding.path
+        groups.setdefault((finding.severity, finding.rule, owner), []).append(finding)
+    return list(groups.values())
+
+
+def _group(findings: list[Finding]) -> Text:
+    first, *others = findings
+    if not others:
+        return _finding(first)
+    more = counted(len(others), f"more {first.severity}")
+    return _finding(first).append(
+        f"\n  This {'package' if first.package else 'file'} has {more} of this rule."
+    )
 
 
 def table_text(reports: Sequence[Report]) -> Text:

@@ -45,7 +45,7 @@ def regraded(findings: Iterable[Finding], subject: AuditSubject) -> Iterator[Fin
                 severity="note",
                 message=f"{finding.message} {reason}",
                 fix=f"None needed, unless you use this file. {finding.fix}",
-                cause=reason,
+                cause=f"{finding.cause or finding.message} {reason}",
             )
         elif finding.rule in _OF_LINKING and finding.path in judge.undecided:
             yield replace(
@@ -76,8 +76,9 @@ class _Judge:
         self.undecided: set[str] = set()
         for builds in self._usage.alternatives:
             self._pick(builds)
-        for files in self._usage.by_package.values():
-            self._require_a_module(files)
+        for files in self._usage.candidates:
+            if all(path in self._failing or self._faults([path])[0] for path in files):
+                self._loaded |= self._usage.with_dependencies(files)
         self._passed_over -= self._loaded
         self.undecided -= self._usage.certain
 
@@ -148,12 +149,6 @@ class _Judge:
         """A build that is a folder may have optional plug-ins of its own."""
         binaries, start = self._usage.binaries, self._usage.entry_points
         return [path for path in build if path in start or binaries[path][1].gpu_code] or build
-
-    def _require_a_module(self, files: list[str]) -> None:
-        """Imports inside functions are invisible, but a package needs at least one module."""
-        modules = self._usage.modules(files)
-        if all(self._faults([module])[0] for module in modules):
-            self._loaded |= self._usage.with_dependencies(modules)
 
     def _is_extra_for_other_gpus(self, path: str) -> bool:
         usage = self._usage

@@ -1,8 +1,8 @@
 """Works out which binaries load when a target is used in the ordinary way.
 
-Outside Python packages, every binary counts, except for alternatives and known plug-ins. In a
-package we start from its programs, the modules that it imports, and its main library, and follow
-what they link and what they open by default.
+In a Python package we start from its programs, the modules that it imports, and its main library.
+In a Debian package we start from what lies in the public folders. Any other binary counts, except
+for alternatives and known plug-ins. From there we follow what is linked, and opened by default.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -14,6 +14,8 @@ from cubake.audit.python_packages import PythonPackages, closure, library_stem
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import Binary, FatBinaries
 from cubake.spec.knowledge import Knowledge
+
+_COMMAND_FOLDERS = ("bin", "sbin")
 
 
 class Usage:
@@ -80,9 +82,40 @@ class Usage:
             return True
         if self._is_set_aside(path):
             return False
-        if not self._packages.owner(path):
+        if self._packages.owner(path):
+            return self.binaries[path][1].kind == "program" or path in self._packages.imported
+        return not self._inventory.debian_package_of(path) or self._is_public(path)
+
+    def _is_public(self, path: str) -> bool:
+        """What a Debian package keeps in its own folders, it starts with its own search path."""
+        entry, binary = self.binaries[path]
+        if binary.gpu_code or path in self._commands:
             return True
-        return self.binaries[path][1].kind == "program" or path in self._packages.imported
+        if binary.kind == "program":
+            return entry.folder.rpartition("/")[2] in _COMMAND_FOLDERS
+        return "-packages/" in path or self._loader.find(entry.name).entry == entry
+
+    @cached_property
+    def _commands(self) -> set[str]:
+        """The files that the image starts, and those that links in a `bin` folder lead to."""
+        tree, config = self._inventory.tree, self._inventory.config
+        paths = [*config.config.entrypoint, *config.config.command] if config else []
+        paths += (
+            entry.path
+            for entry in tree
+            if entry.kind == "link" and entry.folder.rpartition("/")[2] in _COMMAND_FOLDERS
+        )
+        return {entry.path for entry in map(tree.resolve, paths) if entry}
+
+    @cached_property
+    def candidates(self) -> list[list[str]]:
+        """Sets of files of which at least one must load, although we cannot see which is used."""
+        debian: dict[str, list[str]] = {}
+        for path in self.binaries:
+            package = self._inventory.debian_package_of(path)
+            if package and not self._is_set_aside(path):
+                debian.setdefault(package.name, []).append(path)
+        return [*map(self.modules, self.by_package.values()), *debian.values()]
 
     def _main_files(self, files: list[str]) -> Iterator[str]:
         """A package's largest file of GPU code, and its largest library if it has no modules."""

@@ -82,7 +82,7 @@ def _two_majors(subject: AuditSubject) -> Iterator[Finding]:
     examples: dict[int, str] = {}
     for entry, binary in subject.inventory.binaries:
         major = cuda_releases.cuda_major(binary)
-        if subject.packages.owner(entry.path) and not _shares_cuda(binary):
+        if subject.is_packaged(entry.path) and not _shares_cuda(binary):
             continue
         if major and subject.concerns_us(entry.path) and entry.path in subject.usage.certain:
             examples.setdefault(major, entry.path)
@@ -121,7 +121,7 @@ def _one_soname_twice(
         if len(paths) > 1 and not all(map(subject.inventory.debian_package_of, paths)):
             # Nobody who installs a wheel can take its own copy of a library out of it.
             chosen = [path for path in paths if not subject.packages.owner(path)]
-            chosen = [path for path in chosen if path not in subject.usage.in_alternatives]
+            chosen = [path for path in chosen if path in subject.usage.certain]
             yield Finding(
                 NAME,
                 severity if len(chosen) > 1 else "note",

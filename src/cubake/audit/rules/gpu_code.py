@@ -97,9 +97,10 @@ def _is_beyond_the_user(subject: AuditSubject, coverage: Coverage) -> bool:
     """A few kernels of a published package, or the one or two of a package that another chose."""
     path = coverage.entry.path
     package = subject.packages.owner(path)
-    if not package or subject.is_compiled_by_recipe(path):
+    if not subject.is_packaged(path) or subject.is_compiled_by_recipe(path):
         return False
-    is_small = coverage.total <= 2 and subject.packages.is_dependency(package)
+    is_dependency = subject.packages.is_dependency(package) if package else coverage.is_nvidias
+    is_small = coverage.total <= 2 and is_dependency
     return is_small or coverage.count(GpuFit.JIT) < coverage.count(GpuFit.NATIVE)
 
 

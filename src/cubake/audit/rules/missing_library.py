@@ -6,13 +6,15 @@ from collections.abc import Iterator
 
 from cubake.audit import dlls, known_libraries
 from cubake.audit.analysis import AuditSubject
-from cubake.audit.findings import Finding
+from cubake.audit.findings import Finding, Severity
 from cubake.audit.loader import LoadedProcess, NeededLibrary
 from cubake.inventory.records import FileRecord
 from cubake.text import listed
 
 NAME = "missing-library"
 _LIBRARY_NAME = re.compile(r".+\.so(\.\d+)*")
+# Kubernetes mounts the driver here when the container starts.
+_DRIVER_MOUNT = "/usr/local/nvidia/"
 _INSTALL_FOLDERS = ("/usr/", "/lib/", "/lib64/", "/opt/")
 
 
@@ -166,15 +168,31 @@ def _dangling_links(subject: AuditSubject) -> Iterator[Finding]:
         matters = _LIBRARY_NAME.fullmatch(entry.name) or inventory.manifest_of(entry.path)
         target = posixpath.basename(entry.link)
         to_board = entry.link.startswith("/") or subject.role == "image"
+        if entry.link.startswith(_DRIVER_MOUNT):
+            continue
         if matters and not (to_board and subject.loader.board_provides(target)):
             yield Finding(
                 NAME,
-                "warning" if inventory.debian_package_of(entry.path) else "error",
+                _grade_of_link(subject, entry),
                 entry.path,
                 f"This link leads to {entry.link}, where there is nothing in the {subject.role}.",
                 "Ship that file too and make the link relative, or remove the link.",
                 cause=f"links in {entry.folder}",
             )
+
+
+def _grade_of_link(subject: AuditSubject, link: FileRecord) -> Severity:
+    inventory = subject.inventory
+    if (
+        subject.role == "image"
+        and link.name.endswith(".so")
+        and not inventory.manifest_of(link.path)
+    ):
+        # A name without a version is for the linker, unless something loads it by that name.
+        users = (binary for _, binary in inventory.binaries)
+        if not any(link.name in (*user.needed, *user.named_libraries) for user in users):
+            return "note"
+    return "warning" if inventory.debian_package_of(link.path) else "error"
 
 
 def _came_as_it_is(subject: AuditSubject, path: str) -> bool:

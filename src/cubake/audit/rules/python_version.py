@@ -14,7 +14,13 @@ NAME = "python-version"
 def check(subject: AuditSubject) -> Iterator[Finding]:
     builds: dict[tuple[str, str], list[FileRecord]] = {}
     for entry, binary in subject.inventory.binaries:
-        if binary.is_python_module and not subject.packages.is_test_data(entry.path):
+        # A Debian package may keep modules for a Python that it does not bring.
+        is_private = (
+            subject.inventory.debian_package_of(entry.path) and "-packages/" not in entry.path
+        )
+        if binary.is_python_module and not (
+            is_private or subject.packages.is_test_data(entry.path)
+        ):
             builds.setdefault((entry.folder, entry.name.partition(".")[0]), []).append(entry)
     for modules in builds.values():
         if all(subject.is_for_other_python(module) for module in modules):

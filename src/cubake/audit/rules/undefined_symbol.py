@@ -41,8 +41,8 @@ class _Resolver:
             if user.entry.path in self._reported or not (missing := self._left_over(user, own)):
                 continue
             missing = _undefined(missing, [loaded.binary for loaded in process.objects])
-            missing = [name for name in missing if self._is_certain(name, user, own, process)]
-            if missing := self._not_from_the_host(missing, process):
+            missing = self._not_from_the_host(self._certain(missing, user, own, process), process)
+            if missing:
                 self._reported.add(user.entry.path)
                 yield _finding(user, missing, own)
 
@@ -65,40 +65,52 @@ class _Resolver:
             self._unresolved[key] = _undefined(judged, libraries)
         return self._unresolved[key]
 
-    def _is_certain(
-        self, name: str, user: LoadedObject, needs: list[NeededLibrary], process: LoadedProcess
-    ) -> bool:
+    def _certain(
+        self,
+        names: list[str],
+        user: LoadedObject,
+        needs: list[NeededLibrary],
+        process: LoadedProcess,
+    ) -> list[str]:
         """A symbol without a version may come from any library, also one that we cannot see."""
-        if "@" in name:
-            return True
-        subject, root = self._subject, process.root
-        unseen = [need for need in process.needs if not _symbols_of(need)]
-        if _OF_THE_DRIVER.match(name) or any(not need.found.on_board for need in unseen):
-            return False
-        if _OF_PYTHON.match(name):
-            return bool(subject.pythons) and root.binary.is_python_module
-        is_whole = root.binary.kind == "program" or root.binary.is_python_module
-        if is_whole and subject.role == "image" and (not unseen or _CPP_NAME.match(name)):
-            return True
-        if is_whole and subject.role == "bundle" and _CPP_NAME.match(name):
-            return True
-        # A plug-in may expect symbols of a host that is elsewhere, so only its libraries count.
-        return bool(_expected_in(name, user, needs))
+        unseen = [need for need in process.needs if not _symbols_of(need)] if names else []
+        if any(not need.found.on_board for need in unseen):
+            return [name for name in names if "@" in name]
+        subject, root = self._subject, process.root.binary
+        is_whole = (root.kind == "program" or root.is_python_module) and subject.role != "part"
+        expected: dict[str, bool] = {}
+
+        def is_certain(name: str) -> bool:
+            if _OF_THE_DRIVER.match(name):
+                return False
+            if _OF_PYTHON.match(name):
+                return bool(subject.pythons) and root.is_python_module
+            if is_whole and (not unseen or _CPP_NAME.match(name)):
+                return True
+            # A plug-in may expect symbols of a host that is elsewhere, so only its libraries count.
+            if (family := _family(name)) not in expected:
+                expected[family] = bool(_expected_in(name, user, needs))
+            return expected[family]
+
+        return [name for name in names if "@" in name or is_certain(name)]
 
     def _not_from_the_host(self, missing: list[str], process: LoadedProcess) -> list[str]:
         """A library also sees the program that opens it, and whatever that has loaded globally."""
         if not missing or process.root.binary.kind == "program":
             return missing
         loaded = {loaded.binary.soname for loaded in process.objects} - {""}
-        hosts = [binary for binary in self._hosts if binary.soname not in loaded]
-        versioned = [name for name in missing if "@" in name]
-        return versioned + _undefined([name for name in missing if "@" not in name], hosts)
+        hosts = [host for host in self._hosts if host.soname not in loaded]
+        plain = _undefined([name for name in missing if "@" not in name], hosts)
+        return [name for name in missing if "@" in name] + plain
 
     @cached_property
     def _hosts(self) -> list[Binary]:
-        binaries = [binary for _, binary in self._subject.inventory.binaries if binary.symbols]
-        # The interpreter defines most of them, so it is tried first.
-        return sorted(binaries, key=lambda binary: binary.kind != "program")
+        """The interpreter defines most of what is left over, so it comes first."""
+        pairs = sorted(
+            (pair for pair in self._subject.inventory.binaries if pair[1].symbols),
+            key=lambda pair: ("python3" not in pair[0].name, pair[1].kind != "program"),
+        )
+        return [binary for _, binary in pairs]
 
 
 def _symbols_of(need: NeededLibrary) -> bool:

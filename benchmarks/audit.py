@@ -3,6 +3,12 @@
     cubake build thor-onnx
     python benchmarks/audit.py [--image thor-onnx] [--scales 1 3 10]
 
+Two parts also run alone, with no build:
+
+    python benchmarks/audit.py --provider PATH/libonnxruntime_providers_cuda.so
+    uv pip install --target vllm --python-platform aarch64-manylinux_2_39 vllm==0.35.0
+    python benchmarks/audit.py --installation vllm
+
 The largest scale needs that many times the image's size in free disk space.
 """
 
@@ -23,8 +29,9 @@ from cubake.store import Store
 
 PROVIDER = "libonnxruntime_providers_cuda.so"
 ROUNDS = 5
-LEAST_SPEED_UP = 4
+LEAST_SPEED_UP = 8
 MOST_MEGABYTES = 300
+MOST_MEGABYTES_FOR_INSTALLATION = 500
 # How much longer a gigabyte may take at the largest scale than at the smallest.
 MOST_SLOW_DOWN = 1.5
 
@@ -34,16 +41,20 @@ def audit(target: object, board: str, cache: Path) -> Cost:
     return measure(cubake("audit", target, "--board", board), {"CUBAKE_CACHE": cache}, codes=(0, 1))
 
 
-def against_cuobjdump(built: BuiltImage, store: Store, work: Path) -> bool:
+def provider_of(built: BuiltImage, store: Store, work: Path) -> Path:
     for layer in built.layers:
         with tarfile.open(store.blob(layer.sha256)) as tar:
             for member in tar:
                 if member.isfile() and member.name.endswith(PROVIDER):
                     tar.extract(member.replace(name=PROVIDER), work, filter="data")
+    return work / PROVIDER
+
+
+def against_cuobjdump(provider: Path, board: str, work: Path) -> bool:
     cuobjdump = install_toolkit("13.2") / "bin/cuobjdump"
     commands = {
-        "cubake audit": lambda: audit(work / PROVIDER, built.board, work / "cache"),
-        "cuobjdump -lelf": lambda: measure([cuobjdump, "-lelf", work / PROVIDER]),
+        "cubake audit": lambda: audit(provider, board, work / "cache"),
+        "cuobjdump -lelf": lambda: measure([cuobjdump, "-lelf", provider]),
     }
     # In turns, so that both meet the same load. The first round only warms the caches.
     rounds = [[command() for command in commands.values()] for _ in range(ROUNDS + 1)]
@@ -55,6 +66,13 @@ def against_cuobjdump(built: BuiltImage, store: Store, work: Path) -> bool:
     return goal(
         f"{medians[1] / medians[0]:.1f} times as fast", medians[1] >= LEAST_SPEED_UP * medians[0]
     )
+
+
+def installation(folder: Path, board: str, work: Path) -> bool:
+    cost = audit(folder, board, work / "cache")
+    print(f"{cost.output}\n{folder}: {cost.seconds:.0f} s, {cost.cpu_seconds:.0f} s of CPU")
+    peak = cost.megabytes
+    return goal(f"peak memory {peak:.0f} MB", peak < MOST_MEGABYTES_FOR_INSTALLATION)
 
 
 def whole_image(built: BuiltImage, store: Store, work: Path) -> bool:
@@ -112,13 +130,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--image", default="thor-onnx")
     parser.add_argument("--scales", type=int, nargs="+", default=[1, 3, 10])
+    parser.add_argument("--provider", type=Path)
+    parser.add_argument("--installation", type=Path)
     options = parser.parse_args()
+    if options.provider or options.installation:
+        parts = {against_cuobjdump: options.provider, installation: options.installation}
+        with tempfile.TemporaryDirectory() as folder:
+            met = [part(path, "thor", Path(folder)) for part, path in parts.items() if path]
+        sys.exit(0 if all(met) else 1)
     store = Store.default()
     built = BuiltImage.load(store, options.image)
     with tempfile.TemporaryDirectory(dir=store.folder("scratch")) as folder:
         work = Path(folder)
         met = [
-            against_cuobjdump(built, store, work),
+            against_cuobjdump(provider_of(built, store, work), built.board, work),
             whole_image(built, store, work),
             scaling(built, store, work, options.scales),
         ]

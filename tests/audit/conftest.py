@@ -100,3 +100,41 @@ def compat(make):
         }
 
     return files
+
+
+@pytest.fixture
+def module(make):
+    """A Python extension module, with GPU code for `targets` if there are any."""
+
+    def built(targets="", *flags, source=""):
+        objects = [make.cuda_object(targets)] if targets else []
+        return make.library("", *objects, *flags, source=f"void PyInit_m(void) {{}} {source}")
+
+    return built
+
+
+@pytest.fixture
+def package():
+    """An installed Python package, in a site folder that makes its target a bundle."""
+
+    def files(name, content, requires=(), version="1", python="3.12"):
+        site = f"lib/python{python}/site-packages"
+        installed = packing.distribution(name, version, content, site)
+        lines = "".join(f"Requires-Dist: {required}\n" for required in requires)
+        metadata = f"Name: {name}\nVersion: {version}\n{lines}"
+        return {
+            path: metadata if path.endswith(f"{version}.dist-info/METADATA") else data
+            for path, data in installed.items()
+        }
+
+    return files
+
+
+@pytest.fixture
+def problems(findings):
+    """The severity, rule and file name of each error and warning about anything but absent code."""
+    return lambda *arguments, **options: [
+        (finding.severity, finding.rule, finding.path.rpartition("/")[2])
+        for finding in findings("*", *arguments, **options)
+        if finding.severity != "note" and finding.rule != "no-gpu-code"
+    ]

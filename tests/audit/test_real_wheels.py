@@ -1,4 +1,4 @@
-"""Published wheels: a gigabyte to download, so they are among the slow tests."""
+"""Published wheels: four gigabytes to download, so they are among the slow tests."""
 
 import re
 import zipfile
@@ -34,6 +34,43 @@ def test_verdicts_and_counts(board, store, tmp_path, requirement, thor, gb10):
     assert [report.verdict for report in reports] == [thor, gb10]
 
     assert_entries_match_cuobjdump(wheel, inventory, tmp_path)
+
+
+NO_ERROR, CLEAN, ERROR = {"pass", "warn"}, {"pass"}, {"fail"}
+
+
+@pytest.mark.parametrize(
+    ("requirement", "thor", "gb10"),
+    [
+        ("vllm==0.33.0", NO_ERROR, NO_ERROR),
+        ("bitsandbytes==0.50.2", NO_ERROR, NO_ERROR),
+        ("sglang-kernel==0.4.10", NO_ERROR, NO_ERROR),
+        ("flashinfer-python==0.7.2.post1", NO_ERROR, NO_ERROR),
+        ("nvidia-cusparselt-cu13==0.8.0", NO_ERROR, NO_ERROR),
+        ("nvidia-cusparselt-cu13==0.8.1", NO_ERROR, NO_ERROR),
+        ("torch==2.15.0", CLEAN, CLEAN),
+        ("torchvision==0.29.2", CLEAN, CLEAN),
+        ("cupy-cuda13x==14.2.0", CLEAN, CLEAN),
+        ("warp-lang==1.20.1", CLEAN, CLEAN),
+        ("setuptools==84.2.1", CLEAN, CLEAN),
+        ("triton==3.9.0", CLEAN, CLEAN),
+        ("numba-cuda==0.30.4", CLEAN, CLEAN),
+        ("sgl-kernel==0.3.21", ERROR, ERROR),
+        ("flashinfer-cubin==0.6.13", ERROR, ERROR),
+        ("xgboost==3.4.1", ERROR, CLEAN),
+        ("mlx-cuda-13==0.32.5", ERROR, CLEAN),
+        ("libraft-cu13==26.10.0", ERROR, CLEAN),
+        ("nixl-cu13==1.5.2", CLEAN, CLEAN),
+        ("jax-cuda13-plugin==0.12.1", CLEAN, CLEAN),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_verdicts_on_python_packages(board, store, requirement, thor, gb10):
+    wheel, _ = fetch_wheel(requirement, board("thor"), DOWNLOADS)
+    inventory = read_path(wheel, store)
+    for name, verdicts in (("thor", thor), ("gb10", gb10)):
+        report = audit(inventory, board(name), today=date.today())
+        assert report.verdict in verdicts, report.findings
 
 
 def test_a_windows_wheel(board, store, tmp_path):

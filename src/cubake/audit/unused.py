@@ -77,8 +77,8 @@ class _Judge:
         for builds in self._usage.alternatives:
             self._pick(builds)
         for files in self._usage.candidates:
-            if all(path in self._failing or self._faults([path])[0] for path in files):
-                self._loaded |= self._usage.with_dependencies(files)
+            if all(path in self._failing or any(self._faults([path])) for path in files):
+                self._loaded |= self._usage.with_dependencies(set(files) - self._passed_over)
         self._passed_over -= self._loaded
         self.undecided -= self._usage.certain
 

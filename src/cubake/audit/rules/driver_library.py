@@ -27,6 +27,7 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
     for overlay in subject.overlays:
         yield from _overlay(overlay)
     yield from _crashes_the_hook(subject)
+    yield from _python_opens_newer_cuda(subject)
     for driver in subject.shipped_drivers:
         if driver.kind == "stub" and driver not in loading and subject.role != "image":
             yield from _stub_off_the_path(driver)
@@ -34,8 +35,32 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
         driver, major = subject.driver_for(entry.path), cuda_releases.runtime_major(binary)
         if driver.cuda and major > driver.cuda[0]:
             yield _runtime_too_new(subject, entry, major, driver)
-        elif driver.cuda and not major:
+        elif driver.cuda and not major and not _is_part_of_a_driver(subject, entry, binary):
             yield from _opens_newer_cuda(subject, entry, binary, driver)
+
+
+def _is_part_of_a_driver(subject: AuditSubject, entry: FileRecord, binary: Binary) -> bool:
+    return subject.is_in_overlay(entry.path) or subject.loader.driver_provides(binary.soname)
+
+
+def _python_opens_newer_cuda(subject: AuditSubject) -> Iterator[Finding]:
+    driver = subject.default_driver
+    for package in subject.packages.installed.values() if driver.cuda else ():
+        sources = subject.packages.sources_of(f"{package.folder}/METADATA")
+        named = {
+            source.path: majors
+            for source in sources
+            if source.python and (majors := cuda_releases.majors_named(source.python.libraries))
+        }
+        if (major := min(map(min, named.values()), default=0)) > driver.cuda[0]:
+            yield Finding(
+                NAME,
+                "warning",
+                next(iter(named)),
+                f"It opens the libraries of CUDA {major} by name, which the {driver.description} "
+                f"that would load on {subject.board.name} does not serve.",
+                _older_build(subject, major, driver),
+            )
 
 
 def _overlay(overlay: compat_overlays.CompatOverlay) -> Iterator[Finding]:

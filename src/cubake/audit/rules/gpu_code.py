@@ -94,14 +94,12 @@ def _has_extras(subject: AuditSubject, coverage: Coverage) -> bool:
 
 
 def _is_beyond_the_user(subject: AuditSubject, coverage: Coverage) -> bool:
-    """A few kernels of a published package, or the one or two of a package that another chose."""
+    """One or two kernels in a library that the user did not choose, and cannot build again."""
     path = coverage.entry.path
-    package = subject.packages.owner(path)
-    if not subject.is_packaged(path) or subject.is_compiled_by_recipe(path):
+    if coverage.total > 2 or not subject.is_packaged(path) or subject.is_compiled_by_recipe(path):
         return False
-    is_dependency = subject.packages.is_dependency(package) if package else coverage.is_nvidias
-    is_small = coverage.total <= 2 and is_dependency
-    return is_small or coverage.count(GpuFit.JIT) < coverage.count(GpuFit.NATIVE)
+    package = subject.packages.owner(path)
+    return subject.packages.is_dependency(package) if package else coverage.is_nvidias
 
 
 def _gpu(subject: AuditSubject, coverage: Coverage) -> str:

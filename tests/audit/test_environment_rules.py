@@ -61,10 +61,19 @@ def test_a_cpu_only_build_beside_cuda(make, module, package, grades):
     cpu, gpu = {"t/_C.so": module()}, {"t/_C.so": module("sm_110")}
     assert grades(rule, cublas | package("torch", cpu)) == ["error"]
     assert grades(rule, cublas | package("torch", gpu)) == grades(rule, package("torch", cpu)) == []
-    assert grades(rule, cublas | package("unheard", cpu)) == []
     assert grades(rule, cublas | package("unheard", cpu, version="1+cpu")) == ["error"]
     beside_another = {"lib/libk.so": make.cuda_library("sm_110")} | package("torch", cpu)
     assert grades(rule, beside_another) == ["warning"]
+
+
+def test_an_unknown_package_that_leaves_cuda_unused(make, module, package, grades):
+    rule, unheard = "cpu-only-build", package("unheard", {"u/_C.so": module()})
+    cublas = {"lib/libcublas.so.13": make.cuda_library("sm_110", soname="libcublas.so.13")}
+    user = {"lib/libk.so": make.cuda_library("sm_110")}
+    opener = package("opener", {"o/__init__.py": 'load("libcublas.so.13")'})
+    assert grades(rule, cublas | unheard) == ["warning"]
+    assert grades(rule, cublas) == grades(rule, cublas | unheard | opener) == []
+    assert grades(rule, cublas | unheard | user) == []
 
 
 def test_a_package_that_compiles_c(make, package, findings, image):

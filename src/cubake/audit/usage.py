@@ -82,6 +82,8 @@ class Usage:
             return True
         if self._is_set_aside(path):
             return False
+        if self.binaries[path][1].for_windows:
+            return True  # We do not follow the imports of DLLs, so any of them may load.
         if self._packages.owner(path):
             return self.binaries[path][1].kind == "program" or path in self._packages.imported
         return not self._inventory.debian_package_of(path) or self._is_public(path)

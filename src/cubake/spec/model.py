@@ -15,7 +15,6 @@ class Model(BaseModel):
         extra="forbid",
         frozen=True,
         defer_build=True,
-        use_attribute_docstrings=True,
         serialize_by_alias=True,
     )
 

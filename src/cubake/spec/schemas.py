@@ -5,15 +5,20 @@ which differ from the models in four ways: the name comes from the file's path, 
 keys, any scalar in a recipe may be a template, and a recipe may have variants.
 """
 
+import ast
 import copy
+import inspect
 import json
 import sys
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from cubake.spec.board import Board
 from cubake.spec.image import Image
 from cubake.spec.knowledge import Knowledge
+from cubake.spec.model import Model
 from cubake.spec.recipe import Recipe
 
 Schema = dict[str, Any]
@@ -22,7 +27,7 @@ _TEMPLATE = {"type": "string", "pattern": r"\{[{%]"}
 
 
 def schemas() -> dict[str, Schema]:
-    board, image, recipe = (model.model_json_schema() for model in (Board, Image, Recipe))
+    board, image, recipe = _described(Board), _described(Image), _described(Recipe)
     for schema in (board, *board["$defs"].values()):
         schema.pop("required", None)
     image["required"].remove("name")
@@ -41,13 +46,43 @@ def schemas() -> dict[str, Schema]:
     return {
         "board": _as_written(board, templates=False),
         "image": _as_written(image, templates=False),
-        "knowledge": _as_written(Knowledge.model_json_schema(), templates=False),
+        "knowledge": _as_written(_described(Knowledge), templates=False),
         "recipe": _as_written(recipe, templates=True),
     }
 
 
 def as_text(schema: Schema) -> str:
     return json.dumps(schema, indent=1, sort_keys=True) + "\n"
+
+
+def _described(root: type[Model]) -> Schema:
+    """The model's schema, in which the docstring under each field is that key's description.
+
+    pydantic can do this too, but only on import, which slows the start of every command by a tenth.
+    """
+    schema = root.model_json_schema()
+    nodes = {root.__name__: schema, **schema["$defs"]}
+    for model in (model for model in _subclasses(Model) if model.__name__ in nodes):
+        for owner in reversed(model.__mro__[: model.__mro__.index(Model)]):
+            for name, text in _field_docstrings(owner):
+                key = model.model_fields[name].alias or name
+                nodes[model.__name__]["properties"][key]["description"] = text
+    return schema
+
+
+def _subclasses(model: type[Model]) -> Iterator[type[Model]]:
+    for subclass in model.__subclasses__():
+        if subclass.__module__.startswith("cubake.spec."):
+            yield subclass
+            yield from _subclasses(subclass)
+
+
+def _field_docstrings(model: type) -> Iterator[tuple[str, str]]:
+    [definition] = ast.parse(inspect.getsource(model)).body
+    for pair in pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                yield name, inspect.cleandoc(text)
 
 
 def _as_written(node: Any, *, templates: bool) -> Any:

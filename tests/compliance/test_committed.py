@@ -6,6 +6,7 @@ import pytest
 
 from cubake.compliance.notice import markdown_text
 from cubake.compliance.sbom_check import reference_problems, schema_problems
+from cubake.sources.local import local_input
 from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, image_lock_path, read_lock
 from cubake.sources.requirements import BOARD, base_set, builder_set
 from cubake.spec.catalog import Catalog, shipped_root
@@ -77,6 +78,8 @@ def test_the_build_tools_are_those_locked_for_one_builder(image):
         for layer in (one for one in stack.layers if one.recipe.compiles):
             toolchain = inputs[stack.toolchain_of(layer).name]
             tools += [*toolchain[BOARD], *toolchain[builder]]
+            scripts = [source.path for source in stack.toolchain_of(layer).recipe.sources]
+            tools += [local_input(ROOT / "recipes" / path) for path in scripts if path]
             tools += sets[builder_set(stack, layer, builder).name]
         return {one.sha256 for one in tools}
 

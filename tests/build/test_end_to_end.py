@@ -140,6 +140,7 @@ def test_cuda_compiles_to_the_same_bytes_whatever_the_process_ids(build, project
     script = """
         for skipped in $(seq "$SKIP"); do /bin/true; done
         mkdir ../build/out
+        export NVCC_APPEND_FLAGS=-arch=sm_110
         nvcc -c a.cu -o ../build/out/a.o
         ccache nvcc -o ../build/out/b.o -c b.cu
         nvcc -lib a.cu -o ../build/out/a.a

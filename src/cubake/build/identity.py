@@ -45,9 +45,7 @@ class ProjectBuild:
         return self
 
 
-def origin_of(
-    catalog: Catalog, stack: Stack, steps: Sequence[Step], *, locked: bool = False
-) -> BuildOrigin:
+def origin_of(catalog: Catalog, stack: Stack, steps: Sequence[Step]) -> BuildOrigin:
     spec = _spec(stack, steps)
     return BuildOrigin(
         project=str(catalog.project.resolve()),
@@ -58,7 +56,6 @@ def origin_of(
             for component in (stack.base, *stack.layers)
             if component.replacement
         },
-        locked=locked,
     )
 
 
@@ -78,7 +75,7 @@ def find_build(catalog: Catalog, name: str, store: Store) -> ProjectBuild:
     except InputError:
         # If this works, the image no longer has a recipe that --source replaced.
         stack = load_stack(catalog, name)
-    changes = _changes(catalog, stack, origin, store)
+    changes = _changes(catalog, stack, origin, built.locks, store)
     if changes and not is_own:
         raise InputError(
             f"The image '{name}' has not been built in this project. The build in the cache is "
@@ -125,7 +122,9 @@ def _settings(stack: Stack) -> KeyDocument:
     }
 
 
-def _changes(catalog: Catalog, stack: Stack, origin: BuildOrigin, store: Store) -> list[str]:
+def _changes(
+    catalog: Catalog, stack: Stack, origin: BuildOrigin, locks: dict[str, str], store: Store
+) -> list[str]:
     old_layers = origin.spec["layers"]
     fields = _fields(origin.spec["image"], _settings(stack))
     changes = [f"the image: {fields}"] if fields else []
@@ -138,7 +137,7 @@ def _changes(catalog: Catalog, stack: Stack, origin: BuildOrigin, store: Store) 
         warn(f"{recipe} was built from {origin.replacements[recipe]}, which is no longer there.")
     fetcher = Fetcher(store, Mirrors(), offline=True)
     try:
-        pins = Locker(catalog, stack, fetcher, locked=origin.locked).existing_pins()
+        pins = Locker(catalog, stack, fetcher).existing_pins(locks)
     except StaleLockError as stale:
         return [*changes, f"{stale.where}: {stale.what}"]
     if stack.base.name in gone and (image := stack.base.recipe.image):

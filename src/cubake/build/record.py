@@ -33,8 +33,6 @@ class BuildOrigin(Record):
     spec_sha256: str = ""
     replacements: dict[str, str] = {}
     """The paths that --source gave, by recipe."""
-    locked: bool = False
-    """Whether --locked was given."""
 
 
 class BuiltImage(Record):

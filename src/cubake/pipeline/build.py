@@ -78,7 +78,7 @@ class ImageBuild:
                 built = assemble(stack, [*foreign.layers, *layers], foreign.content.config)
             else:
                 built = assemble(stack, layers)
-            origin = origin_of(self.catalog, stack, steps, locked=self.locker.locked)
+            origin = origin_of(self.catalog, stack, steps)
             built = built.model_copy(update={"locks": pins.as_files(), "origin": origin})
             audit_built(built, stack.board, stack.image.waivers, store, self.catalog.knowledge())
             if "image" in built.outputs and not loaded_id(client, built):

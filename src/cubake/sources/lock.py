@@ -1,5 +1,6 @@
 """Keeps an image's lock files up to date, and looks up the locked files of each recipe."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -78,11 +79,16 @@ class Locker:
         self.locked = locked
         self._may_resolve = not locked
 
-    def existing_pins(self) -> LockedInputs:
-        """Return the locked inputs, or raise StaleLockError. Nothing is resolved or written."""
-        reader = Locker(self.catalog, self.stack, self.fetcher, locked=self.locked)
+    def existing_pins(self, used: Mapping[str, str] | None = None) -> LockedInputs:
+        """Return the locked inputs, or raise StaleLockError. Nothing is resolved or written.
+
+        `used` are the lock files of a build. If that build took the project's own Debian packages,
+        as with --locked, then no newer ones from the cache replace them here either.
+        """
+        reader = Locker(self.catalog, self.stack, self.fetcher)
         reader._may_resolve = False
-        return reader.pins()
+        tracked = LockedInputs(reader._image_lock(False), reader._debian_sets(False))
+        return tracked if used and tracked.as_files() == used else reader.pins()
 
     def pins(self, *, update: bool = False) -> LockedInputs:
         """Return the locked inputs, first updating any missing or stale lock if that is allowed."""

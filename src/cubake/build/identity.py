@@ -205,6 +205,10 @@ def _manifest_in(layer: str | None, recipe: str, store: Store) -> RecipeManifest
     if not layer:
         return None
     with Archives(store.folder("scratch")) as archives:
-        tree = archives.read(store.verified(layer), "layer.tar")
+        try:
+            tree = archives.read(store.blob(layer), "layer.tar")
+        except InputError:
+            store.verify([layer])  # Says that the cache is damaged, and asks for a build.
+            raise
         file = tree.get(f"{PREFIX}/{MANIFEST_FOLDER}/{recipe}.json")
         return RecipeManifest.model_validate_json(file.read()) if isinstance(file, File) else None

@@ -276,7 +276,9 @@ def test_a_damaged_record_is_replaced_or_named(mine, store, records, asks_for, c
     for path in paths:
         path.chmod(0o644)
         path.write_bytes(content)
-    assert mine.cubake("cache").code == 0
+    with mine.monkeypatch.context() as patch:  # A busy engine takes minutes to list its cache.
+        patch.setenv("DOCKER_HOST", f"unix://{store.root}/none.sock")
+        assert mine.cubake("cache").code == 0
     if asks_for:
         assert asks_for in mine.refusal("release")
     assert mine.ship() == files

@@ -73,16 +73,7 @@ def audit_for_boards(
         require_folders(inventory, library_path)
         require_software(inventory)
         waivers = waivers_for(target, board, catalog)
-        reports.append(
-            audit(
-                inventory,
-                board,
-                today=date.today(),
-                waivers=waivers,
-                library_path=library_path,
-                knowledge=catalog.knowledge(),
-            )
-        )
+        reports.append(_audit(inventory, board, catalog, waivers, library_path))
     return AuditResult(tuple(reports), is_survey=not boards)
 
 
@@ -153,8 +144,21 @@ def _named_boards(names: Sequence[str], catalog: Catalog) -> list[Board]:
     return [catalog.board(name) for name in dict.fromkeys(names)]
 
 
-def _audit(inventory: Inventory, board: Board, catalog: Catalog) -> Report:
-    return audit(inventory, board, today=date.today(), knowledge=catalog.knowledge())
+def _audit(
+    inventory: Inventory,
+    board: Board,
+    catalog: Catalog,
+    waivers: Sequence[Waiver] = (),
+    library_path: Sequence[str] = (),
+) -> Report:
+    return audit(
+        inventory,
+        board,
+        today=date.today(),
+        waivers=waivers,
+        library_path=library_path,
+        knowledge=catalog.knowledge(),
+    )
 
 
 def waivers_for(target: str, board: Board, catalog: Catalog) -> Sequence[Waiver]:

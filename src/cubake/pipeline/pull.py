@@ -12,7 +12,7 @@ from cubake.publish.index import IndexEntry
 from cubake.publish.next_steps import next_steps
 from cubake.publish.pulled_build import pulled_build
 from cubake.publish.retry import with_retries
-from cubake.release.folder import signature_state
+from cubake.release.signing import signature_state
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.store import Store

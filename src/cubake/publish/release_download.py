@@ -16,6 +16,7 @@ from cubake.publish.index import IndexEntry
 from cubake.publish.remote import Remote
 from cubake.publish.retry import with_retries
 from cubake.release import folder as folders
+from cubake.release.signing import check_signature
 from cubake.store import Store, sha256_of
 from cubake.terminal import err, human_size
 from cubake.text import counted, listed
@@ -36,7 +37,7 @@ def trusted_manifest(remote: Remote, entry: IndexEntry, key: str | None) -> Rele
             shutil.copyfile(remote.store.blob(entry.files[name].sha256), scratch / name)
         try:
             if key:
-                folders.check_signature(scratch, key)
+                check_signature(scratch, key)
         except FailedError as error:
             error.where = f"{remote.name}, {entry.title}"
             raise

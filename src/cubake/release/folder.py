@@ -19,9 +19,7 @@ from cubake.onboard.manifest import (
     problems_in,
     sums_text,
 )
-from cubake.release.signing import check_signature as check_signature
 from cubake.release.signing import sign
-from cubake.release.signing import signature_state as signature_state
 from cubake.store import Store, fingerprint, sha256_of
 from cubake.terminal import out
 from cubake.text import printable

@@ -63,6 +63,7 @@ OLD_NAMES = {
     "errors:MAKE_ROOM": "errors:DISK_FULL_FIX",
     "host.needs": "host.prerequisites",
     "host.needs:Command": "host.prerequisites:SetupCommand",
+    "host.needs:DEBIAN_KEYRING": "host.tools:DEBIAN_KEYRING",
     "host.needs:Need": "host.prerequisites:Prerequisite",
     "inventory.content": "archives.content",
     "inventory.dpkg:DebianPackage": "inventory.dpkg:InstalledDebianPackage",

@@ -11,7 +11,7 @@ from pathlib import Path
 from cubake import engine
 from cubake.errors import MachineError
 from cubake.host import tools
-from cubake.host.tools import DEBIAN_KEYRING as DEBIAN_KEYRING
+from cubake.host.tools import DEBIAN_KEYRING
 from cubake.store import Store
 
 DOCKERD_LOG = "/var/log/dockerd.log"

@@ -14,6 +14,8 @@ IMAGES = sorted(path.parent.name for path in Path(__file__).parent.glob("images/
 
 
 def install(session: nox.Session, pins: str = "run") -> None:
+    # Where this is set, each cubake that a test or session starts would compile all its imports.
+    session.env["PYTHONDONTWRITEBYTECODE"] = ""
     session.install("--quiet", "--require-hashes", "-r", f"requirements/{pins}.txt")
     session.install("--quiet", "--no-deps", "-e", ".")
 

@@ -1,6 +1,7 @@
 """How fast and how small builds are. Each figure is a ratio, taken side by side in one run.
 
     python benchmarks/build.py [cross] [onnx] [llama] [idle] [size] [--llama-image NAME]
+                               [--idle-image NAME]
 
 `cross`, `onnx` and `llama` build from cold, so they want an engine in which cubake has built
 nothing, and they leave it so: name a spare one in DOCKER_HOST. On two cores they take about 6, 6
@@ -130,7 +131,7 @@ def cross(_: argparse.Namespace) -> bool:
 def sample_seconds(layer: Path, arch: str, store: Store) -> float:
     with tarfile.open(layer) as tar:
         start, end, ran_on = tar.extractfile("opt/cubake/clock").read().decode().split()
-    made = [(one.machine, one.gpu_targets) for _, one in read_path(layer, store).binaries]
+    made = [(elf.machine, elf.gpu_targets) for _, elf in read_path(layer, store).binaries]
     if (ran_on, made) != (arch, [("aarch64", ("sm_110a",))] * len(SAMPLE)):
         sys.exit(f"The {arch} toolchain ran on {ran_on}, and made {made}.")
     return float(end) - float(start)
@@ -142,16 +143,19 @@ def onnx(_: argparse.Namespace) -> bool:
         ours = timed_build(image, store)
         built = BuiltImage.load(store, image)
         manifests = (placed.manifest for placed in read_built(built, store).manifests)
-        wheels = [one for each in manifests for one in each.sources if one.kind == "wheel"]
+        wheels = [
+            file for manifest in manifests for file in manifest.sources if file.kind == "wheel"
+        ]
         unzip = sum(
-            measure(["unzip", "-qo", store.blob(one.sha256), "-d", work]).seconds for one in wheels
+            measure(["unzip", "-qo", store.blob(wheel.sha256), "-d", work]).seconds
+            for wheel in wheels
         )
         measure([docker, "save", built.tag, "-o", work / "image.tar"])
         measure([docker, "rmi", built.tag])
         load = measure([docker, "load", "-i", work / "image.tar"]).seconds
     print(f"Cold {image}: {ours:.0f} s; unzip: {unzip:.0f} s; docker load: {load:.0f} s")
     print(f"Its config, which covers every layer: sha256:{built.digest}")
-    return goal(f"{ours / (unzip + load):.1f} times those two", ours <= 4 * (unzip + load))
+    return goal(f"{ours / (unzip + load):.1f} times those two", ours <= 1.8 * (unzip + load))
 
 
 def llama(options: argparse.Namespace) -> bool:
@@ -170,7 +174,7 @@ def llama(options: argparse.Namespace) -> bool:
 
 def compile_seconds(log: str) -> float:
     steps = re.findall(r'^#(\d+) \[.*in_stage.py", "compile"', log, re.MULTILINE)
-    return sum(float(re.findall(rf"^#{one} DONE ([\d.]+)s", log, re.M)[-1]) for one in set(steps))
+    return sum(float(re.findall(rf"^#{n} DONE ([\d.]+)s", log, re.M)[-1]) for n in set(steps))
 
 
 def with_patch(image: str, project: Catalog) -> None:
@@ -182,13 +186,13 @@ def with_patch(image: str, project: Catalog) -> None:
     write(project, "one.patch", PATCH)
 
 
-def idle(_: argparse.Namespace) -> bool:
-    commands = (cubake("--help"), cubake("build", "thor"))
+def idle(options: argparse.Namespace) -> bool:
+    commands = (cubake("--help"), cubake("build", options.idle_image))
     # In turns, so that both meet the same load. The first round only warms the caches.
     rounds = [[measure(command).seconds for command in commands] for _ in range(ROUNDS + 1)]
     helping, building = map(statistics.median, zip(*rounds[1:], strict=True))
-    print(f"--help: {helping:.2f} s; build thor, unchanged: {building:.2f} s (median of {ROUNDS})")
-    return goal(f"{building - helping:.2f} s more", helping < 0.3 and building - helping < 2)
+    print(f"--help: {helping:.2f} s; an unchanged build: {building:.2f} s (median of {ROUNDS})")
+    return goal(f"{building / helping:.1f} times --help", building <= min(0.6, 5 * helping))
 
 
 def size(_: argparse.Namespace) -> bool:
@@ -212,12 +216,13 @@ def write(project: Catalog, relative: str, text: str) -> None:
 
 
 def main() -> None:
-    figures = {one.__name__: one for one in (cross, onnx, llama, idle, size)}
+    figures = {figure.__name__: figure for figure in (cross, onnx, llama, idle, size)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("figures", nargs="*", metavar="FIGURE", help="By default, all.")
     parser.add_argument("--llama-image", default="thor-llama")
+    parser.add_argument("--idle-image", default="thor")
     options = parser.parse_args()
     if unknown := set(options.figures) - set(figures):
         parser.error(f"there is no figure {min(unknown)}")

@@ -100,6 +100,11 @@ def test_the_probe_is_fetched_built_offline_checked_and_then_cached(
     assert "Loading" not in second.err
     assert BuiltImage.load(store, IMAGE) == built
 
+    third = cubake("build", IMAGE, "--locked")
+    assert (third.out, "Nothing has changed" in third.err) == (second.out, True)
+    client.images.remove(f"cubake/{IMAGE}", noprune=True)
+    assert "Loading" in cubake("build", IMAGE, "--locked").err
+
 
 def test_cmake_cross_compiles_cuda_and_the_compiler_cache_outlives_a_failure(build, project, store):
     project.write(

@@ -32,7 +32,7 @@ _OTHER, _RECORDS, _LEFT = (
     "Logs, leftovers",
 )
 _RECORD_FOLDERS = ("images", "keys", "checks", "inventories", "apt", "conda", "local-locks")
-_LEFTOVER_FOLDERS = ("logs", "partial", "scratch")
+_LEFTOVER_FOLDERS = ("logs", "partial", "scratch", "stamps")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
+from cubake import consulted
 from cubake.errors import InputError
 from cubake.sources.archives import Archives
 from cubake.sources.folders import folder_tree
@@ -36,6 +37,7 @@ def parse_replacement(argument: str) -> tuple[str, Path]:
 
 
 def local_input(path: Path, leave_out: Sequence[str] = ()) -> Input:
+    consulted.note(path)
     if path.is_file():
         size, sha256 = path.stat().st_size, sha256_of(path)
     else:

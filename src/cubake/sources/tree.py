@@ -12,12 +12,14 @@ import tarfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from cubake.archives.members import as_text
 from cubake.errors import InputError
-from cubake.spec.recipe import Placement
 from cubake.text import printable
+
+if TYPE_CHECKING:
+    from cubake.spec.recipe import Placement
 
 EPOCH = 946_684_800
 """Every file gets this time, the start of 2000. Zip and other formats cannot store 1970."""
@@ -103,7 +105,7 @@ def select(tree: FileTree, pattern: str) -> Iterator[tuple[str, str]]:
             yield path, path[found[0].rfind("/") + 1 :]
 
 
-def keep(tree: FileTree, placements: Iterable[Placement], where: Path) -> FileTree:
+def keep(tree: FileTree, placements: Iterable["Placement"], where: Path) -> FileTree:
     kept: FileTree = {}
     for placement in placements:
         for path, placed in _place(tree, placement, where):
@@ -116,7 +118,7 @@ def drop(tree: FileTree, patterns: Iterable[str]) -> FileTree:
     return {path: entry for path, entry in tree.items() if path not in unwanted}
 
 
-def links(tree: FileTree, placements: Iterable[Placement], where: Path) -> FileTree:
+def links(tree: FileTree, placements: Iterable["Placement"], where: Path) -> FileTree:
     return {
         placed: Link(posixpath.relpath(f"/{path}", posixpath.dirname(f"/{placed}")))
         for placement in placements
@@ -201,7 +203,7 @@ def tar_header(path: str, entry: TreeEntry) -> bytes:
     return info.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
 
 
-def _place(tree: FileTree, placement: Placement, where: Path) -> list[tuple[str, str]]:
+def _place(tree: FileTree, placement: "Placement", where: Path) -> list[tuple[str, str]]:
     found = list(select(tree, placement.pattern))
     if not found and not placement.optional:
         tops = sorted({"/".join(path.split("/")[:2]) for path in tree})

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from cubake import consulted
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.extends import inherited
@@ -61,6 +62,7 @@ class Catalog:
             return self.of_image(recipe, relative)
         if path := self.find(f"recipes/{relative}"):
             return path
+        consulted.note(self.project / relative)
         if (self.project / relative).exists():
             return self.project / relative
         raise InputError(
@@ -72,6 +74,7 @@ class Catalog:
     def of_image(self, image: Path, relative: str, where: str = "") -> Path:
         """Find a file that an image.yaml refers to: in its project, or else next to it."""
         for folder in (image.parents[2], image.parent):
+            consulted.note(folder / relative)
             if (folder / relative).exists():
                 return folder / relative
         raise InputError(

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+from cubake import consulted
 from cubake.errors import InputError
 
 MAX_BYTES = 1_000_000
@@ -120,6 +121,7 @@ def _refuse_pasted_marks(text: str, path: Path) -> None:
 
 def read_text(path: Path) -> str:
     """Read a small text file as editors save it: UTF-8, or UTF-16 with a byte order mark."""
+    consulted.note(path)
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:

@@ -1,5 +1,6 @@
 """Defines the commands `lock`, `outdated`, `fetch`, `render`, `build` and `check`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -8,6 +9,7 @@ from cubake.cli.arguments import ImageArgument, catalog, store
 
 if TYPE_CHECKING:
     from cubake.pipeline.build import ImageBuild
+    from cubake.results import BuildResult
 
 Locked = Annotated[
     bool, typer.Option("--locked", help="Fail rather than use anything that is not in the lock.")
@@ -89,21 +91,29 @@ def build(
     shell: Shell = False,
 ) -> None:
     """Fetch, build and audit an image, and tag it cubake/IMAGE."""
-    from cubake import api, terminal
-    from cubake.sources.local import parse_replacement
+    from cubake.pipeline.unchanged import build_unless_unchanged
 
-    api.build(
-        image,
-        jobs=jobs,
-        locked=locked,
-        offline=offline,
-        builder=builder,
-        sources=dict(map(parse_replacement, source or ())),
-        cache_from=cache_from or (),
-        cache_to=cache_to or (),
-        shell=shell,
-        progress=terminal.show,
-    )
+    def run() -> "BuildResult":
+        from cubake import api, terminal
+        from cubake.sources.local import parse_replacement
+
+        return api.build(
+            image,
+            jobs=jobs,
+            locked=locked,
+            offline=offline,
+            builder=builder,
+            sources=dict(map(parse_replacement, source or ())),
+            cache_from=cache_from or (),
+            cache_to=cache_to or (),
+            shell=shell,
+            progress=terminal.show,
+        )
+
+    if builder or source:
+        run()
+    else:
+        build_unless_unchanged(image, [locked, offline], Path.cwd(), store(), run)
 
 
 def check(image: ImageArgument) -> None:

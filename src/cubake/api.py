@@ -138,7 +138,8 @@ def sbom(
     """Writes the CycloneDX SBOM of `target`, and its NOTICE.md, into the folder `output`.
 
     By default that is the project's sboms/IMAGE for an image's name, and else the current folder.
-    The format "spdx" writes SPDX 2.3 as well. `sha512` adds that hash of each binary.
+    The format "spdx" writes SPDX 2.3 as well, and "bsi" the form of BSI TR-03183-2. `sha512` adds
+    that hash of each binary.
     """
     from cubake.pipeline.compliance import write_sbom
 

@@ -47,6 +47,7 @@ class SbomResult(BaseResult):
     """In CycloneDX."""
     notice: Path
     spdx: Path | None = None
+    bsi: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -190,6 +190,8 @@ class Bill:
     """Who the image's labels say that it is from."""
     content_digest: str = ""
     """A hash of the paths and contents. It identifies a target that has no `digest`."""
+    loose_files: tuple[ComponentFile, ...] = ()
+    """The scripts and archives that belong to no component, if they were read with SHA-512."""
 
     @property
     def sole_package(self) -> SbomComponent | None:

@@ -1,5 +1,6 @@
 """Produces the SBOM, notice, licence verdict, review page and spreadsheet of one inventory."""
 
+import json
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 
@@ -43,6 +44,14 @@ class ComplianceDocuments:
         from cubake.compliance.spdx import spdx_bytes  # Its library is slow to import.
 
         return spdx_bytes(self.bill, timestamp=timestamp, publisher=self._publisher)
+
+    def bsi(self, timestamp: datetime | None = None) -> tuple[bytes, list[str]]:
+        """Also gives the required fields that it lacks."""
+        from cubake.compliance.bsi import BsiSbom  # So is this one's.
+
+        header = header_of(self.bill, timestamp, self._publisher)
+        made = BsiSbom(json.loads(self.sbom(timestamp)), self.bill, header)
+        return made.as_bytes(), made.gaps
 
     def ntia_gaps(self) -> list[str]:
         return list(ntia_gaps(self.bill, header_of(self.bill, None, self._publisher)))

@@ -32,6 +32,8 @@ from cubake.compliance.bill import (
 from cubake.compliance.collect.base_image import image_source
 from cubake.compliance.licensing import is_spdx
 from cubake.compliance.sbom_facts import SUBJECT_REF, SYSTEM_REF, Party
+from cubake.inventory.records import FileRecord
+from cubake.inventory.sha512 import ARCHIVE_SUFFIXES
 from cubake.spec.manifest import RecipeManifest
 
 PROPERTIES_FORMAT = 1
@@ -72,7 +74,6 @@ def sbom_bytes(
         supplier=_organisation(header.supplier),
     )
     document: Json = json.loads(JsonV1Dot6(Bom(metadata=metadata)).output_as_string())
-    del document["serialNumber"]
 
     # Components are serialised one at a time. Serialising a whole Bom is slow, because the
     # library searches all the dependencies once for every component.
@@ -94,6 +95,12 @@ def sbom_bytes(
         # If build tools were listed as components, scanners would report them as shipped.
         tools = list(map(_tool_json, bill.build_tools))
         document["formulation"] = [{"bom-ref": "build", "components": tools}]
+    return with_serial_number(document)
+
+
+def with_serial_number(document: Json) -> bytes:
+    """Serialises the document, with a serial number that follows from its content."""
+    del document["serialNumber"]
     digest = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
     document["serialNumber"] = uuid.uuid5(uuid.NAMESPACE_OID, digest).urn
     return (json.dumps(document, indent=1, sort_keys=True) + "\n").encode()
@@ -170,14 +177,8 @@ def _file_json(
 ) -> Json:
     """Checkers of NTIA's and BSI's rules ask for a version and a supplier of each file too."""
     binary = file.entry.binary
-    kind, sha512 = binary.kind if binary else "", file.entry.sha512
-    for_bsi = _foreign_properties(
-        "bsi:component",
-        filename=file.entry.name,
-        executable="non-executable" if kind in ("archive", "other") else "executable",
-        archive="archive" if kind == "archive" else "no archive",
-        structured="structured" if kind == "archive" else "unstructured",
-    )
+    sha512 = file.entry.sha512
+    for_bsi = _foreign_properties("bsi:component", **bsi_properties(file.entry))
     return _to_json(
         cdx_component.Component(
             bom_ref=file.ref,
@@ -195,6 +196,17 @@ def _file_json(
             ),
         )
     )
+
+
+def bsi_properties(entry: FileRecord) -> dict[str, str]:
+    kind = entry.binary.kind if entry.binary else ""
+    is_archive = kind == "archive" or entry.name.endswith(ARCHIVE_SUFFIXES)
+    return {
+        "filename": entry.name,
+        "executable": "non-executable" if is_archive or kind == "other" else "executable",
+        "archive": "archive" if is_archive else "no archive",
+        "structured": "structured" if is_archive else "unstructured",
+    }
 
 
 def _tool_json(tool: BuildTool) -> Json:

@@ -1,6 +1,5 @@
 """Writes a bill of materials as SPDX 2.3 in JSON. The same bill always gives the same bytes."""
 
-import functools
 import hashlib
 import json
 import re
@@ -9,7 +8,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from license_expression import LicenseExpression
 from spdx_tools.common.spdx_licensing import spdx_licensing
 from spdx_tools.spdx import model as spdx
 from spdx_tools.spdx.jsonschema.document_converter import DocumentConverter
@@ -17,11 +15,10 @@ from spdx_tools.spdx.model import PackagePurpose, Relationship, RelationshipType
 
 from cubake.compliance import sbom_facts
 from cubake.compliance.bill import Bill, ComponentFile, SbomComponent
-from cubake.compliance.licensing import is_spdx
+from cubake.compliance.license_refs import LicenseRefs, spdx_token
 from cubake.compliance.sbom_facts import SUBJECT_REF, SYSTEM_REF, Party, SbomHeader
 
 _DOCUMENT = "SPDXRef-DOCUMENT"
-_NO_TEXT = "The package names this licence, and came without its text."
 _PARTLY_LISTED = "It holds other people's code, and the list of that code may be incomplete."
 
 
@@ -29,7 +26,7 @@ def spdx_bytes(
     bill: Bill, *, timestamp: datetime | None = None, publisher: Party | None = None
 ) -> bytes:
     header = sbom_facts.header_of(bill, timestamp, publisher)
-    licenses, partly_listed = _Licenses(), sbom_facts.partly_listed(bill)
+    licenses, partly_listed = LicenseRefs(), sbom_facts.partly_listed(bill)
     packages = [*_subject_and_system(bill, header)]
     for component in bill.components:
         packages.append(_component(component, header, licenses, component.ref in partly_listed))
@@ -49,40 +46,15 @@ def spdx_bytes(
             creation,
             packages=packages,
             relationships=list(_relationships(bill)),
-            extracted_licensing_info=list(licenses.named.values()),
+            extracted_licensing_info=[
+                spdx.ExtractedLicensingInfo(reference, text, name)
+                for reference, (name, text) in licenses.named.items()
+            ],
         )
     )
     digest = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
     document["documentNamespace"] = uuid.uuid5(uuid.NAMESPACE_OID, digest).urn
     return (json.dumps(document, indent=1, sort_keys=True) + "\n").encode()
-
-
-class _Licenses:
-    """Turns licences into an expression, and keeps the text of each that SPDX does not list."""
-
-    def __init__(self) -> None:
-        self.named: dict[str, spdx.ExtractedLicensingInfo] = {}
-
-    def expression(self, component: SbomComponent) -> LicenseExpression | SpdxNoAssertion:
-        terms = [
-            name if _is_listed(name) else self._reference(name, component)
-            for name in filter(None, component.licenses)
-        ]
-        joined = " AND ".join(f"({term})" for term in terms)
-        return spdx_licensing.parse(joined) if terms else SpdxNoAssertion()
-
-    def _reference(self, name: str, component: SbomComponent) -> str:
-        # Packages use one name, such as public-domain, for different texts.
-        text = component.license_texts.get(name, _NO_TEXT)
-        reference = f"LicenseRef-{_token(name.removeprefix('LicenseRef-'), text)}"
-        self.named[reference] = spdx.ExtractedLicensingInfo(reference, text, name)
-        return reference
-
-
-@functools.cache
-def _is_listed(expression: str) -> bool:
-    """The library's list of licences may be older than CycloneDX's, and it rejects the rest."""
-    return is_spdx(expression) and not spdx_licensing.validate(expression).errors
 
 
 def _subject_and_system(bill: Bill, header: SbomHeader) -> Iterator[spdx.Package]:
@@ -108,7 +80,7 @@ def _subject_and_system(bill: Bill, header: SbomHeader) -> Iterator[spdx.Package
 
 
 def _component(
-    component: SbomComponent, header: SbomHeader, licenses: _Licenses, partly_listed: bool
+    component: SbomComponent, header: SbomHeader, licenses: LicenseRefs, partly_listed: bool
 ) -> spdx.Package:
     remarks = [
         f"Named in {component.evidence_path}." if component.evidence else "",
@@ -118,7 +90,7 @@ def _component(
         _PARTLY_LISTED * partly_listed,
     ]
     # trivy reads the source package from these words.
-    source = component.source_package
+    source, expression = component.source_package, licenses.expression(component)
     return _package(
         component.ref,
         component.name,
@@ -132,7 +104,7 @@ def _component(
         source_info=f"built package from: {' '.join(source)}"
         if source
         else component.source or None,
-        license_declared=licenses.expression(component),
+        license_declared=spdx_licensing.parse(expression) if expression else SpdxNoAssertion(),
         comment=" ".join(filter(None, remarks)) or None,
         primary_package_purpose=(
             PackagePurpose.APPLICATION if component.kind == "layer" else PackagePurpose.LIBRARY
@@ -199,10 +171,4 @@ def _actor(party: Party) -> spdx.Actor:
 def _identifier(ref: str) -> str:
     # trivy knows the operating system by this start.
     kind = "OperatingSystem" if ref == SYSTEM_REF else "Package"
-    return f"SPDXRef-{kind}-{_token(ref.partition('/')[2].partition('?')[0] or ref, ref)}"
-
-
-def _token(name: str, identity: str) -> str:
-    """Return a readable word in SPDX's alphabet, which differs for each name and identity."""
-    digest = hashlib.sha256(f"{name}\n{identity}".encode(errors="replace")).hexdigest()
-    return f"{'-'.join(re.findall('[A-Za-z0-9.]+', name))[:48]}-{digest[:12]}"
+    return f"SPDXRef-{kind}-{spdx_token(ref.partition('/')[2].partition('?')[0] or ref, ref)}"

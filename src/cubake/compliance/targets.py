@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cubake.compliance.diff import SbomSummary, summarise
 from cubake.compliance.documents import ComplianceDocuments
-from cubake.compliance.file_names import NOTICE_FILE, SBOM_FILE, SPDX_FILE
+from cubake.compliance.file_names import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
 from cubake.errors import InputError
 from cubake.inventory.model import Inventory
 from cubake.inventory.targets import inventory_of
@@ -34,9 +34,8 @@ def read_target(
 def read_summary(target: str, catalog: Catalog, store: Store) -> SbomSummary:
     """Takes a CycloneDX file, a folder that `sbom` wrote, or any other target."""
     path = Path(target)
-    if path.is_dir() and {file.name for file in path.iterdir()} - {NOTICE_FILE, SPDX_FILE} == {
-        SBOM_FILE
-    }:
+    beside = {BSI_FILE, NOTICE_FILE, SPDX_FILE}
+    if path.is_dir() and {file.name for file in path.iterdir()} - beside == {SBOM_FILE}:
         path /= SBOM_FILE
     if path.is_file() and _is_json(path):
         return summarise(path.read_bytes(), str(path))

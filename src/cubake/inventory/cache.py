@@ -74,5 +74,5 @@ def _footprint(store: Store, tar: Window) -> Path:
 
 
 def _file(store: Store, sha256: str) -> Path:
-    variant = ".sha512" if sha512.is_wanted() else ""
+    variant = ".with-sha512" if sha512.is_wanted() else ""
     return store.root / "inventories" / str(FORMAT) / f"{sha256}{variant}.json"

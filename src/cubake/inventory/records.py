@@ -148,7 +148,7 @@ class FileRecord:
     """The content of licences and of metadata: see `texts`."""
     python: PythonSource | None = None
     sha512: str = ""
-    """Only for a binary, and only on request: see `sha512`."""
+    """Only for a binary, script or archive, and only on request: see `sha512`."""
 
     @property
     def name(self) -> str:

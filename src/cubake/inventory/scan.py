@@ -61,6 +61,10 @@ def _entry(member: Member, where: str, hashes: bool) -> FileRecord:
         text = content.window().read(0, member.size).decode(errors="replace")
     elif member.path.endswith(".py") and member.size <= python_source.LARGEST:
         python = python_source.read_source(content.window().read(0, member.size))
+    is_wanted = sha512.is_wanted() and (
+        binary or sha512.is_script_or_archive(member.path, content.head)
+    )
+    long_hash = sha512.of_window(content.window()) if is_wanted else ""
     sha256 = content.sha256 if hashes else ""
     return FileRecord(
         member.path,
@@ -71,5 +75,5 @@ def _entry(member: Member, where: str, hashes: bool) -> FileRecord:
         binary=binary,
         text=text,
         python=python,
-        sha512=sha512.of_window(content.window()) if binary and sha512.is_wanted() else "",
+        sha512=long_hash,
     )

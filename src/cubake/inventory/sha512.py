@@ -1,4 +1,4 @@
-"""Turns on the SHA-512 of each binary for the inventories that are read inside a block.
+"""Turns on the SHA-512 of binaries, scripts and archives for inventories read inside a block.
 
 It takes four times as long as the SHA-256, and only an SBOM for BSI TR-03183-2 needs it.
 """
@@ -10,6 +10,11 @@ from contextvars import ContextVar
 
 from cubake.archives.content import Window
 
+ARCHIVE_SUFFIXES = (
+    *(".whl", ".zip", ".egg", ".jar", ".deb", ".conda"),
+    *(".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst"),
+)
+_SCRIPT_SUFFIXES = (".py", ".pyc", ".pth", ".sh", ".pl", ".pm", ".js", ".ps1", ".cmd", ".bat")
 _wanted = ContextVar("sha512", default=False)
 
 
@@ -24,6 +29,10 @@ def wanted(enabled: bool) -> Iterator[None]:
 
 def is_wanted() -> bool:
     return _wanted.get()
+
+
+def is_script_or_archive(path: str, head: bytes) -> bool:
+    return head.startswith(b"#!") or path.endswith((*_SCRIPT_SUFFIXES, *ARCHIVE_SUFFIXES))
 
 
 def of_window(window: Window) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cubake.compliance.documents import ComplianceDocuments
-from cubake.compliance.file_names import NOTICE_FILE, SBOM_FILE, SPDX_FILE
+from cubake.compliance.file_names import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
 from cubake.compliance.targets import read_summary, read_target, source_date
 from cubake.compliance.text import diff_text
 from cubake.errors import InputError, suggest
@@ -17,7 +17,7 @@ from cubake.store import Store, write_whole
 from cubake.terminal import out, warn
 from cubake.text import counted, listed, printable
 
-SBOM_FORMATS = ("cyclonedx", "spdx")
+SBOM_FORMATS = ("cyclonedx", "spdx", "bsi")
 
 
 def write_sbom(
@@ -35,7 +35,7 @@ def write_sbom(
     timestamp = source_date()
     if folder is None and names_built_image(target, catalog):
         folder = catalog.project / "sboms" / target
-    with sha512.wanted(with_sha512):
+    with sha512.wanted(with_sha512 or format == "bsi"):
         inventory, board = read_target(target, board_name, catalog, store)
     documents = ComplianceDocuments(inventory, catalog, board)
     bill = documents.bill
@@ -53,12 +53,18 @@ def write_sbom(
     files = {SBOM_FILE: documents.sbom(timestamp), NOTICE_FILE: documents.notice().encode()}
     if format == "spdx":
         files[SPDX_FILE] = documents.spdx(timestamp)
-    sbom, notice, *spdx = _write(folder, files)
+    if format == "bsi":
+        files[BSI_FILE], gaps = documents.bsi(timestamp)
+        gaps += [] if timestamp else ["its own time, which SOURCE_DATE_EPOCH gives"]
+        if gaps:
+            warn(printable(f"Of the fields of BSI TR-03183-2, the SBOM lacks {listed(gaps, 8)}."))
+    written = {path.name: path for path in _write(folder, files)}
     components = tuple(
         ListedComponent(component.name, component.version, component.purl, component.licenses)
         for component in bill.components
     )
-    return SbomResult(components, sbom, notice, spdx=next(iter(spdx), None))
+    sbom, notice = written[SBOM_FILE], written[NOTICE_FILE]
+    return SbomResult(components, sbom, notice, written.get(SPDX_FILE), written.get(BSI_FILE))
 
 
 def print_diff(old: str, new: str, catalog: Catalog, store: Store) -> None:

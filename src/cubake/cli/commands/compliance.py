@@ -50,14 +50,13 @@ def sbom(
         typer.Option(
             "--format",
             metavar="FORMAT",
-            help="cyclonedx, or spdx to write sbom.spdx.json (SPDX 2.3) as well.",
+            help="cyclonedx; or spdx or bsi, to write SPDX 2.3 or the form of BSI TR-03183-2 "
+            "as well.",
         ),
     ] = "cyclonedx",
     sha512: Annotated[
         bool,
-        typer.Option(
-            "--sha512", help="Add each binary's SHA-512, as BSI TR-03183-2 asks. It takes longer."
-        ),
+        typer.Option("--sha512", help="Add each binary's SHA-512. It takes longer."),
     ] = False,
 ) -> None:
     """Write TARGET's CycloneDX SBOM and its NOTICE.md."""

@@ -63,6 +63,7 @@ def bill_of(inventory: Inventory, policy: Policy) -> Bill:
         # An image inherits its base's labels, so they may name the vendor of the base.
         vendor="" if base_image else printable(labels.get("org.opencontainers.image.vendor", "")),
         content_digest="" if inventory.digest else _content_digest(inventory),
+        loose_files=tuple(file for file in unowned if file.entry.sha512 and not file.entry.binary),
     )
 
 

@@ -26,6 +26,7 @@ from cubake.text import printable
 
 _Claim = tuple[SbomComponent, str]
 """The component that owns a file, and the sha256 that it records for the file."""
+_MAINTAINER_SCRIPTS = ("config", "preinst", "postinst", "prerm", "postrm")
 _BYTE_CODE = re.compile(r"__pycache__/([^/]+?)\.[\w-]+(?:\.opt-\d)?\.pyc$")
 
 
@@ -56,7 +57,12 @@ class Attribution:
             self._claims |= {entry.path: (conda, "") for entry in inventory.tree}
             self.components.append(conda)
         for package, component in zip(inventory.debian_packages, debian, strict=True):
-            self._claims |= dict.fromkeys(package.files, (component, ""))
+            scripts = (
+                f"var/lib/dpkg/info/{name}.{script}"
+                for name in (package.name, f"{package.name}:{package.arch}")
+                for script in _MAINTAINER_SCRIPTS
+            )
+            self._claims |= dict.fromkeys((*package.files, *scripts), (component, ""))
         # The outermost come first, so that a package which is vendored in another finds its host.
         pairs = zip(inventory.distributions, python, strict=True)
         for distribution, component in sorted(pairs, key=lambda pair: pair[0].folder.count("/")):

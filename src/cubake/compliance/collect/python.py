@@ -52,7 +52,8 @@ def _component(distribution: Distribution, wheel: Input | None, policy: Policy) 
     addresses = (
         project_url.partition(",") for project_url in distribution.fields.get("project-url", ())
     )
-    homepages = [url.strip() for name, _, url in addresses if name.lower() == "homepage"]
+    ranked = sorted(addresses, key=lambda address: address[0].lower() != "homepage")
+    homepages = [url.strip() for _, _, url in ranked]
     return SbomComponent(
         "python",
         distribution.name,

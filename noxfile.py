@@ -67,9 +67,10 @@ def lock(session: nox.Session) -> None:
 
 @nox.session
 def test(session: nox.Session) -> None:
-    """Run the tests, except the slow ones."""
+    """Run the tests, except the slow ones, three at a time; -- -n0 runs them in one process."""
     install(session, "dev")
-    session.run("pytest", *session.posargs)
+    workers = ["--numprocesses=3", "--dist=loadgroup", "--no-loadscope-reorder"]
+    session.run("pytest", *workers, *session.posargs)
 
 
 @nox.session(name="test-slow")

@@ -29,6 +29,24 @@ def why_no_engine():
     return None
 
 
+def uses_engine(item):
+    return bool(item.get_closest_marker("docker")) or "shared_cache" in item.fixturenames
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Shares the tests out among pytest-xdist's workers, a file at a time.
+
+    Those that use the engine share its tags and one cache, so they stay together. They take the
+    longest, so they start first.
+    """
+    if hasattr(config, "workerinput"):
+        items.sort(key=uses_engine, reverse=True)
+        for item in items:
+            group = "engine" if uses_engine(item) else item.nodeid.partition("::")[0]
+            item.add_marker(pytest.mark.xdist_group(group))
+
+
 def pytest_runtest_setup(item):
     give_up = pytest.fail if os.environ.get("CI") else pytest.skip
     if item.get_closest_marker("docker") and (reason := why_no_engine()):

@@ -14,21 +14,28 @@ from cubake.sources import download
 from cubake.store import Store
 
 
-@pytest.fixture(scope="session", autouse=True)
-def hubs(tmp_path_factory):
-    """For the whole run, because the SDKs read their variables once, on import."""
-    servers = [one(tmp_path_factory.mktemp("hub")) for one in (HuggingFaceServer, ModelScopeServer)]
+@pytest.fixture(scope="session")
+def hub_servers(tmp_path_factory):
+    """For the whole run, because the SDKs read their addresses once, on import."""
+    kinds = (HuggingFaceServer, ModelScopeServer)
+    servers = [kind(tmp_path_factory.mktemp("hub")) for kind in kinds]
+    yield servers, tmp_path_factory.mktemp("home")
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def hubs(hub_servers):
+    """The variables end with the module, since tests elsewhere use the real Hugging Face."""
+    servers, home = hub_servers
     impatient = {"MODELSCOPE_API_MAX_RETRIES": "1", "MODELSCOPE_REPO_TREE_PAGE_MAX_ATTEMPTS": "1"}
     with pytest.MonkeyPatch.context() as patch:
-        settings = environment(*servers, tmp_path_factory.mktemp("home")) | impatient
-        for name, value in settings.items():
+        for name, value in (environment(*servers, home) | impatient).items():
             patch.setenv(name, value)
         from huggingface_hub import constants
 
         assert servers[0].url == constants.ENDPOINT, "The SDK was imported too early."
         yield {server.kind: server for server in servers}
-    for server in servers:
-        server.stop()
 
 
 @pytest.fixture(autouse=True)

@@ -75,7 +75,7 @@ OLD_NAMES = {
     "inventory.records:Layer": "inventory.records:ScannedLayer",
     "inventory.tar": "archives.tar",
     "inventory.tree:Tree": "inventory.tree:MergedTree",
-    "onboard.accept:Result": "onboard.accept:AcceptResult",
+    "onboard.accept:Result": "onboard.receipts:CheckEntry",
     "onboard.manifest:Check": "onboard.manifest:GpuCheck",
     "onboard.manifest:Layer": "onboard.manifest:ReleaseLayer",
     "onboard.manifest:Manifest": "onboard.manifest:ReleaseManifest",

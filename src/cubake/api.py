@@ -298,14 +298,28 @@ def wheel(
 def check(
     image: str,
     *,
+    output: StrPath | None = None,
     project: StrPath | None = None,
     cache: StrPath | None = None,
     progress: ProgressCallback | None = None,
 ) -> ChecksResult:
-    """Runs the recipes' checks in containers of a built image. A failure raises FailedError."""
+    """Runs an image's checks in its containers. A failure raises FailedError.
+
+    `image` is one of the project's, or the reference of an image in Docker. For a reference, the
+    checks are those that the image carries, and a receipt is written: to `output`, if it is given.
+    """
     from cubake.pipeline.check import check_image
+    from cubake.pipeline.check_carried import check_carried
+    from cubake.pipeline.engine_images import engine_image
 
     with _call(project, cache, progress) as call:
+        if in_engine := engine_image(image, call.catalog):
+            return call.finish(check_carried(in_engine, _path(output), call.catalog, call.store))
+        if output:
+            raise InputError(
+                "A receipt is written only for the checks that an image carries.",
+                fix=f"Name the image as Docker does: cubake/{image}.",
+            )
         found = check_image(call.catalog, image, call.store)
         outcomes = tuple(
             CheckOutcome(result.recipe, result.name, result.status, result.detail)

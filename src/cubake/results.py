@@ -131,6 +131,8 @@ class ChecksResult(BaseResult):
     checks: tuple[CheckOutcome, ...]
     emulated: bool
     """Whether the containers ran under QEMU."""
+    receipt: Path | None = None
+    """Written for an image that was given by its reference."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import json
 import pytest
 from support import sbom_judges
 
+from cubake.build.record import CHECKS_LAYER
 from cubake.compliance.notice import markdown_text
 from cubake.compliance.sbom_check import reference_problems, schema_problems
 from cubake.sources.local import local_input
@@ -72,7 +73,8 @@ def test_what_ships_is_what_the_lock_pins(image):
         if source["name"] not in local
     ]
     assert hashes(packages + sources) == {one.sha256 for one in locked}
-    assert {(one["name"], one["version"]) for one in layers} == {
+    recipes = [layer for layer in layers if layer["name"] != CHECKS_LAYER]
+    assert {(one["name"], one["version"]) for one in recipes} == {
         (one.name, one.recipe.version) for one in (stack.base, *stack.layers)
     }
     assert {(fact(one, "host"), one["name"]) for one in components if fact(one, "inside")} >= {

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, cast
 
 from cubake import engine
-from cubake.build.image import CONTENT_LABEL, NAME_LABEL
+from cubake.onboard.docker_cli import CONTENT_LABEL, NAME_LABEL
 from cubake.sources.tree import EPOCH
 
 if TYPE_CHECKING:

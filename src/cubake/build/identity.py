@@ -8,7 +8,7 @@ from cubake.build.as_locked import WHEEL_LAYER
 from cubake.build.buildkit import BuildKit
 from cubake.build.foreign_base import ForeignBase
 from cubake.build.keys import KeyDocument, changed_fields
-from cubake.build.record import NOTICE_LAYER, BuildOrigin, BuiltImage
+from cubake.build.record import ADDED_LAYERS, BuildOrigin, BuiltImage
 from cubake.build.steps import Planner, Step
 from cubake.errors import InputError
 from cubake.sources.archives import Archives
@@ -205,7 +205,9 @@ def _changes_in_layers(
 def changes_in_outline(stack: Stack, built: BuiltImage) -> list[str]:
     image = stack.image
     recipes = [part.name for part in (stack.base, *stack.layers) if not part.recipe.ships_nothing]
-    names = dict.fromkeys(layer.recipe for layer in built.layers if layer.recipe != NOTICE_LAYER)
+    names = dict.fromkeys(
+        layer.recipe for layer in built.layers if layer.recipe not in ADDED_LAYERS
+    )
     made = [name for name in names if name in recipes or not name.startswith(WHEEL_LAYER)]
     now = (image.board, image.version, image.outputs, recipes)
     same = now == (built.board, built.version, built.outputs, made)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from cubake import engine
 from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.errors import MachineError
+from cubake.onboard.docker_cli import CONTENT_LABEL, NAME_LABEL
 from cubake.sources.tree import EPOCH, File, tar_header
 from cubake.spec.container import Container
 from cubake.spec.manifest import BOARD_LABEL, INHERITED_LABEL, PREFIX
@@ -20,10 +21,6 @@ from cubake.store import Store, fingerprint
 
 if TYPE_CHECKING:
     from docker import DockerClient
-
-NAME_LABEL = "io.cubake.image"
-CONTENT_LABEL = "io.cubake.content"
-"""A hash of the layers and settings. Unlike the image's ID, it is the same on every engine."""
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SECOND = 10**9

@@ -13,6 +13,9 @@ from cubake.store import Store, fingerprint, sha256_of_json, write_whole
 
 NOTICE_LAYER = "cubake-notice"
 """The `recipe` of an image's last layer, which holds NOTICE.md."""
+CHECKS_LAYER = "cubake-checks"
+"""The `recipe` of the layer below that, which holds the image's checks."""
+ADDED_LAYERS = (CHECKS_LAYER, NOTICE_LAYER)
 
 
 class BuiltLayer(Record):

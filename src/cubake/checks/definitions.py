@@ -1,6 +1,12 @@
-"""Hashes the definitions of an image's checks, so that results can be bound to them."""
+"""Says how each check of an image runs, and hashes it so that results can be bound to it."""
 
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from cubake.errors import InputError
+from cubake.onboard.carried import WORKING_FOLDER, CarriedCheck
 from cubake.spec.catalog import Catalog
+from cubake.spec.recipe import Check
 from cubake.spec.stack import Stack
 from cubake.store import fingerprint, sha256_of
 
@@ -11,7 +17,45 @@ def check_hashes(catalog: Catalog, stack: Stack) -> dict[str, str]:
     for component in (stack.base, *stack.layers):
         for check in component.recipe.checks:
             name = f"{component.name}/{check.name}"
-            files = [sha256_of(catalog.beside(component.file, file)) for file in check.files]
+            paths = [catalog.beside(component.file, file) for file in check.files]
+            if folder := next(filter(Path.is_dir, paths), None):
+                raise InputError(
+                    f"The check {name} takes files, and {folder} is a folder.",
+                    where=str(component.file),
+                    fix="List each file.",
+                )
+            files = list(map(sha256_of, paths))
             # Two checks of a recipe may share a name.
             hashes[name] = fingerprint(hashes.get(name), check.model_dump(mode="json"), files)
     return hashes
+
+
+def differing(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    """Names the checks that were added, removed or edited."""
+    return sorted({name for name, _ in old.items() ^ new.items()})
+
+
+def check_wrappers(stack: Stack) -> list[str]:
+    """Checks go through no entrypoint, but they need the driver that the image would choose."""
+    launchers = (layer.recipe for layer in stack.layers if layer.recipe.claims.compat_driver)
+    return [word for recipe in launchers for word in recipe.entrypoint]
+
+
+def as_carried(stack: Stack, recipe: str, check: Check, files: Sequence[str] = ()) -> CarriedCheck:
+    """A recipe's checks do not depend on how the image above it is run. The image's own do."""
+    container = stack.image.container
+    own = next((layer.content for layer in stack.layers if layer.name == recipe), None)
+    folder = container.workdir if own else None
+    return CarriedCheck(
+        recipe=recipe,
+        name=check.name,
+        run=list(check.run),
+        expect=check.expect,
+        timeout=check.timeout,
+        gpu=check.gpu,
+        boards=list(check.boards),
+        files=list(files),
+        folder=folder or WORKING_FOLDER,
+        as_root=bool(container.user and not own),
+        needs_image=bool(recipe == stack.base.name or folder or (own and own.role != "layer")),
+    )

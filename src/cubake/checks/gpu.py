@@ -1,27 +1,27 @@
 """Decides whether this machine can run a board's GPU checks, and gives a container the GPU."""
 
-import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from docker.types import DeviceRequest
 
-from cubake import process
 from cubake.errors import InputError
-from cubake.onboard.machine import matches
+from cubake.onboard import machine
 from cubake.spec.board import Board
 
 
 def why_no_gpu(board: Board, engine_arch: str, root: Path = Path("/")) -> str | None:
-    if engine_arch != board.cpu.arch:
-        return f"needs the GPU of {board.name}, and this machine is {engine_arch}"
-    found = _compute_capabilities()
-    if found and board.compute_capability not in found:
-        return f"needs a GPU of {board.compute_capability}, and this one is {', '.join(found)}"
-    # DRIVE Thor has no nvidia-smi to ask.
-    if not found and not matches((marker.model_dump() for marker in board.recognise), root):
-        return "this machine has no NVIDIA GPU"
-    return None
+    return board_here([board], engine_arch, root)[1] or None
+
+
+def board_here(
+    boards: Sequence[Board], engine_arch: str, root: Path = Path("/")
+) -> tuple[Board | None, str]:
+    """Gives the board whose GPU this machine has, or else the reason why there is none."""
+    facts = [board.model_dump(mode="json") for board in boards]
+    found, why_not = machine.board_here(facts, engine_arch, root)
+    return (boards[facts.index(dict(found))] if found else None), why_not
 
 
 def container_options(board: Board) -> dict[str, Any]:
@@ -47,11 +47,3 @@ def container_options(board: Board) -> dict[str, Any]:
 
 def _split(flag: str) -> list[str]:
     return flag.split("=", 1) if flag.startswith("--") else [flag]
-
-
-def _compute_capabilities() -> list[str]:
-    if not shutil.which("nvidia-smi"):
-        return []
-    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    result = process.run(query, timeout=60)
-    return [word for word in result.stdout.split() if word[0].isdigit()] if not result.code else []

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from cubake.checks.definitions import differing
 from cubake.spec.manifest import Record
 from cubake.store import Store, write_whole
 
@@ -39,8 +40,7 @@ class CheckResults(Record):
 
     def changed_checks(self, now: Mapping[str, str]) -> list[str]:
         """Names the checks that were added, removed or edited since these results."""
-        then = now if self.checks is None else self.checks
-        return sorted({name for name, _ in then.items() ^ now.items()})
+        return differing(now if self.checks is None else self.checks, now)
 
     def count(self, status: Status) -> int:
         return sum(result.status == status for result in self.results)

@@ -38,3 +38,11 @@ ImageArgument = Annotated[
         metavar="IMAGE", help="A name from `cubake list`.", autocompletion=names_of("image")
     ),
 ]
+ImageOrReference = Annotated[
+    str,
+    typer.Argument(
+        metavar="IMAGE",
+        help="A name from `cubake list`, or an image in Docker such as cubake/thor.",
+        autocompletion=names_of("image"),
+    ),
+]

@@ -7,7 +7,8 @@ import platform
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from .home import Install
 
 # This runs in a separate process, so that the compat launcher can wrap it, and so that a driver
 # that crashes does not take the script with it.
-_ASK_THE_DRIVER = """
+_QUESTION = """
 import ctypes, json
 try:
     cuda = ctypes.CDLL("libcuda.so.1")
@@ -36,6 +37,8 @@ if not facts["error"]:
     facts.update(name=name.value.decode(), compute_capability=".".join(parts))
 print(json.dumps(facts))
 """
+ASK_THE_DRIVER = ["-IS", "-c", _QUESTION]
+"""The arguments for a Python."""
 _DEVICES = ("nvidia0", "nvidiactl", "nvgpu", "nvmap")
 _MARKERS = ("/etc/nv_tegra_release", "/etc/dgx-release", "/etc/nvidia/version-ubuntu-rootfs.txt")
 
@@ -52,7 +55,7 @@ def has_gpu_device() -> bool:
 
 def gpu_facts(install: Install | None = None) -> dict[str, Any]:
     """Query the driver as a program of `install` would. `error` is 0 if the GPU can be used."""
-    command = [sys.executable, "-IS", "-c", _ASK_THE_DRIVER]
+    command = [sys.executable, *ASK_THE_DRIVER]
     try:
         done = subprocess.run(
             install.command(command) if install else command,
@@ -63,9 +66,67 @@ def gpu_facts(install: Install | None = None) -> dict[str, Any]:
         )
     except subprocess.TimeoutExpired:
         return {"error": "the driver did not answer"}
-    if done.returncode:
-        return {"error": done.stderr.strip()[-300:] or f"the driver crashed ({done.returncode})"}
-    return dict(json.loads(done.stdout.splitlines()[-1]))
+    return facts_in_answer(done.returncode, done.stdout, done.stderr)
+
+
+def facts_in_answer(code: int, output: str, errors: str) -> dict[str, Any]:
+    answers = [line for line in output.splitlines() if line.startswith('{"cuda":')]
+    if code or not answers:
+        return {"error": errors.strip()[-300:] or f"the driver crashed ({code})"}
+    return dict(json.loads(answers[-1]))
+
+
+def driver_version() -> str:
+    """Give the version of the kernel's driver, or "" if it does not say."""
+    with suppress(OSError):
+        text = Path("/proc/driver/nvidia/version").read_text(errors="replace").partition("\n")[0]
+        if found := re.search(r"\s(\d{3}\.\d+(\.\d+)?)\s", text):
+            return found[1]
+    return next(iter(_ask_nvidia_smi("driver_version")), "")
+
+
+def board_here(
+    boards: Sequence[Mapping[str, Any]], arch: str, root: Path = Path("/")
+) -> tuple[Mapping[str, Any] | None, str]:
+    """Give the board whose GPU this machine has, or else the reason why there is none."""
+    if arch != boards[0]["cpu"]["arch"]:
+        return None, f"needs the GPU of {names_of(boards)}, and this machine is {arch}"
+    if found := _ask_nvidia_smi("compute_cap"):
+        wanted = " or ".join(dict.fromkeys(board["compute_capability"] for board in boards))
+        board = board_with_gpu(boards, found, root)
+        return (
+            board,
+            "" if board else f"needs a GPU of {wanted}, and this one is {', '.join(found)}",
+        )
+    # DRIVE Thor has no nvidia-smi to ask.
+    board = next((board for board in boards if matches(board["recognise"], root)), None)
+    return board, "" if board else "this machine has no NVIDIA GPU"
+
+
+def board_with_gpu(
+    boards: Sequence[Mapping[str, Any]], capabilities: Sequence[str], root: Path = Path("/")
+) -> Mapping[str, Any] | None:
+    """Of several boards with that GPU, take the one whose files this machine has."""
+    fitting = [
+        board
+        for board in boards
+        if {board["compute_capability"], board["compat"].get("compute_capability")}
+        & set(capabilities)
+    ]
+    return max(fitting, key=lambda board: matches(board["recognise"], root), default=None)
+
+
+def names_of(boards: Sequence[Mapping[str, Any]]) -> str:
+    return " or ".join(board["name"] for board in boards)
+
+
+def _ask_nvidia_smi(field: str) -> list[str]:
+    query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"]
+    try:
+        done = subprocess.run(query, capture_output=True, text=True, timeout=60, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return [word for word in done.stdout.split() if word[0].isdigit()]
 
 
 def huge_page_pool() -> int:

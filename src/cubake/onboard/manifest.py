@@ -60,7 +60,12 @@ class Service(TypedDict):
     request: dict[str, Any]
 
 
-class GpuCheck(TypedDict):
+class _OptionalCheckFields(TypedDict, total=False):
+    boards: list[str]
+    """The boards that it runs on, if not on all of the release's."""
+
+
+class GpuCheck(_OptionalCheckFields):
     recipe: str
     name: str
     run: list[str]
@@ -71,6 +76,8 @@ class GpuCheck(TypedDict):
 class _OptionalFields(TypedDict, total=False):
     executable: list[str]
     """The files that have the executable bit."""
+    boards: list[dict[str, Any]]
+    """All the boards that it was built for, if there are several. `board` is the first."""
 
 
 class ReleaseManifest(_OptionalFields):
@@ -110,6 +117,10 @@ def read_manifest(folder: Path) -> ReleaseManifest:
             BAD_INPUT,
         )
     return cast(ReleaseManifest, manifest)
+
+
+def boards_of(manifest: ReleaseManifest) -> list[dict[str, Any]]:
+    return manifest.get("boards") or [manifest["board"]]
 
 
 def sums_text(hashes: dict[str, str]) -> str:

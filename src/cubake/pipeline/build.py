@@ -21,6 +21,7 @@ from cubake.build.plan import print_outputs, print_plan
 from cubake.build.pure_wheel import PureWheelBuilder
 from cubake.build.record import BuiltImage
 from cubake.build.steps import Planner, Step
+from cubake.checks.layer import checks_layer
 from cubake.inventory.cache import stored_layer
 from cubake.inventory.read import read_path
 from cubake.pipeline.audit import audit_built
@@ -99,9 +100,12 @@ class ImageBuild:
             if not any(component.replacement for component in (stack.base, *stack.layers)):
                 self.render()
             steps, pins, foreign = self._fetch(builder, self._plan)
-            layers = schedule.make_layers(stack, steps, store, self._scan)
             locked, _ = as_locked(self.catalog, stack, pins)
-            layers = [*foreign.layers, *layers] if foreign else layers
+            # First, so that a check's missing file is not found only after a long compile.
+            is_image = "image" in stack.image.outputs
+            checks = [checks_layer(self.catalog, locked, store)] if is_image else []
+            made = schedule.make_layers(stack, steps, store, self._scan)
+            layers = [*(foreign.layers if foreign else ()), *made, *checks]
             base_config = foreign.content.config if foreign else "{}"
             built = assemble(locked, layers, base_config)
             audit_built(built, stack.board, stack.image.waivers, store, self.catalog.knowledge())

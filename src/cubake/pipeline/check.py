@@ -1,6 +1,7 @@
 """Runs every recipe's checks on the project's last build of an image."""
 
 import textwrap
+from collections.abc import Sequence
 from contextlib import closing
 
 from rich.text import Text
@@ -9,12 +10,14 @@ from cubake import engine
 from cubake.build.identity import find_build
 from cubake.build.image import ensure_loaded
 from cubake.checks.definitions import check_hashes
-from cubake.checks.results import CheckResult, CheckResults
+from cubake.checks.layer import outdated_checks
+from cubake.checks.results import CheckResults, Status
 from cubake.checks.runner import CheckRunner, OtherOsRunner
 from cubake.errors import FailedError
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
-from cubake.terminal import out
+from cubake.terminal import out, warn
+from cubake.text import listed, printable
 
 _STYLES = {"passed": "green", "failed": "red", "not run": "yellow"}
 
@@ -23,6 +26,11 @@ def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
     build = find_build(catalog, name, store).require_current()
     built, stack = build.built, build.stack
     components, checks = (stack.base, *stack.layers), check_hashes(catalog, stack)
+    if changed := outdated_checks(built, checks, store):
+        warn(
+            f"These are the project's checks, and the image carries others: {listed(changed)}. "
+            f"A release needs `cubake build {name}` first, which compiles nothing for that."
+        )
     runner: CheckRunner | OtherOsRunner = OtherOsRunner(stack.board.os.name)
     if not stack.board.is_windows:
         with closing(engine.connect()) as client:
@@ -32,8 +40,9 @@ def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
     for component in components:
         for check in component.recipe.checks:
             files = [catalog.beside(component.file, file) for file in check.files]
-            results.append(runner.run(component.name, check, files))
-            _print(results[-1])
+            result = runner.run(component.name, check, files)
+            print_outcome(result.status, result.label, result.detail, result.seconds)
+            results.append(result)
     found = CheckResults(
         image=name,
         digest=built.digest,
@@ -42,18 +51,22 @@ def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
         checks=checks,
     )
     found.save(store)
-    passed, failed, not_run = (found.count(status) for status in ("passed", "failed", "not run"))
-    out.print(f"Checks: {passed} passed, {failed} failed, {not_run} not run")
-    if failed:
+    print_totals([result.status for result in results])
+    if failed := found.count("failed"):
         raise FailedError(
             f"{failed} of the checks of {name} failed.", fix="Their last output is above."
         )
     return found
 
 
-def _print(result: CheckResult) -> None:
-    if result.status == "failed":
-        ending = f"\n{textwrap.indent(result.detail, ' ' * 12)}"
+def print_outcome(status: Status, label: str, detail: str, seconds: float | None) -> None:
+    detail = "\n".join(printable(line.expandtabs()) for line in detail.splitlines())
+    if status == "failed":
+        ending = f"\n{textwrap.indent(detail, ' ' * 12)}"
     else:
-        ending = f": {result.detail}" if result.status == "not run" else f" ({result.seconds} s)"
-    out.print(Text.assemble((f"  {result.status:8}", _STYLES[result.status]), result.label, ending))
+        ending = f": {detail}" if status == "not run" or seconds is None else f" ({seconds} s)"
+    out.print(Text.assemble((f"  {status:8}", _STYLES[status]), printable(label), ending))
+
+
+def print_totals(statuses: Sequence[Status]) -> None:
+    out.print(f"Checks: {', '.join(f'{statuses.count(kind)} {kind}' for kind in _STYLES)}")

@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import cubake
-from cubake.build.image import CONTENT_LABEL
 from cubake.build.record import NOTICE_LAYER, BuiltImage, BuiltLayer
 from cubake.inventory import cache, texts
 from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import ScannedLayer
+from cubake.onboard.docker_cli import CONTENT_LABEL
 from cubake.sources.tree import File, write_tar
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import NOTICE_PATH

@@ -80,18 +80,20 @@ def models_of(stack: Stack, services: dict[str, Service]) -> dict[str, ReleaseMo
 
 
 def gpu_checks_of(stack: Stack) -> list[GpuCheck]:
-    return [
-        GpuCheck(
-            recipe=layer.name,
-            name=check.name,
-            run=list(check.run),
-            expect=check.expect,
-            timeout=check.timeout,
-        )
-        for layer in stack.layers
-        for check in layer.recipe.checks
-        if check.gpu
-    ]
+    checks = []
+    for layer in stack.layers:
+        for check in (check for check in layer.recipe.checks if check.gpu):
+            listed = GpuCheck(
+                recipe=layer.name,
+                name=check.name,
+                run=list(check.run),
+                expect=check.expect,
+                timeout=check.timeout,
+            )
+            if check.boards:
+                listed["boards"] = list(check.boards)
+            checks.append(listed)
+    return checks
 
 
 def board_files(catalog: Catalog, stack: Stack, services: dict[str, Service]) -> dict[str, bytes]:

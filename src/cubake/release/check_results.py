@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 
 from cubake.build.record import BuiltImage
+from cubake.checks.layer import outdated_checks
 from cubake.checks.results import CheckResults
 from cubake.errors import FailedError
 from cubake.store import Store
@@ -21,6 +22,11 @@ def has_current_results(built: BuiltImage, checks: Mapping[str, str], store: Sto
 def checks_json(built: BuiltImage, checks: Mapping[str, str], store: Store) -> bytes:
     """`checks` are the hashes of the checks that the project defines now."""
     found, run_them = CheckResults.load(store, built.digest), f"Run `cubake check {built.name}`."
+    if changed := outdated_checks(built, checks, store):
+        raise FailedError(
+            f"The image carries other checks than the project has now: {listed(changed)}.",
+            fix=f"Run `cubake build {built.name}`, which compiles nothing for that. {run_them}",
+        )
     if not found or found.digest != built.digest:
         raise FailedError(
             "This build has no check results; an earlier one's do not count.", fix=run_them

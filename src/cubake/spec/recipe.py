@@ -138,8 +138,16 @@ class Check(Model):
     """A regular expression that must match somewhere in the command's output."""
     gpu: bool = False
     """True if the check needs the board's GPU."""
+    boards: tuple[Name, ...] = Field(default=(), exclude_if=lambda boards: not boards)
+    """Limits a GPU check to these of the image's boards."""
     timeout: PositiveInt = 120
     """The time limit, in seconds."""
+
+    @model_validator(mode="after")
+    def _limits_only_a_gpu_check(self) -> Self:
+        if self.boards and not self.gpu:
+            raise ValueError("`boards` goes with `gpu: true`")
+        return self
 
 
 class Example(Model):

@@ -75,6 +75,12 @@ class Stack:
     layers: tuple[StackComponent, ...]
     """The layers from the bottom up. Each comes after all the layers that it needs."""
     toolchains: Mapping[str, StackComponent]
+    several_boards: tuple[Board, ...] = ()
+    """The boards of `boards`. `board` then holds what they share, under the first one's name."""
+
+    @property
+    def boards(self) -> tuple[Board, ...]:
+        return self.several_boards or (self.board,)
 
     def toolchain_of(self, layer: StackComponent) -> StackComponent:
         return self.toolchains[str(layer.recipe.build.toolchain)]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, catalog, store
+from cubake.cli.arguments import ImageArgument, ImageOrReference, catalog, store
 
 if TYPE_CHECKING:
     from cubake.pipeline.build import ImageBuild
@@ -116,11 +116,16 @@ def build(
         build_unless_unchanged(image, [locked, offline], Path.cwd(), store(), run)
 
 
-def check(image: ImageArgument) -> None:
-    """Run the recipes' checks in containers of a built image."""
+def check(
+    image: ImageOrReference,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="With a reference, the receipt's file.")
+    ] = None,
+) -> None:
+    """Run the checks of a built image, or those that an image in Docker carries."""
     from cubake import api, terminal
 
-    api.check(image, progress=terminal.show)
+    api.check(image, output=output, progress=terminal.show)
 
 
 def _image_build(image: str, **options: Any) -> "ImageBuild":

@@ -1,0 +1,113 @@
+"""Makes the layer in which an image carries its checks, their runner and its boards' facts."""
+
+import ast
+import json
+import tarfile
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from cubake import onboard
+from cubake.build.record import CHECKS_LAYER, BuiltImage, BuiltLayer
+from cubake.checks.definitions import as_carried, check_hashes, check_wrappers, differing
+from cubake.onboard.carried import FOLDER, FORMAT, INDEX, CarriedChecks
+from cubake.sources.tree import File, FileTree, under, write_tar
+from cubake.spec.catalog import Catalog, shipped_root
+from cubake.spec.manifest import LICENSE_FOLDER, MANIFEST_FOLDER, PREFIX, RecipeManifest
+from cubake.spec.stack import Stack
+from cubake.store import Store, fingerprint
+
+_START = b'''"""Runs this image's checks with no engine. Start this folder with python3."""
+
+import sys
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+if sys.version_info < (3, 10):
+    sys.exit("error: This script needs Python 3.10 or newer.")
+
+from onboard.local_checks import main
+
+main(Path(__file__).resolve().parents[1])
+'''
+_APACHE_TEXT = "recipes/cuda-compat/LICENSE"
+
+
+def checks_layer(catalog: Catalog, stack: Stack, store: Store) -> BuiltLayer:
+    """It depends on no other layer's bytes, so an edit of the app leaves it as it is."""
+    hashes, checks, shipped = check_hashes(catalog, stack), [], _runner()
+    users: dict[str, File] = {}
+    for component in (stack.base, *stack.layers):
+        for check in component.recipe.checks:
+            paths = []
+            for source in (catalog.beside(component.file, name) for name in check.files):
+                file = File.at(source)
+                paths.append(f"files/{file.sha256()[:12]}/{source.name}")
+                is_shipped = source.is_relative_to(shipped_root() / "recipes")
+                (shipped if is_shipped else users)[f"{FOLDER}/{paths[-1]}"] = file
+            checks.append(as_carried(stack, component.name, check, paths))
+    carried = CarriedChecks(
+        format=FORMAT,
+        image=stack.image.name,
+        base=stack.base.name,
+        boards=[board.model_dump(mode="json", exclude={"references"}) for board in stack.boards],
+        wrappers=check_wrappers(stack),
+        env={name: value for layer in stack.layers for name, value in layer.recipe.env.items()},
+        checks=checks,
+        hashes=hashes,
+        examples=[example.model_dump(mode="json") for example in stack.examples],
+    )
+    shipped[f"{FOLDER}/{INDEX}"] = File.of(json.dumps(carried, indent=1).encode() + b"\n")
+    license_file = f"{LICENSE_FOLDER}/{CHECKS_LAYER}/LICENSE"
+    shipped[license_file] = File.at(shipped_root() / _APACHE_TEXT)
+    ours = RecipeManifest(
+        recipe=CHECKS_LAYER,
+        version=version("cubake"),
+        description="The image's checks, and the script that runs them",
+        supplier="The cubake project",
+        license="Apache-2.0",
+        arch=stack.board.cpu.arch,
+        license_files=(license_file,),
+    )
+    theirs = RecipeManifest(
+        recipe=f"{stack.image.name}-check-files",
+        description=f"The files that the checks of {stack.image.name} take from its project",
+        arch=stack.board.cpu.arch,
+        **stack.image.model_dump(include={"version", "supplier", "license"}),
+    )
+    tree = _described(shipped, ours) | (_described(users, theirs) if users else {})
+    key = fingerprint(
+        CHECKS_LAYER, {path: (file.sha256(), file.mode) for path, file in tree.items()}
+    )
+    files: FileTree = dict(tree)
+    sha256 = store.derive(key, lambda result: write_tar(under(PREFIX, files), result))
+    size = store.blob(sha256).stat().st_size
+    return BuiltLayer(recipe=CHECKS_LAYER, sha256=sha256, size=size, role="files")
+
+
+def outdated_checks(built: BuiltImage, checks: Mapping[str, str], store: Store) -> list[str]:
+    """Names the checks that the image does not carry as `checks` hash them, if it carries any."""
+    for layer in (layer for layer in built.layers if layer.recipe == CHECKS_LAYER):
+        with tarfile.open(store.verified(layer.sha256)) as archive:
+            index = archive.extractfile(f"{PREFIX}/{FOLDER}/{INDEX}")
+            return differing(json.load(index)["hashes"], checks) if index else []
+    return []
+
+
+def _described(files: dict[str, File], manifest: RecipeManifest) -> dict[str, File]:
+    hashes = {path: file.sha256() for path, file in sorted(files.items())}
+    text = manifest.model_copy(update={"files": hashes}).model_dump_json(indent=1) + "\n"
+    return files | {f"{MANIFEST_FOLDER}/{manifest.recipe}.json": File.of(text.encode())}
+
+
+def _runner() -> dict[str, File]:
+    """Takes from the board's script the modules that `local_checks` imports."""
+    files, modules = {f"{FOLDER}/__main__.py": File.of(_START)}, ["__init__", "local_checks"]
+    for module in modules:
+        source = Path(onboard.__file__).with_name(f"{module}.py").read_bytes()
+        files[f"{FOLDER}/onboard/{module}.py"] = File.of(source)
+        for node in ast.parse(source).body:
+            if isinstance(node, ast.ImportFrom) and node.level:
+                names = [node.module] if node.module else [alias.name for alias in node.names]
+                modules += [name for name in names if name not in modules]
+    return files

@@ -1,0 +1,181 @@
+"""Reads an image in the Docker engine through the `docker` program, as a board has no SDK."""
+
+import hashlib
+import io
+import json
+import posixpath
+import re
+import subprocess
+import tarfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from .basics import BAD_INPUT, MACHINE, Refusal
+from .carried import FOLDER, INDEX, CarriedChecks, NoChecksCarried, parse_carried
+from .manifest import PREFIX
+
+NAME_LABEL = "io.cubake.image"
+CONTENT_LABEL = "io.cubake.content"
+"""A hash of the layers and settings. Unlike the image's ID, it is the same on every engine."""
+
+_SECONDS = 300
+_ARCHES = {"arm64": "aarch64", "amd64": "x86_64"}
+
+
+class NoSuchImage(Refusal):
+    def __init__(self, reference: str) -> None:
+        super().__init__(
+            f"The Docker engine has no image {reference!r}.",
+            "Get it with `cubake pull` or `docker pull`. `docker images` lists those that it has.",
+            BAD_INPUT,
+        )
+
+
+class NoDocker(Refusal):
+    def __init__(self, what: str, fix: str) -> None:
+        super().__init__(what, fix, MACHINE)
+
+
+def docker(
+    *arguments: str, send: bytes = b"", timeout: int = _SECONDS, merged: bool = False
+) -> subprocess.CompletedProcess[bytes]:
+    """With `merged`, stderr is part of stdout."""
+    try:
+        return subprocess.run(
+            ["docker", *arguments],
+            input=send,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if merged else subprocess.PIPE,
+            timeout=timeout,
+        )
+    except FileNotFoundError:
+        raise NoDocker("There is no `docker` program here.", "Install Docker.") from None
+    except subprocess.TimeoutExpired:
+        raise Refusal(
+            f"`docker {arguments[0]}` did not end within {timeout} seconds.",
+            "See whether the engine works, with `docker info`.",
+            MACHINE,
+        ) from None
+
+
+def engine_info() -> dict[str, Any]:
+    done = docker("info", "--format", "{{json .}}")
+    with suppress(ValueError):
+        if (info := json.loads(done.stdout)).get("Architecture"):
+            return dict(info)
+    if b"permission denied" in (done.stdout + done.stderr).lower():
+        raise NoDocker(
+            "This user may not talk to the Docker engine.",
+            "Run `sudo usermod -aG docker $USER`, then log in again.",
+        )
+    raise NoDocker("No Docker engine answers.", "Start it. `docker info` says more.")
+
+
+class ContainerRefused(Refusal):
+    def __init__(self, done: subprocess.CompletedProcess[bytes]) -> None:
+        self.reason = done.stderr.decode(errors="replace").strip()
+        super().__init__(f"The engine made no container: {self.reason}", "Correct that.", MACHINE)
+
+
+@dataclass(frozen=True)
+class EngineImage:
+    """An image that cubake made. It is used by its ID, since a tag can move meanwhile."""
+
+    reference: str
+    inspected: dict[str, Any]
+    engine: dict[str, Any]
+
+    @classmethod
+    def named(cls, reference: str) -> "EngineImage":
+        engine = engine_info()
+        done = docker("image", "inspect", "--", reference)
+        if done.returncode:
+            raise NoSuchImage(reference)
+        image = cls(reference, json.loads(done.stdout)[0], engine)
+        if not re.fullmatch(r"[a-z0-9][a-z0-9._-]*", image.name):
+            raise Refusal(
+                f"cubake did not make {reference}, so it carries no checks and no board.",
+                f"`cubake audit {reference}` tells on which boards it will run.",
+                BAD_INPUT,
+            )
+        return image
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return dict((self.inspected.get("Config") or {}).get("Labels") or {})
+
+    @property
+    def name(self) -> str:
+        return self.labels.get(NAME_LABEL, "")
+
+    @property
+    def platform(self) -> str:
+        return f"linux/{self.inspected['Architecture']}"
+
+    @property
+    def emulated(self) -> bool:
+        return bool(_ARCHES.get(self.inspected["Architecture"]) != self.engine["Architecture"])
+
+    @contextmanager
+    def container(self, options: Sequence[str], command: Sequence[str]) -> Iterator[str]:
+        """Makes a container that has not started, and removes it afterwards."""
+        start = [f"--platform={self.platform}", f"--entrypoint={command[0]}", *options]
+        done = docker("create", *start, self.inspected["Id"], *command[1:])
+        if done.returncode:
+            raise ContainerRefused(done)
+        name = done.stdout.decode().strip()
+        try:
+            yield name
+        finally:
+            docker("rm", "--force", "--volumes", name)
+
+    def carried(self) -> tuple[CarriedChecks, tarfile.TarFile]:
+        """Gives checks.json, and a tar of the folder that holds it. Nothing of the image runs."""
+        with self.container((), ["true"]) as name:
+            done = docker("cp", f"{name}:/{PREFIX}/{FOLDER}", "-")
+        if done.returncode and not re.search(rb"(?i)no such|not find", done.stderr):
+            raise ContainerRefused(done)
+        with suppress(KeyError, tarfile.TarError):
+            archive = tarfile.TarFile(fileobj=io.BytesIO(done.stdout))
+            if index := archive.extractfile(f"{FOLDER}/{INDEX}"):
+                return parse_carried(index.read(), self.reference), archive
+        raise NoChecksCarried(self.reference)
+
+    def digest(self, config: str | None = None) -> str:
+        """Gives the sha256 of the config. If `config` is given, it must be this image's."""
+        uses_containerd = "containerd.snapshotter" in str(self.engine.get("DriverStatus"))
+        own = "" if uses_containerd else str(self.inspected["Id"]).removeprefix("sha256:")
+        if config is None:
+            return own or self._digest_in_export()
+        digest, wanted = hashlib.sha256(config.encode()).hexdigest(), json.loads(config)
+        same_layers = wanted["rootfs"]["diff_ids"] == self.inspected["RootFS"].get("Layers")
+        same_settings = wanted["config"]["Labels"][CONTENT_LABEL] == self.labels.get(CONTENT_LABEL)
+        if not (same_layers and same_settings and own in ("", digest)):
+            raise Refusal(
+                f"The engine's {self.reference} is not the image {digest[:12]}.", "Load it again."
+            )
+        return digest
+
+    def _digest_in_export(self) -> str:
+        """On containerd's store an ID is a manifest's hash, and only an export names the config."""
+        # An image for another CPU needs --platform, which Docker has from 28 on.
+        for flags in ([], [f"--platform={self.platform}"]):
+            command = ["docker", "save", *flags, self.inspected["Id"]]
+            with (
+                subprocess.Popen(
+                    command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+                ) as save,
+                suppress(tarfile.TarError, ValueError, LookupError, TypeError),
+                tarfile.open(fileobj=save.stdout, mode="r|") as export,
+            ):
+                for member in export:
+                    if member.name == "manifest.json" and (index := export.extractfile(member)):
+                        path = json.load(index)[0]["Config"]
+                        return str(posixpath.basename(path)).removesuffix(".json")
+        raise Refusal(
+            f"The engine does not export {self.reference}, so its digest is unknown.",
+            "Upgrade to Docker 28 or newer.",
+            MACHINE,
+        )

@@ -59,6 +59,21 @@ def test_the_tests_can_do_without_an_engine(cubake, machine):
     assert (result.code, "will skip" in result.err) == (0, True)
 
 
+def test_the_tests_ssh_server_is_masked_before_it_is_installed(cubake, machine):
+    commands = cubake("setup", "--for-tests").err
+    installs = commands.index("apt-get install")
+    assert {"openssh-client", "openssh-server"} <= set(commands[installs:].split())
+    for unit in ("ssh.service", "ssh.socket"):
+        assert commands.index(f"ln -sf /dev/null /etc/systemd/system/{unit}") < installs
+    assert "openssh-server" not in cubake("setup").err
+    machine.add("sshd")
+    assert "ssh.service" not in cubake("setup", "--for-tests").err
+
+
+def test_doctor_says_that_deploy_needs_ssh(cubake, machine):
+    assert "ssh is not installed, so `deploy`" in cubake("doctor").err
+
+
 @pytest.mark.parametrize(
     ("system", "release", "words"),
     [

@@ -29,8 +29,8 @@ SERVER = """
 
 
 class Maker:
-    def __init__(self, project, store):
-        self.project, self.store = project, store
+    def __init__(self, project, store, name="mine"):
+        self.project, self.store, self.name = project, store, name
         self.base = {"etc/base": File.of(b"")}
         with (
             socket.create_server(("127.0.0.1", 0)) as a,
@@ -55,9 +55,11 @@ class Maker:
     def build(self, version="1", status="passed", sources=()):
         """Real layers on an empty base, which needs no engine, and the record of a check."""
         self.project.write("recipes/server/share/version", version)
-        self.project.write("images/mine/image.yaml", json.dumps(self.image | {"version": version}))
+        self.project.write(
+            f"images/{self.name}/image.yaml", json.dumps(self.image | {"version": version})
+        )
         catalog, store = self.project.catalog, self.store
-        build = ImageBuild(catalog, "mine", store, sources=sources)
+        build = ImageBuild(catalog, self.name, store, sources=sources)
         pins = build.locker.pins()
         steps = Planner(catalog, build.stack, pins, "x86_64", BuildKit(store)).steps()
         build.fetcher.fetch(file for step in steps[1:] for file in step.downloads)
@@ -74,10 +76,10 @@ class Maker:
             results = (CheckResult(recipe="server", name="a", gpu=False, status=status, detail=""),)
             checks = check_hashes(catalog, build.stack)
             CheckResults(
-                image="mine", digest=built.digest, emulated=False, results=results, checks=checks
+                image=self.name, digest=built.digest, emulated=False, results=results, checks=checks
             ).save(store)
         return built
 
     def release(self, version="1", sources=(), **options):
         self.build(version, sources=sources)
-        return release(self.project.catalog, "mine", self.store, **options)
+        return release(self.project.catalog, self.name, self.store, **options)

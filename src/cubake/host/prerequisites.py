@@ -44,15 +44,17 @@ class Prerequisite:
     """True if builds work without it. `state` then says what does not."""
     conda_program: str = ""
     """A program to take from conda-forge if apt did not supply it."""
+    preparations: tuple[SetupCommand, ...] = ()
+    """The commands to run as root before the packages are installed."""
 
 
 def survey(*, for_tests: bool = False, browser: bool = False) -> list[Prerequisite]:
     """Everything that cubake uses, whether present or not. The tests' compilers come last."""
     needs = [_engine(), _buildkit_client(), _emulator(), _source_tools(), _registry_client()]
-    needs.append(_signer(optional=not for_tests))
+    needs += [_signer(optional=not for_tests), _ssh_client(optional=not for_tests)]
     if browser:
         needs.append(_packages("Browser for the slow tests", {"chromium": _program("chromium")}))
-    return [*needs, _test_tools(), _test_compilers()] if for_tests else needs
+    return [*needs, _test_tools(), _test_ssh_server(), _test_compilers()] if for_tests else needs
 
 
 def system_note() -> str:
@@ -111,8 +113,12 @@ def _engine() -> Prerequisite:
     return Prerequisite(name, False, state, packages, tuple(commands))
 
 
+def _runs_systemd() -> bool:
+    return Path("/run/systemd/system").is_dir()
+
+
 def _start_engine() -> SetupCommand:
-    if Path("/run/systemd/system").is_dir():
+    if _runs_systemd():
         return ("systemctl", "enable", "--now", "docker")
     start = f"setsid -f dockerd > {DOCKERD_LOG} 2>&1 < /dev/null"
     wait = "for _ in $(seq 60); do docker info > /dev/null 2>&1 && exit; sleep 1; done"
@@ -194,9 +200,30 @@ def _signer(*, optional: bool) -> Prerequisite:
     return Prerequisite(name, True, "cosign")
 
 
+def _ssh_client(*, optional: bool) -> Prerequisite:
+    need = _packages("Tool that deploys to boards", {"openssh-client": _program("ssh")})
+    state = need.state if need.met else "ssh is not installed, so `deploy` cannot be used."
+    advice = "`cubake setup` installs it if it can become root."
+    return replace(need, state=state, advice=advice, optional=optional)
+
+
 def _test_tools() -> Prerequisite:
     present = {name: _program(name) for name in ("docker-registry", "curl", "zstd")}
     return _packages("Tools for the tests", present | {"systemd": _program("systemd-analyze")})
+
+
+def _test_ssh_server() -> Prerequisite:
+    """The tests start their own sshd on loopback, so the package's service must never run."""
+    need = _packages("SSH server for the tests", {"openssh-server": _program("sshd")})
+    if need.met:
+        return need
+    units = (f"/etc/systemd/system/ssh.{kind}" for kind in ("service", "socket"))
+    masks = [
+        ("mkdir", "-p", "/etc/systemd/system"),
+        *(("ln", "-sf", os.devnull, unit) for unit in units),
+    ]
+    stops = (("update-rc.d", "ssh", "disable"), ("service", "ssh", "stop"))
+    return replace(need, preparations=tuple(masks), commands=() if _runs_systemd() else stops)
 
 
 def _test_compilers() -> Prerequisite:

@@ -41,13 +41,17 @@ def setup(*, for_tests: bool = False, browser: bool = False) -> None:
 def _supply(for_tests: bool, browser: bool) -> None:
     unmet = _report(survey(for_tests=for_tests, browser=browser))
     packages = [package for need in unmet for package in need.packages]
+    before = [command for need in unmet for command in need.preparations]
     afterwards = [command for need in unmet for command in need.commands]
     if not (packages or afterwards) or not shutil.which("apt-get"):
         return _require(unmet, "")
     if (as_root := _root_prefix()) is None:
-        commands = [*([_UPDATE, _install_command(packages)] if packages else []), *afterwards]
+        installing = [_UPDATE, _install_command(packages)] if packages else []
+        commands = [*before, *installing, *afterwards]
         lines = "\n".join(f"  {process.shell_line(command)}" for command in commands)
         return _require(unmet, f"Run these as root, then try again:\n{lines}")
+    for command in before:
+        _run(*as_root, *command)
     if packages:
         _run(*as_root, *_UPDATE)
         # The alternatives are chosen after the update, when apt knows which packages exist.

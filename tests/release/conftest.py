@@ -8,10 +8,13 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+from support import mounts
 from support.releases import Maker
 
 from cubake.onboard import services
 from cubake.onboard.home import Home
+
+mount = mounts.mount
 
 
 class Board:
@@ -75,20 +78,3 @@ def second_board(tmp_path, board):
     second.units, second.flags = board.units, board.flags
     yield second
     second.cut_the_power()
-
-
-@pytest.fixture
-def mount():
-    """Puts a small tmpfs on a folder."""
-    mounted = []
-
-    def on(folder, options):
-        folder.mkdir(exist_ok=True)
-        command = ["mount", "-t", "tmpfs", "-o", options, "tmpfs", folder]
-        if subprocess.run(command, capture_output=True).returncode:
-            pytest.skip("Mounting a tmpfs needs root")
-        mounted.append(folder)
-
-    yield on
-    for folder in mounted:
-        subprocess.run(["umount", "--lazy", folder], check=True)

@@ -17,6 +17,7 @@ import pytest
 import yaml
 from support import compiler_fixtures
 from support.project import tar_of
+from support.releases import stand_in_driver
 
 from cubake.onboard import lifecycle, machine, services
 from cubake.onboard.basics import Refusal
@@ -256,23 +257,11 @@ def test_a_layer_cannot_reach_out_of_the_prefix(tmp_path, members):
     assert {path.name for path in tmp_path.rglob("*")} == {"layer", "versions"}
 
 
-def driver(make, version):
-    source = f"""
-        #include <string.h>
-        int cuDriverGetVersion(int *v) {{ *v = {version}; return 0; }}
-        int cuInit(int flags) {{ return 0; }}
-        int cuDeviceGetName(char *name, int size, int n) {{ strcpy(name, "Stand-in"); return 0; }}
-        int cuDeviceGetAttribute(int *v, int which, int n) {{ *v = which == 75 ? 9 : 0; return 0; }}
-        char ballast[2000000] = {{1}};
-        """
-    return make.library("libcuda.so.1", source=source, arch=platform.machine()).read_bytes()
-
-
 @pytest.mark.parametrize("taken_from", ["file", "url"])
 def test_a_compat_driver_that_is_left_out_is_taken_by_hash(
     maker, board, project, make, server, taken_from
 ):
-    content = driver(make, 13020)
+    content = stand_in_driver(make, 13020)
     package = tar_of({"x/libcuda.so.595.45.04": content, "x/LICENSE": b"terms"}, "xz")
     server.files["/compat.tar.xz"] = package
     (project.root / "compat.tar.xz").write_bytes(package)
@@ -319,7 +308,7 @@ def test_without_a_gpu_accept_says_not_run(maker, board, tmp_path):
 def test_with_a_driver_accept_runs_the_gpu_checks_and_probe_gives_a_board(
     maker, board, make, tmp_path, monkeypatch
 ):
-    (tmp_path / "libcuda.so.1").write_bytes(driver(make, 13000))
+    (tmp_path / "libcuda.so.1").write_bytes(stand_in_driver(make, 13000))
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
     release = maker.release()
     board.ok(release, "install")

@@ -11,6 +11,7 @@ from cubake.build.image import assemble
 from cubake.build.record import BuiltLayer
 from cubake.build.steps import Planner
 from cubake.checks.definitions import check_hashes
+from cubake.checks.layer import checks_layer
 from cubake.checks.results import CheckResult, CheckResults
 from cubake.pipeline.build import ImageBuild
 from cubake.pipeline.release import release
@@ -28,7 +29,25 @@ SERVER = """
     """
 
 
+def stand_in_driver(make, version, capability=(9, 0)):
+    major, minor = capability
+    source = f"""
+        #include <string.h>
+        int cuDriverGetVersion(int *v) {{ *v = {version}; return 0; }}
+        int cuInit(int flags) {{ return 0; }}
+        int cuDeviceGetName(char *name, int size, int n) {{ strcpy(name, "Stand-in"); return 0; }}
+        int cuDeviceGetAttribute(int *v, int which, int n) {{
+            *v = which == 75 ? {major} : {minor};
+            return 0;
+        }}
+        char ballast[2000000] = {{1}};
+        """
+    return make.library("libcuda.so.1", source=source, arch=platform.machine()).read_bytes()
+
+
 class Maker:
+    carries_checks = False
+
     def __init__(self, project, store, name="mine"):
         self.project, self.store, self.name = project, store, name
         self.base = {"etc/base": File.of(b"")}
@@ -64,11 +83,14 @@ class Maker:
         steps = Planner(catalog, build.stack, pins, "x86_64", BuildKit(store)).steps()
         build.fetcher.fetch(file for step in steps[1:] for file in step.downloads)
         base = store.derive("base", lambda path: write_tar(self.base, path))
-        layers = [BuiltLayer(recipe="debian", sha256=base, size=1, role="base")]
+        size = store.blob(base).stat().st_size
+        layers = [BuiltLayer(recipe="debian", sha256=base, size=size, role="base")]
         for step in steps[1 : len(build.stack.layers) + 1]:
             blob = store.derive(step.key, lambda path, step=step: step.make(path, print))
             size = store.blob(blob).stat().st_size
             layers.append(BuiltLayer(recipe=step.component.name, sha256=blob, size=size))
+        if self.carries_checks:
+            layers.append(checks_layer(catalog, build.stack, store))
         record = {"locks": pins.as_files(), "origin": origin_of(catalog, build.stack, steps)}
         built = assemble(build.stack, layers).model_copy(update=record)
         built.save(store)

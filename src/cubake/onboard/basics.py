@@ -17,6 +17,11 @@ class Refusal(Exception):
         self.code = code
 
 
+def refusal_for(error: OSError) -> Refusal:
+    fix = "Check that the disk has free space and that you may write there. You may need root."
+    return Refusal(str(error), fix, MACHINE)
+
+
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return copy_hashing(file, None)

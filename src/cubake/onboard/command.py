@@ -2,14 +2,13 @@
 
 import argparse
 import os
-import re
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 from . import lifecycle, machine, services
 from .accept import accept
-from .basics import BAD_INPUT, FAILED, MACHINE, Refusal
+from .basics import BAD_INPUT, FAILED, Refusal, refusal_for
 from .home import Home, Install
 
 _COMMANDS = {
@@ -28,15 +27,16 @@ def main() -> None:
     arguments = _parser().parse_args()
     try:
         sys.exit(0 if _run_command(arguments, Path(sys.argv[0]).resolve().parent) else FAILED)
-    except Refusal as refusal:
+    except (Refusal, OSError) as error:
+        refusal = error if isinstance(error, Refusal) else refusal_for(error)
         print(f"error: {refusal}", file=sys.stderr)
         sys.exit(refusal.code)
-    except OSError as error:
-        fix = "Check that the disk has free space and that you may write there. You may need root."
-        print(f"error: {error}\n{fix}", file=sys.stderr)
-        sys.exit(MACHINE)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def parse_install_request(flags: list[str], home: Home, release: Path) -> lifecycle.InstallRequest:
+    return _install_request(_parser().parse_args(["install", *flags]), home, release)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -108,15 +108,7 @@ def _home(given: Path | None, around: Path) -> Home:
             "Give --home a folder that survives a power cut and is not mounted noexec.",
             BAD_INPUT,
         )
-    root = (given or around).resolve()
-    # The loader splits its search path at : and ; and expands $; systemd refuses the others.
-    if found := re.search(r"""[:;$"'\\\x00-\x1f]""", str(root)):
-        raise Refusal(
-            f"The home's path has {found[0]!r} in it, which systemd or the loader would misread.",
-            "Choose a --home without that character.",
-            BAD_INPUT,
-        )
-    return Home(root)
+    return Home.at(given or around)
 
 
 def _install_request(

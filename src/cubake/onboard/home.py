@@ -49,6 +49,19 @@ class Settings:
 class Home:
     root: Path
 
+    @classmethod
+    def at(cls, folder: Path) -> "Home":
+        root = folder.resolve()
+        # The loader splits its search path at : and ; and expands $; systemd refuses the others.
+        if found := re.search(r"""[:;$"'\\\x00-\x1f]""", str(root)):
+            raise Refusal(
+                f"The home's path has {found[0]!r} in it, which systemd or the loader would "
+                "misread.",
+                "Choose a --home without that character.",
+                BAD_INPUT,
+            )
+        return cls(root)
+
     @property
     def versions(self) -> Path:
         return self.root / "versions"

@@ -11,7 +11,7 @@ from .backups import FileCopy, keep_copy_of, set_aside
 from .basics import BAD_INPUT, Refusal, link, rename, write
 from .contents import changed_files, unverifiable_files
 from .home import HAND_MADE, LINKS, Home, Install, Settings
-from .manifest import SCRIPT
+from .manifest import SCRIPT, ReleaseManifest
 from .python import check_python
 from .units import Units, systemctl, unit_name
 from .unpack import unpack
@@ -24,16 +24,19 @@ class InstallRequest:
     replace: list[str] = field(default_factory=list)
     compat: Path | None = None
     any_board: bool = False
+    staged: ReleaseManifest | None = None
+    """The manifest of a folder that `deploy` has filled with only what an install unpacks."""
 
 
 def install(home: Home, request: InstallRequest) -> None:
-    manifest = preflight.verified(request.release, unpack=False)
+    manifest = request.staged or preflight.verified(request.release, unpack=False)
     preflight.check_board(manifest, any_board=request.any_board)
     name = f"{manifest['image']}-{manifest['version']}"
     with home.locked():
         _recover(home)
         prefix = home.versions / name
-        preflight.check_archives(request.release, manifest, unpacked=prefix.exists())
+        if not request.staged:
+            preflight.check_archives(request.release, manifest, unpacked=prefix.exists())
         preflight.check_disk(home, manifest, unpacked=prefix.exists())
         preflight.check_models(manifest, Path(request.settings.models))
         preflight.check_huge_pages(manifest)

@@ -2,7 +2,6 @@
 
 import json
 import mmap
-import os
 import platform
 import re
 import subprocess
@@ -153,24 +152,12 @@ def board_file() -> str:
             "Run this on the board, as a user who may use the GPU.",
             MACHINE,
         )
-    arch, system = platform.machine(), platform.freedesktop_os_release().get("PRETTY_NAME", "Linux")
-    cache = subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True, text=True).stdout
-    libraries = dict(reversed(re.findall(r"\t(\S+) \(.*\) => (.*)", cache)))
-    found = re.findall(rb"GLIBCXX_3\.4\.(\d+)", Path(libraries["libstdc++.so.6"]).read_bytes())
-    driver_library = re.compile(r"lib(cuda\.|nvidia-|nvrm_|nvos\.|nvsci)")
+    system = system_facts()
     board = {
-        "description": f"{gpu['name']}, {system}",
-        "cpu": {"arch": arch, "march": _march(arch), "page_size": mmap.PAGESIZE},
-        "os": {
-            "name": system,
-            "glibc": str(os.confstr("CS_GNU_LIBC_VERSION")).split()[1],
-            "glibcxx": f"3.4.{max(map(int, found))}",
-        },
+        "description": f"{gpu['name']}, {system['os']['name']}",
+        **system,
         "compute_capability": gpu["compute_capability"],
-        "driver": {
-            "cuda": gpu["cuda"],
-            "libraries": sorted({"libcuda.so.1", *filter(driver_library.match, libraries)}),
-        },
+        "driver": {"cuda": gpu["cuda"], "libraries": driver_libraries()},
         "compat": {"use": "allowed"},
         "docker_run": ["--runtime", "nvidia"] if Path(_MARKERS[0]).exists() else ["--gpus", "all"],
         "recognise": [{"file": file} for file in _MARKERS if Path(file).exists()],
@@ -182,9 +169,46 @@ def board_file() -> str:
     return "".join(f"{key}: {json.dumps(value)}\n" for key, value in board.items())
 
 
-def _march(arch: str) -> str:
+def system_facts() -> dict[str, dict[str, Any]]:
+    """Give `cpu` and `os` of a board's file. A version is None if there is no such library."""
+    arch, name, versions = platform.machine(), "Linux", []
+    with suppress(OSError):
+        name = platform.freedesktop_os_release().get("PRETTY_NAME", name)
+    with suppress(KeyError, OSError):
+        content = Path(_loader_cache()["libstdc++.so.6"]).read_bytes()
+        versions = [int(minor) for minor in re.findall(rb"GLIBCXX_3\.4\.(\d+)", content)]
+    libc, libc_version = platform.libc_ver()
+    return {
+        "cpu": {"arch": arch, "march": _march(arch), "page_size": mmap.PAGESIZE},
+        "os": {
+            "name": name,
+            "glibc": libc_version if libc == "glibc" else None,
+            "glibcxx": f"3.4.{max(versions)}" if versions else None,
+        },
+    }
+
+
+def driver_libraries() -> list[str]:
+    driver_library = re.compile(r"lib(cuda\.|nvidia-|nvrm_|nvos\.|nvsci)")
+    return sorted({"libcuda.so.1", *filter(driver_library.match, _loader_cache())})
+
+
+def cpu_features() -> set[str]:
+    """Give the features that every core has."""
     lines = re.findall(r"^(?:Features|flags)\s*:(.*)", Path("/proc/cpuinfo").read_text(), re.M)
-    on_every_core = set.intersection(*(set(line.split()) for line in lines or [""]))
+    return set.intersection(*(set(line.split()) for line in lines or [""]))
+
+
+def _loader_cache() -> dict[str, str]:
+    try:
+        cache = subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True, text=True).stdout
+    except OSError:
+        return {}
+    return dict(reversed(re.findall(r"\t(\S+) \(.*\) => (.*)", cache)))
+
+
+def _march(arch: str) -> str:
+    on_every_core = cpu_features()
     if arch != "aarch64":
         return "x86-64-v3" if {"avx2", "fma", "bmi2", "movbe"} <= on_every_core else "x86-64"
     extras = {"asimdhp": "+fp16", "asimddp": "+dotprod", "i8mm": "+i8mm", "bf16": "+bf16"}

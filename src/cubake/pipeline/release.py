@@ -14,6 +14,7 @@ from cubake.release.extra_files import extra_files
 from cubake.release.layers import layer_files
 from cubake.release.manifest import unsealed_manifest
 from cubake.release.provenance import PROVENANCE_FILE, provenance
+from cubake.release.receipts import attach_receipts
 from cubake.release.signing import check_signature, signature_state
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
@@ -65,6 +66,7 @@ def release(
     size = human_size(sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()))
     state = "Released" if is_new else "Unchanged:"
     out.print(f"{state} {name} {manifest['version']}, {size}, in {folder}", style="bold")
+    attach_receipts(folder, catalog.project)
     return folder
 
 

@@ -17,6 +17,7 @@ from cubake.inventory.release import packed_outputs, read_release
 from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS
 from cubake.publish.index import BoardFit, IndexedCheck, IndexedExample, IndexedFile, IndexEntry
+from cubake.release.receipts import board_runs
 from cubake.release.shipped import further_parts
 from cubake.sources.lockfile import ImageLock, read_lock
 from cubake.spec.board import Board
@@ -77,6 +78,7 @@ class ReleaseCandidate:
                 IndexedCheck.model_validate(result.model_dump()) for result in checks.results
             ),
             emulated=checks.emulated,
+            runs=board_runs(folder, self.catalog.project),
             licenses={
                 component.label: component.terms.title
                 if component.terms

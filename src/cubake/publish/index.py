@@ -8,10 +8,11 @@ import json
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, NonNegativeInt, ValidationError, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, ValidationError, model_validator
 
 from cubake.errors import InputError
 from cubake.onboard.manifest import MANIFEST
+from cubake.release.receipts import BoardRun
 from cubake.spec.image import CardText
 from cubake.spec.manifest import Record
 from cubake.spec.model import Name, Sha256, Version
@@ -73,6 +74,8 @@ class IndexEntry(Record):
     files: dict[Annotated[str, AfterValidator(_plain_path)], IndexedFile]
     checks: tuple[IndexedCheck, ...]
     emulated: bool
+    runs: tuple[BoardRun, ...] = Field(default=(), exclude_if=lambda runs: not runs)
+    """What the publisher's receipts show of this release on real GPUs."""
     licenses: dict[str, str]
     """The licence of each component."""
     examples: tuple[IndexedExample, ...]

@@ -1,0 +1,138 @@
+"""Deploys to one host: probes, audits, sends, activates, and connects again after a break."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from cubake.deploy.found_board import audit_for_host
+from cubake.deploy.payload import DeployedOutput, Payload
+from cubake.deploy.session import ConnectionCutError, connected
+from cubake.deploy.ssh import SshLogin, UnreachableError
+from cubake.deploy.transfer import LayerSender
+from cubake.errors import FailedError, MachineError
+from cubake.release.receipts import BoardReceipt
+from cubake.spec.board import Board
+from cubake.spec.knowledge import Knowledge
+from cubake.store import write_whole
+from cubake.terminal import err, out, warn
+from cubake.text import listed, printable
+
+RECONNECT_DELAYS = (2, 10, 30)
+"""In seconds. The count starts again whenever a connection has made headway."""
+_MORE_THAN_BUFFERS_HOLD = 32 << 20
+
+
+@dataclass(frozen=True)
+class DeployPlan:
+    """What is the same for every host."""
+
+    boards: Sequence[Board]
+    outputs: Sequence[DeployedOutput]
+    payload: Callable[[DeployedOutput], Payload]
+    knowledge: Knowledge
+    receipts: Path
+    home: str
+    install_flags: Sequence[str]
+    verbose: bool
+
+
+class HostDeployment:
+    def __init__(self, plan: DeployPlan, login: SshLogin) -> None:
+        self._plan, self._login = plan, login
+        self._audited: tuple[dict[str, Any], Payload] | None = None
+        self.sender = LayerSender()
+
+    def run(self) -> str:
+        """Returns a few words on what was deployed and how its checks went."""
+        delays, cut = list(RECONNECT_DELAYS), None
+        while True:
+            sent_before = self.sender.bytes_sent
+            try:
+                return self._attempt()
+            except ConnectionCutError as error:
+                cut = error
+            except UnreachableError:
+                if not cut:
+                    raise
+            if self.sender.bytes_sent - sent_before > _MORE_THAN_BUFFERS_HOLD:
+                delays = list(RECONNECT_DELAYS)
+            if not delays:
+                raise cut
+            err.print(f"{cut.what} Connecting again in {delays[0]} seconds.")
+            time.sleep(delays.pop(0))
+
+    def _attempt(self) -> str:
+        plan = self._plan
+        with connected(self._login) as session:
+            boards = [board.model_dump(mode="json") for board in plan.boards]
+            payload = self._audited_payload(session.ask("probe", boards=boards))
+            lacking = session.ask(
+                "begin",
+                home=plan.home,
+                output=payload.output,
+                image=payload.name,
+                details=payload.details(plan.install_flags),
+            )
+            layers = {layer.sha256: layer for layer in payload.layers if layer.sha256 in lacking}
+            err.print(f"  It lacks {len(layers)} of {len(payload.layers)} layers")
+            self.sender.send(session, list(layers.values()))
+            receipt = session.ask("activate")
+        if receipt is None:
+            warn(f"{payload.name} carries no checks, so none was run. Build it again to add them.")
+            return f"{payload.output}; checks not run"
+        return f"{payload.output}; {self._keep_receipt(payload, receipt)}"
+
+    def _audited_payload(self, facts: dict[str, Any]) -> Payload:
+        if not self._audited or self._audited[0] != facts:
+            plan, host = self._plan, str(self._login.host)
+            payload = plan.payload(_output_for(facts["engine"], plan.outputs))
+            audit_for_host(payload, host, facts, plan.knowledge, verbose=plan.verbose)
+            self._audited = (facts, payload)
+        return self._audited[1]
+
+    def _keep_receipt(self, payload: Payload, document: object) -> str:
+        text = json.dumps(document, indent=1) + "\n"
+        try:
+            receipt = BoardReceipt.model_validate_json(text)
+        except ValidationError:
+            receipt = None
+        if not receipt or not payload.is_shown_by(receipt):
+            raise FailedError(
+                f"What it returned is not a receipt for this {payload.output}.",
+                fix="See that nobody else is changing the board, and deploy again.",
+            )
+        host = re.sub(r"[^\w.-]+", "_", str(self._login.host))
+        name = f"{host}-{payload.output}-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.json"
+        write_whole(path := self._plan.receipts / name, text)
+        out.print(f"The receipt is {path}")
+        if (run := receipt.run()).status == "failed":
+            raise FailedError(
+                printable(f"The {payload.output} {run.summary}: {listed(receipt.failures, 5)}."),
+                fix="What was there before is still in use. The receipt has each check's output.",
+            )
+        return run.summary
+
+
+def _output_for(engine: dict[str, Any], outputs: Sequence[DeployedOutput]) -> DeployedOutput:
+    if "image" in outputs and not engine["problem"]:
+        return "image"
+    if "image" not in outputs or ("bundle" in outputs and not engine["installed"]):
+        return "bundle"
+    # An engine that is only stopped is no reason to start a second copy of the services.
+    instead = "give --as bundle" if "bundle" in outputs else "deploy a build with a `bundle` output"
+    remedy = (
+        "Start it, and put the user in the group docker or give --sudo"
+        if engine["installed"]
+        else "Install it there"
+    )
+    raise MachineError(
+        printable(f"It cannot load the image. {engine['problem']}"),
+        fix=f"{remedy}. Or {instead}.",
+    )

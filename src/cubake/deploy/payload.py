@@ -1,0 +1,147 @@
+"""Describes what a deploy sends: an image or a bundle, from a build or from a release's folder."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from cubake.build.identity import ProjectBuild
+from cubake.errors import FailedError, MachineError
+from cubake.inventory import cache
+from cubake.inventory.archives import read_built
+from cubake.inventory.model import Inventory
+from cubake.inventory.release import read_release
+from cubake.inventory.release_manifest import manifest_of
+from cubake.onboard.manifest import (
+    FOR_THE_BOARD,
+    MANIFEST,
+    SCRIPT,
+    ReleaseManifest,
+    boards_of,
+    unpacked_sha256,
+)
+from cubake.release.folder import compressed
+from cubake.release.layers import DOCKER_CONFIG
+from cubake.release.receipts import BoardReceipt
+from cubake.spec.board import Board
+from cubake.spec.image import Waiver
+from cubake.store import Store, sha256_of
+
+DeployedOutput = Literal["image", "bundle"]
+
+
+@dataclass(frozen=True)
+class PayloadLayer:
+    recipe: str
+    sha256: str
+    """Of the tar that is sent."""
+    size: int
+    store: Store
+    packed: tuple[Path, str] | None = None
+    """Its gzip file in a release's folder, and that file's sha256."""
+
+    def pack(self) -> tuple[Path, str]:
+        if self.packed:
+            return self.packed
+        if not self.store.has(self.sha256):
+            raise MachineError(
+                "It needs the image's base, which neither the release nor this cache holds.",
+                fix="`docker pull` the base there, by the digest in the release's lock.yaml. Or "
+                "get the release with `cubake pull`, which fetches the base too.",
+            )
+        path = compressed(self.store, self.sha256)
+        return path, path.name
+
+
+@dataclass(frozen=True)
+class Payload:
+    name: str
+    output: DeployedOutput
+    boards: Sequence[Board]
+    layers: Sequence[PayloadLayer]
+    inventory: Inventory
+    config: str = ""
+    """An image's config."""
+    release: Path | None = None
+    waivers: Sequence[Waiver] = ()
+
+    @classmethod
+    def of_build(cls, build: ProjectBuild, store: Store) -> "Payload":
+        """Its image. A bundle is always installed from a release."""
+        built, stack = build.built, build.stack
+        layers = [
+            PayloadLayer(layer.recipe, layer.sha256, layer.size, store) for layer in built.layers
+        ]
+        inventory = read_built(built, store, "image")
+        waivers = stack.image.waivers
+        return cls(
+            built.name, "image", stack.boards, layers, inventory, built.config, None, waivers
+        )
+
+    @classmethod
+    def of_release(cls, folder: Path, output: DeployedOutput, store: Store) -> "Payload":
+        """The folder must be intact. A layer that it leaves out is taken from the store."""
+        manifest = manifest_of(folder)
+        inventory = read_release(folder, manifest, store)
+        layers, scans = [], []
+        for layer, scan in zip(manifest["layers"], inventory.layers, strict=True):
+            if output == "bundle" and layer["role"] != "layer":
+                continue
+            file, sha256 = layer["file"], layer["sha256"]
+            packed = (folder / file, manifest["files"][file]) if file else None
+            layers.append(
+                PayloadLayer(layer["recipe"], unpacked_sha256(layer), layer["size"], store, packed)
+            )
+            is_left_out = layer["taken"] or not file
+            scans.append(
+                cache.stored_layer(store, sha256) if is_left_out and store.has(sha256) else scan
+            )
+        inventory, config = replace(inventory, layers=tuple(scans)), ""
+        if output == "bundle":
+            inventory = replace(inventory, form="archive", config=None)
+        else:
+            config = _config_of(folder, manifest)
+        boards = [Board.model_validate(board) for board in boards_of(manifest)]
+        return cls(manifest["image"], output, boards, layers, inventory, config, folder)
+
+    def details(self, install_flags: Sequence[str]) -> dict[str, Any]:
+        """The arguments of the board's `ImageDelivery` or `BundleDelivery`."""
+        if self.output == "image":
+            return {
+                "tag": f"cubake/{self.name}",
+                "config": self.config,
+                "sizes": {layer.sha256: layer.size for layer in self.layers},
+                "boards": [board.model_dump(mode="json") for board in self.boards],
+            }
+        assert self.release
+        listed = manifest_of(self.release)["files"]
+        names = [
+            MANIFEST,
+            SCRIPT,
+            *(name for name in listed if name.startswith(f"{FOR_THE_BOARD}/")),
+        ]
+        contents = {name: (self.release / name).read_bytes() for name in names}
+        files = {name: base64.b64encode(content).decode() for name, content in contents.items()}
+        return {"files": files, "flags": list(install_flags)}
+
+    def is_shown_by(self, receipt: BoardReceipt) -> bool:
+        if self.output == "image":
+            return receipt.is_for(digest=hashlib.sha256(self.config.encode()).hexdigest())
+        assert self.release
+        return receipt.is_for(manifest_sha256=sha256_of(self.release / MANIFEST))
+
+
+def _config_of(folder: Path, manifest: ReleaseManifest) -> str:
+    config = (folder / DOCKER_CONFIG).read_bytes().decode()
+    stated = [f"sha256:{layer['sha256']}" for layer in manifest["layers"]]
+    is_named = manifest["files"][DOCKER_CONFIG] == manifest["digest"]
+    if not is_named or json.loads(config)["rootfs"]["diff_ids"] != stated:
+        raise FailedError(
+            f"{DOCKER_CONFIG} is not that of the image which {MANIFEST} describes.",
+            where=str(folder),
+            fix="Do not use this release, and tell its publisher.",
+        )
+    return config

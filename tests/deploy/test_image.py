@@ -1,0 +1,123 @@
+"""`deploy` to a board whose engine is this machine's."""
+
+import json
+import re
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from cubake.release.folder import compressed
+from cubake.sources.tree import File
+
+pytestmark = pytest.mark.docker
+TAG = "cubake/deployed"
+
+
+def docker(*words):
+    return subprocess.run(["docker", *words], capture_output=True, text=True, timeout=100).stdout
+
+
+def layers_of(tag):
+    return docker("image", "inspect", "--format", "{{json .RootFS.Layers}}", f"{TAG}:{tag}").strip()
+
+
+def is_tagged(built, tag):
+    return json.loads(layers_of(tag) or "[]") == json.loads(built.config)["rootfs"]["diff_ids"]
+
+
+@pytest.fixture(autouse=True)
+def image_and_engine(maker, board):
+    """The base has just what the checks run: this machine's own `timeout`, `grep` and `true`."""
+    for program in map(shutil.which, ("timeout", "grep")):
+        libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", program], text=True))
+        for path in (program, *libraries):
+            maker.base[path[1:]] = File.of(Path(path).read_bytes(), mode=0o755)
+    maker.base["usr/bin/apt-get"] = File.of(Path(shutil.which("true")).read_bytes(), mode=0o755)
+    maker.image["outputs"], maker.carries_checks = ["image"], True
+    board.install("docker")
+    yield
+    if images := docker("images", "-q", "--filter", "label=io.cubake.image=deployed").split():
+        docker("rmi", "--force", *images)
+
+
+def test_a_first_deploy_that_is_cut_then_only_the_layer_that_changed(
+    maker, board, deploy, statuses
+):
+    first = maker.build("1")
+    # The cut falls into the large layer, which only a small one follows.
+    packed = (compressed(maker.store, layer.sha256) for layer in first.layers)
+    board.relay.cut_after = sum(path.stat().st_size for path in packed) - 500_000
+    result = deploy()
+    assert result.sent == ["debian", "server", "large", "large", "cubake-checks"]
+    assert (is_tagged(first, "latest"), "arrived before" in result.err) == (True, True)
+    assert result.table[0].endswith("image; GPU checks not run")
+    assert (statuses()["server/version"], statuses()["server/launch"]) == ("passed", "not run")
+
+    second = maker.build("2")
+    assert (deploy().sent, board.relay.carried < 400_000) == (["server"], True)
+    assert (is_tagged(second, "latest"), is_tagged(first, "previous")) == (True, True)
+
+
+@pytest.mark.slow
+def test_an_image_that_fails_a_check_is_not_tagged_latest(maker, board, deploy, cubake):
+    good = maker.build("1")
+    deploy()
+    released = cubake("release", "deployed").out
+    assert ("GPU checks were not run" in released, "ran on" in released) == (True, False)
+    # Now only the engine has the large layer, and above another version of the small one.
+    shutil.rmtree(board.home)
+    wrong = maker.build("wrong")
+    result = deploy(code=1)
+    assert ("large" in result.sent, "server/version" in result.table[0]) == (False, True)
+    assert (is_tagged(good, "latest"), is_tagged(wrong, "candidate")) == (True, True)
+
+
+@pytest.mark.slow
+def test_an_image_that_carries_no_checks_is_deployed_with_no_receipt(maker, deploy, project):
+    maker.carries_checks = False
+    built = maker.build()
+    assert deploy().table[0].endswith("image; checks not run")
+    assert (is_tagged(built, "latest"), (project.root / "dist").exists()) == (True, False)
+    assert deploy().sent == []
+
+
+@pytest.mark.slow
+def test_the_containerd_store_gets_every_layer_in_a_load_but_not_over_the_network(
+    maker, board, deploy
+):
+    first = maker.release("1")
+    deploy("--release", first)
+    shutil.rmtree(board.home)
+    real, tee, sed = map(shutil.which, ("docker", "tee", "sed"))
+    board.script(
+        "docker",
+        f"""case "$1" in
+        info) {real} "$@" | {sed} 's/}}$/,"DriverStatus":[["io.containerd.snapshotter.v1"]]}}/';;
+        load) {tee} "$HOME/loaded.tar" | {real} "$@";;
+        *) exec {real} "$@";;
+        esac""",
+    )
+    built = maker.build("2")
+    assert not {"debian", "large"} & set(deploy().sent)
+    with tarfile.open(board.root / "loaded.tar") as loaded:
+        assert {f"{layer.sha256}.tar" for layer in built.layers} <= set(loaded.getnames())
+    assert is_tagged(built, "latest")
+
+
+@pytest.mark.slow
+def test_an_engine_that_is_absent_stopped_or_full_is_named(maker, board, deploy):
+    maker.build()
+    real = shutil.which("docker")
+    full = "echo 'write /blob: no space left on device' >&2; exit 1"
+    board.script("docker", f'if [ "$1" = load ]; then {full}; fi; exec {real} "$@"')
+    assert ("no space left" in deploy(code=3).table[0], layers_of("latest")) == (True, "")
+    (board.bin / "docker").unlink()
+    assert "a `bundle` output" in deploy(code=3).err
+    maker.image["outputs"] = ["image", "bundle"]
+    maker.build()
+    board.script("docker", "exit 1")
+    assert "give --as bundle" in deploy(code=3).err
+    assert not (board.home / "current").exists()

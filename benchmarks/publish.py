@@ -23,7 +23,8 @@ from support.releases import Maker
 
 from cubake import engine
 from cubake.pipeline.release import release
-from cubake.store import Store, fingerprint
+from cubake.release.compress import gzip_key
+from cubake.store import Store
 
 MOST_MEGABYTES = 300
 
@@ -38,7 +39,7 @@ def large_release(project: Project, store: Store, size: int) -> Path:
         with layer.open("rb") as plain, gzip.open(result, "wb", 0) as packed:
             shutil.copyfileobj(plain, packed, 1 << 20)
 
-    store.derive(fingerprint("gzip", layer.name), stored)
+    store.derive(gzip_key(layer.name), stored)
     folder = release(project.catalog, "mine", store)
     shutil.rmtree(store.root)
     return folder

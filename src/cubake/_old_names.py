@@ -124,6 +124,7 @@ OLD_NAMES = {
     "publish.trouble:persistently": "publish.retry:with_retries",
     "release.folder:Content": "release.folder:ReleaseContent",
     "release.folder:check_signature": "release.signing:check_signature",
+    "release.folder:compressed": "release.compress:compressed",
     "release.folder:manifest_of": "inventory.release_manifest:manifest_of",
     "release.folder:signature_state": "release.signing:signature_state",
     "release.for_board": "release.board_content",

@@ -155,17 +155,25 @@ class Store:
         sha256 = note.read_text(errors="replace") if note.is_file() else ""
         return sha256 if re.fullmatch("[0-9a-f]{64}", sha256) and self.has(sha256) else None
 
-    def derive(self, key: str, make: Callable[[Path], object], *, verify: bool = False) -> str:
+    def derive(
+        self,
+        key: str,
+        make: Callable[[Path], object],
+        *,
+        verify: bool = False,
+        hashes: bool = False,
+    ) -> str:
         """Stores the file that `make` writes, and gives its sha256. Each key is made only once.
 
         With `verify`, a file that is already here is hashed, and made again if it is damaged.
+        With `hashes`, `make` returns the sha256 of what it wrote, which is then not read again.
         """
         with self.lock(key, "the same step"):
             if (sha256 := self.recall(key)) and not (verify and self.discard_if_damaged(sha256)):
                 return sha256
             with self.scratch(key) as scratch:
-                make(scratch / "result")
-                sha256 = self.adopt(scratch / "result")
+                returned = make(scratch / "result")
+                sha256 = self.adopt(scratch / "result", str(returned) if hashes else None)
             write_whole(self.root / "keys" / key, sha256)
             return sha256
 

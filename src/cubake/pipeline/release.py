@@ -17,7 +17,7 @@ from cubake.release.provenance import PROVENANCE_FILE, provenance
 from cubake.release.receipts import attach_receipts
 from cubake.release.signing import check_signature, signature_state
 from cubake.spec.catalog import Catalog
-from cubake.store import Store
+from cubake.store import Store, sha256_of
 from cubake.terminal import err, human_size, out
 from cubake.text import printable
 
@@ -42,7 +42,10 @@ def release(
         check_image(catalog, name, store)
     content: dict[str, bytes | Path] = {CHECKS_FILE: checks_json(built, checks, store)}
     content |= extra_files(catalog.project, stack.image)
-    store.verify(built.blobs)
+    err.print("Compressing the layers")
+    layers, files = layer_files(built, store, without_compat=without_compat)
+    content |= files
+    hashed = {name: file.name for name, file in files.items() if isinstance(file, Path)}
     with store.scratch() as scratch:
         exported = export_files(built, store, scratch)
         wheels = [file for file in exported if file.suffix == ".whl"]
@@ -53,16 +56,14 @@ def release(
         content |= {name: text.encode() for name, text in built.locks.items()}
         if not stack.board.is_windows:
             content |= board_content.board_files(catalog, stack, services)
-        err.print("Compressing the layers")
-        layers, files = layer_files(built, store, without_compat=without_compat)
-        content |= files
-        products = packed | {
-            layer["file"]: files[layer["file"]] for layer in layers if layer["file"]
-        }
+        products = {name: sha256_of(file) for name, file in packed.items()}
+        products |= {layer["file"]: hashed[layer["file"]] for layer in layers if layer["file"]}
         content[PROVENANCE_FILE] = provenance(built, outputs.values(), products)
-        manifest = folders.sealed(unsealed_manifest(built, stack, layers, services), content)
+        manifest = folders.sealed(
+            unsealed_manifest(built, stack, layers, services), content, hashed
+        )
         folder = output or catalog.project / "dist" / name / manifest["version"]
-        is_new = folders.write_release(folder, manifest, content, key)
+        is_new = folders.write_release(folder, manifest, content, key, hashed)
     size = human_size(sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()))
     state = "Released" if is_new else "Unchanged:"
     out.print(f"{state} {name} {manifest['version']}, {size}, in {folder}", style="bold")

@@ -15,7 +15,7 @@ from cubake.onboard.manifest import ReleaseLayer
 from cubake.publish.index import INDEX, HubIndex, IndexedFile, IndexEntry
 from cubake.publish.remote import Publication, PublishResult, Remote
 from cubake.publish.skopeo import Artifact, Blob, Skopeo
-from cubake.release.folder import compressed
+from cubake.release.compress import compressed
 from cubake.release.layers import DOCKER_CONFIG
 from cubake.store import Store
 from cubake.terminal import err, warn

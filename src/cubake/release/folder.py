@@ -1,12 +1,11 @@
 """Writes a release's folder, whole or not at all, and verifies one."""
 
-import gzip
 import hashlib
 import json
 import shutil
 import stat
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from cubake.errors import FailedError, InputError
@@ -20,30 +19,21 @@ from cubake.onboard.manifest import (
     sums_text,
 )
 from cubake.release.signing import sign
-from cubake.store import Store, fingerprint, sha256_of
+from cubake.store import fingerprint, sha256_of
 from cubake.terminal import out
 from cubake.text import printable
 
 ReleaseContent = Mapping[str, bytes | Path]
 
 
-def compressed(store: Store, sha256: str) -> Path:
-    """Compresses a file of the store with gzip, which Docker 20.10 and the board's Python read."""
+def sealed(
+    manifest: ReleaseManifest, content: ReleaseContent, hashed: Mapping[str, str] = {}
+) -> ReleaseManifest:
+    """Adds the files' hashes and modes, and a version that covers the whole content.
 
-    def make(result: Path) -> None:
-        with (
-            store.verified(sha256).open("rb") as plain,
-            result.open("wb") as file,
-            gzip.GzipFile("", "wb", 6, file, mtime=0) as packed,
-        ):
-            shutil.copyfileobj(plain, packed, 1 << 20)
-
-    return store.blob(store.derive(fingerprint("gzip", sha256), make, verify=True))
-
-
-def sealed(manifest: ReleaseManifest, content: ReleaseContent) -> ReleaseManifest:
-    """Adds the files' hashes and modes, and a version that covers the whole content."""
-    files = {name: content_sha256(content[name]) for name in sorted(content)}
+    `hashed` has the sha256 of the files that were hashed in the store a moment ago.
+    """
+    files = {name: hashed.get(name) or content_sha256(content[name]) for name in sorted(content)}
     if programs := executables(content):
         manifest = {**manifest, "executable": programs}
     short = fingerprint(manifest, files)[:8]
@@ -66,7 +56,11 @@ def restore_modes(folder: Path, manifest: ReleaseManifest) -> None:
 
 
 def write_release(
-    folder: Path, manifest: ReleaseManifest, content: ReleaseContent, key: str | None
+    folder: Path,
+    manifest: ReleaseManifest,
+    content: ReleaseContent,
+    key: str | None,
+    hashed: Collection[str] = (),
 ) -> bool:
     """Returns False, and writes nothing, if the folder already holds this release."""
     text = json.dumps(manifest, indent=1).encode() + b"\n"
@@ -92,9 +86,10 @@ def write_release(
         own = [MANIFEST, *([sign(draft, key)] if key else [])]
         sums = manifest["files"] | {name: sha256_of(draft / name) for name in own}
         (draft / SUMS).write_text(sums_text(sums), encoding="utf-8", newline="\n")
-        # The compressed layers were hashed as they left the store, so they need no unpacking.
-        if found := problems(draft, unpack=False):
-            raise FailedError(f"A file changed while it was copied ({found[0]}).", fix="Try again.")
+        # A file of the store never changes, but one of the project may be edited meanwhile.
+        for name in sorted(content.keys() - hashed):
+            if sha256_of(draft / name) != sums[name]:
+                raise FailedError(f"{name} changed while it was copied.", fix="Try again.")
         if (folder / MANIFEST).exists():
             for name in (SIGNATURE, SUMS):
                 (draft / name).replace(folder / name)

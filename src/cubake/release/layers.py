@@ -1,18 +1,16 @@
 """Lists a release's compressed layers, and the sources of those that were compiled."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.errors import InputError
 from cubake.onboard.manifest import OmittedDriver, ReleaseLayer
-from cubake.release.folder import compressed
+from cubake.release.compress import compressed_all
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, RecipeManifest
 from cubake.store import Store, fingerprint
-from cubake.terminal import for_threads
 
 DOCKER_INDEX, DOCKER_CONFIG = "manifest.json", "config.json"
 
@@ -20,6 +18,7 @@ DOCKER_INDEX, DOCKER_CONFIG = "manifest.json", "config.json"
 def layer_files(
     built: BuiltImage, store: Store, *, without_compat: bool
 ) -> tuple[list[ReleaseLayer], dict[str, bytes | Path]]:
+    """Hashes every file of the build once. Each path that it gives is a file of the store."""
     image, bundle = "image" in built.outputs, "bundle" in built.outputs
     included = [layer for layer in built.layers if image or (bundle and layer.role == "layer")]
     layers: list[ReleaseLayer] = []
@@ -47,9 +46,8 @@ def layer_files(
         blobs |= {
             f"sources/{layer.recipe}/{name}.gz": blob for name, blob in layer.made_from.items()
         }
-    with ThreadPoolExecutor() as pool:
-        packed = pool.map(for_threads(lambda blob: compressed(store, blob)), blobs.values())
-        files: dict[str, bytes | Path] = dict(zip(blobs, packed, strict=True))
+    packed = compressed_all(store, blobs.values(), also_verify=built.blobs)
+    files: dict[str, bytes | Path] = {name: packed[blob] for name, blob in blobs.items()}
     if image:
         # Docker needs no file for a layer that it has, which is how a foreign base is supplied.
         names = [layer["file"] or f"base/{layer['sha256']}" for layer in layers]

@@ -1,13 +1,12 @@
 """Writes a release's SLSA provenance, as an in-toto statement."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 
 from cubake.build.record import BuiltImage
 from cubake.compliance.bill import input_purl
 from cubake.inventory.model import Inventory
-from cubake.release.folder import ReleaseContent, content_sha256
 from cubake.store import sha256_of_json
 
 PROVENANCE_FILE = "provenance.intoto.json"
@@ -16,13 +15,14 @@ _BUILDER = "urn:cubake:builder:local"
 """Whichever machine ran `cubake build`. Only the release's signature says whose that was."""
 
 
-def provenance(built: BuiltImage, outputs: Iterable[Inventory], products: ReleaseContent) -> bytes:
-    """`products` are the built files, by their names in the release.
+def provenance(
+    built: BuiltImage, outputs: Iterable[Inventory], products: Mapping[str, str]
+) -> bytes:
+    """`products` are the hashes of the built files, by their names in the release.
 
     The statement has no times, so that the same build gives the same release.
     """
-    subjects = {name: content_sha256(source) for name, source in products.items()}
-    subjects |= {built.tag: built.digest} if "image" in built.outputs else {}
+    subjects = {**products, **({built.tag: built.digest} if "image" in built.outputs else {})}
     manifests = [placed.manifest for inventory in outputs for placed in inventory.manifests]
     inputs = {
         (input_purl(used), used.file, used.sha256)

@@ -50,7 +50,7 @@ def add_command_session(command: str) -> None:
 
 for name in IMAGES:
     add_build_session(name)
-for name in ("audit", "check", "sbom", "review", "release", "publish", "deploy", "wheel"):
+for name in ("audit", "check", "sbom", "review", "release", "publish", "deploy", "wheel", "cache"):
     add_command_session(name)
 
 

@@ -208,6 +208,9 @@ def build(
     cache_from: Sequence[str] = (),
     cache_to: Sequence[str] = (),
     shell: bool = False,
+    layer_cache: Sequence[StrPath] | None = None,
+    strict_cache: bool = False,
+    verify_cache: bool = False,
     project: StrPath | None = None,
     cache: StrPath | None = None,
     progress: ProgressCallback | None = None,
@@ -216,9 +219,18 @@ def build(
 
     `sources` maps a recipe's name to a local archive or folder that replaces its source.
     With `shell`, a failed compile first opens a shell in its stage, on this process's own input.
+    `layer_cache` lists shared caches to use instead of those in cubake.yaml; an empty list is none.
     """
     from cubake.pipeline.build import ImageBuild
+    from cubake.pipeline.cache_use import CacheOptions
 
+    if verify_cache and cache_from:
+        raise InputError(
+            "With --cache-from, --verify-cache would compare one cache with another.",
+            fix="Leave one of them out.",
+        )
+    places = [layer_cache] if isinstance(layer_cache, os.PathLike) else layer_cache
+    caches = CacheOptions(None if places is None else _as_list(places), strict_cache, verify_cache)
     if jobs is not None and jobs < 1:
         raise InputError(f"`jobs` cannot be {jobs}.", fix="Give 1 or more, or None.")
     with _call(project, cache, progress) as call:
@@ -234,6 +246,7 @@ def build(
             cache_from=_as_list(cache_from),
             cache_to=_as_list(cache_to),
             shell=shell,
+            layer_cache=caches,
         )
         built = image_build.build()
         tag = built.tag if "image" in built.outputs else None

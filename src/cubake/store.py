@@ -155,6 +155,12 @@ class Store:
         sha256 = note.read_text(errors="replace") if note.is_file() else ""
         return sha256 if re.fullmatch("[0-9a-f]{64}", sha256) and self.has(sha256) else None
 
+    def remember(self, key: str, sha256: str) -> None:
+        write_whole(self.root / "keys" / key, sha256)
+
+    def forget(self, key: str) -> None:
+        (self.root / "keys" / key).unlink(missing_ok=True)
+
     def derive(
         self,
         key: str,
@@ -174,7 +180,7 @@ class Store:
             with self.scratch(key) as scratch:
                 returned = make(scratch / "result")
                 sha256 = self.adopt(scratch / "result", str(returned) if hashes else None)
-            write_whole(self.root / "keys" / key, sha256)
+            self.remember(key, sha256)
             return sha256
 
     @contextmanager
@@ -198,7 +204,7 @@ class Store:
     def lock(self, name: str, purpose: str) -> Iterator[None]:
         from filelock import FileLock, Timeout  # slow to import, and most commands only read
 
-        lock = FileLock(self.folder("locks") / name)
+        lock = FileLock(self.folder("locks") / name, thread_local=False)
         try:
             lock.acquire(timeout=1)
         except Timeout:

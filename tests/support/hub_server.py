@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from cubake.store import write_whole
+
 TOKEN = "hf_StandInTokenThatMustStaySecret"
 
 
@@ -58,7 +60,7 @@ class HubServer(ThreadingHTTPServer):
 
     def keep(self, content):
         sha256 = hashlib.sha256(content).hexdigest()
-        (self.folder / sha256).write_bytes(content)
+        write_whole(self.folder / sha256, content)  # Another request may be reading it.
         return sha256
 
     def content(self, name, path):

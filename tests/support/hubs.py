@@ -87,7 +87,8 @@ class HuggingFaceServer(HubServer):
             else (self.keep(base64.b64decode(line["value"]["content"])), False)
             for line in lines
         }
-        repository.commits.append(repository.files | added)
+        with self.lock:
+            repository.commits.append(repository.files | added)
         head = f"{_number(repository, 'main'):040x}"
         return {"commitUrl": f"{self.url}/{name}/commit/{head}", "commitOid": head}
 
@@ -163,7 +164,8 @@ class ModelScopeServer(HubServer):
             else (self.keep(base64.b64decode(one["content"])), False)
             for one in request.json()["actions"]
         }
-        repository.commits.append(repository.files | added)
+        with self.lock:
+            repository.commits.append(repository.files | added)
         return {"Success": True, "Data": {}}
 
     def tag(self, request, name):

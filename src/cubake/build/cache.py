@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from cubake import engine
 from cubake.build import engine_cache
+from cubake.build.cache_origins import ORIGINS_FOLDER
 from cubake.build.record import BuiltImage, record_path
 from cubake.errors import MachineError
 from cubake.sources.oci import BaseImage
@@ -32,6 +33,7 @@ _OTHER, _RECORDS, _LEFT = (
     "Logs, leftovers",
 )
 _RECORD_FOLDERS = ("images", "keys", "checks", "inventories", "apt", "conda", "local-locks")
+_BY_KEY = ("keys", ORIGINS_FOLDER)
 _LEFTOVER_FOLDERS = ("logs", "partial", "scratch", "stamps")
 
 
@@ -91,9 +93,9 @@ def _items(catalog: Catalog, store: Store) -> Iterator[_Item]:
     layers = {blob for built in builds for blob in built.blobs}
     inputs = _locked(catalog, store, builds) | _foreign_bases(store)
     kept = layers | inputs
-    for folder in (*_RECORD_FOLDERS, "placeholders"):
+    for folder in (*_RECORD_FOLDERS, ORIGINS_FOLDER, "placeholders"):
         for path in _children(store, folder):
-            stale = path in orphans or (folder == "keys" and store.recall(path.name) not in kept)
+            stale = path in orphans or (folder in _BY_KEY and store.recall(path.name) not in kept)
             yield _Item(_RECORDS, path, _size(path), not stale)
     for folder in _LEFTOVER_FOLDERS:
         for path in _children(store, folder):

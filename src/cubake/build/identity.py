@@ -89,10 +89,15 @@ def find_build(catalog: Catalog, name: str, store: Store) -> ProjectBuild:
     return ProjectBuild(built, following(catalog, stack, versions), tuple(changes))
 
 
-def locked_steps(catalog: Catalog, stack: Stack, store: Store) -> list[Step]:
-    """Plans the steps from the locks as they are. Nothing is resolved, downloaded or copied."""
+def locked_steps(
+    catalog: Catalog, stack: Stack, store: Store, used: dict[str, str] | None = None
+) -> list[Step]:
+    """Plans the steps from the locks as they are. Nothing is resolved, downloaded or copied.
+
+    `used` are the lock files of an earlier build.
+    """
     fetcher = Fetcher(store, Mirrors(), offline=True)
-    pins = Locker(catalog, stack, fetcher).existing_pins()
+    pins = Locker(catalog, stack, fetcher).existing_pins(used)
     foreign = ForeignBase.of(stack, pins, fetcher, remote_builder=False)
     return _steps(catalog, stack, pins, store, foreign)
 

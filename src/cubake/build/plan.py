@@ -2,11 +2,14 @@
 
 import json
 import os
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from cubake.build.identity import locked_steps, reason_for
 from cubake.build.record import BuiltImage
+from cubake.build.schedule import is_pending
 from cubake.build.steps import Step
 from cubake.errors import CubakeError, InputError
 from cubake.sources.fetch import missing_from
@@ -20,10 +23,28 @@ from cubake.text import printable
 _LONG_CPU_MINUTES = 10
 
 
-def print_plan(catalog: Catalog, stack: Stack, steps: list[Step], store: Store) -> None:
+@dataclass(frozen=True)
+class CacheOffer:
+    """What a shared cache has for a step: its layer, or else results of its compiler."""
+
+    place: str
+    size: int
+    is_layer: bool
+
+
+def print_plan(
+    catalog: Catalog,
+    stack: Stack,
+    steps: list[Step],
+    store: Store,
+    offers: Mapping[str, CacheOffer] = {},
+) -> None:
+    """`offers` are by the steps' keys."""
     err.print(f"Plan for {stack.image.name} ({stack.board.description})", style="bold")
-    pending = [step for step in steps if not store.recall(step.key)]
-    long = [step for step in pending if step.action == "compile" and _is_long(step.component)]
+    taken = {key for key, offer in offers.items() if offer.is_layer}
+    pending = [step for step in steps if is_pending(step, store) and step.key not in taken]
+    unaided = (step for step in pending if step.action == "compile" and step.key not in offers)
+    long = [step for step in unaided if _is_long(step.component)]
     previous = None
     with suppress(InputError):  # This build replaces a damaged record.
         previous = BuiltImage.read(store, stack.image.name, catalog.project)
@@ -36,7 +57,13 @@ def print_plan(catalog: Catalog, stack: Stack, steps: list[Step], store: Store) 
             state += f" for sm_{build.gpu}"
         if step in long:
             minutes = -(-build.cpu_minutes // cores)
-            state += f", roughly {minutes} min on {cores} core(s) unless the compiler cache has it"
+            state += f", roughly {minutes} min on {cores} core(s)"
+            state += "" if step.again else " unless the compiler cache has it"
+        if step.again:
+            state += ", to compare with the shared cache"
+        if offer := offers.get(step.key):
+            source = f"from {printable(offer.place)} ({human_size(offer.size)})"
+            state = source if offer.is_layer else f"{state}, with the compiler cache {source}"
         if step in pending and (reason := reason_for(step, previous)):
             state += f" (changed: {printable(reason)})"
         err.print(f"  {title:{max(map(len, titles))}}  {state}")
@@ -44,7 +71,9 @@ def print_plan(catalog: Catalog, stack: Stack, steps: list[Step], store: Store) 
         err.print(f"The base is {foreign.reference}; its size is not counted below")
     missing = missing_from(store, (download for step in pending for download in step.downloads))
     size = human_size(sum(download.size for download in missing))
-    err.print(f"To download: {size}" if missing else "Nothing to download")
+    line = f"To download: {size}" if missing else "Nothing to download"
+    shared = human_size(sum(offer.size for offer in offers.values()))
+    err.print(f"{line}, beside {shared} from the shared cache" if offers else line)
     if long and (quicker := _quicker_images(catalog, stack)):
         err.print(f"Quicker, with no long compile: {', '.join(quicker)}")
 

@@ -18,6 +18,17 @@ CHECKS_LAYER = "cubake-checks"
 ADDED_LAYERS = (CHECKS_LAYER, NOTICE_LAYER)
 
 
+class CacheOrigin(Record):
+    """The entry of a shared cache that gave a layer, or the compiler's results for it."""
+
+    kind: Literal["layer", "compiler cache"]
+    place: str
+    entry: str
+    signer: str = ""
+    """The sha256 of the public key, in DER, that verified it. Empty for a folder."""
+    made_from: dict[str, str] = {}
+
+
 class BuiltLayer(Record):
     recipe: str
     sha256: str
@@ -28,7 +39,11 @@ class BuiltLayer(Record):
     more Debian packages are `base`.
     """
     made_from: dict[str, str] = {}
-    """For a compiled layer, the sha256 of its source.tar and patches.tar in the store."""
+    """For a compiled layer, the sha256 of its source.tar and patches.tar in the store.
+
+    If the layer came from a shared cache, they may not be there until it is released.
+    """
+    from_cache: CacheOrigin | None = None
 
 
 class BuildOrigin(Record):

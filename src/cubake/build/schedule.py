@@ -1,12 +1,18 @@
 """Runs a build's steps, and skips those whose layer is already in the store."""
 
+import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
 from cubake import process, progress
+from cubake.build.cache_origins import recall_origin, remember_origin
 from cubake.build.record import BuiltLayer
-from cubake.build.steps import Step
+from cubake.build.step import OnOutput, Step
+from cubake.sources.fetch import missing_from
 from cubake.spec.stack import Stack
 from cubake.store import Store
 from cubake.terminal import for_threads
@@ -15,9 +21,14 @@ from cubake.terminal import for_threads
 _UNPACKED_PER_BYTE = 2
 
 
+def is_pending(step: Step, store: Store) -> bool:
+    recall_origin(store, step.key)  # If that is damaged, the store forgets the layer.
+    return step.again or not store.recall(step.key)
+
+
 def prepare(steps: list[Step], store: Store) -> list[Step]:
     """Returns the steps that must run, with their local sources copied into the store."""
-    pending = [step for step in steps if not store.recall(step.key)]
+    pending = [step for step in steps if is_pending(step, store)]
     for source in (source for step in pending for source in step.local):
         source.stored(store)
     for sha256 in _download_sizes(pending):
@@ -32,34 +43,85 @@ def require_space(pending: list[Step], store: Store) -> None:
 
 
 def make_layers(
-    stack: Stack, steps: list[Step], store: Store, on_new_layer: Callable[[str], object]
+    stack: Stack,
+    steps: list[Step],
+    store: Store,
+    on_new_layer: Callable[[str], object],
+    at_once: int = 1,
 ) -> list[BuiltLayer]:
-    """`on_new_layer` gets the sha256 of each layer that was not in the store before."""
+    """`on_new_layer` gets the sha256 of each layer that was not in the store before.
 
-    def make(step: Step) -> BuiltLayer:
-        if not (sha256 := store.recall(step.key)):
+    `at_once` steps may run together, beside those of the system.
+    """
+    made: dict[int, BuiltLayer] = {}
+
+    def make(step: Step) -> None:
+        if step.again or not (sha256 := store.recall(step.key)):
             with shown.running(f"{step.name}: {step.action}") as on_output:
-                sha256 = store.derive(step.key, lambda path: step.make(path, on_output))
+                sha256 = _run(step, store, on_output)
                 on_new_layer(sha256)
-        return _record(stack, step, sha256, store)
+        made[id(step)] = _record(stack, step, sha256, store)
 
-    with progress.activities() as shown, ThreadPoolExecutor(1) as beside:
-        # The system keeps one core busy for minutes under QEMU, so the layers are made beside it.
-        system = [step for step in steps if step.is_system]
-        base = beside.submit(for_threads(lambda: list(map(make, system))))
+    others = [step for step in steps if not step.is_system]
+    if at_once > 1:
+        others.sort(key=lambda step: -step.component.recipe.build.cpu_minutes)
+    # The system keeps one core busy for minutes under QEMU, so the layers are made beside it.
+    system = deque(step for step in steps if step.is_system)
+    with progress.activities() as shown:
+        _work_through([*[deque(others)] * at_once, system], make)
+    return [made[id(step)] for step in steps]
+
+
+def _work_through(queues: list[deque[Step]], make: Callable[[Step], None]) -> None:
+    """Gives each queue a thread, and the first this one. The first failure stops them all."""
+    failures: list[BaseException] = []
+    working = set(range(len(queues)))
+
+    def stop_the_rest() -> None:
+        while failures and working:
+            process.stop_streams()
+            time.sleep(0.2)
+
+    def work(number: int) -> None:
         try:
-            layers = []
-            for step in (step for step in steps if not step.is_system):
-                if base.done():
-                    base.result()  # Do not start a compile after the base has failed.
-                layers.append(make(step))
-            made = {True: iter(base.result()), False: iter(layers)}
-            return [next(made[step.is_system]) for step in steps]
-        except BaseException:
-            while not base.done():
-                process.stop_streams()
-                wait([base], timeout=0.2)
-            raise
+            while not failures and (step := _next(queues[number])):
+                make(step)
+        except BaseException as error:
+            failures.append(error)
+        working.discard(number)
+        stop_the_rest()
+
+    with ThreadPoolExecutor(len(queues)) as pool:
+        beside = [pool.submit(for_threads(work), number) for number in range(1, len(queues))]
+        work(0)
+        try:
+            wait(beside)
+        except BaseException as error:
+            failures.append(error)
+            stop_the_rest()
+    if failures:
+        # Ctrl-C reaches the programs too, and one of them may be the first to fail.
+        raise next((stop for stop in failures if not isinstance(stop, Exception)), failures[0])
+
+
+def _next(queue: deque[Step]) -> Step | None:
+    with suppress(IndexError):
+        return queue.popleft()
+    return None
+
+
+def _run(step: Step, store: Store, on_output: OnOutput) -> str:
+    def make(result: Path) -> None:
+        step.make(result, on_output)
+        remember_origin(store, step.key, step.origin)
+
+    if not step.again:
+        return store.derive(step.key, make)
+    # The layer that the store has is kept until the new one is whole.
+    with store.lock(step.key, "the same step"), store.scratch(step.key) as scratch:
+        make(scratch / "result")
+        store.remember(step.key, sha256 := store.adopt(scratch / "result"))
+    return sha256
 
 
 def _download_sizes(steps: list[Step]) -> dict[str, int]:
@@ -70,10 +132,16 @@ def _record(stack: Stack, step: Step, sha256: str, store: Store) -> BuiltLayer:
     role: Literal["base", "layer", "links", "files"] = "links" if step.action == "link" else "layer"
     if step.component.content:
         role = step.component.content.role
+    origin = recall_origin(store, step.key)
+    if origin and origin.made_from and missing_from(store, step.source_downloads):
+        made_from = origin.made_from  # Only a release needs the source.
+    else:
+        made_from = {name: blob.name for name, blob in step.made_from().items()}
     return BuiltLayer(
         recipe=step.component.name,
         sha256=sha256,
         size=store.blob(sha256).stat().st_size,
         role="base" if step.component is stack.base else role,
-        made_from={name: blob.name for name, blob in step.made_from().items()},
+        made_from=made_from,
+        from_cache=origin,
     )

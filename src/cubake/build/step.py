@@ -1,12 +1,14 @@
 """Defines a step, which makes one layer."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from cubake.build.compiler_cache import CcacheUse
 from cubake.build.inputs import PlacedInput
 from cubake.build.keys import KeyDocument
+from cubake.build.record import CacheOrigin
 from cubake.spec.manifest import Input
 from cubake.spec.stack import StackComponent
 from cubake.store import sha256_of_json
@@ -33,6 +35,25 @@ class Step:
     """The key of what a compiled layer's stage exports."""
     is_system: bool = False
     """Whether it changes the base's system, and so runs after those below it that do."""
+    source_downloads: tuple[Input, ...] = ()
+    """The downloads that `made_from` needs."""
+    run_stage: Callable[[Path, OnOutput, CcacheUse], None] | None = None
+    """Runs a compiled layer's stage, and writes what that exports."""
+    maker_with: Callable[[CcacheUse], Callable[[Path, OnOutput], None]] | None = None
+    origin: CacheOrigin | None = None
+    """The shared compiler cache that `make` uses."""
+    again: bool = False
+    """Whether it runs although the store has its layer."""
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether it compiles or installs, and so is worth a place in a shared cache."""
+        return bool(self.stage_key) or (self.is_system and self.action == "install")
+
+    def with_ccache(self, ccache: CcacheUse) -> "Step":
+        if not self.maker_with:
+            return self
+        return replace(self, make=self.maker_with(ccache), action="compile")
 
     @property
     def name(self) -> str:

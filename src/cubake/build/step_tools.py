@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cubake.build.bootstrap import bootstrap_tar
 from cubake.build.buildkit import BuildKit
+from cubake.build.compiler_cache import AS_RENDERED, CcacheUse
 from cubake.build.dockerfile import Renderer
 from cubake.build.foreign_base import ForeignBase
 from cubake.build.keys import KeyDocument, KeyWriter
@@ -92,13 +93,18 @@ class StepTools:
         return self.store.blob(self.store.derive(key, make, verify=verify))
 
     def export(
-        self, component: StackComponent, context: BuildContext, result: Path, on_output: OnOutput
+        self,
+        component: StackComponent,
+        context: BuildContext,
+        result: Path,
+        on_output: OnOutput,
+        ccache: CcacheUse = AS_RENDERED,
     ) -> None:
         foreign = self.foreign if component.recipe.build.in_base else None
         self.buildkit.export(
-            self.renderer.dockerfile(self.stack),
-            component.name,
-            context,
+            ccache.dockerfile(self.renderer.dockerfile(self.stack), component.name),
+            ccache.target(component.name),
+            context | ccache.context(component.name),
             result,
             on_output,
             compiles=component.recipe.compiles,

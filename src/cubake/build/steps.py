@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from cubake.build import in_stage, inputs
 from cubake.build.as_locked import as_locked
 from cubake.build.buildkit import BuildKit
+from cubake.build.compiler_cache import AS_RENDERED, CcacheUse
 from cubake.build.cross_python import CrossPython
 from cubake.build.file_steps import FileSteps
 from cubake.build.foreign_base import ForeignBase
@@ -136,15 +138,18 @@ class Planner:
             tars = {"source.tar": sources} | ({"patches.tar": patches} if patches else {})
             return {name: self._tar_of(content, verify=verify) for name, content in tars.items()}
 
-        def run_stage(exported: Path, on_output: OnOutput) -> None:
+        def run_stage(exported: Path, on_output: OnOutput, ccache: CcacheUse) -> None:
             context = tools.context() | {"in_stage.py": Path(in_stage.__file__).read_bytes()}
             context |= {f"{layer.name}/{name}": tar for name, tar in made_from(verify=True).items()}
-            self.tools.export(layer, context, exported, on_output)
+            self.tools.export(layer, context, exported, on_output, ccache)
 
-        def make(result: Path, on_output: OnOutput) -> None:
+        def make(result: Path, on_output: OnOutput, ccache: CcacheUse = AS_RENDERED) -> None:
+            key = fingerprint(stage_key, ccache.recompile) if ccache.recompile else stage_key
             exported = self.store.derive(
-                stage_key, lambda path: run_stage(path, on_output), verify=True
+                key, lambda path: run_stage(path, on_output, ccache), verify=True
             )
+            if ccache.recompile:
+                self.store.remember(stage_key, exported)
             with self.tools.archives() as archives:
                 tree = inputs.tree_of(wheels, archives, self.store)
                 tree |= python.built(archives, on_output)
@@ -161,7 +166,14 @@ class Planner:
             downloads,
             (*placed_inputs, *patches, *tools.placed_inputs),
         )
-        return replace(step, made_from=made_from, stage_key=stage_key)
+        return replace(
+            step,
+            made_from=made_from,
+            stage_key=stage_key,
+            source_downloads=_downloads(sources),
+            run_stage=run_stage,
+            maker_with=lambda ccache: partial(make, ccache=ccache),
+        )
 
     def _tools(self, layer: StackComponent, system: SystemStage | None) -> _Tools:
         if not system:

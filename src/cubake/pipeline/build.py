@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from cubake import engine, progress
@@ -10,6 +11,7 @@ from cubake.build import schedule
 from cubake.build.as_locked import as_locked
 from cubake.build.builder import arch_to_fetch_for, builder_arch, require_native_builder
 from cubake.build.buildkit import BuildKit
+from cubake.build.cache_origins import recall_origin
 from cubake.build.dockerfile import write_dockerfile
 from cubake.build.exports import export_files
 from cubake.build.foreign_base import ForeignBase
@@ -22,9 +24,11 @@ from cubake.build.pure_wheel import PureWheelBuilder
 from cubake.build.record import BuiltImage
 from cubake.build.steps import Planner, Step
 from cubake.checks.layer import checks_layer
+from cubake.errors import InputError
 from cubake.inventory.cache import stored_layer
 from cubake.inventory.read import read_path
 from cubake.pipeline.audit import audit_built
+from cubake.pipeline.cache_use import CacheOptions, CacheUse
 from cubake.pipeline.image_notice import notice_layer
 from cubake.release.board_content import services_of
 from cubake.sources.archives import Archives
@@ -62,6 +66,7 @@ class ImageBuild:
         cache_to: Sequence[str] = (),
         sources: Sequence[str] = (),
         shell: bool = False,
+        layer_cache: CacheOptions | None = None,
     ) -> None:
         """Each of `sources` is written RECIPE=PATH."""
         self.catalog = catalog
@@ -74,6 +79,8 @@ class ImageBuild:
         self._hooks = LockHooks(self._make_wheel if can_build else None, self._uses_gpu)
         self.locker = Locker(catalog, self.stack, self.fetcher, locked=locked, hooks=self._hooks)
         self.buildkit = BuildKit(store, jobs, builder, cache_from, cache_to, shell=shell)
+        self.layer_cache = layer_cache or CacheOptions()
+        self._caches = CacheUse(catalog.project, self.layer_cache, store, offline)
         self.exported: list[Path] = []
         """The wheels or the zip that `build` wrote."""
 
@@ -88,7 +95,19 @@ class ImageBuild:
         write_dockerfile(self.catalog, self.stack, check=check)
 
     def fetch(self) -> None:
-        self._fetch(arch_to_fetch_for(self.buildkit, self.stack), lambda steps: steps)
+        self._fetch(arch_to_fetch_for(self.buildkit, self.stack), self._all_but_shared)
+
+    def ready_to_run(self, key: str, builder: Arch) -> Step:
+        """Gives the step with this key, with its inputs in the store."""
+
+        def choose(steps: list[Step], _: Arch) -> tuple[list[Step], list[Step]]:
+            chosen = [replace(step, again=True) for step in steps if step.key == key]
+            return chosen, schedule.prepare(chosen, self.store)
+
+        if not (steps := self._fetch(builder, choose)[0]):
+            name = self.stack.image.name
+            raise InputError(f"The lock of {name} has changed.", fix=f"Run `cubake build {name}`.")
+        return steps[0]
 
     def build(self) -> BuiltImage:
         stack, store = self.stack, self.store
@@ -105,6 +124,7 @@ class ImageBuild:
             is_image = "image" in stack.image.outputs
             checks = [checks_layer(self.catalog, locked, store)] if is_image else []
             made = schedule.make_layers(stack, steps, store, self._scan)
+            self._caches.compare(steps)
             layers = [*(foreign.layers if foreign else ()), *made, *checks]
             base_config = foreign.content.config if foreign else "{}"
             built = assemble(locked, layers, base_config)
@@ -126,16 +146,17 @@ class ImageBuild:
         return built
 
     def _fetch(
-        self, builder: Arch, choose: Callable[[list[Step]], list[Step]]
+        self, builder: Arch, choose: Callable[[list[Step], Arch], tuple[list[Step], list[Step]]]
     ) -> tuple[list[Step], LockedInputs, ForeignBase | None]:
-        """Plans all steps, and downloads the inputs of those that `choose` returns."""
+        """Plans all steps. `choose` gives them as they will run, and those whose inputs to get."""
         while True:
             pins = self.locker.pins()
             remote = bool(self.buildkit.builder)
             foreign = ForeignBase.of(self.stack, pins, self.fetcher, remote_builder=remote)
             steps = Planner(self.catalog, self.stack, pins, builder, self.buildkit, foreign).steps()
+            steps, pending = choose(steps, builder)
             try:
-                self.fetcher.fetch(file for step in choose(steps) for file in step.downloads)
+                self.fetcher.fetch(file for step in pending for file in step.downloads)
             except MissingDownloadError as error:
                 if not self.locker.replace_gone(error.locked):
                     raise
@@ -164,11 +185,29 @@ class ImageBuild:
         knowledge = self.catalog.knowledge()
         return any(uses_cuda(knowledge, binary) for _, binary in inventory.binaries)
 
-    def _plan(self, steps: list[Step]) -> list[Step]:
-        pending = schedule.prepare(steps, self.store)
-        print_plan(self.catalog, self.stack, steps, self.store)
-        schedule.require_space(pending, self.store)
-        return pending
+    def _plan(self, planned: list[Step], builder: Arch) -> tuple[list[Step], list[Step]]:
+        """If an entry of a shared cache proves damaged, the plan changes and is shown again."""
+        while True:
+            steps, offers = self._caches.offers(planned, builder)
+            taken = {key for key, offer in offers.items() if offer.is_layer}
+            pending = schedule.prepare(
+                [step for step in steps if step.key not in taken], self.store
+            )
+            print_plan(self.catalog, self.stack, steps, self.store, offers)
+            schedule.require_space(pending, self.store)
+            if (ready := self._caches.take(steps)) is not None:
+                return ready, pending
+
+    def _all_but_shared(self, steps: list[Step], builder: Arch) -> tuple[list[Step], list[Step]]:
+        """A layer that a shared cache has is fetched in place of its inputs."""
+        while self._caches.take(self._caches.offers(steps, builder, layers_only=True)[0]) is None:
+            pass
+        origins = ((step, recall_origin(self.store, step.key)) for step in steps)
+        return steps, [
+            step
+            for step, origin in origins
+            if not (origin and origin.kind == "layer" and self.store.recall(step.key))
+        ]
 
     def _scan(self, layer: str) -> None:
         """Reads a new layer for the audit now, while the base is still being made."""

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cubake.compliance.assessment import Assessment
 from cubake.compliance.rulings import read_company_policy
-from cubake.compliance.text import points_text, verdict_text
-from cubake.errors import CubakeError, FailedError, InputError
+from cubake.errors import CubakeError, InputError
 from cubake.inventory.release_manifest import manifest_of
+from cubake.pipeline.license_gate import apply_policy
 from cubake.pipeline.release import verify
 from cubake.pipeline.review import SIGN_OFF_FILE, project_policy, records_folder
 from cubake.publish.candidate import ReleaseCandidate
@@ -19,12 +18,10 @@ from cubake.publish.retry import with_retries
 from cubake.release.approval import require_approval
 from cubake.release.latest import latest_release, warn_if_outdated
 from cubake.spec.catalog import Catalog
-from cubake.spec.company_policy import CompanyPolicy
 from cubake.spec.settings import load_settings
-from cubake.spec.sign_off import SignOff
 from cubake.store import Store
-from cubake.terminal import err, human_size, out, warn
-from cubake.text import listed, printable
+from cubake.terminal import err, human_size, out
+from cubake.text import listed
 
 
 def publish(
@@ -71,7 +68,9 @@ def publish(
     summary, failures = [], {}
     for destination in destinations:
         try:
-            _apply_policy(candidate, destination, policy, approval)
+            bills = (documents.bill for documents in candidate.dossiers)
+            verdicts = (verdict for _, verdict in candidate.verdicts(destination))
+            apply_policy(zip(bills, verdicts, strict=True), destination, policy, approval)
             state, detail = (
                 ("not sent", "dry run") if dry_run else _send(publication, destination, store)
             )
@@ -94,33 +93,6 @@ def _print_files(entry: IndexEntry) -> None:
     for name, file in entry.files.items():
         out.print(f"  {human_size(file.size):>9}  {entry.path}/{name}")
     out.print(f"  {human_size(entry.size):>9}  in all, for {listed(entry.boards)}")
-
-
-def _apply_policy(
-    candidate: ReleaseCandidate,
-    destination: str,
-    policy: CompanyPolicy | None,
-    approval: SignOff | None,
-) -> None:
-    stopping = []
-    for documents, (label, verdict) in zip(
-        candidate.dossiers, candidate.verdicts(destination), strict=True
-    ):
-        assessment = Assessment(((documents.bill, verdict),), policy, approval)
-        out.print(f"{printable(label)}: {verdict_text(assessment.verdict)}\n")
-        stopping += [point for point in assessment.points if point.stops_publishing]
-        undecided = [point for point in assessment.points if point.state == "needs-decision"]
-        if undecided and not approval:
-            titles = printable(listed((point.title for point in undecided), 5))
-            warn(f"No sign-off was required, and these need a decision: {titles}.")
-    if forbidden := [point for point in stopping if not point.rule]:
-        out.print(f"{points_text(forbidden)}\n")
-    if stopping:
-        raise FailedError(
-            "The licence policy prohibits it.",
-            where=destination,
-            fix="Nothing was sent there. Fix what is listed above, or record a waiver.",
-        )
 
 
 def _send(publication: Publication, destination: str, store: Store) -> tuple[str, str]:

@@ -6,6 +6,7 @@ from cubake.build.exports import export_files
 from cubake.build.identity import find_build
 from cubake.checks.definitions import check_hashes
 from cubake.inventory.release_manifest import manifest_of
+from cubake.pipeline.cached_sources import fetch_cached_sources
 from cubake.release import board_content
 from cubake.release import folder as folders
 from cubake.release.check_results import CHECKS_FILE, checks_json, has_current_results
@@ -42,6 +43,7 @@ def release(
         check_image(catalog, name, store)
     content: dict[str, bytes | Path] = {CHECKS_FILE: checks_json(built, checks, store)}
     content |= extra_files(catalog.project, stack.image)
+    fetch_cached_sources(catalog, build, store)
     err.print("Compressing the layers")
     layers, files = layer_files(built, store, without_compat=without_compat)
     content |= files

@@ -79,7 +79,8 @@ class _Stamp:
         store, name = self.store, result.image
         built = BuiltImage.load(store, name, self.project)
         records = [record_path(store, name), record_path(store, name, self.project)]
-        made = [*records, *map(store.blob, built.blobs)]
+        # The source of a layer from a shared cache need not be here.
+        made = [*records, *map(store.blob, filter(store.has, built.blobs))]
         image_id = _id_in_engine(result.tag)
         if built.digest == result.digest and image_id is not None:
             stamp = {

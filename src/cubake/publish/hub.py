@@ -116,13 +116,16 @@ class Hub(Remote):
         """The headers that log in. httpx drops them on a redirect to another host."""
         return {"Authorization": f"Bearer {self.secret()}"} if self.secret() else {}
 
-    def publish(self, parcel: Publication) -> PublishResult:
+    def require_token(self) -> None:
         if not self.secret():
             raise MachineError(
                 "There is no token, and publishing needs one.",
                 where=self.name,
                 fix=self.how_to_log_in,
             )
+
+    def publish(self, parcel: Publication) -> PublishResult:
+        self.require_token()
         entry, state = parcel.entry, self._state_or_create(parcel)
         release = [
             Upload(f"{entry.path}/{name}", parcel.folder / name, file.sha256, file.size)
@@ -159,11 +162,14 @@ class Hub(Remote):
         return self._index(self._require_state())
 
     def fetch(self, entry: IndexEntry, files: Mapping[str, IndexedFile]) -> None:
+        self.download(entry.path, files)
+
+    def download(self, folder: str, files: Mapping[str, IndexedFile]) -> None:
         with transfer_bars() as bars, closing(Downloader(self.store)) as downloader:
             downloader.client.headers.update(self.headers())
             for name, file in files.items():
                 wanted = Input(kind="url", name=name, file=name, size=file.size, sha256=file.sha256)
-                url = self.url(f"{entry.path}/{name}", self.branch)
+                url = self.url(f"{folder}/{name}", self.branch)
                 bar = bars.add_task(name[:24], total=file.size)
                 try:
                     downloader.download(
@@ -233,12 +239,12 @@ class Hub(Remote):
     def _index(self, state: HubState) -> HubIndex:
         if INDEX not in state.files:
             return HubIndex()
-        return HubIndex.parse(self._read(INDEX, state), self.name)
+        return HubIndex.parse(self.read(INDEX, state), self.name)
 
     def _sha256(self, path: str, state: HubState) -> str:
-        return state.files[path].sha256 or hashlib.sha256(self._read(path, state)).hexdigest()
+        return state.files[path].sha256 or hashlib.sha256(self.read(path, state)).hexdigest()
 
-    def _read(self, path: str, state: HubState) -> bytes:
+    def read(self, path: str, state: HubState) -> bytes:
         url, content = self.url(path, state.revision), bytearray()
         with httpx.stream(
             "GET", url, headers=self.headers(), follow_redirects=True, timeout=60

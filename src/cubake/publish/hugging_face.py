@@ -69,7 +69,7 @@ class HuggingFace(Hub):
             for upload in uploads
         ]
         self._api.create_commit(
-            self.repository, operations, commit_message=message, parent_commit=parent
+            self.repository, operations, commit_message=message, parent_commit=parent or None
         )
 
     def tag(self, name: str, revision: str) -> None:

@@ -18,6 +18,7 @@ from cubake.terminal import err, without_credentials
 from cubake.text import printable
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
+TITLE = "org.opencontainers.image.title"
 # Docker Hub says "denied" of a repository that does not exist yet.
 _ABSENT = re.compile(r"manifest unknown|name unknown|not known to registry|not found|denied", re.I)
 _PERMANENT = re.compile(r"unauthorized|denied|authentication|x509|HTTP response|\b40[13]\b|\b413\b")
@@ -32,7 +33,7 @@ class Blob:
     title: str = ""
 
     def described(self) -> dict[str, object]:
-        title = {"annotations": {"org.opencontainers.image.title": self.title}}
+        title = {"annotations": {TITLE: self.title}}
         return {
             "mediaType": self.media_type,
             "digest": f"sha256:{self.sha256}",
@@ -77,6 +78,15 @@ class Skopeo:
             return result.stdout.encode()
         if _ABSENT.search(result.stderr):
             return None
+        raise self._failure(result.complaint)
+
+    def tags(self) -> list[str]:
+        """Empty if there is no such repository."""
+        result = process.run(["skopeo", "list-tags", *self._tls(""), f"docker://{self.repository}"])
+        if not result.code:
+            return list(json.loads(result.stdout)["Tags"] or ())
+        if _ABSENT.search(result.stderr):
+            return []
         raise self._failure(result.complaint)
 
     def blobs(self, tag: str) -> list[str] | None:

@@ -30,6 +30,11 @@ def provenance(
         for used in (*manifest.sources, *manifest.patches, *manifest.build_tools)
     }
     spec = built.origin.spec if built.origin else {}
+    from_cache = {
+        layer.recipe: layer.from_cache.model_dump(exclude={"made_from"})
+        for layer in built.layers
+        if layer.from_cache
+    }
     statement = {
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [_resource(name, sha256) for name, sha256 in sorted(subjects.items())],
@@ -48,7 +53,8 @@ def provenance(
                     "layerKeys": {
                         name: sha256_of_json(document)
                         for name, document in spec.get("layers", {}).items()
-                    }
+                    },
+                    **({"fromCache": from_cache} if from_cache else {}),
                 },
                 "resolvedDependencies": [
                     _resource(file, sha256) | {"uri": purl} for purl, file, sha256 in sorted(inputs)

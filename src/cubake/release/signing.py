@@ -1,4 +1,4 @@
-"""Signs a release's manifest or a sign-off with cosign, and verifies such a signature.
+"""Signs a release's manifest, a sign-off or a cache's entry with cosign, and verifies that.
 
 Both work offline, and cosign 2.5, 2.6 and 3 read each other's signatures.
 """
@@ -41,7 +41,7 @@ def signature_of(file: Path) -> Path:
 
 def verify_file(file: Path, key: str) -> process.ProcessResult:
     """Check the signature beside the file. The result's code is 0 if it holds for this key."""
-    _require_cosign()
+    require_cosign()
     with tempfile.TemporaryDirectory() as scratch:
         trusted_root = Path(scratch, "trusted-root.json")
         trusted_root.write_text(json.dumps(_NO_AUTHORITIES))
@@ -63,22 +63,34 @@ def sign(folder: Path, key: str) -> str:
 
 
 def sign_file(file: Path, key: str) -> Path:
-    _require_cosign()
+    require_cosign()
     flags = ["--yes", "--tlog-upload=false"]
     if tools.accepts("cosign", "sign-blob", _NO_SIGNING_SERVICES):
         flags.append(_NO_SIGNING_SERVICES)
-    result = _cosign("sign-blob", key, file, *flags)
+    _require_key_worked(_cosign("sign-blob", key, file, *flags))
+    return signature_of(file)
+
+
+def public_key_of(key: str) -> str:
+    """Return the public half of a private key, as PEM."""
+    require_cosign()
+    result = process.run(["cosign", "public-key", f"--key={key}"])
+    _require_key_worked(result)
+    return result.stdout
+
+
+def _require_key_worked(result: process.ProcessResult) -> None:
     if result.code:
         raise InputError(
             f"cosign could not sign:\n{result.complaint}",
             fix="Give a key from `cosign generate-key-pair`, and its password in COSIGN_PASSWORD.",
         )
-    return signature_of(file)
 
 
-def _require_cosign() -> None:
+def require_cosign(otherwise: str = "no --key") -> None:
     if not shutil.which("cosign"):
-        raise MachineError("cosign is not installed.", fix="Run `cubake setup`, or give no --key.")
+        fix = f"Run `cubake setup`, or give {otherwise}."
+        raise MachineError("cosign is not installed.", fix=fix)
     if not tools.cosign_knows_bundles():
         raise MachineError(
             "This cosign is too old for the signature format of a release.",

@@ -36,10 +36,23 @@ class ReviewSettings(Model):
     """cosign public keys. If any are given, `publish` requires a sign-off that one verifies."""
 
 
+class LayerCacheSettings(Model):
+    """Paths are relative to the project."""
+
+    places: tuple[str, ...] = ()
+    """Where builds look for layers, in order: a folder, hf:OWNER/NAME, modelscope:OWNER/NAME or
+    oci:REGISTRY/NAME. `cache push` fills the first."""
+    trusted_keys: tuple[str, ...] = ()
+    """cosign public keys. A remote entry is used only if one of them verifies it."""
+    strict: bool = False
+    """Whether a bad entry or an unreachable cache stops the build, instead of causing a compile."""
+
+
 class ProjectSettings(Model):
     format: Literal["1", 1] = "1"
     company: Company | None = None
     review: ReviewSettings = Field(default_factory=lambda: ReviewSettings())
+    layer_cache: LayerCacheSettings = Field(default_factory=lambda: LayerCacheSettings())
 
 
 def load_settings(project: Path) -> ProjectSettings:

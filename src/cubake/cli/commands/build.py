@@ -26,6 +26,18 @@ Sources = Annotated[
 Shell = Annotated[
     bool, typer.Option("--shell", help="If a compile fails, open a shell in its stage.")
 ]
+LayerCaches = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--layer-cache",
+        metavar="PLACE",
+        help="Take layers from this shared cache: a folder, hf:, modelscope: or oci:. By default, "
+        "from `layer_cache.places` of cubake.yaml.",
+    ),
+]
+NoLayerCache = Annotated[
+    bool, typer.Option("--no-layer-cache", help="Ignore `layer_cache.places` of cubake.yaml.")
+]
 CacheOption = list[str] | None
 
 
@@ -57,10 +69,20 @@ def outdated(image: ImageArgument) -> None:
 
 
 def fetch(
-    image: ImageArgument, locked: Locked = False, builder: Builder = None, source: Sources = None
+    image: ImageArgument,
+    locked: Locked = False,
+    builder: Builder = None,
+    source: Sources = None,
+    layer_cache: LayerCaches = None,
+    no_layer_cache: NoLayerCache = False,
 ) -> None:
     """Download all that `build --offline` needs."""
-    _image_build(image, locked=locked, builder=builder, sources=source or ()).fetch()
+    from cubake.pipeline.cache_use import CacheOptions
+
+    caches = CacheOptions(_places(layer_cache, no_layer_cache))
+    _image_build(
+        image, locked=locked, builder=builder, sources=source or (), layer_cache=caches
+    ).fetch()
     print(f"The store has every input of {image}.")
 
 
@@ -89,6 +111,18 @@ def build(
     cache_from: Annotated[CacheOption, typer.Option(help="A BuildKit cache to read.")] = None,
     cache_to: Annotated[CacheOption, typer.Option(help="A BuildKit cache to write.")] = None,
     shell: Shell = False,
+    layer_cache: LayerCaches = None,
+    no_layer_cache: NoLayerCache = False,
+    strict_cache: Annotated[
+        bool,
+        typer.Option("--strict-cache", help="Fail on a bad cache entry, instead of compiling."),
+    ] = False,
+    verify_cache: Annotated[
+        bool,
+        typer.Option(
+            "--verify-cache", help="Make the cached layers anyway, and compare the bytes."
+        ),
+    ] = False,
 ) -> None:
     """Fetch, build and audit an image, and tag it cubake/IMAGE."""
     from cubake.pipeline.unchanged import build_unless_unchanged
@@ -107,13 +141,17 @@ def build(
             cache_from=cache_from or (),
             cache_to=cache_to or (),
             shell=shell,
+            layer_cache=_places(layer_cache, no_layer_cache),
+            strict_cache=strict_cache,
+            verify_cache=verify_cache,
             progress=terminal.show,
         )
 
-    if builder or source:
+    if builder or source or verify_cache:
         run()
     else:
-        build_unless_unchanged(image, [locked, offline], Path.cwd(), store(), run)
+        options = [locked, offline, layer_cache, no_layer_cache, strict_cache]
+        build_unless_unchanged(image, options, Path.cwd(), store(), run)
 
 
 def check(
@@ -126,6 +164,10 @@ def check(
     from cubake import api, terminal
 
     api.check(image, output=output, progress=terminal.show)
+
+
+def _places(named: list[str] | None, ignore_settings: bool) -> list[str] | None:
+    return named or ([] if ignore_settings else None)
 
 
 def _image_build(image: str, **options: Any) -> "ImageBuild":

@@ -1,0 +1,1 @@
+"""Shares costly layers and the compiler cache between machines, as signed entries."""

@@ -1,0 +1,41 @@
+"""Opens the place that a user names. The hubs' code loads slowly, so it is imported on use."""
+
+import re
+from pathlib import Path
+
+from cubake.errors import InputError
+from cubake.layer_cache.in_folder import FolderPlace
+from cubake.layer_cache.place import CachePlace
+from cubake.store import Store
+
+
+def is_remote(name: str) -> bool:
+    """A mistyped `hg:me/cache` must not become a folder, so every such prefix counts."""
+    return bool(re.match(r"[A-Za-z][\w+.-]+:", name))
+
+
+def open_place(name: str, relative_to: Path, store: Store) -> CachePlace:
+    if not is_remote(name):
+        folder = relative_to / Path(name).expanduser()
+        if not name.strip() or (folder.exists() and not folder.is_dir()):
+            raise InputError(
+                f"{name!r} is not a folder.",
+                fix="A cache is in a folder, hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO.",
+            )
+        return FolderPlace(folder)
+
+    from cubake.layer_cache.in_registry import RegistryPlace
+    from cubake.layer_cache.on_hub import HubPlace
+    from cubake.publish.connect import connect
+    from cubake.publish.hub import Hub
+    from cubake.publish.registry import Registry
+
+    try:
+        remote = connect(name, store)
+    except InputError as error:
+        error.fix += " Begin a folder's path with ./ if it holds a colon."
+        raise
+    if isinstance(remote, Hub):
+        return HubPlace(remote)
+    assert isinstance(remote, Registry)
+    return RegistryPlace(remote)

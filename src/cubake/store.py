@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -23,6 +24,8 @@ from cubake.terminal import err, human_size, warn
 
 STORE_FORMAT = 1
 _held: dict[Path, IO[str]] = {}
+is_abandoned: ContextVar[Callable[[], bool]] = ContextVar("is_abandoned", default=lambda: False)
+"""Tells a thread, which Ctrl-C does not reach, to stop waiting for a lock."""
 
 
 def sha256_of(path: Path) -> str:
@@ -209,7 +212,11 @@ class Store:
             lock.acquire(timeout=1)
         except Timeout:
             err.print(f"Waiting for another cubake run to finish {purpose}...")
-            lock.acquire()
+            while not lock.is_locked:
+                if is_abandoned.get()():
+                    raise InterruptedError from None
+                with suppress(Timeout):
+                    lock.acquire(timeout=0.5)
         try:
             yield
         finally:

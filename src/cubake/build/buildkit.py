@@ -6,11 +6,13 @@ import re
 import shutil
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cubake import engine, process
+from cubake.build.compile_lanes import CompileLanes
 from cubake.build.shell import StageShell
 from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.store import Store
@@ -36,6 +38,7 @@ class BuildKit:
     cache_to: Sequence[str] = ()
     shell: bool = False
     """Whether a compile that fails opens a shell in its stage, before the error is raised."""
+    _compiles: CompileLanes = field(default_factory=CompileLanes, init=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.shell and self.cache_to:
@@ -87,11 +90,7 @@ class BuildKit:
         shell = StageShell(stage) if self.shell and compiles else None
         if shell:
             dockerfile, context = shell.dockerfile(dockerfile), shell.context(context)
-        # Only one compile runs at a time, because each sizes its jobs for the whole machine. The
-        # base has a lock and a folder of its own. Each folder keeps its path from build to build,
-        # so that BuildKit is sent only the files that it has not seen.
-        lane = "compile" if compiles else "base"
-        with self.store.lock(lane, f"a {lane} stage"), self.store.scratch(lane) as folder:
+        with self._lane(compiles=compiles) as lane, self.store.scratch(lane) as folder:
             _lay_out(folder / "context", context)
             (folder / "Dockerfile").write_text(dockerfile)
             (folder / "jobs").write_text(str(self.jobs or 0))
@@ -113,6 +112,16 @@ class BuildKit:
                 raise failure
         shell.open([_client(), *self._context()], failure)
         raise failure
+
+    @contextmanager
+    def _lane(self, *, compiles: bool) -> Iterator[str]:
+        """Names the stage's folder. A path that BuildKit knows is sent only what has changed."""
+        if compiles:
+            with self._compiles.lane(self.store) as name:
+                yield name
+        else:
+            with self.store.lock("base", "a base stage"):
+                yield "base"
 
     def _failure(self, stage: str, log_path: Path, *, compiles: bool) -> CubakeError:
         log = _lines(log_path)
@@ -156,7 +165,7 @@ def _lines(log_path: Path) -> list[str]:
 
 def cache_for(stage: str, cache: str) -> str:
     """Gives each stage a cache of its own, since in one place they would overwrite each other."""
-    pairs = (field.partition("=") for field in next(csv.reader([cache])))
+    pairs = (pair.partition("=") for pair in next(csv.reader([cache])))
     fields = {key: value for key, _, value in pairs} if "=" in cache else {"ref": cache}
     kind = fields.setdefault("type", "registry")
     if ref := fields.get("ref"):

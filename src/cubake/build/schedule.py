@@ -14,7 +14,7 @@ from cubake.build.record import BuiltLayer
 from cubake.build.step import OnOutput, Step
 from cubake.sources.fetch import missing_from
 from cubake.spec.stack import Stack
-from cubake.store import Store
+from cubake.store import Store, is_abandoned
 from cubake.terminal import for_threads
 
 # NVIDIA's wheels unpack to about one and a half times their size.
@@ -47,11 +47,12 @@ def make_layers(
     steps: list[Step],
     store: Store,
     on_new_layer: Callable[[str], object],
-    at_once: int = 1,
+    compiles_at_once: int = 0,
 ) -> list[BuiltLayer]:
     """`on_new_layer` gets the sha256 of each layer that was not in the store before.
 
-    `at_once` steps may run together, beside those of the system.
+    The system's layers, the compiles and the other layers are made side by side. With no
+    `compiles_at_once`, the compiles take their turn among the others, in the caller's thread.
     """
     made: dict[int, BuiltLayer] = {}
 
@@ -62,13 +63,18 @@ def make_layers(
                 on_new_layer(sha256)
         made[id(step)] = _record(stack, step, sha256, store)
 
-    others = [step for step in steps if not step.is_system]
-    if at_once > 1:
-        others.sort(key=lambda step: -step.component.recipe.build.cpu_minutes)
-    # The system keeps one core busy for minutes under QEMU, so the layers are made beside it.
-    system = deque(step for step in steps if step.is_system)
+    others: deque[Step] = deque()
+    system: deque[Step] = deque()
+    compiles: deque[Step] = deque()
+    for step in steps:
+        is_beside = compiles_at_once and step.action == "compile"
+        (system if step.is_system else compiles if is_beside else others).append(step)
+    if compiles_at_once > 1:  # The longest goes first, so that the short ones end within its time.
+        compiles = deque(
+            sorted(compiles, key=lambda step: -step.component.recipe.build.cpu_minutes)
+        )
     with progress.activities() as shown:
-        _work_through([*[deque(others)] * at_once, system], make)
+        _work_through([others, system, *[compiles] * compiles_at_once], make)
     return [made[id(step)] for step in steps]
 
 
@@ -91,8 +97,12 @@ def _work_through(queues: list[deque[Step]], make: Callable[[Step], None]) -> No
         working.discard(number)
         stop_the_rest()
 
+    def work_beside(number: int) -> None:
+        is_abandoned.set(lambda: bool(failures))
+        work(number)
+
     with ThreadPoolExecutor(len(queues)) as pool:
-        beside = [pool.submit(for_threads(work), number) for number in range(1, len(queues))]
+        beside = [pool.submit(for_threads(work_beside), n) for n in range(1, len(queues))]
         work(0)
         try:
             wait(beside)

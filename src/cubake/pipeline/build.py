@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cubake import engine, progress
 from cubake.audit.rules.cpu_only_build import uses_cuda
@@ -12,6 +13,7 @@ from cubake.build.as_locked import as_locked
 from cubake.build.builder import arch_to_fetch_for, builder_arch, require_native_builder
 from cubake.build.buildkit import BuildKit
 from cubake.build.cache_origins import recall_origin
+from cubake.build.compile_lanes import engine_capacity, stages_at_once
 from cubake.build.dockerfile import write_dockerfile
 from cubake.build.exports import export_files
 from cubake.build.foreign_base import ForeignBase
@@ -49,6 +51,9 @@ from cubake.spec.settings import load_settings
 from cubake.spec.stack import load_stack
 from cubake.store import Store
 from cubake.wheels.in_image import ImageWheels, write_sboms
+
+if TYPE_CHECKING:
+    from docker import DockerClient
 
 
 class ImageBuild:
@@ -123,7 +128,8 @@ class ImageBuild:
             # First, so that a check's missing file is not found only after a long compile.
             is_image = "image" in stack.image.outputs
             checks = [checks_layer(self.catalog, locked, store)] if is_image else []
-            made = schedule.make_layers(stack, steps, store, self._scan)
+            at_once = self._compiles_at_once(steps, client)
+            made = schedule.make_layers(stack, steps, store, self._scan, at_once)
             self._caches.compare(steps)
             layers = [*(foreign.layers if foreign else ()), *made, *checks]
             base_config = foreign.content.config if foreign else "{}"
@@ -164,6 +170,20 @@ class ImageBuild:
                 if foreign:
                     foreign.fetch()
                 return steps, pins, foreign
+
+    def _compiles_at_once(self, steps: Sequence[Step], client: "DockerClient") -> int:
+        buildkit = self.buildkit
+        if buildkit.shell:
+            return 0  # A shell needs the terminal, and Ctrl-C, for itself.
+        sizes = [
+            int(step.component.recipe.build.memory_per_job)
+            for step in steps
+            if step.action == "compile" and schedule.is_pending(step, self.store)
+        ]
+        # --jobs limits the whole build, and another builder's memory is not known.
+        if len(sizes) < 2 or buildkit.jobs or buildkit.builder:
+            return 1
+        return stages_at_once(sizes, *engine_capacity(client))
 
     def _make_wheel(self, sdist: Input, tools: BuildTools, folder: Path) -> Path:
         python = NativePython.of(self.stack, self.locker.debian_sets(), self.store)

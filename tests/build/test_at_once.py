@@ -1,0 +1,104 @@
+"""Independent steps run side by side, as far as memory allows, and stop together."""
+
+import threading
+
+import pytest
+
+from cubake import process
+from cubake.build import schedule
+from cubake.build.compile_lanes import CompileLanes, stages_at_once
+from cubake.build.step import keyed_step
+from cubake.errors import FailedError
+from cubake.spec.stack import load_stack
+from cubake.store import is_abandoned
+
+GB = 10**9
+pytestmark = pytest.mark.timeout(30)
+
+
+@pytest.mark.parametrize(
+    ("per_job", "cores", "memory", "stages"),
+    [
+        ([0.5, 1], 2, 24, 2),
+        ([0.5, 1, 1], 2, 24, 2),
+        ([0.5, 13], 2, 24, 1),
+        ([0.5, 1], 20, 32, 1),
+        ([0.5, 1, 3], 20, 120, 3),
+        ([0.5, 2, 3], 20, 128, 2),
+    ],
+)
+def test_stages_share_the_machine_only_if_all_their_jobs_fit(per_job, cores, memory, stages):
+    assert stages_at_once([size * GB for size in per_job], cores, memory * GB) == stages
+
+
+@pytest.fixture
+def make(project, store):
+    """Runs functions as the steps of a build: the first unpacks, and the others compile."""
+    project.recipe("part")
+    project.image("mine", "[part]")
+    stack = load_stack(project.catalog, "mine")
+
+    def numbered(number, function):
+        def write(result, _):
+            function()
+            result.write_bytes(bytes(number))
+
+        action = "compile" if number else "unpack"
+        return keyed_step(stack.layers[0], action, {"number": number}, write)
+
+    def run(functions, at_once):
+        steps = [numbered(*pair) for pair in enumerate(functions)]
+        return schedule.make_layers(stack, steps, store, lambda _: None, at_once)
+
+    return run
+
+
+def test_compiles_run_beside_unpacking_in_folders_of_their_own(make, store):
+    together, lanes, names = threading.Barrier(3, timeout=20), CompileLanes(), []
+
+    def compiling():
+        with lanes.lane(store) as name:
+            names.append(name)
+            together.wait()
+
+    layers = make([together.wait, compiling, compiling], 2)
+    assert ([layer.size for layer in layers], sorted(names)) == (
+        [0, 1, 2],
+        ["compile", "compile-1"],
+    )
+
+
+def test_another_run_waits_until_the_last_compile_has_ended(store):
+    ours, theirs = CompileLanes(), CompileLanes()
+    first, second = ours.lane(store), ours.lane(store)
+    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+    token = is_abandoned.set(lambda: True)
+    with pytest.raises(InterruptedError), theirs.lane(store):
+        pass
+    second.__exit__(None, None, None)
+    with theirs.lane(store) as name:
+        assert name == "compile"
+    is_abandoned.reset(token)
+
+
+@pytest.mark.parametrize("failure", [FailedError("It broke."), KeyboardInterrupt()])
+def test_a_failure_stops_a_running_compile_and_a_waiting_one(make, store, failure):
+    started, ran = threading.Barrier(3, timeout=20), []
+
+    def failing():
+        started.wait()
+        raise failure
+
+    def running():
+        raise FailedError(
+            str(process.stream(["sh", "-c", "echo; exec sleep 60"], lambda _: started.wait()))
+        )
+
+    def waiting():
+        started.wait()
+        with CompileLanes().lane(store):
+            ran.append("waiting")
+
+    with CompileLanes().lane(store), pytest.raises(type(failure)) as raised:
+        make([failing, running, waiting, lambda: ran.append("later")], 2)
+    assert (raised.value, ran) == (failure, [])

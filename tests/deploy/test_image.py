@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cubake.release.folder import compressed
+from cubake.release.compress import compressed
 from cubake.sources.tree import File
 
 pytestmark = pytest.mark.docker

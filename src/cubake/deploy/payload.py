@@ -23,7 +23,7 @@ from cubake.onboard.manifest import (
     boards_of,
     unpacked_sha256,
 )
-from cubake.release.folder import compressed
+from cubake.release.compress import compressed
 from cubake.release.layers import DOCKER_CONFIG
 from cubake.release.receipts import BoardReceipt
 from cubake.spec.board import Board

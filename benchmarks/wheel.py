@@ -78,8 +78,9 @@ def main() -> None:
         write(project, "recipes/sample.yaml", json.dumps(RECIPE))
         write(project, "images/sample/image.yaml", "board: gb10\nlayers: [sample]")
         build = ImageBuild(project, "sample", Store.default())
-        emulated = timed(build, "aarch64", OnAnArmHost, project.project)
         cross = timed(build, "x86_64", BuildKit, project.project)
+        print(f"The cross build took {cross[1]:.0f} s of CPU. Now under QEMU.", flush=True)
+        emulated = timed(build, "aarch64", OnAnArmHost, project.project)
     rows = [("Cross", *map(round, cross)), ("Under QEMU", *map(round, emulated))]
     print_table(["Build", "Seconds", "CPU seconds"], rows)
     ratio = emulated[1] / cross[1]

@@ -29,6 +29,7 @@ def wheel(cubake):
 def test_a_nanobind_project_becomes_a_wheel_for_its_board_alone(cubake, wheel, sample):
     first = wheel(sample("nanobind"))
     assert first.code == 0, first.err
+    assert "images/" not in first.err
     assert "Imported saxpy, saxpy._core with Python 3.13" in first.out
     made = Path("dist/saxpy-1.0-cp313-cp313-linux_aarch64.whl")
     sbom, lock = made.with_suffix(".cdx.json"), made.with_suffix(".lock.yaml")

@@ -255,7 +255,9 @@ class Locker:
             )
         if self.fetcher.offline:
             raise MachineError(f"The lock {problem}.", where=relative, fix=f"{fix} with a network.")
-        err.print(f"Resolving what {relative} lacks")
+        # A lone wheel has no project, and the path of its lock would mean nothing to the user.
+        is_cached = self.catalog.project.is_relative_to(self.fetcher.store.root)
+        err.print(f"Resolving what {'the lock' if is_cached else relative} lacks")
 
 
 def _read_cached(model: type[LockT], path: Path) -> LockT | None:

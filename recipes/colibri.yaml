@@ -107,7 +107,7 @@ example:
 variants:
   # On Thor the tensor cores' GEMM, which prompts of over 8 tokens take, gives non-finite logits:
   # kagaho/colibri-glm53-thor-lab, docs/DIAGNOSTICS.md.
-  - when: board.sm == '110'
+  - when: "'110' in boards | map(attribute='sm')"
     env: {COLI_CUDA_TC_GEMM: "0"}
   # kimi_k3 is the engine whose tiny model upstream makes without torch, and that can dump logits.
   - when: options.gpu_check

@@ -54,7 +54,9 @@ env:
   CUBAKE_TRIPLET: "{{ board.triplet }}"
   CMAKE_TOOLCHAIN_FILE: /usr/local/cross/toolchain.cmake
   CMAKE_GENERATOR: Ninja
-  TORCH_CUDA_ARCH_LIST: "{{ board.sm[:-1] }}.{{ board.sm[-1] }}"
+  TORCH_CUDA_ARCH_LIST: >-
+    {% for sm in boards | map(attribute='sm') | unique
+    %}{{ ';' if not loop.first else '' }}{{ sm[:-1] }}.{{ sm[-1] }}{% endfor %}
   # The wrappers call ccache themselves.
   TORCH_NO_COMPILER_WRAPPER: "1"
   # Many a setup.py leaves its kernels out on a machine with no GPU, unless this is set.

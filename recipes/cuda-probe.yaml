@@ -31,7 +31,8 @@ claims:
 checks:
   - name: starts
     run: [cuda-probe, --version]
-    expect: "built for sm_{{ board.sm }}\\b"
+    # Of several GPUs, it names the oldest.
+    expect: "built for sm_{{ boards | map(attribute='sm') | map('int') | min }}\\b"
   - name: kernel-launch
     run: [cuda-probe]
     expect: "kernel: ok"

@@ -41,6 +41,8 @@ sources:
         - protoc_win*
         - tensorboard
   - {path: onnxruntime/compile.sh, to: .cubake}
+# Its CMake files leave kernels out by the GPU.
+several_gpus: false
 build:
   kind: script
   toolchain: cuda-toolchain

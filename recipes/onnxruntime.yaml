@@ -65,6 +65,8 @@ variants:
       - pypi: flatbuffers
       - pypi: packaging
       - pypi: protobuf
+    # Its CMake files leave kernels out by the GPU.
+    several_gpus: false
     build:
       kind: script
       in_base: true

@@ -251,13 +251,15 @@ def build(
         built = image_build.build()
         tag = built.tag if "image" in built.outputs else None
         files = tuple(image_build.exported)
-        return call.finish(BuildResult(image, built.board, built.digest, built.size, tag, files))
+        return call.finish(
+            BuildResult(image, built.board, built.digest, built.size, tag, files, built.boards)
+        )
 
 
 def wheel(
     source: StrPath,
     *,
-    board: str,
+    board: str | Sequence[str],
     output: StrPath = "dist",
     python: str | None = None,
     torch: str | None = None,
@@ -301,7 +303,15 @@ def wheel(
         gpu_code,
     )
     request = WheelRequest(
-        os.fspath(source), board, settings, python, cuda, _path(lock), update, offline, run_import
+        os.fspath(source),
+        _as_list(board),
+        settings,
+        python,
+        cuda,
+        _path(lock),
+        update,
+        offline,
+        run_import,
     )
     with _call(project, cache, progress) as call:
         buildkit = BuildKit(call.store, jobs, builder, shell=shell)

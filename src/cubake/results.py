@@ -103,6 +103,8 @@ class BuildResult(BaseResult):
     """The image's tag in Docker, or None if `image` is not among its outputs."""
     files: tuple[Path, ...]
     """The wheels or the zip that were written."""
+    boards: tuple[str, ...] = ()
+    """All the boards that it is for. `board` is the first."""
 
 
 @dataclass(frozen=True)
@@ -112,9 +114,11 @@ class WheelResult(BaseResult):
     lock: Path
     """Pins every input. Give it as `lock` to build the same bytes elsewhere."""
     report: Report
-    """The wheel's audit for the board."""
+    """The wheel's audit for the board, or for the first of several."""
     imported: bool
     """False if the import was not run."""
+    reports: tuple[Report, ...] = ()
+    """Its audit for each board."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import tarfile
 import uuid
 
 import pytest
+from support.compilers import install_toolkit, run
 
 from cubake import engine
 from cubake.build.record import BuiltImage
@@ -236,3 +237,23 @@ def test_checks_can_fail_and_leave_no_container(build, cubake, project, store, c
     assert "2 passed, 4 failed" in result.out
     assert "did not finish within 1 seconds" in result.out
     assert client.containers.list(all=True, filters={"label": CHECK_LABEL + "=hangs"}) == []
+
+
+@pytest.mark.slow
+def test_one_image_for_thor_and_gb10(build, cubake, project, store, tmp_path):
+    assert build("[cuda-probe]").code == 0  # It fills the compiler cache for Thor alone.
+    project.write(f"images/{IMAGE}/image.yaml", "boards: [thor, gb10]\nlayers: [cuda-probe]")
+    result = cubake("build", IMAGE)
+    assert result.code == 0, result.out + result.err
+    reports = json.loads(cubake("audit", f"cubake/{IMAGE}", "--json").out)
+    assert {report["board"]: report["verdict"] for report in reports} == {
+        "thor": "pass",
+        "gb10": "pass",
+    }
+    (tmp_path / "probe").write_bytes(in_layer(store, "bin/cuda-probe"))
+    listing = run(install_toolkit("13.2") / "bin/cuobjdump", "-lelf", tmp_path / "probe")
+    assert set(re.findall(r"sm_\d+", listing)) == {"sm_110", "sm_121"}
+    checked = cubake("check", f"cubake/{IMAGE}")
+    assert (checked.code, "passed  cuda-probe/starts" in checked.out) == (0, True), checked.out
+    line = cubake("run", IMAGE, "--print", "--", "cuda-probe", "--version").out
+    assert "built for sm_110" in subprocess.check_output(line, shell=True, text=True, timeout=100)

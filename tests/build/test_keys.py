@@ -78,6 +78,7 @@ NOT_CONTENT = {
     "env": {"A": "WORD"},
     "entrypoint": ["WORD"],
     "import_check": False,
+    "several_gpus": False,
     "image_links": {"usr/WORD": "share"},
     "checks": [{"name": "WORD", "run": ["WORD"]}],
     "example": {"command": ["WORD"]},
@@ -153,6 +154,8 @@ def test_every_field_of_a_recipe_is_classified():
     classified = {*CONTENT, *CONTENT_IF_COMPILED, *NOT_CONTENT, *NOT_CONTENT_IF_COMPILED}
     # `apt` makes a layer of its own, and `build.python` a toolchain with locked inputs.
     fields -= {"apt", "build.python"}
+    # It needs `build.gpu`, and tests/spec/test_boards.py finds it in the stage.
+    fields -= {"build.further_gpus"}
     # `pins` and remote sources act through the lock, which has a test of its own below.
     assert fields - classified - NOT_OF_A_LAYER == {"sources", "pins"}
 

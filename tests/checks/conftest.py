@@ -13,6 +13,7 @@ import pytest
 from docker.errors import NotFound
 from support.compiler_fixtures import make, pytest_itemcollected  # noqa: F401
 from support.project import tar_of
+from support.releases import stand_in_driver
 
 from cubake import engine
 from cubake.build.record import BuiltImage
@@ -92,18 +93,8 @@ def gpu(make, tmp_path, monkeypatch):  # noqa: F811
     """Gives this machine, though not its containers, a stand-in driver and nvidia-smi."""
 
     def plug_in(capability):
-        major, minor = capability.split(".")
-        source = f"""
-            int cuInit(int flags) {{ return 0; }}
-            int cuDriverGetVersion(int *v) {{ *v = 13000; return 0; }}
-            int cuDeviceGetName(char *name, int size, int n) {{ *name = 'G'; return 0; }}
-            int cuDeviceGetAttribute(int *v, int a, int n) {{
-                *v = a == 75 ? {major} : {minor};
-                return 0;
-            }}
-            """
-        library = make.library("libcuda.so.1", source=source, arch=platform.machine())
-        shutil.copy(library, tmp_path / "libcuda.so.1")
+        driver = stand_in_driver(make, 13000, capability.split("."))
+        (tmp_path / "libcuda.so.1").write_bytes(driver)
         answer = f"case $1 in *driver*) echo 580.1;; *) echo {capability};; esac"
         (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{answer}\n")
         (tmp_path / "nvidia-smi").chmod(0o755)

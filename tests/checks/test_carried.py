@@ -51,7 +51,7 @@ def test_they_run_from_an_empty_folder_and_the_gpu_ones_only_on_the_gpu(tiny, cu
     found = api.check(tiny.name, output=path)
     assert [(check.name, check.detail) for check in found.checks][1] == ("launch", "hello")
     receipt = json.loads(found.receipt.read_text())
-    assert (receipt["verdict"], receipt["board"], receipt["gpu"]) == ("passed", "here", "G")
+    assert (receipt["verdict"], receipt["board"], receipt["gpu"]) == ("passed", "here", "Stand-in")
     assert receipt["driver"] == {"version": "580.1", "cuda": "13.0"}
 
     image = EngineImage.named(tiny.tag)
@@ -95,7 +95,8 @@ def test_an_edit_of_a_check_makes_only_its_layer_and_holds_back_the_release(tiny
 
 
 def test_with_no_engine_they_run_where_the_layers_are_unpacked(tiny, store, gpu, tmp_path):
-    built = tiny.build({"checks": [READS, ON_GPU]})
+    own = {"name": "own", "run": ["echo", "{{ board.sm }}"], "gpu": True}
+    built = tiny.build({"checks": [READS, ON_GPU, own]}, boards=["there", "here"])
     for layer in (layer for layer in built.layers if layer.role != "inherited"):
         with tarfile.open(store.blob(layer.sha256)) as archive:
             archive.extractall(tmp_path / "root", filter="data")
@@ -108,12 +109,13 @@ def test_with_no_engine_they_run_where_the_layers_are_unpacked(tiny, store, gpu,
 
     gpu("9.9")
     code, receipt = run()
-    assert (code, receipt["bound_by"], set(statuses(receipt).values())) == (0, "files", {"passed"})
+    assert (code, receipt["bound_by"], receipt["board"]) == (0, "files", "here")
+    assert [entry["detail"] for entry in receipt["results"][-2:]] == ["it is for there", "99"]
     gpu("8.0")
     (prefix / "share/app/says").write_text("changed")
     code, receipt = run()
     assert code == 1
-    assert list(statuses(receipt).values()) == ["failed", "failed", "passed", "not run"]
+    assert list(statuses(receipt).values()) == ["failed", "failed", "passed", *["not run"] * 3]
 
 
 def test_an_image_without_checks_says_what_to_do(cubake, project):

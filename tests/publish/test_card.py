@@ -13,6 +13,9 @@ from markdown_it import MarkdownIt
 from support.project import wheel_of
 
 from cubake.checks.results import CheckResult, CheckResults
+from cubake.onboard.basics import Refusal
+from cubake.onboard.manifest import read_manifest
+from cubake.onboard.preflight import check_board
 
 MARKDOWN = MarkdownIt("commonmark").enable("table")
 
@@ -123,3 +126,31 @@ def test_it_says_what_was_not_run_and_keeps_text_as_text(maker, cubake, store, h
     ):
         assert text in page
     assert not [block for block in commands(body) if "rm x" in block]
+
+
+def test_a_release_for_two_boards_names_both_and_serves_the_second(maker, project, cubake, hubs):
+    marker = project.write("marker", "")
+    for name, capability, file in (("first", "9.8", "/absent"), ("second", "9.9", str(marker))):
+        facts = {"extends": "here", "compute_capability": capability, "recognise": [{"file": file}]}
+        facts["docker_run"] = [f"--device=/dev/nv-{name}"]
+        project.write(f"boards/{name}.yaml", json.dumps(facts, ensure_ascii=False))
+    del maker.image["board"]
+    maker.image |= {"boards": ["first", "second"], "outputs": ["image", "bundle"]}
+    folder = maker.release()
+    audits = json.loads((folder / "audit.json").read_text())
+    assert list(audits) == ["image", "image@second", "bundle", "bundle@second"]
+    reports = json.loads(cubake("audit", folder, "--json").out)
+    assert [report["board"] for report in reports] == ["first", "second"]
+    runs = [text for text in commands(published_card(cubake, hubs["hf"])) if "docker run" in text]
+    assert [text.split()[3] for text in runs] == [
+        "--device=/dev/nv-first",
+        "--device=/dev/nv-second",
+    ]
+    pulled = cubake("pull", "hf:me/mine", "--board", "second", "--no-load", "-o", "pulled")
+    assert (pulled.code, "--any-board" in pulled.out) == (0, False), pulled.err
+
+    manifest = read_manifest(project.root / "pulled")
+    check_board(manifest, any_board=False)
+    marker.unlink()
+    with pytest.raises(Refusal, match=r"is not a .* or a "):
+        check_board(manifest, any_board=False)

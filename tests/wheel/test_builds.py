@@ -77,6 +77,18 @@ def test_plain_nvcc_with_a_patch_for_the_boards_own_python(wheel, sample, projec
     assert {"libcudart.so.13", "libcuda.so.1"} <= set(binary.needed)
 
 
+@slow
+@pytest.mark.parametrize("name", ["plain_nvcc", "nanobind"])
+def test_one_wheel_for_two_boards(wheel, sample, store, name):
+    # The first build fills the compiler cache with objects for one GPU.
+    assert wheel(sample(name), "--no-import", "-o", "single").code == 0
+    made = api.wheel(name, board=["gb10", "thor"], run_import=False)
+    assert [report.board.name for report in made.reports] == ["gb10", "thor"]
+    [(_, binary)] = read_path(made.wheel, store).binaries
+    assert binary.gpu_targets == ("sm_110", "sm_121")
+    assert "cpu.arch" in wheel(name, "--board", "hopper").err
+
+
 RENAME = """
 --- a/setup.py
 +++ b/setup.py

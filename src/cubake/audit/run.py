@@ -1,6 +1,6 @@
 """Runs every rule on an inventory, applies the waivers and returns the report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -55,3 +55,8 @@ def _with_advice(finding: Finding, knowledge: Knowledge) -> Finding:
         if known.rule == finding.rule and matches(finding.path, known.paths)
     ]
     return replace(finding, fix=" ".join([finding.fix, *advice]))
+
+
+def worst(reports: Iterable[Report]) -> Report:
+    """Of the reports for several boards, the one for a page that shows a single audit."""
+    return max(reports, key=lambda report: (report.count("error"), report.count("warning")))

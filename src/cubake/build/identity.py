@@ -128,7 +128,9 @@ def _settings(catalog: Catalog, stack: Stack) -> KeyDocument:
     in_notice = {"company"} if "image" in stack.image.outputs else set()
     return {
         **load_settings(catalog.project).model_dump(include=in_notice, exclude_none=True),
-        **stack.image.model_dump(mode="json", include={"board", "version", "description"}),
+        **stack.image.model_dump(
+            mode="json", include={"board", "boards", "version", "description"}
+        ),
         **stack.image.model_dump(mode="json", include={"container"}, exclude_defaults=True),
         "outputs": list(stack.image.outputs),
         "layers": [recipe.name for recipe in recipes],
@@ -214,8 +216,8 @@ def changes_in_outline(stack: Stack, built: BuiltImage) -> list[str]:
         layer.recipe for layer in built.layers if layer.recipe not in ADDED_LAYERS
     )
     made = [name for name in names if name in recipes or not name.startswith(WHEEL_LAYER)]
-    now = (image.board, image.version, image.outputs, recipes)
-    same = now == (built.board, built.version, built.outputs, made)
+    now = (image.board_names, image.version, image.outputs, recipes)
+    same = now == (built.boards, built.version, built.outputs, made)
     return [] if same else [f"{built.name} has another board, version, outputs or layers"]
 
 

@@ -14,7 +14,7 @@ from cubake.errors import MachineError
 from cubake.onboard.docker_cli import CONTENT_LABEL, NAME_LABEL
 from cubake.sources.tree import EPOCH, File, tar_header
 from cubake.spec.container import Container
-from cubake.spec.manifest import BOARD_LABEL, INHERITED_LABEL, PREFIX
+from cubake.spec.manifest import BOARD_LABEL, FURTHER_BOARDS_LABEL, INHERITED_LABEL, PREFIX
 from cubake.spec.own_layers import UNKNOWN
 from cubake.spec.stack import Stack
 from cubake.store import Store, fingerprint
@@ -39,7 +39,9 @@ def assemble(stack: Stack, layers: Sequence[BuiltLayer], base_config: str = "{}"
     diff_ids = [f"sha256:{layer.sha256}" for layer in layers]
     settings = _settings(stack, base.get("config") or {})
     labels = _labels(stack, len(layers) - len(ours)) | image.container.labels
-    settings["Labels"] = (settings.get("Labels") or {}) | labels
+    inherited = dict(settings.get("Labels") or {})
+    inherited.pop(FURTHER_BOARDS_LABEL, None)  # A foreign base may be another image of cubake's.
+    settings["Labels"] = inherited | labels
     settings["Labels"][CONTENT_LABEL] = fingerprint(settings, diff_ids)
     history = [{"created": created, "created_by": f"cubake: {layer.recipe}"} for layer in ours]
     config = {
@@ -54,6 +56,7 @@ def assemble(stack: Stack, layers: Sequence[BuiltLayer], base_config: str = "{}"
         name=image.name,
         version=image.version,
         board=stack.board.name,
+        further_boards=image.board_names[1:],
         config=json.dumps(config, sort_keys=True, separators=(",", ":")),
         layers=tuple(layers),
         outputs=image.outputs,
@@ -121,6 +124,8 @@ def _labels(stack: Stack, inherited_layers: int) -> dict[str, str]:
         NAME_LABEL: stack.image.name,
         BOARD_LABEL: stack.board.name,
     }
+    if further := stack.image.board_names[1:]:
+        labels[FURTHER_BOARDS_LABEL] = ",".join(further)
     if foreign := stack.base.recipe.image:
         labels["org.opencontainers.image.base.name"] = foreign.reference
         labels[INHERITED_LABEL] = str(inherited_layers)

@@ -50,7 +50,7 @@ def describe(
         needs=recipe.needs,
         options=component.options,
         compiled=recipe.compiles,
-        gpu_targets=(f"sm_{recipe.build.gpu}",) if recipe.build.gpu else (),
+        gpu_targets=tuple(f"sm_{gpu}" for gpu in recipe.build.gpus),
         sources=tuple(sources),
         build_tools=tuple(build_tools),
         patches=tuple(patches),

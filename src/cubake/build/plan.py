@@ -18,7 +18,7 @@ from cubake.spec.docker_run import run_lines
 from cubake.spec.stack import Stack, StackComponent, load_stack
 from cubake.store import Store
 from cubake.terminal import err, human_size, out
-from cubake.text import printable
+from cubake.text import listed, printable
 
 _LONG_CPU_MINUTES = 10
 
@@ -54,7 +54,7 @@ def print_plan(
         build = step.component.recipe.build
         state: str = step.action if step in pending else "cached"
         if state == "compile" and build.gpu:
-            state += f" for sm_{build.gpu}"
+            state += f" for {listed(f'sm_{gpu}' for gpu in build.gpus)}"
         if step in long:
             minutes = -(-build.cpu_minutes // cores)
             state += f", roughly {minutes} min on {cores} core(s)"
@@ -88,9 +88,10 @@ def print_outputs(built: BuiltImage, stack: Stack, exported: list[Path]) -> None
         out.print("For the board, `cubake check` and then `cubake release` it.")
     if "image" in built.outputs:
         out.print(f"Built {built.tag}: {human_size(built.size)}, {board.platform}", style="bold")
-        out.print(f"Run it on the board ({board.description}):")
-        for line in run_lines(built.tag, board.docker_run, stack.examples):
-            out.print(f"  {line}")
+        for member in stack.boards:
+            out.print(f"Run it on the board ({member.description}):")
+            for line in run_lines(built.tag, member.docker_run, stack.examples):
+                out.print(f"  {line}")
 
 
 def keys_json(catalog: Catalog, name: str, store: Store) -> str:
@@ -109,7 +110,7 @@ def _quicker_images(catalog: Catalog, stack: Stack) -> list[str]:
     quicker = []
     for name in catalog.files("image"):
         try:
-            if catalog.image(name).board != stack.board.name:
+            if catalog.image(name).board_names != stack.image.board_names:
                 continue
             layers = load_stack(catalog, name).layers
         except CubakeError:

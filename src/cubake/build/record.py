@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from cubake.errors import InputError
 from cubake.spec.manifest import Record
@@ -63,6 +63,7 @@ class BuiltImage(Record):
     name: str
     version: str
     board: str
+    further_boards: tuple[str, ...] = Field(default=(), exclude_if=lambda boards: not boards)
     config: str
     """The image's OCI config, byte for byte."""
     layers: tuple[BuiltLayer, ...]
@@ -72,6 +73,10 @@ class BuiltImage(Record):
     """The text of the locks that were used, by file name."""
     origin: BuildOrigin | None = None
     """None in a record of cubake 0.1.0."""
+
+    @property
+    def boards(self) -> tuple[str, ...]:
+        return (self.board, *self.further_boards)
 
     @property
     def tag(self) -> str:

@@ -119,6 +119,7 @@ def _commands(board: Board, build: Build) -> list[StageCommand]:
 
 
 def _cmake_defaults(board: Board, build: Build) -> dict[str, str]:
+    architectures = ";".join(f"{gpu}-real" for gpu in build.gpus)
     return {
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_SYSTEM_NAME": board.os.family.title(),
@@ -127,7 +128,7 @@ def _cmake_defaults(board: Board, build: Build) -> dict[str, str]:
         "CMAKE_BUILD_WITH_INSTALL_RPATH": "ON",
         "CMAKE_INSTALL_RPATH": "$ORIGIN;$ORIGIN/../lib",
         **{f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA")},
-        **({"CMAKE_CUDA_ARCHITECTURES": f"{build.gpu}-real"} if build.gpu else {}),
+        **({"CMAKE_CUDA_ARCHITECTURES": architectures} if build.gpu else {}),
     }
 
 
@@ -136,7 +137,20 @@ def _script(build: Build) -> StageCommand:
 
 
 def _with_env(build: Build) -> StageCommand:
-    return ("env", *(f"{name}={value}" for name, value in build.env.items())) if build.env else ()
+    env = _for_further_gpus(build) | build.env
+    return ("env", *(f"{name}={value}" for name, value in env.items())) if env else ()
+
+
+def _for_further_gpus(build: Build) -> dict[str, str]:
+    """Has nvcc itself add them, so that a script or a Makefile for one GPU needs no change."""
+    if not (further := build.gpus[1:]):
+        return {}
+    env = {"CUBAKE_GPUS": " ".join(build.gpus)}
+    if build.kind == "cmake" and not build.python:
+        return env
+    flags = " ".join(f"-gencode=arch=compute_{gpu},code=sm_{gpu}" for gpu in further)
+    # ccache does not see these flags, and would hand over an object that has the first GPU alone.
+    return env | {"NVCC_APPEND_FLAGS": flags, "CCACHE_NAMESPACE": "-".join(further)}
 
 
 def _bash(script: str) -> StageCommand:

@@ -6,6 +6,7 @@ import io
 import pkgutil
 import signal
 import sys
+from itertools import takewhile
 from typing import Annotated
 
 import typer
@@ -40,14 +41,17 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that lacks a letter.
     # Stopping a job then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # What follows `--` is a container's command.
+    own = list(takewhile(lambda word: word != "--", arguments))
     try:
-        make_app()([word for word in arguments if word != "--debug"], prog_name="cubake")
+        words = [word for word in own if word != "--debug"] + arguments[len(own) :]
+        make_app()(words, prog_name="cubake")
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
             print("\nStopped. Run the command again to go on; nothing is lost.", file=sys.stderr)
         raise
     except Exception as error:
-        if "--debug" in arguments:
+        if "--debug" in own:
             raise
         failure = as_cubake_error(error) or CubakeError(
             f"cubake did not expect this: {type(error).__name__}: {error}",

@@ -63,7 +63,8 @@ def base_licence(bill: Bill) -> str:
 
 
 def _applies_to_board(duty: Duty, board: Board | None) -> bool:
-    names = filter(None, (board.name, board.extends)) if board else ()
+    members = board.each if board else ()
+    names = [name for member in members for name in (member.name, member.extends) if name]
     return not duty.boards or any(
         fnmatchcase(name, pattern) for name in names for pattern in duty.boards
     )

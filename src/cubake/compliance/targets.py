@@ -26,8 +26,9 @@ def read_target(
     if inventory.form == "folder":
         # So that `.` and the folder's full path give the same documents.
         inventory = replace(inventory, target=printable(Path(target).resolve().name))
-    if board is None and inventory.own_board in catalog.files("board"):
-        board = catalog.board(inventory.own_board)
+    own = [name for name in inventory.own_boards if name in catalog.files("board")]
+    if board is None and own:
+        board = catalog.shared_board(own)
     return inventory, board
 
 

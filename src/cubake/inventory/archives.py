@@ -30,9 +30,14 @@ _MEMBERS_TO_PEEK = 4
 
 def read_built(built: BuiltImage, store: Store, output: str = "") -> Inventory:
     """Read a build's image, or its bundle if `output` asks for that or it has no image."""
+
+    def as_built(inventory: Inventory) -> Inventory:
+        further = built.further_boards
+        return replace(inventory, board=built.board, further_boards=further, version=built.version)
+
     if "zip" in built.outputs:
         packed = read_archive(zip_of(built, store), built.name, store, "")
-        return replace(packed, board=built.board, version=built.version)
+        return as_built(packed)
     if output == "bundle" or (
         not output and "image" not in built.outputs and "bundle" in built.outputs
     ):
@@ -41,9 +46,7 @@ def read_built(built: BuiltImage, store: Store, output: str = "") -> Inventory:
             for layer in built.layers
             if layer.role == "layer"
         )
-        return Inventory(
-            built.name, "archive", tuple(bundled), board=built.board, version=built.version
-        )
+        return as_built(Inventory(built.name, "archive", tuple(bundled)))
     layers = tuple(cache.stored_layer(store, layer.sha256) for layer in built.layers)
     with damage_as_error(built.name):
         config = ImageConfig.parse(built.config)

@@ -11,7 +11,7 @@ from cubake.errors import InputError
 from cubake.inventory import dpkg, python, texts
 from cubake.inventory.records import Binary, FileRecord, ScannedLayer
 from cubake.inventory.tree import MergedTree
-from cubake.spec.manifest import BOARD_LABEL, INHERITED_LABEL, RecipeManifest
+from cubake.spec.manifest import BOARD_LABEL, FURTHER_BOARDS_LABEL, INHERITED_LABEL, RecipeManifest
 from cubake.text import printable
 
 if TYPE_CHECKING:
@@ -49,14 +49,21 @@ class Inventory:
     board: str = ""
     """What it was built for, where that is known without an image's config."""
 
-    @property
-    def own_board(self) -> str:
-        return self.board or (self.config.labels.get(BOARD_LABEL, "") if self.config else "")
-
     of_base: bool = False
     """It is a foreign base's layer, taken alone."""
     version: str = ""
     """That of the build, where it is known without an image's config."""
+    further_boards: tuple[str, ...] = ()
+
+    @property
+    def own_board(self) -> str:
+        return self.board or (self.config.labels.get(BOARD_LABEL, "") if self.config else "")
+
+    @property
+    def own_boards(self) -> list[str]:
+        labelled = self.config.labels.get(FURTHER_BOARDS_LABEL, "") if self.config else ""
+        names = (self.own_board, *self.further_boards, *labelled.split(","))
+        return list(dict.fromkeys(filter(None, names)))
 
     def layer_alone(self, index: int) -> "Inventory":
         """One layer as a target of its own, to see the packages that a later one removes."""

@@ -31,14 +31,16 @@ class TargetReader:
         return self._read[key]
 
     def own_board(self) -> list[Board]:
-        """Returns the board that the target was built for, if it names one that is known here."""
+        """Returns the boards that the target was built for, as far as they are known here."""
         if self._is_download:
             return []
-        name = self.for_board(self._catalog.boards()[0]).own_board
-        if name and name not in self._catalog.files("board"):
+        names, known = (
+            self.for_board(self._catalog.boards()[0]).own_boards,
+            self._catalog.files("board"),
+        )
+        for name in (name for name in names if name not in known):
             warn(f"The image was built for the board {name!a}, which is unknown here.")
-            return []
-        return [self._catalog.board(name)] if name else []
+        return [self._catalog.board(name) for name in names if name in known]
 
     def possible_boards(self) -> list[Board]:
         """Returns all boards, less those for which the package index has no wheel."""

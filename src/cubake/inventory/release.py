@@ -11,7 +11,7 @@ from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import damage_as_error
-from cubake.onboard.manifest import ReleaseManifest
+from cubake.onboard.manifest import ReleaseManifest, boards_of
 from cubake.store import Store, sha256_of
 from cubake.terminal import warn
 
@@ -19,9 +19,12 @@ from cubake.terminal import warn
 def read_release(folder: Path, manifest: ReleaseManifest, store: Store) -> Inventory:
     """Read the release's image. If it has none, read its bundle, or else its wheel or zip."""
     name, board = manifest["image"], manifest["board"]["name"]
+    further = tuple(other["name"] for other in boards_of(manifest)[1:])
     if not manifest["layers"]:
         file = min(packed_outputs(folder), default=folder / "wheels")
-        return replace(read_archive(file, file.name, store, ""), board=board)
+        return replace(
+            read_archive(file, file.name, store, ""), board=board, further_boards=further
+        )
     if absent := {
         layer["recipe"] for layer in manifest["layers"] if layer["taken"] or not layer["file"]
     }:
@@ -35,7 +38,9 @@ def read_release(folder: Path, manifest: ReleaseManifest, store: Store) -> Inven
     if "image" not in manifest["outputs"]:
         # A release's version is the build's, and then a hash that also covers the SBOM.
         version = manifest["version"].rpartition("-")[0]
-        return Inventory(name, "archive", layers, board=board, version=version)
+        return Inventory(
+            name, "archive", layers, board=board, further_boards=further, version=version
+        )
     with damage_as_error(str(folder)):
         config = ImageConfig.parse((folder / "config.json").read_text(encoding="utf-8"))
     return Inventory(name, "image", layers, config, sha256_of(folder / "config.json"), board=board)

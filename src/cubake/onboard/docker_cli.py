@@ -1,5 +1,6 @@
 """Reads an image in the Docker engine through the `docker` program, as a board has no SDK."""
 
+import csv
 import hashlib
 import io
 import json
@@ -10,6 +11,7 @@ import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from .basics import BAD_INPUT, MACHINE, Refusal
@@ -60,6 +62,13 @@ def docker(
         ) from None
 
 
+def bind_mount(source: Path, target: str) -> str:
+    """Docker reads this flag as CSV, so unlike -v it takes a path with a colon or a comma."""
+    line = io.StringIO()
+    csv.writer(line).writerow(["type=bind", f"source={source.resolve()}", f"target={target}"])
+    return "--mount=" + line.getvalue().removesuffix("\r\n")
+
+
 def engine_info() -> dict[str, Any]:
     done = docker("info", "--format", "{{json .}}")
     with suppress(ValueError):
@@ -96,7 +105,7 @@ class EngineImage:
         image = cls(reference, json.loads(done.stdout)[0], engine)
         if not re.fullmatch(r"[a-z0-9][a-z0-9._-]*", image.name):
             raise Refusal(
-                f"cubake did not make {reference}, so it carries no checks and no board.",
+                f"cubake did not make {reference}, so it names no board and carries no checks.",
                 f"`cubake audit {reference}` tells on which boards it will run.",
                 BAD_INPUT,
             )
@@ -115,8 +124,12 @@ class EngineImage:
         return f"linux/{self.inspected['Architecture']}"
 
     @property
+    def arch(self) -> str:
+        return str(_ARCHES.get(self.inspected["Architecture"], self.inspected["Architecture"]))
+
+    @property
     def emulated(self) -> bool:
-        return bool(_ARCHES.get(self.inspected["Architecture"]) != self.engine["Architecture"])
+        return bool(self.arch != self.engine["Architecture"])
 
     @contextmanager
     def container(self, options: Sequence[str], command: Sequence[str]) -> Iterator[str]:

@@ -11,19 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from . import machine
-from .basics import BAD_INPUT, MACHINE, Refusal
+from .basics import BAD_INPUT, Refusal
 from .carried import FOLDER, CarriedCheck, label_of
 from .checking import (
     CHECK_LABEL,
     GRACE_SECONDS,
     NO_SUCH_PROGRAM,
-    QEMU_CPU,
-    WITHOUT_SME,
-    arm_cpuinfo,
     limited,
     why_not_for,
 )
 from .docker_cli import ContainerRefused, EngineImage, docker
+from .emulation import qemu_flags
 from .receipts import (
     CheckEntry,
     Receipt,
@@ -98,7 +96,7 @@ class _Containers:
         # QEMU, hence --init.
         self._options = ["--rm", "--init", "--network=none", "--no-healthcheck"]
         if image.emulated:
-            self._emulate(scratch)
+            self._options += qemu_flags(image, scratch)
 
     def ask_gpu(self, flags: Sequence[str], board: Mapping[str, Any]) -> CheckEntry:
         """Asks from inside, since the runtime or a compat driver may change the answer."""
@@ -121,22 +119,6 @@ class _Containers:
         except KeyError as missing:
             return 1, f"The image lacks a file of this check: {missing.args[0]}"
         return self._run([*self._wrappers, *check["run"]], check["timeout"], options, files)
-
-    def _emulate(self, scratch: Path) -> None:
-        if self._image.platform == "linux/arm64":
-            (scratch / "cpuinfo").write_text(arm_cpuinfo(self._image.engine["NCPU"]))
-            self._options += [f"--volume={scratch.resolve()}/cpuinfo:/proc/cpuinfo"]
-            self._options += [f"--env=QEMU_CPU={QEMU_CPU}"]
-            if not self._run([*WITHOUT_SME, "true"], _SHORT_SECONDS)[0]:
-                self._wrappers[:0] = WITHOUT_SME
-                return
-        code, output = self._run(["true"], _SHORT_SECONDS)
-        if code:
-            raise Refusal(
-                f"This machine cannot run a container for {self._image.platform}: {output.strip()}",
-                "Run `cubake setup`, which installs QEMU, or check the image on its board.",
-                MACHINE,
-            )
 
     def _run(
         self,

@@ -8,7 +8,7 @@ from pathlib import Path
 from . import machine, services
 from .basics import BAD_INPUT, MACHINE, Refusal, sha256_of
 from .home import Home
-from .manifest import ReleaseManifest, damaged_archives, problems_in, read_manifest
+from .manifest import ReleaseManifest, boards_of, damaged_archives, problems_in, read_manifest
 
 _SPARE_BYTES = 1_000_000
 
@@ -46,17 +46,20 @@ def damaged_release(problems: list[str]) -> Refusal:
 
 
 def check_board(manifest: ReleaseManifest, *, any_board: bool) -> None:
-    board = manifest["board"]
-    if platform.machine() != board["cpu"]["arch"]:
+    boards = boards_of(manifest)
+    arch = boards[0]["cpu"]["arch"]
+    wanted = " or a ".join(board["description"] for board in boards)
+    if platform.machine() != arch:
         raise Refusal(
-            f"The release is for {board['cpu']['arch']}, and this machine is {platform.machine()}.",
-            f"Install it on a {board['description']}.",
+            f"The release is for {arch}, and this machine is {platform.machine()}.",
+            f"Install it on a {wanted}.",
             MACHINE,
         )
-    if board["recognise"] and not any_board and not machine.matches(board["recognise"]):
-        files = ", ".join(marker["file"] for marker in board["recognise"])
+    signs = [board["recognise"] for board in boards]
+    if all(signs) and not any_board and not any(map(machine.matches, signs)):
+        files = ", ".join(dict.fromkeys(marker["file"] for markers in signs for marker in markers))
         raise Refusal(
-            f"According to {files}, this machine is not a {board['description']}.",
+            f"According to {files}, this machine is not a {wanted}.",
             "Use a release for this board, or give --any-board to install this one anyway.",
             MACHINE,
         )

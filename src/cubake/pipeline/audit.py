@@ -162,6 +162,6 @@ def _audit(
 
 
 def waivers_for(target: str, board: Board, catalog: Catalog) -> Sequence[Waiver]:
-    """An image's waivers hold only for its own board, since they were written with that in mind."""
+    """An image's waivers hold only for its own boards, since they were written for those."""
     image = catalog.image(target) if names_built_image(target, catalog) else None
-    return image.waivers if image and image.board == board.name else ()
+    return image.waivers if image and board.name in image.board_names else ()

@@ -134,7 +134,8 @@ class ImageBuild:
             layers = [*(foreign.layers if foreign else ()), *made, *checks]
             base_config = foreign.content.config if foreign else "{}"
             built = assemble(locked, layers, base_config)
-            audit_built(built, stack.board, stack.image.waivers, store, self.catalog.knowledge())
+            for board in stack.boards:
+                audit_built(built, board, stack.image.waivers, store, self.catalog.knowledge())
             wheels = ImageWheels(self.catalog, locked, pins, self.fetcher, foreign)
             sboms = wheels.check(steps, built)
             if "image" in built.outputs:

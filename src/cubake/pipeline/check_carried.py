@@ -7,9 +7,9 @@ from cubake.errors import FailedError, InputError, MachineError
 from cubake.onboard import receipts
 from cubake.onboard.docker_cli import EngineImage
 from cubake.onboard.image_checks import check_in_engine
-from cubake.onboard.manifest import RECEIPTS
 from cubake.pipeline.check import print_outcome, print_totals
 from cubake.pipeline.engine_images import refusals_as_errors
+from cubake.release.receipts import receipts_folder
 from cubake.results import CheckOutcome, ChecksResult
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
@@ -20,7 +20,7 @@ from cubake.text import printable
 def check_carried(
     image: EngineImage, output: Path | None, catalog: Catalog, store: Store
 ) -> ChecksResult:
-    folder = output.parent if output else catalog.project / "dist" / image.name / RECEIPTS
+    folder = output.parent if output else receipts_folder(catalog.project, image.name)
     _require_place_for_receipt(folder, output)
     boards = [board.model_dump(mode="json") for board in catalog.boards()]
     title = f"Checking {printable(image.reference)}{', under QEMU' * image.emulated}"

@@ -50,7 +50,10 @@ def notice_layer(built: BuiltImage, stack: Stack, catalog: Catalog, store: Store
         [_identity(reduced.get(layer.sha256)) or layer.sha256 for layer in built.layers],
         {name: value for name, value in config.labels.items() if name != CONTENT_LABEL},
         config.environment,
-        [stack.board.name, stack.board.extends, company and company.model_dump()],
+        [
+            *((board.name, board.extends) for board in stack.boards),
+            company and company.model_dump(),
+        ],
         [cache.FORMAT, *map(sha256_of, _files_that_word_it(catalog))],
     )
     sha256 = store.derive(key, make)

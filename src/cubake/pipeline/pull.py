@@ -6,6 +6,7 @@ from pathlib import Path
 from cubake import engine, progress
 from cubake.build.image import ensure_loaded
 from cubake.errors import InputError, MachineError
+from cubake.onboard.manifest import boards_of
 from cubake.publish import release_download, selection
 from cubake.publish.connect import connect
 from cubake.publish.index import IndexEntry
@@ -59,9 +60,10 @@ def pull(
     out.print(f"Pulled {entry.title} into {folder}", style="bold")
     out.print(f"It is intact, and {signature_state(folder, key)}.")
     own = boards[0] in catalog.files("board")
-    here = catalog.board(boards[0]) if own else Board.model_validate(manifest["board"])
+    facts = max(boards_of(manifest), key=lambda facts: facts["name"] == boards[0])
+    here = catalog.board(boards[0]) if own else Board.model_validate(facts)
     for line in next_steps(
-        catalog, entry, folder, here, loaded=load, its_own=entry.board in boards
+        catalog, entry, folder, here, loaded=load, its_own=bool(set(entry.built_for) & set(boards))
     ):
         out.print(printable(line))
 

@@ -138,17 +138,21 @@ class TargetReview:
         return replace(assessment, notes=notes)
 
     def audit(self) -> Report | None:
-        from cubake.audit.run import audit
+        from cubake.audit.run import audit, worst
         from cubake.pipeline.audit import waivers_for
 
         if not self.board:
             return None
-        return audit(
-            self.inventory,
-            self.board,
-            today=date.today(),
-            waivers=waivers_for(self.target, self.board, self.catalog),
-            knowledge=self.catalog.knowledge(),
+        knowledge = self.catalog.knowledge()
+        return worst(
+            audit(
+                self.inventory,
+                board,
+                today=date.today(),
+                waivers=waivers_for(self.target, board, self.catalog),
+                knowledge=knowledge,
+            )
+            for board in self.board.each
         )
 
     def _baseline(self, old: str) -> baseline.Baseline:

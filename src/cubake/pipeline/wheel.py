@@ -55,7 +55,7 @@ _SKIP = "To take the wheel untried, add --no-import; the compile is cached."
 class WheelRequest:
     source: str
     """A folder, an sdist or pypi:NAME."""
-    board: str
+    boards: Sequence[str]
     settings: WheelSettings
     python: str | None = None
     cuda: str | None = None
@@ -72,7 +72,10 @@ class WheelBuild:
         self.buildkit = buildkit
         self.store = store = buildkit.store
         self.fetcher = Fetcher(store, Mirrors.load(catalog.project), offline=request.offline)
-        self.board = catalog.board(request.board)
+        if not request.boards:
+            raise InputError("A wheel is built for a board.", fix="Name one or more.")
+        self.board = catalog.shared_board(request.boards)
+        self.names = tuple(board.name for board in self.board.each)
         if self.board.is_windows:
             raise InputError("Wheels are built for Linux only.", fix="Name another --board.")
         if request.update and (request.lock or request.offline):
@@ -82,7 +85,7 @@ class WheelBuild:
         # There is no project, so the lock lies in a folder of the cache that stands in for one.
         is_remote = request.source.startswith(PYPI)
         source = request.source if is_remote else str(Path(request.source).resolve())
-        self.home = fingerprint(source, self.board.name, request.python)[:16]
+        self.home = fingerprint(source, *self.names, request.python)[:16]
         self.locks = Catalog(store.root / "wheels" / self.home)
         self.lock_file = self.locks.project / image_lock_path(_IMAGE)
 
@@ -101,7 +104,7 @@ class WheelBuild:
         lock = pins.image
         with wheels_of(steps[-1], layer, stack, store) as [wheel]:
             inspect(wheel, self.board)
-            report = audit_wheel(wheel, stack, self.catalog.knowledge())
+            reports = audit_wheel(wheel, stack, self.catalog.knowledge())
             if request.run_import:
                 beside, lock = self._to_import_with(wheel, stack, pins)
                 image = assemble(replace(stack, layers=()), base)
@@ -117,7 +120,7 @@ class WheelBuild:
             written = hand_over(wheel.file, documents, folder)
         out.print(f"Built {written}: {human_size(written.stat().st_size)}", style="bold")
         sbom, lock_file = (folder / path.name for path in documents)
-        return WheelResult(written, sbom, lock_file, report, imported=request.run_import)
+        return WheelResult(written, sbom, lock_file, reports[0], request.run_import, reports)
 
     def _start_lock(self) -> ImageLock:
         """Gives what is pinned so far: by --lock, or else by the last build of this source."""
@@ -171,7 +174,7 @@ class WheelBuild:
 
     def _stack(self, source: Source, project: PythonProject) -> Stack:
         request, catalog, board = self.request, self.catalog, self.board
-        image = Image(name=_IMAGE, board=board.name, layers=())
+        image = Image(name=_IMAGE, boards=self.names, board=board.name)
         base = load_component(catalog, image.base.recipe, board)
         python = request.python or base.system.python
         if not re.fullmatch(r"3\.\d+", python):

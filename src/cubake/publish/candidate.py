@@ -15,7 +15,7 @@ from cubake.inventory.archives import read_archive
 from cubake.inventory.model import Inventory
 from cubake.inventory.release import packed_outputs, read_release
 from cubake.inventory.release_manifest import manifest_of
-from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS
+from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, boards_of
 from cubake.publish.index import BoardFit, IndexedCheck, IndexedExample, IndexedFile, IndexEntry
 from cubake.release.receipts import board_runs
 from cubake.release.shipped import further_parts
@@ -24,6 +24,7 @@ from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image
 from cubake.spec.manifest import Input
+from cubake.spec.shared_board import shared_board
 from cubake.spec.stack import load_stack
 from cubake.store import Store, sha256_of
 from cubake.text import as_version
@@ -35,7 +36,7 @@ class ReleaseCandidate:
     def __init__(self, folder: Path, image: Image, catalog: Catalog, store: Store) -> None:
         self.folder, self.image, self.catalog = folder, image, catalog
         self.manifest = manifest = manifest_of(folder)
-        self.board = Board.model_validate(manifest["board"])
+        self.board = shared_board([Board.model_validate(board) for board in boards_of(manifest)])
         packed = [read_archive(file, file.name, store, "") for file in packed_outputs(folder)]
         layers = [read_release(folder, manifest, store)] if manifest["layers"] else []
         self.outputs = [*layers, *packed]
@@ -66,6 +67,7 @@ class ReleaseCandidate:
             version=manifest["version"],
             description=self.image.description,
             board=self.board.name,
+            further_boards=tuple(board.name for board in self.board.each[1:]),
             boards=boards,
             unfit=tuple(unfit),
             outputs=tuple(manifest["outputs"]),
@@ -101,15 +103,21 @@ class ReleaseCandidate:
     def _boards(self) -> tuple[dict[str, BoardFit], list[str]]:
         """The boards that the release fits, and the names of those that it does not.
 
-        It fits its own board, and any other for which the audit adds no new kind of finding.
+        It fits its own boards, and any other for which the audit adds no new kind of finding.
         """
         reports = json.loads((self.folder / "audit.json").read_bytes()).values()
-        findings = (finding for report in reports for finding in report["findings"])
-        accepted = {finding["rule"] for finding in findings if finding["severity"] == "warning"}
-        boards, unfit = {self.board.name: _fit(self.board, warns=bool(accepted))}, []
+        warnings = {
+            (report["board"], finding["rule"])
+            for report in reports
+            for finding in report["findings"]
+            if finding["severity"] == "warning"
+        }
+        warned, accepted = {name for name, _ in warnings}, {rule for _, rule in warnings}
+        own = {board.name: _fit(board, warns=board.name in warned) for board in self.board.each}
+        boards, unfit = dict(own), []
         if any(layer["taken"] or not layer["file"] for layer in self.manifest["layers"]):
             return boards, []  # Some layers are not in the folder, so they cannot be audited.
-        for board in (other for other in self.catalog.boards() if other.name != self.board.name):
+        for board in (other for other in self.catalog.boards() if other.name not in own):
             problems = [
                 finding
                 for inventory in self.outputs

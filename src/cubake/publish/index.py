@@ -64,7 +64,8 @@ class IndexEntry(Record):
     version: Version
     description: str
     board: Name
-    """The board that it was built for."""
+    """The board that it was built for, or the first of them."""
+    further_boards: tuple[Name, ...] = Field(default=(), exclude_if=lambda boards: not boards)
     boards: dict[Name, BoardFit]
     unfit: tuple[Name, ...]
     """The boards for which it was audited and failed."""
@@ -85,9 +86,13 @@ class IndexEntry(Record):
 
     @model_validator(mode="after")
     def _is_complete(self) -> "IndexEntry":
-        if self.board not in self.boards or MANIFEST not in self.files:
+        if set(self.built_for) - set(self.boards) or MANIFEST not in self.files:
             raise ValueError(f"expected its own board, and {MANIFEST}")
         return self
+
+    @property
+    def built_for(self) -> tuple[str, ...]:
+        return (self.board, *self.further_boards)
 
     @property
     def title(self) -> str:

@@ -55,6 +55,7 @@ def pulled_build(
         name=entry.image,
         version=entry.version.rpartition("-")[0],
         board=entry.board,
+        further_boards=entry.further_boards,
         config=config,
         layers=tuple(layers),
         outputs=entry.outputs,

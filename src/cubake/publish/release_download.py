@@ -11,7 +11,7 @@ from pathlib import Path
 from cubake.errors import FailedError, InputError
 from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.basics import copy_hashing
-from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, ReleaseManifest
+from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, ReleaseManifest, boards_of
 from cubake.publish.index import IndexEntry
 from cubake.publish.remote import Remote
 from cubake.publish.retry import with_retries
@@ -44,9 +44,10 @@ def trusted_manifest(remote: Remote, entry: IndexEntry, key: str | None) -> Rele
         manifest = manifest_of(scratch)
     hashes = {name: file.sha256 for name, file in entry.files.items() if name not in _METADATA}
     try:
-        facts = [manifest["image"], manifest["version"], manifest["board"]["name"]]
+        facts = [manifest["image"], manifest["version"]]
+        facts += [board["name"] for board in boards_of(manifest)]
         agrees = (
-            facts == [entry.image, entry.version, entry.board]
+            facts == [entry.image, entry.version, *entry.built_for]
             and manifest["files"] == hashes
             and tuple(manifest["outputs"]) == entry.outputs
             and all(layer["file"] in hashes or not layer["file"] for layer in manifest["layers"])

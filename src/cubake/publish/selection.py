@@ -53,7 +53,7 @@ def choose(
             )
         entries = [entry for entry in entries if not wanted or getattr(entry, key) == wanted]
     if fitting := [entry for entry in entries if _fits(entry, boards)]:
-        return next((entry for entry in fitting if entry.board in boards), fitting[0])
+        return next((entry for entry in fitting if set(entry.built_for) & set(boards)), fitting[0])
     others = sorted({name for entry in entries for name in entry.boards})
     raise FailedError(
         f"No matching release runs on {boards[0]}. They are for {listed(others)}.",

@@ -4,7 +4,7 @@ import json
 from datetime import date
 from pathlib import Path
 
-from cubake.audit.run import audit
+from cubake.audit.run import audit, worst
 from cubake.audit.text import report_text
 from cubake.build.record import BuiltImage
 from cubake.compliance.assessment import Assessment
@@ -37,14 +37,16 @@ def evidence_files(
     catalog: Catalog, stack: Stack, outputs: dict[str, Inventory]
 ) -> dict[str, bytes]:
     board, waivers = stack.board, stack.image.waivers
+    knowledge = catalog.knowledge()
     reports = {
-        output: audit(
-            inventory, board, today=date.today(), waivers=waivers, knowledge=catalog.knowledge()
-        )
+        output: [
+            audit(inventory, member, today=date.today(), waivers=waivers, knowledge=knowledge)
+            for member in stack.boards
+        ]
         for output, inventory in outputs.items()
     }
-    for output, report in reports.items():
-        if report.verdict == "fail":
+    for output in outputs:
+        if (report := worst(reports[output])).verdict == "fail":
             out.print(report_text(report))
             raise FailedError(f"The audit of the {output} failed.", fix="Fix what it lists above.")
     documents = {
@@ -64,11 +66,17 @@ def evidence_files(
     environment = {
         name: value for layer in stack.layers for name, value in layer.recipe.env.items()
     }
-    audits = {output: report.as_json() for output, report in reports.items()}
+    audits = {
+        f"{output}@{report.board.name}" if index else output: report.as_json()
+        for output in outputs
+        for index, report in enumerate(reports[output])
+    }
     return {
         **{f"sbom.{output}.cdx.json": documents[output].sbom() for output in outputs},
         NOTICE_FILE: documents[largest].notice(environment).encode(),
-        REVIEW_FILE: documents[largest].review(verdict, reports[largest], assessment).encode(),
+        REVIEW_FILE: documents[largest]
+        .review(verdict, worst(reports[largest]), assessment)
+        .encode(),
         CSV_FILE: documents[largest].csv(assessment),
         "audit.json": json.dumps(audits, indent=1).encode() + b"\n",
     }

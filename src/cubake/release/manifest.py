@@ -11,13 +11,14 @@ def unsealed_manifest(
 ) -> ReleaseManifest:
     """The files' hashes are still missing. `folder.sealed` adds them."""
     recipes = [layer.recipe for layer in stack.layers]
-    return ReleaseManifest(
+    boards = [board.model_dump(mode="json") for board in stack.boards]
+    manifest = ReleaseManifest(
         format=FORMAT,
         image=built.name,
         version=built.version,
         digest=built.digest,
         outputs=list(built.outputs),
-        board=stack.board.model_dump(mode="json"),
+        board=boards[0],
         layers=layers,
         env={name: value for recipe in recipes for name, value in recipe.env.items()},
         wrappers=[word for recipe in recipes for word in recipe.entrypoint],
@@ -26,3 +27,6 @@ def unsealed_manifest(
         gpu_checks=board_content.gpu_checks_of(stack),
         files={},
     )
+    if len(boards) > 1:
+        manifest["boards"] = boards
+    return manifest

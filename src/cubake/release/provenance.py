@@ -46,6 +46,7 @@ def provenance(
                     "image": built.name,
                     "version": built.version,
                     "board": built.board,
+                    **({"boards": list(built.boards)} if built.further_boards else {}),
                     "outputs": built.outputs,
                     "options": {manifest.recipe: manifest.options for manifest in manifests},
                 },

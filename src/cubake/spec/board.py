@@ -85,6 +85,11 @@ class Board(Model):
     """Where each fact comes from."""
 
     @property
+    def each(self) -> "tuple[Board, ...]":
+        """The real boards that it stands for. They are several only in a SharedBoard."""
+        return (self,)
+
+    @property
     def sm(self) -> str:
         """The GPU to compile for, as nvcc numbers it: 110 for Thor."""
         under_compat = self.compat.use == "required" and self.compat.compute_capability

@@ -19,7 +19,9 @@ def print_all(catalog: Catalog) -> None:
     images = map(catalog.image, catalog.files("image"))
     recipes = (load_component(catalog, name, board).recipe for name in catalog.files("recipe"))
     sections: dict[str, list[tuple[str, str, str]]] = {
-        "Images": [(image.name, image.board, image.description) for image in images],
+        "Images": [
+            (image.name, ",".join(image.board_names), image.description) for image in images
+        ],
         "Boards": [(board.name, f"sm_{board.sm}", board.description) for board in catalog.boards()],
         "Recipes": [(recipe.name, recipe.kind, recipe.description) for recipe in recipes],
     }
@@ -65,7 +67,7 @@ def _image(catalog: Catalog, name: str) -> dict[str, Any]:
 def _summary(component: StackComponent) -> dict[str, Any]:
     recipe = component.recipe
     summary = {"recipe": recipe.name, "version": recipe.version, "options": component.options}
-    summary |= {"gpu": f"sm_{recipe.build.gpu}"} if recipe.build.gpu else {}
+    summary |= {"gpu": " ".join(f"sm_{gpu}" for gpu in recipe.build.gpus)}
     return {key: value for key, value in summary.items() if value}
 
 

@@ -1,5 +1,6 @@
 """Finds boards, recipes, images and templates, first in the project and then among cubake's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from cubake.spec.extends import inherited
 from cubake.spec.image import Image
 from cubake.spec.knowledge import Knowledge
 from cubake.spec.model import parse
+from cubake.spec.shared_board import shared_board
 from cubake.spec.yaml_reader import YamlTable, YamlText, at, merge, read_table, where_is
 
 CatalogKind = Literal["board", "recipe", "image"]
@@ -118,6 +120,11 @@ class Catalog:
 
     def board(self, name: str) -> Board:
         return parse(Board, self._board_table(name, ()))
+
+    def shared_board(self, names: Sequence[str]) -> Board:
+        """The one board, or what the several share."""
+        boards = [self.board(name) for name in dict.fromkeys(names)]
+        return shared_board(boards, where_is(names[-1]))
 
     def boards(self) -> list[Board]:
         return [self.board(name) for name in self.files("board")]

@@ -1,4 +1,4 @@
-"""Applies a recipe's options, variants and templates for one board."""
+"""Applies a recipe's options, variants and templates for a board."""
 
 import re
 from collections.abc import Mapping
@@ -12,6 +12,8 @@ from cubake.spec.board import Board
 from cubake.spec.manifest import PREFIX
 from cubake.spec.model import Model, Variable, parse, validate
 from cubake.spec.recipe import Option, Recipe
+from cubake.spec.shared_board import SharedBoard
+from cubake.spec.shared_recipe import shared_recipe
 from cubake.spec.yaml_reader import (
     YamlList,
     YamlNode,
@@ -47,8 +49,20 @@ def expand(
     recipe's source.
     """
     options = _resolve_options(written, chosen)
-    names = {"board": board, "options": SimpleNamespace(**options), "prefix": f"/{PREFIX}"}
-    names["replaced"] = replaced
+    boards = (
+        list(map(board.as_built_for, board.each)) if isinstance(board, SharedBoard) else [board]
+    )
+    names = {"options": SimpleNamespace(**options), "prefix": f"/{PREFIX}", "replaced": replaced}
+
+    def recipe_for(board: Board) -> Recipe:
+        return _expanded(written, names | {"board": board, "boards": boards})
+
+    if len(boards) == 1:
+        return recipe_for(board), options
+    return shared_recipe(boards, recipe_for, written.where), options
+
+
+def _expanded(written: YamlTable, names: Mapping[str, object]) -> Recipe:
     table = without(written, "variants")
     variants = written.get("variants", YamlList())
     for variant in variants if isinstance(variants, YamlList) else [variants]:
@@ -64,7 +78,7 @@ def expand(
         validate(Recipe, extra, partial=True)
         if _evaluate(_lone_expression(when) or when, when.where, names):
             table = merge(table, extra, append=True)
-    return parse(Recipe, _render(table, names, ())), options
+    return parse(Recipe, _render(table, names, ()))
 
 
 def _resolve_options(written: YamlTable, chosen: Mapping[str, YamlNode]) -> Options:
@@ -163,5 +177,6 @@ def _template_error(error: Exception, where: str) -> InputError:
     return InputError(
         f"This template cannot be filled in: {cause}.",
         where=where,
-        fix="A template may use board, options, prefix and replaced. See `cubake show BOARD`.",
+        fix="A template may use board, boards, options, prefix and replaced. "
+        "See `cubake show BOARD`.",
     )

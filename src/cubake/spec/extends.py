@@ -7,6 +7,7 @@ from cubake.spec.model import validate
 from cubake.spec.yaml_reader import YamlList, YamlTable, child_at, merge, without
 
 _APPENDED = ("layers", "apt", "python", "copy", "checks", "waivers", "extra_files")
+_BOARDS = {"board", "boards"}
 
 
 def inherited(tables: Sequence[YamlTable]) -> YamlTable:
@@ -17,6 +18,7 @@ def inherited(tables: Sequence[YamlTable]) -> YamlTable:
     for child in children:
         # An image must never be published to the place of the one that it extends.
         parent = without(merged, "publish", *({"base"} & set(child)))
+        parent = without(parent, *_BOARDS) if _BOARDS & set(child) else parent
         merged = merge(parent, child, append=False)
         appended = merge(parent, child, append=True)
         merged.update({key: appended[key] for key in _APPENDED if key in appended})

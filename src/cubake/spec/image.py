@@ -5,7 +5,16 @@ from datetime import date
 from ipaddress import IPv4Address
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ByteSize, Field, IPvAnyAddress, PositiveInt, StringConstraints, model_validator
+from pydantic import (
+    ByteSize,
+    Field,
+    IPvAnyAddress,
+    PositiveInt,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from cubake.spec.container import Container
 from cubake.spec.model import Model, Name, RelativePath, Sha256, Variable, Version, matching
@@ -176,6 +185,8 @@ class Image(Contents):
     """Who makes the files of `copy` and `python.project`, for the SBOM."""
     license: Sentence = "NOASSERTION"
     """Their licence, as an SPDX expression."""
+    boards: tuple[Name, ...] = Field(default=(), exclude_if=lambda boards: not boards)
+    """Several boards of one CPU to build for at once, in place of `board`."""
     board: Name
     base: LayerChoice = Field(default_factory=lambda: LayerChoice(recipe="debian"))
     layers: tuple[LayerChoice, ...] = ()
@@ -192,3 +203,29 @@ class Image(Contents):
     """Files and folders of the project to copy into a release."""
     waivers: tuple[Waiver, ...] = ()
     publish: Publishing = Field(default_factory=Publishing)
+
+    @property
+    def board_names(self) -> tuple[str, ...]:
+        return self.boards or (self.board,)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _first_of_boards(cls, value: Any) -> Any:
+        boards = value.get("boards") if isinstance(value, dict) else None
+        return (
+            {"board": boards[0], **value} if isinstance(boards, list | tuple) and boards else value
+        )
+
+    @field_validator("boards")
+    @classmethod
+    def _are_distinct(cls, boards: tuple[str, ...]) -> tuple[str, ...]:
+        if twice := next((name for name in boards if boards.count(name) > 1), None):
+            raise ValueError(f"{twice} is listed twice")
+        return boards
+
+    @field_validator("board")
+    @classmethod
+    def _agrees_with_boards(cls, board: str, given: ValidationInfo) -> str:
+        if (boards := given.data.get("boards")) and boards[0] != board:
+            raise ValueError("an image has `board` or `boards`, and not both")
+        return board

@@ -17,6 +17,8 @@ NOTICE_PATH = f"{PREFIX}/NOTICE.md"
 """Where an image has the notices of all its layers."""
 PYTHON_FOLDER = "python"
 BOARD_LABEL = "io.cubake.board"
+FURTHER_BOARDS_LABEL = "io.cubake.further-boards"
+"""The boards after the first, with commas between them, if an image is for several."""
 INHERITED_LABEL = "io.cubake.inherited-layers"
 """The image label that says how many layers at the bottom come from a foreign base image."""
 

@@ -195,7 +195,7 @@ class OwnLayers:
             where = child_at(self.table, "python", "build", index).where
             for patch in self._located(wheel.patches, "python", "build", index, "patches"):
                 self.catalog.of_image(self.file, patch, patch.where)
-            board = self.catalog.board(self.image.board)
+            board = self.catalog.shared_board(self.image.board_names)
             recipe = wheel_recipe(wheel.name, "0", Source(sdist=wheel.name), wheel, board)
             dropped = () if "wheel" in self.image.outputs else (WHEEL_FOLDER,)
             layout = {"install": (f"{WHEEL_FOLDER}/*.whl",), "drop": dropped}

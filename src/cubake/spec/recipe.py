@@ -1,5 +1,6 @@
 """Defines the model of a recipe, which says how to fetch, build, lay out and check a component."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import ByteSize, Field, PositiveInt, model_validator
@@ -27,6 +28,7 @@ from cubake.spec.source import (
 
 OneLine = Annotated[str, matching(r"[^\x00-\x1f]*", "one line of text")]
 Environment = dict[Variable, OneLine]
+GpuTarget = Annotated[str, matching(r"\d+[af]?", "a GPU target such as 110 or 110a")]
 
 
 class Option(Model):
@@ -69,8 +71,10 @@ class Build(Model):
     added to the toolchain.
     """
     python: BuildPython | None = Field(default=None, exclude_if=lambda python: not python)
-    gpu: Annotated[str, matching(r"\d+[af]?", "a GPU target such as 110 or 110a")] | None = None
+    gpu: GpuTarget | None = None
     """The GPU target to compile for. It is passed to CMake, and to scripts as CUBAKE_GPU."""
+    further_gpus: tuple[GpuTarget, ...] = Field(default=(), exclude_if=lambda gpus: not gpus)
+    """Targets to compile for beside `gpu`. An image's `boards` add theirs by themselves."""
     defines: dict[Variable, str] = {}
     """The -D values for CMake, or the variables for make."""
     targets: tuple[Annotated[str, matching(r"\w[\w./+-]*", "a target's name")], ...] = ()
@@ -83,6 +87,16 @@ class Build(Model):
     """The most memory that one compile job uses, such as 1.5 GB."""
     cpu_minutes: PositiveInt = 1
     """A rough estimate of the CPU time of the whole compile, shown in the build plan."""
+
+    @property
+    def gpus(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.gpu, *self.further_gpus))) if self.gpu else ()
+
+    def for_gpus(self, gpus: Sequence[str]) -> Self:
+        if not gpus:
+            return self
+        first, *further = dict.fromkeys(gpus)
+        return self.model_copy(update={"gpu": first, "further_gpus": tuple(further)})
 
 
 class Placement(Model):
@@ -233,6 +247,8 @@ class Recipe(Model):
     checks: tuple[Check, ...] = ()
     import_check: bool = True
     """Whether a wheel that it compiles must import, in a container with no GPU."""
+    several_gpus: bool = True
+    """False if its build chooses kernels by the GPU, so that one build cannot serve two GPUs."""
     example: Example | None = None
     serve: Serve | None = None
 
@@ -265,6 +281,8 @@ class Recipe(Model):
             )
         if build.in_base and (build.packages or build.link_against or build.kind != "script"):
             raise ValueError("`in_base` runs a script, with no `packages` or `link_against`")
+        if build.further_gpus and not build.gpu:
+            raise ValueError("`build.further_gpus` needs `build.gpu`")
         if build.python and not build.toolchain:
             raise ValueError("`build.python` needs `build.toolchain`")
         if build.kind == "script" and not build.script:

@@ -37,7 +37,7 @@ def schemas() -> dict[str, Schema]:
     contents = ("layers", "apt", "python", "models", "copy")
     image["anyOf"] = [
         {"required": ["extends"]},
-        *({"required": ["board", key]} for key in contents),
+        *({"required": [board, key]} for board in ("board", "boards") for key in contents),
     ]
     for choice in ("LayerChoice", "WheelChoice"):
         image["$defs"][choice] = {"anyOf": [{"type": "string"}, image["$defs"][choice]]}

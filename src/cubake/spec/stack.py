@@ -71,16 +71,15 @@ class Stack:
 
     image: Image
     board: Board
+    """With several boards, what they share, under the first one's name."""
     base: StackComponent
     layers: tuple[StackComponent, ...]
     """The layers from the bottom up. Each comes after all the layers that it needs."""
     toolchains: Mapping[str, StackComponent]
-    several_boards: tuple[Board, ...] = ()
-    """The boards of `boards`. `board` then holds what they share, under the first one's name."""
 
     @property
     def boards(self) -> tuple[Board, ...]:
-        return self.several_boards or (self.board,)
+        return self.board.each
 
     def toolchain_of(self, layer: StackComponent) -> StackComponent:
         return self.toolchains[str(layer.recipe.build.toolchain)]
@@ -145,7 +144,9 @@ def load_stack(catalog: Catalog, name: str, replacements: Mapping[str, Path] = {
     tables = catalog.image_tables(name)
     written = inherited(tables)
     image = parse(Image, written)
-    loader = _StackLoader(catalog, catalog.board(_as_text(written["board"])), replacements)
+    names_at = written["boards"] if image.boards else YamlList([written["board"]])
+    assert isinstance(names_at, YamlList)
+    loader = _StackLoader(catalog, catalog.shared_board([*map(_as_text, names_at)]), replacements)
     _require_fitting_outputs(image, loader.board, written.get("outputs", written).where)
     base_name = loader.choose_base(written.get("base", at(written.where, image.base.recipe)))
     listed = [loader.choose(table.get("layers", YamlList())) for table in tables]

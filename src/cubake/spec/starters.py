@@ -65,6 +65,7 @@ def new_image(
     layers: Sequence[str],
     source: Path | None = None,
     extends: str | None = None,
+    further_boards: Sequence[str] = (),
 ) -> None:
     """With `source` or `extends`, the image is of the Python app in that folder or this one."""
     _require_unused_name(catalog, "image", name)
@@ -75,6 +76,7 @@ def new_image(
     facts: dict[str, object] = {"name": name, "board": catalog.board(board), "layers": list(layers)}
     if source or extends:
         facts |= _python_app(catalog, catalog.project / (source or "."))
+        facts["further_boards"] = further_boards
         facts["extends"] = extends and catalog.image(extends).name
     template = "app" if source or extends else "image"
     text = _templates(catalog).render(f"new/{template}.yaml.j2", facts)

@@ -68,10 +68,9 @@ def wheel_recipe(
         kind="script",
         script="build-wheel",
         python=BuildPython(requires=settings.requires, version=python),
-        gpu=board.sm if settings.gpu else None,
         env=settings.env | {"CUBAKE_CONFIG_SETTINGS": json.dumps(settings.config_settings)},
         **settings.model_dump(include={"toolchain", "packages", "memory_per_job"}),
-    )
+    ).for_gpus([member.sm for member in board.each if settings.gpu])
     keep = Placement.model_validate({"from": "build/dist/*.whl", "to": WHEEL_FOLDER})
     return Recipe(
         name=f"built-{canonicalize_name(name)}",

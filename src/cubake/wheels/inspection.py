@@ -64,9 +64,13 @@ def inspect(wheel: MadeWheel, board: Board) -> None:
         )
 
 
-def audit_wheel(wheel: MadeWheel, stack: Stack, knowledge: Knowledge) -> Report:
-    """Prints the audit, and raises FailedError if that has an error."""
-    name, board = wheel.file.name, _as_it_must_run(wheel, stack)
+def audit_wheel(wheel: MadeWheel, stack: Stack, knowledge: Knowledge) -> tuple[Report, ...]:
+    """Prints the audit for each board, and raises FailedError at the first that has an error."""
+    boards = (_as_it_must_run(wheel, stack, board) for board in stack.boards)
+    return tuple(_audit_for(wheel, stack, board, knowledge) for board in boards)
+
+
+def _audit_for(wheel: MadeWheel, stack: Stack, board: Board, knowledge: Knowledge) -> Report:
     report = audit(
         wheel.inventory, board, today=date.today(), waivers=stack.image.waivers, knowledge=knowledge
     )
@@ -74,16 +78,16 @@ def audit_wheel(wheel: MadeWheel, stack: Stack, knowledge: Knowledge) -> Report:
     if report.verdict == "fail":
         raise FailedError(
             f"The audit of the wheel found {counted(report.count('error'), 'error')}.",
-            where=name,
+            where=wheel.file.name,
             fix="Fix what it lists above. If the project names its own GPUs, look for its setting "
             f"that adds sm_{board.sm}, or patch the list.",
         )
     return report
 
 
-def _as_it_must_run(wheel: MadeWheel, stack: Stack) -> Board:
+def _as_it_must_run(wheel: MadeWheel, stack: Stack, board: Board) -> Board:
     """A board whose own driver is a CUDA generation behind is judged under a compat driver."""
-    board, layer = stack.board, wheel.layer
+    layer = wheel.layer
     if not (layer.recipe.build.gpu and layer.recipe.build.toolchain):
         return board
     release = as_version(stack.toolchain_of(layer).recipe.version)[:2]

@@ -72,5 +72,15 @@ def image(
     """Write images/NAME/image.yaml, for recipes or for a Python app."""
     from cubake.spec.starters import new_image
 
-    board = board or (catalog().image(extends).board if extends else "thor")
-    new_image(catalog(), name, board=board, layers=layer or (), source=source, extends=extends)
+    first, *further = (
+        catalog().image(extends).board_names if extends and not board else [board or "thor"]
+    )
+    new_image(
+        catalog(),
+        name,
+        board=first,
+        layers=layer or (),
+        source=source,
+        extends=extends,
+        further_boards=further,
+    )

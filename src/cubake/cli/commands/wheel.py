@@ -21,7 +21,12 @@ def wheel(
         str, typer.Argument(metavar="SOURCE", help="A project's folder, an sdist, or pypi:NAME.")
     ],
     board: Annotated[
-        str, typer.Option("--board", help="The board.", autocompletion=names_of("board"))
+        list[str],
+        typer.Option(
+            "--board",
+            help="The board. Repeat it for several of one CPU.",
+            autocompletion=names_of("board"),
+        ),
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The folder for the wheel, SBOM and lock.")

@@ -177,13 +177,13 @@ def compile_seconds(log: str) -> float:
     return sum(float(re.findall(rf"^#{n} DONE ([\d.]+)s", log, re.M)[-1]) for n in set(steps))
 
 
-def with_patch(image: str, project: Catalog) -> None:
+def with_patch(image: str, project: Catalog, recipe: str = "llama-cpp", patch: str = PATCH) -> None:
     shutil.copytree(CATALOG.file("image", image).parent, project.project / "images" / image)
     written = CATALOG.image(image).model_dump(mode="json", include={"board", "layers"})
     for layer in written["layers"]:
-        layer["options"] |= {"patches": ["one.patch"]} if layer["recipe"] == "llama-cpp" else {}
+        layer["options"] |= {"patches": ["one.patch"]} if layer["recipe"] == recipe else {}
     write(project, f"images/{image}/image.yaml", json.dumps(written))
-    write(project, "one.patch", PATCH)
+    write(project, "one.patch", patch)
 
 
 def idle(options: argparse.Namespace) -> bool:

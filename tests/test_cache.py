@@ -4,10 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import closing
 
 import pytest
+from support.engines import running_engine
 from support.releases import Maker
 
 from cubake import engine
@@ -70,20 +70,10 @@ def test_prune_takes_nothing_from_under_another_run(store):
 def spare_engine(tmp_path_factory, monkeypatch, no_engine):
     if os.geteuid() or not shutil.which("dockerd"):
         pytest.skip("Starting an engine takes root and dockerd.")
-    home = tmp_path_factory.mktemp("d")
-    (home / "none.json").write_text("{}")
-    places = {"config-file": "none.json", "data-root": "data", "exec-root": "run", "pidfile": "pid"}
-    # In a network of its own, or it would take the real engine's bridge away.
-    command = ["timeout", "900", "unshare", "--net", "dockerd", "--bridge=none", "--iptables=false"]
-    command += [f"--{flag}={home / name}" for flag, name in places.items()]
-    command += [f"--containerd{kind}-namespace=cubake-test{kind}" for kind in ("", "-plugins")]
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{home}/sock")
-    with subprocess.Popen([*command, f"--host=unix://{home}/sock"]) as daemon:
-        while daemon.poll() is None and not (home / "sock").exists():
-            time.sleep(0.1)
+    with running_engine(tmp_path_factory.mktemp("d")) as (address, _):
+        monkeypatch.setenv("DOCKER_HOST", address)
         with closing(engine.connect()) as client:
             yield client
-        daemon.terminate()
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from cubake.build.compile_lanes import CompileLanes
 from cubake.build.shell import StageShell
 from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.store import Store
-from cubake.terminal import err
+from cubake.terminal import err, warn
 
 _OUTPUT_LINE = re.compile(r"#\d+ \d+\.\d+ (.*)")
 _JOBS = re.compile(r"cubake-jobs: (?P<words>(?P<count>\d+) .*)")
@@ -25,6 +25,7 @@ _KILLED = re.compile(
     r"|Error 137\b|out of memory allocating|virtual memory exhausted|Cannot allocate memory"
 )
 _COMPILE_STEP_FAILED = re.compile(r"#\d+ ERROR.*/cubake/in_stage\.py")
+_NO_CACHE_EXPORT = re.compile(r"unknown flag: --cache-to|[Cc]ache export .*not supported")
 _LINES_SHOWN = 20
 
 
@@ -101,6 +102,8 @@ class BuildKit:
             as_tar = ["--output", _fields("type=tar", f"dest={result}")]
             if _run_stage(command, stage, as_tar, log_path, on_output):
                 raise self._failure(stage, log_path, compiles=compiles)
+            if self.cache_from and _has_unread_cache(log_path.read_text(encoding="utf-8")):
+                warn(f"BuildKit could not read a --cache-from for {stage}; see {log_path}")
             if not (shell and shell.holds_failure(result)):
                 return
             failure = explain(stage, _lines(log_path), log_path)
@@ -175,7 +178,16 @@ def cache_for(stage: str, cache: str) -> str:
     else:
         key = "scope" if kind == "gha" else "name"
         fields[key] = f"{fields.get(key, 'cubake')}-{stage}"
+    if kind == "registry" and set(fields) == {"type", "ref"}:
+        return fields["ref"]  # The only form that a client without buildx reads.
     return _fields(*(f"{key}={value}" for key, value in fields.items()))
+
+
+def _has_unread_cache(log: str) -> bool:
+    """BuildKit goes on without a cache that is missing or refuses, and says so only in its log."""
+    imports = re.findall(r"^(#\d+) importing cache manifest", log, re.MULTILINE)
+    failures = ("WARNING: local cache import", *(f"{step} ERROR" for step in imports))
+    return any(line.startswith(failures) for line in log.splitlines())
 
 
 def _client() -> Path:
@@ -194,6 +206,13 @@ def explain(stage: str, log: list[str], log_path: Path) -> CubakeError:
     # The error lines repeat the command, whose text must not be taken for a cause.
     evidence = [*output, *(line[-120:] for line in errors or log[-3:])]
     where, see = f"stage {stage}", f"The log is {log_path}"
+    if not output and any(map(_NO_CACHE_EXPORT.search, log)):
+        return MachineError(
+            "This builder cannot write a BuildKit cache.",
+            where=where,
+            fix="--cache-to needs buildx, and a builder from `docker buildx create` or an engine "
+            "with the containerd image store. `cubake cache push` needs neither.",
+        )
     if "cubake-stop" in said:
         fix = f"{said.get('cubake-fix', '')}\n{see}".lstrip()
         return FailedError(said["cubake-stop"], where=where, fix=fix)

@@ -357,6 +357,7 @@ def release(
     output: StrPath | None = None,
     key: StrPath | None = None,
     without_compat: bool = False,
+    thin: bool = False,
     run_checks: bool = True,
     project: StrPath | None = None,
     cache: StrPath | None = None,
@@ -378,6 +379,7 @@ def release(
             output=_path(output),
             key=os.fspath(key) if key else None,
             without_compat=without_compat,
+            thin=thin,
             run_checks=run_checks,
         )
         return call.finish(ReleaseResult(folder, manifest_of(folder)["version"]))

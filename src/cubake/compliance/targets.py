@@ -18,11 +18,15 @@ from cubake.text import printable
 
 
 def read_target(
-    target: str, board_name: str | None, catalog: Catalog, store: Store
+    target: str,
+    board_name: str | None,
+    catalog: Catalog,
+    store: Store,
+    inventory: Inventory | None = None,
 ) -> tuple[Inventory, Board | None]:
     """Without `board_name`, the board is the one that the target was built for, if it says."""
     board = catalog.board(board_name) if board_name else None
-    inventory = inventory_of(target, catalog, store, board=board, current=True)
+    inventory = inventory or inventory_of(target, catalog, store, board=board, current=True)
     if inventory.form == "folder":
         # So that `.` and the folder's full path give the same documents.
         inventory = replace(inventory, target=printable(Path(target).resolve().name))

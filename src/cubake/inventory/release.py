@@ -1,23 +1,49 @@
 """Makes the inventory of a release from the files in its folder, without the project or a build."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from cubake.archives.content import Stored, Window
 from cubake.errors import InputError
-from cubake.inventory import cache
+from cubake.inventory import cache, texts
 from cubake.inventory.archives import read_archive
 from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import damage_as_error
-from cubake.onboard.manifest import ReleaseManifest, boards_of
+from cubake.onboard.manifest import ReleaseLayer, ReleaseManifest, boards_of, kept_file, layer_file
 from cubake.store import Store, sha256_of
 from cubake.terminal import warn
+from cubake.text import printable
 
 
 def read_release(folder: Path, manifest: ReleaseManifest, store: Store) -> Inventory:
-    """Read the release's image. If it has none, read its bundle, or else its wheel or zip."""
+    """Read the release's image. If it has none, read its bundle, or else its wheel or zip.
+
+    The layers that a thin release leaves out must be in its folder or in the store.
+    """
+    return _read(folder, manifest, store, lambda layer: _whole_layer(folder, layer, store))
+
+
+def read_shipped(folder: Path, manifest: ReleaseManifest, store: Store) -> Inventory:
+    """Read only what the release itself passes on, which for a thin one is not the whole image."""
+    return _read(folder, manifest, store, lambda layer: read_kept(folder, kept_file(layer), store))
+
+
+def read_kept(folder: Path, name: str, store: Store) -> ScannedLayer:
+    """A manifest and links alone are no part of the software that they describe."""
+    kept = _layer(folder, name, store)
+    files = (entry.path for entry in kept.entries if entry.kind == "file")
+    return ScannedLayer((), kept.digest) if all(map(texts.MANIFEST.fullmatch, files)) else kept
+
+
+def _read(
+    folder: Path,
+    manifest: ReleaseManifest,
+    store: Store,
+    read_left_out: Callable[[ReleaseLayer], ScannedLayer],
+) -> Inventory:
     name, board = manifest["image"], manifest["board"]["name"]
     further = tuple(other["name"] for other in boards_of(manifest)[1:])
     if not manifest["layers"]:
@@ -26,15 +52,18 @@ def read_release(folder: Path, manifest: ReleaseManifest, store: Store) -> Inven
             read_archive(file, file.name, store, ""), board=board, further_boards=further
         )
     if absent := {
-        layer["recipe"] for layer in manifest["layers"] if layer["taken"] or not layer["file"]
+        layer["recipe"] for layer in manifest["layers"] if layer["taken"] or not layer_file(layer)
     }:
         warn(
             f"The release leaves out files of {', '.join(sorted(absent))}; they are not seen here."
         )
-    layers = tuple(
-        _layer(folder, layer["file"], store) if layer["file"] else ScannedLayer((), layer["sha256"])
-        for layer in manifest["layers"]
-    )
+
+    def read(layer: ReleaseLayer) -> ScannedLayer:
+        if layer["file"]:
+            return _layer(folder, layer["file"], store)
+        return read_left_out(layer) if layer.get("left_out") else ScannedLayer((), layer["sha256"])
+
+    layers = tuple(map(read, manifest["layers"]))
     if "image" not in manifest["outputs"]:
         # A release's version is the build's, and then a hash that also covers the SBOM.
         version = manifest["version"].rpartition("-")[0]
@@ -48,6 +77,21 @@ def read_release(folder: Path, manifest: ReleaseManifest, store: Store) -> Inven
 
 def packed_outputs(folder: Path) -> list[Path]:
     return sorted([*folder.glob("wheels/*.whl"), *folder.glob("*.zip")])
+
+
+def _whole_layer(folder: Path, layer: ReleaseLayer, store: Store) -> ScannedLayer:
+    sha256 = layer["sha256"]
+    if (folder / layer_file(layer)).is_file():
+        return _layer(folder, layer_file(layer), store)
+    if known := cache.recall(store, sha256):
+        return known
+    if not store.discard_if_damaged(sha256) and store.has(sha256):
+        return cache.stored_layer(store, sha256)
+    raise InputError(
+        printable(f"This release is thin, and leaves out {layer['recipe']}."),
+        where=str(folder),
+        fix="Run `cubake fill` on it first. Its SBOM and audit.json describe the whole image.",
+    )
 
 
 def _layer(folder: Path, name: str, store: Store) -> ScannedLayer:

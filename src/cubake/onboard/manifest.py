@@ -11,6 +11,9 @@ from .archives import damage_in
 from .basics import BAD_INPUT, Refusal, sha256_of
 
 FORMAT = 1
+THIN_FORMAT = 2
+"""A reader that knows no thin releases would take a left-out layer for a foreign base's."""
+THIN_FOLDER = "thin"
 MANIFEST, SUMS, SIGNATURE = "release.json", "SHA256SUMS.txt", "release.json.sigstore.json"
 SCRIPT = "board.pyz"
 PREFIX = "opt/cubake"
@@ -29,14 +32,19 @@ class OmittedDriver(TypedDict):
     """The sha256 of each file, by its path under the prefix."""
 
 
-class ReleaseLayer(TypedDict):
+class _OptionalLayerFields(TypedDict, total=False):
+    left_out: bool
+    """Whether the release is thin, and holds only what is needed to make this layer again."""
+
+
+class ReleaseLayer(_OptionalLayerFields):
     recipe: str
     role: str
     sha256: str
     """The hash of the uncompressed tar as it was built, with any files that are `taken`."""
     size: int
     file: str
-    """Empty for a layer of a foreign base image, which the release does not hold."""
+    """Empty for a layer that the release does not hold: a foreign base's, or one `left_out`."""
     taken: OmittedDriver | None
 
 
@@ -110,17 +118,46 @@ def read_manifest(folder: Path) -> ReleaseManifest:
             "Name a release's folder, or copy it again.",
             BAD_INPUT,
         ) from None
-    if written != FORMAT:
+    if written not in (FORMAT, THIN_FORMAT):
         raise Refusal(
-            f"{path} has format {written}, and this program reads {FORMAT}.",
+            f"{path} has format {written}, and this program reads {FORMAT} and {THIN_FORMAT}.",
             f"Use that release's own {SCRIPT}, or a newer cubake.",
             BAD_INPUT,
         )
+    # These hashes become the names of files.
+    if not all(re.fullmatch("[0-9a-f]{64}", layer["sha256"]) for layer in left_out(manifest)):
+        raise Refusal(f"{path} has a layer without a sha256.", "Do not use it.", BAD_INPUT)
     return cast(ReleaseManifest, manifest)
 
 
 def boards_of(manifest: ReleaseManifest) -> list[dict[str, Any]]:
     return manifest.get("boards") or [manifest["board"]]
+
+
+def left_out(manifest: ReleaseManifest) -> list[ReleaseLayer]:
+    return [layer for layer in manifest.get("layers", ()) if layer.get("left_out")]
+
+
+def is_thin(manifest: ReleaseManifest) -> bool:
+    return manifest["format"] == THIN_FORMAT
+
+
+def layer_file(layer: ReleaseLayer) -> str:
+    """Give the layer's file. That of a left-out one is there only once the folder is filled."""
+    return f"layers/{layer['sha256']}.tar.gz" if layer.get("left_out") else layer["file"]
+
+
+def plan_file(layer: ReleaseLayer) -> str:
+    return f"{THIN_FOLDER}/{layer['sha256']}.json.gz"
+
+
+def kept_file(layer: ReleaseLayer) -> str:
+    """Name the tar with those files of a left-out layer that no download has."""
+    return f"{THIN_FOLDER}/{layer['sha256']}.tar.gz"
+
+
+def unfilled(folder: Path, manifest: ReleaseManifest) -> list[ReleaseLayer]:
+    return [layer for layer in left_out(manifest) if not (folder / layer_file(layer)).is_file()]
 
 
 def sums_text(hashes: dict[str, str]) -> str:
@@ -147,11 +184,10 @@ def damaged_archives(
 ) -> list[str]:
     """Give a line for each layer or source that does not unpack to what the release states."""
     # The release states no hash for an unpacked source, so gzip's own checksum has to do.
-    expected: dict[str, str | None] = {
-        name: None for name in manifest["files"] if re.fullmatch(r"sources/.*\.gz", name)
-    }
-    expected |= {layer["file"]: unpacked_sha256(layer) for layer in manifest["layers"]}
-    names = sorted(expected.keys() - {"", *skip})
+    unstated = re.compile(rf"(sources|{THIN_FOLDER})/.*\.gz")
+    expected: dict[str, str | None] = dict.fromkeys(filter(unstated.fullmatch, manifest["files"]))
+    expected |= {layer_file(layer): unpacked_sha256(layer) for layer in manifest["layers"]}
+    names = sorted(expected.keys() - {"", *skip, *map(layer_file, unfilled(folder, manifest))})
 
     def problem_with(name: str) -> str | None:
         if not (folder / name).is_file():
@@ -170,12 +206,15 @@ def _checksum_problems(folder: Path) -> list[str]:
     listed = {name: sha256 for sha256, name in re.findall(r"([0-9a-f]{64})  ([^\r\n]+)", text)}
     names = (path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
     present = {name.as_posix() for name in names if name.parts[0] != RECEIPTS} - {SUMS}
-    found = {name: sha256_of(folder / name) for name in present if (folder / name).is_file()}
     expected = dict(listed)
-    if MANIFEST in found and found[MANIFEST] == listed.get(MANIFEST):
+    if (folder / MANIFEST).is_file() and sha256_of(folder / MANIFEST) == listed.get(MANIFEST):
         # Only the manifest is signed, so its hashes count where the two lists differ.
         own = {name: listed[name] for name in (MANIFEST, SIGNATURE) if name in listed}
-        expected = read_manifest(folder)["files"] | own
+        manifest = read_manifest(folder)
+        expected = manifest["files"] | own
+        # A layer that was filled in has no checksum. What it unpacks to is checked instead.
+        present -= set(map(layer_file, left_out(manifest)))
+    found = {name: sha256_of(folder / name) for name in present if (folder / name).is_file()}
     problems = [f"changed: {SUMS}"] if text != sums_text(expected) else []
     for name in sorted({MANIFEST, *present, *expected}):
         if name not in found and (name in expected or name == MANIFEST):

@@ -8,7 +8,15 @@ from pathlib import Path
 from . import machine, services
 from .basics import BAD_INPUT, MACHINE, Refusal, sha256_of
 from .home import Home
-from .manifest import ReleaseManifest, boards_of, damaged_archives, problems_in, read_manifest
+from .manifest import (
+    ReleaseManifest,
+    boards_of,
+    damaged_archives,
+    layer_file,
+    problems_in,
+    read_manifest,
+    unfilled,
+)
 
 _SPARE_BYTES = 1_000_000
 
@@ -26,13 +34,19 @@ def verified(release: Path, *, unpack: bool = True) -> ReleaseManifest:
             "Load it into Docker, or add `bundle` to the image's `outputs`.",
             BAD_INPUT,
         )
+    if lacking := [layer["recipe"] for layer in unfilled(release, manifest)]:
+        raise Refusal(
+            f"This release is thin, and leaves out {', '.join(lacking)}.",
+            "Nothing was changed. Run `cubake fill` on its folder, here or on any other machine.",
+            BAD_INPUT,
+        )
     return manifest
 
 
 def check_archives(release: Path, manifest: ReleaseManifest, *, unpacked: bool) -> None:
     """Check the compressed files, but for the layers that will be checked as they are unpacked."""
     layers = [] if unpacked else manifest["layers"]
-    skip = [layer["file"] for layer in layers if layer["role"] == "layer"]
+    skip = [layer_file(layer) for layer in layers if layer["role"] == "layer"]
     if problems := damaged_archives(release, manifest, skip):
         raise damaged_release(problems)
 

@@ -24,6 +24,7 @@ from .manifest import (
     OmittedDriver,
     ReleaseLayer,
     ReleaseManifest,
+    layer_file,
     unpacked_sha256,
 )
 from .preflight import damaged_release
@@ -66,9 +67,9 @@ def unpack(release: Path, manifest: ReleaseManifest, prefix: Path, package: Path
 
 def _extract_layer(release: Path, layer: ReleaseLayer, prefix: Path) -> None:
     try:
-        _extract_members(release / layer["file"], unpacked_sha256(layer), prefix)
+        _extract_members(release / layer_file(layer), unpacked_sha256(layer), prefix)
     except DamagedArchiveError as error:
-        raise damaged_release([f"damaged: {layer['file']} {error}"]) from None
+        raise damaged_release([f"damaged: {layer_file(layer)} {error}"]) from None
 
 
 def _extract_members(layer: Path, sha256: str, prefix: Path) -> None:

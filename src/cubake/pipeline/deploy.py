@@ -16,6 +16,8 @@ from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.manifest import RECEIPTS
 from cubake.pipeline import release as releasing
 from cubake.release.receipts import receipts_folder
+from cubake.release.restore import restore_layers
+from cubake.sources.mirrors import Mirrors
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 from cubake.terminal import err, human_size, out
@@ -102,6 +104,7 @@ def _from_release(
         raise InputError(
             f"This is a release of {released!a}.", where=str(folder), fix=f"Name one of {name}."
         )
+    restore_layers(folder, store, Mirrors.load(catalog.project))
     return manifest["outputs"], lambda output: Payload.of_release(folder, output, store)
 
 

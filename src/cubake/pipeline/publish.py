@@ -17,6 +17,7 @@ from cubake.publish.remote import Publication, valid_repository
 from cubake.publish.retry import with_retries
 from cubake.release.approval import require_approval
 from cubake.release.latest import latest_release, warn_if_outdated
+from cubake.release.shipped import thin_notes
 from cubake.spec.catalog import Catalog
 from cubake.spec.settings import load_settings
 from cubake.store import Store
@@ -69,7 +70,9 @@ def publish(
     for destination in destinations:
         try:
             bills = (documents.bill for documents in candidate.dossiers)
-            verdicts = (verdict for _, verdict in candidate.verdicts(destination))
+            verdicts = [verdict for _, verdict in candidate.verdicts(destination)]
+            for note in thin_notes(candidate.manifest["layers"], verdicts):
+                out.print(note)
             apply_policy(zip(bills, verdicts, strict=True), destination, policy, approval)
             state, detail = (
                 ("not sent", "dry run") if dry_run else _send(publication, destination, store)

@@ -13,7 +13,9 @@ from cubake.publish.index import IndexEntry
 from cubake.publish.next_steps import next_steps
 from cubake.publish.pulled_build import pulled_build
 from cubake.publish.retry import with_retries
+from cubake.release.restore import fill, restore_layers
 from cubake.release.signing import signature_state
+from cubake.sources.mirrors import Mirrors
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
@@ -48,7 +50,12 @@ def pull(
     load = load and "image" in entry.outputs and _has_engine(entry)
     folder = output or catalog.project / "dist" / entry.image / entry.version
     release_download.download_release(remote, entry, folder)
+    mirrors = Mirrors.load(catalog.project)
+    # Only an image that is loaded now can do without its layers in the folder.
+    if not load or "bundle" in entry.outputs:
+        fill(folder, store, mirrors)
     if load:
+        restore_layers(folder, store, mirrors)
         built = pulled_build(catalog, entry, manifest, folder, store)
         with (
             closing(engine.connect()) as client,

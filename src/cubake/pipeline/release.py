@@ -1,26 +1,32 @@
-"""Runs the steps of `release` and `verify` in order."""
+"""Runs the steps of `release`, `verify` and `fill` in order."""
 
 from pathlib import Path
 
 from cubake.build.exports import export_files
 from cubake.build.identity import find_build
 from cubake.checks.definitions import check_hashes
+from cubake.errors import InputError
+from cubake.inventory.release import read_kept
 from cubake.inventory.release_manifest import manifest_of
+from cubake.onboard.manifest import ReleaseManifest, is_thin, kept_file, unfilled
 from cubake.pipeline.cached_sources import fetch_cached_sources
-from cubake.release import board_content
+from cubake.release import board_content, restore
 from cubake.release import folder as folders
 from cubake.release.check_results import CHECKS_FILE, checks_json, has_current_results
 from cubake.release.evidence import evidence_files, output_inventories
 from cubake.release.extra_files import extra_files
+from cubake.release.latest import mark_as_latest
 from cubake.release.layers import layer_files
 from cubake.release.manifest import unsealed_manifest
 from cubake.release.provenance import PROVENANCE_FILE, provenance
 from cubake.release.receipts import attach_receipts
 from cubake.release.signing import check_signature, signature_state
+from cubake.release.thin import LayerThinner
+from cubake.sources.mirrors import Mirrors
 from cubake.spec.catalog import Catalog
 from cubake.store import Store, sha256_of
 from cubake.terminal import err, human_size, out
-from cubake.text import printable
+from cubake.text import listed, printable
 
 
 def release(
@@ -32,7 +38,12 @@ def release(
     key: str | None = None,
     without_compat: bool = False,
     run_checks: bool = False,
+    thin: bool = False,
 ) -> Path:
+    if thin and without_compat:
+        raise InputError(
+            "--thin leaves out the compat driver too.", fix="Take out --without-compat."
+        )
     build = find_build(catalog, name, store).require_current()
     built, stack = build.built, build.stack
     services = board_content.services_of(stack)
@@ -45,14 +56,20 @@ def release(
     content |= extra_files(catalog.project, stack.image)
     fetch_cached_sources(catalog, build, store)
     err.print("Compressing the layers")
-    layers, files = layer_files(built, store, without_compat=without_compat)
+    thinner = LayerThinner(built, stack, store, Mirrors.load(catalog.project)) if thin else None
+    layers, files = layer_files(built, store, without_compat=without_compat, thinner=thinner)
     content |= files
     hashed = {name: file.name for name, file in files.items() if isinstance(file, Path)}
     with store.scratch() as scratch:
         exported = export_files(built, store, scratch)
         wheels = [file for file in exported if file.suffix == ".whl"]
         outputs = output_inventories(built, wheels, store)
-        content |= evidence_files(catalog, stack, outputs)
+        kept = {
+            layer["sha256"]: read_kept(store.folder("blobs"), hashed[kept_file(layer)], store)
+            for layer in layers
+            if layer.get("left_out")
+        }
+        content |= evidence_files(catalog, stack, outputs, layers, kept)
         packed = {f"{'wheels/' * (file in wheels)}{file.name}": file for file in exported}
         content |= packed
         content |= {name: text.encode() for name, text in built.locks.items()}
@@ -66,10 +83,13 @@ def release(
         )
         folder = output or catalog.project / "dist" / name / manifest["version"]
         is_new = folders.write_release(folder, manifest, content, key, hashed)
+    if not output:
+        mark_as_latest(folder)
     size = human_size(sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()))
     state = "Released" if is_new else "Unchanged:"
     out.print(f"{state} {name} {manifest['version']}, {size}, in {folder}", style="bold")
     attach_receipts(folder, catalog.project)
+    _print_left_out(folder, manifest)
     return folder
 
 
@@ -80,3 +100,24 @@ def verify(folder: Path, key: str | None) -> None:
     manifest = manifest_of(folder)
     title = printable(f"{manifest['image']} {manifest['version']}")
     out.print(f"{title} is intact, and {signature_state(folder, key)}.")
+    _print_left_out(folder, manifest)
+
+
+def fill(catalog: Catalog, folder: Path, store: Store) -> None:
+    folders.require_intact(folder, unpack=False)
+    manifest = manifest_of(folder)
+    restore.fill(folder, store, Mirrors.load(catalog.project))
+    state = "has all its layers now" if is_thin(manifest) else "is not thin, and lacks no layer"
+    out.print(printable(f"{manifest['image']} {manifest['version']} {state}."))
+
+
+def _print_left_out(folder: Path, manifest: ReleaseManifest) -> None:
+    if layers := unfilled(folder, manifest):
+        size = human_size(sum(layer["size"] for layer in layers))
+        names = printable(listed(layer["recipe"] for layer in layers))
+        out.print(
+            f"It is thin: it leaves out {names} ({size} unpacked), which `cubake pull`, "
+            "`deploy` and `fill` make again."
+        )
+    elif is_thin(manifest):
+        out.print("It is thin, and has been filled. `publish` sends none of the filled-in layers.")

@@ -21,9 +21,11 @@ from cubake.compliance.targets import read_summary, read_target
 from cubake.compliance.text import assessment_text
 from cubake.compliance.vex import read_vex, with_statements
 from cubake.errors import InputError
+from cubake.inventory.release import read_shipped
 from cubake.inventory.targets import names_built_image
+from cubake.onboard.manifest import left_out, unfilled
 from cubake.release.approval import release_target
-from cubake.release.shipped import further_parts, is_release
+from cubake.release.shipped import further_parts, is_release, thin_manifest, thin_notes
 from cubake.release.signing import signature_of
 from cubake.results import KnownVulnerability, OpenPoint, ReviewResult
 from cubake.spec.catalog import Catalog
@@ -71,7 +73,9 @@ class TargetReview:
         self.policy = read_company_policy(self.policy_file) if self.policy_file else None
         self.vex = {path: read_vex(path) for path in options.vex}
         self.release = Path(target) if is_release(Path(target)) else None
-        self.inventory, self.board = read_target(target, options.board, catalog, store)
+        self.thin = thin_manifest(Path(target))
+        shipped = read_shipped(Path(target), self.thin, store) if self.thin else None
+        self.inventory, self.board = read_target(target, options.board, catalog, store, shipped)
         further = further_parts(self.release, store) if self.release else []
         self.parts = [
             ComplianceDocuments(inventory, catalog, self.board)
@@ -119,6 +123,12 @@ class TargetReview:
             sign_off,
             self._baseline(options.baseline) if options.baseline is not None else None,
         )
+        if self.thin:
+            notes += thin_notes(self.thin["layers"], (verdict for _, verdict in assessment.parts))
+            if self.release and unfilled(self.release, self.thin) != left_out(self.thin):
+                notes.append(
+                    "The folder also has filled-in layers, which are no part of the release."
+                )
         for message in idle_entries(self.policy, assessment.components) if self.policy else ():
             warn(message)
         is_required = (self.policy or CompanyPolicy()).vulnerabilities.required
@@ -141,7 +151,7 @@ class TargetReview:
         from cubake.audit.run import audit, worst
         from cubake.pipeline.audit import waivers_for
 
-        if not self.board:
+        if not self.board or self.thin:  # An audit of half an image would miss its libraries.
             return None
         knowledge = self.catalog.knowledge()
         return worst(
@@ -156,7 +166,11 @@ class TargetReview:
         )
 
     def _baseline(self, old: str) -> baseline.Baseline:
-        before = read_summary(old, self.catalog, self.store)
+        if thin := thin_manifest(Path(old)):
+            shipped = ComplianceDocuments(read_shipped(Path(old), thin, self.store), self.catalog)
+            before = summarise(shipped.sbom(), old)
+        else:
+            before = read_summary(old, self.catalog, self.store)
         if not before.components:
             raise InputError("The baseline has no components.", where=old, fix="Name another.")
         now = summarise(self.documents.sbom(), self.target)

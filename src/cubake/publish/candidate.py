@@ -13,7 +13,7 @@ from cubake.compliance.verdict import LicenseVerdict
 from cubake.errors import CubakeError
 from cubake.inventory.archives import read_archive
 from cubake.inventory.model import Inventory
-from cubake.inventory.release import packed_outputs, read_release
+from cubake.inventory.release import packed_outputs, read_shipped
 from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, boards_of
 from cubake.publish.index import BoardFit, IndexedCheck, IndexedExample, IndexedFile, IndexEntry
@@ -38,7 +38,7 @@ class ReleaseCandidate:
         self.manifest = manifest = manifest_of(folder)
         self.board = shared_board([Board.model_validate(board) for board in boards_of(manifest)])
         packed = [read_archive(file, file.name, store, "") for file in packed_outputs(folder)]
-        layers = [read_release(folder, manifest, store)] if manifest["layers"] else []
+        layers = [read_shipped(folder, manifest, store)] if manifest["layers"] else []
         self.outputs = [*layers, *packed]
         if {"image", "bundle"} <= set(manifest["outputs"]):
             self.outputs.append(self._bundle(layers[0]))

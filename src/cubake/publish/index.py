@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, NonNegativeInt, ValidationError, model_validator
 
 from cubake.errors import InputError
-from cubake.onboard.manifest import MANIFEST
+from cubake.onboard.manifest import MANIFEST, THIN_FOLDER
 from cubake.release.receipts import BoardRun
 from cubake.spec.image import CardText
 from cubake.spec.manifest import Record
@@ -93,6 +93,11 @@ class IndexEntry(Record):
     @property
     def built_for(self) -> tuple[str, ...]:
         return (self.board, *self.further_boards)
+
+    @property
+    def thin(self) -> bool:
+        """It follows from the files, because an older cubake that publishes drops new fields."""
+        return any(name.startswith(f"{THIN_FOLDER}/") for name in self.files)
 
     @property
     def title(self) -> str:

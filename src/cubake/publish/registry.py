@@ -60,13 +60,12 @@ class Registry(Remote):
             if not known.releases:
                 warn(f"{self.name}: the registry, not --public, decides who may see it.")
             index = known.including(entry)
-            if image and entry in index.newest():
+            if entry.thin:
+                warn(f"{self.name}: a thin release has no image there; `cubake pull` makes it.")
+            images = [other for other in index.releases if _has_image(other)]
+            if image and entry == [other for other in images if other.image == entry.image][-1]:
                 self._push_if_changed(entry.image, image)
-            if (
-                image
-                and entry
-                == [release for release in index.releases if "image" in release.outputs][-1]
-            ):
+            if image and entry == images[-1]:
                 self._push_if_changed("latest", image)
             listing = _blob(scratch, "application/json", index.as_bytes(), INDEX)
             self._push_if_changed(_INDEX_TAG, _artifact(scratch, "index", listing))
@@ -110,10 +109,14 @@ class Registry(Remote):
             packed = compressed(self.store, layer["sha256"])
             return Blob(_LAYER_TYPE, packed.name, packed)
 
-        if "image" not in parcel.entry.outputs:
+        if not _has_image(parcel.entry):
             return None
         config = Blob(_CONFIG_TYPE, files[DOCKER_CONFIG].sha256, files[DOCKER_CONFIG].source)
         return Artifact(config, tuple(map(blob, manifest_of(parcel.folder)["layers"])))
+
+
+def _has_image(entry: IndexEntry) -> bool:
+    return "image" in entry.outputs and not entry.thin
 
 
 def _release_tag(entry: IndexEntry) -> str:

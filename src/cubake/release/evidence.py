@@ -1,6 +1,8 @@
 """Audits and reviews each output of a build, and writes the documents that its release carries."""
 
 import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -13,6 +15,9 @@ from cubake.compliance.file_names import CSV_FILE, NOTICE_FILE, REVIEW_FILE
 from cubake.errors import FailedError
 from cubake.inventory.archives import read_archive, read_built
 from cubake.inventory.model import Inventory
+from cubake.inventory.records import ScannedLayer
+from cubake.onboard.manifest import ReleaseLayer
+from cubake.release.shipped import thin_notes
 from cubake.spec.catalog import Catalog
 from cubake.spec.settings import SETTINGS_FILE, load_settings
 from cubake.spec.stack import Stack
@@ -34,8 +39,13 @@ def output_inventories(built: BuiltImage, wheels: list[Path], store: Store) -> d
 
 
 def evidence_files(
-    catalog: Catalog, stack: Stack, outputs: dict[str, Inventory]
+    catalog: Catalog,
+    stack: Stack,
+    outputs: dict[str, Inventory],
+    layers: Sequence[ReleaseLayer] = (),
+    kept: Mapping[str, ScannedLayer] = {},
 ) -> dict[str, bytes]:
+    """`kept` is what a thin release holds of each left-out layer. Only that is reviewed."""
     board, waivers = stack.board, stack.image.waivers
     knowledge = catalog.knowledge()
     reports = {
@@ -54,8 +64,13 @@ def evidence_files(
         for output, inventory in outputs.items()
     }
     largest = next(iter(outputs))
-    verdict = documents[largest].verdict(None, waivers)
-    assessment = Assessment(((documents[largest].bill, verdict),))
+    reviewed = documents[largest]
+    if kept:
+        shipped = tuple(kept.get(layer.digest, layer) for layer in outputs[largest].layers)
+        reviewed = ComplianceDocuments(replace(outputs[largest], layers=shipped), catalog, board)
+    verdict = reviewed.verdict(None, waivers)
+    notes = thin_notes(layers, [verdict])
+    assessment = Assessment(((reviewed.bill, verdict),), notes=notes)
     if verdict.prohibitions:
         warn(
             f"The licence review has {len(verdict.prohibitions)} prohibition(s); see {REVIEW_FILE}."
@@ -74,9 +89,7 @@ def evidence_files(
     return {
         **{f"sbom.{output}.cdx.json": documents[output].sbom() for output in outputs},
         NOTICE_FILE: documents[largest].notice(environment).encode(),
-        REVIEW_FILE: documents[largest]
-        .review(verdict, worst(reports[largest]), assessment)
-        .encode(),
-        CSV_FILE: documents[largest].csv(assessment),
+        REVIEW_FILE: reviewed.review(verdict, worst(reports[largest]), assessment).encode(),
+        CSV_FILE: reviewed.csv(assessment),
         "audit.json": json.dumps(audits, indent=1).encode() + b"\n",
     }

@@ -105,7 +105,7 @@ def problems(folder: Path, *, unpack: bool = True) -> list[str]:
         raise InputError(str(refusal)) from None
 
 
-def require_intact(folder: Path) -> None:
+def require_intact(folder: Path, *, unpack: bool = True) -> None:
     """Prints each missing, changed or extra file, and fails if there is one."""
     if not (folder / SUMS).exists() and not (folder / MANIFEST).exists():
         raise InputError(
@@ -113,7 +113,7 @@ def require_intact(folder: Path) -> None:
             where=str(folder),
             fix=f"Name the one that has {SUMS}.",
         )
-    if found := problems(folder):
+    if found := problems(folder, unpack=unpack):
         out.print(*map(printable, found), sep="\n")
         raise FailedError("The release is not intact.", where=str(folder), fix="Copy it again.")
 

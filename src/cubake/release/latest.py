@@ -40,6 +40,13 @@ def latest_release(catalog: Catalog, name: str, store: Store) -> Path:
     raise InputError(_summary(_changes(catalog, build, folders[0])), where=str(folders[0]), fix=fix)
 
 
+def mark_as_latest(folder: Path) -> None:
+    """A build may have a thin release and a full one. `publish` takes the one asked for last."""
+    times = [path.stat().st_mtime_ns for path in folder.parent.glob(f"[!.]*/{MANIFEST}")]
+    if (folder / MANIFEST).stat().st_mtime_ns < max(times):
+        (folder / MANIFEST).touch()
+
+
 def warn_if_outdated(catalog: Catalog, name: str, folder: Path, store: Store) -> None:
     """Only warns, because the user named this release and may want an older one."""
     try:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.errors import InputError
-from cubake.onboard.manifest import OmittedDriver, ReleaseLayer
+from cubake.onboard.manifest import OmittedDriver, ReleaseLayer, kept_file, layer_file, plan_file
 from cubake.release.compress import compressed_all
+from cubake.release.thin import LayerThinner
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, RecipeManifest
@@ -16,16 +17,19 @@ DOCKER_INDEX, DOCKER_CONFIG = "manifest.json", "config.json"
 
 
 def layer_files(
-    built: BuiltImage, store: Store, *, without_compat: bool
+    built: BuiltImage, store: Store, *, without_compat: bool, thinner: LayerThinner | None = None
 ) -> tuple[list[ReleaseLayer], dict[str, bytes | Path]]:
     """Hashes every file of the build once. Each path that it gives is a file of the store."""
     image, bundle = "image" in built.outputs, "bundle" in built.outputs
     included = [layer for layer in built.layers if image or (bundle and layer.role == "layer")]
     layers: list[ReleaseLayer] = []
     blobs: dict[str, str] = {}
+    if thinner:
+        store.verify(built.blobs)
     for layer in included:
+        thin = thinner and thinner.thinned(layer)
         shipped, taken = _less_compat(layer, store) if without_compat else (layer.sha256, None)
-        file = "" if layer.role == "inherited" else f"layers/{shipped}.tar.gz"
+        file = "" if thin or layer.role == "inherited" else f"layers/{shipped}.tar.gz"
         blobs |= {file: shipped} if file else {}
         layers.append(
             ReleaseLayer(
@@ -37,6 +41,14 @@ def layer_files(
                 taken=taken,
             )
         )
+        if thin:
+            layers[-1]["left_out"] = True
+            blobs |= {plan_file(layers[-1]): thin.plan, kept_file(layers[-1]): thin.kept}
+    if thinner and not any(layer.get("left_out") for layer in layers):
+        raise InputError(
+            f"No layer that {built.name} would release holds files of a public download.",
+            fix="Take out --thin.",
+        )
     if without_compat and (image or not any(layer["taken"] for layer in layers)):
         raise InputError(
             "Only a release that is a bundle alone, with a compat driver, can leave that out.",
@@ -46,11 +58,11 @@ def layer_files(
         blobs |= {
             f"sources/{layer.recipe}/{name}.gz": blob for name, blob in layer.made_from.items()
         }
-    packed = compressed_all(store, blobs.values(), also_verify=built.blobs)
+    packed = compressed_all(store, blobs.values(), also_verify=() if thinner else built.blobs)
     files: dict[str, bytes | Path] = {name: packed[blob] for name, blob in blobs.items()}
     if image:
         # Docker needs no file for a layer that it has, which is how a foreign base is supplied.
-        names = [layer["file"] or f"base/{layer['sha256']}" for layer in layers]
+        names = [layer_file(layer) or f"base/{layer['sha256']}" for layer in layers]
         tags = [f"{built.tag}:latest"]
         index = [{"Config": DOCKER_CONFIG, "RepoTags": tags, "Layers": names}]
         files |= {DOCKER_INDEX: json.dumps(index).encode(), DOCKER_CONFIG: built.config.encode()}

@@ -1,7 +1,7 @@
 """Fills in release.json from a build and its project."""
 
 from cubake.build.record import BuiltImage
-from cubake.onboard.manifest import FORMAT, ReleaseLayer, ReleaseManifest, Service
+from cubake.onboard.manifest import FORMAT, THIN_FORMAT, ReleaseLayer, ReleaseManifest, Service
 from cubake.release import board_content
 from cubake.spec.stack import Stack
 
@@ -13,7 +13,7 @@ def unsealed_manifest(
     recipes = [layer.recipe for layer in stack.layers]
     boards = [board.model_dump(mode="json") for board in stack.boards]
     manifest = ReleaseManifest(
-        format=FORMAT,
+        format=THIN_FORMAT if any(layer.get("left_out") for layer in layers) else FORMAT,
         image=built.name,
         version=built.version,
         digest=built.digest,

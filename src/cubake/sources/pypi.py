@@ -182,6 +182,15 @@ class PackageIndex:
             )
         return self._with_login(self._addresses[locked.file])
 
+    def offers(self, wheel: Input) -> bool:
+        """Whether the index has a file with that wheel's sha256."""
+        flags = ["--no-deps", *_platform_of(wheel.file).flags]
+        try:
+            [package] = self._packages([f"{wheel.name}=={wheel.version}"], flags)
+        except UnresolvableError:
+            return False
+        return wheel.sha256 in (file.get("hashes", {}).get("sha256") for file in package["wheels"])
+
     def _look_up(self, locked: Input) -> None:
         pin = f"{locked.name}=={locked.version}"
         if locked.kind == "sdist":

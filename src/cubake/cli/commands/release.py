@@ -1,15 +1,15 @@
-"""Defines the commands `release` and `verify`."""
+"""Defines the commands `release`, `verify` and `fill`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import ImageArgument
+from cubake.cli.arguments import ImageArgument, catalog, store
 
 
 def register(app: typer.Typer) -> None:
-    for command in (release, verify):
+    for command in (release, verify, fill):
         app.command()(command)
 
 
@@ -31,6 +31,12 @@ def release(
             "--without-compat", help="Leave out the compat driver; the board downloads it."
         ),
     ] = False,
+    thin: Annotated[
+        bool,
+        typer.Option(
+            "--thin", help="Leave out what public downloads give; `pull` makes those layers again."
+        ),
+    ] = False,
 ) -> None:
     """Write a built and checked image as one folder, with its evidence and checksums."""
     from cubake import api, terminal
@@ -40,6 +46,7 @@ def release(
         output=output,
         key=key,
         without_compat=without_compat,
+        thin=thin,
         run_checks=False,
         progress=terminal.show,
     )
@@ -53,3 +60,12 @@ def verify(
     from cubake.pipeline.release import verify
 
     verify(folder, key)
+
+
+def fill(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A thin release's folder.")],
+) -> None:
+    """Make the layers that a thin release leaves out, and put them into its folder."""
+    from cubake.pipeline.release import fill
+
+    fill(catalog(), folder, store())

@@ -21,7 +21,7 @@ from cubake.compliance.collect.nvidia import NvidiaFileRecogniser, bare_componen
 from cubake.compliance.collect.python import python_components
 from cubake.compliance.policy import Policy, Product
 from cubake.inventory.model import InstalledManifest, Inventory
-from cubake.inventory.records import FileRecord
+from cubake.inventory.records import Binary, FileRecord
 from cubake.text import printable
 
 _Claim = tuple[SbomComponent, str]
@@ -36,6 +36,7 @@ class Attribution:
         self._inventory = inventory
         self._policy = policy
         self._claims: dict[str, _Claim] = {}
+        self._link_stubs: set[str] = set()
         self.components: list[SbomComponent] = []
         self.unowned: list[ComponentFile] = []
 
@@ -126,12 +127,21 @@ class Attribution:
     def _reassign_third_party_scripts(
         self, vendored: list[SbomComponent], layer: SbomComponent
     ) -> None:
-        """Move other people's scripts out of an NVIDIA layer, whose terms do not cover them."""
+        """Move other people's scripts out of an NVIDIA layer, whose terms do not cover them.
+
+        The same goes for a stub to link against, which has only the name of NVIDIA's library.
+        """
+        is_compiled = bool(layer.manifest and layer.manifest.compiled)
         for component in vendored:
             for path in () if self._is_nvidia_proprietary(component) else component.inside:
                 owner, sha256 = self._claims.get(path, (None, ""))
                 entry = self._inventory.tree.entry(path)
-                if owner is layer and entry and not entry.binary:
+                if owner is not layer or not entry:
+                    continue
+                binary = entry.binary
+                if binary and is_compiled and _is_link_stub(binary):
+                    self._link_stubs.add(path)
+                if not binary or path in self._link_stubs:
                     self._claims[path] = (component, sha256)
 
     def _add_built_packages(self, layer: SbomComponent, installed: InstalledManifest) -> None:
@@ -191,7 +201,7 @@ class Attribution:
         for entry in entries:
             owner, recorded = self._claims.get(entry.path, (None, ""))
             layer = tree.layer_of(entry.path) or 0
-            if owner and owner.proprietary_nvidia:
+            if owner and (owner.proprietary_nvidia or entry.path in self._link_stubs):
                 owner.files.append(ComponentFile(entry, layer, recorded))
             elif product := recogniser.product_of(entry, owned=bool(owner)):
                 # A hash from a third party's package can show that the file was changed. A match
@@ -310,6 +320,11 @@ class Attribution:
                         for provider in candidates
                         if provider.inherited or not component.inherited
                     ]
+
+
+def _is_link_stub(binary: Binary) -> bool:
+    """Each of NVIDIA's real libraries needs at least libc."""
+    return binary.kind == "library" and not (binary.needed or binary.fat_binaries or binary.damage)
 
 
 def sonames_used(files: Iterable[ComponentFile]) -> set[str]:

@@ -64,7 +64,7 @@ def restore_layers(folder: Path, store: Store, mirrors: Mirrors) -> None:
         )
         raise
     wanted = {plan.python for _, plan in pending}
-    pythons = {python: python and native_python(python, fetcher) for python in wanted}
+    pythons = {python: native_python(python, fetcher) if python else None for python in wanted}
 
     def remake(layer: ReleaseLayer, plan: RemakePlan) -> None:
         with shown.running(printable(f"Making {layer['recipe']} again")):

@@ -4,6 +4,10 @@
 set -eu
 export DEBIAN_FRONTEND=noninteractive DEBCONF_NONINTERACTIVE_SEEN=true LC_ALL=C
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
+# Under QEMU, the builder's own tar, sed and the like are here. Each loader skips the other's files.
+if [ -e /cubake/native/ld.so ]; then
+  export PATH="/cubake/native/bin:$PATH" LD_LIBRARY_PATH=/cubake/native/lib
+fi
 
 mkdir -p /etc/dpkg/dpkg.cfg.d /usr/local/sbin /usr/local/bin /var/lib/dpkg
 cat > /etc/dpkg/dpkg.cfg.d/cubake <<'END'

@@ -10,12 +10,16 @@
 #   torch: unpacked from its sources, with no stage
 #   comfyui: unpacked from its sources, with no stage
 
+FROM scratch AS debian-native-tools
+ADD debian/native.tar /
+
 FROM --platform=linux/arm64 scratch AS debian
 ADD debian/bootstrap.tar /
 ENV SOURCE_DATE_EPOCH=946684800 PYTHONDONTWRITEBYTECODE=1 PYTHONHASHSEED=0
 # QEMU's default CPU signs every return address, which makes Debian 13 four times as slow.
 ENV QEMU_CPU=cortex-a72
 RUN --mount=type=bind,source=debian/debs,target=/debs \
+    --mount=type=bind,from=debian-native-tools,target=/cubake/native \
     --mount=type=bind,source=install-debian.sh,target=/cubake/install-debian.sh \
     ["/bin/sh", "/cubake/install-debian.sh"]
 RUN ["env", "PREFIX=/opt/cubake", "bash", "-euo", "pipefail", "-c", \
@@ -29,10 +33,14 @@ RUN ["env", "PREFIX=/opt/cubake", "bash", "-euo", "pipefail", "-c", \
      "echo \"import site; site.addsitedir('$PREFIX/python')\" > \"$site/cubake.pth\"", \
      "printf '[global]\\nbreak-system-packages = true\\nroot-user-action = ignore\\n' > /etc/pip.conf"]
 
+FROM scratch AS torch-apt-native-tools
+ADD torch-apt/native.tar /
+
 FROM --platform=linux/arm64 scratch AS torch-apt
 ADD torch-apt/below.tar /
 ENV SOURCE_DATE_EPOCH=946684800 PYTHONDONTWRITEBYTECODE=1 PYTHONHASHSEED=0
 ENV QEMU_CPU=cortex-a72
 RUN --mount=type=bind,source=torch-apt/debs,target=/debs \
+    --mount=type=bind,from=torch-apt-native-tools,target=/cubake/native \
     --mount=type=bind,source=add-debian.sh,target=/cubake/add-debian.sh \
     ["/bin/sh", "/cubake/add-debian.sh"]

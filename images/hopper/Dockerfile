@@ -8,10 +8,14 @@
 #   cuda-probe: the stage of that name
 #   llama-cpp: the stage of that name
 
+FROM scratch AS debian-native-tools
+ADD debian/native.tar /
+
 FROM --platform=linux/amd64 scratch AS debian
 ADD debian/bootstrap.tar /
 ENV SOURCE_DATE_EPOCH=946684800 PYTHONDONTWRITEBYTECODE=1 PYTHONHASHSEED=0
 RUN --mount=type=bind,source=debian/debs,target=/debs \
+    --mount=type=bind,from=debian-native-tools,target=/cubake/native \
     --mount=type=bind,source=install-debian.sh,target=/cubake/install-debian.sh \
     ["/bin/sh", "/cubake/install-debian.sh"]
 RUN ["env", "PREFIX=/opt/cubake", "bash", "-euo", "pipefail", "-c", \

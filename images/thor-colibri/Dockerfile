@@ -7,12 +7,16 @@
 #   cuda-probe: the stage of that name
 #   colibri: the stage of that name
 
+FROM scratch AS debian-native-tools
+ADD debian/native.tar /
+
 FROM --platform=linux/arm64 scratch AS debian
 ADD debian/bootstrap.tar /
 ENV SOURCE_DATE_EPOCH=946684800 PYTHONDONTWRITEBYTECODE=1 PYTHONHASHSEED=0
 # QEMU's default CPU signs every return address, which makes Debian 13 four times as slow.
 ENV QEMU_CPU=cortex-a72
 RUN --mount=type=bind,source=debian/debs,target=/debs \
+    --mount=type=bind,from=debian-native-tools,target=/cubake/native \
     --mount=type=bind,source=install-debian.sh,target=/cubake/install-debian.sh \
     ["/bin/sh", "/cubake/install-debian.sh"]
 RUN ["env", "PREFIX=/opt/cubake", "bash", "-euo", "pipefail", "-c", \

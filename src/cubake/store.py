@@ -24,6 +24,7 @@ from cubake.terminal import err, human_size, warn
 
 STORE_FORMAT = 1
 _held: dict[Path, IO[str]] = {}
+_locked_here: set[Path] = set()
 is_abandoned: ContextVar[Callable[[], bool]] = ContextVar("is_abandoned", default=lambda: False)
 """Tells a thread, which Ctrl-C does not reach, to stop waiting for a lock."""
 
@@ -207,19 +208,23 @@ class Store:
     def lock(self, name: str, purpose: str) -> Iterator[None]:
         from filelock import FileLock, Timeout  # slow to import, and most commands only read
 
-        lock = FileLock(self.folder("locks") / name, thread_local=False)
+        path = self.folder("locks") / name
+        lock = FileLock(path, thread_local=False)
         try:
             lock.acquire(timeout=1)
         except Timeout:
-            err.print(f"Waiting for another cubake run to finish {purpose}...")
+            if path not in _locked_here:
+                err.print(f"Waiting for another cubake run to finish {purpose}...")
             while not lock.is_locked:
                 if is_abandoned.get()():
                     raise InterruptedError from None
                 with suppress(Timeout):
                     lock.acquire(timeout=0.5)
+        _locked_here.add(path)
         try:
             yield
         finally:
+            _locked_here.discard(path)
             lock.release()
 
     def require_space(self, size: int, purpose: str) -> None:

@@ -102,3 +102,15 @@ def test_a_failure_stops_a_running_compile_and_a_waiting_one(make, store, failur
     with CompileLanes().lane(store), pytest.raises(type(failure)) as raised:
         make([failing, running, waiting, lambda: ran.append("later")], 2)
     assert (raised.value, ran) == (failure, [])
+
+
+def test_waiting_for_a_thread_of_this_run_blames_no_other_run(store, capsys):
+    def wait():
+        with store.lock("shared", "it"):
+            print("got it")
+
+    with store.lock("shared", "it"):
+        (thread := threading.Thread(target=wait)).start()
+        thread.join(1.5)
+    thread.join()
+    assert capsys.readouterr() == ("got it\n", "")

@@ -1,7 +1,9 @@
 """Real builds for Thor: BuildKit, nvcc, and containers under QEMU where the host is not Arm."""
 
 import json
+import platform
 import re
+import shutil
 import subprocess
 import tarfile
 import uuid
@@ -10,10 +12,15 @@ import pytest
 from support.compilers import install_toolkit, run
 
 from cubake import engine
+from cubake.build import step_tools
+from cubake.build.identity import locked_steps
+from cubake.build.native_tools import native_tools
 from cubake.build.record import BuiltImage
 from cubake.checks.results import CheckResults
 from cubake.checks.runner import CHECK_LABEL
+from cubake.sources.tree import File
 from cubake.spec.catalog import shipped_root
+from cubake.spec.stack import load_stack
 from cubake.store import Store
 
 pytestmark = [pytest.mark.docker, pytest.mark.timeout(900)]
@@ -257,3 +264,25 @@ def test_one_image_for_thor_and_gb10(build, cubake, project, store, tmp_path):
     assert (checked.code, "passed  cuda-probe/starts" in checked.out) == (0, True), checked.out
     line = cubake("run", IMAGE, "--print", "--", "cuda-probe", "--version").out
     assert "built for sm_110" in subprocess.check_output(line, shell=True, text=True, timeout=100)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="Nothing is emulated here")
+def test_dpkg_runs_the_builders_own_tools_and_the_base_is_the_same_without(
+    build, project, store, monkeypatch
+):
+    def build_with(tools):
+        with monkeypatch.context() as patch:
+            patch.setattr(step_tools, "native_tools", tools)
+            patch.setattr(step_tools, "LAYER_REVISION", uuid.uuid4().hex)
+            stack = load_stack(project.catalog, IMAGE)
+            store.forget(locked_steps(project.catalog, stack, store)[0].key)
+            shutil.rmtree(store.root / "stamps", ignore_errors=True)
+            return build("[]")
+
+    assert build("[]").code == 0
+    with_them = BuiltImage.load(store, IMAGE).layers[0].sha256
+    broken = {"bin/dpkg-deb": File.of(b"#!/bin/sh\necho it ran >&2; exit 2", 0o755)}
+    assert "it ran" in build_with(lambda system: native_tools(system) | broken).err
+    assert "debian: install" in build_with(lambda _: {}).err
+    assert BuiltImage.load(store, IMAGE).layers[0].sha256 == with_them

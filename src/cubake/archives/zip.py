@@ -12,6 +12,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+from isal import isal_zlib
+
 from cubake.archives.content import DamageError, Spool, Streamed, UnsupportedError
 from cubake.archives.members import Member, as_text
 
@@ -27,7 +29,7 @@ _LONGEST_LINK = 1 << 16
 _NOT_WESTERN = re.compile(rb"[^\0-\x9a\xa0-\xa5\xe1]|[\x80-\xff]{3}|\x83.\x83")
 _ZIP_ERRORS = (
     zipfile.BadZipFile,
-    zlib.error,
+    cast(type[Exception], isal_zlib.error),
     lzma.LZMAError,
     EOFError,
     ValueError,
@@ -87,7 +89,11 @@ class Zip:
             method = zipfile.compressor_names.get(info.compress_type, info.compress_type)  # type: ignore[attr-defined]
             raise UnsupportedError(f"{as_text(name)} is compressed with the zip method {method}")
         with _as_damage():
-            return cast(IO[bytes], _Checked(self._archive.open(info), name, info.file_size))
+            stream = self._archive.open(info)
+        if info.compress_type == zipfile.ZIP_DEFLATED:
+            # ISA-L inflates twice as fast as zlib, and zipfile has no setting for it.
+            vars(stream)["_decompressor"] = isal_zlib.decompressobj(-zlib.MAX_WBITS)
+        return cast(IO[bytes], _Checked(stream, name, info.file_size))
 
 
 def _name_of(info: zipfile.ZipInfo) -> str:

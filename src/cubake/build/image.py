@@ -148,10 +148,14 @@ def ensure_loaded(client: "DockerClient", built: BuiltImage, store: Store) -> st
     if image_id := loaded_id(client, built):
         return image_id
     for known in dict.fromkeys([_layers_in_engine(client, built), 0]):
-        store.verify(layer.sha256 for layer in built.layers[known:])
+        sent = [layer.sha256 for layer in built.layers[known:]]
+        # The classic image store refuses a layer with another hash, which saves us a pass.
+        if engine.uses_containerd_store(client) or not all(map(store.has, sent)):
+            store.verify(sent)
         complaint = _send(client, _archive(built, store, known))
         if not complaint and (image_id := loaded_id(client, built)):
             return image_id
+        store.verify(sent)
     raise MachineError(
         f"The engine did not load {built.tag}: {complaint or 'it holds other layers'}.",
         fix="Check the free space of Docker's data folder with `docker system df`.",

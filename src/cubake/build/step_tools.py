@@ -9,19 +9,21 @@ from cubake.build.buildkit import BuildKit
 from cubake.build.compiler_cache import AS_RENDERED, CcacheUse
 from cubake.build.dockerfile import Renderer
 from cubake.build.foreign_base import ForeignBase
-from cubake.build.keys import KeyDocument, KeyWriter
+from cubake.build.keys import LAYER_REVISION, KeyDocument, KeyWriter
 from cubake.build.native_python import NativePython
+from cubake.build.native_tools import native_tools
 from cubake.build.pure_wheel import PureWheelBuilder
 from cubake.build.step import BuildContext, OnOutput
 from cubake.errors import InputError
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
 from cubake.sources.lock import LockedInputs
-from cubake.sources.tree import FileTree
+from cubake.sources.tree import FileTree, Folder
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
 from cubake.spec.model import DEBIAN_ARCH, Arch
 from cubake.spec.stack import Stack, StackComponent
+from cubake.store import fingerprint
 
 _INSTALL_SCRIPT = "install-debian.sh"
 
@@ -76,6 +78,21 @@ class StepTools:
             f"{stage}/bootstrap.tar": bootstrap_tar(packages, self.store),
             **self.debs(stage, packages),
         }
+
+    @property
+    def native_downloads(self) -> tuple[Input, ...]:
+        """The packages that `native_context` reads. It needs none if nothing is emulated."""
+        is_emulated = self.builder != self.stack.board.cpu.arch
+        return self.python.packages[self.builder] if self.python and is_emulated else ()
+
+    def native_context(self, stage: str) -> BuildContext:
+        system = bootstrap_tar(self.native_downloads, self.store)
+
+        def arrange(archives: Archives) -> FileTree:
+            return {"bin": Folder()} | native_tools(archives.read(system, "system.tar"))
+
+        key = fingerprint(LAYER_REVISION, "native tools", system.name)
+        return {f"{stage}/native.tar": self.tar(key, arrange)}
 
     def debs(self, stage: str, packages: Iterable[Input]) -> BuildContext:
         return {

@@ -8,7 +8,7 @@ from pathlib import Path
 from cubake.build import overlay
 from cubake.build.foreign_base import ForeignBase
 from cubake.build.layer import describe, write_base
-from cubake.build.stages import AptStage, base_stage
+from cubake.build.stages import AptStage
 from cubake.build.step import BuildContext, OnOutput, Step, keyed_step
 from cubake.build.step_tools import StepTools
 from cubake.sources import tree as trees
@@ -43,7 +43,7 @@ class SystemSteps:
 
         def make(result: Path, on_output: OnOutput) -> None:
             exported = result.with_name("exported.tar")
-            context = tools.system_context(base_stage(stack).name, packages)
+            context = tools.system_context(base.name, packages) | tools.native_context(base.name)
             tools.export(base, context, exported, on_output)
             with tools.archives() as archives:
                 tree = tools.with_bytecode(
@@ -52,7 +52,7 @@ class SystemSteps:
                 write_base(tree, manifest, result)
 
         document = tools.keys.debian_base(manifest) | tools.bytecode_key
-        downloads = (*packages, *tools.bytecode_downloads)
+        downloads = (*packages, *tools.bytecode_downloads, *tools.native_downloads)
         return keyed_step(base, "install", document, make, downloads, is_system=True)
 
     def _on_foreign_base(self, foreign: ForeignBase) -> Step:
@@ -91,6 +91,7 @@ class SystemSteps:
                         _ADD_SCRIPT: script.encode(),
                         f"{layer.name}/below.tar": result.with_name("below.tar"),
                         **tools.debs(layer.name, packages),
+                        **tools.native_context(layer.name),
                     }
                     tools.export(layer, context, exported, on_output)
                     new = _without_bytecode(self._read(exported, archives))
@@ -102,7 +103,7 @@ class SystemSteps:
         stage = AptStage(layer.name, stack.board.platform)
         document = tools.keys.apt(layer, manifest, stage, script) | tools.bytecode_key
         document["below"] = below[-1].key
-        downloads = (*packages, *tools.bytecode_downloads)
+        downloads = (*packages, *tools.bytecode_downloads, *tools.native_downloads)
         return keyed_step(layer, "install", document, make, downloads, is_system=True)
 
     def account(self, layer: StackComponent, account: Account, below: Sequence[Step]) -> Step:

@@ -143,8 +143,8 @@ def require_utf8_names(tree: FileTree) -> None:
 class TarWriter:
     """Writes trees in sorted order with one fixed time, so that equal trees give equal bytes."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self.file = file
+    def __init__(self, file: IO[bytes], *, hashes: bool = True) -> None:
+        self.file, self._hashes = file, hashes
         self.written: FileTree = {}
         self.sha256: dict[str, str] = {}
 
@@ -170,7 +170,8 @@ class TarWriter:
             digest, size = hashlib.sha256(), 0
             with entry.open() as content:
                 while chunk := content.read(_CHUNK):
-                    digest.update(chunk)
+                    if self._hashes:
+                        digest.update(chunk)
                     self.file.write(chunk)
                     size += len(chunk)
             if size != entry.size:
@@ -179,12 +180,13 @@ class TarWriter:
                     fix="Wait until nothing writes to it, and run the command again.",
                 )
             self.file.write(bytes(-entry.size % tarfile.BLOCKSIZE))
-            self.sha256[path] = digest.hexdigest()
+            if self._hashes:
+                self.sha256[path] = digest.hexdigest()
 
 
 def write_tar(tree: FileTree, path: Path) -> None:
     with path.open("wb") as file:
-        writer = TarWriter(file)
+        writer = TarWriter(file, hashes=False)
         writer.add(tree)
         writer.finish()
 

@@ -46,9 +46,9 @@ def make(project, store):
         action = "compile" if number else "unpack"
         return keyed_step(stack.layers[0], action, {"number": number}, write)
 
-    def run(functions, at_once):
+    def run(functions, at_once, *fetch):
         steps = [numbered(*pair) for pair in enumerate(functions)]
-        return schedule.make_layers(stack, steps, store, lambda _: None, at_once)
+        return schedule.make_layers(stack, steps, store, lambda _: None, at_once, *fetch)
 
     return run
 
@@ -114,3 +114,14 @@ def test_waiting_for_a_thread_of_this_run_blames_no_other_run(store, capsys):
         thread.join(1.5)
     thread.join()
     assert capsys.readouterr() == ("got it\n", "")
+
+
+def test_a_compile_runs_while_the_wheels_are_still_downloading(make):
+    together, order = threading.Barrier(2, timeout=20), []
+
+    def fetch(_):
+        together.wait()
+        order.append("fetched")
+
+    make([lambda: order.append("unpacked"), together.wait], 1, fetch)
+    assert order == ["fetched", "unpacked"]

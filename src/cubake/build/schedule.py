@@ -2,9 +2,10 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,7 @@ from cubake.build.cache_origins import recall_origin, remember_origin
 from cubake.build.record import BuiltLayer
 from cubake.build.step import OnOutput, Step
 from cubake.sources.fetch import missing_from
+from cubake.spec.manifest import Input
 from cubake.spec.stack import Stack
 from cubake.store import Store, is_abandoned
 from cubake.terminal import for_threads
@@ -42,17 +44,29 @@ def require_space(pending: list[Step], store: Store) -> None:
     store.require_space(to_download + _UNPACKED_PER_BYTE * sum(sizes.values()), "The build")
 
 
+def before_any_stage(step: Step) -> Step:
+    """Gives the step with only the downloads that cannot wait until the stages have started.
+
+    Debian's cannot, because a package that has gone changes the plan.
+    """
+    if step.is_system or step.action == "compile":
+        return step
+    return replace(step, downloads=tuple(file for file in step.downloads if file.kind == "debian"))
+
+
 def make_layers(
     stack: Stack,
     steps: list[Step],
     store: Store,
     on_new_layer: Callable[[str], object],
     compiles_at_once: int = 0,
+    fetch: Callable[[Iterable[Input]], object] = lambda _: None,
 ) -> list[BuiltLayer]:
     """`on_new_layer` gets the sha256 of each layer that was not in the store before.
 
     The system's layers, the compiles and the other layers are made side by side. With no
     `compiles_at_once`, the compiles take their turn among the others, in the caller's thread.
+    That thread first gives `fetch` the downloads of its own steps, while the stages already run.
     """
     made: dict[int, BuiltLayer] = {}
 
@@ -73,12 +87,15 @@ def make_layers(
         compiles = deque(
             sorted(compiles, key=lambda step: -step.component.recipe.build.cpu_minutes)
         )
+    wanted = [file for step in others if is_pending(step, store) for file in step.downloads]
     with progress.activities() as shown:
-        _work_through([others, system, *[compiles] * compiles_at_once], make)
+        _work_through([others, system, *[compiles] * compiles_at_once], make, lambda: fetch(wanted))
     return [made[id(step)] for step in steps]
 
 
-def _work_through(queues: list[deque[Step]], make: Callable[[Step], None]) -> None:
+def _work_through(
+    queues: list[deque[Step]], make: Callable[[Step], None], first: Callable[[], object]
+) -> None:
     """Gives each queue a thread, and the first this one. The first failure stops them all."""
     failures: list[BaseException] = []
     working = set(range(len(queues)))
@@ -90,6 +107,8 @@ def _work_through(queues: list[deque[Step]], make: Callable[[Step], None]) -> No
 
     def work(number: int) -> None:
         try:
+            if not number:
+                first()
             while not failures and (step := _next(queues[number])):
                 make(step)
         except BaseException as error:

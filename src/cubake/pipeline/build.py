@@ -129,7 +129,9 @@ class ImageBuild:
             is_image = "image" in stack.image.outputs
             checks = [checks_layer(self.catalog, locked, store)] if is_image else []
             at_once = self._compiles_at_once(steps, client)
-            made = schedule.make_layers(stack, steps, store, self._scan, at_once)
+            made = schedule.make_layers(
+                stack, steps, store, self._scan, at_once, self.fetcher.fetch
+            )
             self._caches.compare(steps)
             layers = [*(foreign.layers if foreign else ()), *made, *checks]
             base_config = foreign.content.config if foreign else "{}"
@@ -217,7 +219,9 @@ class ImageBuild:
             print_plan(self.catalog, self.stack, steps, self.store, offers)
             schedule.require_space(pending, self.store)
             if (ready := self._caches.take(steps)) is not None:
-                return ready, pending
+                # Offline, a file that is missing should be named before any work.
+                early = pending if self.fetcher.offline else map(schedule.before_any_stage, pending)
+                return ready, list(early)
 
     def _all_but_shared(self, steps: list[Step], builder: Arch) -> tuple[list[Step], list[Step]]:
         """A layer that a shared cache has is fetched in place of its inputs."""

@@ -8,6 +8,7 @@ hour on an idle x86 machine.
 """
 
 import json
+import os
 import sys
 import tarfile
 import tempfile
@@ -21,6 +22,7 @@ from measuring import goal, print_table
 from cubake.build.buildkit import BuildKit
 from cubake.build.steps import Planner
 from cubake.inventory.read import read_path
+from cubake.onboard.checking import arm_cpuinfo
 from cubake.pipeline.build import ImageBuild
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
@@ -43,13 +45,24 @@ RECIPE = {
         "gpu": "121",
         "python": {"requires": ["setuptools", "wheel", "torch==2.16.0"]},
         # The second keeps BuildKit from answering with an earlier run.
-        "env": {"CCACHE_DISABLE": "1", "RUN": uuid.uuid4().hex},
+        # The third spares QEMU the cost of signing return addresses.
+        "env": {"CCACHE_DISABLE": "1", "RUN": uuid.uuid4().hex, "QEMU_CPU": "cortex-a76"},
         "script": SCRIPT,
     },
     "files": {
         "keep": [{"from": "build/dist/*.whl", "to": "."}, {"from": "build/clock", "to": "."}]
     },
 }
+
+
+class WithArmCpuinfo(OnAnArmHost):
+    """Importing torch crashes under QEMU if it reads the x86 machine's /proc/cpuinfo."""
+
+    def export(self, dockerfile, stage, context, *arguments, **options):
+        mount = "--mount=type=tmpfs,target=/tmp"
+        both = f"{mount} --mount=type=bind,source=cpuinfo,target=/proc/cpuinfo"
+        context = {**context, "cpuinfo": arm_cpuinfo(os.cpu_count()).encode()}
+        super().export(dockerfile.replace(mount, both), stage, context, *arguments, **options)
 
 
 def timed(
@@ -80,7 +93,7 @@ def main() -> None:
         build = ImageBuild(project, "sample", Store.default())
         cross = timed(build, "x86_64", BuildKit, project.project)
         print(f"The cross build took {cross[1]:.0f} s of CPU. Now under QEMU.", flush=True)
-        emulated = timed(build, "aarch64", OnAnArmHost, project.project)
+        emulated = timed(build, "aarch64", WithArmCpuinfo, project.project)
     rows = [("Cross", *map(round, cross)), ("Under QEMU", *map(round, emulated))]
     print_table(["Build", "Seconds", "CPU seconds"], rows)
     ratio = emulated[1] / cross[1]

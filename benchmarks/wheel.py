@@ -1,12 +1,13 @@
 """How much faster a torch extension cross-builds than it builds under QEMU.
 
-    python benchmarks/wheel.py
+    python benchmarks/wheel.py [--qemu-cpu cortex-a76]
 
 Both sides run the same stage on the same source, with one job and no compiler cache. One has the
-x86 tools, and the other the tools of an Arm builder. It downloads 3.5 GB, and takes about half an
-hour on an idle x86 machine.
+x86 tools, and the other the tools of an Arm builder. It downloads 3.5 GB, and takes about twenty
+minutes on x86.
 """
 
+import argparse
 import json
 import os
 import sys
@@ -45,8 +46,7 @@ RECIPE = {
         "gpu": "121",
         "python": {"requires": ["setuptools", "wheel", "torch==2.16.0"]},
         # The second keeps BuildKit from answering with an earlier run.
-        # The third spares QEMU the cost of signing return addresses.
-        "env": {"CCACHE_DISABLE": "1", "RUN": uuid.uuid4().hex, "QEMU_CPU": "cortex-a76"},
+        "env": {"CCACHE_DISABLE": "1", "RUN": uuid.uuid4().hex},
         "script": SCRIPT,
     },
     "files": {
@@ -85,6 +85,10 @@ def timed(
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--qemu-cpu", help="By default QEMU's own choice, as Docker's users get.")
+    if cpu := parser.parse_args().qemu_cpu:
+        RECIPE["build"]["env"]["QEMU_CPU"] = cpu
     with tempfile.TemporaryDirectory() as name:
         project = Catalog(Path(name))
         copytree(PROJECT, project.project / "source")

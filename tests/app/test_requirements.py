@@ -83,7 +83,10 @@ def test_a_hash_that_the_file_lists_must_match(cubake, project, index):
         ("-e ./sub", "sub comes from a folder"),
     ],
 )
-def test_a_fault_is_named_with_its_line_and_the_lock_stays(cubake, project, index, line, words):
+def test_a_fault_is_named_with_its_line_and_the_lock_stays(
+    cubake, project, index, line, words, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "20")
     project.write("sub/pyproject.toml", "[project]\nname = 'sub'\nversion = '1'")
     requirements(project, "extra\n")
     cubake("lock", "mine")

@@ -74,10 +74,10 @@ class WheelBuild:
         self.fetcher = Fetcher(store, Mirrors.load(catalog.project), offline=request.offline)
         if not request.boards:
             raise InputError("A wheel is built for a board.", fix="Name one or more.")
+        if any(catalog.board(name).is_windows for name in request.boards):
+            raise InputError("Wheels are built for Linux only.", fix="Name another --board.")
         self.board = catalog.shared_board(request.boards)
         self.names = tuple(board.name for board in self.board.each)
-        if self.board.is_windows:
-            raise InputError("Wheels are built for Linux only.", fix="Name another --board.")
         if request.update and (request.lock or request.offline):
             raise InputError(
                 "--update asks the index for newer versions.", fix="Leave out --lock and --offline."

@@ -258,6 +258,7 @@ class PackageIndex:
         # An index may hold a login, so it travels in the environment.
         env = {"UV_DEFAULT_INDEX": self.url, "UV_INDEX": " ".join(extra), "NO_COLOR": "1"}
         env = {name: value for name, value in env.items() if value}
+        env["UV_NO_WRAP"] = "1"  # Its sentences are searched, and COLUMNS would break them up.
         with TemporaryDirectory() as folder:
             if self.own.links:
                 links = Path(folder, "links.txt")

@@ -45,8 +45,6 @@ def test_it_is_valid_and_attributes_every_binary(image):
 
 def test_it_meets_ntias_minimum_and_gives_nearly_all_licences(image):
     document = json.loads(sbom_of(image))
-    if "compositions" not in document:
-        pytest.skip(f"cubake 0.1.0 wrote it. Build {image} and run `cubake sbom {image}`.")
     assert sbom_judges.sbomaudit_finds_ntia_met(ROOT / "sboms" / image / "sbom.cdx.json")
     assert sbom_judges.unreached(document) == set()
     assert sbom_judges.licensed_share(document) >= 0.95

@@ -1,10 +1,10 @@
 """How much faster a torch extension cross-builds than it builds under QEMU.
 
-    python benchmarks/wheel.py [--qemu-cpu cortex-a76]
+    python benchmarks/wheel.py [causal-conv1d | one-kernel] [--qemu-cpu cortex-a76]
 
 Both sides run the same stage on the same source, with one job and no compiler cache. One has the
-x86 tools, and the other the tools of an Arm builder. It downloads 3.5 GB, and takes about twenty
-minutes on x86.
+x86 tools, and the other the tools of an Arm builder. It downloads 3.5 GB. On x86, `causal-conv1d`
+takes about an hour, and `one-kernel`, which is the tests' own extension, twenty minutes.
 """
 
 import argparse
@@ -34,19 +34,23 @@ SCRIPT = """
 TIMEFORMAT="%R %U %S $(uname -m)"
 { time MAX_JOBS=1 python3 setup.py bdist_wheel -d ../build/dist 2>&1; } 2> ../build/clock
 """
+SOURCES = {"causal-conv1d": {"sdist": "causal-conv1d==1.7.0"}, "one-kernel": {"path": "source"}}
 RECIPE = {
-    "description": "A torch extension with one CUDA file",
+    "description": "A torch extension",
     "version": "1",
-    "supplier": "The cubake project",
-    "license": "Apache-2.0",
-    "sources": [{"path": "source"}],
+    "supplier": "NOASSERTION",
+    "license": "NOASSERTION",
     "build": {
         "kind": "script",
         "toolchain": "cuda-toolchain",
         "gpu": "121",
         "python": {"requires": ["setuptools", "wheel", "torch==2.16.0"]},
-        # The second keeps BuildKit from answering with an earlier run.
-        "env": {"CCACHE_DISABLE": "1", "RUN": uuid.uuid4().hex},
+        "env": {
+            "CCACHE_DISABLE": "1",
+            "CAUSAL_CONV1D_FORCE_BUILD": "TRUE",
+            # This keeps BuildKit from answering with an earlier run.
+            "RUN": uuid.uuid4().hex,
+        },
         "script": SCRIPT,
     },
     "files": {
@@ -86,9 +90,12 @@ def timed(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sample", nargs="?", choices=SOURCES, default="causal-conv1d")
     parser.add_argument("--qemu-cpu", help="By default QEMU's own choice, as Docker's users get.")
-    if cpu := parser.parse_args().qemu_cpu:
-        RECIPE["build"]["env"]["QEMU_CPU"] = cpu
+    options = parser.parse_args()
+    RECIPE["sources"] = [SOURCES[options.sample]]
+    if options.qemu_cpu:
+        RECIPE["build"]["env"]["QEMU_CPU"] = options.qemu_cpu
     with tempfile.TemporaryDirectory() as name:
         project = Catalog(Path(name))
         copytree(PROJECT, project.project / "source")

@@ -3,19 +3,19 @@
     python benchmarks/cache.py [hit] [patch] [--image NAME] [--beside NAME] [--recipe NAME]
                                [--patch FILE] [--cold-compile SECONDS]
 
-It builds the image as usual, pushes it to a folder, and starts a spare engine for each new machine,
-which takes root. Downloads are part of every time, and checks of none. `patch` also makes a cold
-build of the image, about 50 minutes for `thor` on two cores, unless --cold-compile is given.
+It builds the image, pushes it to a folder, and starts a spare engine for each new machine, which
+takes root. Downloads are part of every time, and checks of none. For `patch` that first build is a
+cold one, about 50 minutes for `thor` on two cores, unless --cold-compile is given.
 """
 
 import argparse
-import functools
 import json
 import re
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 from build import PATCH, with_patch
@@ -28,13 +28,19 @@ from cubake.spec.catalog import Catalog
 Machine = dict[str, object]
 
 
+@dataclass
+class FilledCache:
+    folder: Path
+    build: Cost
+    identity: tuple[str, bytes]
+
+
 @contextmanager
 def new_machine() -> Iterator[Machine]:
     with tempfile.TemporaryDirectory() as home, running_engine(Path(home)) as (address, _):
         yield {"DOCKER_HOST": address, "CUBAKE_CACHE": Path(home, "cache")}
 
 
-@functools.cache
 def cold(image: str) -> Cost:
     with new_machine() as machine:
         return measure(cubake("build", image, "--no-layer-cache"), machine)
@@ -59,11 +65,17 @@ def megabytes(cache: Path, kind: str) -> float:
     return sum(file.stat().st_size for folder in folders for file in folder.iterdir()) / 1e6
 
 
-def hit(options: argparse.Namespace, cache: Path) -> bool:
-    image, size = options.image, megabytes(cache, "layer")
+def fill(folder: Path, image: str, machine: Machine) -> FilledCache:
+    build = measure(cubake("build", image, "--no-layer-cache"), machine)
+    measure(cubake("cache", "push", image, "--to", folder, "--compiler-cache"), machine)
+    return FilledCache(folder, build, identity(image, machine))
+
+
+def hit(options: argparse.Namespace, cache: FilledCache) -> bool:
+    image, size = options.image, megabytes(cache.folder, "layer")
     with new_machine() as machine:
-        taken = measure(cubake("build", image, "--layer-cache", cache), machine)
-        is_same = identity(image, machine) == identity(image, {})
+        taken = measure(cubake("build", image, "--layer-cache", cache.folder), machine)
+        is_same = identity(image, machine) == cache.identity
     beside = cold(options.beside).seconds
     print(f"{image} from the cache: {taken.seconds:.0f} s; cold {options.beside}: {beside:.0f} s")
     stages = re.findall(r"^(\S+): (?:compile|install): done", taken.output, re.M)
@@ -76,18 +88,17 @@ def hit(options: argparse.Namespace, cache: Path) -> bool:
     return all(met)
 
 
-def patch(options: argparse.Namespace, cache: Path) -> bool:
+def patch(options: argparse.Namespace, cache: FilledCache) -> bool:
     image, recipe = options.image, options.recipe
     text = options.patch.read_text() if options.patch else PATCH
-    measure(cubake("cache", "push", image, "--to", cache, "--compiler-cache"))
-    print(f"The compiler cache takes {megabytes(cache, 'compiler cache'):.0f} MB")
+    print(f"The compiler cache takes {megabytes(cache.folder, 'compiler cache'):.0f} MB")
     with tempfile.TemporaryDirectory() as project, new_machine() as machine:
         with_patch(image, Catalog(Path(project)), recipe, text)
         for folder in ("boards", "recipes"):
             Path(project, folder).symlink_to(Path(folder).absolute())
         with chdir(project):
-            patched = measure(cubake("build", image, "--layer-cache", cache), machine)
-    whole = options.cold_compile or compile_seconds(cold(image), recipe)
+            patched = measure(cubake("build", image, "--layer-cache", cache.folder), machine)
+    whole = options.cold_compile or compile_seconds(cache.build, recipe)
     print(
         f"{image} with a patch: {patched.seconds:.0f} s, of which {recipe} and its toolchain "
         f"{compile_seconds(patched, recipe)} s; the cold compile: {whole} s"
@@ -110,10 +121,12 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.figures) - set(figures):
         parser.error(f"there is no figure {min(unknown)}")
-    with tempfile.TemporaryDirectory() as cache:
-        measure(cubake("build", options.image, "--no-layer-cache"))
-        measure(cubake("cache", "push", options.image, "--to", cache))
-        met = [figures[name](options, Path(cache)) for name in options.figures or figures]
+    names = options.figures or figures
+    needs_cold_compile = "patch" in names and not options.cold_compile
+    with tempfile.TemporaryDirectory() as folder:
+        with new_machine() if needs_cold_compile else nullcontext({}) as machine:
+            cache = fill(Path(folder), options.image, machine)
+        met = [figures[name](options, cache) for name in names]
     sys.exit(not all(met))
 
 

@@ -1,16 +1,18 @@
 """Independent steps run side by side, as far as memory allows, and stop together."""
 
 import threading
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from cubake import process
+from cubake import process, terminal
 from cubake.build import schedule
 from cubake.build.compile_lanes import CompileLanes, stages_at_once
 from cubake.build.step import keyed_step
 from cubake.errors import FailedError
 from cubake.spec.stack import load_stack
-from cubake.store import is_abandoned
+from cubake.store import is_abandoned, sha256_of
 
 GB = 10**9
 pytestmark = pytest.mark.timeout(30)
@@ -125,3 +127,26 @@ def test_a_compile_runs_while_the_wheels_are_still_downloading(make):
 
     make([lambda: order.append("unpacked"), together.wait], 1, fetch)
     assert order == ["fetched", "unpacked"]
+
+
+def test_downloads_are_hashed_side_by_side_and_a_damaged_one_is_named(project, store, monkeypatch):
+    project.recipe("part")
+    project.image("mine", "[part]")
+    layer = load_stack(project.catalog, "mine").layers[0]
+    with store.scratch() as folder:
+        (folder / "good").write_text("good")
+        (folder / "bad").write_text("bad")
+        good, bad = store.adopt(folder / "good"), store.adopt(folder / "bad", "0" * 64)
+    downloads = tuple(SimpleNamespace(sha256=sha256, size=1) for sha256 in (good, bad))
+    step = replace(keyed_step(layer, "unpack", {}, print), downloads=downloads)
+    together = threading.Barrier(2, timeout=10)
+
+    def hashing(path):
+        together.wait()
+        return sha256_of(path)
+
+    monkeypatch.setattr("cubake.store.sha256_of", hashing)
+    with terminal.reporting_to(None) as warnings:
+        assert schedule.prepare([step], store) == [step]
+    assert (store.has(good), store.has(bad)) == (True, False)
+    assert [bad in warning for warning in warnings] == [True]

@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from contextlib import chdir, closing, contextmanager
 from pathlib import Path
 
-from measuring import cubake, goal, measure
+from measuring import Cost, cubake, goal, machine_cpu_seconds, measure
 
 from cubake import engine
 from cubake.build import engine_cache
@@ -105,8 +105,8 @@ def keep_in(usual: Store, fresh: Store) -> None:
                 (usual.folder(name) / file.name).hardlink_to(file)
 
 
-def timed_build(image: str, store: Store) -> float:
-    return measure(cubake("build", image, "--offline"), {"CUBAKE_CACHE": store.root.parent}).seconds
+def timed_build(image: str, store: Store) -> Cost:
+    return measure(cubake("build", image, "--offline"), {"CUBAKE_CACHE": store.root.parent})
 
 
 def cross(_: argparse.Namespace) -> bool:
@@ -140,7 +140,9 @@ def sample_seconds(layer: Path, arch: str, store: Store) -> float:
 def onnx(_: argparse.Namespace) -> bool:
     image, docker = "thor-onnx", engine.build_client()
     with cold(image) as store, store.scratch() as work:
+        start = machine_cpu_seconds()
         ours = timed_build(image, store)
+        cpu = machine_cpu_seconds() - start
         built = BuiltImage.load(store, image)
         manifests = (placed.manifest for placed in read_built(built, store).manifests)
         wheels = [
@@ -153,21 +155,24 @@ def onnx(_: argparse.Namespace) -> bool:
         measure([docker, "save", built.tag, "-o", work / "image.tar"])
         measure([docker, "rmi", built.tag])
         load = measure([docker, "load", "-i", work / "image.tar"]).seconds
-    print(f"Cold {image}: {ours:.0f} s; unzip: {unzip:.0f} s; docker load: {load:.0f} s")
+    print(*re.findall(r"^.*: done in .*", ours.output, re.M), sep="\n")
+    print(f"Cold {image}: {ours.seconds:.0f} s; unzip: {unzip:.0f} s; docker load: {load:.0f} s")
+    print(f"That build took {cpu:.0f} s of the machine's CPU, the engine's share included")
     print(f"Its config, which covers every layer: sha256:{built.digest}")
-    return goal(f"{ours / (unzip + load):.1f} times those two", ours <= 1.8 * (unzip + load))
+    ratio = ours.seconds / (unzip + load)
+    return goal(f"{ratio:.1f} times those two", ratio <= 1.8)
 
 
 def llama(options: argparse.Namespace) -> bool:
     image = options.llama_image
     with cold(image) as store, tempfile.TemporaryDirectory() as name:
-        whole = timed_build(image, store)
+        whole = timed_build(image, store).seconds
         compiling = compile_seconds(max(store.root.glob("logs/llama-cpp-*.log")).read_text())
         print(f"Cold {image}: {whole:.0f} s; its compile step: {compiling:.0f} s")
         met = goal(f"{whole / compiling:.2f} times its compile", whole <= 1.15 * compiling)
         with_patch(image, Catalog(Path(name)))
         with chdir(name):
-            patched = timed_build(image, store)
+            patched = timed_build(image, store).seconds
     print(f"After a patch to one .cu file: {patched:.0f} s")
     return goal(f"{patched / whole:.1%} of the cold build", patched <= 0.05 * whole) and met
 

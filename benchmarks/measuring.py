@@ -51,6 +51,12 @@ def measure(
     return Cost(time.perf_counter() - start, cpu, usage.ru_maxrss * 1024 / 1e6, output)
 
 
+def machine_cpu_seconds() -> float:
+    """Since boot. Unlike a command's own CPU time, it counts what the engine does for it."""
+    user, nice, system, _idle, _iowait, irq, softirq = Path("/proc/stat").read_text().split()[1:8]
+    return sum(map(int, (user, nice, system, irq, softirq))) / os.sysconf("SC_CLK_TCK")
+
+
 def goal(outcome: str, met: bool) -> bool:
     load = os.getloadavg()[0]
     print(f"  {'met' if met else 'MISSED'}: {outcome} (load average {load:.1f})\n", flush=True)

@@ -1,6 +1,7 @@
 import hashlib
 import random
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -127,3 +128,19 @@ def test_an_interrupted_run_stops_at_once_and_is_resumed(store, server, wanted, 
     assert not store.has(SHA256)
     fetch(store, wanted)
     assert ranges(server)[-1].startswith("bytes=")
+
+
+def test_a_download_that_is_closed_while_it_waits_ends_with_the_answer(store, wanted):
+    """Or else it would hold the file's lock, and the next fetch would wait for its time limit."""
+    downloader = download.Downloader(store)
+    with socket.create_server(("127.0.0.1", 0)) as slow, ThreadPoolExecutor(1) as pool:
+        url = f"http://127.0.0.1:{slow.getsockname()[1]}/blob"
+        running = pool.submit(downloader.download, wanted, url, lambda _: None)
+        with slow.accept()[0] as connection:
+            connection.recv(4096)
+            downloader.close()
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart")
+            with pytest.raises(MachineError, match="cancelled"):
+                running.result(timeout=20)
+    assert (store.folder("partial") / SHA256).read_bytes() == b"part"
+    assert downloader.client.is_closed

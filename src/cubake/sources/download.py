@@ -2,7 +2,8 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -36,6 +37,7 @@ class Downloader:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.cancelled = threading.Event()
+        self._requests, self._counting = 0, threading.Lock()
         self.client = httpx.Client(
             follow_redirects=True,
             timeout=httpx.Timeout(180, connect=5),
@@ -44,8 +46,28 @@ class Downloader:
 
     def close(self) -> None:
         """Stop the downloads that are still running. Their partial files are kept for resuming."""
-        self.cancelled.set()
-        self.client.close()
+        with self._counting:
+            self.cancelled.set()
+            if not self._requests:
+                self.client.close()
+
+    @contextmanager
+    def _request(self) -> Iterator[None]:
+        """After `close`, the last request closes the client.
+
+        A thread whose socket is closed under it may not wake, and would keep its file's lock.
+        """
+        with self._counting:
+            if self.cancelled.is_set():
+                raise httpx.ReadError("cancelled")
+            self._requests += 1
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._requests -= 1
+                if self.cancelled.is_set() and not self._requests:
+                    self.client.close()
 
     def download(
         self,
@@ -133,7 +155,7 @@ class Downloader:
     ) -> None:
         offset = _size_on_disk(partial)
         headers = {**headers, "Range": f"bytes={offset}-"} if offset else headers
-        with self.client.stream("GET", url, headers=headers) as response:
+        with self._request(), self.client.stream("GET", url, headers=headers) as response:
             if offset and response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
                 return
             response.raise_for_status()

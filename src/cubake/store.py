@@ -20,7 +20,7 @@ from typing import IO
 import platformdirs
 
 from cubake.errors import DISK_FULL_FIX, FailedError, MachineError
-from cubake.terminal import err, human_size, warn
+from cubake.terminal import err, for_threads, human_size, warn
 
 STORE_FORMAT = 1
 _held: dict[Path, IO[str]] = {}
@@ -127,6 +127,14 @@ class Store:
         warn(f"{self.blob(sha256)} in the cache was damaged, and has been removed.")
         return True
 
+    def discard_damaged(self, hashes: Iterable[str]) -> None:
+        """Does that for several files, side by side."""
+        # Imported here, because a build with nothing changed would only wait for it.
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(for_threads(self.discard_if_damaged), dict.fromkeys(hashes)))
+
     def verified(self, sha256: str) -> Path:
         """Hashes a built file that is about to leave the store, and gives its path."""
         self.verify([sha256])
@@ -134,10 +142,8 @@ class Store:
 
     def verify(self, hashes: Iterable[str]) -> None:
         """Removes all that are damaged before it fails, so that one build mends them all."""
-        lost = [
-            sha256 for sha256 in hashes if self.discard_if_damaged(sha256) or not self.has(sha256)
-        ]
-        if lost:
+        self.discard_damaged(wanted := list(hashes))
+        if lost := [sha256 for sha256 in wanted if not self.has(sha256)]:
             raise FailedError(
                 "A file of this build in the cache is damaged or missing.",
                 where=str(self.blob(lost[0])),

@@ -33,9 +33,7 @@ def prepare(steps: list[Step], store: Store) -> list[Step]:
     pending = [step for step in steps if is_pending(step, store)]
     for source in (source for step in pending for source in step.local):
         source.stored(store)
-    # No stage starts before this ends, and the wheels are gigabytes.
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(for_threads(store.discard_if_damaged), _download_sizes(pending)))
+    store.discard_damaged(_download_sizes(pending))
     return pending
 
 

@@ -141,8 +141,8 @@ class _SourceFinder:
         if packed and source.kind == "recipe":
             return {path.name: path for path in packed}  # The very tree that was compiled.
         inputs, store = self._inputs_of(source), self._fetcher.store
+        store.discard_damaged(used.sha256 for used in inputs)
         for used in inputs:
-            store.discard_if_damaged(used.sha256)
             if not (store.has(used.sha256) or _is_downloadable(used)):
                 raise FailedError(
                     f"{used.file} was a local file or an image, and is not in the cache."

@@ -37,10 +37,9 @@ def compressed_all(
 ) -> dict[str, Path]:
     """Compresses several files at once. Those of `also_verify` are hashed, if that does not."""
     new = {sha256 for sha256 in hashes if not store.recall(gzip_key(sha256))}
-    others = set(also_verify) - new
     try:
+        store.verify(set(also_verify) - new)
         with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
-            list(pool.map(for_threads(store.verified), others))
             packed = pool.map(for_threads(lambda sha256: compressed(store, sha256)), hashes)
             return dict(zip(hashes, packed, strict=True))
     except FailedError:

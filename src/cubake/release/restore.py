@@ -49,8 +49,7 @@ def restore_layers(folder: Path, store: Store, mirrors: Mirrors) -> None:
     if not pending:
         return
     downloads = {locked.sha256: locked for _, plan in pending for locked in plan.downloads}
-    for sha256 in downloads:
-        store.discard_if_damaged(sha256)
+    store.discard_damaged(downloads)
     sizes = [locked.size for locked in missing_from(store, downloads.values())]
     sizes += [layer["size"] for layer, _ in pending]
     store.require_space(sum(sizes), "Making the left-out layers")
@@ -102,8 +101,7 @@ def native_python(wanted: BytecodePython, fetcher: Fetcher) -> NativePython:
     arch, store = as_arch(platform.machine()), fetcher.store
     package_set = PackageSet(wanted.suite, DEBIAN_ARCH[arch], wanted.packages)
     packages = read_lock(DebianLock, shipped_root() / DEBIAN_LOCK).sets.get(package_set.name, ())
-    for package in packages:
-        store.discard_if_damaged(package.sha256)
+    store.discard_damaged(package.sha256 for package in packages)
     try:
         fetcher.fetch(packages)
     except MissingDownloadError:

@@ -1,8 +1,10 @@
 """Every test that is written is run, by the session `test` or by `test-slow`."""
 
 import os
+import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -16,10 +18,14 @@ def run_pytest(*arguments, **variables):
     return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=110)
 
 
+def git(*arguments):
+    command = ["git", "-c", f"safe.directory={ROOT}", *arguments]
+    return subprocess.check_output(command, cwd=ROOT, text=True, timeout=60).splitlines()
+
+
 @pytest.mark.needs("git")
 def test_every_tracked_test_file_is_collected():
-    listing = ["git", "-c", f"safe.directory={ROOT}", "ls-files", ":(glob)**/test_*.py"]
-    tracked = subprocess.check_output(listing, cwd=ROOT, text=True, timeout=60).splitlines()
+    tracked = git("ls-files", ":(glob)**/test_*.py")
     result = run_pytest("--collect-only", "-m", "slow or not slow")
     assert result.returncode == 0, result.stdout
     collected = {line.partition("::")[0] for line in result.stdout.splitlines()}
@@ -33,3 +39,14 @@ def test_a_missing_program_fails_under_ci_and_skips_elsewhere(tmp_path, ci, outc
     summary = run_pytest(test, CI=ci, PATH=str(tmp_path)).stdout
     assert "git is not installed" in summary
     assert outcome in summary
+
+
+@pytest.mark.needs("git")
+def test_the_sbom_of_another_build_changes_neither_the_tests_nor_git_status():
+    with tempfile.TemporaryDirectory(dir=ROOT / "sboms", prefix="built-") as folder:
+        Path(folder, "sbom.cdx.json").write_text("{}")
+        collected = run_pytest("--collect-only", *ROOT.glob("tests/*/test_committed.py")).stdout
+        status = git("status", "--porcelain", folder)
+    tested = set(re.findall(r"test_committed.py::\w+\[(.+)\]", collected))
+    assert tested == {Path(path).parent.name for path in git("ls-files", "sboms")}
+    assert status == []

@@ -16,7 +16,8 @@ from cubake.spec.model import ARCHES
 from cubake.spec.stack import load_stack
 
 ROOT = shipped_root()
-pytestmark = pytest.mark.parametrize("image", sorted(one.name for one in ROOT.glob("sboms/*/")))
+# Not every folder in sboms/, since a build of any other image writes one there too.
+pytestmark = pytest.mark.parametrize("image", ["gb10", "thor", "thor-onnx"])
 
 
 def sbom_of(image):

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
-from cubake.spec.model import Model, matching
-from cubake.spec.recipe import Environment, OneLine
+from cubake.spec.model import Model, Variable, matching
+from cubake.spec.recipe import OneLine
 
 _OWN_LABELS = "io.cubake."
 
@@ -49,6 +49,7 @@ class Container(Model):
     user: User | None = None
     """Who runs it. A name that the image lacks is added, with a home folder."""
     ports: tuple[Annotated[str, AfterValidator(_port)], ...] = ()
-    env: Environment = {}
+    env: dict[Variable, OneLine] = {}
+    """A value may refer to a variable that the image has so far, as in /app/bin:$PATH."""
     labels: dict[Annotated[str, AfterValidator(_label)], OneLine] = {}
     healthcheck: Healthcheck | None = None

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from cubake.spec.image import Image
 from cubake.spec.model import validate
-from cubake.spec.yaml_reader import YamlList, YamlTable, child_at, merge, without
+from cubake.spec.variables import over_inherited
+from cubake.spec.yaml_reader import YamlList, YamlTable, YamlText, at, child_at, merge, without
 
 _APPENDED = ("layers", "apt", "python", "copy", "checks", "waivers", "extra_files")
 _BOARDS = {"board", "boards"}
@@ -25,5 +26,20 @@ def inherited(tables: Sequence[YamlTable]) -> YamlTable:
         container, ports = merged.get("container"), child_at(appended, "container", "ports")
         if isinstance(container, YamlTable) and isinstance(ports, YamlList):
             container["ports"] = ports
+        _chain_variables(parent, child, merged)
         merged.where = child.where
     return merged
+
+
+def _chain_variables(parent: YamlTable, child: YamlTable, merged: YamlTable) -> None:
+    """Lets both images put a folder in front of $PATH."""
+    old, new, env = map(_env_of, (parent, child, merged))
+    for name, value in new.items():
+        if isinstance(value, YamlText) and isinstance(old.get(name), YamlText):
+            env[name] = at(value.where, over_inherited(name, value, str(old[name])))
+
+
+def _env_of(image: YamlTable) -> YamlTable:
+    container = image.get("container")
+    env = container.get("env") if isinstance(container, YamlTable) else None
+    return env if isinstance(env, YamlTable) else YamlTable()

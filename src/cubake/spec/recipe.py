@@ -25,9 +25,10 @@ from cubake.spec.source import (
     PythonRequirement,
     Source,
 )
+from cubake.spec.variables import SEARCH_PATHS, as_written
 
 OneLine = Annotated[str, matching(r"[^\x00-\x1f]*", "one line of text")]
-Environment = dict[Variable, OneLine]
+Environment = Annotated[dict[Variable, OneLine], as_written(for_build=True)]
 GpuTarget = Annotated[str, matching(r"\d+[af]?", "a GPU target such as 110 or 110a")]
 
 
@@ -236,7 +237,7 @@ class Recipe(Model):
     build: Build = Field(default_factory=Build)
     files: Files = Field(default_factory=Files)
     claims: Claims = Field(default_factory=Claims)
-    env: Environment = {}
+    env: Annotated[dict[Variable, OneLine], as_written(SEARCH_PATHS)] = {}
     """Environment variables for the image. A toolchain's are set in the builds that use it."""
     entrypoint: tuple[str, ...] = ()
     """Arguments to put in front of the image's entrypoint."""

@@ -129,7 +129,7 @@ def sbom(
     *,
     output: StrPath | None = None,
     board: str | None = None,
-    format: str = "cyclonedx",
+    format: str | Sequence[str] = "cyclonedx",
     sha512: bool = False,
     project: StrPath | None = None,
     cache: StrPath | None = None,
@@ -138,8 +138,8 @@ def sbom(
     """Writes the CycloneDX SBOM of `target`, and its NOTICE.md, into the folder `output`.
 
     By default that is the project's sboms/IMAGE for an image's name, and else the current folder.
-    The format "spdx" writes SPDX 2.3 as well, and "bsi" the form of BSI TR-03183-2. `sha512` adds
-    that hash of each binary.
+    The format "spdx" writes SPDX 2.3 as well, and "bsi" the form of BSI TR-03183-2; a list writes
+    several. `sha512` adds that hash of each binary.
     """
     from cubake.pipeline.compliance import write_sbom
 
@@ -150,7 +150,7 @@ def sbom(
             board,
             call.catalog,
             call.store,
-            format=format,
+            formats=_as_list(format),
             with_sha512=sha512,
         )
         return call.finish(written)

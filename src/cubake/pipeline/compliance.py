@@ -1,6 +1,6 @@
 """Runs the steps of `sbom` and `diff` in order."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cubake.compliance.documents import ComplianceDocuments
@@ -27,15 +27,16 @@ def write_sbom(
     catalog: Catalog,
     store: Store,
     *,
-    format: str = "cyclonedx",
+    formats: Sequence[str] = (),
     with_sha512: bool = False,
 ) -> SbomResult:
-    if format not in SBOM_FORMATS:
-        raise InputError(f"'{format}' is not a format of SBOM.", fix=suggest(format, SBOM_FORMATS))
+    for name in formats:
+        if name not in SBOM_FORMATS:
+            raise InputError(f"'{name}' is not a format of SBOM.", fix=suggest(name, SBOM_FORMATS))
     timestamp = source_date()
     if folder is None and names_built_image(target, catalog):
         folder = catalog.project / "sboms" / target
-    with sha512.wanted(with_sha512 or format == "bsi"):
+    with sha512.wanted(with_sha512 or "bsi" in formats):
         inventory, board = read_target(target, board_name, catalog, store)
     documents = ComplianceDocuments(inventory, catalog, board)
     bill = documents.bill
@@ -51,9 +52,9 @@ def write_sbom(
         if any("supplier" in gap for gap in gaps):
             out.print(f"If you are the supplier, name your company in {SETTINGS_FILE}.")
     files = {SBOM_FILE: documents.sbom(timestamp), NOTICE_FILE: documents.notice().encode()}
-    if format == "spdx":
+    if "spdx" in formats:
         files[SPDX_FILE] = documents.spdx(timestamp)
-    if format == "bsi":
+    if "bsi" in formats:
         files[BSI_FILE], gaps = documents.bsi(timestamp)
         gaps += [] if timestamp else ["its own time, which SOURCE_DATE_EPOCH gives"]
         if gaps:

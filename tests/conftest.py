@@ -2,6 +2,7 @@ import functools
 import os
 import shutil
 import signal
+import socket
 from dataclasses import dataclass
 
 import pytest
@@ -54,6 +55,18 @@ def pytest_runtest_setup(item):
     for program in (name for marker in item.iter_markers("needs") for name in marker.args):
         if not shutil.which(program):
             give_up(f"{program} is not installed. Run `cubake setup --for-tests`.")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_snapshots(tmp_path_factory):
+    """Whichever pin has left Debian's mirror, no test asks the real snapshot archive for it."""
+    with socket.socket() as nobody_listens, pytest.MonkeyPatch.context() as patch:
+        nobody_listens.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{nobody_listens.getsockname()[1]}/archive/debian/@SNAPSHOTID@/"
+        settings = tmp_path_factory.mktemp("apt") / "apt.conf"
+        settings.write_text(f'Acquire::Snapshots::URI::Override::Origin::Debian "{url}";\n')
+        patch.setenv("APT_CONFIG", str(settings))
+        yield
 
 
 @pytest.fixture

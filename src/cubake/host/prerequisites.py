@@ -209,7 +209,8 @@ def _ssh_client(*, optional: bool) -> Prerequisite:
 
 def _test_tools() -> Prerequisite:
     present = {name: _program(name) for name in ("docker-registry", "curl", "zstd")}
-    return _packages("Tools for the tests", present | {"systemd": _program("systemd-analyze")})
+    present |= {"systemd": _program("systemd-analyze"), "gnupg": _program("gpg-agent")}
+    return _packages("Tools for the tests", present)
 
 
 def _test_ssh_server() -> Prerequisite:

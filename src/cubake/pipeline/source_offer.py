@@ -20,6 +20,7 @@ from cubake.compliance.offered_sources import (
 from cubake.compliance.rulings import matches, names_of, title_of
 from cubake.errors import CubakeError, FailedError, InputError, suggest
 from cubake.pipeline.review import ReviewOptions, TargetReview
+from cubake.sources.debian_sources import DebianSources
 from cubake.sources.fetch import Fetcher
 from cubake.sources.mirrors import Mirrors
 from cubake.spec.catalog import Catalog
@@ -160,14 +161,7 @@ class _SourceFinder:
             except InputError:
                 raise FailedError("The package index has no source release of it.") from None
         if source.kind == "debian":
-            if isinstance(listed := self._debian_sources, CubakeError):
-                raise listed
-            if files := listed.get((source.name, source.version)):
-                return files
-            raise FailedError(
-                f"The mirror no longer has {source.name} {source.version}. Name Debian's snapshot "
-                "archive of the build's day as `debian` in mirrors.yaml."
-            )
+            return self._debian_sources.files_of(source.name, source.version)
         if source.inputs and all(
             re.fullmatch("[0-9a-f]{64}", used.sha256) for used in source.inputs
         ):
@@ -175,17 +169,13 @@ class _SourceFinder:
         raise FailedError("The target does not say where its source is.")
 
     @cached_property
-    def _debian_sources(self) -> dict[tuple[str, str], tuple[Input, ...]] | CubakeError:
-        """An error is kept too, so that an absent mirror is tried only once."""
+    def _debian_sources(self) -> DebianSources:
         system = self._review.inventory.os_release
         suite = system.get("VERSION_CODENAME", "")
         if system.get("ID") != "debian" or not re.fullmatch("[a-z]+", suite):
-            return FailedError("It is not from a release of Debian.")
-        names = {source.name for source in self._wanted if source.kind == "debian"}
-        try:
-            return self._fetcher.archive.source_packages(suite, names)
-        except CubakeError as error:
-            return error
+            raise FailedError("It is not from a release of Debian.")
+        wanted = [(one.name, one.version) for one in self._wanted if one.kind == "debian"]
+        return DebianSources(self._fetcher.archive, suite, wanted)
 
 
 def _is_downloadable(used: Input) -> bool:

@@ -4,7 +4,7 @@ import functools
 import re
 import shlex
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from email import message_from_string
 from email.message import Message
@@ -14,6 +14,7 @@ from urllib.parse import quote, unquote
 from cubake import process
 from cubake.errors import InputError, MachineError
 from cubake.host.tools import DEBIAN_KEYRING, UPGRADE_KEYRING
+from cubake.sources.debian_snapshot import Snapshots
 from cubake.sources.mirrors import Mirrors
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint
@@ -21,6 +22,10 @@ from cubake.store import Store, fingerprint
 _SECURITY_POOL = "pool/updates/"
 # How apt reports a key that the keyring lacks, when it verifies with gpgv and with sqv.
 _UNKNOWN_KEY = re.compile(r"NO_PUBKEY|Missing key")
+_SNAPSHOT_TIME = re.compile(r"/\d{8}(T\d{6}Z)?$")
+
+SourcePackages = dict[tuple[str, str], tuple[Input, ...]]
+"""The files of source packages, by name and version."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Archive:
     def __init__(self, store: Store, mirrors: Mirrors) -> None:
         self.store = store
         self.mirrors = mirrors
+        self.snapshots = Snapshots(store, mirrors, lambda: self._defaults[0])
         self._updated: set[str] = set()
 
     def address(self, locked: Input) -> str:
@@ -59,7 +65,8 @@ class Archive:
         with self.store.lock(home, "reading Debian's package lists"):
             folder = self.store.folder("apt", home)
             if home not in self._updated:
-                self._update(folder, wanted)
+                suites = _suites(wanted.suite, self._main, self._security)
+                self._update(folder, suites, [wanted.arch, *wanted.foreign_arches])
                 self._updated.add(home)
             result = _apt(folder, "--print-uris", "-qq", *action, *wanted.packages)
         if result.code:
@@ -70,15 +77,24 @@ class Archive:
         lines = [line for line in result.stdout.splitlines() if line.startswith("'")]
         return tuple(sorted(map(_input, lines), key=lambda package: package.file))
 
-    def source_packages(
-        self, suite: str, names: Iterable[str]
-    ) -> dict[tuple[str, str], tuple[Input, ...]]:
-        """Return the files of each version of these source packages, by name and version."""
-        valid = sorted(name for name in names if re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", name))
+    def source_packages(self, suite: str, names: Iterable[str]) -> SourcePackages:
+        """Return the files of each version that the mirror has of these source packages."""
         with self.store.lock(home := f"apt-{suite}-source", "reading Debian's source lists"):
             folder = self.store.folder("apt", home)
-            self._update(folder, PackageSet(suite, "arm64", ()), "deb-src")
-            result = _apt(folder, "showsrc", "--only-source", *valid, program="apt-cache")
+            return self.read_sources(folder, _suites(suite, self._main, self._security), names)
+
+    def past_suites(self, suite: str, time: str) -> dict[str, str]:
+        """Return the snapshots of the suites through which a version can have come to this one."""
+        main = self.snapshots.mirror("debian", time)
+        suites = _suites(suite, main, self.snapshots.mirror("debian-security", time))
+        return suites | {f"{suite}-proposed-updates": main, "sid": main}
+
+    def read_sources(
+        self, folder: Path, suites: Mapping[str, str], names: Iterable[str]
+    ) -> SourcePackages:
+        valid = sorted(name for name in names if re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", name))
+        self._update(folder, suites, ["arm64"], "deb-src")
+        result = _apt(folder, "showsrc", "--only-source", *valid, program="apt-cache")
         records = map(message_from_string, result.stdout.split("\n\n"))
         return {
             (record["Package"], record["Version"]): _source_files(record)
@@ -86,7 +102,9 @@ class Archive:
             if record["Checksums-Sha256"]
         }
 
-    def _update(self, folder: Path, wanted: PackageSet, lists: str = "deb") -> None:
+    def _update(
+        self, folder: Path, suites: Mapping[str, str], arches: Sequence[str], lists: str = "deb"
+    ) -> None:
         if not DEBIAN_KEYRING.exists():
             raise MachineError(
                 "Debian's archive keys are not installed.", fix="Run `cubake setup`."
@@ -95,28 +113,24 @@ class Archive:
             (folder / part).mkdir(parents=True, exist_ok=True)
         (folder / "var/cache/apt/archives/partial").mkdir(parents=True, exist_ok=True)
         (folder / "status").touch()
-        arches = "".join(f'"{arch}";' for arch in (wanted.arch, *wanted.foreign_arches))
+        quoted = "".join(f'"{arch}";' for arch in arches)
         (folder / "apt.conf").write_text(
             f'Dir "{folder}/"; Dir::State::status "{folder}/status";\n'
-            f'APT::Architecture "{wanted.arch}"; APT::Architectures {{ {arches} }};\n'
+            f'APT::Architecture "{arches[0]}"; APT::Architectures {{ {quoted} }};\n'
             'APT::Install-Recommends "false"; APT::Sandbox::User "root";\n'
             'Acquire::Languages "none"; Acquire::ForceHash "SHA256"; Acquire::Retries "3";\n'
         )
-        suite = wanted.suite
-        suites = {suite: self._main, f"{suite}-updates": self._main}
-        suites[f"{suite}-security"] = self._security
         sources = folder / "etc/apt/sources.list"
         sources.touch(mode=0o600)
         sources.write_text(
             "".join(
-                f"{lists} [signed-by={DEBIAN_KEYRING}] {url} {name} main\n"
-                for name, url in suites.items()
+                f"{lists} [{_options(url)}] {url} {name} main\n" for name, url in suites.items()
             )
         )
         result = _apt(folder, "update", "-qq", "--error-on=any")
         if result.code and _UNKNOWN_KEY.search(result.stderr):
             raise MachineError(
-                f"Debian {suite}'s package lists are signed with a key that is not in "
+                f"Debian {next(iter(suites))}'s package lists are signed with a key that is not in "
                 f"{DEBIAN_KEYRING}. That keyring is probably too old, as Ubuntu 22.04's is.",
                 fix=UPGRADE_KEYRING,
             )
@@ -156,6 +170,16 @@ class Archive:
             f"mmdebstrap named no mirror:\n{result.complaint}",
             fix="Set `debian` and `debian_security` in mirrors.yaml.",
         )
+
+
+def _suites(suite: str, main: str, security: str) -> dict[str, str]:
+    return {suite: main, f"{suite}-updates": main, f"{suite}-security": security}
+
+
+def _options(mirror: str) -> str:
+    """A snapshot's lists expire a week after its time. Their signatures are still checked."""
+    expiry = " check-valid-until=no" if _SNAPSHOT_TIME.search(mirror) else ""
+    return f"signed-by={DEBIAN_KEYRING}{expiry}"
 
 
 def _apt(folder: Path, *arguments: str, program: str = "apt-get") -> process.ProcessResult:

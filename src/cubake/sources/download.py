@@ -24,9 +24,9 @@ DOWNLOAD_FIX = (
 class MissingDownloadError(MachineError):
     """The server was reached, but it does not have the file."""
 
-    def __init__(self, locked: Input, url: str) -> None:
+    def __init__(self, locked: Input, url: str, *, also: str = "") -> None:
         super().__init__(
-            f"The server does not have {locked.file}.",
+            f"The server does not have {locked.file}. {also}".strip(),
             where=without_credentials(url),
             fix="Run `cubake lock IMAGE --update`, or name a mirror that has it in mirrors.yaml.",
         )
@@ -112,6 +112,12 @@ class Downloader:
             return listed.model_copy(
                 update={"size": _size_on_disk(file), "sha256": self.store.adopt(file)}
             )
+
+    def read(self, wanted: Input, url: str) -> bytes:
+        """Return a document that has no known hash. `wanted` has its name and largest size."""
+        with self.store.scratch() as scratch:
+            self._download_with_retries(wanted, url, scratch / "download", lambda _: None)
+            return (scratch / "download").read_bytes()
 
     def _download_with_retries(
         self,

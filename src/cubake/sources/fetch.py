@@ -1,7 +1,7 @@
 """Fetches locked inputs into the store, several at a time."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -11,7 +11,7 @@ from rich import progress
 from cubake.errors import MachineError
 from cubake.sources import conda, models
 from cubake.sources.debian import Archive
-from cubake.sources.download import Downloader, sha1_of
+from cubake.sources.download import Downloader, MissingDownloadError, sha1_of
 from cubake.sources.git import Git
 from cubake.sources.mirrors import Mirrors
 from cubake.sources.pypi import Indexes, PackageIndex
@@ -105,10 +105,33 @@ class Fetcher:
             counted = done
 
         headers = models.headers(self.mirrors) if locked.kind == "model" else {}
-        downloader.download(locked, self.mirrors.redirect(self._address(locked)), show, headers)
+        url = self.mirrors.redirect(self._address(locked))
+        try:
+            downloader.download(locked, url, show, headers)
+        except MissingDownloadError:
+            if locked.kind != "debian":
+                raise
+            self._download_snapshot(downloader, locked, url, show)
         bars.remove_task(bar)
         if locked.size >= _MIN_BYTES_TO_LOG and not err.is_terminal:
             err.print(f"  {locked.name} {locked.version}: {human_size(locked.size)}")
+
+    def _download_snapshot(
+        self, downloader: Downloader, gone: Input, mirror: str, show: Callable[[int], None]
+    ) -> None:
+        """Take a file that has left Debian's mirror from the snapshot archive."""
+        try:
+            if url := self.archive.snapshots.address(gone):
+                return downloader.download(gone, url, show)
+            cause = "Nor does Debian's snapshot archive."
+        except MachineError as error:
+            cause = f"Debian's snapshot archive did not give it either. {error.what}"
+        missing = MissingDownloadError(gone, mirror, also=cause)
+        missing.fix = (
+            "Check the network, or name a copy of that archive as `debian_snapshot` in "
+            "mirrors.yaml. `cubake lock IMAGE --update` takes newer packages."
+        )
+        raise missing
 
     def _address(self, locked: Input) -> str:
         if locked.kind == "debian":

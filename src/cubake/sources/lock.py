@@ -9,7 +9,7 @@ from cubake.errors import InputError, MachineError
 from cubake.sources import cross_python
 from cubake.sources.board_wheels import LockHooks
 from cubake.sources.debian import PackageSet
-from cubake.sources.fetch import Fetcher
+from cubake.sources.fetch import Fetcher, missing_from
 from cubake.sources.local import IN_PROJECT, local_wheel
 from cubake.sources.lockfile import (
     DEBIAN_LOCK,
@@ -130,15 +130,15 @@ class Locker:
         for package_set, packages in sets.items():
             if not self.locked and (newer := self._newer_packages(package_set, packages)):
                 warn(
-                    f"Some locked packages of {package_set.name} have left Debian's archive, so "
-                    "newer ones are used. `cubake lock --update` records them; --locked forbids "
-                    "this."
+                    f"Some locked packages of {package_set.name} have left Debian's archive, and "
+                    "its snapshots did not give them, so newer ones are used. `cubake lock "
+                    "--update` records them; --locked tries the snapshots again."
                 )
                 sets[package_set] = newer
         return sets
 
     def replace_gone(self, gone: Input) -> bool:
-        """Find newer packages after `gone` has been removed from Debian's archive.
+        """Find newer packages when neither Debian's mirror nor its snapshot archive gives `gone`.
 
         Each package set that contains it is resolved again. The result is kept in the cache, and
         the project's lock is not changed. Return whether it is worth trying the download again.
@@ -161,7 +161,9 @@ class Locker:
         self, package_set: PackageSet, tracked: tuple[Input, ...]
     ) -> tuple[Input, ...]:
         cached = _read_cached(DebianLock, self._replacement_lock_path(tracked))
-        return cached.sets.get(package_set.name, ()) if cached else ()
+        if not cached or not missing_from(self.fetcher.store, tracked):
+            return ()  # Once the locked packages are here after all, they count again.
+        return cached.sets.get(package_set.name, ())
 
     def _replacement_lock_path(self, tracked: tuple[Input, ...]) -> Path:
         name = fingerprint([package.sha256 for package in tracked])

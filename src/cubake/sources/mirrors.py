@@ -16,6 +16,8 @@ class Mirrors(Model):
     debian: str = ""
     """The address of a Debian mirror. If empty, mmdebstrap's default applies."""
     debian_security: str = ""
+    debian_snapshot: str = ""
+    """The root of Debian's snapshot archive, above `archive/`, `file/` and `mr/`."""
     conda: str = ""
     """The address of the conda-forge channel. If empty, rattler's default applies."""
     rewrite: dict[str, str] = {}

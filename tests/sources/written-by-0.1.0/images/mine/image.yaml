@@ -1,0 +1,2 @@
+board: thor
+layers: [app]

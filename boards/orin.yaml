@@ -3,6 +3,7 @@ description: Jetson Orin, JetPack 6.2
 cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod, page_size: 4096, sve: false}
 os: {name: Ubuntu 22.04, glibc: "2.35", glibcxx: 3.4.30, python: "3.10"}
 compute_capability: "8.7"
+exact_cubins_before: "13.0"
 driver:
   cuda: "12.6"
   version: 540.4.0
@@ -35,6 +36,7 @@ references:
   cpu: march is inferred for the Cortex-A78AE; the page size is unconfirmed
   os: owners' logs; glibc and glibcxx are Ubuntu 22.04's, unconfirmed on the board
   compute_capability: owners' logs
+  exact_cubins_before: jax issue 40487 and PR 40492, where sm_80 gave 'no kernel image'; holohub PR 1687, where it runs on JetPack 7.2
   driver: owners' logs; the libraries are unconfirmed
   compat: NVIDIA/nvidia-container-toolkit PR 1614
   docker_run: as for Jetson Thor

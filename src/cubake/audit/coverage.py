@@ -35,7 +35,8 @@ def fit_of_entry(entry: GpuEntry, driver: CudaDriver) -> GpuFit:
     if entry.kind == "other" or not is_for_gpu(entry, driver.capability):
         return GpuFit.NONE
     if entry.kind == "cubin":
-        return GpuFit.NATIVE
+        is_own = divmod(entry.sm, 10) == driver.capability
+        return GpuFit.NATIVE if is_own or not driver.exact_cubins else GpuFit.NONE
     too_new = driver.cuda and entry.isa > cuda_releases.newest_ptx(driver.cuda)
     return GpuFit.PTX_TOO_NEW if too_new else GpuFit.JIT
 

@@ -1,7 +1,7 @@
 """Works out which libcuda would load, its CUDA version, and the GPU that it reports."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from cubake.audit import cuda_releases
@@ -26,6 +26,8 @@ class CudaDriver:
     capability: VersionTuple
     """What the GPU reports under it."""
     path: str = ""
+    exact_cubins: bool = False
+    """Whether it refuses the cubins of older GPUs of the same generation."""
 
     @property
     def sm(self) -> str:
@@ -38,9 +40,12 @@ class CudaDriver:
 
 
 def stock_driver(board: Board) -> CudaDriver:
-    return CudaDriver(
-        "stock", as_version(board.driver.cuda)[:2], as_version(board.compute_capability)
-    )
+    cuda, capability = as_version(board.driver.cuda)[:2], as_version(board.compute_capability)
+    return CudaDriver("stock", cuda, capability, exact_cubins=_needs_exact_cubins(board, cuda))
+
+
+def _needs_exact_cubins(board: Board, cuda: VersionTuple) -> bool:
+    return cuda < as_version(board.exact_cubins_before or "")
 
 
 def driver_in_file(entry: FileRecord, board: Board) -> CudaDriver:
@@ -50,7 +55,7 @@ def driver_in_file(entry: FileRecord, board: Board) -> CudaDriver:
     declared = binary.cuda.driver_cuda if binary else ()
     hollow = "stubs" in entry.folder.split("/") or (not branch and entry.size < _SMALLEST_DRIVER)
     if not binary or binary.kind != "library" or (hollow and not declared):
-        return CudaDriver("stub", stock.cuda, stock.capability, entry.path)
+        return replace(stock, kind="stub", path=entry.path)
     folder = _TOOLKIT_FOLDER.search(entry.path)
     cuda = (
         declared
@@ -58,7 +63,8 @@ def driver_in_file(entry: FileRecord, board: Board) -> CudaDriver:
         or (tuple(map(int, folder.groups())) if folder else ())
     )
     capability = as_version(board.compat.compute_capability or board.compute_capability)
-    return CudaDriver("compat", cuda, capability, entry.path)
+    exact_cubins = _needs_exact_cubins(board, cuda or stock.cuda)
+    return CudaDriver("compat", cuda, capability, entry.path, exact_cubins)
 
 
 def driver_that_loads(

@@ -12,6 +12,7 @@ from cubake.audit.text import report_text
 from cubake.deploy.payload import Payload
 from cubake.errors import FailedError, MachineError
 from cubake.spec.board import Board
+from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.knowledge import Knowledge
 from cubake.terminal import out, warn
 from cubake.text import counted, listed, printable
@@ -68,6 +69,7 @@ def found_board(expected: Board, host: str, facts: dict[str, Any]) -> Board:
         if gpu["compute_capability"] != expected.compute_capability:
             fields["compute_capability"] = gpu["compute_capability"]
             fields["compat"]["compute_capability"] = None
+    fields["exact_cubins_before"] = _exact_cubins_before(fields["compute_capability"], expected)
     system = fields["os"]["name"] = printable(str(fields["os"]["name"]))
     fields["description"] = printable(f"{gpu['name'] if gpu else 'no GPU'}, {system}")
     try:
@@ -78,6 +80,14 @@ def found_board(expected: Board, host: str, facts: dict[str, Any]) -> Board:
             printable(f"The probe gave {first['input']!r} for {'.'.join(map(str, first['loc']))}."),
             fix="Nothing was sent. Please report it.",
         ) from None
+
+
+def _exact_cubins_before(compute_capability: str, expected: Board) -> str | None:
+    """This is a fact of the GPU. The payload may be for another one, or older than the fact."""
+    for board in (expected, *Catalog(shipped_root()).boards()):
+        if board.compute_capability == compute_capability and board.exact_cubins_before:
+            return board.exact_cubins_before
+    return None
 
 
 def _less_accepted(report: Report, for_own_board: Report) -> Report:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from cubake.spec.model import (
     DEBIAN_ARCH,
@@ -75,6 +75,8 @@ class Board(Model):
     os: Os
     compute_capability: ComputeCapability
     """What the GPU reports under the stock driver."""
+    exact_cubins_before: Dotted | None = Field(None, exclude_if=lambda cuda: cuda is None)
+    """Under a driver for an older CUDA than this, the GPU loads only its own cubins, and PTX."""
     driver: Driver
     compat: Compat
     docker_run: tuple[str, ...] = ()

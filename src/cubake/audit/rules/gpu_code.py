@@ -105,6 +105,8 @@ def _is_beyond_the_user(subject: AuditSubject, coverage: Coverage) -> bool:
 def _gpu(subject: AuditSubject, coverage: Coverage) -> str:
     driver = coverage.driver
     under = f" under the {driver.description}" if subject.board.compat.compute_capability else ""
+    if driver.exact_cubins:
+        under = f" and loads no other GPU's cubins under the {driver.description}"
     return f"{subject.board.name}, whose GPU is {driver.sm}{under}"
 
 

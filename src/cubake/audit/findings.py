@@ -28,6 +28,7 @@ class Finding:
     package: str = ""
     """The name and version of the Python or Debian package that holds the file."""
     other_packages: tuple[str, ...] = ()
+    is_idle_waiver: bool = False
 
     @property
     def packages(self) -> tuple[str, ...]:

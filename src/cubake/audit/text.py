@@ -31,8 +31,12 @@ def report_text(report: Report, *, verbose: bool = False) -> Text:
     if verbose:
         in_full = (_finding(finding, verbose=True) for finding in report.findings)
         return Text("\n\n").join([headline, *in_full])
-    # A waived finding is a decision of the user's, and stays in sight.
-    shown = [finding for finding in report.findings if finding.severity != "note" or finding.waiver]
+    # A waiver is a decision of the user's, and stays in sight.
+    shown = [
+        finding
+        for finding in report.findings
+        if finding.severity != "note" or finding.waiver or finding.is_idle_waiver
+    ]
     notes = [finding for finding in report.findings if finding not in shown]
     if len(report.findings) <= _SHORT_REPORT:
         shown, notes = list(report.findings), []

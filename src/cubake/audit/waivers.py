@@ -58,5 +58,6 @@ def _idle(waiver: Waiver, today: date) -> Finding:
         "note",
         waiver.path,
         f"This waiver, which {term} {waiver.expires}, matches no finding: {waiver.reason}",
-        "Remove it from image.yaml.",
+        "Correct its rule or path in image.yaml, or remove it.",
+        is_idle_waiver=True,
     )

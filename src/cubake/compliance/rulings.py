@@ -1,26 +1,34 @@
 """Applies a company's policy, or the built-in one, to a component and its licences."""
 
+import difflib
 import functools
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from license_expression import ExpressionError, Licensing, get_license_index
+from packageurl import PackageURL
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from cubake.compliance.bill import SbomComponent
 from cubake.errors import InputError, suggest
 from cubake.spec.company_policy import RULINGS, CompanyPolicy, PolicyLists, Ruling
 from cubake.spec.model import parse
 from cubake.spec.yaml_reader import read_table
-from cubake.text import printable
+from cubake.text import listed, printable
 
 Grade = Literal["allowed", "question", "needs-decision", "forbidden"]
 """A question is for a person too, but does not make `review` fail."""
 _GRADES: tuple[Grade, ...] = ("allowed", "question", "needs-decision", "forbidden")
 _EXPRESSION = re.compile(r"\(*[\w.+:-]+\)*( (AND|OR|WITH) \(*[\w.+:-]+\)*)+")
 _GNU = re.compile(r"((?:[AL]?GPL|GFDL)-\d\.\d)(-only|-or-later|\+)?")
+_RANGE = re.compile(r"\s*([\w.+*/:@-]+?)\s*((?:[<>]|[=!~]=).*)")
+_LEADING_NUMBERS = re.compile(r"(?:\d+:|v)?(\d+(?:\.\d+)*)")
 _FREE = ("Permissive", "Public Domain", "Copyleft", "Copyleft Limited")
 """The categories of ScanCode's licence list that put no limit on commercial use."""
 _FREE_FAMILY = re.compile(
@@ -52,11 +60,48 @@ def read_company_policy(path: Path) -> CompanyPolicy:
                     where=table[section].where,
                     fix="Keep it in one list.",
                 )
+    for entry, _ in policy.components.entries:
+        if _RANGE.fullmatch(entry) and "==" not in entry and not _name_and_range(entry)[1]:
+            raise InputError(
+                f"'{printable(entry)}' has no valid range of versions.",
+                where=table["components"].where,
+                fix='Write it as for pip, such as "name>=1,<2".',
+            )
     return policy
 
 
-def idle_entries(policy: CompanyPolicy, components: Iterable[SbomComponent]) -> list[str]:
-    """Describe each licence entry that can match nothing, and so is probably misspelt."""
+def idle_entries(
+    policy: CompanyPolicy, components: Sequence[SbomComponent], paths: Sequence[str] = ()
+) -> list[str]:
+    """Describe the entries that match nothing. `paths` are the binaries that nothing claims."""
+    return [*_idle_licenses(policy, components), *_idle_components(policy, components, paths)]
+
+
+def _idle_components(
+    policy: CompanyPolicy, components: Sequence[SbomComponent], paths: Sequence[str]
+) -> list[str]:
+    """A company's list names much that one target lacks, so only a near miss gets its own line."""
+    files = [name for path in paths for name in (path, f"/{path}")]
+    named = [(component, names_of(component)) for component in components]
+    names = {component.name.lower() for component in components}
+    messages, absent = [], []
+    for entry, ruling in policy.components.entries:
+        if matches(entry, files) or any(_is_about(entry, ruling, *pair) for pair in named):
+            continue
+        purl = package_of(entry)
+        name = purl.name if purl else re.split(r"[\s@<>=!~]", entry.strip())[0]
+        near = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.75)
+        if near and name.lower() not in names:
+            messages.append(f"The policy's '{entry}' matches nothing. Did you mean '{near[0]}'?")
+        else:
+            absent.append(f"'{entry}'")
+    if absent:
+        messages.append(f"Nothing here matches the policy's {listed(absent, len(absent))}.")
+    return list(map(printable, messages))
+
+
+def _idle_licenses(policy: CompanyPolicy, components: Sequence[SbomComponent]) -> list[str]:
+    """An SPDX identifier is spelt correctly, and so is not named."""
     names = {*_categories(), *(name for part in components for name in _license_names(part))}
     spellings = [spelling for name in names for spelling in _spellings(name)]
     return [
@@ -88,14 +133,77 @@ def names_of(component: SbomComponent) -> list[str]:
     return [*names, *versioned, component.purl, purl, purl.partition("@")[0], title_of(component)]
 
 
+@functools.cache
+def package_of(purl: str) -> PackageURL | None:
+    """Parse another tool's purl. trivy gives a version's epoch as a qualifier."""
+    try:
+        parsed = PackageURL.from_string(purl)
+    except ValueError:
+        return None
+    epoch = parsed.qualifiers.get("epoch", "0") if isinstance(parsed.qualifiers, dict) else "0"
+    if epoch != "0" and parsed.version and ":" not in parsed.version:
+        return parsed._replace(version=f"{epoch}:{parsed.version}")
+    return parsed
+
+
+def is_package(component: SbomComponent, theirs: PackageURL) -> bool:
+    """A purl without a version stands for every version."""
+    ours = package_of(component.purl)
+    assert ours
+    spelling = canonicalize_name if ours.type == "pypi" else str
+    is_same = theirs[:2] == ours[:2] and spelling(theirs.name) == spelling(ours.name)
+    return is_same and theirs.version in (None, ours.version)
+
+
+def _is_about(entry: str, ruling: Ruling, component: SbomComponent, names: list[str]) -> bool:
+    if matches(entry, names):
+        return True
+    name, versions = _name_and_range(entry)
+    if purl := package_of(name):
+        is_named = is_package(component, purl)
+    else:
+        is_python = component.kind == "python"
+        is_named = is_python and canonicalize_name(name) == canonicalize_name(component.name)
+    if not (is_named or (versions and matches(name, names))):
+        return False
+    if not versions:
+        return True
+    if version := _comparable(component):
+        return versions.contains(version, prereleases=True)
+    return ruling != "allowed"  # In doubt, the stricter reading holds.
+
+
+@functools.cache
+def _name_and_range(entry: str) -> tuple[str, SpecifierSet]:
+    """Split `bad<2`. An entry without a range is all name, and is for every version."""
+    found = _RANGE.fullmatch(entry)
+    try:
+        return (found[1], SpecifierSet(found[2])) if found else (entry, SpecifierSet())
+    except InvalidSpecifier:
+        return entry, SpecifierSet()
+
+
+def _comparable(component: SbomComponent) -> Version | None:
+    """Other systems order the rest of a version in their own ways, so only its numbers count."""
+    if component.version_of_host:
+        return None
+    if component.kind == "python":
+        with suppress(InvalidVersion):
+            return Version(component.version)
+    numbers = _LEADING_NUMBERS.match(component.version)
+    return Version(numbers[1]) if numbers else None
+
+
 def title_of(component: SbomComponent) -> str:
     label = component.name if component.version_of_host else component.label
     return label + (f" (in {component.host.name})" if component.host else "")
 
 
 def judge_component(component: SbomComponent, policy: CompanyPolicy | None) -> Judgement:
-    if policy and (listed := _listed(policy.components, names_of(component), "the component")):
-        return listed
+    names = names_of(component)
+    entries = policy.components.entries if policy else []
+    if about := [pair for pair in entries if _is_about(*pair, component, names)]:
+        return _ruling(about, "the component")
     if component.only_groups or _is_empty_metapackage(component):
         return Judgement("allowed")
     if not component.licenses:
@@ -106,8 +214,8 @@ def judge_component(component: SbomComponent, policy: CompanyPolicy | None) -> J
 
 
 def judge_unattributed(path: str, policy: CompanyPolicy | None) -> Judgement:
-    listed = policy and _listed(policy.components, [path, f"/{path}"], "the file")
-    return listed or _unlisted("", None, policy)
+    ruled = policy and _listed(policy.components, [path, f"/{path}"], "the file")
+    return ruled or _unlisted("", None, policy)
 
 
 def _is_empty_metapackage(component: SbomComponent) -> bool:
@@ -137,8 +245,8 @@ def _judge_tree(tree: Any, component: SbomComponent, policy: CompanyPolicy | Non
     # An exception only adds rights, so without an entry of its own the licence decides.
     plain = str(getattr(tree, "license_symbol", name))
     for spellings in ([name], _spellings(plain)) if plain != name else (_spellings(name),):
-        if policy and (listed := _listed(policy.licenses, spellings, name)):
-            return listed
+        if policy and (ruled := _listed(policy.licenses, spellings, name)):
+            return ruled
     return _unlisted(plain, component, policy)
 
 
@@ -152,8 +260,10 @@ def _spellings(name: str) -> list[str]:
 
 def _listed(lists: PolicyLists, names: Sequence[str], what: str) -> Judgement | None:
     entries = [(entry, ruling) for entry, ruling in lists.entries if matches(entry, names)]
-    if not entries:
-        return None
+    return _ruling(entries, what) if entries else None
+
+
+def _ruling(entries: Sequence[tuple[str, Ruling]], what: str) -> Judgement:
     entry, ruling = max(entries, key=lambda pair: ("*" not in pair[0], RULINGS.index(pair[1])))
     as_entry = "" if entry == what else f", as '{entry}'"
     return Judgement(ruling, f"The policy lists {what} under {ruling.replace('-', '_')}{as_entry}.")

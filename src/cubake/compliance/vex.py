@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 from urllib.parse import quote, unquote
 
-from packageurl import PackageURL
 from pydantic import Field, ValidationError
 
 from cubake.compliance.bill import Bill, SbomComponent
+from cubake.compliance.rulings import is_package, package_of
 from cubake.compliance.vulnerabilities import Vulnerability
 from cubake.errors import InputError, suggest
 from cubake.inventory.image_config import Document
 from cubake.terminal import warn
-from cubake.text import printable
+from cubake.text import counted, listed, printable
 
 VexState = Literal[
     "not_affected",
@@ -42,6 +42,8 @@ VexJustification = Literal[
 VexResponse = Literal["can_not_fix", "will_not_fix", "update", "rollback", "workaround_available"]
 MAX_BYTES = 50_000_000
 _RISK_IS_TAKEN = {"can_not_fix", "will_not_fix", "workaround_available"}
+_Status = Literal["affected", "unknown", "unaffected", "named", "unstated"]
+"""What a statement says of our version. If it says several things, the first of these counts."""
 _DECIDED_BY = "cubake:decided-by"
 
 
@@ -51,16 +53,11 @@ class VexAnalysis(Document):
     response: tuple[VexResponse, ...] = ()
     detail: str = ""
 
-    @property
-    def settles(self) -> bool:
-        if self.state == "exploitable":
-            return bool(_RISK_IS_TAKEN & set(self.response))
-        return self.state != "in_triage"
-
 
 class _Version(Document):
     version: str = ""
     range: str = ""
+    status: Literal["affected", "unknown", "unaffected"] | None = None
 
 
 class _Affected(Document):
@@ -90,6 +87,17 @@ class _Statement(Document):
         by = "".join(f", by {item.value}" for item in self.properties if item.name == _DECIDED_BY)
         return f"{words.replace('_', ' ')}{by}: {analysis.detail}".removesuffix(": ")
 
+    def settles(self, status: _Status) -> bool:
+        analysis = self.analysis or VexAnalysis()
+        if status in ("affected", "unknown") or analysis.state == "in_triage":
+            return False
+        if analysis.state == "exploitable":
+            # Only a reviewer can take the risk. A supplier's "will not fix" means "affected".
+            is_reviewers = any(item.name == _DECIDED_BY for item in self.properties)
+            return is_reviewers and bool(_RISK_IS_TAKEN & set(analysis.response))
+        # Only some versions have the fix, and one listed with no status is affected by default.
+        return status != "unstated" or not analysis.state.startswith("resolved")
+
 
 class _Product(Document):
     ref: str = Field("", alias="bom-ref")
@@ -117,6 +125,7 @@ class _VexDocument(Document):
 
 @dataclass(frozen=True)
 class VexFile:
+    path: Path
     sha256: str
     written: dict[str, Any]
     """The JSON as it is, with the fields that cubake does not read."""
@@ -149,35 +158,72 @@ def read_vex(path: Path) -> VexFile:
             warn(printable(f"{path}: {statement.id} has a range of versions, which is not read."))
     tops = (document.metadata.component, *document.components)
     products = {product.ref: product for top in tops for product in top.with_nested()}
-    return VexFile(hashlib.sha256(data).hexdigest(), written, document.vulnerabilities, products)
+    sha256 = hashlib.sha256(data).hexdigest()
+    return VexFile(path, sha256, written, document.vulnerabilities, products)
 
 
 def with_statements(
     found: Sequence[Vulnerability], files: Sequence[VexFile], bill: Bill
 ) -> tuple[Vulnerability, ...]:
     """If several statements are about one finding, the last one counts."""
-    by_name: dict[str, list[tuple[int, _Statement, VexFile]]] = {}
-    everything = ((statement, file) for file in files for statement in file.statements)
-    for number, (statement, file) in enumerate(everything):
-        for name in (statement.id, *(reference.id for reference in statement.references)):
-            by_name.setdefault(name.upper(), []).append((number, statement, file))
-
-    def judged(item: Vulnerability) -> Vulnerability:
-        about = (row for name in (item.id, *item.aliases) for row in by_name.get(name.upper(), ()))
-        for _, statement, file in sorted(about, key=lambda row: -row[0]):
-            covers = (_covers(each, file, item.component, bill) for each in statement.affects)
-            if statement.analysis and any(covers):
-                return replace(item, statement=statement.text, decided=statement.analysis.settles)
-        return item
-
-    return tuple(map(judged, found))
+    judged = list(found)
+    for file in files:
+        for statement, number, status in _matches(found, file, bill):
+            text = statement.text
+            if status in ("affected", "unknown"):
+                text += f" (it lists this version as {status})"
+            judged[number] = replace(
+                found[number], statement=text, decided=statement.settles(status)
+            )
+    return tuple(judged)
 
 
-def _covers(affected: _Affected, file: VexFile, component: SbomComponent, bill: Bill) -> bool:
-    """A reference is a bom-ref of the VEX file or of our SBOM, a BOM-Link to one, or a purl."""
+def idle_statements(
+    found: Sequence[Vulnerability], files: Sequence[VexFile], bill: Bill
+) -> Iterator[str]:
+    """Name each file's statements that are about none of the findings."""
+    for file in files:
+        used = {id(statement) for statement, _, _ in _matches(found, file, bill)}
+        idle = [statement.id for statement in file.statements if id(statement) not in used]
+        if idle:
+            yield printable(
+                f"{file.path}: no finding matches {len(idle)} of its "
+                f"{counted(len(file.statements), 'statement')}: {listed(dict.fromkeys(idle))}. "
+                "A statement needs an analysis, and the finding's identifier, package and version."
+            )
+        elif not used:
+            yield printable(f"{file.path} holds no statement.")
+
+
+def _matches(
+    found: Sequence[Vulnerability], file: VexFile, bill: Bill
+) -> Iterator[tuple[_Statement, int, _Status]]:
+    """Yield each statement in order, with the index of each finding that it is about."""
+    by_name: dict[str, list[int]] = {}
+    for number, item in enumerate(found):
+        for name in (item.id, *item.aliases):
+            by_name.setdefault(name.upper(), []).append(number)
+    for statement in file.statements:
+        names = (statement.id, *(reference.id for reference in statement.references))
+        for number in {number for name in names for number in by_name.get(name.upper(), ())}:
+            statuses = [
+                status
+                for affected in statement.affects
+                for status in _statuses(affected, file, found[number].component, bill)
+            ]
+            if statement.analysis and statuses:
+                yield statement, number, min(statuses, key=get_args(_Status).index)
+
+
+def _statuses(
+    affected: _Affected, file: VexFile, component: SbomComponent, bill: Bill
+) -> list[_Status]:
+    """Return what the entry says of our version. That is nothing if it is about something else.
+
+    A reference is a bom-ref of the VEX file or of our SBOM, a BOM-Link to one, or a purl.
+    """
     ref = affected.ref
     ref = unquote(ref.partition("#")[2]) if ref.startswith("urn:cdx:") else ref
-    versions = {item.version for item in affected.versions}
     product = file.products.get(ref) if ref else None
     if (
         product
@@ -185,18 +231,24 @@ def _covers(affected: _Affected, file: VexFile, component: SbomComponent, bill: 
         and not product.purl.startswith(f"{_kind(component)}/")
     ):
         # It is about the whole target, and so holds only for a version that it names.
-        return bool(bill.version) and bill.version in (versions or {product.version})
-    if versions and component.version not in versions:
-        return False
-    if ref == component.ref:
-        return True
-    try:
-        named = PackageURL.from_string(product.purl if product else ref)
-    except ValueError:
-        return False
-    ours = PackageURL.from_string(component.purl)
-    version = named.version or (product.version if product else "")
-    return named[:3] == ours[:3] and (not version or version == ours.version)
+        if affected.versions:
+            return _statuses_of(bill.version, affected.versions)
+        return ["named"] if bill.version and bill.version == product.version else []
+    version = component.version
+    if ref != component.ref:
+        theirs = package_of(product.purl if product else ref)
+        if not theirs or not is_package(component, theirs):
+            return []
+        version = theirs.version or (product.version if product else "")
+        if version and version not in (component.version, theirs.version):
+            return []
+    if affected.versions:
+        return _statuses_of(component.version, affected.versions)
+    return ["named" if version else "unstated"]
+
+
+def _statuses_of(ours: str, versions: Sequence[_Version]) -> list[_Status]:
+    return [item.status or "unstated" for item in versions if ours and item.version == ours]
 
 
 def _kind(component: SbomComponent) -> str:
@@ -251,7 +303,7 @@ def with_new_statement(
             "properties": [{"name": _DECIDED_BY, "value": by}],
         }
     )
-    listed = [
+    added = [
         {"bom-ref": ref, "type": "library", "name": part.name}
         | {"version": part.version, "purl": part.purl}
         for ref, part in refs.items()
@@ -260,7 +312,7 @@ def with_new_statement(
     revision = document["version"]
     document |= {
         "version": revision + 1 if isinstance(revision, int) else 1,
-        "components": [*_json_list(document, "components"), *listed],
+        "components": [*_json_list(document, "components"), *added],
         "vulnerabilities": statements,
     }
     return (json.dumps(document, indent=1, ensure_ascii=False) + "\n").encode()

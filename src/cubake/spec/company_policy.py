@@ -43,7 +43,7 @@ class CompanyPolicy(Model):
     licenses: PolicyLists = Field(default_factory=lambda: PolicyLists())
     """SPDX identifiers, or the names that the review page shows."""
     components: PolicyLists = Field(default_factory=lambda: PolicyLists())
-    """NAME, NAME@VERSION or a purl. An entry here comes before the component's licences."""
+    """NAME, NAME@VERSION, NAME<VERSION or a purl. It comes before the component's licences."""
     unlisted: Ruling | Literal["built-in"] | None = None
     """What holds for a licence in none of the lists. By default `needs-decision` if
     `licenses.allowed` is given, and otherwise `built-in`: as if there were no policy.

@@ -204,12 +204,11 @@ def test_other_files_stay_whole_and_a_tar_among_them_is_pointed_out(ship, capsys
 
 
 def test_zip_names_are_read_as_they_were_written(ship):
-    assert list(ship("x.zip", zip_with_raw_name("größe.txt".encode("cp437")))) == ["größe.txt"]
     assert list(ship("x.zip", zip_with_raw_name("说明-é.txt".encode()))) == ["说明-é.txt"]
 
 
-def test_a_zips_unicode_field_gives_the_name(ship):
-    written = "说明.txt".encode("gbk")
+@pytest.mark.parametrize("written", ["说明.txt".encode("gbk"), b"??.txt"])
+def test_a_zips_unicode_field_gives_the_name(ship, written):
     value = struct.pack("<BI", 1, zlib.crc32(written)) + "说明.txt".encode()
     extra = struct.pack("<HH", 0x7075, len(value)) + value
     assert list(ship("x.zip", zip_with_raw_name(written, extra))) == ["说明.txt"]
@@ -220,6 +219,8 @@ def test_a_zips_unicode_field_gives_the_name(ship):
     [
         ("gbk.zip", zip_with_raw_name("说明.txt".encode("gbk"))),
         ("sjis.zip", zip_with_raw_name("テスト.txt".encode("shift_jis"))),
+        ("sjis-backslash.zip", zip_with_raw_name("表.txt".encode("shift_jis"))),
+        ("cp437.zip", zip_with_raw_name("größe.txt".encode("cp437"))),
         ("cp866.zip", zip_with_raw_name("где.txt".encode("cp866"))),
         ("latin-1.tar", tar_of({"caf\udce9.txt": b""})),
     ],

@@ -2,7 +2,6 @@
 
 import io
 import lzma
-import re
 import stat
 import struct
 import zipfile
@@ -24,9 +23,6 @@ _ENCRYPTED_FLAG, _UTF8_FLAG = 0x1, 0x800
 _UNICODE_PATH_FIELD = 0x7075
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _LONGEST_LINK = 1 << 16
-# In code page 437 this matches a byte that is no Latin letter, three accented letters in a row,
-# or the pattern that two Shift JIS katakana make. Each is a sign of some other encoding.
-_NOT_WESTERN = re.compile(rb"[^\0-\x9a\xa0-\xa5\xe1]|[\x80-\xff]{3}|\x83.\x83")
 _ZIP_ERRORS = (
     zipfile.BadZipFile,
     cast(type[Exception], isal_zlib.error),
@@ -97,29 +93,30 @@ class Zip:
 
 
 def _name_of(info: zipfile.ZipInfo) -> str:
-    """Return the name with forward slashes, since some Windows tools write backslashes."""
+    """Return the name with forward slashes, since some Windows tools write backslashes.
+
+    For a name that is not marked as UTF-8 the format says code page 437, but tools write UTF-8 or
+    the system's own code page. So a name that is not UTF-8 keeps its bytes.
+    """
     name = info.filename
-    if not name.isascii() and not info.flag_bits & _UTF8_FLAG:
-        name = _unflagged_name(info.orig_filename.encode("cp437"), info.extra)
+    if not info.flag_bits & _UTF8_FLAG:
+        written = info.orig_filename.encode("cp437")
+        written = (_unicode_field(written, info.extra) or written).partition(b"\0")[0]
+        try:
+            name = written.decode()
+        except UnicodeDecodeError:
+            # In Shift JIS, GBK and Big5, the byte of a backslash may be half of a character.
+            return written.decode(errors="surrogateescape")
     return name.replace("\\", "/")
 
 
-def _unflagged_name(written: bytes, extra: bytes) -> str:
-    """Decode a name that the zip does not mark as UTF-8.
-
-    The format says code page 437, but most tools write UTF-8 or the system's own code page. If
-    the encoding cannot be told, the bytes are kept as they are.
-    """
+def _unicode_field(written: bytes, extra: bytes) -> bytes:
     while len(extra) >= 4:
         field, size = struct.unpack_from("<HH", extra)
         value, extra = extra[4 : 4 + size], extra[4 + size :]
         if field == _UNICODE_PATH_FIELD and value[:5] == struct.pack("<BI", 1, zlib.crc32(written)):
-            return value[5:].decode(errors="surrogateescape")
-    try:
-        return written.decode()
-    except UnicodeDecodeError:
-        is_western = not _NOT_WESTERN.search(written)
-        return written.decode("cp437") if is_western else written.decode(errors="surrogateescape")
+            return value[5:]
+    return b""
 
 
 class _Checked(io.BufferedIOBase):

@@ -77,7 +77,9 @@ def test_it_takes_the_newest_for_the_board_that_it_runs_on(
     assert folders[0].name in cubake("pull", "hf:me/mine", "--version", folders[0].name).out
 
 
-def test_another_boards_release_is_refused_before_the_download(maker, cubake, project, pull, hubs):
+def test_another_boards_release_is_refused_before_the_download(
+    maker, cubake, project, on_board, hubs
+):
     (project.root / "recipes/steady/bin").mkdir()
     shutil.copy(shutil.which("true"), project.root / "recipes/steady/bin")
     maker.image["outputs"] = ["bundle"]
@@ -86,7 +88,8 @@ def test_another_boards_release_is_refused_before_the_download(maker, cubake, pr
     arch = project.catalog.board("here").cpu.arch
     foreign = next(one.name for one in project.catalog.boards() if one.cpu.arch != arch)
     hubs["hf"].served.clear()
-    result = pull("hf:me/mine", "--board", foreign)
+    with on_board():
+        result = cubake("pull", "hf:me/mine", "--board", foreign, "--no-load")
     assert (result.code, f"runs on {foreign}" in result.err, len(hubs["hf"].served)) == (1, True, 1)
     card = hubs["hf"].content("me/mine", "README.md").decode()
     assert ("| here |" in card, f"| {foreign} |" in card) == (True, False)

@@ -7,12 +7,13 @@ import pkgutil
 import signal
 import sys
 from itertools import takewhile
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from cubake.cli import commands
-from cubake.errors import CubakeError
+from cubake.errors import CubakeError, InputError
 from cubake.failures import as_cubake_error
 
 _INTERRUPTED = 130
@@ -30,7 +31,26 @@ def make_app() -> typer.Typer:
     app.callback()(_common_options)
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    for group in (app, *(info.typer_instance for info in app.registered_groups)):
+        for command in group.registered_commands if group else ():
+            command.cls = _Command
     return app
+
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one. Typer would drop the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        options = [option for option in given if isinstance(option, TyperOption)]
+        for option in options:
+            takes_one = not (option.multiple or option.is_flag or option.count)
+            if takes_one and options.count(option) > 1 and not ctx.resilient_parsing:
+                raise InputError(
+                    f"{option.opts[0]} is given more than once, and takes one value.",
+                    fix="Give it once, or run the command for each value.",
+                )
+        return super().parse_args(ctx, args)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -46,14 +46,14 @@ def sbom(
     ] = None,
     board: BoardName = None,
     format: Annotated[
-        str,
+        list[str] | None,
         typer.Option(
             "--format",
             metavar="FORMAT",
             help="cyclonedx; or spdx or bsi, to write SPDX 2.3 or the form of BSI TR-03183-2 "
-            "as well.",
+            "as well. May be repeated.",
         ),
-    ] = "cyclonedx",
+    ] = None,
     sha512: Annotated[
         bool,
         typer.Option("--sha512", help="Add each binary's SHA-512. It takes longer."),
@@ -63,7 +63,12 @@ def sbom(
     from cubake import api, terminal
 
     api.sbom(
-        target, output=output, board=board, format=format, sha512=sha512, progress=terminal.show
+        target,
+        output=output,
+        board=board,
+        format=format or (),
+        sha512=sha512,
+        progress=terminal.show,
     )
 
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
+from cubake import proxies
 from cubake.cli import commands
 from cubake.errors import CubakeError, InputError
 from cubake.failures import as_cubake_error
@@ -57,6 +58,7 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Imports and inventories make many lasting objects, which Python would scan over and over.
     gc.set_threshold(100_000)
+    proxies.spell_out_socks()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that lacks a letter.
     # Stopping a job then cleans up as Ctrl-C does.

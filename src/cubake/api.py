@@ -20,7 +20,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from cubake import terminal
+from cubake import proxies, terminal
 from cubake.audit.findings import Finding, Report
 from cubake.audit.newest import NewestRelease, RejectedRelease
 from cubake.errors import CubakeError, FailedError, InputError, MachineError
@@ -399,6 +399,7 @@ class _Call:
 def _call(
     project: StrPath | None, cache: StrPath | None, progress: ProgressCallback | None
 ) -> Iterator[_Call]:
+    proxies.spell_out_socks()
     try:
         folder = Path(project or ".").absolute()
         if not folder.is_dir():

@@ -19,9 +19,10 @@ from cubake.text import listed
 
 
 class PackageReader:
-    def __init__(self, store: Store, python: str | None = None) -> None:
+    def __init__(self, project: Path, store: Store, python: str | None = None) -> None:
         """Without `python`, a set is resolved for the boards' usual one, and a wheel for any."""
-        self._fetcher = Fetcher(store, Mirrors.load())
+        self._project = project
+        self._fetcher = Fetcher(store, Mirrors.load(project))
         self._pythons = (python,) if python else PYTHONS
 
     def wheel(self, requirement: str, board: Board) -> Inventory:
@@ -39,7 +40,7 @@ class PackageReader:
 
     def requirements(self, files: Sequence[Path], board: Board) -> Inventory:
         python, store = self._pythons[0], self._fetcher.store
-        wheels = fetch_requirements(files, board, python, self._fetcher)
+        wheels = fetch_requirements(files, board, python, self._fetcher, self._project)
         target = f"{listed(map(str, files))} ({len(wheels)} wheels, Python {python})"
         return installed_together(
             target, (read_path(path, store, target=name) for name, path in wheels.items())

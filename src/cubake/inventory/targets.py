@@ -41,7 +41,7 @@ def inventory_of(
     was built, that is an error with `current`, and otherwise a warning.
     """
     if target.startswith(PYPI):
-        return _from_pypi(target, store, board)
+        return _from_pypi(target, catalog, store, board)
     if names_built_image(target, catalog):
         from cubake.build.identity import find_build
         from cubake.inventory.archives import read_built
@@ -75,7 +75,7 @@ def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> 
     return require_software(inventory, may_be_empty=True)
 
 
-def _from_pypi(target: str, store: Store, board: Board | None) -> Inventory:
+def _from_pypi(target: str, catalog: Catalog, store: Store, board: Board | None) -> Inventory:
     from cubake.sources.wheel import fetch_wheel
 
     if board is None:
@@ -84,7 +84,7 @@ def _from_pypi(target: str, store: Store, board: Board | None) -> Inventory:
             where=target,
             fix="Name a board, or download the wheel and name its file.",
         )
-    wheel, file_name = fetch_wheel(target.removeprefix(PYPI), board, store)
+    wheel, file_name = fetch_wheel(target.removeprefix(PYPI), board, store, catalog.project)
     return replace(read_path(wheel, store, target=file_name), target=target)
 
 

@@ -86,7 +86,8 @@ def audit_requirements(
 ) -> AuditResult:
     from cubake.inventory.python_packages import PackageReader
 
-    reader, boards = PackageReader(store, python), _named_boards(board_names, catalog)
+    reader = PackageReader(catalog.project, store, python)
+    boards = _named_boards(board_names, catalog)
     inventories = ((reader.requirements(files, board), board) for board in boards)
     return AuditResult(tuple(_audit(inventory, board, catalog) for inventory, board in inventories))
 
@@ -104,7 +105,7 @@ def audit_package(
     from cubake.inventory.python_packages import PackageReader
     from cubake.sources.wheel import no_wheel
 
-    reader, reports, searches = PackageReader(store, python), [], []
+    reader, reports, searches = PackageReader(catalog.project, store, python), [], []
     for board in _named_boards(board_names, catalog):
         audit_for_board = partial(_audit, board=board, catalog=catalog)
         if not newest:

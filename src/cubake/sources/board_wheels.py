@@ -16,9 +16,11 @@ from typing import Any, NamedTuple
 from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError
+from cubake.sources.addresses import path_as_written
 from cubake.sources.fetch import Fetcher
 from cubake.sources.held_back import HeldBack, held_back
-from cubake.sources.local import local_wheel
+from cubake.sources.listed_hashes import require_listed_hashes
+from cubake.sources.local import IN_PROJECT, local_wheel
 from cubake.sources.pure_wheels import SDISTS, PureWheels, WheelMaker, tools_key
 from cubake.sources.pypi import UnresolvableError, best_wheel, local_path
 from cubake.sources.requirement_lines import RequirementLine
@@ -58,6 +60,7 @@ class _Part:
 class Choice(NamedTuple):
     parts: list[_Part]
     solution: Solution
+    packages: list[dict[str, Any]]
     files: dict[str, Input]
     held: list[HeldBack]
 
@@ -93,11 +96,11 @@ class BoardWheels:
     def lock(self) -> LockedFiles:
         if not any(part.installed for part in self._parts(loose=False)):
             return {}
-        parts, solution, files, held = self.choose()
+        parts, solution, packages, files, held = self.choose()
         if parts != list(self._parts(loose=False)):
             self.gave_way = tuple(sorted(self.yielding))
-        self._require_listed_hashes(parts, files)
-        locked = self._by_layer(parts, solution, files)
+        require_listed_hashes((line for part in parts for line in part.lines), files, self.fetcher)
+        locked = self._by_layer(parts, solution, packages, files)
         shipped = {file.name: file for files in locked.values() for file in python_files(files)}
         self._print(parts, shipped | {name: files[name] for name in self.compiled}, held)
         self._require_gpu_builds(parts, solution, shipped, held)
@@ -125,7 +128,8 @@ class BoardWheels:
                 if self.pure.add_for(error):
                     continue
                 raise self.pure.explained(error, self._where(error)) from None
-            files = {file.name: file for file in map(self._file, self.solver.packages(solution))}
+            packages = self.solver.packages(solution)
+            files = {package["name"]: self._file(package, parts, solution) for package in packages}
             updated = cache(lambda: self._solve({})[1].versions if preferred else {})
             # The versions that `_solve` fixed on its way must not be given as a reason.
             as_asked = replace(solution, request=_request(parts))
@@ -135,7 +139,7 @@ class BoardWheels:
             if not [
                 row for row in held if row.refusal and self.pure.add_for(row.refusal, compiled)
             ]:
-                return Choice(parts, solution, files, held)
+                return Choice(parts, solution, packages, files, held)
 
     def _solve(self, preferred: Versions) -> tuple[list[_Part], Solution]:
         solve, strict = self.solver.solve, list(self._parts(loose=False))
@@ -198,10 +202,9 @@ class BoardWheels:
             return next((str(layer.file) for layer in layers), line.where)
         return str(self.catalog.file("image", self.stack.image.name))
 
-    def _file(self, package: Mapping[str, Any]) -> Input:
+    def _file(self, package: Mapping[str, Any], parts: list[_Part], solution: Solution) -> Input:
+        name, lines = package["name"], [line for part in parts for line in part.lines]
         if not (wheel := best_wheel(package)):
-            name = package["name"]
-            lines = [line for part in self._parts(loose=False) for line in part.lines]
             named = [line for line in lines if line.name == name]
             named += (line for line in lines if line.is_path)
             raise InputError(
@@ -211,13 +214,18 @@ class BoardWheels:
                 "`cubake wheel`, and name its file instead.",
             )
         path = local_path(wheel)
-        if package["name"] in self.compiled and not (path and path.parent == self.pure.folder):
-            return self._sdist_of(package["name"], package["version"])
+        if name in self.compiled and not (path and path.parent == self.pure.folder):
+            return self._sdist_of(name, package["version"])
         if not path:
-            return self.fetcher.index.locked_wheel(package, wheel)
+            return self.fetcher.index.locked_wheel(package, wheel, solution.exact.get(name, ""))
         if path.parent == self.pure.folder:
             return self.pure.built[path.name][0]
-        return local_wheel(path, self.catalog.project, self.fetcher.store)
+        project = self.catalog.project.resolve()
+        texts = (
+            line.text for line in lines if line.name == name or line.value_of("-f", "--find-links")
+        )
+        url = IN_PROJECT + path_as_written(path, project, texts)
+        return local_wheel(path, project, self.fetcher.store).model_copy(update={"url": url})
 
     def _sdist_of(self, name: str, version: str) -> Input:
         """For a package of `python.build` that has a wheel too, which is not wanted."""
@@ -233,11 +241,15 @@ class BoardWheels:
             ) from None
 
     def _by_layer(
-        self, parts: list[_Part], solution: Solution, files: Mapping[str, Input]
+        self,
+        parts: list[_Part],
+        solution: Solution,
+        packages: list[dict[str, Any]],
+        files: Mapping[str, Input],
     ) -> LockedFiles:
         parts = [part for part in parts if part.installed]
         with ThreadPoolExecutor() as pool:
-            names_of = for_threads(lambda part: self.solver.names(part.request, solution))
+            names_of = for_threads(lambda part: self.solver.names(part.request, solution, packages))
             needs = list(pool.map(names_of, parts))
         owned: set[str] = set()
         by_layer: dict[str, dict[str, Input]] = {}
@@ -254,19 +266,6 @@ class BoardWheels:
             if sdists := tuple(file for file in taken.values() if file.kind == "sdist"):
                 locked[layer][SDISTS] = sdists
         return locked
-
-    def _require_listed_hashes(self, parts: list[_Part], files: Mapping[str, Input]) -> None:
-        """uv does not compare the hashes of a file that it only resolves."""
-        for line in (line for part in parts for line in part.lines if line.hashes):
-            file, parsed = files.get(line.name), line.requirement
-            applies = file and parsed and parsed.specifier.contains(file.version, prereleases=True)
-            if file and applies and file.sha256 not in line.hashes:
-                raise InputError(
-                    f"{file.file} has the sha256 {file.sha256}, which this line does not list.",
-                    where=line.where,
-                    fix="Check the index. If the hashes were made for another machine, make them "
-                    "again for all platforms.",
-                )
 
     def _require_gpu_builds(
         self,

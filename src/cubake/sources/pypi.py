@@ -6,11 +6,11 @@ import sys
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -19,7 +19,9 @@ from uv import find_uv_bin
 
 from cubake import process
 from cubake.errors import InputError, MachineError
+from cubake.sources.addresses import file_name, is_private
 from cubake.sources.mirrors import Mirrors
+from cubake.sources.requirement_lines import ProjectIndex
 from cubake.spec.manifest import Input
 from cubake.spec.model import Arch
 from cubake.terminal import without_credentials
@@ -62,14 +64,21 @@ class Resolution:
 
 @dataclass(frozen=True)
 class Indexes:
-    """The indexes that an image names itself. An address may hold a login."""
+    """The indexes and addresses that an image names itself. An address may hold a login."""
 
     default: str = ""
     extra: tuple[str, ...] = ()
     links: tuple[str, ...] = ()
     """Pages and folders of files, as for --find-links."""
-    of_project: tuple[str, ...] = ()
-    """Those of a pyproject.toml, which uv reads from there when it resolves the project."""
+    of_project: tuple[ProjectIndex, ...] = ()
+    private: Mapping[str, str] = field(default_factory=dict)
+    """The addresses that no lock holds: a wheel's by file name, and a source's by sha256."""
+
+    def of_package(self, name: str) -> list[str]:
+        return [index.url for index in self.of_project if name in index.packages]
+
+    def private_address(self, locked: Input) -> str:
+        return self.private.get(locked.sha256) or self.private.get(locked.file, "")
 
 
 class UnresolvableError(InputError):
@@ -122,15 +131,15 @@ class PackageIndex:
         ]
 
     def resolve_files(
-        self, files: Sequence[Path], platform: Platform, *, dependencies: bool = True
+        self, files: Sequence[Path], platform: Platform, project: Path, *, dependencies: bool = True
     ) -> Resolution:
         """uv reads the files, so their includes, constraints, markers and index lines all work."""
         flags = [*(str(file.absolute()) for file in files), *platform.flags]
         flags += [] if dependencies else ["--no-deps"]
         resolution = Resolution([], [], [])
         with TemporaryDirectory() as folder:
-            # As with pip, a path in a requirements file is relative to the current folder.
-            lock = self._uv([], flags, Path(folder, "pylock.toml"), Path.cwd())
+            # As in a build, uv's settings and the paths in the files are the project's.
+            lock = self._uv([], flags, Path(folder, "pylock.toml"), project)
             for package in tomllib.loads(lock).get("packages", []):
                 if not (wheel := best_wheel(package)):
                     resolution.not_wheels.append(package["name"])
@@ -157,20 +166,38 @@ class PackageIndex:
         [package] = self._packages([requirement], flags)
         return self._input("sdist", package, package["sdist"])
 
-    def locked_wheel(self, package: Mapping[str, Any], wheel: Mapping[str, Any]) -> Input:
-        """The lock keeps an address only if the requirement itself gives it."""
+    def locked_wheel(
+        self, package: Mapping[str, Any], wheel: Mapping[str, Any], written: str
+    ) -> Input:
+        """The lock keeps an address only if the requirement, as `written`, gives a plain one."""
         locked = self._input("wheel", package, wheel)
         if "archive" not in package:
             return locked
-        url = urlsplit(wheel["url"])
-        public = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
-        return locked.model_copy(update={"url": public})
+        if not (is_private(written) or is_private(wheel["url"])):
+            return locked.model_copy(update={"url": wheel["url"]})
+        if not self.own.private_address(locked):
+            raise InputError(
+                f"{without_credentials(written)} is asked for by an address with a variable, a "
+                "login or a query, which no lock holds, and no file of the image gives it.",
+                fix="Add that requirement to one of the files under `python.requirements`.",
+            )
+        return locked
 
     def address(self, locked: Input) -> str:
+        # A wheel that was just resolved has the address that uv took.
+        is_resolved = locked.kind == "wheel" and locked.file in self._addresses
+        if not is_resolved and (private := self.own.private_address(locked)):
+            return private
+        if locked.kind == "url":
+            raise InputError(
+                f"No lock holds the address of {locked.file}, since it may contain a secret.",
+                fix="Run `cubake fetch IMAGE` in the project whose recipe gives it.",
+            )
         # Two indexes may have other files for one version, so each is also asked by itself.
-        others = (*self.own.extra, *self.own.of_project)
+        others = (*self.own.extra, *(one.url for one in self.own.of_project if not one.explicit))
         alone = (self.url, *others, self._usual) if others or self.own.default else ()
-        for index in (self, *(PackageIndex(self._mirrors, Indexes(url)) for url in alone)):
+        first = map(self._alone, self.own.of_package(locked.name))
+        for index in (*first, self, *map(self._alone, alone)):
             if locked.file not in self._addresses:
                 with suppress(UnresolvableError):
                     index._look_up(locked)
@@ -180,7 +207,7 @@ class PackageIndex:
                 f"The package index no longer has {locked.file}.",
                 fix="Name an index that has it in mirrors.yaml, or run `cubake lock --update`.",
             )
-        return self._with_login(self._addresses[locked.file])
+        return self.with_login(self._addresses[locked.file])
 
     def offers(self, wheel: Input) -> bool:
         """Whether the index has a file with that wheel's sha256."""
@@ -191,6 +218,9 @@ class PackageIndex:
             return False
         return wheel.sha256 in (file.get("hashes", {}).get("sha256") for file in package["wheels"])
 
+    def _alone(self, url: str) -> "PackageIndex":
+        return PackageIndex(self._mirrors, Indexes(url))
+
     def _look_up(self, locked: Input) -> None:
         pin = f"{locked.name}=={locked.version}"
         if locked.kind == "sdist":
@@ -199,10 +229,11 @@ class PackageIndex:
             [package] = self._packages([pin], ["--no-deps", *_platform_of(locked.file).flags])
             self._addresses |= {_file_name(wheel): _url(wheel) for wheel in package["wheels"]}
 
-    def _with_login(self, url: str) -> str:
+    def with_login(self, url: str) -> str:
         """uv leaves the index's login out of the addresses that it reports."""
         file, own = urlsplit(url), self.own
-        for index in map(urlsplit, (self.url, *own.extra, *own.links, *own.of_project)):
+        of_project = (index.url for index in own.of_project)
+        for index in map(urlsplit, (self.url, *own.extra, *own.links, *of_project)):
             if index.username and (index.scheme, index.netloc.rpartition("@")[2]) == file[:2]:
                 return file._replace(netloc=index.netloc).geturl()
         return url
@@ -243,20 +274,13 @@ class PackageIndex:
         return output.read_text(encoding="utf-8")
 
     def compile(
-        self,
-        requirements: Iterable[str],
-        flags: list[str],
-        output: Path,
-        cwd: Path,
-        *,
-        every_index: bool = False,
+        self, requirements: Iterable[str], flags: list[str], output: Path, cwd: Path
     ) -> str:
         """Runs `uv pip compile`, and gives its resolver's log."""
         command = [find_uv_bin(), "pip", "compile", "--output-file", str(output), "--quiet"]
         command += ["--no-header", "--no-python-downloads", "--python", sys.executable, *flags]
-        extra = (*self.own.extra, *(self.own.of_project if every_index else ()))
         # An index may hold a login, so it travels in the environment.
-        env = {"UV_DEFAULT_INDEX": self.url, "UV_INDEX": " ".join(extra), "NO_COLOR": "1"}
+        env = {"UV_DEFAULT_INDEX": self.url, "UV_INDEX": " ".join(self.own.extra), "NO_COLOR": "1"}
         env = {name: value for name, value in env.items() if value}
         env["UV_NO_WRAP"] = "1"  # Its sentences are searched, and COLUMNS would break them up.
         with TemporaryDirectory() as folder:
@@ -296,7 +320,7 @@ def _url(file: Mapping[str, Any]) -> str:
 
 
 def _file_name(file: Mapping[str, Any]) -> str:
-    return unquote(urlsplit(_url(file)).path.rpartition("/")[2])
+    return file_name(_url(file))
 
 
 def _specificity(wheel: Mapping[str, Any]) -> tuple[object, ...]:

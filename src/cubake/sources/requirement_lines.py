@@ -5,6 +5,7 @@ files name, and where a requirement stands.
 """
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,14 +15,27 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError
+from cubake.sources.addresses import conceal_variables, file_name, is_private
 from cubake.spec.own_layers import PYPROJECT, read_pyproject
 from cubake.spec.yaml_reader import read_text
 
 INCLUDE = ("-r", "--requirement")
 CONSTRAIN = ("-c", "--constraint")
-PROJECT_INDEX = "--project-index"
-"""Stands for an index in pyproject.toml, which uv may use for some packages only."""
+_WHEEL = re.compile(r"(.+?\.whl(?:[?#].*?)?)(?:\[.*\])?(?:;|$)")
+_NAME_AT = re.compile(r"^[\w.-]+ ?(\[.*?\])? ?@")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[=\s]*(.*)")
+
+
+@dataclass(frozen=True)
+class ProjectIndex:
+    """An index of a pyproject.toml, which uv reads from there when it resolves the project."""
+
+    name: str
+    url: str
+    explicit: bool
+    """Whether it is only for its `packages`."""
+    packages: tuple[str, ...]
+    """The packages that `tool.uv.sources` takes from it."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +53,39 @@ class RequirementLine:
 
     @property
     def name(self) -> str:
-        return canonicalize_name(parsed.name) if (parsed := self.requirement) else ""
+        # The name of a wheel's file is also a valid name for a package.
+        parsed = None if self.wheel_file else self.requirement
+        return canonicalize_name(parsed.name if parsed else self.wheel_file.partition("-")[0])
 
     @property
-    def hashes(self) -> list[str]:
-        return [found.lower() for found in re.findall(r"--hash[=\s]+sha256:(\w+)", self.text)]
+    def wheels(self) -> dict[str, str]:
+        """The address or path of each wheel that it gives, by file name, with variables' values."""
+        words = re.findall(r"""[^\s"']+""", _NAME_AT.sub("", self.text))
+        found = filter(None, (_WHEEL.match(os.path.expandvars(word)) for word in words))
+        return {file_name(address[1]): address[1] for address in found}
+
+    @property
+    def wheel_file(self) -> str:
+        """The name of the file, if it requires a wheel by its address or path."""
+        return "" if self.text.startswith("-") else next(iter(self.wheels), "")
+
+    @property
+    def hashes(self) -> list[tuple[str, str]]:
+        """The algorithm and digest of each --hash."""
+        return re.findall(r"""--hash[=\s]+["']?([\w-]*):?(\w*)""", self.text.lower())
+
+    @property
+    def address_hashes(self) -> list[tuple[str, str]]:
+        fragment = self.wheels.get(self.wheel_file, "").partition("#")[2]
+        return re.findall(r"(?:^|&)(md5|sha\d+)=(\w*)", fragment.lower())
+
+    @property
+    def was_misread(self) -> bool:
+        """Whether cubake 0.1.0 may have locked it with a secret, or without comparing a hash."""
+        if self.wheels and is_private(self.text):
+            return True
+        is_bare = bool(self.wheel_file) and not _NAME_AT.match(self.text)
+        return any(is_bare or algorithm != "sha256" for algorithm, _ in self.hashes)
 
     @property
     def is_path(self) -> bool:
@@ -57,11 +99,28 @@ class RequirementLine:
 
 
 def lines_of(files: Iterable[Path]) -> list[RequirementLine]:
-    return [
+    lines = [
         line
         for file in files
         for line in (_of_project(file) if file.name == PYPROJECT else _of_file(file, False, ()))
     ]
+    conceal_variables(line.text for line in lines)
+    return lines
+
+
+def project_indexes(files: Iterable[Path]) -> Iterator[ProjectIndex]:
+    for file in (file for file in files if file.name == PYPROJECT):
+        for_uv = read_pyproject(file).get("tool", {}).get("uv", {})
+        sources = [
+            (canonicalize_name(package), source.get("index"))
+            for package, given in for_uv.get("sources", {}).items()
+            for source in (given if isinstance(given, list) else [given])
+            if isinstance(source, dict)
+        ]
+        for index in for_uv.get("index", ()):
+            name = index.get("name", "")
+            packages = tuple(package for package, source in sources if source == name)
+            yield ProjectIndex(name, index.get("url", ""), bool(index.get("explicit")), packages)
 
 
 def _of_file(
@@ -102,6 +161,6 @@ def _of_project(path: Path) -> Iterator[RequirementLine]:
         yield RequirementLine(written, f"{path}:{number}")
     for_uv = table.get("tool", {}).get("uv", {})
     for index in for_uv.get("index", ()):
-        yield RequirementLine(f"{PROJECT_INDEX} {index.get('url', '')}", str(path))
+        yield RequirementLine(f"--project-index {index.get('url', '')}", str(path))
     settings = [project.get("requires-python"), for_uv]
     yield RequirementLine(f"--settings {json.dumps(settings, default=str)}", str(path))

@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
 from packaging.version import Version
 
+from cubake.sources.addresses import is_private
 from cubake.sources.debian import PackageSet
 from cubake.sources.mirrors import Mirrors
 from cubake.sources.pypi import Indexes, Platform
-from cubake.sources.requirement_lines import PROJECT_INDEX, RequirementLine, lines_of
+from cubake.sources.requirement_lines import RequirementLine, lines_of, project_indexes
 from cubake.spec.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.own_layers import AptPackages, PythonRequirements
 from cubake.spec.source import Source
@@ -80,13 +81,18 @@ def _requirement_group(
 
 def own_lines(content: PythonRequirements) -> Iterator[RequirementLine]:
     yield from (RequirementLine(str(text), text.where) for text in content.packages)
-    yield from lines_of(content.files)
+    lines = lines_of(content.files)
+    yield from lines
+    has_explicit = any(index.explicit for index in project_indexes(content.files))
+    if has_explicit or any(line.was_misread for line in lines):
+        # This makes the lock that cubake 0.1.0 wrote for such requirements stale, and no other.
+        yield RequirementLine("--revision 2", content.where)
 
 
 def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
     """Collects the indexes of `python.indexes`, and those that the requirements files name."""
     contents = (layer.content for layer in stack.layers)
-    own = (content for content in contents if isinstance(content, PythonRequirements))
+    own = [content for content in contents if isinstance(content, PythonRequirements)]
     lines = [line for content in own for line in own_lines(content)]
 
     def addresses(*options: str) -> Iterator[str]:
@@ -98,11 +104,25 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
     named = (
         _with_login(name, mirrors.redirect(url)) for name, url in stack.image.python.indexes.items()
     )
+    of_project = project_indexes(file for content in own for file in content.files)
+    components = (stack.base, *stack.layers, *stack.toolchains.values())
+    private = {
+        str(source.sha256): source.url
+        for component in components
+        for source in component.recipe.sources
+        if source.url and is_private(source.url)
+    }
+    for line in (line for line in lines if is_private(line.text)):
+        private |= {file: address for file, address in line.wheels.items() if "://" in address}
     return Indexes(
         default=next(addresses("-i", "--index-url"), ""),
         extra=(*named, *addresses("--extra-index-url")),
         links=tuple(addresses("-f", "--find-links")),
-        of_project=tuple(addresses(PROJECT_INDEX)),
+        of_project=tuple(
+            replace(index, url=_with_login(index.name, mirrors.redirect(index.url)))
+            for index in of_project
+        ),
+        private=private,
     )
 
 
@@ -113,7 +133,7 @@ def _with_login(name: str, url: str) -> str:
         quote(os.environ.get(f"{variable}_{part}", ""), "") for part in ("USERNAME", "PASSWORD")
     )
     login = ":".join(parts)
-    return url if login == ":" else url.replace("://", f"://{login}@", 1)
+    return url if login == ":" or "@" in url else url.replace("://", f"://{login}@", 1)
 
 
 def base_set(stack: Stack) -> PackageSet:

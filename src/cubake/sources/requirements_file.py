@@ -5,14 +5,17 @@ from pathlib import Path
 
 from cubake.errors import InputError
 from cubake.sources.fetch import Fetcher
+from cubake.sources.listed_hashes import require_listed_hashes
+from cubake.sources.local import local_wheel
 from cubake.sources.pypi import Platform
+from cubake.sources.requirement_lines import lines_of
 from cubake.spec.board import Board
 from cubake.terminal import warn
 from cubake.text import listed, printable
 
 
 def fetch_requirements(
-    files: Sequence[Path], board: Board, python: str, fetcher: Fetcher
+    files: Sequence[Path], board: Board, python: str, fetcher: Fetcher, project: Path
 ) -> dict[str, Path]:
     """Returns the path of each wheel, by its file name."""
     for file in files:
@@ -20,9 +23,10 @@ def fetch_requirements(
             raise InputError("There is no such file.", where=str(file), fix="Check the path.")
     where = listed(map(str, files))
     platform = Platform(board.cpu.arch, python, board.os.glibc)
+    lines = lines_of(files)
     try:
-        resolution = fetcher.index.resolve_files(files, platform)
-        alone = fetcher.index.resolve_files(files, platform, dependencies=False)
+        resolution = fetcher.index.resolve_files(files, platform, project)
+        alone = fetcher.index.resolve_files(files, platform, project, dependencies=False)
     except InputError as error:
         raise InputError(
             error.what,
@@ -46,6 +50,9 @@ def fetch_requirements(
         raise InputError(
             f"It requires no wheel on {board.name}.", where=where, fix="Check the file's content."
         )
+    local = [local_wheel(path, project, fetcher.store) for path in resolution.local]
+    wheels = {wheel.name: wheel for wheel in (*resolution.downloads, *local)}
+    require_listed_hashes(lines, wheels, fetcher)
     fetcher.fetch(resolution.downloads)
     stored = {wheel.file: fetcher.store.blob(wheel.sha256) for wheel in resolution.downloads}
     return stored | {path.name: path for path in resolution.local}

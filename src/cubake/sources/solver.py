@@ -13,7 +13,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from cubake.sources.pypi import PackageIndex, Platform
+from cubake.sources.pypi import PackageIndex, Platform, best_wheel, local_path
+from cubake.sources.requirement_lines import RequirementLine, project_indexes
 
 Versions = Mapping[str, str]
 # uv says why it chose a version only in its debug log. If that changes, `held_back` asks instead.
@@ -21,8 +22,6 @@ _DEPENDENCY = re.compile(
     r"Adding transitive dependency for ([\w.-]+)(?:\[.*?\]|\{.*?\})*==(\S+): "
     r"([\w.-]+)(?:\[.*?\]|\{.*?\})*(.*)"
 )
-# Everything is pinned by then, so it is safe to look in every index.
-_ANY_INDEX = ("--index-strategy", "unsafe-best-match")
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,12 @@ class Solution:
     def versions(self) -> dict[str, str]:
         return _versions(self.pins)
 
+    @property
+    def exact(self) -> dict[str, str]:
+        """The pins by name. With ==, version 2.0 would also admit 2.0+cpu."""
+        pins = {pin.partition(" @ ")[0]: pin for pin in self.pins if " @ " in pin}
+        return pins | {name: f"{name}==={version}" for name, version in self.versions.items()}
+
 
 @dataclass(frozen=True)
 class Solver:
@@ -90,7 +95,7 @@ class Solver:
     def packages(self, solution: Solution) -> list[dict[str, Any]]:
         """Gives each package as pylock.toml has it, with absolute paths."""
         with TemporaryDirectory() as folder:
-            request = solution.request.within(pin for pin in solution.pins if "==" in pin)
+            request = solution.request.within(solution.exact.values())
             output, _ = self._compile(request, "pylock.toml", [], folder=folder)
             packages = list(tomllib.loads(output).get("packages", []))
             for package in packages:
@@ -99,15 +104,33 @@ class Solver:
                         file["path"] = os.path.normpath(Path(folder, file["path"]))
         return packages
 
-    def names(self, part: RequirementSet, solution: Solution) -> set[str]:
-        """Gives the packages of the solution that a part of its request needs."""
-        request = part.within(pin for pin in solution.pins if not pin.startswith(("-", ".", "/")))
-        output, _ = self._compile(request, "pylock.toml", _ANY_INDEX, every_index=True)
+    def names(
+        self, part: RequirementSet, solution: Solution, packages: Iterable[Mapping[str, Any]]
+    ) -> set[str]:
+        """Gives the solution's `packages` that a part of its request needs."""
+        pins = solution.exact
+        # Only the part with the pyproject.toml knows which index that names for a package.
+        # The others are given the very wheel, since another index's may have other dependencies.
+        known = {name for index in project_indexes(part.files) for name in index.packages}
+        for package in packages:
+            name, wheel = package["name"], best_wheel(package)
+            if wheel and name not in known and self.index.own.of_package(name):
+                path = local_path(wheel)
+                address = path.as_uri() if path else self.index.with_login(wheel["url"])
+                pins[name] = f"{name} @ {address}"
+        output, _ = self._compile(part.within(pins.values()), "pylock.toml", [])
         return {package["name"] for package in tomllib.loads(output).get("packages", [])}
 
     def newest(self, requirements: Iterable[str]) -> dict[str, str]:
-        """Looks at the releases for all platforms, and at those that have only an sdist."""
-        if not (request := RequirementSet(tuple(requirements))):
+        """Looks at the releases for all platforms, and at those that have only an sdist.
+
+        A package that has an index of its own is left out, as no other index may be asked for it.
+        """
+        own = self.index.own
+        asked = (
+            text for text in requirements if not own.of_package(RequirementLine(text, "").name)
+        )
+        if not (request := RequirementSet(tuple(asked))):
             return {}
         flags = ["--no-deps", "--no-annotate", "--universal"]
         flags += ["--python-version", self.platform.python]
@@ -125,7 +148,6 @@ class Solver:
         *,
         folder: str = "",
         for_platform: bool = True,
-        every_index: bool = False,
     ) -> tuple[str, str]:
         with TemporaryDirectory() as scratch:
             result = Path(folder or scratch, output)
@@ -141,9 +163,7 @@ class Solver:
                 if lines:
                     (file := Path(scratch, f"{option[2:]}.txt")).write_text("\n".join(lines))
                     arguments += [option, file.as_uri()]
-            log = self.index.compile(
-                request.requirements, arguments, result, self.project, every_index=every_index
-            )
+            log = self.index.compile(request.requirements, arguments, result, self.project)
             return result.read_text(encoding="utf-8"), log
 
 

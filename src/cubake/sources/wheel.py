@@ -13,6 +13,7 @@ from cubake.sources.pypi import Platform
 from cubake.spec.board import Board
 from cubake.spec.manifest import Input
 from cubake.store import Store
+from cubake.terminal import without_credentials
 
 # 3.12 is tried first, because the boards' Ubuntu 24.04 ships it. The oldest comes last.
 PYTHONS = ("3.12", "3.13", "3.14", "3.11", "3.10")
@@ -22,7 +23,10 @@ def parse_requirement(text: str) -> Requirement:
     with suppress(InvalidRequirement):
         if not (requirement := Requirement(text)).url:
             return requirement
-    raise InputError(f"'{text}' does not name a package.", fix="Write it as pypi:NAME==VERSION.")
+    raise InputError(
+        f"'{without_credentials(text)}' does not name a package.",
+        fix="Write it as pypi:NAME==VERSION.",
+    )
 
 
 def find_wheel(
@@ -46,9 +50,9 @@ def no_wheel(requirement: str, board: Board) -> InputError:
     )
 
 
-def fetch_wheel(requirement: str, board: Board, store: Store) -> tuple[Path, str]:
+def fetch_wheel(requirement: str, board: Board, store: Store, project: Path) -> tuple[Path, str]:
     """Returns the wheel's path in the store, and its file name."""
-    fetcher = Fetcher(store, Mirrors.load())
+    fetcher = Fetcher(store, Mirrors.load(project))
     if not (wheel := find_wheel(requirement, board, fetcher)):
         raise no_wheel(requirement, board)
     fetcher.fetch([wheel])

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from cubake.errors import InputError, suggest
 from cubake.spec.yaml_reader import YamlList, YamlNode, YamlTable, where_is
+from cubake.terminal import without_credentials
 
 
 class Model(BaseModel):
@@ -114,9 +115,9 @@ def _as_input_error(
         )
     if kind == "missing":
         return InputError(f"The key '{location[-1]}' is missing.", where=where, fix="Add it.")
-    subject = ".".join(keys) or "the file"
+    subject = without_credentials(".".join(keys)) or "the file"
     if isinstance(tree, str):
-        subject, where = f"{subject} ({tree[:60]!r})", tree.where
+        subject, where = f"{subject} ({without_credentials(tree)[:60]!r})", tree.where
     if kind in ("tuple_type", "list_type"):
         message = "expected a list, such as [a, b]"
     elif kind in ("model_type", "dict_type"):

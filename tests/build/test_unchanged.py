@@ -76,6 +76,16 @@ def test_each_kind_of_change_is_noticed(builds, project, store):
         assert builds(), name
 
 
+@pytest.mark.parametrize("file", [".gitignore", ".dockerignore"])
+def test_ignoring_a_top_level_file_is_noticed_and_so_is_the_reverse(builds, project, file):
+    project.write("app/local.ini", "")
+    assert builds()
+    for lines in ("app/local.ini", ""):
+        assert not builds()
+        project.write(file, f"*.log\n{lines}")
+        assert builds()
+
+
 def test_it_prints_the_same_and_overlooks_what_is_no_input(builds, project, capsys):
     capsys.readouterr()
     assert builds()

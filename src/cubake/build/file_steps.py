@@ -11,9 +11,7 @@ from cubake.build.layer import describe, write_layer
 from cubake.build.step import OnOutput, Step, keyed_step
 from cubake.build.step_tools import StepTools
 from cubake.errors import InputError
-from cubake.sources import tree as trees
-from cubake.sources.folders import folder_tree
-from cubake.sources.local import local_input
+from cubake.sources.local import local_folder
 from cubake.sources.pure_wheels import tools_key
 from cubake.sources.tree import File, FileTree, Folder
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER
@@ -22,17 +20,6 @@ from cubake.spec.stack import StackComponent
 
 # The folders whose mode is not the usual one, and which a layer with files in them must keep.
 _SPECIAL: FileTree = {"tmp": Folder(0o1777), "var/tmp": Folder(0o1777), "root": Folder(0o700)}
-_NEVER_COPIED = ("**/.env", "**/.venv", "**/.nox", "**/.tox")
-# What cubake writes into a project would change the layer that it has just built, and mirrors.yaml
-# may hold a login.
-_OF_CUBAKE = (
-    *(f"images/*/{name}" for name in ("image.yaml", "lock.yaml", "Dockerfile")),
-    "images/debian.lock.yaml",
-    "sboms",
-    "reviews/*/sign-off.yaml*",
-    "reviews/*/vex.cdx.json",
-    "mirrors.yaml",
-)
 
 
 @dataclass(frozen=True)
@@ -62,7 +49,7 @@ class FileSteps:
         return keyed_step(layer, "copy", document, make, tools.bytecode_downloads, placed_inputs)
 
     def project(self, layer: StackComponent, content: ProjectPackage) -> Step:
-        tools, source = self.tools, self._folder(content.folder, ".", ())
+        tools, source = self.tools, self._folder(content.folder, ".")
         builder = tools.wheel_builder(layer)
         wheels = tools.pins.image.inputs[tools_key(layer.name)]
         used = dict.fromkeys(wheel for machine in wheels.values() for wheel in machine)
@@ -106,24 +93,21 @@ class FileSteps:
         to = copy.to.lstrip("/") or "."
         if copy.source.is_file():
             return replace(PlacedInput.at(copy.source, to=to), form="packed")
-        placed = self._folder(copy.source, to, copy.exclude)
-        if not placed.input.size and not trees.drop(folder_tree(copy.source), placed.leave_out):
+        placed = self._folder(copy.source, to, copy.exclude, as_is=True)
+        if placed.folder and not placed.folder.tree:
+            placed.folder.report()
             raise InputError(
                 f"{copy.source} has no file to copy.",
                 where=where,
-                fix="Check the path, `exclude`, and what git ignores.",
+                fix="Check the path, `exclude`, .gitignore and .dockerignore.",
             )
         return placed
 
-    def _folder(self, folder: Path, to: str, exclude: tuple[str, ...]) -> PlacedInput:
-        leave_out = (*exclude, *_NEVER_COPIED)
-        catalog = self.tools.catalog
-        if is_project := folder.resolve() == catalog.project.resolve():
-            leave_out += (*_OF_CUBAKE, *(f"dist/{image}" for image in catalog.files("image")))
-        elif (folder / "image.yaml").exists():
-            leave_out += ("image.yaml", "lock.yaml", "Dockerfile")
-        source = local_input(folder, leave_out)
-        if is_project:
+    def _folder(
+        self, folder: Path, to: str, exclude: tuple[str, ...] = (), *, as_is: bool = False
+    ) -> PlacedInput:
+        source, taken = local_folder(folder, exclude, as_is=as_is)
+        if folder.resolve() == self.tools.catalog.project.resolve():
             # A layer does not depend on what its project's folder is called.
             source = source.model_copy(update={"name": "project", "file": "project"})
-        return PlacedInput(source, to=to, local=folder, is_folder=True, leave_out=leave_out)
+        return PlacedInput(source, to=to, local=folder, folder=taken)

@@ -1,7 +1,7 @@
 """Lists each recipe's locked and local inputs, and unpacks them into trees of files."""
 
 import posixpath
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +10,8 @@ from packaging.utils import canonicalize_name
 from cubake.errors import InputError
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
-from cubake.sources.local import COPY_NAME, local_input, stored_copy
+from cubake.sources.folders import TakenFolder
+from cubake.sources.local import COPY_NAME, local_folder, local_input, stored_copy
 from cubake.sources.lock import LockedInputs
 from cubake.sources.requirements import source_set
 from cubake.sources.resolve import LISTED
@@ -36,20 +37,25 @@ class PlacedInput:
     form: Packing = "archive"
     """How it is unpacked. `packed` stays one file, and `wrapped` loses its top folder. A
     `stand-in` comes from --source, and may hold the whole source or only its `subdir`."""
-    is_folder: bool = False
     executable: bool = False
     """Whether a local file has the executable bit, which its hash does not cover."""
-    leave_out: tuple[str, ...] = ()
-    """Patterns of a local folder's files that are no part of the input."""
+    folder: TakenFolder | None = field(default=None, compare=False)
+    """What was taken of a local folder."""
 
     @classmethod
     def at(
         cls, path: Path, subdir: str = ".", to: str = ".", form: Packing = "archive"
     ) -> "PlacedInput":
         """Hashes a local file or folder as it is now."""
-        is_folder = path.is_dir()
-        executable = not is_folder and form != "packed" and File.at(path).mode == 0o755
-        return cls(local_input(path), subdir, to, path, form, is_folder, executable)
+        if path.is_dir():
+            source, folder = local_folder(path)
+            return cls(source, subdir, to, path, form, folder=folder)
+        executable = form != "packed" and File.at(path).mode == 0o755
+        return cls(local_input(path), subdir, to, path, form, executable)
+
+    @property
+    def is_folder(self) -> bool:
+        return self.folder is not None
 
     @property
     def identity(self) -> tuple[str, ...]:
@@ -59,9 +65,7 @@ class PlacedInput:
     def stored(self, store: Store) -> Path:
         """Gives the input's path in the store. A local source is first copied there, once."""
         if self.local:
-            return stored_copy(
-                self.local, self.input, store, is_folder=self.is_folder, leave_out=self.leave_out
-            )
+            return stored_copy(self.local, self.input, store, self.folder)
         return store.blob(self.input.sha256)
 
 

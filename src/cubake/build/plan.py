@@ -67,6 +67,9 @@ def print_plan(
         if step in pending and (reason := reason_for(step, previous)):
             state += f" (changed: {printable(reason)})"
         err.print(f"  {title:{max(map(len, titles))}}  {state}")
+    for placed in dict.fromkeys(placed for step in steps for placed in step.local):
+        if placed.folder:
+            placed.folder.report()
     if foreign := stack.base.recipe.image:
         err.print(f"The base is {foreign.reference}; its size is not counted below")
     missing = missing_from(store, (download for step in pending for download in step.downloads))

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from cubake import consulted, process
 from cubake.errors import CubakeError
-from cubake.sources.folders import folder_tree
+from cubake.sources.folders import deciding_files
 from cubake.store import Store, fingerprint, write_whole
 from cubake.terminal import err, out
 
@@ -133,14 +133,15 @@ def _source_files(path: Path) -> list[Path]:
     """Git is asked each time, since what it ignores can change with no file here changing."""
     if path.is_dir():
         # In a folder of patches, one that git ignores is applied too.
-        return [*filter(Path.is_file, path.iterdir()), *(path / name for name in folder_tree(path))]
+        return [*path.glob("*.patch"), *path.glob("*.diff"), *deciding_files(path)]
     return [path] if path.exists() else []
 
 
 def _signature(files: Iterable[Path]) -> str:
     """The change time is the one that `touch` and `cp -p` cannot put back."""
     facts = attrgetter("st_mode", "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
-    return fingerprint({str(file): list(map(facts, _status(file))) for file in files})
+    # A file that is listed twice counts twice, since it may drop out of one list alone.
+    return fingerprint(sorted((str(file), list(map(facts, _status(file)))) for file in files))
 
 
 def _status(file: Path) -> list[os.stat_result]:

@@ -71,7 +71,7 @@ def _changes(catalog: Catalog, build: ProjectBuild, folder: Path) -> list[str]:
     results = CheckResults.read(folder / CHECKS_FILE)
     changed_checks = results.changed_checks(check_hashes(catalog, stack)) if results else []
     changes += [f"the check {check}" for check in changed_checks]
-    files = extra_files(catalog.project, stack.image)
+    files = extra_files(catalog.project, stack.image, quiet=True)
     now = {name: sha256_of(path) for name, path in files.items()}
     then = {
         name: sha256

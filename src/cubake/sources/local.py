@@ -14,8 +14,8 @@ from packaging.utils import parse_wheel_filename
 from cubake import consulted
 from cubake.errors import InputError
 from cubake.sources.archives import Archives
-from cubake.sources.folders import folder_tree
-from cubake.sources.tree import File, FileTree, Folder, drop, write_tar
+from cubake.sources.folders import TakenFolder, take_folder
+from cubake.sources.tree import File, FileTree, Folder, write_tar
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint, sha256_of
 
@@ -36,15 +36,22 @@ def parse_replacement(argument: str) -> tuple[str, Path]:
     return recipe, path.resolve()
 
 
-def local_input(path: Path, leave_out: Sequence[str] = ()) -> Input:
+def local_input(path: Path) -> Input:
+    if path.is_dir():
+        return local_folder(path)[0]
     consulted.note(path)
-    if path.is_file():
-        size, sha256 = path.stat().st_size, sha256_of(path)
-    else:
-        tree = drop(folder_tree(path), leave_out)
-        size = sum(entry.size for entry in tree.values() if isinstance(entry, File))
-        sha256 = _tree_sha256(tree)
+    size, sha256 = path.stat().st_size, sha256_of(path)
     return Input(kind="path", name=path.name, file=path.name, size=size, sha256=sha256)
+
+
+def local_folder(
+    path: Path, exclude: Sequence[str] = (), *, as_is: bool = False
+) -> tuple[Input, TakenFolder]:
+    consulted.note(path)
+    taken = take_folder(path, exclude, as_is=as_is)
+    size = sum(entry.size for entry in taken.tree.values() if isinstance(entry, File))
+    sha256 = _tree_sha256(taken.tree)
+    return Input(kind="path", name=path.name, file=path.name, size=size, sha256=sha256), taken
 
 
 def local_wheel(path: Path, project: Path, store: Store) -> Input:
@@ -52,24 +59,25 @@ def local_wheel(path: Path, project: Path, store: Store) -> Input:
     name, version, *_ = parse_wheel_filename(path.name)
     source = local_input(path)
     if not store.has(source.sha256):
-        stored_copy(path, source, store, is_folder=False)
+        stored_copy(path, source, store)
     url = IN_PROJECT + Path(os.path.relpath(path, project.resolve())).as_posix()
     return source.model_copy(
         update={"kind": "wheel", "name": name, "version": str(version), "url": url}
     )
 
 
-def stored_copy(
-    path: Path, source: Input, store: Store, *, is_folder: bool, leave_out: Sequence[str] = ()
-) -> Path:
+def stored_copy(path: Path, source: Input, store: Store, folder: TakenFolder | None = None) -> Path:
     """The store's copy of what `local_input` hashed. The copy of a folder is a tar."""
 
     def copy(result: Path) -> None:
-        if is_folder:
-            write_tar(drop(folder_tree(path), leave_out), result)
-        else:
-            shutil.copyfile(path, result)
-        if (_tar_sha256(result) if is_folder else sha256_of(result)) != source.sha256:
+        try:
+            if folder:
+                write_tar(folder.tree, result)
+            else:
+                shutil.copyfile(path, result)
+        except (InputError, FileNotFoundError):
+            raise changed_while_read(path) from None
+        if (_tar_sha256(result) if folder else sha256_of(result)) != source.sha256:
             raise changed_while_read(path)
 
     return store.blob(store.derive(fingerprint("local", source.sha256), copy, verify=True))

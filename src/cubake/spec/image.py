@@ -5,7 +5,9 @@ from datetime import date
 from ipaddress import IPv4Address
 from typing import Annotated, Any, Literal, Self
 
+from pathspec import GitIgnoreSpec
 from pydantic import (
+    AfterValidator,
     ByteSize,
     Field,
     IPvAnyAddress,
@@ -119,15 +121,30 @@ class PythonChoice(Model):
     """Packages to cross-compile from their sdists, each into a layer of its own."""
 
 
+def _exclude_pattern(pattern: str) -> str:
+    if ".." in pattern.split("/") or not pattern.strip("./ "):
+        raise ValueError("expected a pattern of files in the folder, without '..'")
+    pattern = re.sub(r"^(\./)+", "/", pattern)
+    # To git, such a line is a comment.
+    pattern = re.sub(r"^#", r"\\#", pattern)
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        raise ValueError("expected a pattern as in .gitignore") from None
+    return pattern
+
+
 class Copy(Model):
     source: RelativePath = Field(alias="from")
-    """A file or folder of the project. A folder's content is copied, less what git ignores."""
+    """A file or folder of the project. A folder's content is copied, less credentials and what
+    .gitignore and .dockerignore list.
+    """
     to: Annotated[str, matching(r"[^\x00-\x1f]+", "a path")]
     """Its path in the image. For a file, a path that ends in / is its folder. A relative path lies
     under /opt/cubake, and so can be part of a bundle.
     """
-    exclude: tuple[RelativePath, ...] = ()
-    """Patterns of files to leave out. * matches within one folder, and ** across folders."""
+    exclude: tuple[Annotated[str, AfterValidator(_exclude_pattern)], ...] = ()
+    """Patterns of files to leave out, as in .gitignore: one without a / matches at any depth."""
 
 
 class Contents(Model):

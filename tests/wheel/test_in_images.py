@@ -121,5 +121,6 @@ def test_the_refusal_of_an_sdist_leads_to_a_working_image(
     assert outcome.code == 0, outcome.err
     assert "Imported saxpy, saxpy._core" in outcome.out
     assert sorted(path.name for path in Path("dist", IMAGE).iterdir()) == [
-        f"saxpy-1.0-cp313-cp313-linux_aarch64.{suffix}" for suffix in ("cdx.json", "whl")
+        ".cubake-exports.json",
+        *(f"saxpy-1.0-cp313-cp313-linux_aarch64.{suffix}" for suffix in ("cdx.json", "whl")),
     ]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from cubake.build.stages import AptStage, CompileStage, SystemStage, base_stage, compile_stage
-from cubake.errors import FailedError
+from cubake.errors import FailedError, InputError
 from cubake.sources.tree import EPOCH
 from cubake.spec.catalog import Catalog
 from cubake.spec.own_layers import AptPackages
@@ -16,6 +16,7 @@ from cubake.store import write_whole
 from cubake.terminal import err
 
 _WIDTH = 92
+_MARK = "# Written by `cubake render "
 
 
 def dockerfile_path(image: str) -> str:
@@ -26,9 +27,15 @@ def write_dockerfile(catalog: Catalog, stack: Stack, *, check: bool = False) -> 
     """Brings the project's Dockerfile up to date. With `check`, a stale one is an error instead."""
     relative = dockerfile_path(stack.image.name)
     text, path = Renderer(catalog).dockerfile(stack), catalog.find(relative)
-    old = path.read_text(encoding="utf-8") if path else ""
+    old = path.read_text(encoding="utf-8-sig", errors="replace") if path else ""
     if old == text:
         return
+    if old and not old.startswith(_MARK):
+        raise InputError(
+            "cubake did not write this Dockerfile, and so does not replace it.",
+            where=relative,
+            fix="Move it away to get cubake's. A build reads neither.",
+        )
     if check:
         changes = difflib.unified_diff(old.splitlines(), text.splitlines(), n=1, lineterm="")
         raise FailedError(

@@ -4,35 +4,52 @@ import posixpath
 import shutil
 import time
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
 
 from cubake.build.record import BuiltImage
-from cubake.errors import FailedError
+from cubake.errors import FailedError, InputError
 from cubake.sources.archives import Archives
 from cubake.sources.tree import EPOCH, File, FileTree, Link, inside, select
-from cubake.spec.manifest import PREFIX
+from cubake.spec.manifest import PREFIX, Record
 from cubake.spec.wheel import WHEEL_FOLDER
-from cubake.store import Store, fingerprint
+from cubake.store import Store, fingerprint, sha256_of, write_whole
+
+_RECORD = ".cubake-exports.json"
 
 
-def export_files(built: BuiltImage, store: Store, folder: Path) -> list[Path]:
+class _Exported(Record):
+    """Which of a folder's files are cubake's to replace."""
+
+    format: Literal[1] = 1
+    sha256: tuple[str, ...] = ()
+
+
+def export_files(
+    built: BuiltImage, store: Store, folder: Path, beside: Mapping[str, bytes] = {}
+) -> list[Path]:
+    """`beside` are further files by name. They are written with the wheels, and not returned."""
     if "zip" in built.outputs:
-        return [_copy(File.at(zip_of(built, store)), folder / f"{built.name}-{built.version}.zip")]
+        return _write({f"{built.name}-{built.version}.zip": File.at(zip_of(built, store))}, folder)
     if "wheel" not in built.outputs:
         return []
     with Archives(store.folder("scratch")) as archives:
         tree = _merged(built, store, archives)
-        written = [
-            _copy(wheel, folder / posixpath.basename(path))
+        wheels = {
+            posixpath.basename(path): wheel
             for path, _ in select(tree, f"{WHEEL_FOLDER}/*.whl")
             if isinstance(wheel := tree[path], File)
-        ]
-    if not written:
-        raise FailedError(
-            f"{built.name} has the output `wheel`, and no layer keeps one in {WHEEL_FOLDER}.",
-            fix="Have a recipe keep it there; for onnxruntime, set the option keep_wheel.",
-        )
-    return written
+        }
+        if not wheels:
+            raise FailedError(
+                f"{built.name} has the output `wheel`, and no layer keeps one in {WHEEL_FOLDER}.",
+                fix="Have a recipe keep it there; for onnxruntime, set the option keep_wheel.",
+            )
+        _write(wheels | {name: File.of(content) for name, content in beside.items()}, folder)
+    return [folder / name for name in wheels]
 
 
 def zip_of(built: BuiltImage, store: Store) -> Path:
@@ -69,9 +86,29 @@ def _file_behind(tree: FileTree, path: str) -> File | None:
     return entry if isinstance(entry, File) else None
 
 
-def _copy(file: File, path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".part")
-    with file.open() as content, draft.open("wb") as copy:
-        shutil.copyfileobj(content, copy)
-    return draft.replace(path)
+def _write(files: Mapping[str, File], folder: Path) -> list[Path]:
+    """Replaces only files whose bytes an earlier build wrote here."""
+    ours = {*_exported_to(folder), *(file.sha256() for file in files.values())}
+    paths = [folder / name for name in files]
+    for path in filter(Path.exists, paths):
+        if not path.is_file() or sha256_of(path) not in ours:
+            raise InputError(
+                "The build would replace this file, and has no record of writing it.",
+                where=str(path),
+                fix="Move it away or remove it, and build again. The layers are kept.",
+            )
+    # The record goes first, so that it covers the files wherever a run is stopped.
+    write_whole(folder / _RECORD, _Exported(sha256=tuple(sorted(ours))).model_dump_json())
+    for path, file in zip(paths, files.values(), strict=True):
+        draft = path.with_name(f".{path.name}.part")
+        with file.open() as content, draft.open("wb") as copy:
+            shutil.copyfileobj(content, copy)
+        draft.replace(path)
+    return paths
+
+
+def _exported_to(folder: Path) -> tuple[str, ...]:
+    try:
+        return _Exported.model_validate_json((folder / _RECORD).read_bytes()).sha256
+    except (FileNotFoundError, ValidationError):
+        return ()

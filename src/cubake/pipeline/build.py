@@ -31,6 +31,12 @@ from cubake.inventory.cache import stored_layer
 from cubake.inventory.read import read_path
 from cubake.pipeline.audit import audit_built
 from cubake.pipeline.cache_use import CacheOptions, CacheUse
+from cubake.pipeline.early_checks import (
+    check_locked,
+    check_on_base,
+    check_written,
+    require_own_lock,
+)
 from cubake.pipeline.image_notice import notice_layer
 from cubake.release.board_content import services_of
 from cubake.sources.archives import Archives
@@ -50,7 +56,8 @@ from cubake.spec.model import Arch
 from cubake.spec.settings import load_settings
 from cubake.spec.stack import load_stack
 from cubake.store import Store
-from cubake.wheels.in_image import ImageWheels, write_sboms
+from cubake.wheels.in_image import ImageWheels
+from cubake.wheels.made import sbom_path
 
 if TYPE_CHECKING:
     from docker import DockerClient
@@ -90,7 +97,9 @@ class ImageBuild:
         """The wheels or the zip that `build` wrote."""
 
     def lock(self, *, update: bool = False) -> None:
-        self.locker.pins(update=update)
+        check_written(self.stack)
+        require_own_lock(self.catalog.project, self.stack.image.name)
+        check_locked(self.catalog, self.stack, self.locker.pins(update=update))
 
     def outdated(self) -> dict[str, list[HeldBack]]:
         pins = self.locker.existing_pins()
@@ -121,8 +130,6 @@ class ImageBuild:
             load_settings(self.catalog.project)  # Nor one in these for the notice.
             builder = builder_arch(self.buildkit, stack)
             require_native_builder(stack, builder)
-            if not any(component.replacement for component in (stack.base, *stack.layers)):
-                self.render()
             steps, pins, foreign = self._fetch(builder, self._plan)
             locked, _ = as_locked(self.catalog, stack, pins)
             # First, so that a check's missing file is not found only after a long compile.
@@ -149,8 +156,9 @@ class ImageBuild:
                 with progress.activities() as shown, shown.running(f"Loading {built.tag}"):
                     ensure_loaded(client, built, store)
         built.save(store)
-        self.exported = export_files(built, store, self.catalog.project / "dist" / built.name)
-        write_sboms(self.exported, sboms)
+        beside = {sbom_path(Path(wheel)).name: sbom for wheel, sbom in sboms.items()}
+        folder = self.catalog.project / "dist" / built.name
+        self.exported = export_files(built, store, folder, beside)
         print_outputs(built, stack, self.exported)
         return built
 
@@ -158,20 +166,22 @@ class ImageBuild:
         self, builder: Arch, choose: Callable[[list[Step], Arch], tuple[list[Step], list[Step]]]
     ) -> tuple[list[Step], LockedInputs, ForeignBase | None]:
         """Plans all steps. `choose` gives them as they will run, and those whose inputs to get."""
+        check_written(self.stack)
         while True:
             pins = self.locker.pins()
+            check_locked(self.catalog, self.stack, pins)
             remote = bool(self.buildkit.builder)
             foreign = ForeignBase.of(self.stack, pins, self.fetcher, remote_builder=remote)
             steps = Planner(self.catalog, self.stack, pins, builder, self.buildkit, foreign).steps()
             steps, pending = choose(steps, builder)
+            if foreign:
+                check_on_base(self.catalog, pins, foreign)
             try:
                 self.fetcher.fetch(file for step in pending for file in step.downloads)
             except MissingDownloadError as error:
                 if not self.locker.replace_gone(error.locked):
                     raise
             else:
-                if foreign:
-                    foreign.fetch()
                 return steps, pins, foreign
 
     def _compiles_at_once(self, steps: Sequence[Step], client: "DockerClient") -> int:

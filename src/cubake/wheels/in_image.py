@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from cubake.build.foreign_base import ForeignBase
 from cubake.build.image import assemble
@@ -15,11 +14,10 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.container import Container
 from cubake.spec.manifest import Input
 from cubake.spec.stack import Stack
-from cubake.store import write_whole
 from cubake.terminal import warn
 from cubake.wheels.importing import import_wheel
 from cubake.wheels.inspection import MadeWheel, audit_wheel, inspect
-from cubake.wheels.made import may_make_wheels, sbom_of, sbom_path, wheels_of
+from cubake.wheels.made import may_make_wheels, sbom_of, wheels_of
 
 _WAY_OUT = (
     "If it lacks a package, add that to the image, below the layer of this wheel. If it needs a "
@@ -77,9 +75,3 @@ class ImageWheels:
             return []
         files = self.pins.of(wheel.layer.name, self.stack.board.cpu.arch)
         return [file for file in files if not is_listed(file.name, python, "link_only")]
-
-
-def write_sboms(exported: Sequence[Path], sboms: dict[str, bytes]) -> None:
-    for wheel in exported:
-        if wheel.name in sboms:
-            write_whole(sbom_path(wheel), sboms[wheel.name])

@@ -37,6 +37,7 @@ sources:
   - pypi: sqlalchemy>=2
   - pypi: torchsde
   - pypi: transformers>=4.50.3
+state: [comfyui]
 checks:
   - name: runs-a-workflow
     run: [python3, workflow.py, cpu]

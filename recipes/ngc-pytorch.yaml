@@ -16,6 +16,15 @@ image:
   glibc: "2.39"
   site_packages: "usr/local/lib/python{{ options.python }}/dist-packages"
 provides: [cuda-runtime, cuda-math, cudnn]
+state: [kernels]
+env:
+  # As in torch.yaml. A variable that the base sets keeps its value.
+  CUDA_CACHE_PATH: "{{ prefix }}/var/kernels/cuda"
+  CUDA_CACHE_MAXSIZE: "4294967296"
+  PYTORCH_KERNEL_CACHE_PATH: "{{ prefix }}/var/kernels/torch"
+  TORCH_EXTENSIONS_DIR: "{{ prefix }}/var/kernels/extensions"
+  TORCHINDUCTOR_CACHE_DIR: "{{ prefix }}/var/kernels/inductor"
+  TRITON_CACHE_DIR: "{{ prefix }}/var/kernels/triton"
 checks:
   - name: python-is-as-declared
     run: [python3, --version]

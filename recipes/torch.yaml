@@ -27,6 +27,16 @@ files:
     - python/**/libcupti_static.a
 claims:
   gpu_code: [python/torch/lib/libtorch_cuda.so]
+state: [kernels]
+env:
+  # What is compiled at its first use is kept in a volume. The driver's own cache holds its
+  # compiles of PTX, and by default is too small for a large library.
+  CUDA_CACHE_PATH: "{{ prefix }}/var/kernels/cuda"
+  CUDA_CACHE_MAXSIZE: "4294967296"
+  PYTORCH_KERNEL_CACHE_PATH: "{{ prefix }}/var/kernels/torch"
+  TORCH_EXTENSIONS_DIR: "{{ prefix }}/var/kernels/extensions"
+  TORCHINDUCTOR_CACHE_DIR: "{{ prefix }}/var/kernels/inductor"
+  TRITON_CACHE_DIR: "{{ prefix }}/var/kernels/triton"
 checks:
   - name: multiplies
     run: [python3, right_numbers.py, cpu]

@@ -12,9 +12,23 @@ options:
 needs: [torch, cuda-jit]
 sources:
   - pypi: "vllm=={{ options.version }}"
+state: [kernels]
 env:
   # Otherwise it sends the machine's hardware and the model's name to its makers.
   VLLM_NO_USAGE_STATS: "1"
+  # Otherwise FlashInfer starts a compile of 3 to 8 GB on every core. Humming takes all cores too.
+  MAX_JOBS: "3"
+  HUMMING_MAX_PARALLEL_BUILD_WORKERS: "3"
+  # The first start compiles for longer than the usual 600 seconds.
+  VLLM_ENGINE_READY_TIMEOUT_S: "7200"
+  # XDG_CACHE_HOME would also move Hugging Face's models and token, which users mount.
+  VLLM_CACHE_ROOT: "{{ prefix }}/var/kernels/vllm"
+  FLASHINFER_WORKSPACE_BASE: "{{ prefix }}/var/kernels/flashinfer"
+  CUTE_DSL_CACHE_DIR: "{{ prefix }}/var/kernels/cute"
+  HUMMING_CACHE_DIR: "{{ prefix }}/var/kernels/humming"
+  HUMMING_TMP_DIR: "{{ prefix }}/var/kernels/humming-tmp"
+  TILELANG_CACHE_DIR: "{{ prefix }}/var/kernels/tilelang"
+  TVM_FFI_CACHE_DIR: "{{ prefix }}/var/kernels/tvm-ffi"
 checks:
   - name: finds-flashinfer
     run: [python3, generate.py, --imports-only]
@@ -28,3 +42,9 @@ checks:
 example:
   docker_flags: [--shm-size, 8g, -p, "127.0.0.1:8000:8000", -v, "/path/to/models:/models"]
   command: [vllm, serve, /models/MODEL, --host, 0.0.0.0, --port, "8000"]
+variants:
+  # On NVIDIA's Arm boards the GPU has no memory of its own.
+  - when: board.cpu.arch == 'aarch64'
+    needs: [vllm-memory]
+    example:
+      command: [--gpu-memory-utilization, "0.7"]

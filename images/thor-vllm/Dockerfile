@@ -10,6 +10,7 @@
 #   torch: unpacked from its sources, with no stage
 #   cuda-jit-apt: the stage of that name
 #   cuda-jit: the stage of that name
+#   vllm-memory: unpacked from its sources, with no stage
 #   vllm: unpacked from its sources, with no stage
 
 FROM scratch AS debian-native-tools

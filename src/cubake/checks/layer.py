@@ -1,4 +1,7 @@
-"""Makes the layer in which an image carries its checks, their runner and its boards' facts."""
+"""Makes the layer in which an image carries its checks, their runner and its boards' facts.
+
+It also holds the empty folders on which the examples mount volumes.
+"""
 
 import ast
 import json
@@ -11,8 +14,9 @@ from cubake import onboard
 from cubake.build.record import CHECKS_LAYER, BuiltImage, BuiltLayer
 from cubake.checks.definitions import as_carried, check_hashes, check_wrappers, differing
 from cubake.onboard.carried import FOLDER, FORMAT, INDEX, CarriedChecks
-from cubake.sources.tree import File, FileTree, under, write_tar
+from cubake.sources.tree import File, FileTree, Folder, under, write_tar
 from cubake.spec.catalog import Catalog, shipped_root
+from cubake.spec.docker_run import STATE_FOLDER
 from cubake.spec.manifest import LICENSE_FOLDER, MANIFEST_FOLDER, PREFIX, RecipeManifest
 from cubake.spec.stack import Stack
 from cubake.store import Store, fingerprint
@@ -80,6 +84,8 @@ def checks_layer(catalog: Catalog, stack: Stack, store: Store) -> BuiltLayer:
         CHECKS_LAYER, {path: (file.sha256(), file.mode) for path, file in tree.items()}
     )
     files: FileTree = dict(tree)
+    # A new volume takes the mode of the folder that it covers, and so any user can write to it.
+    files |= {f"{STATE_FOLDER}/{name}": Folder(0o1777) for name in stack.state}
     sha256 = store.derive(key, lambda result: write_tar(under(PREFIX, files), result))
     size = store.blob(sha256).stat().st_size
     return BuiltLayer(recipe=CHECKS_LAYER, sha256=sha256, size=size, role="files")

@@ -18,7 +18,9 @@ from cubake.onboard.emulation import qemu_flags
 from cubake.onboard.image_checks import gpu_flags
 from cubake.pipeline.engine_images import engine_image, refusals_as_errors
 from cubake.spec.catalog import Catalog
+from cubake.spec.docker_run import state_path, volume_flags
 from cubake.spec.manifest import BOARD_LABEL
+from cubake.spec.model import NAME_PATTERN
 from cubake.store import Store
 from cubake.terminal import warn
 from cubake.text import printable
@@ -26,6 +28,7 @@ from cubake.text import printable
 _Examples = Sequence[Mapping[str, Sequence[str]]]
 _PORT = re.compile(r"(\d{1,5})(?:/tcp|(/udp))?")
 _MODEL_FOLDER = re.compile(r"/path/to/models?:(/[\w./-]+)")
+_STATE = re.compile(rf"[\w.-]+:{state_path('')}({NAME_PATTERN})")
 _SIZE = re.compile(r"\d+[kmg]")
 
 
@@ -64,6 +67,7 @@ def run_line(name: str, request: RunRequest, catalog: Catalog, store: Store) -> 
         mounts = filter(None, map(_MODEL_FOLDER.fullmatch, _values(examples, "-v", "--volume")))
         targets = dict.fromkeys(mount[1] for mount in mounts) or ["/models"]
         flags += [bind_mount(request.models, target) for target in targets]
+    flags += _volumes(image, examples, users_flags)
     return ["docker", "run", *flags, *users_flags, image.reference, *request.command]
 
 
@@ -156,6 +160,18 @@ def _ports(
     written += [value.rpartition(":")[2] for value in _values(served, "-p", "--publish")]
     ports = filter(None, map(_PORT.fullmatch, written))
     return list(dict.fromkeys((port[1], port[2] or "") for port in ports))
+
+
+def _volumes(image: EngineImage, examples: _Examples, users_flags: Sequence[str]) -> list[str]:
+    """The volumes are named after the reference, so that an image cannot ask for another's."""
+    found = filter(None, map(_STATE.fullmatch, _values(examples, "-v")))
+    given = [{"docker_flags": users_flags}]
+    mounts = _values(given, "-v", "--volume", "--mount", "--tmpfs")
+    # Docker refuses a second mount on one folder.
+    taken = {word.rstrip("/") for mount in mounts for word in re.split("[:,=]", mount)}
+    state = dict.fromkeys(match[1] for match in found if state_path(match[1]) not in taken)
+    users = [image.inspected["Config"].get("User") or "", *_values(given, "-u", "--user")]
+    return volume_flags(image.reference, users[-1], state)
 
 
 def _values(examples: _Examples, *names: str) -> list[str]:

@@ -239,6 +239,10 @@ class Recipe(Model):
     claims: Claims = Field(default_factory=Claims)
     env: Annotated[dict[Variable, OneLine], as_written(SEARCH_PATHS)] = {}
     """Environment variables for the image. A toolchain's are set in the builds that use it."""
+    state: tuple[Name, ...] = ()
+    """Folders under /opt/cubake/var that any user can write. The printed `docker run` lines and
+    `cubake run` mount a volume on each, so what is written there outlasts the container.
+    """
     entrypoint: tuple[str, ...] = ()
     """Arguments to put in front of the image's entrypoint."""
     image_links: dict[RelativePath, RelativePath] = {}

@@ -7,6 +7,7 @@ from pathlib import Path
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
+from cubake.spec.docker_run import volume_flags
 from cubake.spec.expand import Options, expand
 from cubake.spec.extends import inherited
 from cubake.spec.image import Image
@@ -85,8 +86,23 @@ class Stack:
         return self.toolchains[str(layer.recipe.build.toolchain)]
 
     @property
+    def state(self) -> list[str]:
+        """The folders that outlast a container."""
+        recipes = (component.recipe for component in (self.base, *self.layers))
+        return list(dict.fromkeys(name for recipe in recipes for name in recipe.state))
+
+    @property
     def examples(self) -> list[Example]:
         """How to start the image: by its own command if it has one, or else as its recipes say."""
+        user = self.image.container.user or ""
+        volumes = volume_flags(f"cubake/{self.image.name}", user, self.state)
+        shell = [Example(docker_flags=("-it",), command=())] if volumes else []
+        return [
+            Example(docker_flags=(*example.docker_flags, *volumes), command=example.command)
+            for example in self._ways_to_start() or shell
+        ]
+
+    def _ways_to_start(self) -> list[Example]:
         container = self.image.container
         if not container.command:
             return [layer.recipe.example for layer in self.layers if layer.recipe.example]

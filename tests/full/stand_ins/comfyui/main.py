@@ -10,6 +10,9 @@ from PIL import Image
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--port", type=int)
+for name in ("input", "output", "user", "temp"):
+    parser.add_argument(f"--{name}-directory")
+parser.add_argument("--database-url")
 parser.add_argument("--cpu", action="store_true", required=True)
 routes, saved = web.RouteTableDef(), io.BytesIO()
 

@@ -1,52 +1,61 @@
 """Plans the layers of `copy`, of the project's own package, and of baked models."""
 
 import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cubake.archives.members import contained
-from cubake.build import inputs, overlay
+from cubake.build import inputs
 from cubake.build.inputs import PlacedInput
 from cubake.build.layer import describe, write_layer
+from cubake.build.placing import Placer
 from cubake.build.step import OnOutput, Step, keyed_step
 from cubake.build.step_tools import StepTools
+from cubake.build.system_steps import SystemSteps
 from cubake.errors import InputError
 from cubake.sources.local import local_folder
 from cubake.sources.pure_wheels import tools_key
-from cubake.sources.tree import File, FileTree, Folder
+from cubake.sources.tree import File, FileTree
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER
 from cubake.spec.own_layers import BakedModel, CopiedFiles, CopiedPath, ProjectPackage
 from cubake.spec.stack import StackComponent
-
-# The folders whose mode is not the usual one, and which a layer with files in them must keep.
-_SPECIAL: FileTree = {"tmp": Folder(0o1777), "var/tmp": Folder(0o1777), "root": Folder(0o700)}
 
 
 @dataclass(frozen=True)
 class FileSteps:
     tools: StepTools
+    system: SystemSteps
 
-    def copied(self, layer: StackComponent, content: CopiedFiles) -> Step:
+    def copied(self, layer: StackComponent, content: CopiedFiles, below: Sequence[Step]) -> Step:
+        """`below` are the system's steps. Only files outside the prefix depend on them."""
         tools = self.tools
+        below = below if content.role == "files" else ()
         placed_inputs = [self._placed(copy, content.where) for copy in content.copies]
         manifest = describe(layer, tools.stack.board, [placed.input for placed in placed_inputs])
 
         def make(result: Path, _: OnOutput) -> None:
             with tools.archives() as archives:
-                tree: FileTree = {}
+                placer = Placer(self.system.outline(below) if below else {}, content.where)
                 for placed in placed_inputs:
                     if placed.is_folder:
-                        tree |= inputs.tree_of([placed], archives, tools.store)
+                        placer.add(inputs.tree_of([placed], archives, tools.store))
                     else:
                         file = File.at(placed.stored(tools.store))
-                        tree[placed.to] = replace(file, mode=0o755 if placed.executable else 0o644)
-                tree = tools.with_bytecode(tree, "", ["*"], archives)
-                tree = overlay.with_folders(tree, _SPECIAL)
+                        name = f"/{placed.input.file}" if placer.is_folder(placed.to) else ""
+                        mode = 0o755 if placed.executable else 0o644
+                        placer.add({placed.to + name: replace(file, mode=mode)})
+                tree = tools.with_bytecode(placer.layer, "", ["*"], archives)
                 inside = {posixpath.relpath(f"/{path}", f"/{PREFIX}"): tree[path] for path in tree}
                 write_layer(inside, layer, manifest, archives, result)
 
         document = tools.keys.unpacked(layer, manifest, placed_inputs) | tools.bytecode_key
-        return keyed_step(layer, "copy", document, make, tools.bytecode_downloads, placed_inputs)
+        if below:
+            document["below"] = below[-1].key
+        downloads = tools.bytecode_downloads
+        return keyed_step(
+            layer, "copy", document, make, downloads, placed_inputs, is_system=bool(below)
+        )
 
     def project(self, layer: StackComponent, content: ProjectPackage) -> Step:
         tools, source = self.tools, self._folder(content.folder, ".")

@@ -19,6 +19,7 @@ from cubake.spec.manifest import (
     RecipeManifest,
     Vendored,
 )
+from cubake.spec.own_layers import CopiedFiles
 from cubake.spec.stack import StackComponent
 
 _LICENSE_NAME = re.compile(
@@ -82,7 +83,10 @@ def write_layer(
     for pattern in layout.install:
         for path in _files_matching(pattern, tree, component):
             tree = tree | archives.installed(cast(File, tree[path]), posixpath.basename(path))
-    tree = _with_relative_links(trees.drop(tree, layout.drop))
+    tree = trees.drop(tree, layout.drop)
+    # A link that is copied means what it says.
+    if not isinstance(component.content, CopiedFiles):
+        tree = _with_relative_links(tree)
     for alias in layout.alias:
         target = _files_matching(alias.of, tree, component)[-1]
         tree.setdefault(

@@ -5,22 +5,29 @@ from collections.abc import Iterable
 
 from cubake.sources.tree import File, FileTree, Folder, TreeEntry
 
-_WHITEOUT = ".wh."
+WHITEOUT = ".wh."
+_OPAQUE = ".wh..wh..opq"
 
 
 def stacked(layers: Iterable[FileTree]) -> FileTree:
     tree: FileTree = {}
     for layer in layers:
-        whiteouts = {path for path in layer if posixpath.basename(path).startswith(_WHITEOUT)}
-        gone = tuple(f"{''.join(path.rsplit(_WHITEOUT, 1))}/" for path in whiteouts)
+        whiteouts = {path for path in layer if posixpath.basename(path).startswith(WHITEOUT)}
+        gone = tuple(map(_hidden_by, whiteouts))
         gone += tuple(
             f"{path}/"
             for path, entry in layer.items()
             if isinstance(tree.get(path), Folder) and not isinstance(entry, Folder)
         )
-        tree = {path: entry for path, entry in tree.items() if not f"{path}/".startswith(gone)}
+        if gone:
+            tree = {path: entry for path, entry in tree.items() if not f"{path}/".startswith(gone)}
         tree |= {path: entry for path, entry in layer.items() if path not in whiteouts}
     return tree
+
+
+def _hidden_by(whiteout: str) -> str:
+    folder, name = posixpath.split(whiteout)
+    return posixpath.join(folder, "" if name == _OPAQUE else name.removeprefix(WHITEOUT), "")
 
 
 def difference(below: FileTree, above: FileTree) -> FileTree:
@@ -28,7 +35,7 @@ def difference(below: FileTree, above: FileTree) -> FileTree:
     for path in below.keys() - above.keys():
         folder, name = posixpath.split(path)
         if not folder or isinstance(above.get(folder), Folder):
-            layer[posixpath.join(folder, _WHITEOUT + name)] = File.of(b"")
+            layer[posixpath.join(folder, WHITEOUT + name)] = File.of(b"")
     return with_folders(layer, above)
 
 

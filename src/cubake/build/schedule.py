@@ -11,6 +11,7 @@ from typing import Literal
 
 from cubake import process, progress
 from cubake.build.cache_origins import recall_origin, remember_origin
+from cubake.build.placing import require_copies_fit
 from cubake.build.record import BuiltLayer
 from cubake.build.step import OnOutput, Step
 from cubake.sources.fetch import missing_from
@@ -89,7 +90,9 @@ def make_layers(
     wanted = [file for step in others if is_pending(step, store) for file in step.downloads]
     with progress.activities() as shown:
         _work_through([others, system, *[compiles] * compiles_at_once], make, lambda: fetch(wanted))
-    return [made[id(step)] for step in steps]
+    layers = [made[id(step)] for step in steps]
+    require_copies_fit(steps, [layer.sha256 for layer in layers], store)
+    return layers
 
 
 def _work_through(

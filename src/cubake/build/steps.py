@@ -67,17 +67,19 @@ class Planner:
         self.renderer, self.install_script = self.tools.renderer, self.tools.install_script
 
     def steps(self) -> list[Step]:
-        system, files = SystemSteps(self.tools, self.foreign), FileSteps(self.tools)
+        system = SystemSteps(self.tools, self.foreign)
+        files = FileSteps(self.tools, system)
         steps = system.base()
         for layer in self.stack.layers:
-            below = [step for step in steps if step.is_system]
+            # An edit of the copied files should not install packages again.
+            below = [step for step in steps if step.is_system and step.action != "copy"]
             match layer.content:
                 case AptPackages():
                     steps.append(system.apt(layer, below))
                 case Account() as account:
                     steps.append(system.account(layer, account, below))
                 case CopiedFiles() as copied:
-                    steps.append(files.copied(layer, copied))
+                    steps.append(files.copied(layer, copied, below))
                 case ProjectPackage() as project:
                     steps.append(files.project(layer, project))
                 case BakedModel() as model:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cubake.build import overlay
+from cubake.build import overlay, placing
 from cubake.build.foreign_base import ForeignBase
 from cubake.build.layer import describe, write_base
 from cubake.build.stages import AptStage
 from cubake.build.step import BuildContext, OnOutput, Step, keyed_step
 from cubake.build.step_tools import StepTools
+from cubake.errors import InputError
 from cubake.sources import tree as trees
 from cubake.sources.archives import Archives
 from cubake.sources.requirements import base_set, system_set
@@ -63,9 +64,18 @@ class SystemSteps:
         line = f"import site; site.addsitedir('/{PREFIX}/{PYTHON_FOLDER}')\n"
 
         def make(result: Path, _: OnOutput) -> None:
-            write_base({path: File.of(line.encode())}, manifest, result)
+            system = self.outline(())
+            placer = placing.Placer(system, str(base.file), "Correct `image.site_packages`.")
+            if placer.followed(PREFIX) != PREFIX:
+                raise InputError(
+                    f"In this base, /{PREFIX} leads through a link, which a layer would replace.",
+                    where=str(base.file),
+                    fix="Use a base in which /opt is a folder.",
+                )
+            placer.add({path: File.of(line.encode())})
+            write_base(placer.layer, manifest, result)
 
-        document = self.tools.keys.on_foreign_base(manifest, path)
+        document = self.tools.keys.on_foreign_base(manifest, path) | {"keeps_folders": True}
         return keyed_step(base, "link", document, make, is_system=True)
 
     def apt(self, layer: StackComponent, below: Sequence[Step]) -> Step:
@@ -112,11 +122,17 @@ class SystemSteps:
         def make(result: Path, _: OnOutput) -> None:
             with self.tools.archives() as archives:
                 system = overlay.stacked(self._trees(below, archives))
-                added = overlay.with_folders(_account_files(account.user, system), system)
-                write_base(added, manifest, result)
+                placer = placing.Placer(system, account.where, "Choose another name.")
+                placer.add(_account_files(account.user, system))
+                write_base(placer.layer, manifest, result)
 
         document = self.tools.keys.unpacked(layer, manifest, ()) | {"below": below[-1].key}
         return keyed_step(layer, "link", document, make, is_system=True)
+
+    def outline(self, below: Sequence[Step]) -> FileTree:
+        inherited = self.foreign.content.layers if self.foreign else ()
+        ours = filter(None, (self.tools.store.recall(step.key) for step in below))
+        return placing.outline([*inherited, *ours], self.tools.store)
 
     def _trees(self, below: Sequence[Step], archives: Archives) -> list[FileTree]:
         store = self.tools.store

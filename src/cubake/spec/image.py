@@ -22,6 +22,7 @@ from cubake.spec.container import Container
 from cubake.spec.model import Model, Name, RelativePath, Sha256, Variable, Version, matching
 from cubake.spec.recipe import Check
 from cubake.spec.source import DebianPackage, IndexUrl, PackageName, PythonRequirement
+from cubake.spec.variables import as_written
 from cubake.spec.wheel import WheelChoice
 
 Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -63,7 +64,7 @@ class ServiceChoice(Model):
     draft_model: RelativePath | None = None
     mmproj: RelativePath | None = None
     arguments: tuple[str, ...] = ()
-    env: dict[Variable, str] = {}
+    env: Annotated[dict[Variable, str], as_written()] = {}
     after: tuple[Name, ...] = ()
     """The services that must be healthy before this one starts."""
     health_timeout: PositiveInt = 600

@@ -25,10 +25,6 @@ from cubake.spec.yaml_reader import YamlTable, YamlText, at, child_at, read_text
 LayerRole = Literal["base", "layer", "files"]
 UNKNOWN = "NOASSERTION"
 PYPROJECT = "pyproject.toml"
-# Debian has links at these places, and a layer's folder of the same name would replace the link.
-_LINKED = {f"/{name}": f"/usr/{name}" for name in ("bin", "sbin", "lib", "lib64")} | {
-    "/var/run": "/run"
-}
 _MOUNTED = ("/dev", "/proc", "/sys")
 
 
@@ -247,8 +243,6 @@ class OwnLayers:
         source = self.catalog.of_image(self.file, copy.source, where)
         name = source.name if source.is_file() and copy.to.endswith(("/", "/.")) else ""
         to = "/" + posixpath.normpath(posixpath.join(f"/{PREFIX}", copy.to, name)).lstrip("/")
-        for link, target in _LINKED.items() if self.base.debian else ():
-            to = re.sub(f"^{link}(?=/|$)", target, to)
         if f"{to}/".startswith(tuple(f"{folder}/" for folder in _MOUNTED)):
             raise InputError(
                 f"Nothing can be copied to {to}, which the engine mounts in every container.",

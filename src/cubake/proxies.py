@@ -19,8 +19,13 @@ def spell_out_socks() -> None:
 
 def proxy_for(url: str) -> str | None:
     """Return the proxy for this address, or None if there is none or `no_proxy` covers it."""
+    from urllib.request import proxy_bypass
+
     from requests.utils import get_environ_proxies, select_proxy
 
+    # requests knows ranges of addresses, but overlooks an entry such as 10.0.0.1:8080.
+    if proxy_bypass(urlsplit(url).netloc.rpartition("@")[2]):
+        return None
     proxy = select_proxy(url, get_environ_proxies(url))
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 

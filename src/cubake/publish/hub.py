@@ -21,6 +21,7 @@ from cubake.publish.index import INDEX, HubIndex, IndexedFile, IndexEntry
 from cubake.publish.remote import Publication, PublishResult, Remote
 from cubake.sources.download import Downloader
 from cubake.sources.fetch import transfer_bars
+from cubake.sources.http import new_client
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint, write_whole
 from cubake.terminal import err, warn, without_credentials
@@ -246,9 +247,10 @@ class Hub(Remote):
 
     def read(self, path: str, state: HubState) -> bytes:
         url, content = self.url(path, state.revision), bytearray()
-        with httpx.stream(
-            "GET", url, headers=self.headers(), follow_redirects=True, timeout=60
-        ) as response:
+        with (
+            new_client(httpx.Timeout(60), self.headers()) as client,
+            client.stream("GET", url) as response,
+        ):
             response.raise_for_status()
             for chunk in response.iter_bytes():
                 content += chunk

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from cubake import process
+from cubake import process, proxies
 from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.host import tools
 from cubake.publish.retry import TransientError
@@ -73,7 +73,7 @@ class Skopeo:
         self._is_local = bool(_LOOPBACK.match(repository))
 
     def manifest(self, tag: str) -> bytes | None:
-        result = process.run(["skopeo", "inspect", "--raw", *self._tls(""), self._remote(tag)])
+        result = _ask("inspect", "--raw", *self._tls(""), self._remote(tag))
         if not result.code:
             return result.stdout.encode()
         if _ABSENT.search(result.stderr):
@@ -82,7 +82,7 @@ class Skopeo:
 
     def tags(self) -> list[str]:
         """Empty if there is no such repository."""
-        result = process.run(["skopeo", "list-tags", *self._tls(""), f"docker://{self.repository}"])
+        result = _ask("list-tags", *self._tls(""), f"docker://{self.repository}")
         if not result.code:
             return list(json.loads(result.stdout)["Tags"] or ())
         if _ABSENT.search(result.stderr):
@@ -162,7 +162,10 @@ class Skopeo:
                 bars.update(bar, completed=min(started, count - 1))
 
             code = process.stream(
-                ["skopeo", "copy", "--preserve-digests", *arguments], on_line, cwd=cwd
+                ["skopeo", "copy", "--preserve-digests", *arguments],
+                on_line,
+                env=proxies.for_go(),
+                cwd=cwd,
             )
         if code and not tools.skopeo_keeps_digests():
             raise MachineError(
@@ -186,3 +189,7 @@ class Skopeo:
             where=self._where,
             fix="Check the name, the network, and `docker login` or `skopeo login`.",
         )
+
+
+def _ask(*arguments: str) -> process.ProcessResult:
+    return process.run(["skopeo", *arguments], env=proxies.for_go())

@@ -1,9 +1,12 @@
 """Resolves and locates conda-forge packages with rattler, which is imported only when needed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Literal
 
 from cubake.errors import InputError, MachineError
+from cubake.proxies import proxy_for
+from cubake.sources.download import Downloader, MissingDownloadError
 from cubake.sources.mirrors import Mirrors
 from cubake.spec.manifest import Input
 from cubake.spec.model import Arch
@@ -30,15 +33,12 @@ def resolve_all(pins: Sequence[str], arch: Arch, mirrors: Mirrors, store: Store)
 
     try:
         specs = [MatchSpec(pin) for pin in pins]
-        query = Gateway(cache_dir=store.folder("conda")).query(
-            [mirrors.conda or "conda-forge"], folders(arch), specs, recursive=False
-        )
-        records = [
-            record
-            for subdir_records in asyncio.run(query)
-            for record in subdir_records
-            if record.sha256
-        ]
+        with _readable_channel(arch, mirrors, store) as channel:
+            gateway = Gateway(cache_dir=store.folder("conda"))
+            found = asyncio.run(gateway.query([channel], folders(arch), specs, recursive=False))
+        records = [record for subdir_records in found for record in subdir_records if record.sha256]
+    except MachineError:
+        raise
     except Exception as error:  # rattler's errors share no base class.
         raise MachineError(
             f"conda-forge could not be read: {without_credentials(str(error))}.",
@@ -48,6 +48,29 @@ def resolve_all(pins: Sequence[str], arch: Arch, mirrors: Mirrors, store: Store)
         _newest(pin, arch, [record for record in records if spec.matches(record)])
         for pin, spec in zip(pins, specs, strict=True)
     ]
+
+
+@contextmanager
+def _readable_channel(arch: Arch, mirrors: Mirrors, store: Store) -> Iterator[str]:
+    """rattler cannot use a SOCKS proxy. Behind one, it is given a local copy of the indexes."""
+    import zstandard
+
+    channel = _channel(mirrors)
+    if not (proxy_for(channel) or "").startswith("socks"):
+        yield mirrors.conda or "conda-forge"
+        return
+    with store.scratch() as copy, closing(Downloader(store)) as downloader:
+        for folder in folders(arch):
+            (copy / folder).mkdir()
+            index, packed = copy / folder / "repodata.json", copy / f"{folder}.json.zst"
+            try:
+                downloader.save(f"{channel}/{folder}/{index.name}.zst", packed)
+            except MissingDownloadError:
+                downloader.save(f"{channel}/{folder}/{index.name}", index)
+                continue
+            with packed.open("rb") as source, index.open("wb") as target:
+                zstandard.ZstdDecompressor().copy_stream(source, target)
+        yield copy.as_uri()
 
 
 def _newest(pin: str, arch: Arch, records: list["RepoDataRecord"]) -> Input:
@@ -71,6 +94,10 @@ def _newest(pin: str, arch: Arch, records: list["RepoDataRecord"]) -> Input:
 
 
 def address(locked: Input, mirrors: Mirrors) -> str:
+    return f"{_channel(mirrors)}/{locked.file}"
+
+
+def _channel(mirrors: Mirrors) -> str:
     from rattler import Channel
 
-    return f"{(mirrors.conda or Channel('conda-forge').base_url).rstrip('/')}/{locked.file}"
+    return (mirrors.conda or Channel("conda-forge").base_url).rstrip("/")

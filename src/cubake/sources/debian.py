@@ -11,7 +11,7 @@ from email.message import Message
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from cubake import process
+from cubake import process, proxies
 from cubake.errors import InputError, MachineError
 from cubake.host.tools import DEBIAN_KEYRING, UPGRADE_KEYRING
 from cubake.sources.debian_snapshot import Snapshots
@@ -127,7 +127,9 @@ class Archive:
                 f"{lists} [{_options(url)}] {url} {name} main\n" for name, url in suites.items()
             )
         )
-        result = _apt(folder, "update", "-qq", "--error-on=any")
+        result = _apt(
+            folder, "update", "-qq", "--error-on=any", env=proxies.for_apt(suites.values())
+        )
         if result.code and _UNKNOWN_KEY.search(result.stderr):
             raise MachineError(
                 f"Debian {next(iter(suites))}'s package lists are signed with a key that is not in "
@@ -182,8 +184,10 @@ def _options(mirror: str) -> str:
     return f"signed-by={DEBIAN_KEYRING}{expiry}"
 
 
-def _apt(folder: Path, *arguments: str, program: str = "apt-get") -> process.ProcessResult:
-    env = {"APT_CONFIG": str(folder / "apt.conf"), "LC_ALL": "C"}
+def _apt(
+    folder: Path, *arguments: str, program: str = "apt-get", env: Mapping[str, str] = {}
+) -> process.ProcessResult:
+    env = {**env, "APT_CONFIG": str(folder / "apt.conf"), "LC_ALL": "C"}
     return process.run([program, *arguments], env=env, cwd=folder)
 
 

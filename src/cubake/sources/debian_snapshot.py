@@ -79,11 +79,11 @@ class Snapshots:
             return self._answers[question]
 
     def _ask(self, question: str) -> _Answer:
-        wanted = Input(kind="url", name="", file="Its list", size=_LARGEST_ANSWER, sha256="")
         try:
-            with closing(Downloader(self._store)) as downloader:
-                text = downloader.read(wanted, f"{self._root}/{question}")
-            return _Answer.model_validate_json(text)
+            with self._store.scratch() as scratch, closing(Downloader(self._store)) as downloader:
+                file = scratch / "fileinfo"
+                downloader.save(f"{self._root}/{question}", file, largest=_LARGEST_ANSWER)
+                return _Answer.model_validate_json(file.read_bytes())
         except MissingDownloadError:
             return _Answer()
         except ValidationError:

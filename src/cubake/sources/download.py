@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 
 from cubake.errors import FailedError, MachineError
+from cubake.sources.http import new_client
 from cubake.spec.manifest import Input
 from cubake.store import Store, sha256_of
 from cubake.terminal import without_credentials
@@ -38,11 +39,7 @@ class Downloader:
         self.store = store
         self.cancelled = threading.Event()
         self._requests, self._counting = 0, threading.Lock()
-        self.client = httpx.Client(
-            follow_redirects=True,
-            timeout=httpx.Timeout(180, connect=5),
-            headers={"Accept-Encoding": "identity"},
-        )
+        self.client = new_client(httpx.Timeout(180, connect=5), {"Accept-Encoding": "identity"})
 
     def close(self) -> None:
         """Stop the downloads that are still running. Their partial files are kept for resuming."""
@@ -113,11 +110,10 @@ class Downloader:
                 update={"size": _size_on_disk(file), "sha256": self.store.adopt(file)}
             )
 
-    def read(self, wanted: Input, url: str) -> bytes:
-        """Return a document that has no known hash. `wanted` has its name and largest size."""
-        with self.store.scratch() as scratch:
-            self._download_with_retries(wanted, url, scratch / "download", lambda _: None)
-            return (scratch / "download").read_bytes()
+    def save(self, url: str, file: Path, *, largest: int = 0) -> None:
+        """Download a document that has no known hash, such as an index, to a new file."""
+        wanted = Input(kind="url", name=file.name, file=file.name, size=largest, sha256="")
+        self._download_with_retries(wanted, url, file, lambda _: None)
 
     def _download_with_retries(
         self,

@@ -56,17 +56,21 @@ class Fetcher:
             return downloader.learn(listed, self.mirrors.redirect(listed.url), sha1)
 
     def sized(self, locked: Input) -> Input:
-        """Fill in a missing size by downloading the file. URLs and some indexes give no size."""
-        if locked.size:
-            return locked
-        self.fetch([locked])
-        return locked.model_copy(update={"size": self.store.blob(locked.sha256).stat().st_size})
+        return self.all_sized([locked])[0]
+
+    def all_sized(self, inputs: Iterable[Input]) -> tuple[Input, ...]:
+        """Fill in missing sizes by downloading the files. URLs and some indexes give no size."""
+        files = list(inputs)
+        self.fetch(file for file in files if not file.size)
+        sizes = (file.size or self.store.blob(file.sha256).stat().st_size for file in files)
+        return tuple(
+            file.model_copy(update={"size": size}) for file, size in zip(files, sizes, strict=True)
+        )
 
     def fetch(self, inputs: Iterable[Input]) -> None:
-        missing = [
-            locked for locked in missing_from(self.store, inputs) if not self._copy_local(locked)
-        ]
-        if not missing:
+        missing = missing_from(self.store, inputs)
+        self._copy_local(missing)
+        if not (missing := missing_from(self.store, missing)):
             return
         total = sum(locked.size for locked in missing)
         if self.offline:
@@ -142,13 +146,16 @@ class Fetcher:
             return models.address(locked)
         return locked.url or self.index.address(locked)
 
-    def _copy_local(self, locked: Input) -> bool:
+    def _copy_local(self, missing: list[Input]) -> None:
+        """Each local file is hashed at most once, however many are wanted."""
+        sizes, wanted = {locked.size for locked in missing}, {locked.sha256 for locked in missing}
         for file in self._local_files():
-            if locked.size in (0, file.stat().st_size) and sha256_of(file) == locked.sha256:
+            if not wanted:
+                return
+            if sizes & {0, file.stat().st_size} and (sha256 := sha256_of(file)) in wanted:
                 with self.store.scratch() as scratch:
                     self.store.adopt(Path(shutil.copyfile(file, scratch / "copy")))
-                return self.store.has(locked.sha256)
-        return False
+                wanted.remove(sha256)
 
     def _local_files(self) -> Iterable[Path]:
         paths = (path for folder in self.mirrors.folders for path in folder.rglob("*"))

@@ -19,6 +19,7 @@ from cubake.sources.lockfile import (
     image_lock_path,
     lock_text,
     read_lock,
+    without_hash,
     write_lock,
 )
 from cubake.sources.requirements import BOARD, debian_sets_of, groups_of, own_lines
@@ -209,6 +210,8 @@ class Locker:
     def _still_holds(self, lock: ImageLock) -> bool:
         """Looks for what the hash of the requirements does not show."""
         project = self.catalog.project
+        if without_hash(lock.files):
+            return False
         # An option that is now set may have the value that it had before it gave way.
         if any(layer.chosen and layer.name in lock.gave_way for layer in self.stack.layers):
             return False

@@ -1,11 +1,13 @@
 """Reads and writes lock files: one for each image, and one of Debian packages for all images."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, TypeVar
 
 import yaml
 
-from cubake.errors import InputError
+from cubake.errors import InputError, MachineError
 from cubake.spec.manifest import Input, Record
 from cubake.spec.model import parse
 from cubake.spec.yaml_reader import read_table
@@ -29,10 +31,20 @@ class ImageLock(Record):
     models: dict[str, str] = {}
     """A hash of what was asked of each baked model, by layer. Its files are kept while that is."""
 
+    @property
+    def files(self) -> list[Input]:
+        return [
+            file for layer in self.inputs.values() for files in layer.values() for file in files
+        ]
+
 
 class DebianLock(Record):
     format: Literal[1] = 1
     sets: dict[str, tuple[Input, ...]] = {}
+
+    @property
+    def files(self) -> list[Input]:
+        return [package for packages in self.sets.values() for package in packages]
 
 
 LockT = TypeVar("LockT", ImageLock, DebianLock)
@@ -40,6 +52,11 @@ LockT = TypeVar("LockT", ImageLock, DebianLock)
 
 def image_lock_path(image: str) -> str:
     return f"images/{image}/lock.yaml"
+
+
+def without_hash(files: Iterable[Input]) -> list[Input]:
+    """Return the files whose sha256 is none, such as the asterisks with which a hub hides it."""
+    return [file for file in files if not re.fullmatch("[0-9a-f]{64}", file.sha256)]
 
 
 def read_lock(model: type[LockT], path: Path) -> LockT:
@@ -62,4 +79,10 @@ def lock_text(lock: ImageLock | DebianLock) -> str:
 
 
 def write_lock(lock: ImageLock | DebianLock, path: Path) -> None:
+    if unpinned := without_hash(lock.files):
+        raise MachineError(
+            f"There is no valid sha256 for {unpinned[0].file}, so the lock was not written.",
+            where=str(path),
+            fix="Run `cubake lock IMAGE --update`, against a server that publishes hashes.",
+        )
     write_whole(path, lock_text(lock))

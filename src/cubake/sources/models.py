@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from cubake.errors import CubakeError, InputError, MachineError
 from cubake.sources import tree as trees
+from cubake.sources.lockfile import without_hash
 from cubake.sources.mirrors import Mirrors
 from cubake.spec.manifest import Input
 from cubake.spec.own_layers import UNKNOWN, BakedModel
@@ -57,6 +58,12 @@ def resolve(model: BakedModel, mirrors: Mirrors, store: Store) -> tuple[tuple[In
             locked.append(
                 Input(kind="model", name=name, version=commit, file=path, size=size, sha256=sha256)
             )
+    if hidden := without_hash(locked):
+        raise InputError(
+            f"Hugging Face hides the hash of {hidden[0].file}, as it does if {name} is gated.",
+            where=model.where,
+            fix=_log_in(mirrors),
+        )
     if model.sha256 and locked[0].sha256 != model.sha256:
         raise InputError(
             f"{model.file} has the sha256 {locked[0].sha256}, and not the one given here.",
@@ -82,8 +89,7 @@ def _hub(model: BakedModel, mirrors: Mirrors) -> Iterator["HfApi"]:
             raise InputError(
                 f"Hugging Face does not give {model.repository} at {model.revision} ({status}).",
                 where=model.where,
-                fix="Check the name. For a gated or private model, accept its terms and set "
-                "HF_TOKEN.",
+                fix=f"Check the name. {_log_in(mirrors)}",
             ) from None
         raise MachineError(
             f"Hugging Face could not be asked for the model: {status or type(error).__name__}.",
@@ -122,8 +128,19 @@ def _endpoint() -> str:
     return os.environ.get("HF_ENDPOINT", _ENDPOINT).rstrip("/")
 
 
+def _log_in(mirrors: Mirrors) -> str:
+    advice = "For a gated or private model, accept its terms and set HF_TOKEN."
+    if _is_rewritten(mirrors):
+        return f"{advice} Name a mirror in HF_ENDPOINT, since one in `rewrite` is sent no token."
+    return advice
+
+
+def _is_rewritten(mirrors: Mirrors) -> bool:
+    return mirrors.redirect(f"{_endpoint()}/") != f"{_endpoint()}/"
+
+
 def _token(mirrors: Mirrors) -> str | None:
     """A server that mirrors.yaml puts in the hub's place is not sent the hub's token."""
     from huggingface_hub import get_token
 
-    return get_token() if mirrors.redirect(f"{_endpoint()}/") == f"{_endpoint()}/" else None
+    return None if _is_rewritten(mirrors) else get_token()

@@ -14,7 +14,7 @@ from cubake.sources.archives import Archives
 from cubake.sources.board_wheels import BoardWheels, LockHooks
 from cubake.sources.cross_python import resolve_build_python
 from cubake.sources.fetch import Fetcher
-from cubake.sources.lockfile import ImageLock
+from cubake.sources.lockfile import ImageLock, without_hash
 from cubake.sources.pure_wheels import build_tools, tools_key
 from cubake.sources.requirements import BOARD, RequirementGroup, board_platform, groups_of
 from cubake.sources.tree import File, without_top_folder
@@ -80,7 +80,8 @@ class Resolver:
         for name, model in ((layer.name, layer.content) for layer in self.stack.layers):
             if isinstance(model, BakedModel):
                 asked[name] = model_hash(model)
-                if self.old.models.get(name) == asked[name]:
+                is_sound = not without_hash(self._previously_locked(name, BOARD))
+                if self.old.models.get(name) == asked[name] and is_sound:
                     locked, licenses[name] = self.old.inputs[name][BOARD], self.old.licenses[name]
                 else:
                     mirrors, store = self.fetcher.mirrors, self.fetcher.store
@@ -145,7 +146,7 @@ class Resolver:
             sdist = inputs[layer.name][BOARD][0] if layer.content else None
             locked = resolve_build_python(layer, arch, self.fetcher, in_image, previous, sdist)
             for cpu, files in locked.items():
-                inputs.setdefault(layer.name, {})[cpu] = tuple(map(self.fetcher.sized, files))
+                inputs.setdefault(layer.name, {})[cpu] = self.fetcher.all_sized(files)
 
     def _previously_locked(self, recipe: str, machine: str) -> tuple[Input, ...]:
         return self.old.inputs.get(recipe, {}).get(machine, ())
@@ -165,7 +166,9 @@ class Resolver:
                 if source.pypi:
                     skipped = {*map(canonicalize_name, source.omit), *(file.name for file in files)}
                     wheels = index.wheels([source.pypi], group.platform, pins)
-                    files += [self.fetcher.sized(new) for new in wheels if new.name not in skipped]
+                    files += self.fetcher.all_sized(
+                        new for new in wheels if new.name not in skipped
+                    )
                 elif archive := self._archive(recipe, source, group.machine):
                     files.append(archive)
         return resolved

@@ -10,7 +10,7 @@ from typing import Any
 
 from packageurl import PackageURL
 
-from cubake import process
+from cubake import process, proxies
 from cubake.compliance.bill import Bill, SbomComponent
 from cubake.compliance.documents import ComplianceDocuments
 from cubake.compliance.file_names import SBOM_FILE
@@ -57,7 +57,7 @@ def run_scanner(
     command: list[str], scratch: Path, env: Mapping[str, str], fine: tuple[int, ...] = (0,)
 ) -> tuple[Any, str]:
     """Return the JSON report, and what the scanner logged."""
-    result = process.run(command, env=env, cwd=scratch, timeout=1800)
+    result = process.run(command, env={**proxies.for_go(), **env}, cwd=scratch, timeout=1800)
     if result.code not in fine:
         last_line = re.sub(r"\x1b\[[\d;]*m", "", result.complaint.rpartition("\n")[2])
         raise MachineError(f"{command[0]} failed: {' '.join(last_line.split()).rstrip('.')}.")

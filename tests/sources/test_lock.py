@@ -57,7 +57,8 @@ def test_the_boards_wheel_is_chosen_and_found_again(cubake, project, index, stor
     store.blob(wheel.sha256).unlink()
     Fetcher(store, Mirrors.load()).fetch([wheel])
     assert store.has(wheel.sha256)
-    assert "cp312" in fetch_wheel("native==1.0", project.catalog.board("thor"), store)[1]
+    thor = project.catalog.board("thor")
+    assert "cp312" in fetch_wheel("native==1.0", thor, store, project.root)[1]
 
 
 def test_an_sdist_is_locked_without_being_built(cubake, project, index):

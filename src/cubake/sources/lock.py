@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cubake.errors import InputError, MachineError
 from cubake.sources import cross_python
+from cubake.sources.addresses import is_private, written_path
 from cubake.sources.board_wheels import LockHooks
 from cubake.sources.debian import PackageSet
 from cubake.sources.fetch import Fetcher, missing_from
@@ -217,9 +218,12 @@ class Locker:
             return False
         for file in (file for files in lock.inputs.values() for file in files.get(BOARD, ())):
             if file.url.startswith(IN_PROJECT):
-                path = project.resolve() / file.url.removeprefix(IN_PROJECT)
-                if not path.is_file() or local_wheel(path, project, self.fetcher.store) != file:
+                path = written_path(file.url.removeprefix(IN_PROJECT), project.resolve())
+                now = local_wheel(path, project, self.fetcher.store) if path.is_file() else None
+                if not now or now.sha256 != file.sha256:
                     return False
+            elif file.kind in ("url", "wheel") and is_private(file.url):
+                return False  # cubake 0.1.0 locked such addresses.
         return True
 
     def _debian_sets(self, update: bool) -> dict[PackageSet, tuple[Input, ...]]:

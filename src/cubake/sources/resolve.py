@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError
 from cubake.sources import conda, models, oci
+from cubake.sources.addresses import storable
 from cubake.sources.archives import Archives
 from cubake.sources.board_wheels import BoardWheels, LockHooks
 from cubake.sources.cross_python import resolve_build_python
@@ -40,7 +41,7 @@ def satisfies(locked: Input, source: Source) -> bool:
         return (locked.kind, f"{locked.name}=={locked.version}") == ("conda", source.conda)
     if source.git:
         return locked.url == f"{source.git}#{source.ref}"
-    return (locked.url, locked.sha256) == (source.url, source.sha256)
+    return (locked.url, locked.sha256) == (storable(source.url or ""), source.sha256)
 
 
 def model_hash(model: BakedModel) -> str:
@@ -204,7 +205,7 @@ class Resolver:
             file=file,
             size=source.size or 0,
             sha256=source.sha256,
-            url=source.url,
+            url=storable(source.url),
         )
 
     def _resolve_listed(

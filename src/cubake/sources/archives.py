@@ -5,13 +5,14 @@ import io
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO, cast
 
 from cubake.archives import packages, tar
 from cubake.archives.content import CHUNK, HEAD, DamageError, Stored, UnsupportedError, Window
 from cubake.archives.members import Member, contained
+from cubake.archives.open_files import OpenFiles
 from cubake.archives.zip import MAGIC as ZIP_MAGIC
 from cubake.archives.zip import Zip
 from cubake.errors import InputError
@@ -37,6 +38,7 @@ class Archives(ExitStack):
     def __init__(self, scratch: Path) -> None:
         super().__init__()
         self.scratch = scratch
+        self._files = self.enter_context(closing(OpenFiles()))
 
     def read(self, path: Path, name: str) -> FileTree:
         """Return what is in the folder or archive at `path`, or else the file itself as `name`.
@@ -49,15 +51,17 @@ class Archives(ExitStack):
         if not _is_unpacked(path, name):
             return {name: File.at(path)}
         with _as_refusal(name):
-            tree = self._unpack(Window.of_file(self.enter_context(path.open("rb"))), name)
+            tree = self._unpack(Window.of_file(self._files.open(File.at(path).open)), name)
             return install_wheel(tree) if name.lower().endswith(".whl") else tree
 
     def installed(self, wheel: File, name: str = "The wheel") -> FileTree:
         """Return the installed files of a wheel that is itself a file in a tree."""
         with _as_refusal(name):
-            content = self.enter_context(wheel.open())
-            if not content.seekable():
-                content = self._keep(iter(functools.partial(content.read, CHUNK), b"")).open()
+            with wheel.open() as stream:
+                if stream.seekable():
+                    content = self._files.open(wheel.open)
+                else:
+                    content = self._keep(iter(functools.partial(stream.read, CHUNK), b"")).open()
             return install_wheel(self._zip(Zip(content, self.scratch), name))
 
     def _unpack(self, window: Window, name: str) -> FileTree:

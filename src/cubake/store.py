@@ -9,20 +9,45 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 import platformdirs
 
+from cubake.drafts import draft_in
 from cubake.errors import DISK_FULL_FIX, FailedError, MachineError
 from cubake.terminal import err, for_threads, human_size, warn
+from cubake.text import printable
 
 STORE_FORMAT = 1
+FolderRole = Literal["blobs", "records", "by key", "leftovers", "locks"]
+FOLDERS: dict[str, FolderRole] = {
+    "blobs": "blobs",
+    "locks": "locks",
+    "images": "records",
+    "checks": "records",
+    "inventories": "records",
+    "apt": "records",
+    "conda": "records",
+    "local-locks": "records",
+    "wheels": "records",
+    "placeholders": "records",
+    "keys": "by key",
+    "from-cache": "by key",
+    "logs": "leftovers",
+    "partial": "leftovers",
+    "scratch": "leftovers",
+    "stamps": "leftovers",
+}
+"""Every folder of the store; a test fails if the code names another. `cache prune` goes by this.
+
+It keeps records, and the downloads that any lock among them names. It keeps a file that is named
+by a key while it keeps that key's blob, and removes all leftovers.
+"""
 _held: dict[Path, IO[str]] = {}
 _locked_here: set[Path] = set()
 is_abandoned: ContextVar[Callable[[], bool]] = ContextVar("is_abandoned", default=lambda: False)
@@ -47,13 +72,20 @@ def fingerprint(*parts: object) -> str:
 
 def write_whole(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, so that an interrupted run leaves the old content."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with draft_in(path.parent) as draft:
+        (draft / path.name).write_bytes(content.encode() if isinstance(content, str) else content)
+        (draft / path.name).replace(path)
+
+
+def this_run() -> str:
+    """Describes this process to another. Its arguments are left out, as they may hold a secret."""
+    return printable(f"process {os.getpid()} in {Path.cwd()}")
+
+
+def _holder(note: Path) -> str:
+    with suppress(OSError):
+        return f"another cubake run ({note.read_text(encoding='utf-8', errors='replace')})"
+    return "another cubake run"
 
 
 @dataclass(frozen=True)
@@ -197,14 +229,16 @@ class Store:
     def scratch(self, locked_name: str | None = None) -> Iterator[Path]:
         """Provides an empty folder on the store's disk, and removes it afterwards.
 
-        A caller that holds a lock passes its name, which clears what a killed run left there.
+        A caller that holds a lock may pass its name, and gets the same path each time.
         """
-        if locked_name:
-            path = self.folder("scratch") / locked_name
-            shutil.rmtree(path, ignore_errors=True)
-            path.mkdir()
-        else:
-            path = Path(tempfile.mkdtemp(dir=self.folder("scratch")))
+        if not locked_name:
+            with draft_in(self.folder("scratch")) as path:
+                path.chmod(0o700)
+                yield path
+            return
+        path = self.folder("scratch") / locked_name
+        shutil.rmtree(path, ignore_errors=True)
+        path.mkdir()
         try:
             yield path
         finally:
@@ -215,12 +249,13 @@ class Store:
         from filelock import FileLock, Timeout  # slow to import, and most commands only read
 
         path = self.folder("locks") / name
+        note = path.with_name(f"{name}.holder")
         lock = FileLock(path, thread_local=False)
         try:
             lock.acquire(timeout=1)
         except Timeout:
             if path not in _locked_here:
-                err.print(f"Waiting for another cubake run to finish {purpose}...")
+                err.print(f"Waiting for {_holder(note)} to finish {purpose}...")
             while not lock.is_locked:
                 if is_abandoned.get()():
                     raise InterruptedError from None
@@ -228,8 +263,12 @@ class Store:
                     lock.acquire(timeout=0.5)
         _locked_here.add(path)
         try:
+            with suppress(OSError):
+                note.write_text(this_run(), encoding="utf-8")
             yield
         finally:
+            with suppress(OSError):
+                note.unlink()
             _locked_here.discard(path)
             lock.release()
 

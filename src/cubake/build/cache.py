@@ -13,12 +13,11 @@ from pydantic import ValidationError
 
 from cubake import engine
 from cubake.build import engine_cache
-from cubake.build.cache_origins import ORIGINS_FOLDER
 from cubake.build.record import BuiltImage, record_path
 from cubake.errors import MachineError
 from cubake.sources.oci import BaseImage
 from cubake.spec.catalog import Catalog
-from cubake.store import Store
+from cubake.store import FOLDERS, FolderRole, Store
 from cubake.terminal import human_size, out, warn
 
 if TYPE_CHECKING:
@@ -32,9 +31,6 @@ _OTHER, _RECORDS, _LEFT = (
     "Records and package lists",
     "Logs, leftovers",
 )
-_RECORD_FOLDERS = ("images", "keys", "checks", "inventories", "apt", "conda", "local-locks")
-_BY_KEY = ("keys", ORIGINS_FOLDER)
-_LEFTOVER_FOLDERS = ("logs", "partial", "scratch", "stamps")
 
 
 @dataclass(frozen=True)
@@ -93,13 +89,12 @@ def _items(catalog: Catalog, store: Store) -> Iterator[_Item]:
     layers = {blob for built in builds for blob in built.blobs}
     inputs = _locked(catalog, store, builds) | _foreign_bases(store)
     kept = layers | inputs
-    for folder in (*_RECORD_FOLDERS, ORIGINS_FOLDER, "placeholders"):
-        for path in _children(store, folder):
-            stale = path in orphans or (folder in _BY_KEY and store.recall(path.name) not in kept)
-            yield _Item(_RECORDS, path, _size(path), not stale)
-    for folder in _LEFTOVER_FOLDERS:
-        for path in _children(store, folder):
-            yield _Item(_LEFT, path, _size(path), False)
+    for path in _children(store, "records"):
+        yield _Item(_RECORDS, path, _size(path), path not in orphans)
+    for path in _children(store, "by key"):
+        yield _Item(_RECORDS, path, _size(path), store.recall(path.name) in kept)
+    for path in _children(store, "leftovers"):
+        yield _Item(_LEFT, path, _size(path), False)
     for path in _children(store, "blobs"):
         if _HASH.fullmatch(path.name):
             kind = _BUILDS if path.name in layers else _INPUTS if path.name in inputs else _OTHER
@@ -124,7 +119,7 @@ def _is_orphan(record: Path, built: BuiltImage, store: Store) -> bool:
 
 def _locked(catalog: Catalog, store: Store, builds: list[BuiltImage]) -> set[str]:
     files = [path for root in catalog.roots for path in root.glob("images/**/*lock.yaml")]
-    files += [*store.root.glob("apt/*.yaml"), *store.root.glob("local-locks/*.yaml")]
+    files += [path for folder in _folders(store, "records") for path in folder.rglob("*.yaml")]
     texts = [path.read_text(encoding="utf-8", errors="replace") for path in files]
     texts += [text for built in builds for text in built.locks.values()]
     return {sha256 for text in texts for sha256 in _HASH.findall(text)}
@@ -133,7 +128,7 @@ def _locked(catalog: Catalog, store: Store, builds: list[BuiltImage]) -> set[str
 def _foreign_bases(store: Store) -> set[str]:
     """A lock names a base by its digest, and the store keeps a small record of its layers."""
     found: set[str] = set()
-    recalled = filter(None, (store.recall(key.name) for key in _children(store, "keys")))
+    recalled = filter(None, (store.recall(key.name) for key in _children(store, "by key")))
     for blob in map(store.blob, recalled):
         if blob.stat().st_size < _LARGEST_BASE_RECORD:
             with suppress(ValidationError):
@@ -141,8 +136,12 @@ def _foreign_bases(store: Store) -> set[str]:
     return found
 
 
-def _children(store: Store, folder: str) -> list[Path]:
-    return sorted((store.root / folder).glob("*"))
+def _folders(store: Store, role: FolderRole) -> list[Path]:
+    return [store.root / name for name, declared in FOLDERS.items() if declared == role]
+
+
+def _children(store: Store, role: FolderRole) -> list[Path]:
+    return [path for folder in _folders(store, role) for path in sorted(folder.glob("*"))]
 
 
 def _size(path: Path) -> int:

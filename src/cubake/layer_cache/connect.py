@@ -8,6 +8,10 @@ from cubake.layer_cache.in_folder import FolderPlace
 from cubake.layer_cache.place import CachePlace
 from cubake.store import Store
 
+# What comes first in localhost/acme/cache, ghcr.io/acme, 10.0.0.1:5000/acme and me@server:cache.
+_HOST = re.compile(r"localhost(?=/)|\w[\w-]*(\.[\w-]+)+(?=/)|[\w\[][^/\\]+:[^/\\]*")
+_KINDS = "A cache is in a folder, hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO."
+
 
 def is_remote(name: str) -> bool:
     """A mistyped `hg:me/cache` must not become a folder, so every such prefix counts."""
@@ -18,9 +22,12 @@ def open_place(name: str, relative_to: Path, store: Store) -> CachePlace:
     if not is_remote(name):
         folder = relative_to / Path(name).expanduser()
         if not name.strip() or (folder.exists() and not folder.is_dir()):
+            raise InputError(f"{name!r} is not a folder.", fix=_KINDS)
+        host = _HOST.match(name)
+        if host and not (relative_to / host[0]).is_dir():
             raise InputError(
-                f"{name!r} is not a folder.",
-                fix="A cache is in a folder, hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO.",
+                f"{name!r} looks like an address, but would be taken for a folder.",
+                fix=f"Write oci:{name} for a registry, or ./{name} for a folder. {_KINDS}",
             )
         return FolderPlace(folder)
 

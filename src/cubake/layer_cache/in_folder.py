@@ -1,11 +1,11 @@
 """Keeps a shared cache in a folder, which several machines may have mounted."""
 
-import os
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from cubake.drafts import draft_in, remove_dead_drafts
 from cubake.errors import FailedError
 from cubake.layer_cache.entry import CACHE_FOLDER, EntryName
 from cubake.layer_cache.place import CachePlace, require_small
@@ -40,10 +40,8 @@ class FolderPlace(CachePlace):
         return path.is_file() and sha256_of(path) == expected.sha256
 
     def put(self, entry: EntryName, files: Mapping[str, Path], *, public: bool) -> None:
-        # Not mkdtemp, whose mode would keep the other users of the folder out.
-        draft, folder = self._root / f".draft-{os.urandom(8).hex()}", self._root / str(entry)
-        draft.mkdir(parents=True)
-        try:
+        folder = self._root / str(entry)
+        with draft_in(self._root) as draft:
             for name, source in files.items():
                 shutil.copyfile(source, draft / name)
             with suppress(OSError):
@@ -51,5 +49,6 @@ class FolderPlace(CachePlace):
             # The same entry is there already: another push has just added it, or it is damaged.
             for name in files if draft.exists() else ():
                 (draft / name).replace(folder / name)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+
+    def remove_leftovers(self) -> None:
+        remove_dead_drafts(self._root)

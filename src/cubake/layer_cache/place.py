@@ -40,6 +40,9 @@ class CachePlace(ABC):
     def put(self, entry: EntryName, files: Mapping[str, Path], *, public: bool) -> None:
         """Adds an entry, whole or not at all. `public` is for a repository that it creates."""
 
+    def remove_leftovers(self) -> None:  # noqa: B027 - A hub or a registry does that by itself.
+        """Removes what a push that was killed has left."""
+
 
 def require_small(file: str, size: int) -> None:
     if size > LARGEST_DESCRIPTION:

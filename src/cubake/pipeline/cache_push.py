@@ -51,7 +51,9 @@ def push(catalog: Catalog, name: str, store: Store, options: PushOptions) -> Non
     pushing = _Push(catalog, build, layers, store, options)
     pushing.require_permission([writer.place for writer in writers])
     for writer in writers:
-        out.print(writer.place.name, style="bold")
+        place = writer.place
+        out.print(place.name if place.is_remote else f"The folder {place.name}", style="bold")
+        place.remove_leftovers()
         pushing.send_layers(writer)
         if options.compiler_cache:
             pushing.send_compiler_caches(writer)

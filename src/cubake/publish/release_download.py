@@ -3,11 +3,11 @@
 import gzip
 import os
 import shutil
-import tempfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from cubake.drafts import draft_in, remove_dead_drafts
 from cubake.errors import FailedError, InputError
 from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.basics import copy_hashing
@@ -66,6 +66,7 @@ def trusted_manifest(remote: Remote, entry: IndexEntry, key: str | None) -> Rele
 def download_release(remote: Remote, entry: IndexEntry, folder: Path) -> None:
     """Download a release into `folder`, which appears only once it is complete and verified."""
     store = remote.store
+    remove_dead_drafts(folder.parent)
     if folder.is_dir() and any(folder.iterdir()):
         if folders.problems(folder) or sha256_of(folder / MANIFEST) != entry.files[MANIFEST].sha256:
             raise InputError(
@@ -75,9 +76,7 @@ def download_release(remote: Remote, entry: IndexEntry, folder: Path) -> None:
             )
         return
     _download(remote, entry, entry.files, announce=True)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".pull-", dir=folder.parent) as scratch:
-        draft = Path(scratch, "release")
+    with draft_in(folder.parent) as draft:
         for name, file in entry.files.items():
             _link_or_copy(store.blob(file.sha256), draft / name, share=name.startswith("layers/"))
         if problems := folders.problems(draft):

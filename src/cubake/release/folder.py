@@ -4,10 +4,10 @@ import hashlib
 import json
 import shutil
 import stat
-import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from cubake.drafts import draft_in, remove_dead_drafts
 from cubake.errors import FailedError, InputError
 from cubake.onboard.basics import Refusal
 from cubake.onboard.manifest import (
@@ -64,6 +64,7 @@ def write_release(
 ) -> bool:
     """Returns False, and writes nothing, if the folder already holds this release."""
     text = json.dumps(manifest, indent=1).encode() + b"\n"
+    remove_dead_drafts(folder.parent)
     if folder.is_dir() and any(folder.iterdir()):
         if problems(folder, unpack=False) or (folder / MANIFEST).read_bytes() != text:
             raise InputError(
@@ -73,9 +74,7 @@ def write_release(
             )
         if not key or (folder / SIGNATURE).exists():
             return False
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as scratch:
-        draft = Path(scratch, "new")
+    with draft_in(folder.parent) as draft:
         for name, source in {**content, MANIFEST: text}.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(source, bytes):

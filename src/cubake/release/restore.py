@@ -5,7 +5,6 @@ import os
 import platform
 import shutil
 import tarfile
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 from cubake import progress
 from cubake.build.builder import as_arch
 from cubake.build.native_python import NativePython
+from cubake.drafts import draft_in, remove_dead_drafts
 from cubake.errors import CubakeError, FailedError
 from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.archives import damage_in
@@ -83,13 +83,15 @@ def fill(folder: Path, store: Store, mirrors: Mirrors) -> None:
     lacking = [
         sha256 for sha256, path in paths.items() if not path.is_file() or damage_in(path, sha256)
     ]
+    beside = folder.resolve().parent
+    remove_dead_drafts(beside)
     if not lacking:
         return
     restore_layers(folder, store, mirrors)
-    with tempfile.TemporaryDirectory(prefix=".fill-", dir=folder.resolve().parent) as scratch:
+    with draft_in(beside) as draft:
         for sha256, packed in compressed_all(store, lacking).items():
             paths[sha256].parent.mkdir(exist_ok=True)
-            shutil.move(shutil.copyfile(packed, Path(scratch, sha256)), paths[sha256])
+            shutil.move(shutil.copyfile(packed, draft / sha256), paths[sha256])
 
 
 def _is_stored(sha256: str, store: Store) -> bool:

@@ -42,7 +42,7 @@ from cubake.terminal import err, human_size, out, warn
 from cubake.text import listed
 from cubake.wheels.importing import import_wheel
 from cubake.wheels.inspection import MadeWheel, audit_wheel, inspect
-from cubake.wheels.made import hand_over, sbom_of, sbom_path, wheels_of
+from cubake.wheels.made import hand_over, lock_path, sbom_of, sbom_path, wheels_of
 from cubake.wheels.runtime import resolve_runtime
 
 _IMAGE = "wheel"
@@ -113,13 +113,11 @@ class WheelBuild:
                 import_wheel(wheel, beside, image, stack, self.catalog, store, way_out)
             else:
                 warn("The wheel was not installed or imported.")
-            documents = {
-                sbom_path(wheel.file): sbom_of(wheel, layer, stack, self.catalog, store),
-                wheel.file.with_suffix(".lock.yaml"): lock_text(lock).encode(),
-            }
-            written = hand_over(wheel.file, documents, folder)
-        out.print(f"Built {written}: {human_size(written.stat().st_size)}", style="bold")
-        sbom, lock_file = (folder / path.name for path in documents)
+            bill = sbom_of(wheel, layer, stack, self.catalog, store)
+            written = hand_over(wheel.file, self.names, bill, lock_text(lock), folder, store)
+        size = human_size(written.stat().st_size)
+        out.print(f"Built {written} for {listed(self.names)}: {size}", style="bold")
+        sbom, lock_file = sbom_path(written), lock_path(written)
         return WheelResult(written, sbom, lock_file, reports[0], request.run_import, reports)
 
     def _start_lock(self) -> ImageLock:

@@ -1,17 +1,19 @@
 """Takes the wheels out of what a stage exported, and writes each with its SBOM to a folder."""
 
 import posixpath
+import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from cubake.build.record import BuiltLayer
 from cubake.build.steps import Step
 from cubake.compliance.documents import ComplianceDocuments
 from cubake.compliance.targets import source_date
+from cubake.drafts import draft_in
+from cubake.errors import InputError
 from cubake.inventory.cache import stored_layer
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_path
@@ -20,8 +22,11 @@ from cubake.sources.tree import File
 from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack
 from cubake.spec.wheel import WHEEL_FOLDER
-from cubake.store import Store
+from cubake.store import Store, fingerprint, sha256_of
+from cubake.text import listed, printable
 from cubake.wheels.inspection import MadeWheel
+
+_LABEL = re.compile(r"^# For (?P<boards>.+); the wheel's sha256 is (?P<sha256>\w+)$", re.MULTILINE)
 
 
 def may_make_wheels(step: Step) -> bool:
@@ -57,6 +62,10 @@ def sbom_path(wheel: Path) -> Path:
     return wheel.with_suffix(".cdx.json")
 
 
+def lock_path(wheel: Path) -> Path:
+    return wheel.with_suffix(".lock.yaml")
+
+
 def sbom_of(
     wheel: MadeWheel, layer: BuiltLayer, stack: Stack, catalog: Catalog, store: Store
 ) -> bytes:
@@ -72,13 +81,52 @@ def sbom_of(
     return documents.sbom(source_date())
 
 
-def hand_over(wheel: Path, beside: Mapping[Path, bytes], folder: Path) -> Path:
-    """Every file is written whole before any gets its name, and the wheel gets its name last."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".cubake-") as drafts:
-        for path, content in beside.items():
-            Path(drafts, path.name).write_bytes(content)
-        shutil.copyfile(wheel, Path(drafts, wheel.name))
-        for path in (*beside, wheel):
-            Path(drafts, path.name).replace(folder / path.name)
-    return folder / wheel.name
+def hand_over(
+    wheel: Path, boards: Sequence[str], sbom: bytes, lock: str, folder: Path, store: Store
+) -> Path:
+    """Every file is written whole before any gets its name, and the wheel gets its name last.
+
+    A wheel's name cannot tell its boards, so the first line of its lock does.
+    """
+    target, sha256 = folder / wheel.name, sha256_of(wheel)
+    label = f"# For {', '.join(boards)}; the wheel's sha256 is {sha256}\n"
+    with store.lock(fingerprint(str(target.resolve())), "writing a wheel of the same name"):
+        _require_replaceable(target, boards, sha256)
+        with draft_in(folder) as draft:
+            copy = Path(shutil.copyfile(wheel, draft / wheel.name))
+            sbom_path(copy).write_bytes(sbom)
+            lock_path(copy).write_bytes((label + lock).encode())
+            for path in (sbom_path(copy), lock_path(copy), copy):
+                path.replace(folder / path.name)
+    return target
+
+
+def _require_replaceable(wheel: Path, boards: Sequence[str], new_sha256: str) -> None:
+    """A new wheel replaces only files that cubake wrote, for boards that the new one serves."""
+    way_out = "Name another folder with -o, or remove the file. The compile is cached."
+    sbom, lock = sbom_path(wheel), lock_path(wheel)
+    texts = {path: path.read_text("utf-8", "replace") for path in (sbom, lock) if path.is_file()}
+    label = _LABEL.match(texts.get(lock, ""))
+    earlier = label["boards"].split(", ") if label else []
+    if not set(earlier) <= set(boards):
+        both = " ".join(f"--board {name}" for name in dict.fromkeys([*earlier, *boards]))
+        raise InputError(
+            printable(
+                f"This was built for {listed(earlier)}, and the new wheel has the same name."
+            ),
+            where=str(wheel if wheel.exists() else lock),
+            fix=printable(f"{way_out} Boards with one CPU can also share a wheel: {both}"),
+        )
+    known = (new_sha256, label and label["sha256"])
+    is_ours = {
+        wheel: wheel.is_file() and sha256_of(wheel) in known,
+        sbom: '"name": "cubake"' in texts.get(sbom, ""),
+        lock: "# Written by `cubake lock`" in texts.get(lock, ""),
+    }
+    for path, ours in is_ours.items():
+        if path.exists() and not ours:
+            raise InputError(
+                f"Nothing shows that cubake wrote this for {listed(boards)}, so it stays.",
+                where=str(path),
+                fix=way_out,
+            )

@@ -59,8 +59,8 @@ def test_compiles_run_beside_unpacking_in_folders_of_their_own(make, store):
     together, lanes, names = threading.Barrier(3, timeout=20), CompileLanes(), []
 
     def compiling():
-        with lanes.lane(store) as name:
-            names.append(name)
+        with lanes.lane(store) as lane:
+            names.append(lane.name)
             together.wait()
 
     layers = make([together.wait, compiling, compiling], 2)
@@ -78,8 +78,8 @@ def test_another_run_waits_until_the_last_compile_has_ended(store):
     with pytest.raises(InterruptedError), theirs.lane(store):
         pass
     second.__exit__(None, None, None)
-    with theirs.lane(store) as name:
-        assert name == "compile"
+    with theirs.lane(store) as lane:
+        assert lane.name == "compile"
     is_abandoned.reset(token)
 
 

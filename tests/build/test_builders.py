@@ -26,7 +26,7 @@ def test_the_engine_asks_the_registry_and_a_missing_cache_is_reported(store, tmp
     with running_registry(tmp_path) as registry:
         buildkit = BuildKit(store, cache_from=[f"{registry}/me/cache"])
         stage = ("FROM scratch AS copy\nCOPY file /", "copy", {"file": b""})
-        buildkit.export(*stage, tmp_path / "result", print, compiles=False, platform="")
+        buildkit.export(*stage, tmp_path / "result", print, platform="")
     assert "/v2/me/cache/manifests/copy" in (tmp_path / "requests.log").read_text()
     assert "could not read a --cache-from for copy" in capsys.readouterr().err
 

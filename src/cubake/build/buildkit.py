@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cubake import engine, process
-from cubake.build.compile_lanes import CompileLanes
+from cubake.build.compile_lanes import CompileLanes, Demand, Lane
 from cubake.build.shell import StageShell
 from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.store import Store
@@ -27,6 +27,7 @@ _KILLED = re.compile(
 _COMPILE_STEP_FAILED = re.compile(r"#\d+ ERROR.*/cubake/in_stage\.py")
 _NO_CACHE_EXPORT = re.compile(r"unknown flag: --cache-to|[Cc]ache export .*not supported")
 _LINES_SHOWN = 20
+_PATH_STARTS = (".", "/", "~")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,12 @@ class BuildKit:
                 "With --shell, --cache-to would fill the cache with steps that no build can use.",
                 fix="Leave one of them out.",
             )
+        for flag, key, caches in (("from", "src", self.cache_from), ("to", "dest", self.cache_to)):
+            if path := next((cache for cache in caches if cache.startswith(_PATH_STARTS)), None):
+                raise InputError(
+                    f"--cache-{flag} {path} looks like a folder, but would be taken for an image.",
+                    fix=f"Write --cache-{flag} type=local,{key}={path}.",
+                )
 
     def native_cpus(self) -> list[str]:
         """Lists the CPU of each node of the builder, as Docker names it."""
@@ -76,11 +83,15 @@ class BuildKit:
         result: Path,
         on_output: Callable[[str], None],
         *,
-        compiles: bool,
+        memory_per_job: int = 0,
         platform: str,
         base: str = "",
     ) -> None:
-        """`platform` picks the builder's node, and `base` is the foreign base's reference."""
+        """`platform` picks the builder's node, and `base` is the foreign base's reference.
+
+        Only a stage that compiles has a `memory_per_job`.
+        """
+        compiles = bool(memory_per_job)
         flags = [*self._buildx(), "build"] if self.builder else ["build"]
         flags += ["--platform", platform] if self.builder else []
         flags += ["--build-arg", f"BASE={base}"] if base else []
@@ -91,10 +102,10 @@ class BuildKit:
         shell = StageShell(stage) if self.shell and compiles else None
         if shell:
             dockerfile, context = shell.dockerfile(dockerfile), shell.context(context)
-        with self._lane(compiles=compiles) as lane, self.store.scratch(lane) as folder:
+        with self._lane(stage, memory_per_job) as lane, self.store.scratch(lane.name) as folder:
             _lay_out(folder / "context", context)
             (folder / "Dockerfile").write_text(dockerfile)
-            (folder / "jobs").write_text(str(self.jobs or 0))
+            (folder / "jobs").write_text(str(lane.jobs or self.jobs or 0))
             command: list[str | Path] = [_client(), *flags, "--progress=plain", "--network=none"]
             command += ["--file", folder / "Dockerfile", folder / "context"]
             # A secret, unlike a build argument, is no part of the cache key.
@@ -117,14 +128,20 @@ class BuildKit:
         raise failure
 
     @contextmanager
-    def _lane(self, *, compiles: bool) -> Iterator[str]:
+    def _lane(self, stage: str, memory_per_job: int) -> Iterator[Lane]:
         """Names the stage's folder. A path that BuildKit knows is sent only what has changed."""
-        if compiles:
-            with self._compiles.lane(self.store) as name:
-                yield name
+
+        def measure() -> Demand:
+            if self.builder:
+                return Demand(stage)
+            return Demand.on_engine(stage, memory_per_job, self.jobs)
+
+        if memory_per_job:
+            with self._compiles.lane(self.store, measure) as lane:
+                yield lane
         else:
             with self.store.lock("base", "a base stage"):
-                yield "base"
+                yield Lane("base", None)
 
     def _failure(self, stage: str, log_path: Path, *, compiles: bool) -> CubakeError:
         log = _lines(log_path)

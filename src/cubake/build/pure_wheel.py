@@ -91,7 +91,6 @@ class PureWheelBuilder:
             context,
             result,
             on_output,
-            compiles=False,
             platform=f"linux/{DEBIAN_ARCH[self.builder]}",
         )
 

@@ -117,14 +117,15 @@ class StepTools:
         on_output: OnOutput,
         ccache: CcacheUse = AS_RENDERED,
     ) -> None:
-        foreign = self.foreign if component.recipe.build.in_base else None
+        recipe = component.recipe
+        foreign = self.foreign if recipe.build.in_base else None
         self.buildkit.export(
             ccache.dockerfile(self.renderer.dockerfile(self.stack), component.name),
             ccache.target(component.name),
             context | ccache.context(component.name),
             result,
             on_output,
-            compiles=component.recipe.compiles,
+            memory_per_job=int(recipe.build.memory_per_job) if recipe.compiles else 0,
             platform=f"linux/{DEBIAN_ARCH[self.builder]}",
             base=foreign.for_stages() if foreign else "",
         )

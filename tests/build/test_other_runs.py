@@ -1,0 +1,82 @@
+"""Compiles of several runs share one store and one machine."""
+
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from cubake import terminal
+from cubake.build import buildkit, compile_lanes
+from cubake.build.step_tools import StepTools
+from cubake.pipeline.build import ImageBuild
+from cubake.store import is_abandoned
+
+GB = 10**9
+pytestmark = pytest.mark.timeout(120)
+
+
+@pytest.fixture
+def beside_a_long_compile(project, store, monkeypatch):
+    """Gives the job limit that a second run's stage got, or None if it waited; and what it said.
+
+    The machine has 4 cores and 10 GB, and no stage really runs.
+    """
+    started, finish, limits, said = threading.Event(), threading.Event(), [], []
+
+    def run_stage(command, stage, *_):
+        if stage == "long":
+            started.set()
+            finish.wait(100)
+        else:
+            limits.append(int(Path(command[-1].partition("src=")[2].strip('"')).read_text()))
+        return 0
+
+    monkeypatch.setattr(buildkit, "_run_stage", run_stage)
+    monkeypatch.setattr(compile_lanes, "engine_capacity", lambda _: (4, 10 * GB))
+
+    def stage(name, gigabytes):
+        build = (
+            f"{{kind: script, script: x, toolchain: cuda-toolchain, memory_per_job: {gigabytes}GB}}"
+        )
+        project.recipe(name, f"build: {build}\nfiles: {{keep: [{{from: build/x, to: bin}}]}}")
+        project.image(name, f"[{name}]")
+        image = ImageBuild(project.catalog, name, store)
+        pins = SimpleNamespace(debian=image.locker.debian_sets())
+        tools = StepTools(project.catalog, image.stack, pins, "x86_64", image.buildkit, None)
+        return lambda: tools.export(image.stack.layers[0], {}, project.root / name, print)
+
+    def run(long, short):
+        first, second = stage("long", long), stage("short", short)
+        (thread := threading.Thread(target=first)).start()
+        assert started.wait(60)
+        token = is_abandoned.set(lambda: any("Waiting" in line for line in said))
+        with terminal.reporting_to(said.append), suppress(InterruptedError):
+            second()
+        is_abandoned.reset(token)
+        finish.set()
+        thread.join()
+        return (limits or [None])[0], "\n".join(said)
+
+    return run
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize(
+    ("long", "short", "jobs"), [(1, 1, 4), (1, 2, 2), (1.5, 2, None), (2, 1, None)]
+)
+def test_a_compile_runs_beside_another_runs_if_memory_allows(
+    beside_a_long_compile, project, long, short, jobs
+):
+    limit, said = beside_a_long_compile(long, short)
+    assert limit == jobs
+    assert f"long (process {os.getpid()} in {project.root})" in said
+
+
+@pytest.mark.parametrize(("flag", "key"), [("--cache-to", "dest"), ("--cache-from", "src")])
+def test_a_folder_is_not_taken_for_an_image(cubake, project, flag, key):
+    project.image("mine", "[cuda-probe]")
+    result = cubake("build", "mine", "--offline", flag, "./layers")
+    assert (result.code, f"type=local,{key}=./layers" in result.err) == (2, True)

@@ -15,8 +15,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-DRAFT_PREFIX = ".draft-cubake-"
-_NAME = re.compile(rf"{re.escape(DRAFT_PREFIX)}(?P<machine>[0-9a-f]{{8}})-[0-9a-f]{{12}}")
+_PREFIX = ".draft-cubake_"
+_NAME = re.compile(rf"{re.escape(_PREFIX)}(?P<machine>[0-9a-f]{{8}})_[0-9a-f]{{12}}")
 _THIS_MACHINE = hashlib.sha256(os.fsencode(platform.node())).hexdigest()[:8]
 _DAY = 24 * 3600
 
@@ -28,7 +28,7 @@ def draft_in(folder: Path) -> Iterator[Path]:
     remove_dead_drafts(folder)
     lock = None
     while not lock:  # Until it is locked, another run may take it for a dead one.
-        draft = folder / f"{DRAFT_PREFIX}{_THIS_MACHINE}-{os.urandom(6).hex()}"
+        draft = folder / f"{_PREFIX}{_THIS_MACHINE}_{os.urandom(6).hex()}"
         # Not mkdtemp, whose mode would keep the other users of a shared folder out.
         draft.mkdir()
         lock = _claim(draft, without_locks=True)

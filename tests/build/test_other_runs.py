@@ -29,7 +29,7 @@ def beside_a_long_compile(project, store, monkeypatch):
     def run_stage(command, stage, *_):
         if stage == "long":
             started.set()
-            finish.wait(100)
+            finish.wait(30)
         else:
             limits.append(int(Path(command[-1].partition("src=")[2].strip('"')).read_text()))
         return 0

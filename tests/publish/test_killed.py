@@ -1,5 +1,6 @@
 """What a killed run leaves beside its output goes with the next run."""
 
+import hashlib
 import os
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support.project import tar_of
 from support.releases import Maker
 
 from cubake.layer_cache.connect import open_place
@@ -62,6 +64,16 @@ def test_release_clears_what_a_killed_one_left(cubake, project, store, stopped):
     assert (hidden("dist/mine"), list(store.folder("scratch").iterdir())) == ([], [])
 
 
+def test_fill_clears_what_a_killed_one_left(cubake, maker, project, server, stopped):
+    server.files["/a.tar"] = tar = tar_of({"share/data": os.urandom(50_000)})
+    source = {"url": f"{server.url}/a.tar", "sha256": hashlib.sha256(tar).hexdigest()}
+    project.recipe("steady", f"sources: [{source}]")
+    folder = maker.release(thin=True)
+    kill(stopped(folder, COMMAND, "fill", folder))
+    assert len(hidden(folder.parent)) == 1
+    assert (cubake("fill", folder).code, hidden(folder.parent)) == (0, [])
+
+
 def test_pull_clears_what_a_killed_one_left(cubake, maker, stopped):
     maker.release()
     assert cubake("publish", "mine", "--to", "hf:me/mine").code == 0
@@ -93,7 +105,7 @@ def test_a_running_draft_and_the_users_own_folders_stay(tmp_path, stopped):
 
 
 def test_another_machines_draft_stays_for_a_day(tmp_path):
-    (draft := tmp_path / ".draft-cubake-00000000-0123456789ab").mkdir()
+    (draft := tmp_path / ".draft-cubake_00000000_0123456789ab").mkdir()
     write_whole(tmp_path / "file", "")
     assert draft.exists()
     os.utime(draft, (0, time.time() - 25 * 3600))

@@ -19,6 +19,7 @@ from support.small_compile import PATCH, compiler_cache, write_image, write_smal
 from cubake import api
 from cubake.build.identity import locked_steps
 from cubake.build.record import BuiltImage
+from cubake.checks.results import CheckResult, CheckResults
 from cubake.layer_cache.connect import open_place
 from cubake.layer_cache.writing import CacheWriter, EntryDraft
 from cubake.spec.catalog import shipped_root
@@ -283,6 +284,37 @@ def test_the_licence_gate_and_the_sign_off_stop_a_push(on_first, project):
         result = on_first("cache", "push", "mine", "--to", "cache")
         assert (result.code > 0, words in result.err) == (True, True), result.err
         assert not Path("cache").exists()
+
+
+def test_a_push_judges_the_checks_that_were_run(first, on_first, project):
+    store, built = Store.at(first.cache), first.built
+
+    def refusal():
+        result = on_first("cache", "push", "mine", "--to", "cache")
+        assert (result.code, Path("cache").exists()) == (1, False), result.err
+        return result.err
+
+    try:
+        for status, words in (("failed", "code/a failed"), ("passed", "have changed")):
+            result = CheckResult(recipe="code", name="a", gpu=False, status=status, detail="")
+            facts = {"image": "mine", "digest": built.digest, "emulated": False}
+            CheckResults(**facts, results=(result,), checks={"code/a": "0"}).save(store)
+            assert words in refusal()
+    finally:
+        (store.root / "checks" / f"{built.digest}.json").unlink()
+
+
+def test_a_layer_lapses_with_the_trust_in_its_signer(first, push, cubake, store, step):
+    push("hf:me/cache", "--key", "ours.key")
+    assert cubake("build", "mine", "--layer-cache", "hf:me/cache").code == 0
+    assert cubake("build", "mine", "--offline").code == 0
+    shutil.copy("theirs.pub", "ours.pub")
+    for words in (("cache", "push", "mine", "--to", "cache"), ("release", "mine")):
+        refused = cubake(*words)
+        assert (refused.code, "trusted_keys" in refused.err) == (1, True), refused.err
+    again = cubake("build", "mine", "--offline")
+    assert "is not used" in again.err and "store lacks" in again.err
+    assert store.recall(step.key) is None
 
 
 def last_compile(cache):

@@ -44,7 +44,7 @@ def test_a_wheel_for_another_board_replaces_nothing(build):
     second = build("gb10")
     assert (second.code, dist()) == (2, before)
     assert "built for thor" in second.err and "--board thor --board gb10" in second.err
-    assert "for thor" in first.out and LOCK.read_text().startswith("# For thor;")
+    assert "for thor" in first.out and "\n# For thor;" in LOCK.read_text()
     assert read_lock(ImageLock, LOCK) == ImageLock(spec="")
 
 

@@ -11,10 +11,11 @@ from cubake.build.compiler_cache import CcacheUse, compiler_cache_key
 from cubake.build.identity import ProjectBuild, find_build, locked_steps
 from cubake.build.record import BuiltLayer
 from cubake.build.step import Step
+from cubake.checks.definitions import check_hashes
+from cubake.checks.results import CheckResults
 from cubake.compliance.documents import ComplianceDocuments
 from cubake.compliance.policy import Destination
-from cubake.compliance.rulings import read_company_policy
-from cubake.errors import InputError
+from cubake.errors import FailedError, InputError
 from cubake.inventory.cache import stored_layer
 from cubake.inventory.model import Inventory
 from cubake.layer_cache.connect import open_place
@@ -22,15 +23,14 @@ from cubake.layer_cache.entry import ANY_BUILDER
 from cubake.layer_cache.place import CachePlace
 from cubake.layer_cache.writing import CacheWriter, EntryDraft
 from cubake.pipeline.build import ImageBuild
-from cubake.pipeline.license_gate import apply_policy
-from cubake.pipeline.review import SIGN_OFF_FILE, project_policy, records_folder
-from cubake.release.approval import require_approval
-from cubake.release.latest import latest_release
+from cubake.pipeline.cache_use import require_trusted
+from cubake.pipeline.gate import require_may_pass_on
 from cubake.spec.catalog import Catalog
 from cubake.spec.model import DEBIAN_ARCH
 from cubake.spec.settings import SETTINGS_FILE, load_settings
 from cubake.store import Store, fingerprint
 from cubake.terminal import human_size, out, warn
+from cubake.text import listed
 
 
 @dataclass(frozen=True)
@@ -100,27 +100,33 @@ class _Push:
     options: PushOptions
 
     def require_permission(self, places: Sequence[CachePlace]) -> None:
-        """Judges the layers that will be sent, as `publish` judges a release."""
-        catalog, name = self.catalog, self.build.built.name
-        settings, policy_file = load_settings(catalog.project), project_policy(catalog)
-        policy, approval = read_company_policy(policy_file) if policy_file else None, None
-        if settings.review.require_sign_off or settings.review.trusted_keys:
-            keys = [catalog.project / key for key in settings.review.trusted_keys]
-            file = records_folder(catalog, name) / SIGN_OFF_FILE
-            try:
-                release = latest_release(catalog, name, self.store)
-            except InputError as error:
-                error.fix = "The project requires a sign-off, and that is made for a release. "
-                error.fix += f"Run `cubake release {name}`, and have it signed off."
-                raise
-            approval = require_approval(file, release, policy, keys)
-        documents = self._documents(name, [layer for _, layer in self.layers])
-        for place in places:
-            destination = Destination.parse(place.name) if place.is_remote else None
-            verdict = documents.verdict(destination, self.build.stack.image.waivers)
-            apply_policy([(documents.bill, verdict)], place.name, policy, approval)
+        """Judges the whole build, and the passing on of the layers that will be sent."""
+        catalog, built, store = self.catalog, self.build.built, self.store
+        store.verify(layer.sha256 for layer in built.layers)
+        require_trusted(catalog.project, built)
+        self._require_no_failed_check()
+        documents = self._documents(built.name, [layer for _, layer in self.layers])
+        destinations = {
+            place.name: Destination.parse(place.name) if place.is_remote else None
+            for place in places
+        }
+        require_may_pass_on(catalog, built.name, store, documents, destinations)
+        settings = load_settings(catalog.project)
         if not settings.company and any(part.copyleft for part in documents.bill.components):
             warn(f"The entries' source offer names nobody. Set `company` in {SETTINGS_FILE}.")
+
+    def _require_no_failed_check(self) -> None:
+        """A build that was never checked may go, since a cache is filled long before a release."""
+        built = self.build.built
+        if not (found := CheckResults.load(self.store, built.digest)):
+            return
+        fix = f"Nothing was sent. Run `cubake check {built.name}` until it passes."
+        if failed := [result.label for result in found.results if result.status == "failed"]:
+            raise FailedError(f"The check {failed[0]} failed.", fix=fix)
+        if changed := found.changed_checks(check_hashes(self.catalog, self.build.stack)):
+            raise FailedError(
+                f"These checks have changed since they were run: {listed(changed)}.", fix=fix
+            )
 
     def send_layers(self, writer: CacheWriter) -> None:
         for step, layer in self.layers:

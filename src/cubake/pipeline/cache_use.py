@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cubake import progress
+from cubake import consulted, progress
 from cubake.build import schedule
-from cubake.build.cache_origins import remember_origin
+from cubake.build.cache_origins import recall_origin, remember_origin
 from cubake.build.compiler_cache import CcacheUse, compiler_cache_key
 from cubake.build.plan import CacheOffer
+from cubake.build.record import BuiltImage, CacheOrigin
 from cubake.build.step import Step
 from cubake.errors import CubakeError, FailedError, InputError
 from cubake.spec.model import Arch
@@ -21,6 +22,7 @@ from cubake.terminal import err, warn
 if TYPE_CHECKING:
     from cubake.layer_cache.reading import TrustedEntry
     from cubake.layer_cache.search import CacheSearch
+    from cubake.layer_cache.trust import PublicKey
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,30 @@ class CacheOptions:
     """None means those of cubake.yaml."""
     strict: bool = False
     verify: bool = False
+
+
+def require_trusted(project: Path, built: BuiltImage) -> None:
+    for layer in built.layers:
+        if layer.from_cache and not _is_trusted(project, layer.from_cache):
+            raise FailedError(
+                f"{layer.recipe} rests on an entry of {layer.from_cache.place}, signed by a key "
+                "that is not in `layer_cache.trusted_keys`.",
+                fix=f"Run `cubake build {built.name}`, which replaces that layer.",
+            )
+
+
+def _is_trusted(project: Path, origin: CacheOrigin) -> bool:
+    """An entry of a folder has no signer."""
+    return not origin.signer or any(key.sha256 == origin.signer for key in _trusted_keys(project))
+
+
+def _trusted_keys(project: Path) -> "list[PublicKey]":
+    from cubake.layer_cache.trust import PublicKey
+
+    files = [project / file for file in load_settings(project).layer_cache.trusted_keys]
+    for file in files:
+        consulted.note(file)
+    return [PublicKey.read(file) for file in files]
 
 
 class CacheUse:
@@ -43,6 +69,7 @@ class CacheUse:
         self, steps: Sequence[Step], builder: Arch, *, layers_only: bool = False
     ) -> tuple[list[Step], dict[str, CacheOffer]]:
         """Gives the steps as they are to run, and by key what comes from a cache."""
+        steps = [self._without_untrusted(step) for step in steps]
         if self._options.verify:
             return self._made_again(steps, builder), {}
         wanted = [
@@ -77,6 +104,24 @@ class CacheUse:
             ]
             require_same_bytes(pairs, self._store)
 
+    def _without_untrusted(self, step: Step) -> Step:
+        """Has the store forget a layer that rests on a key that this project does not trust."""
+        store = self._store
+        origin = recall_origin(store, step.key)
+        if not origin or _is_trusted(self._project, origin):
+            return step
+        if store.recall(step.key):
+            warn(
+                f"The {step.name} in the store is not used: its {origin.kind} came from "
+                f"{origin.place}, signed by a key that is not in `layer_cache.trusted_keys`."
+            )
+            store.forget(step.key)
+        if origin.kind == "layer":
+            return step
+        store.forget(step.stage_key)
+        # The builder's own compiler cache has kept the results that it was given.
+        return step.with_ccache(CcacheUse.ignoring_results())
+
     @cached_property
     def _search(self) -> "CacheSearch | None":
         """The caches' code is loaded only if a costly layer is missing and a cache is named."""
@@ -86,7 +131,6 @@ class CacheUse:
 
         from cubake.layer_cache.connect import is_remote, open_place
         from cubake.layer_cache.search import CacheSearch
-        from cubake.layer_cache.trust import PublicKey
         from cubake.release.signing import require_cosign
 
         if self._offline and (left_out := [name for name in names if is_remote(name)]):
@@ -95,7 +139,7 @@ class CacheUse:
         start = self._project if given is None else Path.cwd()
         places, keys = [open_place(name, start, self._store) for name in names], []
         if remote := next((place for place in places if place.is_remote), None):
-            keys = [PublicKey.read(self._project / file) for file in settings.trusted_keys]
+            keys = _trusted_keys(self._project)
             if not keys:
                 raise InputError(
                     "A remote cache is used only with a key that the project trusts.",

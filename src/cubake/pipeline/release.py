@@ -9,6 +9,7 @@ from cubake.errors import InputError
 from cubake.inventory.release import read_kept
 from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.manifest import ReleaseManifest, is_thin, kept_file, unfilled
+from cubake.pipeline.cache_use import require_trusted
 from cubake.pipeline.cached_sources import fetch_cached_sources
 from cubake.release import board_content, restore
 from cubake.release import folder as folders
@@ -46,6 +47,7 @@ def release(
         )
     build = find_build(catalog, name, store).require_current()
     built, stack = build.built, build.stack
+    require_trusted(catalog.project, built)
     services = board_content.services_of(stack)
     checks = check_hashes(catalog, stack)
     if run_checks and not has_current_results(built, checks, store):

@@ -27,7 +27,7 @@ from cubake.sources.lock import LockedInputs, Locker, StaleLockError
 from cubake.sources.lockfile import ImageLock, image_lock_path, lock_text, read_lock, write_lock
 from cubake.sources.mirrors import Mirrors
 from cubake.sources.python_project import PythonProject, read_project
-from cubake.sources.requirements import BOARD
+from cubake.sources.requirements import BOARD, indexes_of
 from cubake.sources.resolve import satisfies
 from cubake.sources.wheel import parse_requirement
 from cubake.spec.catalog import Catalog
@@ -189,6 +189,9 @@ class WheelBuild:
         return Stack(image, board, base, (layer,), {toolchain.name: toolchain})
 
     def _fetch(self, stack: Stack) -> tuple[list[Step], LockedInputs]:
+        mirrors, offline = self.fetcher.mirrors, self.request.offline
+        indexes = indexes_of(stack, mirrors)
+        self.fetcher = Fetcher(self.store, mirrors, offline=offline, indexes=indexes)
         builder = builder_arch(self.buildkit, stack)
         locker = Locker(self.locks, stack, self.fetcher)
         try:

@@ -86,16 +86,17 @@ def hand_over(
 ) -> Path:
     """Every file is written whole before any gets its name, and the wheel gets its name last.
 
-    A wheel's name cannot tell its boards, so the first line of its lock does.
+    A wheel's name cannot tell its boards, so a comment in its lock does.
     """
     target, sha256 = folder / wheel.name, sha256_of(wheel)
-    label = f"# For {', '.join(boards)}; the wheel's sha256 is {sha256}\n"
+    label = f"# For {', '.join(boards)}; the wheel's sha256 is {sha256}"
+    header, _, rest = lock.partition("\n")
     with store.lock(fingerprint(str(target.resolve())), "writing a wheel of the same name"):
         _require_replaceable(target, boards, sha256)
         with draft_in(folder) as draft:
             copy = Path(shutil.copyfile(wheel, draft / wheel.name))
             sbom_path(copy).write_bytes(sbom)
-            lock_path(copy).write_bytes((label + lock).encode())
+            lock_path(copy).write_bytes(f"{header}\n{label}\n{rest}".encode())
             for path in (sbom_path(copy), lock_path(copy), copy):
                 path.replace(folder / path.name)
     return target
@@ -106,7 +107,7 @@ def _require_replaceable(wheel: Path, boards: Sequence[str], new_sha256: str) ->
     way_out = "Name another folder with -o, or remove the file. The compile is cached."
     sbom, lock = sbom_path(wheel), lock_path(wheel)
     texts = {path: path.read_text("utf-8", "replace") for path in (sbom, lock) if path.is_file()}
-    label = _LABEL.match(texts.get(lock, ""))
+    label = _LABEL.search(texts.get(lock, ""))
     earlier = label["boards"].split(", ") if label else []
     if not set(earlier) <= set(boards):
         both = " ".join(f"--board {name}" for name in dict.fromkeys([*earlier, *boards]))

@@ -50,7 +50,10 @@ def test_an_image_lies_on_the_one_that_it_extends(project):
     config = config_of(project)
     assert (config["Cmd"], set(config["ExposedPorts"])) == (["c"], {"80/tcp", "53/udp"})
     assert {"A=1", "B=2"} < set(config["Env"])
-    assert stack.examples[0].docker_flags == ("-p", "127.0.0.1:80:80", "-p", "127.0.0.1:53:53/udp")
+    assert stack.examples[0].docker_flags == (
+        *("-p", "127.0.0.1:80:80", "-p", "127.0.0.1:53:53/udp"),
+        *("-v", "cubake_mine-kernels-app:/opt/cubake/var/kernels"),
+    )
 
 
 def test_the_containers_text_arrives_as_written(project):

@@ -5,16 +5,13 @@ import subprocess
 import sys
 
 import pytest
-from support.engines import running_engine
+from support.engines import CONTAINERD_STORE, newer_engine, running_engine
 from support.registry import running_registry
 from support.small_compile import write_image, write_recipe
 
 from cubake.build.identity import locked_steps
 from cubake.build.record import BuiltImage
 from cubake.host import conda_program
-from cubake.sources.debian import PackageSet
-from cubake.sources.fetch import Fetcher
-from cubake.sources.mirrors import Mirrors
 from cubake.spec.stack import load_stack
 from cubake.store import Store
 
@@ -43,13 +40,8 @@ def beside_builder(tmp_path_factory, shared_cache, monkeypatch):
 
     It is Debian 13's engine, since only one with the containerd store writes a registry cache.
     """
-    home, store = tmp_path_factory.mktemp("d"), Store.at(shared_cache)
-    arch = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
-    fetcher = Fetcher(store, Mirrors.load())
-    debs = fetcher.archive.resolve(PackageSet("trixie", arch, ("docker.io", "containerd"), False))
-    fetcher.fetch(debs)
-    for deb in debs:
-        run("dpkg-deb", "-x", store.blob(deb.sha256), home)
+    home = tmp_path_factory.mktemp("d")
+    programs = newer_engine(Store.at(shared_cache), home)
     plugin = home / "client/cli-plugins/docker-buildx"
     plugin.parent.mkdir(parents=True)
     plugin.symlink_to(conda_program.download("docker-buildx", home))
@@ -57,8 +49,7 @@ def beside_builder(tmp_path_factory, shared_cache, monkeypatch):
     address = "tcp://127.0.0.1:2375"
     run("docker", "context", "create", "second", "--docker", f"host={address}")
     flags = (f"--host={address}", "--tls=false")
-    settings = {"features": {"containerd-snapshotter": True}}
-    with running_engine(home, *flags, settings=settings, programs=home / "usr") as (_, inside):
+    with running_engine(home, *flags, settings=CONTAINERD_STORE, programs=programs) as (_, inside):
         yield inside
     run("rm", "-rf", "--one-file-system", home)
 

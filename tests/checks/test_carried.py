@@ -16,6 +16,7 @@ from cubake.onboard.carried import parse_carried
 from cubake.onboard.checking import CHECK_LABEL
 from cubake.onboard.docker_cli import EngineImage, docker
 from cubake.onboard.image_checks import gpu_flags
+from cubake.onboard.machine import has_gpu_device
 
 pytestmark = pytest.mark.docker
 
@@ -102,11 +103,14 @@ def test_with_no_engine_they_run_where_the_layers_are_unpacked(tiny, store, gpu,
             archive.extractall(tmp_path / "root", filter="data")
     prefix = tmp_path / "root/opt/cubake"
 
-    def run():
-        command = [sys.executable, "-sS", prefix / "checks"]
+    def run(*flags):
+        command = [sys.executable, "-sS", prefix / "checks", *flags]
         done = subprocess.run(command, capture_output=True, text=True, timeout=60)
         return done.returncode, json.loads(done.stdout)
 
+    if not has_gpu_device():
+        code, receipt = run()
+        assert (code, receipt["verdict"], run("--allow-no-gpu")[0]) == (3, "not run", 0)
     gpu("9.9")
     code, receipt = run()
     assert (code, receipt["bound_by"], receipt["board"]) == (0, "files", "here")

@@ -3,8 +3,12 @@
 import json
 import os
 import random
+import re
+import shutil
+import subprocess
 import urllib.request
 from functools import cached_property
+from pathlib import Path
 
 import pytest
 from support import compiler_fixtures, mounts
@@ -89,6 +93,18 @@ def maker(project, store):
     return DeployMaker(project, store)
 
 
+@pytest.fixture
+def runnable(maker, board):
+    """The base has just what the checks run: this machine's own `timeout`, `grep` and `true`."""
+    for program in map(shutil.which, ("timeout", "grep")):
+        libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", program], text=True))
+        for path in (program, *libraries):
+            maker.base[path[1:]] = File.of(Path(path).read_bytes(), mode=0o755)
+    maker.base["usr/bin/apt-get"] = File.of(Path(shutil.which("true")).read_bytes(), mode=0o755)
+    maker.image["outputs"], maker.carries_checks = ["image"], True
+    board.install("docker")
+
+
 class Releases(DeployMaker):
     """Each property is the flag that names one bundle."""
 
@@ -122,9 +138,10 @@ def released(tmp_path_factory):
 def deploy(cubake, board, project, monkeypatch):
     monkeypatch.setattr(host, "RECONNECT_DELAYS", (0,))
 
-    def run(*words, to=("ssh://board",), code=0):
+    def run(*words, to=("ssh://board",), code=0, allow_no_gpu=True):
         board.relay.carried = 0
         flags = ["--ssh-config", board.config, "--no-systemd"]
+        flags += ["--allow-no-gpu"] if allow_no_gpu else []
         result = cubake("deploy", NAME, "--to", *to, *flags, *words)
         assert result.code == code, result.out + result.err
         lines = (line.split() for line in result.err.splitlines())

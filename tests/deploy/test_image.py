@@ -1,16 +1,13 @@
 """`deploy` to a board whose engine is this machine's."""
 
 import json
-import re
 import shutil
 import subprocess
 import tarfile
-from pathlib import Path
 
 import pytest
 
 from cubake.release.compress import compressed
-from cubake.sources.tree import File
 
 pytestmark = pytest.mark.docker
 TAG = "cubake/deployed"
@@ -29,15 +26,7 @@ def is_tagged(built, tag):
 
 
 @pytest.fixture(autouse=True)
-def image_and_engine(maker, board):
-    """The base has just what the checks run: this machine's own `timeout`, `grep` and `true`."""
-    for program in map(shutil.which, ("timeout", "grep")):
-        libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", program], text=True))
-        for path in (program, *libraries):
-            maker.base[path[1:]] = File.of(Path(path).read_bytes(), mode=0o755)
-    maker.base["usr/bin/apt-get"] = File.of(Path(shutil.which("true")).read_bytes(), mode=0o755)
-    maker.image["outputs"], maker.carries_checks = ["image"], True
-    board.install("docker")
+def image_and_engine(runnable):
     yield
     if images := docker("images", "-q", "--filter", "label=io.cubake.image=deployed").split():
         docker("rmi", "--force", *images)
@@ -61,6 +50,22 @@ def test_a_first_deploy_that_is_cut_then_only_the_layer_that_changed(
     assert (is_tagged(second, "latest"), is_tagged(first, "previous")) == (True, True)
 
 
+def test_latest_moves_only_if_the_gpu_checks_ran_or_that_is_allowed(maker, board, deploy, project):
+    maker.build()
+    result = deploy(allow_no_gpu=False, code=3)
+    assert ("--allow-no-gpu" in result.err, result.sent, layers_of("latest")) == (True, [], "")
+
+    # By its files it is the board, so only the checks can tell that its GPU is dead.
+    here = project.root / "boards/here.yaml"
+    marker = {"file": str(board.config), "contains": "Host"}
+    here.write_text(f"{here.read_text()}\ndocker_run: []\nrecognise: [{json.dumps(marker)}]")
+    built = maker.build()
+    assert "CUDA cannot start" in deploy(allow_no_gpu=False, code=3).table[0]
+    assert (is_tagged(built, "candidate"), layers_of("latest")) == (True, "")
+    assert deploy().table[0].endswith("image; GPU checks not run")
+    assert is_tagged(built, "latest")
+
+
 @pytest.mark.slow
 def test_an_image_that_fails_a_check_is_not_tagged_latest(maker, board, deploy, cubake):
     good = maker.build("1")
@@ -76,9 +81,14 @@ def test_an_image_that_fails_a_check_is_not_tagged_latest(maker, board, deploy, 
 
 
 @pytest.mark.slow
-def test_an_image_that_carries_no_checks_is_deployed_with_no_receipt(maker, deploy, project):
+def test_an_image_that_carries_no_checks_is_deployed_only_on_request(
+    maker, deploy, project, plug_in_gpu
+):
+    plug_in_gpu()
     maker.carries_checks = False
     built = maker.build()
+    assert "carries no checks" in deploy(allow_no_gpu=False, code=1).table[0]
+    assert layers_of("latest") == ""
     assert deploy().table[0].endswith("image; checks not run")
     assert (is_tagged(built, "latest"), (project.root / "dist").exists()) == (True, False)
     assert deploy().sent == []

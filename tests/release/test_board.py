@@ -291,11 +291,12 @@ def receipt_of(board, tmp_path):
 
 
 @pytest.mark.skipif(machine.has_gpu_device(), reason="This machine has a GPU")
-def test_without_a_gpu_accept_says_not_run(maker, board, tmp_path):
+def test_without_a_gpu_accept_says_not_run_and_fails_unless_allowed(maker, board, tmp_path):
     release = maker.release()
     board.ok(release, "install")
     code, receipt, results = receipt_of(board, tmp_path)
-    assert (code, receipt["verdict"]) == (0, "not run")
+    assert (code, receipt["verdict"]) == (3, "not run")
+    board.ok(board.home, "accept", "--allow-no-gpu")
     manifest = (release / "release.json").read_bytes()
     assert receipt["manifest_sha256"] == hashlib.sha256(manifest).hexdigest()
     assert results["gpu"]["status"] == results["server/launch"]["status"] == "not run"

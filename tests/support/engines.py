@@ -6,7 +6,25 @@ import subprocess
 import time
 from contextlib import contextmanager
 
+from cubake.sources.debian import PackageSet
+from cubake.sources.fetch import Fetcher
+from cubake.sources.mirrors import Mirrors
+
+CONTAINERD_STORE = {"features": {"containerd-snapshotter": True}}
 _WITH_LOOPBACK = 'ip link set lo up; exec "$@"'
+# dockerd starts a containerd of its own, in its data folder, only if it finds none running.
+_HIDE_CONTAINERD = "[ ! -d /run/containerd ] || mount -t tmpfs tmpfs /run/containerd; "
+
+
+def newer_engine(store, folder):
+    """Unpacks Debian 13's engine, which has the containerd image store, and gives `programs`."""
+    arch = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
+    fetcher = Fetcher(store, Mirrors.load())
+    debs = fetcher.archive.resolve(PackageSet("trixie", arch, ("docker.io", "containerd"), False))
+    fetcher.fetch(debs)
+    for deb in debs:
+        subprocess.run(["dpkg-deb", "-x", store.blob(deb.sha256), folder], check=True, timeout=300)
+    return folder / "usr"
 
 
 @contextmanager
@@ -18,7 +36,10 @@ def running_engine(home, *flags, settings=None, programs=None):
     (home / "json").write_text(json.dumps(settings or {}))
     places = {"config-file": "json", "data-root": "data", "exec-root": "run", "pidfile": "pid"}
     # In a network of its own, or it would take the real engine's bridge away.
-    command = ["timeout", "4h", "unshare", "--net", "sh", "-c", _WITH_LOOPBACK, "sh", "dockerd"]
+    apart = ["--net", "sh", "-c", _WITH_LOOPBACK]
+    if programs:
+        apart = ["--net", "--mount", "sh", "-c", _HIDE_CONTAINERD + _WITH_LOOPBACK]
+    command = ["timeout", "4h", "unshare", *apart, "sh", "dockerd"]
     command += ["--bridge=none", "--iptables=false"]
     command += [f"--{flag}={home / name}" for flag, name in places.items()]
     command += [f"--containerd{kind}-namespace=cubake-test{kind}" for kind in ("", "-plugins")]

@@ -1,8 +1,12 @@
 """Stacks layers into an image: writes its config, and loads it into the engine."""
 
 import json
+import re
+import shutil
+import socket
 import tarfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import takewhile
 from operator import eq
@@ -12,12 +16,14 @@ from cubake import engine
 from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.errors import MachineError
 from cubake.onboard.docker_cli import CONTENT_LABEL, NAME_LABEL
+from cubake.onboard.image_loading import image_folder
 from cubake.sources.tree import EPOCH, File, tar_header
 from cubake.spec.container import Container
 from cubake.spec.manifest import BOARD_LABEL, FURTHER_BOARDS_LABEL, INHERITED_LABEL, PREFIX
 from cubake.spec.own_layers import UNKNOWN
 from cubake.spec.stack import Stack
 from cubake.store import Store, fingerprint
+from cubake.terminal import human_size
 
 if TYPE_CHECKING:
     from docker import DockerClient
@@ -147,45 +153,100 @@ def ensure_loaded(client: "DockerClient", built: BuiltImage, store: Store) -> st
     """Loads the image and gives its ID. If the engine allows, only missing layers are sent."""
     if image_id := loaded_id(client, built):
         return image_id
-    for known in dict.fromkeys([_layers_in_engine(client, built), 0]):
-        sent = [layer.sha256 for layer in built.layers[known:]]
+    wanted, stacks = [layer.sha256 for layer in built.layers], _stacks_in_engine(client)
+    shared = max((sum(takewhile(bool, map(eq, wanted, stack))) for stack in stacks), default=0)
+    on_containerd = engine.uses_containerd_store(client)
+    if on_containerd:
+        # That store keeps a new layer's tar beside its files.
+        held = {sha256 for stack in stacks for sha256 in stack}
+        new = [layer for layer in built.layers if layer.sha256 not in held]
+        needed = sum(layer.size for layer in (*new, *built.layers[shared:]))
+        _require_room(client.info(), built.tag, needed)
+    for known in dict.fromkeys([0 if on_containerd else shared, 0]):
+        sent = wanted[known:]
         # The classic image store refuses a layer with another hash, which saves us a pass.
-        if engine.uses_containerd_store(client) or not all(map(store.has, sent)):
+        if on_containerd or not all(map(store.has, sent)):
             store.verify(sent)
-        complaint = _send(client, _archive(built, store, known))
+        complaint = _load(client, built, _archive(built, store, known))
         if not complaint and (image_id := loaded_id(client, built)):
             return image_id
         store.verify(sent)
     raise MachineError(
         f"The engine did not load {built.tag}: {complaint or 'it holds other layers'}.",
-        fix="Check the free space of Docker's data folder with `docker system df`.",
+        fix="Check the free space of Docker's data folder, and with the containerd image store "
+        "that of /var/lib/containerd. `docker system df` shows what fills it.",
     )
 
 
-def _layers_in_engine(client: "DockerClient", built: BuiltImage) -> int:
-    if engine.uses_containerd_store(client):
-        return 0
-    wanted = [f"sha256:{layer.sha256}" for layer in built.layers]
+def _stacks_in_engine(client: "DockerClient") -> list[list[str]]:
     images = (engine.inspect_image(client, image["Id"]) for image in client.api.images())
     stacks = (image["RootFS"].get("Layers", []) for image in images if image)
-    return max((sum(takewhile(bool, map(eq, wanted, stack))) for stack in stacks), default=0)
+    return [[digest.removeprefix("sha256:") for digest in stack] for stack in stacks]
 
 
-def _send(client: "DockerClient", archive: Iterator[bytes]) -> str:
+def _require_room(info: dict[str, Any], tag: str, needed: int) -> None:
+    """On a disk that has run full, containerd cannot even remove what filled it."""
+    folder = image_folder(info) if info.get("Name") == socket.gethostname() else None
+    if folder and needed > (free := shutil.disk_usage(folder).free):
+        raise MachineError(
+            f"Loading {tag} needs {human_size(needed)} on the disk of {folder}, which has "
+            f"{human_size(free)} free.",
+            fix="Free some space there. `docker system df` shows what fills it.",
+        )
+
+
+def _load(client: "DockerClient", built: BuiltImage, archive: Iterator[bytes]) -> str:
+    """Gives the engine's complaint, if any. The tag moves only to an image that can start."""
     from docker.errors import APIError
 
+    on_containerd = engine.uses_containerd_store(client)
+    replaced = engine.inspect_image(client, built.tag)
     try:
-        events = client.api.load_image(archive)  # type: ignore[no-untyped-call]
-        return "".join(event.get("error", "") for event in events)
+        events = list(client.api.load_image(archive))  # type: ignore[no-untyped-call]
+        said = "".join(event.get("stream", "") for event in events)
+        loaded = re.search(r"Loaded image.*(sha256:[0-9a-f]{64})", said)
+        if not loaded:
+            return "".join(event.get("error", "") for event in events) or said.strip()
+        try:
+            if on_containerd:
+                _unpack(client, loaded[1], built)
+            client.api.tag(loaded[1], built.tag, "latest")
+        finally:
+            _remove_if_untagged(client, loaded[1])
     except APIError as error:
         return str(error.explanation)
+    if replaced and on_containerd:  # That store would hold its layers twice, packed and unpacked.
+        _remove_if_untagged(client, replaced["Id"])
+    return ""
+
+
+def _unpack(client: "DockerClient", image_id: str, built: BuiltImage) -> None:
+    """Making a container unpacks the image, or fails with the reason.
+
+    With the containerd store, Docker 28 reports a load as done even if it could not unpack it, as
+    on a full disk, and it does not try for another CPU.
+    """
+    platform = f"linux/{json.loads(built.config)['architecture']}"
+    made = client.api.create_container(
+        image_id, entrypoint=["true"], network_disabled=True, platform=platform
+    )
+    client.api.remove_container(made["Id"], v=True)
+
+
+def _remove_if_untagged(client: "DockerClient", image_id: str) -> None:
+    from docker.errors import APIError
+
+    found = engine.inspect_image(client, image_id) or {}
+    names = [*(found.get("RepoTags") or ()), *(found.get("RepoDigests") or ())]
+    if all(name.startswith("moby-dangling@") for name in names):
+        with suppress(APIError):  # A container uses it, or the disk is too full even for this.
+            client.api.remove_image(image_id)
 
 
 def _archive(built: BuiltImage, store: Store, skip: int) -> Iterator[bytes]:
-    """Streams the image in the format of `docker save`, without its first `skip` layers."""
+    """Streams the image as `docker save` would, without a tag and its first `skip` layers."""
     index = {
         "Config": f"{built.digest}.json",
-        "RepoTags": [f"{built.tag}:latest"],
         "Layers": [f"{layer.sha256}.tar" for layer in built.layers],
     }
     members = {

@@ -17,6 +17,7 @@ from cubake.deploy.session import ConnectionCutError, connected
 from cubake.deploy.ssh import SshLogin, UnreachableError
 from cubake.deploy.transfer import LayerSender
 from cubake.errors import FailedError, MachineError
+from cubake.onboard.receipts import is_good_enough
 from cubake.release.receipts import BoardReceipt
 from cubake.spec.board import Board
 from cubake.spec.knowledge import Knowledge
@@ -27,6 +28,7 @@ from cubake.text import listed, printable
 RECONNECT_DELAYS = (2, 10, 30)
 """In seconds. The count starts again whenever a connection has made headway."""
 _MORE_THAN_BUFFERS_HOLD = 32 << 20
+_AS_BEFORE = "What was there before is still in use."
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class DeployPlan:
     home: str
     install_flags: Sequence[str]
     verbose: bool
+    allow_no_gpu: bool
 
 
 class HostDeployment:
@@ -83,8 +86,13 @@ class HostDeployment:
             layers = {layer.sha256: layer for layer in payload.layers if layer.sha256 in lacking}
             err.print(f"  It lacks {len(layers)} of {len(payload.layers)} layers")
             self.sender.send(session, list(layers.values()))
-            receipt = session.ask("activate")
+            receipt = session.ask("activate", allow_no_gpu=plan.allow_no_gpu)
         if receipt is None:
+            if not plan.allow_no_gpu:
+                raise FailedError(
+                    f"{payload.name} carries no checks, so nothing shows that it works there.",
+                    fix=f"{_AS_BEFORE} Build it again to add them, or give --allow-no-gpu.",
+                )
             warn(f"{payload.name} carries no checks, so none was run. Build it again to add them.")
             return f"{payload.output}; checks not run"
         return f"{payload.output}; {self._keep_receipt(payload, receipt)}"
@@ -94,10 +102,12 @@ class HostDeployment:
             plan, host = self._plan, str(self._login.host)
             payload = plan.payload(_output_for(facts["engine"], plan.outputs))
             audit_for_host(payload, host, facts, plan.knowledge, verbose=plan.verbose)
+            if facts["no_gpu"] and not plan.allow_no_gpu:
+                raise _no_gpu(facts["no_gpu"], "Nothing was sent.")
             self._audited = (facts, payload)
         return self._audited[1]
 
-    def _keep_receipt(self, payload: Payload, document: object) -> str:
+    def _keep_receipt(self, payload: Payload, document: Any) -> str:
         text = json.dumps(document, indent=1) + "\n"
         try:
             receipt = BoardReceipt.model_validate_json(text)
@@ -112,12 +122,23 @@ class HostDeployment:
         name = f"{host}-{payload.output}-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.json"
         write_whole(path := self._plan.receipts / name, text)
         out.print(f"The receipt is {path}")
-        if (run := receipt.run()).status == "failed":
-            raise FailedError(
-                printable(f"The {payload.output} {run.summary}: {listed(receipt.failures, 5)}."),
-                fix="What was there before is still in use. The receipt has each check's output.",
-            )
-        return run.summary
+        run = receipt.run()
+        if is_good_enough(document, allow_no_gpu=self._plan.allow_no_gpu):
+            return run.summary if run.status == "passed" else "GPU checks not run"
+        if is_good_enough(document, allow_no_gpu=True):
+            reasons = (line.detail for line in receipt.results if line.name == "gpu")
+            raise _no_gpu(next(reasons, "no GPU answered"), _AS_BEFORE)
+        raise FailedError(
+            printable(f"The {payload.output} {run.summary}: {listed(receipt.failures, 5)}."),
+            fix=f"{_AS_BEFORE} The receipt has each check's output.",
+        )
+
+
+def _no_gpu(reason: str, outcome: str) -> MachineError:
+    return MachineError(
+        printable(f"The GPU checks cannot run there: {reason}."),
+        fix=f"{outcome} See that its GPU and driver work, or give --allow-no-gpu.",
+    )
 
 
 def _output_for(engine: dict[str, Any], outputs: Sequence[DeployedOutput]) -> DeployedOutput:

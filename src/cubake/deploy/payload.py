@@ -1,10 +1,13 @@
 """Describes what a deploy sends: an image or a bundle, from a build or from a release's folder."""
 
 import base64
+import glob
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,9 +31,10 @@ from cubake.release.layers import DOCKER_CONFIG
 from cubake.release.receipts import BoardReceipt
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
-from cubake.store import Store, sha256_of
+from cubake.store import Store
 
 DeployedOutput = Literal["image", "bundle"]
+_WAIVED = re.compile(r"This error is waived.*? until (\d{4}-\d\d-\d\d): (.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,15 @@ class Payload:
     inventory: Inventory
     config: str = ""
     """An image's config."""
-    release: Path | None = None
     waivers: Sequence[Waiver] = ()
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """The small files of a bundle's release."""
+    lacks_files: bool = False
+    """Whether the inventory misses a layer's files, as of a base that only the board has."""
+
+    @property
+    def release(self) -> bool:
+        return self.lacks_files
 
     @classmethod
     def of_build(cls, build: ProjectBuild, store: Store) -> "Payload":
@@ -77,16 +88,19 @@ class Payload:
         ]
         inventory = read_built(built, store, "image")
         waivers = stack.image.waivers
-        return cls(
-            built.name, "image", stack.boards, layers, inventory, built.config, None, waivers
-        )
+        return cls(built.name, "image", stack.boards, layers, inventory, built.config, waivers)
 
     @classmethod
-    def of_release(cls, folder: Path, output: DeployedOutput, store: Store) -> "Payload":
-        """The folder must be intact. A layer that it leaves out is taken from the store."""
+    def of_release(
+        cls, folder: Path, output: DeployedOutput, store: Store, waivers: Sequence[Waiver] = ()
+    ) -> "Payload":
+        """The folder must be intact. A layer that it leaves out is taken from the store.
+
+        `waivers` are added to those that it was released with.
+        """
         manifest = manifest_of(folder)
         inventory = read_release(folder, manifest, store)
-        layers, scans = [], []
+        layers, scans, lacks_files = [], [], False
         for layer, scan in zip(manifest["layers"], inventory.layers, strict=True):
             if output == "bundle" and layer["role"] != "layer":
                 continue
@@ -96,16 +110,20 @@ class Payload:
                 PayloadLayer(layer["recipe"], unpacked_sha256(layer), layer["size"], store, packed)
             )
             is_left_out = layer["taken"] or not file
+            lacks_files |= bool(is_left_out) and not store.has(sha256)
             scans.append(
                 cache.stored_layer(store, sha256) if is_left_out and store.has(sha256) else scan
             )
         inventory, config = replace(inventory, layers=tuple(scans)), ""
+        files = _board_files(folder, manifest) if output == "bundle" else {}
         if output == "bundle":
             inventory = replace(inventory, form="archive", config=None)
         else:
             config = _config_of(folder, manifest)
         boards = [Board.model_validate(board) for board in boards_of(manifest)]
-        return cls(manifest["image"], output, boards, layers, inventory, config, folder)
+        waivers = (*waivers, *_waivers_in(folder))
+        name = manifest["image"]
+        return cls(name, output, boards, layers, inventory, config, waivers, files, lacks_files)
 
     def details(self, install_flags: Sequence[str]) -> dict[str, Any]:
         """The arguments of the board's `ImageDelivery` or `BundleDelivery`."""
@@ -116,22 +134,31 @@ class Payload:
                 "sizes": {layer.sha256: layer.size for layer in self.layers},
                 "boards": [board.model_dump(mode="json") for board in self.boards],
             }
-        assert self.release
-        listed = manifest_of(self.release)["files"]
-        names = [
-            MANIFEST,
-            SCRIPT,
-            *(name for name in listed if name.startswith(f"{FOR_THE_BOARD}/")),
-        ]
-        contents = {name: (self.release / name).read_bytes() for name in names}
-        files = {name: base64.b64encode(content).decode() for name, content in contents.items()}
+        files = {name: base64.b64encode(content).decode() for name, content in self.files.items()}
         return {"files": files, "flags": list(install_flags)}
 
     def is_shown_by(self, receipt: BoardReceipt) -> bool:
         if self.output == "image":
             return receipt.is_for(digest=hashlib.sha256(self.config.encode()).hexdigest())
-        assert self.release
-        return receipt.is_for(manifest_sha256=sha256_of(self.release / MANIFEST))
+        return receipt.is_for(manifest_sha256=hashlib.sha256(self.files[MANIFEST]).hexdigest())
+
+
+def _board_files(folder: Path, manifest: ReleaseManifest) -> dict[str, bytes]:
+    """They are read once, so that the last of many hosts gets what was verified."""
+    names = [name for name in manifest["files"] if name.startswith(f"{FOR_THE_BOARD}/")]
+    return {name: (folder / name).read_bytes() for name in (MANIFEST, SCRIPT, *names)}
+
+
+def _waivers_in(folder: Path) -> Iterator[Waiver]:
+    """A release keeps its waivers only as the findings that they covered."""
+    for report in json.loads((folder / "audit.json").read_bytes()).values():
+        for finding in report["findings"]:
+            waived = _WAIVED.search(finding["message"])
+            if not waived:
+                continue
+            expires, reason = date.fromisoformat(waived[1]), waived[2]
+            for path in map(glob.escape, (finding["path"], *finding.get("other_paths", ()))):
+                yield Waiver(rule=finding["rule"], path=path, reason=reason, expires=expires)
 
 
 def _config_of(folder: Path, manifest: ReleaseManifest) -> str:

@@ -13,10 +13,10 @@ from .checking import run_without_engine, why_not_for
 from .home import Home, Install
 from .manifest import FOR_THE_BOARD, MANIFEST, RECEIPTS, GpuCheck, Service, boards_of
 from .processes import LOCKS, processes_of
-from .receipts import CheckEntry, Results, gpu_result, judged, not_run, result_of
+from .receipts import CheckEntry, Receipt, Results, gpu_result, judged, not_run, result_of
 
 
-def accept(home: Home, output: Path | None) -> bool:
+def accept(home: Home, output: Path | None) -> Receipt:
     install = home.require_current()
     manifest, complaints_before = install.manifest, machine.kernel_complaints()
     results = Results(gpu_result(machine.gpu_facts(install), boards_of(manifest)))
@@ -41,7 +41,7 @@ def accept(home: Home, output: Path | None) -> bool:
         keep_copy_of(home, path)
     receipts.save(receipt, path)
     print(f"Acceptance: {receipt['verdict']}. The receipt is {path}")
-    return receipt["verdict"] != "failed"
+    return receipt
 
 
 def _run_check(install: Install, check: GpuCheck) -> CheckEntry:

@@ -12,6 +12,7 @@ from .bundle_delivery import BundleDelivery
 from .channel import Channel, SenderGoneError
 from .home import Home
 from .image_delivery import ImageDelivery
+from .receipts import is_good_enough
 from .received import ReceivedLayers, require_space
 from .survey import survey
 
@@ -46,7 +47,9 @@ class Agent:
         """See that there is room for these files, and say how much of each is here already."""
         offsets = {name: self._received.bytes_received(name) for name in sizes}
         to_come = sum(max(0, sizes[name] - offsets[name]) for name in sizes)
-        require_space({self._received.folder: to_come} | self._delivery.space_needed())
+        file_sizes = {sha256: path.stat().st_size for sha256, path in self._files.items()}
+        file_sizes |= {name.partition(".")[0]: size for name, size in sizes.items()}
+        require_space({self._received.folder: to_come} | self._delivery.space_needed(file_sizes))
         return offsets
 
     def receive(self, name: str, size: int) -> bool:
@@ -55,10 +58,10 @@ class Agent:
             self._files[name.partition(".")[0]] = path
         return bool(path)
 
-    def activate(self) -> Mapping[str, Any] | None:
-        """Switch to the new version unless it fails its checks. Return their receipt."""
-        receipt = self._delivery.activate(self._files)
-        if not receipt or receipt["verdict"] != "failed":
+    def activate(self, allow_no_gpu: bool) -> Mapping[str, Any] | None:
+        """Switch to the new version if it passes its checks. Return their receipt."""
+        receipt = self._delivery.activate(self._files, allow_no_gpu=allow_no_gpu)
+        if is_good_enough(receipt, allow_no_gpu=allow_no_gpu):
             self._received.keep_only(self._image, self._delivery.layers)
         return receipt
 

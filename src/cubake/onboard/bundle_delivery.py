@@ -1,13 +1,11 @@
 """Installs a bundle that `cubake deploy` sends, and takes it back if it fails its acceptance."""
 
 import base64
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
 
 from . import lifecycle, preflight
 from .accept import accept
@@ -15,6 +13,7 @@ from .basics import MACHINE, Refusal, link, write
 from .command import parse_install_request
 from .home import HAND_MADE, Home
 from .manifest import RECEIPTS, read_manifest, unpacked_sha256
+from .receipts import Receipt, is_good_enough
 
 
 class BundleDelivery:
@@ -32,11 +31,11 @@ class BundleDelivery:
     def needed_layers(self) -> list[str]:
         return [] if (self._home.versions / self._version).exists() else self.layers
 
-    def space_needed(self) -> dict[Path, int]:
+    def space_needed(self, file_sizes: Mapping[str, int]) -> dict[Path, int]:
         layers = self._bundled if self.needed_layers() else []
         return {self._home.root: sum(layer["size"] for layer in layers)}
 
-    def activate(self, files: Mapping[str, Path]) -> dict[str, Any]:
+    def activate(self, files: Mapping[str, Path], *, allow_no_gpu: bool) -> Receipt:
         for layer in self._bundled if files else ():
             sha256 = unpacked_sha256(layer)
             layer["file"] = f"layers/{sha256}.tar.gz"  # A thin release names none.
@@ -45,10 +44,11 @@ class BundleDelivery:
         current, previous, settings = home.named("current"), home.named("previous"), home.settings()
         lifecycle.install(home, self._request)
         now = datetime.now(timezone.utc)
-        receipt = home.root / RECEIPTS / f"{self._version}-{now:%Y%m%dT%H%M%SZ}.json"
+        path = home.root / RECEIPTS / f"{self._version}-{now:%Y%m%dT%H%M%SZ}.json"
         is_accepted = False
         try:
-            is_accepted = accept(home, receipt)
+            receipt = accept(home, path)
+            is_accepted = is_good_enough(receipt, allow_no_gpu=allow_no_gpu)
         finally:
             if current != self._version and not is_accepted:
                 if current not in (None, HAND_MADE):
@@ -59,7 +59,7 @@ class BundleDelivery:
                     link(home.root / "previous", f"versions/{previous}")
                 else:
                     (home.root / "previous").unlink()
-        return dict(json.loads(receipt.read_bytes()))
+        return receipt
 
     def _check_before_sending(self) -> None:
         """Make those checks of `install` that are quick and need no layer."""

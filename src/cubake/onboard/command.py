@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import lifecycle, machine, services
+from . import lifecycle, machine, receipts, services
 from .accept import accept
 from .basics import BAD_INPUT, FAILED, Refusal, refusal_for
 from .home import Home, Install
@@ -73,6 +73,9 @@ def _parser() -> argparse.ArgumentParser:
     parsers["accept"].add_argument(
         "-o", "--output", type=Path, help="the receipt's file (default: a new one in HOME/receipts)"
     )
+    parsers["accept"].add_argument(
+        "--allow-no-gpu", action="store_true", help=receipts.ALLOW_NO_GPU_HELP
+    )
     parsers["run"].add_argument("service", help="the service's name")
     return parser
 
@@ -87,7 +90,8 @@ def _run_command(arguments: argparse.Namespace, here: Path) -> bool:
     if arguments.command == "status":
         return lifecycle.status(home)
     if arguments.command == "accept":
-        return accept(home, arguments.output)
+        receipt = accept(home, arguments.output)
+        return receipts.judge_for_exit(receipt, allow_no_gpu=arguments.allow_no_gpu)
     if arguments.command == "install":
         lifecycle.install(home, _install_request(arguments, home, here))
     elif arguments.command == "rollback":

@@ -1,7 +1,6 @@
-"""Loads an image that `cubake deploy` sends, and tags it `latest` unless it fails its checks."""
+"""Loads an image that `cubake deploy` sends, and tags it `latest` if it passes its checks."""
 
 import json
-import os
 from collections.abc import Collection, Mapping
 from itertools import takewhile
 from operator import eq
@@ -13,7 +12,14 @@ from .carried import NoChecksCarried
 from .docker_cli import CONTENT_LABEL, engine_info
 from .home import Home
 from .image_checks import check_in_engine
-from .image_loading import inspect_images, load, run_docker, save_layers
+from .image_loading import (
+    image_folder,
+    inspect_images,
+    load,
+    run_docker,
+    save_layers,
+    uses_containerd_store,
+)
 from .manifest import RECEIPTS
 from .received import require_space
 
@@ -37,9 +43,8 @@ class ImageDelivery:
         facts = json.loads(config)
         self.layers = _hashes(facts["rootfs"]["diff_ids"])
         engine = engine_info()
-        self._data_folder = engine.get("DockerRootDir", "")
-        store = str(engine.get("DriverStatus"))
-        self._is_classic = "Driver" in engine and "containerd.snapshotter" not in store
+        self._data_folder = image_folder(engine)
+        self._is_classic = "Driver" in engine and not uses_containerd_store(engine)
         self._images = inspect_images(*set(run_docker("images", "--quiet", "--no-trunc").split()))
         content = facts["config"]["Labels"][CONTENT_LABEL]
         same = (
@@ -57,9 +62,7 @@ class ImageDelivery:
         """
         if self._loaded:
             return []
-        stacks = map(_layers_of, self._images if self._is_classic else ())
-        shared = (sum(takewhile(bool, map(eq, self.layers, stack))) for stack in stacks)
-        return list(dict.fromkeys(self.layers[max(shared, default=0) :]))
+        return list(dict.fromkeys(self._layers_to_unpack() if self._is_classic else self.layers))
 
     def copy_from_engine(self, layers: Collection[str]) -> dict[str, Path]:
         """Get layers that the engine has in some image, but would not reuse by itself."""
@@ -73,21 +76,23 @@ class ImageDelivery:
                 found |= save_layers(image["Id"], sizes, self._scratch)
         return found
 
-    def space_needed(self) -> dict[Path, int]:
-        # The containerd store keeps its data elsewhere, in a folder that Docker does not name.
-        if not self._is_classic or not os.access(self._data_folder, os.F_OK):
+    def space_needed(self, file_sizes: Mapping[str, int]) -> dict[Path, int]:
+        """The engine holds a new layer twice: as the file that it is given, and unpacked."""
+        if not self._data_folder:
             return {}
-        size = sum(self._sizes[sha256] for sha256 in self.needed_layers())
-        return {Path(self._data_folder): size}
+        held = {sha256 for image in self._images for sha256 in _layers_of(image)}
+        packed = sum(size for sha256, size in file_sizes.items() if sha256 not in held)
+        unpacked = sum(self._sizes[sha256] for sha256 in self._layers_to_unpack())
+        return {self._data_folder: packed + unpacked}
 
-    def activate(self, files: Mapping[str, Path]) -> Mapping[str, Any] | None:
+    def activate(self, files: Mapping[str, Path], *, allow_no_gpu: bool) -> receipts.Receipt | None:
         """Return None for an image that carries no checks."""
         candidate, latest = f"{self._tag}:candidate", f"{self._tag}:latest"
         if self._loaded:
             run_docker("tag", self._loaded, candidate)
         else:
             print(f"Loading {candidate}")
-            load(self._archive(candidate, files))
+            load(candidate, self._archive(candidate, files))
         try:
             receipt = check_in_engine(
                 candidate, config=self._config, boards=self._boards, scratch=self._scratch
@@ -96,15 +101,20 @@ class ImageDelivery:
             receipt = None
         if receipt:
             receipts.save(receipt, self._home.root / RECEIPTS / receipts.file_name(receipt))
-            if receipt["verdict"] == "failed":
-                print(f"The image stays {candidate}, and {latest} is as it was.")
-                return receipt
+        if not receipts.is_good_enough(receipt, allow_no_gpu=allow_no_gpu):
+            print(f"The image stays {candidate}, and {latest} is as it was.")
+            return receipt
         if len({image["Id"] for image in inspect_images(candidate, latest)}) > 1:
             run_docker("tag", latest, f"{self._tag}:previous")
         run_docker("tag", candidate, latest)
         run_docker("rmi", candidate)
         print(f"The image is {latest}.")
         return receipt
+
+    def _layers_to_unpack(self) -> list[str]:
+        stacks = map(_layers_of, self._images)
+        shared = (sum(takewhile(bool, map(eq, self.layers, stack))) for stack in stacks)
+        return self.layers[max(shared, default=0) :]
 
     def _archive(self, tag: str, files: Mapping[str, Path]) -> dict[str, Path]:
         """List the members of a tar in the format of `docker save`."""

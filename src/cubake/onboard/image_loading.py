@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -16,6 +18,7 @@ from .basics import MACHINE, Refusal, copy_hashing
 from .docker_cli import docker, engine_info
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_CONTAINERD = "run/containerd/containerd.sock"
 
 
 def run_docker(*words: str) -> str:
@@ -41,8 +44,31 @@ def inspect_images(*references: str) -> list[dict[str, Any]]:
     return list(json.loads(found or b"[]"))
 
 
-def load(members: Mapping[str, Path]) -> None:
-    """Stream a tar of these files into `docker load`. The engine takes all of it or nothing."""
+def uses_containerd_store(engine: Mapping[str, Any]) -> bool:
+    return "containerd.snapshotter" in str(engine.get("DriverStatus"))
+
+
+def image_folder(engine: Mapping[str, Any], root: Path = Path("/")) -> Path | None:
+    """Find where the engine keeps its images, if that is on this machine.
+
+    Docker does not say. It uses the system's containerd if one runs, and that ignores Docker's
+    `data-root`. Otherwise it starts one of its own, in its data folder.
+    """
+    folder = engine.get("DockerRootDir", "")
+    # Unlike Path.exists, os.access raises nothing for a folder that only root may enter.
+    has_its_own = os.access(f"{folder}/containerd/daemon", os.F_OK)
+    if uses_containerd_store(engine) and not has_its_own and os.access(root / _CONTAINERD, os.F_OK):
+        folder = "/var/lib/containerd"
+        with suppress(OSError):
+            config = (root / "etc/containerd/config.toml").read_text(errors="replace")
+            above_sections = re.split(r"(?m)^\s*\[", config)[0]
+            if stated := re.search(r"""(?m)^\s*root\s*=\s*["']([^"']+)""", above_sections):
+                folder = stated[1]
+    return Path(folder) if os.access(folder, os.F_OK) else None
+
+
+def load(tag: str, members: Mapping[str, Path]) -> None:
+    """Stream a tar of these files, which names the image `tag`, into `docker load`."""
     with (
         tempfile.TemporaryFile() as output,
         subprocess.Popen(
@@ -61,8 +87,13 @@ def load(members: Mapping[str, Path]) -> None:
                 archive.add(path, name)
         child.communicate()
         output.seek(0)
-        if child.returncode:
-            raise _engine_refusal("load", output.read())
+        said = output.read()
+    # The containerd store keeps an image that it could not unpack, and Docker 28 even exits with 0.
+    not_unpacked = re.search(rb"Error unpacking|failed to unpack", said)
+    if not_unpacked:
+        docker("rmi", tag)
+    if not_unpacked or child.returncode:
+        raise _engine_refusal("load", said)
 
 
 def save_layers(image: str, sizes: Mapping[str, int], folder: Path) -> dict[str, Path]:

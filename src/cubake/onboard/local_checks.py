@@ -28,6 +28,7 @@ def main(prefix: Path) -> None:
     parser.add_argument(
         "--digest", default="", help="the image's ID, which the receipt repeats unverified"
     )
+    parser.add_argument("--allow-no-gpu", action="store_true", help=receipts.ALLOW_NO_GPU_HELP)
     arguments = parser.parse_args()
     digest, output = arguments.digest.removeprefix("sha256:"), arguments.output
     if not re.fullmatch(r"([0-9a-f]{64})?", digest):
@@ -42,12 +43,13 @@ def main(prefix: Path) -> None:
             receipts.save(receipt, output)
         else:
             print(receipts.as_text(receipt), end="")
+        is_good = receipts.judge_for_exit(receipt, allow_no_gpu=arguments.allow_no_gpu)
     except (Refusal, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.code if isinstance(error, Refusal) else MACHINE)
     except KeyboardInterrupt:
         sys.exit(130)
-    sys.exit(FAILED if receipt["verdict"] == "failed" else 0)
+    sys.exit(0 if is_good else FAILED)
 
 
 def check_files(prefix: Path, digest: str = "") -> Receipt:

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from . import machine
-from .basics import write
+from .basics import MACHINE, Refusal, write
 from .checking import LINES_SHOWN, judge
 
 FORMAT = 1
+ALLOW_NO_GPU_HELP = "succeed although the GPU checks cannot run here"
 _NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
 
 CheckEntry = dict[str, Any]
@@ -116,6 +117,25 @@ class Results:
             verdict="failed" if failed else "passed" if self.board else "not run",
             results=self._entries,
         )
+
+
+def is_good_enough(receipt: Mapping[str, Any] | None, *, allow_no_gpu: bool) -> bool:
+    """Whether what was tested may be put to use. None is for an image that carries no checks."""
+    if not allow_no_gpu:
+        return bool(receipt and receipt["verdict"] == "passed")
+    results = receipt["results"] if receipt else ()
+    return all(entry["status"] != "failed" or entry["name"] == "gpu" for entry in results)
+
+
+def judge_for_exit(receipt: Receipt, *, allow_no_gpu: bool) -> bool:
+    """False if a check failed. It is a refusal if none did only because there was no GPU."""
+    if receipt["verdict"] == "not run" and not allow_no_gpu:
+        raise Refusal(
+            f"The GPU checks cannot run: {receipt['results'][0]['detail']}.",
+            "See that the GPU and its driver work for this user, or give --allow-no-gpu.",
+            MACHINE,
+        )
+    return is_good_enough(receipt, allow_no_gpu=allow_no_gpu)
 
 
 def file_name(receipt: Receipt) -> str:

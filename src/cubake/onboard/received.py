@@ -103,7 +103,7 @@ def require_space(needs: Mapping[Path, int]) -> None:
             raise Refusal(
                 f"The deploy needs {(needed + _SPARE_BYTES) / 1e6:.0f} MB on the disk of {folder}, "
                 f"which has {free / 1e6:.0f} MB free.",
-                "Free some space there, or give --home a folder on another disk.",
+                "Free some space there. If that is cubake's home, --home can name another.",
                 MACHINE,
             )
 

@@ -23,5 +23,15 @@ def survey(boards: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         "board": board["name"] if board else "",
         "gpu": None if problem else gpu,
         "gpu_problem": problem or "",
+        "no_gpu": "" if board else _why_no_gpu(boards, gpu_answered=not problem),
         "engine": engine_state(),
     }
+
+
+def _why_no_gpu(boards: Sequence[Mapping[str, Any]], *, gpu_answered: bool) -> str:
+    """Empty unless that is certain: a container, or a bundle's compat driver, may reach a GPU."""
+    if gpu_answered:
+        return f"its GPU is not that of {machine.names_of(boards)}"
+    if machine.has_gpu_device():
+        return ""
+    return machine.board_here(boards, platform.machine())[1]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from cubake.build.identity import find_build
+from cubake.checks.definitions import check_hashes
 from cubake.deploy.host import DeployPlan, HostDeployment
 from cubake.deploy.payload import DeployedOutput, Payload
 from cubake.deploy.ssh import SshHost, SshLogin, require_ssh
@@ -15,6 +16,8 @@ from cubake.failures import as_cubake_error
 from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.manifest import RECEIPTS
 from cubake.pipeline import release as releasing
+from cubake.pipeline.gate import require_allowed
+from cubake.release.check_results import require_current_checks
 from cubake.release.receipts import receipts_folder
 from cubake.release.restore import restore_layers
 from cubake.sources.mirrors import Mirrors
@@ -40,6 +43,7 @@ def deploy(
     sudo: bool = False,
     ssh_config: Path | None = None,
     verbose: bool = False,
+    allow_no_gpu: bool = False,
 ) -> None:
     if not (hosts := list(dict.fromkeys(map(SshHost.parse, to)))):
         raise InputError(f"No host is given for {name}.", fix="Give --to ssh://HOST.")
@@ -52,10 +56,13 @@ def deploy(
         receipts = release / RECEIPTS if os.access(release, os.W_OK) else receipts
     else:
         built_outputs, make = _from_build(catalog, name, store)
+    require_allowed(catalog, name, store, release)
     outputs, payload = _chosen_outputs(name, built_outputs, output), cache(make)
     # The likelier output is made now, so that a fault in it stops the run before any host is asked.
     boards, knowledge = payload(outputs[0]).boards, catalog.knowledge()
-    plan = DeployPlan(boards, outputs, payload, knowledge, receipts, home, install_flags, verbose)
+    plan = DeployPlan(
+        boards, outputs, payload, knowledge, receipts, home, install_flags, verbose, allow_no_gpu
+    )
     _deploy_to_each(name, plan, [SshLogin(host, ssh_config, sudo) for host in hosts])
 
 
@@ -85,6 +92,7 @@ def _deploy_to_each(name: str, plan: DeployPlan, logins: Sequence[SshLogin]) -> 
 
 def _from_build(catalog: Catalog, name: str, store: Store) -> tuple[Sequence[str], PayloadMaker]:
     build = find_build(catalog, name, store).require_current()
+    require_current_checks(build.built, check_hashes(catalog, build.stack), store)
 
     def make(output: DeployedOutput) -> Payload:
         if output == "image":
@@ -105,7 +113,8 @@ def _from_release(
             f"This is a release of {released!a}.", where=str(folder), fix=f"Name one of {name}."
         )
     restore_layers(folder, store, Mirrors.load(catalog.project))
-    return manifest["outputs"], lambda output: Payload.of_release(folder, output, store)
+    waivers = catalog.image(name).waivers if name in catalog.files("image") else ()
+    return manifest["outputs"], lambda output: Payload.of_release(folder, output, store, waivers)
 
 
 def _chosen_outputs(name: str, built: Sequence[str], wanted: str | None) -> list[DeployedOutput]:

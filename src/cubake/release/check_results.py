@@ -19,14 +19,18 @@ def has_current_results(built: BuiltImage, checks: Mapping[str, str], store: Sto
     return bool(found and found.checks == checks and not found.count("failed"))
 
 
-def checks_json(built: BuiltImage, checks: Mapping[str, str], store: Store) -> bytes:
-    """`checks` are the hashes of the checks that the project defines now."""
-    found, run_them = CheckResults.load(store, built.digest), f"Run `cubake check {built.name}`."
+def require_current_checks(built: BuiltImage, checks: Mapping[str, str], store: Store) -> None:
     if changed := outdated_checks(built, checks, store):
         raise FailedError(
             f"The image carries other checks than the project has now: {listed(changed)}.",
-            fix=f"Run `cubake build {built.name}`, which compiles nothing for that. {run_them}",
+            fix=f"Run `cubake build {built.name}`, which compiles nothing for that.",
         )
+
+
+def checks_json(built: BuiltImage, checks: Mapping[str, str], store: Store) -> bytes:
+    """`checks` are the hashes of the checks that the project defines now."""
+    require_current_checks(built, checks, store)
+    found, run_them = CheckResults.load(store, built.digest), f"Run `cubake check {built.name}`."
     if not found or found.digest != built.digest:
         raise FailedError(
             "This build has no check results; an earlier one's do not count.", fix=run_them

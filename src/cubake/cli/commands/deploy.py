@@ -65,6 +65,10 @@ def deploy(
         bool,
         typer.Option("--any-board", help="For a bundle: install it although it is another board."),
     ] = False,
+    allow_no_gpu: Annotated[
+        bool,
+        typer.Option("--allow-no-gpu", help="Accept a host on which the GPU checks cannot run."),
+    ] = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Print every finding of the audit.")
     ] = False,
@@ -91,4 +95,5 @@ def deploy(
         sudo=sudo,
         ssh_config=ssh_config,
         verbose=verbose,
+        allow_no_gpu=allow_no_gpu,
     )

@@ -22,13 +22,13 @@ from cubake.spec.container import Container
 from cubake.spec.manifest import BOARD_LABEL, FURTHER_BOARDS_LABEL, INHERITED_LABEL, PREFIX
 from cubake.spec.own_layers import UNKNOWN
 from cubake.spec.stack import Stack
+from cubake.spec.variables import SEARCH_PATHS, SYSTEM_PATH, applied
 from cubake.store import Store, fingerprint
 from cubake.terminal import human_size
 
 if TYPE_CHECKING:
     from docker import DockerClient
 
-_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SECOND = 10**9
 _REQUIRE = "NVIDIA_REQUIRE_"
 _FOR_NVIDIAS_RUNTIME = {
@@ -78,16 +78,16 @@ def _settings(stack: Stack, inherited: dict[str, Any]) -> dict[str, Any]:
         # Nothing of ours may shadow the base's programs, libraries or settings. What we compile
         # finds its libraries by its own RUNPATH.
         env |= dict(entry.partition("=")[::2] for entry in inherited.get("Env") or ())
-        env["PATH"] = f"{env.get('PATH', _SYSTEM_PATH)}:/{PREFIX}/bin"
+        env["PATH"] = f"{env.get('PATH', SYSTEM_PATH)}:/{PREFIX}/bin"
     else:
         # ld.so.cache is written in the base, so it lists no library of the layers above.
-        env = {"PATH": f"/{PREFIX}/bin:{_SYSTEM_PATH}", "LD_LIBRARY_PATH": f"/{PREFIX}/lib"} | env
+        env = SEARCH_PATHS | env
     # A compat driver changes which host drivers can run the image. So what its recipe asks of the
     # host replaces what the base and the other layers ask, in whichever order they are stacked.
     for recipe in recipes:
         if recipe.claims.compat_driver:
             env |= {name: recipe.env[name] for name in recipe.env if name.startswith(_REQUIRE)}
-    env |= stack.image.container.env
+    env = applied(stack.image.container.env, env, stack.image.name)
     settings = (inherited or {"Cmd": ["bash"]}) | _running(stack.image.container, inherited)
     settings = settings | {"Env": [f"{name}={value}" for name, value in env.items()]}
     if wrappers := [word for recipe in recipes for word in recipe.entrypoint]:

@@ -40,7 +40,8 @@ def test_a_dead_host_does_not_stop_the_other(released, board, deploy):
     assert (board.home / "current/share/noise").stat().st_size == LARGE
 
 
-def test_a_full_disk_leaves_the_old_version(released, board, deploy, mount):
+def test_a_full_disk_leaves_the_old_version(mount, released, board, deploy):
+    """`mount` comes first, so that the service is stopped before its home is unmounted."""
     board.home.parent.mkdir(parents=True)
     mount(board.home, "size=4m")
     deploy(released.small)

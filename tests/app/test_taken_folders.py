@@ -86,16 +86,16 @@ def test_real_keys_are_known_by_their_content(project):
 def test_ignore_files_hold_outside_a_checkout(image, project):
     project.write(".gitignore", "*.log\n!kept.log\ncache/\nbuild/\n.token")
     project.write(".dockerignore", "# *\n**/notes\napp/data\n!app/data/small\nbuild\n*.txt")
-    project.write("app/.dockerignore", "local.ini\nMAIN")
+    project.write("app/.dockerignore", "local.ini\nMAIN\n**.bak")
     project.write("app/deep/.gitignore", "/here")
     wanted = {"kept.log", "cache", "data/small", "main", "a.txt", "here", "deep/local.ini"}
     unwanted = ["a.log", "deep/cache/a", "deep/er/notes/a", "data/big", "local.ini", "deep/here"]
-    write(project, [*wanted, *unwanted], "app")
+    write(project, [*wanted, *unwanted, "deep/a.bak"], "app")
     write(project, ["a.log", ".token", "notes"], "build")
     said = image.built(copy=[*COPY_APP, {"from": "build", "to": "/named"}]).err
     assert image.files() == {*wanted, ".dockerignore", "deep/.gitignore"}
     assert image.files("named") == {"a.log"}
-    assert "by .dockerignore: data/big, deep/er/notes/ and local.ini" in said
+    assert "by .dockerignore: data/big, deep/a.bak, deep/er/notes/ and local.ini" in said
 
 
 @pytest.mark.needs("git")
@@ -115,6 +115,8 @@ def test_ignore_files_spare_what_a_package_needs_to_build(project):
 def test_exclude_matches_as_people_expect_or_is_named(image, project):
     wanted = {"main", "deep/models/a", "certs/public.pem", "deep/top"}
     write(project, [*wanted, "certs/site.pem", "local.ini", "models/a", "top", "a/tests/b"], "app")
+    image.built(copy=[COPY_APP[0] | {"exclude": ["*.pem", "app/local.ini"]}])
+    assert image.files().isdisjoint({"certs/site.pem", "local.ini"})
     exclude = ["*.pem", "!public.pem", "app/local.ini", "/models", "./top", "tests/", "lcoal.ini"]
     said = image.built(copy=[COPY_APP[0] | {"exclude": exclude}]).err
     assert image.files() == wanted
@@ -156,7 +158,7 @@ def test_a_wheel_and_a_receipt_do_not_change_the_folder_that_they_came_from(proj
     lock = "# Written by `cubake lock`. Do not edit.\n"
     made = {"a-1-py3-none-any.whl": "", "a-1-py3-none-any.lock.yaml": lock}
     write(project, made | {"b-1-py3-none-any.whl": ""}, "dist")
-    project.write("setup.py", "")
+    write(project, ["setup.py", "images/a/image.yaml", "reviews/a/findings.json"])
     project.write("r.json", '{\n "format": 1,\n "release": "",\n "manifest_sha256": ""}')
     assert set(folder_tree(project.root)) == {"setup.py", "dist/b-1-py3-none-any.whl"}
     assert "a-1-py3-none-any.whl" in folder_tree(project.root / "dist")

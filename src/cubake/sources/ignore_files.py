@@ -80,7 +80,8 @@ class DockerIgnore:
 
         self._context, self._patterns = context, []
         for line in _lines_of(context / DOCKERIGNORE):
-            pattern = Pattern(line.strip())
+            # Docker reads **.pem as **/*.pem, and the SDK does not.
+            pattern = Pattern(re.sub(r"\*\*(?=[^/*])", "**/*", line.strip()))
             if pattern.dirs and not line.startswith("#"):
                 try:
                     self._patterns.append((pattern, re.compile(translate(pattern.cleaned_pattern))))

@@ -13,7 +13,7 @@ _OUTPUT_FOLDER = re.compile(r"sboms(/.+)?|(dist|reviews)/.+")
 # mirrors.yaml is not cubake's output, but it belongs to this machine and may hold a login.
 _IN_PROJECT = re.compile(
     r"images/[^/]+/(image\.yaml|lock\.yaml|Dockerfile)|images/debian\.lock\.yaml|sboms"
-    r"|reviews/.+/(sign-off[^/]*|vex\.cdx\.json)|mirrors\.yaml"
+    r"|reviews/.+/(sign-off[^/]*|vex\.cdx\.json|findings\.json)|mirrors\.yaml"
 )
 _BESIDE_IMAGE = ("image.yaml", "lock.yaml", "Dockerfile")
 _FOLDER_NAME = re.compile(r"\.(draft|fill|pull|cubake)-\w+|cubake-cache-\d+")

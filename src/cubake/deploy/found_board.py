@@ -41,7 +41,7 @@ def audit_for_host(
     inventory, today = payload.inventory, date.today()
     waivers = payload.waivers if is_expected else ()
     report = audit(inventory, board, today=today, waivers=waivers, knowledge=knowledge)
-    if report.verdict == "fail" and payload.release and is_expected:
+    if report.verdict == "fail" and payload.lacks_files and is_expected:
         report = _less_accepted(
             report, audit(inventory, expected, today=today, knowledge=knowledge)
         )
@@ -93,7 +93,7 @@ def _exact_cubins_before(compute_capability: str, expected: Board) -> str | None
 def _less_accepted(report: Report, for_own_board: Report) -> Report:
     """Makes a note of each error that the release's own board has too.
 
-    The release passed that audit, so the error comes of a waiver or a layer that its folder lacks.
+    The release passed that audit, so the error comes of a layer that its folder lacks.
     """
 
     def places(finding: Finding) -> set[tuple[str, str]]:

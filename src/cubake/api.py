@@ -179,7 +179,8 @@ def review(
     `to` is a destination such as hf:OWNER/NAME. Without it, the target must be allowed everywhere.
     The other keywords are the options of `cubake review`.
     """
-    from cubake.pipeline.review import ReviewOptions, review_target
+    from cubake.pipeline.compliance import review_target
+    from cubake.pipeline.review import ReviewOptions
 
     options = ReviewOptions(
         board,

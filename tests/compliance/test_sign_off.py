@@ -91,7 +91,7 @@ def test_a_reviewers_walk_from_release_folders_alone(
         assert [row["name"] for row in csv.DictReader(file)] == ["store"]
     assert "codec" not in Path("review.html").read_text()
 
-    assert "old signature was removed" in cubake("sign-off", "second", *policy).err
+    assert "earlier sign-off is kept" in cubake("sign-off", "second", *policy).out
     assert {name: point["decision"] for name, point in points().items()} == {
         "codec 1": "accept",
         "store 2": "open",
@@ -124,7 +124,7 @@ def test_publish_requires_a_sign_off(cubake, release, keys, project):
 
     signed = FILE.read_text()
     FILE.write_text(signed.replace("a contract", "no contract"))
-    assert "holds for none" in refusal()
+    assert "changed since it got its signature" in refusal()
     FILE.write_text(signed)
     project.write("p.yaml", "licenses: {forbidden: [SSPL-1.0]}")
     project.write("cubake.yaml", "review: {require_sign_off: true, policy: p.yaml}")

@@ -192,6 +192,8 @@ def test_the_gate_passes_it_and_refuses_the_full_release(made, as_publisher, pub
 
 def test_review_needs_no_download_and_the_audit_asks_for_the_layers(made, copy, cubake, puller):
     made.index.requests.clear()
+    result = cubake("review", copy)
+    assert (result.code, "needs-decision [no licence] maths 1.0" in result.out) == (1, True)
     result = cubake("review", copy, "--baseline", copy)
     assert (result.code, "It holds no file of NVIDIA's." in result.out) == (0, True)
     assert "downloaded files of driver and maths are left out" in result.out

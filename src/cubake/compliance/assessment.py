@@ -1,6 +1,6 @@
 """Puts a review together: its points with their decisions, the baseline and the scan."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from cubake.compliance.points import ReviewPoint, review_points
 from cubake.compliance.verdict import LicenseVerdict
 from cubake.compliance.vulnerabilities import Vulnerability, VulnerabilityScan
 from cubake.spec.company_policy import CompanyPolicy
-from cubake.spec.sign_off import SignOff
+from cubake.spec.sign_off import Decision
 from cubake.text import counted, listed
 
 _ORDER = ("prohibited", "forbidden", "rejected", "needs-decision", "question", "accepted")
@@ -20,32 +20,47 @@ _ORDER = ("prohibited", "forbidden", "rejected", "needs-decision", "question", "
 @dataclass(frozen=True)
 class Assessment:
     parts: tuple[tuple[Bill, LicenseVerdict], ...]
-    """The target comes first. A release's extra files are a part of their own."""
+    """All that the board will run, each with the rules' verdict on what is passed on of it.
+
+    The target comes first. A release's extra files are a part of their own.
+    """
     policy: CompanyPolicy | None = None
-    sign_off: SignOff | None = None
+    decision_on: Callable[[ReviewPoint], Decision | None] | None = None
     baseline: Baseline | None = None
     scan: VulnerabilityScan | None = None
     """None if no scan was asked for."""
     notes: Sequence[str] = ()
     """A line for each file that the review applied: the policy, the sign-off, VEX."""
+    known: Sequence[Vulnerability] = ()
+    """What earlier scans and the project's VEX add to `scan`."""
+    doubts: Sequence[str] = ()
+    """Why the evidence itself falls short, in a few words each."""
 
     @cached_property
     def components(self) -> list[SbomComponent]:
         return [component for bill, _ in self.parts for component in bill.components]
 
     @cached_property
-    def points(self) -> list[ReviewPoint]:
-        """All of them, whatever the baseline. The gravest come first."""
-        decisions = {entry.id: entry for entry in self.sign_off.points} if self.sign_off else {}
-        points = (
-            replace(point, decision=decisions.get(point.id))
+    def all_points(self) -> list[ReviewPoint]:
+        """Those of the allowed components too."""
+        return [
+            replace(point, decision=self.decision_on(point)) if self.decision_on else point
             for bill, verdict in self.parts
             for point in review_points(bill, verdict, self.policy)
-        )
+        ]
+
+    @cached_property
+    def points(self) -> list[ReviewPoint]:
+        """Those that are decided or to decide, whatever the baseline. The gravest come first."""
+        points = (point for point in self.all_points if point.state != "allowed")
         return sorted(points, key=lambda point: _ORDER.index(point.state))
 
     def is_new(self, part: SbomComponent | str) -> bool:
-        return not self.baseline or part not in self.baseline.unchanged
+        return _key(part) not in self._unchanged
+
+    @cached_property
+    def _unchanged(self) -> set[str]:
+        return set(map(_key, self.baseline.unchanged)) if self.baseline else set()
 
     @cached_property
     def shown(self) -> list[ReviewPoint]:
@@ -83,24 +98,37 @@ class Assessment:
             ),
         )
 
+    @property
+    def vulnerabilities(self) -> list[Vulnerability]:
+        return [*(self.scan.found if self.scan else ()), *self.known]
+
     @cached_property
     def open_vulnerabilities(self) -> list[Vulnerability]:
         """A baseline hides none: an advisory may be newer than an unchanged package."""
         lowest = (self.policy or CompanyPolicy()).vulnerabilities.needs_decision_from
-        return [
-            item for item in (self.scan.found if self.scan else ()) if item.needs_decision(lowest)
-        ]
+        return [item for item in self.vulnerabilities if item.needs_decision(lowest)]
 
     @property
     def scan_summary(self) -> str:
+        if not self.known:
+            return self._this_scan
+        settled = sum(item.decided for item in self.known)
+        return (
+            f"{self._this_scan.removesuffix('.')}. From earlier scans and VEX: "
+            f"{len(self.known)} known, {settled} settled"
+        )
+
+    @property
+    def _this_scan(self) -> str:
         if not (scan := self.scan):
             return "not run"
         if not scan.searched:
             return f"not run. {scan.problem}"
         decided = sum(item.decided for item in scan.found)
+        undecided = len(set(self.open_vulnerabilities) - set(self.known))
         return (
             f"{len(scan.found)} found, {decided} settled by VEX, "
-            f"{len(self.open_vulnerabilities)} to decide ({scan.source}; searched for "
+            f"{undecided} to decide ({scan.source}; searched for "
             f"{len(scan.searched)} of {counted(len(self.components), 'component')})"
             + (f". The scan is incomplete: {scan.problem}" if scan.problem else "")
         )
@@ -116,7 +144,8 @@ class Assessment:
             "to decide": states.count("needs-decision") + len(self.open_vulnerabilities),
         }
         scan = ["no complete scan"] if self.scan and self.scan.problem else []
-        return [*(f"{count} {words}" for words, count in counts.items() if count), *scan]
+        counted_ones = [f"{count} {words}" for words, count in counts.items() if count]
+        return [*counted_ones, *self.doubts, *scan]
 
     @property
     def headline(self) -> str:
@@ -124,6 +153,11 @@ class Assessment:
             return f"Not passed: {listed(self.obstacles)}"
         questions = sum(point.state == "question" for point in self.shown)
         return "Passed" + (f", with {counted(questions, 'point')} to sign off" if questions else "")
+
+
+def _key(part: SbomComponent | str) -> str:
+    """A component is another object in the bill of what ships than in that of the whole."""
+    return part if isinstance(part, str) else part.ref
 
 
 def _as_decided(finding: Finding, point: ReviewPoint) -> Finding:

@@ -62,14 +62,22 @@ class ReviewPoint:
 def review_points(
     bill: Bill, verdict: LicenseVerdict, policy: CompanyPolicy | None
 ) -> list[ReviewPoint]:
+    """`bill` has all that the board will run, and the verdict is on the part that is passed on.
+
+    Each component has a point, also an allowed one, since a reviewer may reject it.
+    """
     by_license = {
         point.component.ref if point.component else point.title: point
         for point in _license_points(bill, policy)
     }
+    allowed = [
+        by_license.pop(key) for key in list(by_license) if by_license[key].grade == "allowed"
+    ]
     by_rule: dict[tuple[SbomComponent, str, str], list[Finding]] = defaultdict(list)
-    owners = _Owners(bill)
+    owners, by_ref = _Owners(verdict.bill), {part.ref: part for part in bill.components}
     for finding in (finding for finding in verdict.unmerged if finding.severity != "note"):
         owner = owners.of(finding)
+        owner = by_ref.get(owner.ref, owner) if owner else None
         key = owner.ref if owner else finding.path
         # One decision on a licence that is not known also answers the question of which it is.
         if key in by_license and finding.rule in _ABOUT_THE_LICENSE and not _is_known(owner):
@@ -79,7 +87,7 @@ def review_points(
         elif owner:
             by_rule[owner, finding.rule, finding.severity].append(finding)
     rule_points = [_rule_point(owner, findings) for (owner, *_), findings in by_rule.items()]
-    return [*rule_points, *by_license.values()]
+    return [*rule_points, *by_license.values(), *allowed]
 
 
 def _is_known(component: SbomComponent | None) -> bool:
@@ -88,12 +96,12 @@ def _is_known(component: SbomComponent | None) -> bool:
 
 def _license_points(bill: Bill, policy: CompanyPolicy | None) -> Iterator[ReviewPoint]:
     for component in bill.components:
-        if (judged := judge_component(component, policy)).grade != "allowed":
-            yield _point(component, fingerprint(_identity(component)), judged.grade, judged.why)
+        judged = judge_component(component, policy)
+        yield _point(component, fingerprint(_identity(component)), judged.grade, judged.why)
     for file in bill.unattributed:
         judged = judge_unattributed(file.path, policy)
-        if judged.grade != "allowed" and (policy or not bill.inherits(file)):
-            yield ReviewPoint(_file_identity(file), judged.grade, file.path, "", judged.why)
+        grade = judged.grade if policy or not bill.inherits(file) else "allowed"
+        yield ReviewPoint(_file_identity(file), grade, file.path, "", judged.why)
 
 
 def _rule_point(component: SbomComponent, findings: list[Finding]) -> ReviewPoint:
@@ -112,6 +120,7 @@ def _point(
     component: SbomComponent, point_id: str, grade: Grade | Literal["prohibited"], why: str
 ) -> ReviewPoint:
     licenses = "; ".join(component.licenses)
+    why = why or "Its licence is allowed."
     return ReviewPoint(point_id, grade, title_of(component), licenses, why, component=component)
 
 

@@ -65,24 +65,13 @@ def sign_off_text(sign_off: SignOff) -> str:
     return text
 
 
-def carried_over(points: Sequence[ReviewPoint], earlier: SignOff | None) -> dict[str, Decision]:
-    """Return an entry for each point, by its id, with the earlier decision if that still holds."""
-    current = {point.id for point in points}
-    lapsed = {
-        _subject(entry.component, entry.about): entry
-        for entry in (earlier.points if earlier else ())
-        if entry.id not in current
-    }
-    entries = {}
-    for point in points:
-        title, about = printable(point.title), printable(_about(point))
-        facts = {"component": title, "license": printable(point.license), "about": about}
-        if point.decision:
-            entries[point.id] = point.decision.model_copy(update=facts)
-        else:
-            before = _as_history(lapsed.get(_subject(title, about)))
-            entries[point.id] = Decision.model_validate(facts | {"id": point.id, "before": before})
-    return entries
+def open_entry(point: ReviewPoint) -> Decision:
+    return Decision(
+        component=printable(point.title),
+        license=printable(point.license),
+        about=printable(_about(point)),
+        id=point.id,
+    )
 
 
 def _about(point: ReviewPoint) -> str:
@@ -90,19 +79,6 @@ def _about(point: ReviewPoint) -> str:
         return point.why
     names = listed(dict.fromkeys(finding.path.rpartition("/")[2] for finding in point.findings), 5)
     return f"[{point.rule}] {point.grade.capitalize()}: {point.why} Files: {names}."
-
-
-def _subject(component: str, about: str) -> tuple[str, ...]:
-    """What stays the same when a component gets a new version: its name, host and rule."""
-    rule = about.partition("]")[0] if about.startswith("[") else ""
-    return component.partition(" ")[0], component.partition(" (in ")[2], rule
-
-
-def _as_history(entry: Decision | None) -> str:
-    if not entry or entry.decision == "open":
-        return entry.before if entry else ""
-    under = f" under {entry.license}" if entry.license else ""
-    return f"{entry.by} {entry.decision}ed {entry.component}{under}: {entry.reason}"
 
 
 def decide(
@@ -116,13 +92,21 @@ def decide(
     """Record the decision on the points that `pattern` names.
 
     A wildcard takes only open points, and accepts no prohibition: those are named one by one.
+    A component that nothing else speaks against can be rejected, also only by name.
     """
+    if "*" in pattern or decision == "accept":
+        points = [point for point in points if point.id in entries]
     named = [point for point in points if matches(pattern, point.names)]
     if not named:
         names = {printable(point.names[0]) for point in points}
         raise InputError(f"No point is about {pattern!a}.", fix=suggest(pattern, names))
     if "*" in pattern:
         named = [point for point in named if entries[point.id].decision == "open"]
+        if decision == "reject" and not named:
+            raise InputError(
+                f"Each point on {pattern!a} is decided already, and a wildcard changes none.",
+                fix="Name the components one by one.",
+            )
         kept = ("prohibited", "forbidden") if decision == "accept" else ()
         if count := sum(point.grade in kept for point in named):
             warn(f"{pattern!a} leaves out {counted(count, 'prohibited or forbidden point')}.")
@@ -133,5 +117,7 @@ def decide(
                 printable(f"{point.title} cannot be accepted. {point.why}"),
                 fix="Take it out of the image, or allow the component in the policy.",
             )
+        entry = entries.get(point.id) or open_entry(point)
+        before = entry.before if entry.decision == decision else entry.as_history
         decided = {"decision": decision, "by": by, "reason": reason, "date": date.today()}
-        entries[point.id] = entries[point.id].model_copy(update=decided)
+        entries[point.id] = entry.model_copy(update=decided | {"before": before})

@@ -20,6 +20,8 @@ from cubake.text import counted
 
 @dataclass(frozen=True)
 class LicenseVerdict:
+    bill: Bill
+    """What the rules looked at: the files that are passed on."""
     destination: Destination | None
     """Where the target is to be published. None means that it may be published anywhere."""
     findings: tuple[Finding, ...]
@@ -76,6 +78,7 @@ def license_verdict(
     waived = waiving.apply(_apply_rules(own_layers), _license_waivers(waivers, bill.name), today)
     inherited = summarised(_apply_rules(base), "Read the base image's own licence.")
     return LicenseVerdict(
+        bill,
         destination,
         one_per_cause(waived),
         obligations_of(bill, board),

@@ -23,6 +23,11 @@ def read_release(folder: Path, manifest: ReleaseManifest, store: Store) -> Inven
 
     The layers that a thin release leaves out must be in its folder or in the store.
     """
+    layers = manifest["layers"]
+    if absent := {layer["recipe"] for layer in layers if layer["taken"] or not layer_file(layer)}:
+        warn(
+            f"The release leaves out files of {', '.join(sorted(absent))}; they are not seen here."
+        )
     return _read(folder, manifest, store, lambda layer: _whole_layer(folder, layer, store))
 
 
@@ -51,12 +56,6 @@ def _read(
         return replace(
             read_archive(file, file.name, store, ""), board=board, further_boards=further
         )
-    if absent := {
-        layer["recipe"] for layer in manifest["layers"] if layer["taken"] or not layer_file(layer)
-    }:
-        warn(
-            f"The release leaves out files of {', '.join(sorted(absent))}; they are not seen here."
-        )
 
     def read(layer: ReleaseLayer) -> ScannedLayer:
         if layer["file"]:
@@ -79,14 +78,21 @@ def packed_outputs(folder: Path) -> list[Path]:
     return sorted([*folder.glob("wheels/*.whl"), *folder.glob("*.zip")])
 
 
-def _whole_layer(folder: Path, layer: ReleaseLayer, store: Store) -> ScannedLayer:
+def layer_at_hand(folder: Path, layer: ReleaseLayer, store: Store) -> ScannedLayer | None:
+    """Read a layer that the release does not hold whole, if it is filled in or in the store."""
     sha256 = layer["sha256"]
-    if (folder / layer_file(layer)).is_file():
+    if layer.get("left_out") and (folder / layer_file(layer)).is_file():
         return _layer(folder, layer_file(layer), store)
     if known := cache.recall(store, sha256):
         return known
     if not store.discard_if_damaged(sha256) and store.has(sha256):
         return cache.stored_layer(store, sha256)
+    return None
+
+
+def _whole_layer(folder: Path, layer: ReleaseLayer, store: Store) -> ScannedLayer:
+    if found := layer_at_hand(folder, layer, store):
+        return found
     raise InputError(
         printable(f"This release is thin, and leaves out {layer['recipe']}."),
         where=str(folder),

@@ -1,19 +1,30 @@
-"""Runs the steps of `sbom` and `diff` in order."""
+"""Runs the steps of `sbom`, `review` and `diff` in order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from cubake.compliance.documents import ComplianceDocuments
-from cubake.compliance.file_names import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
+from cubake.compliance.file_names import (
+    BSI_FILE,
+    CSV_FILE,
+    NOTICE_FILE,
+    REVIEW_FILE,
+    SBOM_FILE,
+    SPDX_FILE,
+)
+from cubake.compliance.own_files import write_documents
+from cubake.compliance.rulings import title_of
+from cubake.compliance.sign_off_file import read_sign_off
 from cubake.compliance.targets import read_summary, read_target, source_date
-from cubake.compliance.text import diff_text
+from cubake.compliance.text import assessment_text, diff_text
 from cubake.errors import InputError, suggest
 from cubake.inventory import sha512
 from cubake.inventory.targets import names_built_image
-from cubake.results import ListedComponent, SbomResult
+from cubake.pipeline.review import ReviewOptions, TargetReview
+from cubake.results import KnownVulnerability, ListedComponent, OpenPoint, ReviewResult, SbomResult
 from cubake.spec.catalog import Catalog
 from cubake.spec.settings import SETTINGS_FILE
-from cubake.store import Store, write_whole
+from cubake.store import Store
 from cubake.terminal import out, warn
 from cubake.text import counted, listed, printable
 
@@ -34,8 +45,8 @@ def write_sbom(
         if name not in SBOM_FORMATS:
             raise InputError(f"'{name}' is not a format of SBOM.", fix=suggest(name, SBOM_FORMATS))
     timestamp = source_date()
-    if folder is None and names_built_image(target, catalog):
-        folder = catalog.project / "sboms" / target
+    generated = folder is None and names_built_image(target, catalog)
+    folder = catalog.project / "sboms" / target if generated else folder or Path()
     with sha512.wanted(with_sha512 or "bsi" in formats):
         inventory, board = read_target(target, board_name, catalog, store)
     documents = ComplianceDocuments(inventory, catalog, board)
@@ -59,7 +70,8 @@ def write_sbom(
         gaps += [] if timestamp else ["its own time, which SOURCE_DATE_EPOCH gives"]
         if gaps:
             warn(printable(f"Of the fields of BSI TR-03183-2, the SBOM lacks {listed(gaps, 8)}."))
-    written = {path.name: path for path in _write(folder, files)}
+    write_documents(folder, files, store, generated=generated)
+    written = {name: folder / name for name in files}
     components = tuple(
         ListedComponent(component.name, component.version, component.purl, component.licenses)
         for component in bill.components
@@ -68,13 +80,45 @@ def write_sbom(
     return SbomResult(components, sbom, notice, written.get(SPDX_FILE), written.get(BSI_FILE))
 
 
+def review_target(
+    target: str, folder: Path | None, options: ReviewOptions, catalog: Catalog, store: Store
+) -> ReviewResult:
+    review = TargetReview(target, options, catalog, store)
+    page, spreadsheet = ((folder or Path()) / name for name in (REVIEW_FILE, CSV_FILE))
+    review.require_outside_release(page)
+    if options.sign_off:
+        read_sign_off(options.sign_off)  # Only `sign-off` may name one that is not there yet.
+    assessment = review.assess()
+    verdict, documents, scan = assessment.verdict, review.documents, assessment.scan
+    out.print(f"{printable(documents.bill.label)}: {assessment_text(assessment)}\n")
+    files: dict[str, str | bytes] = {
+        REVIEW_FILE: documents.review(verdict, review.audit(), assessment),
+        CSV_FILE: documents.csv(assessment),
+    }
+    write_documents(page.parent, files, store)
+    return ReviewResult(
+        verdict.prohibitions,
+        verdict.questions,
+        tuple(duty.text for duty in verdict.obligations if not duty.met),
+        page,
+        spreadsheet,
+        obstacles=tuple(assessment.obstacles),
+        points=tuple(
+            OpenPoint(point.title, point.license, point.state, point.why)
+            for point in assessment.shown
+            if point.state != "accepted"
+        ),
+        vulnerabilities=tuple(
+            KnownVulnerability(
+                item.id, title_of(item.component), item.severity, item.fixed_in, item.decided
+            )
+            for item in scan.found
+        )
+        if scan and scan.searched
+        else None,
+        scan_problem=scan.problem if scan else "",
+    )
+
+
 def print_diff(old: str, new: str, catalog: Catalog, store: Store) -> None:
     out.print(diff_text(read_summary(old, catalog, store), read_summary(new, catalog, store)))
-
-
-def _write(folder: Path | None, files: Mapping[str, str | bytes]) -> list[Path]:
-    paths = [(folder or Path()) / name for name in files]
-    for path in paths:
-        write_whole(path, files[path.name])
-    out.print(f"Wrote {listed(map(str, paths))}.")
-    return paths

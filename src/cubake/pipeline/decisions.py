@@ -10,17 +10,17 @@ from typing import Literal
 from cubake.compliance import vex
 from cubake.compliance.assessment import Assessment
 from cubake.compliance.rulings import matches, names_of, title_of
-from cubake.compliance.sign_off_file import carried_over, decide, policy_hash, sign_off_text
+from cubake.compliance.sign_off_file import decide
+from cubake.compliance.sign_off_history import SignOffHistory
 from cubake.compliance.text import points_text
 from cubake.errors import FailedError, InputError, suggest
-from cubake.pipeline.review import SIGN_OFF_FILE, VEX_FILE, ReviewOptions, TargetReview
-from cubake.release.folder import require_intact
-from cubake.release.shipped import is_release
-from cubake.release.signing import sign_file, signature_of
+from cubake.pipeline.review import VEX_FILE, ReviewOptions, TargetReview
+from cubake.release.approval import replace_sign_off
+from cubake.release.signing import sign_file
 from cubake.spec.catalog import Catalog
 from cubake.spec.sign_off import Approval, SignOff
 from cubake.store import Store, write_whole
-from cubake.terminal import out, warn
+from cubake.terminal import out
 from cubake.text import counted, listed, printable
 
 
@@ -43,40 +43,45 @@ def sign_off(
         raise InputError("A decision needs a name.", fix="Say who decides, with --by NAME.")
     if (accept or reject) and not reason:
         raise InputError("A decision needs a reason.", fix="Say why, with --reason TEXT.")
-    if is_release(Path(target)):
-        require_intact(Path(target))
     review = TargetReview(target, options, catalog, store)
-    file = options.sign_off or review.record(SIGN_OFF_FILE)
+    file = review.sign_off_file
     review.require_outside_release(file)
-    assessment = review.assess(file if file.exists() else None)
-    earlier = assessment.sign_off
-    _require_same_subject(earlier, review, file)
-    entries = carried_over(assessment.points, earlier)
-    # Names come before wildcards, which take only what is still open.
-    choices: list[tuple[str, Literal["accept", "reject"]]] = [(name, "reject") for name in reject]
-    choices += [(name, "accept") for name in accept]
-    for pattern, decision in sorted(choices, key=lambda choice: "*" in choice[0]):
-        decide(entries, assessment.points, pattern, decision, by, reason)
-    written = SignOff(
-        format="1",
-        target=review.signed_target,
-        policy=policy_hash(review.policy),
-        vulnerabilities=printable(assessment.scan_summary),
-        vex=tuple(file.sha256 for file in review.vex.values()),
-        points=tuple(entries.values()),
-    )
-    assessment = replace(assessment, sign_off=written)
-    obstacles = _obstacles(assessment)
-    if approve and not obstacles:
-        written = written.model_copy(update={"approved": Approval(by=by, date=date.today())})
-    elif earlier and earlier.approved and not obstacles and _says_the_same(earlier, written):
-        written = earlier
-    if written != earlier:
-        write_whole(file, sign_off_text(written))
-        if signature_of(file).exists():
-            signature_of(file).unlink()
-            warn("The sign-off has changed, so its old signature was removed.")
-    _report(assessment, written, file)
+    with review.lock(file):
+        history = review.sign_offs
+        _require_same_subject(history, review)
+        assessment = review.assess()
+        kept = {point.id: history.entry_for(point) for point in assessment.points}
+        entries = dict(kept)
+        # Names come before wildcards, which take only what is still open.
+        choices: list[tuple[str, Literal["accept", "reject"]]] = [(it, "reject") for it in reject]
+        choices += [(name, "accept") for name in accept]
+        for pattern, decision in sorted(choices, key=lambda choice: "*" in choice[0]):
+            decide(entries, assessment.all_points, pattern, decision, by, reason)
+        approved = history.own if history.own and history.own.content.approved else None
+        holds = approved and not review.why_void(approved, assessment)
+        assessment = replace(
+            assessment,
+            decision_on=lambda point: review.project_rejection(point) or entries.get(point.id),
+            doubts=review.unseen_doubts,
+        )
+        obstacles = _obstacles(assessment)
+        written = review.basis.model_copy(
+            update={
+                "vulnerabilities": printable(assessment.scan_summary),
+                "below_policy": _below_policy(assessment),
+                "approved": Approval(by=by, date=date.today())
+                if approve and not obstacles
+                else None,
+                "points": tuple(entries.values()),
+            }
+        )
+        if approved and holds and entries == kept and not written.approved:
+            file, written = approved.path, approved.content
+        else:
+            replace_sign_off(file, written)
+        _report(assessment, written, file)
+        if key and not obstacles:
+            out.print(f"Signed it: {sign_file(file, key)}.")
     if approve and obstacles:
         raise FailedError(
             f"It cannot be approved: {listed(obstacles)}.",
@@ -84,8 +89,6 @@ def sign_off(
             fix="Decide each point with --accept or in that file, and each vulnerability with "
             "`cubake vex`. What is forbidden or rejected has to leave the image.",
         )
-    if key:
-        out.print(f"Signed it: {sign_file(file, key)}.")
     return file
 
 
@@ -93,22 +96,20 @@ def _one_line(text: str) -> str:
     return printable(" ".join(text.split()))
 
 
-def _require_same_subject(earlier: SignOff | None, review: TargetReview, file: Path) -> None:
-    """A forgotten option would otherwise drop the decisions on the points that it brings."""
-    if earlier and earlier.policy and not review.policy:
+def _require_same_subject(history: SignOffHistory, review: TargetReview) -> None:
+    """A forgotten option would otherwise leave out the points that it brings."""
+    earlier = history.files[0] if history.files else None
+    if earlier and earlier.content.policy and not review.policy:
         raise InputError(
             "This sign-off was made under a policy, and none is given now.",
-            where=str(file),
+            where=str(earlier.path),
             fix="Give --policy FILE, or remove the `policy` line to go on without one.",
         )
 
 
-def _says_the_same(earlier: SignOff, now: SignOff) -> bool:
-    same_points = set(earlier.points) == set(now.points)
-    same_scan = now.vulnerabilities in ("not run", earlier.vulnerabilities)
-    return (
-        same_points and same_scan and (earlier.target, earlier.policy) == (now.target, now.policy)
-    )
+def _below_policy(assessment: Assessment) -> tuple[str, ...]:
+    unsettled = {item for item in assessment.vulnerabilities if not item.decided}
+    return tuple(sorted({item.id for item in unsettled - set(assessment.open_vulnerabilities)}))
 
 
 def _obstacles(assessment: Assessment) -> list[str]:
@@ -120,6 +121,9 @@ def _report(assessment: Assessment, written: SignOff, file: Path) -> None:
     undecided = [point for point in assessment.points if point.state != "accepted"]
     if undecided:
         out.print(points_text(undecided) + "\n")
+    if found := assessment.open_vulnerabilities:
+        names = (f"{item.id} in {title_of(item.component)}" for item in found)
+        out.print(printable(f"No VEX statement settles {listed(names, 30)}."))
     accepted = len(assessment.points) - len(undecided)
     state = f"approved by {written.approved.by}" if written.approved else "not approved yet"
     out.print(f"Vulnerabilities: {written.vulnerabilities}")
@@ -140,10 +144,10 @@ def record_vex(
 ) -> Path:
     if not (by.strip() and analysis.detail.strip()):
         raise InputError("A statement needs a name and a reason.", fix="Give --by and --reason.")
-    review = TargetReview(target, ReviewOptions(), catalog, store)
+    review = TargetReview(target, ReviewOptions(), catalog, store, checked=False)
     file = file or review.record(VEX_FILE)
     review.require_outside_release(file)
-    everything = [component for part in review.parts for component in part.bill.components]
+    everything = review.components
     components = []
     for pattern in patterns:
         named = [
@@ -155,10 +159,11 @@ def record_vex(
             names = {printable(component.name) for component in everything}
             raise InputError(f"It has no {pattern!a}.", where=target, fix=suggest(pattern, names))
         components += named
-    earlier = vex.read_vex(file) if file.exists() else None
     serial = json.loads(review.documents.sbom())["serialNumber"]
-    stated = vex.with_new_statement(earlier, vulnerability, components, analysis, by, serial)
-    write_whole(file, stated)
+    with review.lock(file):
+        earlier = vex.read_vex(file) if file.exists() else None
+        stated = vex.with_new_statement(earlier, vulnerability, components, analysis, by, serial)
+        write_whole(file, stated)
     titles = printable(listed(dict.fromkeys(map(title_of, components))))
     out.print(f"{file}: {vulnerability} is {analysis.state.replace('_', ' ')} for {titles}.")
     return file

@@ -9,7 +9,8 @@ from pathlib import Path
 from cubake.build.identity import ProjectBuild, changes_in_outline
 from cubake.build.record import BuiltImage
 from cubake.pipeline.audit import audit_for_boards, print_audit
-from cubake.pipeline.review import ReviewOptions, review_target
+from cubake.pipeline.compliance import review_target
+from cubake.pipeline.review import ReviewOptions
 from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack
 from cubake.store import Store

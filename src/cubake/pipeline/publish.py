@@ -3,23 +3,21 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cubake.compliance.rulings import read_company_policy
+from cubake.compliance.policy import Destination
 from cubake.errors import CubakeError, InputError
 from cubake.inventory.release_manifest import manifest_of
-from cubake.pipeline.license_gate import apply_policy
+from cubake.pipeline.gate import require_approval, require_passing
 from cubake.pipeline.release import verify
-from cubake.pipeline.review import SIGN_OFF_FILE, project_policy, records_folder
+from cubake.pipeline.review import ReviewOptions, TargetReview
 from cubake.publish.candidate import ReleaseCandidate
 from cubake.publish.card import card_text
 from cubake.publish.connect import connect
 from cubake.publish.index import HubIndex, IndexEntry
 from cubake.publish.remote import Publication, valid_repository
 from cubake.publish.retry import with_retries
-from cubake.release.approval import require_approval
 from cubake.release.latest import latest_release, warn_if_outdated
 from cubake.release.shipped import thin_notes
 from cubake.spec.catalog import Catalog
-from cubake.spec.settings import load_settings
 from cubake.store import Store
 from cubake.terminal import err, human_size, out
 from cubake.text import listed
@@ -38,9 +36,6 @@ def publish(
     sign_off: Path | None = None,
     sign_off_keys: Sequence[Path] = (),
 ) -> None:
-    settings = load_settings(catalog.project).review
-    policy_file = project_policy(catalog)
-    policy = read_company_policy(policy_file) if policy_file else None
     image = catalog.image(name)
     if not (destinations := list(dict.fromkeys(map(valid_repository, to or image.publish.to)))):
         raise InputError(
@@ -55,11 +50,9 @@ def publish(
         )
     if release:
         warn_if_outdated(catalog, name, folder, store)
-    keys = sign_off_keys or [catalog.project / key for key in settings.trusted_keys]
-    approval = None
-    if require_sign_off or sign_off or keys or settings.require_sign_off:
-        file = sign_off or records_folder(catalog, name) / SIGN_OFF_FILE
-        approval = require_approval(file, folder, policy, keys)
+    options = ReviewOptions(sign_off=sign_off)
+    review = TargetReview(str(folder), options, catalog, store, checked=False)
+    approval = require_approval(review, required=require_sign_off, keys=sign_off_keys)
     candidate = ReleaseCandidate(folder, image, catalog, store)
     publication = Publication(folder, candidate.entry(), catalog, public)
     # A fault in the user's template should not wait for the end of an upload.
@@ -69,11 +62,11 @@ def publish(
     summary, failures = [], {}
     for destination in destinations:
         try:
-            bills = (documents.bill for documents in candidate.dossiers)
-            verdicts = [verdict for _, verdict in candidate.verdicts(destination)]
+            place = Destination.parse(destination)
+            verdicts = [documents.verdict(place, image.waivers) for documents in candidate.dossiers]
             for note in thin_notes(candidate.manifest["layers"], verdicts):
                 out.print(note)
-            apply_policy(zip(bills, verdicts, strict=True), destination, policy, approval)
+            require_passing(review, verdicts, approval, destination)
             state, detail = (
                 ("not sent", "dry run") if dry_run else _send(publication, destination, store)
             )

@@ -1,42 +1,49 @@
-"""Runs the steps of `review` in order. `sign-off` and `vex` begin with the same ones."""
+"""Judges a target. `review`, `sign-off` and every gate take their verdict from here."""
 
+import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 
 from cubake.audit.findings import Report
-from cubake.compliance import baseline
+from cubake.compliance import baseline, known_findings
 from cubake.compliance.assessment import Assessment
+from cubake.compliance.bill import SbomComponent
 from cubake.compliance.diff import summarise
 from cubake.compliance.documents import ComplianceDocuments
-from cubake.compliance.file_names import CSV_FILE, REVIEW_FILE
 from cubake.compliance.offered_sources import safe_name
+from cubake.compliance.points import ReviewPoint
 from cubake.compliance.policy import Destination
-from cubake.compliance.rulings import idle_entries, read_company_policy, title_of
+from cubake.compliance.rulings import idle_entries, read_company_policy
 from cubake.compliance.scanners import require_scanner_name, scan_for_vulnerabilities
-from cubake.compliance.sign_off_file import policy_hash, read_sign_off
+from cubake.compliance.sign_off_file import policy_hash
+from cubake.compliance.sign_off_history import SignOffFile, SignOffHistory
 from cubake.compliance.targets import read_summary, read_target
-from cubake.compliance.text import assessment_text
-from cubake.compliance.vex import read_vex, with_statements
+from cubake.compliance.verdict import LicenseVerdict
+from cubake.compliance.vex import VexFile, idle_statements, read_vex, with_statements
+from cubake.compliance.vulnerabilities import Vulnerability, VulnerabilityScan
 from cubake.errors import InputError
+from cubake.inventory.model import Inventory
 from cubake.inventory.release import read_shipped
+from cubake.inventory.release_manifest import manifest_of
 from cubake.inventory.targets import names_built_image
 from cubake.onboard.manifest import left_out, unfilled
-from cubake.release.approval import release_target
-from cubake.release.shipped import further_parts, is_release, thin_manifest, thin_notes
-from cubake.release.signing import signature_of
-from cubake.results import KnownVulnerability, OpenPoint, ReviewResult
+from cubake.release.approval import release_target, signature_report, why_void
+from cubake.release.folder import require_intact
+from cubake.release.shipped import further_parts, is_release, thin_notes
+from cubake.release.whole_image import UNSEEN_FIX, read_whole
 from cubake.spec.catalog import Catalog
 from cubake.spec.company_policy import CompanyPolicy
 from cubake.spec.settings import load_settings
-from cubake.spec.sign_off import SignedTarget, SignOff
-from cubake.store import Store, write_whole
-from cubake.terminal import out, warn
+from cubake.spec.sign_off import Decision, SignedTarget, SignOff
+from cubake.store import Store, fingerprint
+from cubake.terminal import warn
 from cubake.text import listed, printable
 
-SIGN_OFF_FILE, VEX_FILE = "sign-off.yaml", "vex.cdx.json"
+SIGN_OFF_FILE, VEX_FILE, FINDINGS_FILE = "sign-off.yaml", "vex.cdx.json", "findings.json"
 
 
 @dataclass(frozen=True)
@@ -62,32 +69,61 @@ def project_policy(catalog: Catalog, named: Path | None = None) -> Path | None:
     return named or (catalog.project / written if written else None)
 
 
-class TargetReview:
-    """The small files are read first, so that a mistake in one does not wait for the target."""
+def trusted_keys(catalog: Catalog) -> list[Path]:
+    return [catalog.project / key for key in load_settings(catalog.project).review.trusted_keys]
 
-    def __init__(self, target: str, options: ReviewOptions, catalog: Catalog, store: Store) -> None:
+
+class TargetReview:
+    """The policy, the scan and the decisions judge `whole`: all that the board will run.
+
+    The rules on passing files on judge `parts`, which is less if a release leaves layers out.
+    """
+
+    def __init__(
+        self,
+        target: str,
+        options: ReviewOptions,
+        catalog: Catalog,
+        store: Store,
+        *,
+        inventory: Inventory | None = None,
+        checked: bool = True,
+    ) -> None:
+        """Unless `checked` is off, a release must be intact, and the target hold something."""
         self.target, self.options, self.catalog, self.store = target, options, catalog, store
+        # The small files are read first, so that a mistake in one does not wait for the target.
         self.destination = Destination.parse(options.to) if options.to is not None else None
         require_scanner_name(options.scanner)
         self.policy_file = project_policy(catalog, options.policy)
         self.policy = read_company_policy(self.policy_file) if self.policy_file else None
-        self.vex = {path: read_vex(path) for path in options.vex}
-        self.release = Path(target) if is_release(Path(target)) else None
-        self.thin = thin_manifest(Path(target))
-        shipped = read_shipped(Path(target), self.thin, store) if self.thin else None
-        self.inventory, self.board = read_target(target, options.board, catalog, store, shipped)
+        self._given_vex = {path: read_vex(path) for path in options.vex}
+        self.release = Path(target) if not inventory and is_release(Path(target)) else None
+        if self.release:
+            if checked:
+                require_intact(self.release)
+            inventory = read_shipped(self.release, manifest_of(self.release), store)
+        self.inventory, self.board = read_target(target, options.board, catalog, store, inventory)
         further = further_parts(self.release, store) if self.release else []
         self.parts = [
-            ComplianceDocuments(inventory, catalog, self.board)
-            for inventory in (self.inventory, *further)
+            ComplianceDocuments(part, catalog, self.board) for part in (self.inventory, *further)
         ]
+        whole, self.unseen = self.inventory, list[str]()
+        if self.release:
+            whole, self.unseen = read_whole(self.release, self.inventory, catalog, store)
         self.documents = self.parts[0]
-        if not (self.documents.bill.components or self.documents.bill.unattributed):
+        if whole is not self.inventory:
+            self.documents = ComplianceDocuments(whole, catalog, self.board)
+        self.whole = [self.documents, *self.parts[1:]]
+        if checked and not (self.documents.bill.components or self.documents.bill.unattributed):
             raise InputError(
                 "Nothing was found in it, so there is nothing to review.",
-                where=target,
+                where=self.target,
                 fix="Name an image, a release's folder, a package, or a folder of installed files.",
             )
+
+    @cached_property
+    def components(self) -> list[SbomComponent]:
+        return [component for part in self.whole for component in part.bill.components]
 
     @cached_property
     def signed_target(self) -> SignedTarget:
@@ -108,50 +144,155 @@ class TargetReview:
                 fix="Run the command from another folder, or name a place outside the release.",
             )
 
-    def assess(self, sign_off_file: Path | None) -> Assessment:
-        options, catalog = self.options, self.catalog
-        is_own = names_built_image(self.target, catalog)
-        waivers = catalog.image(self.target).waivers if is_own else ()
-        sign_off = read_sign_off(sign_off_file) if sign_off_file else None
-        notes = [f"Policy: {_shown(self.policy_file, catalog) or 'the built-in one'}"]
-        if sign_off and sign_off_file:
-            state = self._state_of(sign_off, sign_off_file)
-            notes.append(f"Sign-off: {_shown(sign_off_file, catalog)}, {state}")
-        assessment = Assessment(
-            tuple((part.bill, part.verdict(self.destination, waivers)) for part in self.parts),
-            self.policy,
-            sign_off,
-            self._baseline(options.baseline) if options.baseline is not None else None,
+    def lock(self, file: Path) -> AbstractContextManager[None]:
+        """To be held from reading a record until writing it."""
+        return self.store.lock(fingerprint(str(file.resolve())), f"with {file.name}")
+
+    @property
+    def sign_off_file(self) -> Path:
+        return self.options.sign_off or self.record(SIGN_OFF_FILE)
+
+    @cached_property
+    def sign_offs(self) -> SignOffHistory:
+        return SignOffHistory.read(self.sign_off_file, self.signed_target)
+
+    @cached_property
+    def other_sign_offs(self) -> SignOffHistory:
+        """The project's own, if --sign-off names another file."""
+        kept = self.record(SIGN_OFF_FILE)
+        if kept.resolve() == self.sign_off_file.resolve():
+            return SignOffHistory(self.signed_target, [])
+        return SignOffHistory.read(kept, self.signed_target)
+
+    def project_rejection(self, point: ReviewPoint) -> Decision | None:
+        """Naming another sign-off does not get past what the project's own rejects."""
+        entry = self.other_sign_offs.entry_for(point)
+        return entry if entry.decision == "reject" else None
+
+    def decision_on(self, point: ReviewPoint) -> Decision:
+        return self.project_rejection(point) or self.sign_offs.entry_for(point)
+
+    @cached_property
+    def named_vex(self) -> dict[Path, VexFile]:
+        """Without --vex, these are the files that the target's sign-off was made with."""
+        files, own = self._given_vex, self.sign_offs.own
+        if own and not files:
+            paths = (self.catalog.project / name for name in own.content.vex_files)
+            files = {path: read_vex(path) for path in paths if path.exists()}
+        kept = self.record(VEX_FILE).resolve()
+        return {path: file for path, file in files.items() if path.resolve() != kept}
+
+    @cached_property
+    def vex(self) -> dict[Path, VexFile]:
+        """The project's own file always applies, and has the last word."""
+        kept = self.record(VEX_FILE)
+        return self.named_vex | ({kept: read_vex(kept)} if kept.exists() else {})
+
+    @cached_property
+    def _stated(self) -> list[Vulnerability]:
+        own = self.vex.get(self.record(VEX_FILE))
+        return known_findings.stated(own, self.components, self.documents.bill) if own else []
+
+    @cached_property
+    def basis(self) -> SignOff:
+        """An empty sign-off that says what a verdict rests on now."""
+        project, policy = self.catalog.project, self.options.policy
+        statements = [(it.id, it.component.ref, it.statement, it.decided) for it in self._stated]
+        named = [file.sha256 for file in self.named_vex.values()]
+        return SignOff(
+            format=1,
+            target=self.signed_target,
+            policy=policy_hash(self.policy),
+            policy_file=os.path.relpath(policy, project) if policy else "",
+            vex=tuple(file.sha256 for file in self.vex.values()),
+            vex_files=tuple(os.path.relpath(path, project) for path in self.named_vex),
+            statements=fingerprint(named, sorted(statements)),
         )
-        if self.thin:
-            notes += thin_notes(self.thin["layers"], (verdict for _, verdict in assessment.parts))
-            if self.release and unfilled(self.release, self.thin) != left_out(self.thin):
-                notes.append(
-                    "The folder also has filled-in layers, which are no part of the release."
-                )
-        for message in idle_entries(self.policy, assessment.components) if self.policy else ():
+
+    @property
+    def unseen_doubts(self) -> list[str]:
+        return [printable(f"{listed(self.unseen)} not seen")] if self.unseen else []
+
+    def judge(
+        self, verdicts: Sequence[LicenseVerdict], scan: VulnerabilityScan | None = None
+    ) -> Assessment:
+        """Takes the rules' verdict on each part, and adds all that the project has on record."""
+        known = known_findings.remembered(self.record(FINDINGS_FILE), self.components)
+        known += [item for item in self._stated if not item.decided]
+        known = known_findings.other_than(scan.found if scan else (), known)
+        return Assessment(
+            tuple(zip((part.bill for part in self.whole), verdicts, strict=True)),
+            self.policy,
+            self.decision_on,
+            scan=scan,
+            known=with_statements(known, list(self.vex.values()), self.documents.bill),
+            doubts=self.unseen_doubts,
+        )
+
+    def why_void(self, approved: SignOffFile, assessment: Assessment) -> str:
+        return why_void(approved, self.basis, assessment, self.catalog.project)
+
+    def assess(self) -> Assessment:
+        """Judges the target as the options ask, with a scan and a baseline."""
+        options, catalog = self.options, self.catalog
+        waivers = (
+            catalog.image(self.target).waivers if names_built_image(self.target, catalog) else ()
+        )
+        verdicts = [part.verdict(self.destination, waivers) for part in self.parts]
+        assessment = self.judge(verdicts, self._scan())
+        self.name_idle_entries()
+        notes = [f"Policy: {_shown(self.policy_file, catalog) or 'the built-in one'}"]
+        doubts = list(assessment.doubts)
+        if self.sign_offs.files:
+            file = self.sign_offs.own or self.sign_offs.files[0]
+            state, is_sound = self._state_of(file, assessment)
+            notes.append(f"Sign-off: {_shown(file.path, catalog)}, {state}")
+            doubts += [] if is_sound else ["a signature that does not hold"]
+        notes += self._release_notes(verdicts)
+        notes += [f"VEX: {_shown(path, catalog)}" for path in self.vex]
+        old = self._baseline(options.baseline) if options.baseline is not None else None
+        return replace(assessment, baseline=old, notes=notes, doubts=doubts)
+
+    def name_idle_entries(self) -> None:
+        paths = [file.path for part in self.whole for file in part.bill.unattributed]
+        for message in idle_entries(self.policy, self.components, paths) if self.policy else ():
             warn(message)
+
+    def _scan(self) -> VulnerabilityScan | None:
+        options, bill, vex = self.options, self.documents.bill, list(self.vex.values())
         is_required = (self.policy or CompanyPolicy()).vulnerabilities.required
-        if (
-            options.vulnerabilities
-            or options.scanner
-            or options.database
-            or self.vex
-            or is_required
-        ):
-            if not self.vex and (kept := self.record(VEX_FILE)).exists():
-                self.vex = {kept: read_vex(kept)}
-            scan = scan_for_vulnerabilities(self.parts, options.scanner, options.database)
-            found = with_statements(scan.found, list(self.vex.values()), self.documents.bill)
-            assessment = replace(assessment, scan=replace(scan, found=found))
-            notes += [f"VEX: {_shown(path, catalog)}" for path in self.vex]
-        return replace(assessment, notes=notes)
+        is_asked_for = options.vulnerabilities or options.scanner or options.database or options.vex
+        if not (is_asked_for or is_required):
+            return None
+        scan = scan_for_vulnerabilities(self.whole, options.scanner, options.database)
+        file = self.record(FINDINGS_FILE)
+        if scan.found:
+            self.require_outside_release(file)
+        with self.lock(file):
+            known_findings.remember_scan(file, scan)
+        for message in idle_statements(scan.found, vex, bill) if scan.searched else ():
+            warn(message)
+        return replace(scan, found=with_statements(scan.found, vex, bill))
+
+    def _release_notes(self, verdicts: Sequence[LicenseVerdict]) -> list[str]:
+        if not self.release:
+            return []
+        manifest = manifest_of(self.release)
+        notes = thin_notes(manifest["layers"], verdicts)
+        if unfilled(self.release, manifest) != left_out(manifest):
+            notes.append("The folder also has filled-in layers, which are no part of the release.")
+        if self.unseen:
+            notes.append(
+                printable(f"The release does not list {listed(self.unseen)}. {UNSEEN_FIX}")
+            )
+        return notes
 
     def audit(self) -> Report | None:
         from cubake.audit.run import audit, worst
         from cubake.pipeline.audit import waivers_for
 
-        if not self.board or self.thin:  # An audit of half an image would miss its libraries.
+        # An audit of a part of an image would miss its libraries.
+        if not self.board or self.documents is not self.parts[0]:
             return None
         knowledge = self.catalog.knowledge()
         return worst(
@@ -166,9 +307,11 @@ class TargetReview:
         )
 
     def _baseline(self, old: str) -> baseline.Baseline:
-        if thin := thin_manifest(Path(old)):
-            shipped = ComplianceDocuments(read_shipped(Path(old), thin, self.store), self.catalog)
-            before = summarise(shipped.sbom(), old)
+        if is_release(folder := Path(old)):
+            require_intact(folder)
+            shipped = read_shipped(folder, manifest_of(folder), self.store)
+            whole, _ = read_whole(folder, shipped, self.catalog, self.store)
+            before = summarise(ComplianceDocuments(whole, self.catalog).sbom(), old)
         else:
             before = read_summary(old, self.catalog, self.store)
         if not before.components:
@@ -176,56 +319,21 @@ class TargetReview:
         now = summarise(self.documents.sbom(), self.target)
         return baseline.compare(old, before, now, self.documents.bill)
 
-    def _state_of(self, sign_off: SignOff, file: Path) -> str:
-        if sign_off.target.digests != self.signed_target.digests:
-            theirs = f"{sign_off.target.name} {sign_off.target.version}".strip()
-            return (
-                f"made for other digests ({theirs}); decisions on unchanged components carry over"
-            )
-        if not sign_off.approved:
-            return "not approved yet"
-        other = "" if sign_off.policy == policy_hash(self.policy) else " under another policy"
-        signed = "signed (`publish` checks by whom)" if signature_of(file).exists() else "unsigned"
-        return f"approved by {sign_off.approved.by} on {sign_off.approved.date}{other}, {signed}"
+    def _state_of(self, file: SignOffFile, assessment: Assessment) -> tuple[str, bool]:
+        """Also gives whether nothing is wrong with its signature."""
+        target, approved = file.content.target, file.content.approved
+        if file is not self.sign_offs.own:
+            theirs = f"{target.name} {target.version}".strip()
+            carried = "decisions on unchanged components carry over"
+            return f"made for other digests ({theirs}); {carried}", True
+        signature, is_sound = signature_report(file.path, trusted_keys(self.catalog))
+        if not approved:
+            return "not approved yet" + ("" if is_sound else f", {signature}"), is_sound
+        if void := self.why_void(file, assessment):
+            return f"the approval of {approved.by} is void. {void}", is_sound
+        return f"approved by {approved.by} on {approved.date}, {signature}", is_sound
 
 
 def _shown(path: Path | None, catalog: Catalog) -> str:
     is_inside = path and path.is_relative_to(catalog.project)
     return str(path.relative_to(catalog.project) if path and is_inside else path or "")
-
-
-def review_target(
-    target: str, folder: Path | None, options: ReviewOptions, catalog: Catalog, store: Store
-) -> ReviewResult:
-    review = TargetReview(target, options, catalog, store)
-    page, spreadsheet = ((folder or Path()) / name for name in (REVIEW_FILE, CSV_FILE))
-    review.require_outside_release(page)
-    kept = review.record(SIGN_OFF_FILE)
-    assessment = review.assess(options.sign_off or (kept if kept.exists() else None))
-    verdict, documents, scan = assessment.verdict, review.documents, assessment.scan
-    out.print(f"{printable(documents.bill.label)}: {assessment_text(assessment)}\n")
-    write_whole(page, documents.review(verdict, review.audit(), assessment))
-    write_whole(spreadsheet, documents.csv(assessment))
-    out.print(f"Wrote {listed([str(page), str(spreadsheet)])}.")
-    return ReviewResult(
-        verdict.prohibitions,
-        verdict.questions,
-        tuple(duty.text for duty in verdict.obligations if not duty.met),
-        page,
-        spreadsheet,
-        obstacles=tuple(assessment.obstacles),
-        points=tuple(
-            OpenPoint(point.title, point.license, point.state, point.why)
-            for point in assessment.shown
-            if point.state != "accepted"
-        ),
-        vulnerabilities=tuple(
-            KnownVulnerability(
-                item.id, title_of(item.component), item.severity, item.fixed_in, item.decided
-            )
-            for item in scan.found
-        )
-        if scan and scan.searched
-        else None,
-        scan_problem=scan.problem if scan else "",
-    )

@@ -1,4 +1,4 @@
-"""Works out a release's licence verdicts, supported boards and index entry before it is sent."""
+"""Works out a release's licences, supported boards and index entry before it is sent."""
 
 import json
 from dataclasses import replace
@@ -8,8 +8,6 @@ from pathlib import Path
 from cubake.audit.run import audit
 from cubake.checks.results import CheckResults
 from cubake.compliance.documents import ComplianceDocuments
-from cubake.compliance.policy import Destination
-from cubake.compliance.verdict import LicenseVerdict
 from cubake.errors import CubakeError
 from cubake.inventory.archives import read_archive
 from cubake.inventory.model import Inventory
@@ -45,13 +43,6 @@ class ReleaseCandidate:
         shipped = [*(layers or packed[:1]), *further_parts(folder, store)]
         self.dossiers = [
             ComplianceDocuments(inventory, catalog, self.board) for inventory in shipped
-        ]
-
-    def verdicts(self, destination: str) -> list[tuple[str, LicenseVerdict]]:
-        place = Destination.parse(destination)
-        return [
-            (documents.bill.label, documents.verdict(place, self.image.waivers))
-            for documents in self.dossiers
         ]
 
     def entry(self) -> IndexEntry:

@@ -18,6 +18,7 @@ from cubake.inventory.model import Inventory
 from cubake.inventory.records import ScannedLayer
 from cubake.onboard.manifest import ReleaseLayer
 from cubake.release.shipped import thin_notes
+from cubake.release.whole_image import listings
 from cubake.spec.catalog import Catalog
 from cubake.spec.settings import SETTINGS_FILE, load_settings
 from cubake.spec.stack import Stack
@@ -45,7 +46,7 @@ def evidence_files(
     layers: Sequence[ReleaseLayer] = (),
     kept: Mapping[str, ScannedLayer] = {},
 ) -> dict[str, bytes]:
-    """`kept` is what a thin release holds of each left-out layer. Only that is reviewed."""
+    """`kept` is what a thin release holds of each left-out layer. The rules see only that."""
     board, waivers = stack.board, stack.image.waivers
     knowledge = catalog.knowledge()
     reports = {
@@ -64,13 +65,13 @@ def evidence_files(
         for output, inventory in outputs.items()
     }
     largest = next(iter(outputs))
-    reviewed = documents[largest]
+    whole = passed_on = documents[largest]
     if kept:
         shipped = tuple(kept.get(layer.digest, layer) for layer in outputs[largest].layers)
-        reviewed = ComplianceDocuments(replace(outputs[largest], layers=shipped), catalog, board)
-    verdict = reviewed.verdict(None, waivers)
+        passed_on = ComplianceDocuments(replace(outputs[largest], layers=shipped), catalog, board)
+    verdict = passed_on.verdict(None, waivers)
     notes = thin_notes(layers, [verdict])
-    assessment = Assessment(((reviewed.bill, verdict),), notes=notes)
+    assessment = Assessment(((whole.bill, verdict),), notes=notes)
     if verdict.prohibitions:
         warn(
             f"The licence review has {len(verdict.prohibitions)} prohibition(s); see {REVIEW_FILE}."
@@ -89,7 +90,8 @@ def evidence_files(
     return {
         **{f"sbom.{output}.cdx.json": documents[output].sbom() for output in outputs},
         NOTICE_FILE: documents[largest].notice(environment).encode(),
-        REVIEW_FILE: reviewed.review(verdict, worst(reports[largest]), assessment).encode(),
-        CSV_FILE: reviewed.csv(assessment),
+        REVIEW_FILE: whole.review(verdict, worst(reports[largest]), assessment).encode(),
+        CSV_FILE: whole.csv(assessment),
+        **listings(layers, outputs[largest]),
         "audit.json": json.dumps(audits, indent=1).encode() + b"\n",
     }

@@ -9,25 +9,23 @@ from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_path
 from cubake.inventory.release import packed_outputs
 from cubake.inventory.release_manifest import manifest_of
-from cubake.onboard.manifest import MANIFEST, ReleaseLayer, ReleaseManifest, is_thin
+from cubake.onboard.manifest import MANIFEST, SUMS, ReleaseLayer
 from cubake.release.check_results import CHECKS_FILE
 from cubake.release.extra_files import EXTRA_FOLDER
+from cubake.release.provenance import PROVENANCE_FILE
 from cubake.store import Store
 from cubake.text import listed, printable
 
 
 def is_release(folder: Path) -> bool:
-    return (folder / MANIFEST).is_file() and (folder / CHECKS_FILE).is_file()
-
-
-def thin_manifest(folder: Path) -> ReleaseManifest | None:
-    """Gives None for anything but a thin release."""
-    manifest = manifest_of(folder) if is_release(folder) else None
-    return manifest if manifest and is_thin(manifest) else None
+    """A release that has lost a file is still one, so that it is refused and not read as files."""
+    others = (SUMS, "audit.json", PROVENANCE_FILE)
+    own = sum((folder / name).is_file() for name in (MANIFEST, CHECKS_FILE))
+    return own == 2 or own + sum((folder / name).is_file() for name in others) >= 3
 
 
 def thin_notes(layers: Sequence[ReleaseLayer], verdicts: Iterable[LicenseVerdict]) -> list[str]:
-    """Says what a review of a thin release has not seen, and what it holds of NVIDIA's."""
+    """Says what a thin release leaves out, and what it holds of NVIDIA's."""
     if not (recipes := [layer["recipe"] for layer in layers if layer.get("left_out")]):
         return []
     nvidia_files = [file for verdict in verdicts for file in verdict.nvidia_files]
@@ -40,8 +38,9 @@ def thin_notes(layers: Sequence[ReleaseLayer], verdicts: Iterable[LicenseVerdict
         holds += f" Code of NVIDIA's is linked into {listed(linked, 3)}."
     return [
         printable(
-            f"The release is thin: the downloaded files of {listed(recipes)} are left out, and are "
-            "not judged here. Whoever pulls it fetches them under their own licences."
+            f"The release is thin: the downloaded files of {listed(recipes)} are left out. The "
+            "policy and the scan cover them; the rules on passing files on do not, since whoever "
+            "pulls it fetches them under their own licences."
         ),
         printable(holds),
     ]

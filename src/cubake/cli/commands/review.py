@@ -37,9 +37,7 @@ DatabaseOption = Annotated[
 ]
 VexOption = Annotated[
     list[Path] | None,
-    typer.Option(
-        metavar="FILE", help="CycloneDX VEX to apply. By default, reviews/NAME/vex.cdx.json."
-    ),
+    typer.Option(metavar="FILE", help="CycloneDX VEX to apply before reviews/NAME/vex.cdx.json."),
 ]
 SignOffOption = Annotated[
     Path | None,
@@ -113,7 +111,10 @@ def sign_off(
     by: Annotated[str, typer.Option(metavar="NAME", help="Who decides or approves.")] = "",
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")] = "",
     approve: Annotated[
-        bool, typer.Option("--approve", help="Approve TARGET. Every point must be accepted.")
+        bool,
+        typer.Option(
+            "--approve", help="Approve TARGET. No point or known vulnerability may be open."
+        ),
     ] = False,
     key: Annotated[
         str | None, typer.Option(help="Approve, and sign with this cosign private key.")

@@ -1,0 +1,90 @@
+"""Reads all that a board will run of a release, also the layers that its folder does not hold.
+
+A release lists the files of each such layer, so that a review needs no download.
+"""
+
+import gzip
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from cubake.errors import InputError
+from cubake.inventory import cache
+from cubake.inventory.model import Inventory
+from cubake.inventory.records import FileRecord, ScannedLayer
+from cubake.inventory.release import layer_at_hand
+from cubake.inventory.release_manifest import manifest_of
+from cubake.onboard.manifest import ReleaseLayer
+from cubake.release.restore import restore_layers
+from cubake.sources.mirrors import Mirrors
+from cubake.spec.catalog import Catalog
+from cubake.store import Store
+
+UNSEEN_FIX = "Make the release again, or build the image here so that the cache has those layers."
+
+
+def listings(layers: Sequence[ReleaseLayer], image: Inventory) -> dict[str, bytes]:
+    by_digest = {layer.digest: layer for layer in image.layers}
+    files = {}
+    for layer in filter(_is_partial, layers):
+        entries = tuple(map(_for_review, by_digest[layer["sha256"]].entries))
+        listing = ScannedLayer(entries, layer["sha256"])
+        text = TypeAdapter(ScannedLayer).dump_json(listing, exclude_defaults=True)
+        files[_listing_file(layer)] = gzip.compress(text, mtime=0)
+    return files
+
+
+def read_whole(
+    folder: Path, shipped: Inventory, catalog: Catalog, store: Store
+) -> tuple[Inventory, list[str]]:
+    """Also names the layers that could not be read: a foreign base's, if they are not listed."""
+    listed = manifest_of(folder)["layers"]
+    if not any(map(_is_partial, listed)):
+        return shipped, []
+    layers, unseen = [], []
+    for layer, held in zip(listed, shipped.layers, strict=True):
+        whole = _whole_layer(folder, layer, catalog, store) if _is_partial(layer) else held
+        layers.append(whole or held)
+        # A layer that lacks only its compat driver still names that in its manifest.
+        if not whole and not layer["file"]:
+            unseen.append(layer["recipe"])
+    return replace(shipped, layers=tuple(layers)), list(dict.fromkeys(unseen))
+
+
+def _whole_layer(
+    folder: Path, layer: ReleaseLayer, catalog: Catalog, store: Store
+) -> ScannedLayer | None:
+    if not re.fullmatch("[0-9a-f]{64}", layer["sha256"]):
+        raise InputError(
+            "It has a layer without a sha256.", where=str(folder), fix="Do not use it."
+        )
+    found = layer_at_hand(folder, layer, store) or _read_listing(folder / _listing_file(layer))
+    if found or not layer.get("left_out"):
+        return found
+    restore_layers(folder, store, Mirrors.load(catalog.project))
+    return layer_at_hand(folder, layer, store)
+
+
+def _is_partial(layer: ReleaseLayer) -> bool:
+    return not layer["file"] or bool(layer["taken"])
+
+
+def _listing_file(layer: ReleaseLayer) -> str:
+    return f"inventory/{layer['sha256']}.{cache.FORMAT}.json.gz"
+
+
+def _for_review(entry: FileRecord) -> FileRecord:
+    """Drops the bulk, which only the audit reads."""
+    binary = replace(entry.binary, symbols=None) if entry.binary else None
+    return replace(entry, binary=binary, python=None)
+
+
+def _read_listing(file: Path) -> ScannedLayer | None:
+    try:
+        return TypeAdapter(ScannedLayer).validate_json(gzip.decompress(file.read_bytes()))
+    except (OSError, EOFError, zlib.error, ValidationError):
+        return None

@@ -1,12 +1,17 @@
 """Defines the errors that cubake reports to a user, each with its exit code."""
 
 import difflib
+import re
 from collections.abc import Iterable
+from urllib.parse import quote
 
 DISK_FULL_FIX = (
     "Free some space there, and run the command again. If the disk holds cubake's cache, use "
     "`cubake cache prune`, or set CUBAKE_CACHE to a folder on a larger disk."
 )
+_SHORTEST_SECRET = 4
+_concealed: dict[str, str] = {}
+"""The name of the variable from which each value came."""
 
 
 class CubakeError(Exception):
@@ -15,9 +20,9 @@ class CubakeError(Exception):
     exit_code = 1
 
     def __init__(self, what: str, *, where: str = "", fix: str = "") -> None:
-        super().__init__(what)
-        self.what = what
-        self.where = where
+        self.what = concealed(what)
+        self.where = concealed(where)
+        super().__init__(self.what)
         self.fix = fix
 
     def __str__(self) -> str:
@@ -41,6 +46,26 @@ class MachineError(CubakeError):
     """The machine lacks something, such as a program or disk space, or the network failed."""
 
     exit_code = 3
+
+
+def conceal(name: str, value: str) -> None:
+    """Makes every later error show ${NAME} wherever a URL has the variable's value."""
+    # If the value is an index's address, the addresses of its files share only parts of its path.
+    parts = re.findall(r"[^/?&=]{16,}", re.sub(r"^\w+://[^/]*", "", value))
+    for text in (value.rstrip("/"), *parts):
+        if len(text) >= _SHORTEST_SECRET:
+            _concealed[text] = name
+
+
+def concealed(text: str) -> str:
+    return re.sub(r"\w+://\S+", lambda url: _without_values(url[0]), text)
+
+
+def _without_values(url: str) -> str:
+    for value in sorted(_concealed, key=len, reverse=True):
+        spellings = (f"(?:{re.escape(char)}|{quote(char, '', errors='replace')})" for char in value)
+        url = re.sub("".join(spellings), f"${{{_concealed[value]}}}", url)
+    return url
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

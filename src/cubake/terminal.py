@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar
-from urllib.parse import quote
 
 from rich.console import Console
 
@@ -78,32 +77,10 @@ def warn(message: str) -> None:
     err.print(f"warning: {message}", style="yellow")
 
 
-_concealed: dict[str, str] = {}
-"""The name of the variable from which each value came."""
-_SHORTEST_SECRET = 4
-
-
-def conceal(name: str, value: str) -> None:
-    """Makes `without_credentials` show ${NAME} wherever a URL has the value."""
-    # If the value is an index's address, the addresses of its files share only parts with it.
-    parts = re.findall(r"[^/?&=@:]{16,}", value)
-    for text in (value.rstrip("/"), *parts):
-        if len(text) >= _SHORTEST_SECRET:
-            _concealed[text] = name
-
-
 def without_credentials(text: str) -> str:
-    """Removes the user, password, query and concealed values from each URL in `text`."""
+    """Removes the user, password and query from each URL in `text`."""
     text = re.sub(r"(\w://)[^/\s]*@", r"\1", text)
-    text = re.sub(r"(\w://[^\s?]*)\?\S+", r"\1", text)
-    return re.sub(r"\w+://\S+", lambda url: _without_values(url[0]), text)
-
-
-def _without_values(url: str) -> str:
-    for value in sorted(_concealed, key=len, reverse=True):
-        spellings = (f"(?:{re.escape(char)}|{quote(char, '', errors='replace')})" for char in value)
-        url = re.sub("".join(spellings), f"${{{_concealed[value]}}}", url)
-    return url
+    return re.sub(r"(\w://[^\s?]*)\?\S+", r"\1", text)
 
 
 def human_size(size: float) -> str:

@@ -8,6 +8,7 @@ from support.file_server import FileServer
 from support.project import wheel_of
 
 from cubake import api
+from cubake.errors import InputError
 from cubake.pipeline.build import ImageBuild
 from cubake.sources.lockfile import ImageLock, read_lock
 from cubake.store import Store
@@ -66,6 +67,30 @@ def test_a_private_address_is_used_and_never_locked(
     fetch_again(project, tmp_path, locked(project))
     path, headers = index.requests[-1]
     assert SECRET in path or "Authorization" in headers
+
+
+@pytest.mark.parametrize("line", [f"URL/${{TOKEN}}/{FILE}", "private @ ${WHOLE}"])
+def test_only_a_download_needs_the_variable(cubake, project, index, tmp_path, monkeypatch, line):
+    monkeypatch.setenv("WHOLE", f"{index.url}/{SECRET}/{FILE}")
+    project.write("wanted.txt", line.replace("URL", index.url))
+    cubake("lock", "mine")
+    monkeypatch.delenv("WHOLE")
+    monkeypatch.delenv("TOKEN")
+    assert "Resolving" not in cubake("lock", "mine").err
+    with pytest.raises(InputError, match=r"cannot be found without (TOKEN|WHOLE)"):
+        fetch_again(project, tmp_path, locked(project))
+
+
+def test_a_recipe_gets_the_wheel_that_the_image_names_by_its_path(cubake, project, index):
+    index.publish(*wheel_of("private", "2.0", ["blas"]))
+    index.publish(*wheel_of("blas", "1.0"))
+    (project.root / FILE).write_bytes(CONTENT)
+    project.recipe("below", "sources: [{pypi: private}]")
+    image = "board: thor\nlayers: [below]\npython: {requirements: [wanted.txt]}"
+    project.write("images/mine/image.yaml", image)
+    project.write("wanted.txt", f"./{FILE}")
+    assert cubake("lock", "mine").code == 0
+    assert [file.file for file in locked(project, "below")] == [FILE]
 
 
 def test_a_plain_address_stays_in_the_lock(cubake, project, index):

@@ -9,7 +9,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.release.remake_plan import (
@@ -64,9 +64,7 @@ class LayerThinner:
         self._lock = built.locks.get("lock.yaml", "")
         indexes = indexes_of(stack, mirrors)
         self._fetcher = Fetcher(store, mirrors, indexes=indexes)
-        self._usual_index = (
-            PackageIndex(mirrors) if replace(indexes, private={}) != Indexes() else None
-        )
+        self._usual_index = PackageIndex(mirrors) if indexes != Indexes() else None
         found = python_set(stack, stack.board.cpu.arch)
         self._python = found and BytecodePython(
             version=stack.base.system.python, suite=found.suite, packages=found.packages

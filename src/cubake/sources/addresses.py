@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from cubake.terminal import conceal
+from cubake.errors import conceal
 
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 
@@ -29,9 +29,15 @@ def file_name(url: str) -> str:
 
 
 def conceal_variables(texts: Iterable[str]) -> None:
-    """Keeps the values of the variables that `texts` name out of all later messages."""
+    """Keeps the values of the variables that `texts` name out of all later errors."""
     for name, value in _variables_in(texts).items():
         conceal(name, value)
+
+
+def unset_variables(texts: Iterable[str]) -> tuple[str, ...]:
+    names = re.findall(r"\$\{(\w+)\}", " ".join(texts))
+    # uv gives PROJECT_ROOT a value by itself.
+    return tuple(sorted({*names} - {*os.environ, "PROJECT_ROOT"}))
 
 
 def path_as_written(path: Path, project: Path, texts: Iterable[str]) -> str:

@@ -217,7 +217,7 @@ class BoardWheels:
         if name in self.compiled and not (path and path.parent == self.pure.folder):
             return self._sdist_of(name, package["version"])
         if not path:
-            return self.fetcher.index.locked_wheel(package, wheel, solution.exact.get(name, ""))
+            return self.fetcher.index.locked_wheel(package, wheel, solution.as_written(name))
         if path.parent == self.pure.folder:
             return self.pure.built[path.name][0]
         project = self.catalog.project.resolve()

@@ -18,14 +18,14 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from cubake import process
-from cubake.errors import InputError, MachineError
-from cubake.sources.addresses import file_name, is_private
+from cubake.errors import InputError, MachineError, concealed
+from cubake.sources.addresses import file_name, is_private, unset_variables
 from cubake.sources.mirrors import Mirrors
 from cubake.sources.requirement_lines import ProjectIndex
 from cubake.spec.manifest import Input
 from cubake.spec.model import Arch
 from cubake.terminal import without_credentials
-from cubake.text import as_version
+from cubake.text import as_version, listed
 
 _NETWORK_FAULT = re.compile(r"Failed to (fetch|download)|[Rr]equest failed|HTTP status|timed? ?out")
 _LOGGED = ("DEBUG ", "INFO ", "WARN ")
@@ -73,6 +73,8 @@ class Indexes:
     of_project: tuple[ProjectIndex, ...] = ()
     private: Mapping[str, str] = field(default_factory=dict)
     """The addresses that no lock holds: a wheel's by file name, and a source's by sha256."""
+    unset: tuple[str, ...] = ()
+    """The variables that the requirements name, and that have no value."""
 
     def of_package(self, name: str) -> list[str]:
         return [index.url for index in self.of_project if name in index.packages]
@@ -89,7 +91,7 @@ class UnresolvableError(InputError):
             "\n".join(["These Python packages cannot be resolved:", *shown]),
             fix="Correct the names or versions in the recipes.",
         )
-        self.explanation = explanation
+        self.explanation = concealed(explanation)
 
     @property
     def without_wheels(self) -> list[str]:
@@ -187,6 +189,7 @@ class PackageIndex:
         # A wheel that was just resolved has the address that uv took.
         is_resolved = locked.kind == "wheel" and locked.file in self._addresses
         if not is_resolved and (private := self.own.private_address(locked)):
+            self._require_variables(locked, unset_variables([private]))
             return private
         if locked.kind == "url":
             raise InputError(
@@ -203,6 +206,7 @@ class PackageIndex:
                     index._look_up(locked)
                 self._addresses |= index._addresses
         if locked.file not in self._addresses:
+            self._require_variables(locked, self.own.unset)
             raise MachineError(
                 f"The package index no longer has {locked.file}.",
                 fix="Name an index that has it in mirrors.yaml, or run `cubake lock --update`.",
@@ -217,6 +221,13 @@ class PackageIndex:
         except UnresolvableError:
             return False
         return wheel.sha256 in (file.get("hashes", {}).get("sha256") for file in package["wheels"])
+
+    def _require_variables(self, locked: Input, unset: Sequence[str]) -> None:
+        if unset:
+            raise InputError(
+                f"{locked.file} cannot be found without {listed(unset)}, which no lock holds.",
+                fix="Set that in the environment, as when the lock was written.",
+            )
 
     def _alone(self, url: str) -> "PackageIndex":
         return PackageIndex(self._mirrors, Indexes(url))

@@ -82,9 +82,10 @@ class RequirementLine:
     @property
     def was_misread(self) -> bool:
         """Whether cubake 0.1.0 may have locked it with a secret, or without comparing a hash."""
-        if self.wheels and is_private(self.text):
+        names_wheel = ".whl" in self.text
+        if is_private(self.text) and (names_wheel or not self.text.startswith("-")):
             return True
-        is_bare = bool(self.wheel_file) and not _NAME_AT.match(self.text)
+        is_bare = names_wheel and not _NAME_AT.match(self.text)
         return any(is_bare or algorithm != "sha256" for algorithm, _ in self.hashes)
 
     @property

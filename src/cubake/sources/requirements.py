@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from packaging.version import Version
 
-from cubake.sources.addresses import is_private
+from cubake.sources.addresses import is_private, unset_variables
 from cubake.sources.debian import PackageSet
 from cubake.sources.mirrors import Mirrors
 from cubake.sources.pypi import Indexes, Platform
@@ -123,6 +123,7 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
             for index in of_project
         ),
         private=private,
+        unset=unset_variables(line.text for line in lines),
     )
 
 

@@ -64,9 +64,12 @@ class Solution:
 
     @property
     def exact(self) -> dict[str, str]:
-        """The pins by name. With ==, version 2.0 would also admit 2.0+cpu."""
-        pins = {pin.partition(" @ ")[0]: pin for pin in self.pins if " @ " in pin}
-        return pins | {name: f"{name}==={version}" for name, version in self.versions.items()}
+        """A constraint for each version, by name. With ==, 2.0 would also admit 2.0+cpu."""
+        return {name: f"{name}==={version}" for name, version in self.versions.items()}
+
+    def as_written(self, name: str) -> str:
+        """The requirement that gives a package's address, with its variables not filled in."""
+        return next((pin for pin in self.pins if pin.startswith(f"{name} @ ")), "")
 
 
 @dataclass(frozen=True)
@@ -109,15 +112,14 @@ class Solver:
     ) -> set[str]:
         """Gives the solution's `packages` that a part of its request needs."""
         pins = solution.exact
-        # Only the part with the pyproject.toml knows which index that names for a package.
-        # The others are given the very wheel, since another index's may have other dependencies.
+        # A part may not know which address, path or index another part names for a package.
+        # It is given the very wheel, since the usual index's may have other dependencies.
         known = {name for index in project_indexes(part.files) for name in index.packages}
         for package in packages:
             name, wheel = package["name"], best_wheel(package)
-            if wheel and name not in known and self.index.own.of_package(name):
-                path = local_path(wheel)
-                address = path.as_uri() if path else self.index.with_login(wheel["url"])
-                pins[name] = f"{name} @ {address}"
+            has_index = self.index.own.of_package(name) and name not in known
+            if wheel and (has_index or "archive" in package):
+                pins[name] = f"{name} @ {self._address(wheel)}"
         output, _ = self._compile(part.within(pins.values()), "pylock.toml", [])
         return {package["name"] for package in tomllib.loads(output).get("packages", [])}
 
@@ -138,6 +140,12 @@ class Solver:
         output, _ = unbound._compile(request, "pins.txt", flags, for_platform=False)
         pins = [line.partition(";")[0].strip() for line in output.splitlines()]
         return _versions(sorted(pins, key=lambda pin: Version(pin.rpartition("==")[2])))
+
+    def _address(self, wheel: Mapping[str, Any]) -> str:
+        if path := local_path(wheel):
+            return path.as_uri()
+        # Without the hash, uv would download the whole file to learn it.
+        return f"{self.index.with_login(wheel['url'])}#sha256={wheel['hashes']['sha256']}"
 
     def _compile(
         self,

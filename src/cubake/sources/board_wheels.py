@@ -27,6 +27,7 @@ from cubake.sources.requirement_lines import RequirementLine
 from cubake.sources.requirements import BOARD, board_platform, own_lines
 from cubake.sources.solver import RequirementSet, Solution, Solver, Versions
 from cubake.spec.catalog import Catalog
+from cubake.spec.limits import require_few_packages
 from cubake.spec.manifest import Input
 from cubake.spec.own_layers import CompiledPackage, PythonRequirements
 from cubake.spec.stack import Stack, StackComponent
@@ -128,6 +129,7 @@ class BoardWheels:
                 if self.pure.add_for(error):
                     continue
                 raise self.pure.explained(error, self._where(error)) from None
+            require_few_packages(self.stack, len(solution.pins), "Python")
             packages = self.solver.packages(solution)
             files = {package["name"]: self._file(package, parts, solution) for package in packages}
             updated = cache(lambda: self._solve({})[1].versions if preferred else {})
@@ -262,7 +264,7 @@ class BoardWheels:
         locked: LockedFiles = {}
         for layer, taken in by_layer.items():
             wheels = (file for file in taken.values() if file.kind == "wheel")
-            locked[layer] = {BOARD: tuple(map(self.fetcher.sized, wheels))}
+            locked[layer] = {BOARD: self.fetcher.all_sized(wheels)}
             if sdists := tuple(file for file in taken.values() if file.kind == "sdist"):
                 locked[layer][SDISTS] = sdists
         return locked

@@ -54,7 +54,7 @@ def build_tools(
     for arch in ARCHES:
         platform = Platform(arch, target.python, target.glibc)
         pins = fetcher.index.versions(requirements, platform, old.get(arch, ()))
-        tools[arch] = tuple(map(fetcher.sized, fetcher.index.wheels(requirements, platform, pins)))
+        tools[arch] = fetcher.all_sized(fetcher.index.wheels(requirements, platform, pins))
     return {str(arch): wheels for arch, wheels in tools.items()}
 
 

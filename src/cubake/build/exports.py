@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from cubake.build.record import BuiltImage
+from cubake.drafts import draft_in
 from cubake.errors import FailedError, InputError
 from cubake.sources.archives import Archives
 from cubake.sources.tree import EPOCH, File, FileTree, Link, inside, select
@@ -100,10 +101,10 @@ def _write(files: Mapping[str, File], folder: Path) -> list[Path]:
     # The record goes first, so that it covers the files wherever a run is stopped.
     write_whole(folder / _RECORD, _Exported(sha256=tuple(sorted(ours))).model_dump_json())
     for path, file in zip(paths, files.values(), strict=True):
-        draft = path.with_name(f".{path.name}.part")
-        with file.open() as content, draft.open("wb") as copy:
-            shutil.copyfileobj(content, copy)
-        draft.replace(path)
+        with draft_in(folder) as draft:
+            with file.open() as content, (draft / path.name).open("wb") as copy:
+                shutil.copyfileobj(content, copy)
+            (draft / path.name).replace(path)
     return paths
 
 

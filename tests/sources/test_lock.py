@@ -93,7 +93,8 @@ def test_a_conflict_is_bad_input_and_writes_no_lock(cubake, project, index):
 
 def test_a_lock_of_a_later_format_says_to_upgrade(cubake, project):
     project.image("mine", "[]")
-    project.write("images/mine/lock.yaml", "format: 2\nspec: x\n")
+    header = "# Written by `cubake lock`. Do not edit.\n"
+    project.write("images/mine/lock.yaml", f"{header}format: 2\nspec: x\n")
     result = cubake("lock", "mine")
     assert (result.code, "Upgrade cubake" in result.err) == (2, True)
 

@@ -4,6 +4,8 @@ import json
 import platform
 from datetime import date, timedelta
 
+import pytest
+
 from cubake.deploy import found_board
 
 OTHER_CPU = "x86_64" if platform.machine() == "aarch64" else "aarch64"
@@ -27,8 +29,8 @@ def test_a_bundle_needs_a_gpu_that_answers_unless_that_is_allowed(
     assert released.version_served() == "1"
 
 
-def test_a_check_that_the_image_does_not_carry_is_named(maker, board, deploy, project):
-    maker.image["outputs"], maker.carries_checks = ["image"], True
+@pytest.mark.needs("docker")
+def test_a_check_that_the_image_does_not_carry_is_named(runnable, maker, board, deploy, project):
     maker.build()
     project.recipe("large", "sources: [{path: large}]\nchecks: [{name: added, run: ['false']}]")
     result = deploy(code=1)

@@ -5,6 +5,7 @@ import platform
 from datetime import date, timedelta
 
 import pytest
+from support import packing
 
 from cubake.deploy import found_board
 
@@ -38,18 +39,16 @@ def test_a_check_that_the_image_does_not_carry_is_named(runnable, maker, board, 
     assert board.relay.connections == 0
 
 
-def add_wheel(project):
-    folder = "recipes/large/python/old-1.dist-info"
-    metadata = "Metadata-Version: 2.4\nName: old\nVersion: 1\nLicense-Expression: SSPL-1.0\n"
-    project.write(f"{folder}/METADATA", metadata)
-    project.write(f"{folder}/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
-
-
-def test_a_rejection_stops_it_and_an_open_question_does_not(maker, board, deploy, project, cubake):
-    add_wheel(project)
+def test_a_rejection_stops_even_a_thin_release_and_an_open_question_does_not(
+    maker, board, deploy, project, server, cubake
+):
+    files = packing.distribution("old", "1", {"old/a.py": ""}, metadata="License: SSPL-1.0\n")
+    server.publish("old-1-py3-none-any.whl", packing.zip_of(files))
+    project.write("mirrors.yaml", f"pypi: {server.url}/simple")
+    project.recipe("large", "sources: [{pypi: old}]")
     project.write("cubake.yaml", "review: {require_sign_off: true}")
-    folder = maker.release()
-    deploy()
+    folder = maker.release(thin=True)
+    deploy("--release", folder)
     rejection = ("--reject", "old", "--by", "Legal", "--reason", "We have no contract.")
     assert cubake("sign-off", "deployed", *rejection).code == 0
     for words in ([], ["--release", folder]):

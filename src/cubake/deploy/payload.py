@@ -75,10 +75,6 @@ class Payload:
     lacks_files: bool = False
     """Whether the inventory misses a layer's files, as of a base that only the board has."""
 
-    @property
-    def release(self) -> bool:
-        return self.lacks_files
-
     @classmethod
     def of_build(cls, build: ProjectBuild, store: Store) -> "Payload":
         """Its image. A bundle is always installed from a release."""

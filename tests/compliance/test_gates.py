@@ -114,6 +114,7 @@ def test_the_policy_and_the_scan_judge_what_a_thin_release_leaves_out(
     assert "plain" in (thin / "components.csv").read_text()
 
 
+@pytest.mark.slow
 def test_the_policy_judges_a_foreign_base(cubake, release, publish, project, store, monkeypatch):
     files = {f"site/{path}": content for path, content in wheel("inbase").items()}
     release.maker.base = {
@@ -169,6 +170,7 @@ def test_a_rejection_stops_publish_until_somebody_lifts_it(cubake, release, publ
     )
 
 
+@pytest.mark.slow
 def test_an_allowed_component_can_be_rejected(cubake, release, publish, project):
     folder = release()
     says(cubake("sign-off", folder, "--reject", "codec", *LEGAL), 0)
@@ -206,7 +208,9 @@ def test_each_release_keeps_its_approval_and_signature(cubake, release, publish,
         says(publish(folder), 0, "the signature holds")
 
 
-@pytest.mark.parametrize("options", [["--require-sign-off"], []])
+@pytest.mark.parametrize(
+    "options", [pytest.param(["--require-sign-off"], marks=pytest.mark.slow), []]
+)
 def test_a_new_vex_statement_voids_an_approval(cubake, release, publish, options):
     folder, about = release(), ("CVE-2099-1", "--component", "plain", *SECURITY)
     says(cubake("sign-off", folder, *APPROVE), 0)
@@ -221,6 +225,7 @@ def test_a_new_vex_statement_voids_an_approval(cubake, release, publish, options
     says(publish(folder, *options), 1, "The VEX statements have changed")
 
 
+@pytest.mark.slow
 def test_the_files_that_options_named_are_part_of_an_approval(
     cubake, release, publish, project, database
 ):
@@ -245,10 +250,13 @@ def test_known_open_findings_stop_an_approval(cubake, release, key, database, st
     says(cubake("sign-off", folder, "--by", "Legal", *key), 1, "CVE-2099-1")
     assert "approved" not in yaml.safe_load(FILE.read_text())
     assert not list(FILE.parent.glob("*.sigstore.json"))
+    says(cubake("review", folder), 1, "1 known, 0 settled")
+    assert "<td>CVE-2099-1" in Path("review.html").read_text()
     cubake("vex", folder, "CVE-2099-1", "--component", "plain", *SECURITY)
     says(cubake("sign-off", folder, "--by", "Legal", *key), 0, "1 known, 1 settled")
 
 
+@pytest.mark.slow
 def test_a_later_finding_voids_an_approval_until_it_is_withdrawn(
     cubake, release, publish, database
 ):

@@ -36,6 +36,7 @@ FOLDERS: dict[str, FolderRole] = {
     "local-locks": "records",
     "wheels": "records",
     "placeholders": "records",
+    "written": "records",
     "keys": "by key",
     "from-cache": "by key",
     "logs": "leftovers",

@@ -314,9 +314,9 @@ def test_a_wheel_that_only_the_images_own_index_has_stays_in(
     made, maker, project, server, cubake, give_python
 ):
     give_python(maker.store)
-    server.publish(*wheel_of("private", "1.0"))
+    server.publish(*wheel_of("private", "2.0"))
     project.write("mirrors.yaml", f"pypi: {made.index.url}/simple")
-    local, content = wheel_of("local", "1.0")
+    local, content = wheel_of("local", "3.0")
     (project.root / local).write_bytes(content)
     project.write("requirements.txt", f"maths\nprivate\n./{local}\n")
     maker.image["python"] = {

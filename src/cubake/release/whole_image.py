@@ -7,13 +7,13 @@ import gzip
 import re
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
 from cubake.errors import InputError
-from cubake.inventory import cache
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord, ScannedLayer
 from cubake.inventory.release import layer_at_hand
@@ -27,14 +27,21 @@ from cubake.store import Store
 UNSEEN_FIX = "Make the release again, or build the image here so that the cache has those layers."
 
 
+@dataclass(frozen=True)
+class _Listing:
+    format: Literal[1]
+    layer: ScannedLayer
+
+
 def listings(layers: Sequence[ReleaseLayer], image: Inventory) -> dict[str, bytes]:
     by_digest = {layer.digest: layer for layer in image.layers}
     files = {}
-    for layer in filter(_is_partial, layers):
-        entries = tuple(map(_for_review, by_digest[layer["sha256"]].entries))
-        listing = ScannedLayer(entries, layer["sha256"])
-        text = TypeAdapter(ScannedLayer).dump_json(listing, exclude_defaults=True)
-        files[_listing_file(layer)] = gzip.compress(text, mtime=0)
+    for index, layer in enumerate(layers):
+        if _is_partial(layer):
+            entries = tuple(map(_for_review, by_digest[layer["sha256"]].entries))
+            listing = _Listing(1, ScannedLayer(entries, layer["sha256"]))
+            text = TypeAdapter(_Listing).dump_json(listing, exclude_defaults=True)
+            files[_listing_file(index)] = gzip.compress(text, mtime=0)
     return files
 
 
@@ -46,8 +53,8 @@ def read_whole(
     if not any(map(_is_partial, listed)):
         return shipped, []
     layers, unseen = [], []
-    for layer, held in zip(listed, shipped.layers, strict=True):
-        whole = _whole_layer(folder, layer, catalog, store) if _is_partial(layer) else held
+    for index, (layer, held) in enumerate(zip(listed, shipped.layers, strict=True)):
+        whole = _whole_layer(folder, layer, index, catalog, store) if _is_partial(layer) else held
         layers.append(whole or held)
         # A layer that lacks only its compat driver still names that in its manifest.
         if not whole and not layer["file"]:
@@ -56,13 +63,13 @@ def read_whole(
 
 
 def _whole_layer(
-    folder: Path, layer: ReleaseLayer, catalog: Catalog, store: Store
+    folder: Path, layer: ReleaseLayer, index: int, catalog: Catalog, store: Store
 ) -> ScannedLayer | None:
     if not re.fullmatch("[0-9a-f]{64}", layer["sha256"]):
         raise InputError(
             "It has a layer without a sha256.", where=str(folder), fix="Do not use it."
         )
-    found = layer_at_hand(folder, layer, store) or _read_listing(folder / _listing_file(layer))
+    found = layer_at_hand(folder, layer, store) or _read_listing(folder, index, layer["sha256"])
     if found or not layer.get("left_out"):
         return found
     restore_layers(folder, store, Mirrors.load(catalog.project))
@@ -73,8 +80,8 @@ def _is_partial(layer: ReleaseLayer) -> bool:
     return not layer["file"] or bool(layer["taken"])
 
 
-def _listing_file(layer: ReleaseLayer) -> str:
-    return f"inventory/{layer['sha256']}.{cache.FORMAT}.json.gz"
+def _listing_file(index: int) -> str:
+    return f"inventory/layer-{index + 1}.json.gz"
 
 
 def _for_review(entry: FileRecord) -> FileRecord:
@@ -83,8 +90,10 @@ def _for_review(entry: FileRecord) -> FileRecord:
     return replace(entry, binary=binary, python=None)
 
 
-def _read_listing(file: Path) -> ScannedLayer | None:
+def _read_listing(folder: Path, index: int, sha256: str) -> ScannedLayer | None:
     try:
-        return TypeAdapter(ScannedLayer).validate_json(gzip.decompress(file.read_bytes()))
+        text = gzip.decompress((folder / _listing_file(index)).read_bytes())
+        layer = TypeAdapter(_Listing).validate_json(text).layer
     except (OSError, EOFError, zlib.error, ValidationError):
         return None
+    return layer if layer.digest == sha256 else None

@@ -5,9 +5,9 @@ import pytest
 import yaml
 from support import packing
 
-from cubake.audit import known_libraries
 from cubake.errors import InputError
 from cubake.spec.catalog import Catalog, shipped_root
+from cubake.spec.knowledge import any_of
 
 OWN = """
 libraries:
@@ -36,11 +36,13 @@ def test_an_entry_needs_its_source(tmp_path):
     assert caught.value.where.endswith("own.yaml:3")
 
 
-def test_the_released_patterns_still_match():
-    assert known_libraries.NVIDIA.fullmatch("libcublasLt.so.13")
-    assert not known_libraries.NVIDIA.fullmatch("libcudadevrt.so")
-    assert known_libraries.CUDNN.fullmatch("libcudnn_ops.so.9")
-    assert known_libraries.ONNXRUNTIME_PROVIDER.fullmatch("libonnxruntime_providers_cuda.so")
+def test_the_shipped_patterns_match():
+    knowledge = Catalog(shipped_root()).knowledge()
+    assert knowledge.pattern("picks-gpu-code").fullmatch("libcublasLt.so.13")
+    assert not knowledge.pattern("picks-gpu-code").fullmatch("libcudadevrt.so")
+    in_suites = any_of(part for suite in knowledge.suites for part in suite.names)
+    assert in_suites.fullmatch("libcudnn_ops.so.9")
+    assert knowledge.pattern("has-extra-kernels").fullmatch("libonnxruntime_providers_cuda.so")
 
 
 def test_the_command_uses_the_projects_entries(cubake, make, tmp_path, monkeypatch):

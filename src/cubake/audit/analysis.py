@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import Literal
 
 from cubake.audit import compat_overlays, driver, search_path, used_files
-from cubake.audit.driver import CudaDriver
+from cubake.audit.driver import LIBCUDA, CudaDriver
 from cubake.audit.interpreters import python_of_folder, python_of_module, pythons_in
-from cubake.audit.known_libraries import LIBCUDA
 from cubake.audit.loader import Loader
 from cubake.audit.python_packages import PythonPackages
 from cubake.audit.suites import InstalledSuite

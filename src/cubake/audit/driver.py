@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from cubake.audit import cuda_releases
-from cubake.audit.known_libraries import LIBCUDA
 from cubake.audit.loader import LoadedProcess, Loader
 from cubake.inventory.records import FileRecord
 from cubake.spec.board import Board
 from cubake.text import VersionTuple, as_version, dotted
 
 SONAME = "libcuda.so.1"
+# auditwheel puts a hash in the name of a library that it copies.
+LIBCUDA = re.compile(r"libcuda(-[0-9a-f]{8})?\.so(\.[\d.]+)?")
 _BRANCH = re.compile(r"\.so\.(\d{3})\.\d")
 _TOOLKIT_FOLDER = re.compile(r"cuda-(\d\d)\.(\d)/compat")
 # A real driver is tens of megabytes; a stub has only the names of the functions.

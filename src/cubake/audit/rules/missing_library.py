@@ -4,8 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from cubake.audit import dlls, known_libraries
+from cubake.audit import dlls
 from cubake.audit.analysis import AuditSubject
+from cubake.audit.driver import LIBCUDA
 from cubake.audit.findings import Finding, Severity
 from cubake.audit.loader import LoadedProcess, NeededLibrary
 from cubake.inventory.records import FileRecord
@@ -47,7 +48,7 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
 def _is_unmet(need: NeededLibrary) -> bool:
     """A stub of the driver and a damaged file count as found: other rules report them."""
     entry = need.found.entry
-    if entry and (known_libraries.LIBCUDA.fullmatch(need.name) or _is_damaged(entry)):
+    if entry and (LIBCUDA.fullmatch(need.name) or _is_damaged(entry)):
         return False
     return not (need.found.library or need.found.on_board)
 

@@ -1,0 +1,21 @@
+"""Names in the source."""
+
+import ast
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import cubake
+
+SOURCE = Path(cubake.__file__).parent
+
+
+def test_each_public_type_name_has_one_meaning():
+    modules = defaultdict(list)
+    for path in SOURCE.rglob("*.py"):
+        for node in ast.parse(path.read_bytes()).body:
+            alias = node.targets[0] if isinstance(node, ast.Assign) else None
+            name = node.name if isinstance(node, ast.ClassDef) else getattr(alias, "id", "")
+            if re.match("[A-Z][a-z]", name):
+                modules[name].append(str(path.relative_to(SOURCE)))
+    assert {name: paths for name, paths in modules.items() if len(paths) > 1} == {}

@@ -24,7 +24,7 @@ from pathlib import Path
 from measuring import Cost, cubake, goal, measure
 from support.compilers import install_toolkit
 
-from cubake.build.record import BuiltImage
+from cubake.layers.record import BuiltImage
 from cubake.store import Store
 
 PROVIDER = "libonnxruntime_providers_cuda.so"

@@ -23,14 +23,14 @@ from pathlib import Path
 from measuring import Cost, cubake, goal, machine_cpu_seconds, measure
 
 from cubake import engine
-from cubake.build import engine_cache
-from cubake.build.buildkit import BuildKit
-from cubake.build.record import BuiltImage
-from cubake.build.steps import Planner
-from cubake.inventory.archives import read_built
-from cubake.inventory.read import read_path
-from cubake.pipeline.build import ImageBuild
+from cubake.image import engine_cache
+from cubake.image.build import ImageBuild
+from cubake.inventory.readers.archives import read_built
+from cubake.inventory.readers.read import read_path
+from cubake.layers.record import BuiltImage
+from cubake.layers.steps import Planner
 from cubake.spec.catalog import Catalog
+from cubake.stage.buildkit import BuildKit
 from cubake.store import Store
 
 SAMPLE = ("acc", "argmax", "softcap")

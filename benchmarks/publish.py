@@ -22,7 +22,7 @@ from support.registry import running_registry
 from support.releases import Maker
 
 from cubake import engine
-from cubake.pipeline.release import release
+from cubake.commands.release import release
 from cubake.release.compress import gzip_key
 from cubake.store import Store
 

@@ -21,10 +21,10 @@ from measuring import Cost, cubake, goal, measure, print_table
 from support.hubs import HuggingFaceServer, ModelScopeServer, environment
 
 from cubake import engine
-from cubake.build.record import BuiltImage
 from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResult, CheckResults
-from cubake.pipeline.build import ImageBuild
+from cubake.image.build import ImageBuild
+from cubake.layers.record import BuiltImage
 from cubake.spec.catalog import Catalog
 from cubake.spec.stack import load_stack
 from cubake.store import Store
@@ -36,7 +36,7 @@ CATALOG = Catalog(Path.cwd())
 
 
 def build(name: str, store: Store) -> BuiltImage:
-    with mock.patch("cubake.pipeline.build.ensure_loaded"):
+    with mock.patch("cubake.image.build.ensure_loaded"):
         return ImageBuild(CATALOG, name, store).build()
 
 
@@ -73,7 +73,7 @@ def row(title: str, cost: Cost, size: float) -> list[object]:
 
 def speed(built: BuiltImage, store: Store, work: Path) -> bool:
     env = cache_as_after(built, store, work / "cache")
-    measure([sys.executable, "-c", "import cubake.api, cubake.cli, cubake.pipeline.release"])
+    measure([sys.executable, "-c", "import cubake.api, cubake.cli, cubake.commands.release"])
     ours = measure(cubake("release", built.name, "-o", work / "full"), env)
     size = megabytes(work / "full/layers")
     layers = [store.blob(layer.sha256) for layer in built.layers]

@@ -16,9 +16,9 @@ from pathlib import Path
 from measuring import cubake, goal, measure, print_table
 from support import sbom_judges
 
-from cubake.compliance.documents import ComplianceDocuments
-from cubake.compliance.sbom_check import reference_problems, schema_problems
-from cubake.inventory.targets import inventory_of, names_built_image
+from cubake.image.targets import inventory_of, names_built_image
+from cubake.review.documents import ComplianceDocuments
+from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 

@@ -20,12 +20,12 @@ from shutil import copytree
 from build import OnAnArmHost, write
 from measuring import goal, print_table
 
-from cubake.build.buildkit import BuildKit
-from cubake.build.steps import Planner
-from cubake.inventory.read import read_path
-from cubake.onboard.checking import arm_cpuinfo
-from cubake.pipeline.build import ImageBuild
+from cubake.image.build import ImageBuild
+from cubake.inventory.readers.read import read_path
+from cubake.layers.steps import Planner
+from cubake.onboard.checks.checking import arm_cpuinfo
 from cubake.spec.catalog import Catalog
+from cubake.stage.buildkit import BuildKit
 from cubake.store import Store
 
 PROJECT = Path(__file__).parents[1] / "tests/wheel/projects/torch_extension"

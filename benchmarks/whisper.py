@@ -17,7 +17,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 from measuring import cubake, goal, measure
 
-from cubake.build.record import BuiltImage
+from cubake.layers.record import BuiltImage
 from cubake.store import Store
 
 SPOKEN = (

@@ -1,5 +1,5 @@
 # The standard licences that are recognised in a text which does not give its SPDX identifier.
-# A passage is the words from `starts` to `ends`, as `plain_words` in compliance/standard_texts.py
+# A passage is the words from `starts` to `ends`, as `plain_words` in sbom/standard_texts.py
 # gives them. Each hash is of one wording. The GPL is absent: its text does not say whether later
 # versions apply.
 format: 1

@@ -7,7 +7,7 @@ from support.project import wheel_of
 from support.releases import Maker
 
 from cubake import api, terminal
-from cubake.pipeline.build import ImageBuild
+from cubake.image.build import ImageBuild
 
 
 @pytest.fixture

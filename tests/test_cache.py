@@ -11,8 +11,8 @@ from support.engines import running_engine
 from support.releases import Maker
 
 from cubake import engine
-from cubake.build import engine_cache
-from cubake.build.record import BuiltImage
+from cubake.image import engine_cache
+from cubake.layers.record import BuiltImage
 from cubake.sources.oci import BaseImage
 from cubake.store import write_whole
 

@@ -11,7 +11,7 @@ import pytest
 import requests
 import yaml
 
-from cubake.pipeline.build import ImageBuild
+from cubake.image.build import ImageBuild
 
 
 def test_list_has_shipped_and_own_things(cubake, project):

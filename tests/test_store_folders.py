@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from cubake import store as store_module
-from cubake.build.buildkit import BuildKit
-from cubake.pipeline.wheel import WheelBuild, WheelRequest
 from cubake.spec.wheel import WheelSettings
+from cubake.stage.buildkit import BuildKit
 from cubake.store import write_whole
+from cubake.wheel.build import WheelBuild, WheelRequest
 
 
 @pytest.fixture(autouse=True)

@@ -98,8 +98,8 @@ def audit(
     one installation. For a target pypi:NAME, `newest` looks for the newest release that passes.
     `python` chooses the wheels in both cases.
     """
-    from cubake.inventory.targets import PYPI
-    from cubake.pipeline import audit as steps
+    from cubake.commands import audit as steps
+    from cubake.image.targets import PYPI
 
     name = os.fspath(target or "")
     names, folders, files = _as_list(boards), _as_list(library_path), _as_list(requirements)
@@ -141,7 +141,7 @@ def sbom(
     The format "spdx" writes SPDX 2.3 as well, and "bsi" the form of BSI TR-03183-2; a list writes
     several. `sha512` adds that hash of each binary.
     """
-    from cubake.pipeline.compliance import write_sbom
+    from cubake.commands.compliance import write_sbom
 
     with _call(project, cache, progress) as call:
         written = write_sbom(
@@ -179,8 +179,8 @@ def review(
     `to` is a destination such as hf:OWNER/NAME. Without it, the target must be allowed everywhere.
     The other keywords are the options of `cubake review`.
     """
-    from cubake.pipeline.compliance import review_target
-    from cubake.pipeline.review import ReviewOptions
+    from cubake.commands.compliance import review_target
+    from cubake.commands.review import ReviewOptions
 
     options = ReviewOptions(
         board,
@@ -222,8 +222,8 @@ def build(
     With `shell`, a failed compile first opens a shell in its stage, on this process's own input.
     `layer_cache` lists shared caches to use instead of those in cubake.yaml; an empty list is none.
     """
-    from cubake.pipeline.build import ImageBuild
-    from cubake.pipeline.cache_use import CacheOptions
+    from cubake.image.build import ImageBuild
+    from cubake.layers.shared.use import CacheOptions
 
     if verify_cache and cache_from:
         raise InputError(
@@ -288,8 +288,8 @@ def wheel(
     A wheel that fails its audit or its import raises FailedError, and nothing is written. The
     keywords are the options of `cubake wheel`; `requires` is --with.
     """
-    from cubake.build.buildkit import BuildKit
-    from cubake.pipeline.wheel import WheelBuild, WheelRequest, settings_from
+    from cubake.stage.buildkit import BuildKit
+    from cubake.wheel.build import WheelBuild, WheelRequest, settings_from
 
     if jobs is not None and jobs < 1:
         raise InputError(f"`jobs` cannot be {jobs}.", fix="Give 1 or more, or None.")
@@ -332,9 +332,9 @@ def check(
     `image` is one of the project's, or the reference of an image in Docker. For a reference, the
     checks are those that the image carries, and a receipt is written: to `output`, if it is given.
     """
-    from cubake.pipeline.check import check_image
-    from cubake.pipeline.check_carried import check_carried
-    from cubake.pipeline.engine_images import engine_image
+    from cubake.commands.check_carried import check_carried
+    from cubake.image.check import check_image
+    from cubake.image.engine_images import engine_image
 
     with _call(project, cache, progress) as call:
         if in_engine := engine_image(image, call.catalog):
@@ -369,8 +369,8 @@ def release(
     `key` is a cosign private key to sign with. If the build has no results of the current checks,
     they are run first; without `run_checks`, that raises FailedError instead.
     """
-    from cubake.inventory.release_manifest import manifest_of
-    from cubake.pipeline import release as steps
+    from cubake.commands import release as steps
+    from cubake.inventory.readers.release_manifest import manifest_of
 
     with _call(project, cache, progress) as call:
         folder = steps.release(

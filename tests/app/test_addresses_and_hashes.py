@@ -9,8 +9,8 @@ from support.project import wheel_of
 
 from cubake import api
 from cubake.errors import InputError
-from cubake.pipeline.build import ImageBuild
-from cubake.sources.lockfile import ImageLock, read_lock
+from cubake.image.build import ImageBuild
+from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.store import Store
 
 LOCK = "images/mine/lock.yaml"

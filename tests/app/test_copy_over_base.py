@@ -7,8 +7,8 @@ from support.packing import Link
 from support.small_base import SmallImage
 
 from cubake import engine
-from cubake.build import overlay
-from cubake.sources.tree import File, Folder
+from cubake.files import overlay
+from cubake.files.tree import File, Folder
 
 NAME = "test-copy-over-base"
 SYSTEM = {

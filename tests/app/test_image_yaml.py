@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cubake.build.image import assemble
+from cubake.layers.assembly import assemble
 from cubake.spec.stack import load_stack
 
 MINE = "images/mine/image.yaml"

@@ -9,9 +9,9 @@ import tarfile
 
 import pytest
 
-from cubake.build.identity import locked_steps
-from cubake.pipeline.build import ImageBuild
-from cubake.sources.lockfile import ImageLock, read_lock
+from cubake.image.build import ImageBuild
+from cubake.image.identity import locked_steps
+from cubake.lock.lockfile import ImageLock, read_lock
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ENVIRONMENT = dict(os.environ)

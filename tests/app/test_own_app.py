@@ -10,7 +10,7 @@ from urllib.request import urlopen
 import pytest
 
 from cubake import engine
-from cubake.build.record import BuiltImage
+from cubake.layers.record import BuiltImage
 from cubake.spec.catalog import shipped_root
 from cubake.store import Store
 

@@ -7,9 +7,9 @@ import pytest
 from support.file_server import FileServer
 from support.project import wheel_of
 
-from cubake.build.as_locked import as_locked
-from cubake.pipeline.build import ImageBuild
-from cubake.sources.lockfile import ImageLock, read_lock
+from cubake.image.build import ImageBuild
+from cubake.lock.as_locked import as_locked
+from cubake.lock.lockfile import ImageLock, read_lock
 
 LOCK = "images/mine/lock.yaml"
 RUNTIME = """
@@ -213,7 +213,7 @@ def test_outdated_tells_later_what_is_newer_and_why(cubake, project, index):
 def test_a_large_wheel_has_a_layer_that_another_package_leaves_alone(
     cubake, project, index, monkeypatch
 ):
-    monkeypatch.setattr("cubake.build.as_locked._LARGE_WHEEL", 5000)
+    monkeypatch.setattr("cubake.lock.as_locked._LARGE_WHEEL", 5000)
     index.publish(*wheel_of("large", "1.0", ["blas"], files={"large/data": "x" * 5000}))
 
     def keys(packages):

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from cubake import engine
-from cubake.build.as_locked import as_locked
-from cubake.pipeline.build import ImageBuild
+from cubake.image.build import ImageBuild
+from cubake.lock.as_locked import as_locked
 from cubake.spec.catalog import Catalog, shipped_root
 
 STAND_IN = Path(__file__).parents[1] / "full/stand_ins/comfyui"

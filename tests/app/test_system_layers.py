@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cubake.build import overlay
-from cubake.build.native_python import NativePython
-from cubake.pipeline.build import ImageBuild
-from cubake.sources.archives import Archives
-from cubake.sources.tree import EPOCH, File, Folder, Link
+from cubake.files import overlay
+from cubake.files.reading import Archives
+from cubake.files.tree import EPOCH, File, Folder, Link
+from cubake.image.build import ImageBuild
+from cubake.stage.native_python import NativePython
 from cubake.store import Store
 
 leaves = st.sampled_from([File.of(b"a"), File.of(b"b"), File.of(b"a", 0o755), Link("a")])

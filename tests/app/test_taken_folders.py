@@ -6,7 +6,7 @@ import pytest
 from support.releases import Maker
 from support.small_base import SmallImage
 
-from cubake.sources.folders import folder_tree
+from cubake.files.folders.taking import folder_tree
 
 NAME = "test-taken-folders"
 COPY_ALL = [{"from": ".", "to": "/app"}]

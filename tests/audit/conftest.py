@@ -6,7 +6,7 @@ from support import compiler_fixtures, packing
 from support.packing import Link
 
 from cubake.audit.run import audit
-from cubake.inventory.read import read_path
+from cubake.inventory.readers.read import read_path
 from cubake.spec.catalog import Catalog
 
 make = compiler_fixtures.make

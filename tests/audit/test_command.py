@@ -4,10 +4,10 @@ from datetime import date, timedelta
 import pytest
 from support import packing
 
-from cubake.build.record import BuiltImage, BuiltLayer
+from cubake.commands.audit import audit_built
 from cubake.errors import FailedError, InputError
-from cubake.pipeline.audit import audit_built
-from cubake.sources import wheel
+from cubake.layers.record import BuiltImage, BuiltLayer
+from cubake.sources.python import single_wheel as wheel
 from cubake.spec.image import Waiver
 
 PROBE = "opt/cubake/bin/probe"

@@ -5,8 +5,8 @@ import pytest
 from support import packing
 from support.compilers import install_toolkit, run
 
-from cubake.audit.coverage import is_for_gpu
-from cubake.audit.cuda_releases import newest_ptx
+from cubake.audit.cuda.coverage import is_for_gpu
+from cubake.audit.cuda.cuda_releases import newest_ptx
 from cubake.inventory.records import GpuEntry
 
 RUNS, NO_IMAGE, PTX_TOO_NEW = [], ["gpu-code"], ["ptx-version"]

@@ -10,8 +10,8 @@ import pytest
 from support.compilers import install_toolkit, run
 
 from cubake.audit.run import audit
-from cubake.inventory.read import read_path
-from cubake.sources.wheel import fetch_wheel
+from cubake.inventory.readers.read import read_path
+from cubake.sources.python.single_wheel import fetch_wheel
 from cubake.store import Store
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 
 from cubake import process, terminal
-from cubake.build import schedule
-from cubake.build.compile_lanes import CompileLanes, stages_at_once
-from cubake.build.step import keyed_step
 from cubake.errors import FailedError
+from cubake.layers import schedule
+from cubake.layers.step import keyed_step
 from cubake.spec.stack import load_stack
+from cubake.stage.compile_lanes import CompileLanes, stages_at_once
 from cubake.store import is_abandoned, sha256_of
 
 GB = 10**9

@@ -3,7 +3,7 @@ import platform
 import pytest
 from support.registry import running_registry
 
-from cubake.build.buildkit import BuildKit, cache_for, explain
+from cubake.stage.buildkit import BuildKit, cache_for, explain
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from cubake.build.image import assemble
-from cubake.pipeline.build import ImageBuild
+from cubake.image.build import ImageBuild
+from cubake.layers.assembly import assemble
 
 NGC = json.dumps({"config": {"Env": ["NVIDIA_REQUIRE_CUDA=cuda>=13.2", "CUDA_VERSION=13.2.1"]}})
 

@@ -12,15 +12,15 @@ import pytest
 from support.compilers import install_toolkit, run
 
 from cubake import engine
-from cubake.build import step_tools
-from cubake.build.identity import locked_steps
-from cubake.build.native_tools import native_tools
-from cubake.build.record import BuiltImage
 from cubake.checks.results import CheckResults
 from cubake.checks.runner import CHECK_LABEL
-from cubake.sources.tree import File
+from cubake.files.tree import File
+from cubake.image.identity import locked_steps
+from cubake.layers import step_tools
+from cubake.layers.record import BuiltImage
 from cubake.spec.catalog import shipped_root
 from cubake.spec.stack import load_stack
+from cubake.stage.native_tools import native_tools
 from cubake.store import Store
 
 pytestmark = [pytest.mark.docker, pytest.mark.timeout(900)]

@@ -1,6 +1,6 @@
 import pytest
 
-from cubake.build.in_stage import available_cores, available_memory, count_jobs
+from cubake.stage.in_stage import available_cores, available_memory, count_jobs
 
 GB = 10**9
 MEMINFO = {"proc/meminfo": "MemTotal: 99 kB\nMemAvailable: 62500000 kB\n"}

@@ -12,15 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.project import Project, tar_of
 
-from cubake.build.buildkit import BuildKit
-from cubake.build.keys import without_comments
-from cubake.build.steps import Planner
-from cubake.sources.lock import LockedInputs
-from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock
-from cubake.sources.requirements import debian_sets_of
+from cubake.layers.keys import without_comments
+from cubake.layers.steps import Planner
+from cubake.lock.locker import LockedInputs
+from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock
+from cubake.lock.requirements import debian_sets_of
 from cubake.spec import recipe as models
 from cubake.spec.catalog import shipped_root
 from cubake.spec.stack import load_stack
+from cubake.stage.buildkit import BuildKit
 from cubake.store import Store
 
 LOCK = read_lock(ImageLock, shipped_root() / "images/thor/lock.yaml")

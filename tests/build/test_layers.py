@@ -16,7 +16,7 @@ from support.layers import files_in, last_step, made
 from support.project import tar_of, wheel_of, zip_of
 
 from cubake.errors import CubakeError
-from cubake.sources import tree as trees
+from cubake.files import tree as trees
 
 
 def step_of(project, store, recipe, board="thor"):

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from cubake import terminal
-from cubake.build import buildkit, compile_lanes
-from cubake.build.step_tools import StepTools
-from cubake.pipeline.build import ImageBuild
+from cubake.image.build import ImageBuild
+from cubake.layers.step_tools import StepTools
+from cubake.stage import buildkit, compile_lanes
 from cubake.store import is_abandoned
 
 GB = 10**9

@@ -9,9 +9,9 @@ from support.engines import CONTAINERD_STORE, newer_engine, running_engine
 from support.registry import running_registry
 from support.small_compile import write_image, write_recipe
 
-from cubake.build.identity import locked_steps
-from cubake.build.record import BuiltImage
 from cubake.host import conda_program
+from cubake.image.identity import locked_steps
+from cubake.layers.record import BuiltImage
 from cubake.spec.stack import load_stack
 from cubake.store import Store
 

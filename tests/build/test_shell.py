@@ -10,7 +10,7 @@ import uuid
 
 import pytest
 
-from cubake.build.record import BuiltImage
+from cubake.layers.record import BuiltImage
 from cubake.spec.catalog import shipped_root
 from cubake.store import Store
 

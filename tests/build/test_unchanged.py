@@ -8,9 +8,9 @@ from datetime import date
 import pytest
 from support.releases import Maker
 
-from cubake.build.identity import locked_steps
-from cubake.build.record import BuiltImage, record_path
-from cubake.pipeline import unchanged
+from cubake.image import unchanged
+from cubake.image.identity import locked_steps
+from cubake.layers.record import BuiltImage, record_path
 from cubake.results import BuildResult
 from cubake.spec.stack import load_stack
 from cubake.terminal import out

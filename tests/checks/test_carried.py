@@ -10,12 +10,12 @@ import pytest
 from support.project import tar_of
 
 from cubake import api
-from cubake.build.record import ADDED_LAYERS
+from cubake.layers.record import ADDED_LAYERS
 from cubake.onboard.basics import Refusal
-from cubake.onboard.carried import parse_carried
-from cubake.onboard.checking import CHECK_LABEL
+from cubake.onboard.checks.carried import parse_carried
+from cubake.onboard.checks.checking import CHECK_LABEL
+from cubake.onboard.checks.image_checks import gpu_flags
 from cubake.onboard.docker_cli import EngineImage, docker
-from cubake.onboard.image_checks import gpu_flags
 from cubake.onboard.machine import has_gpu_device
 
 pytestmark = pytest.mark.docker

@@ -4,8 +4,8 @@ import uuid
 import pytest
 
 from cubake import engine
-from cubake.build.image import ensure_loaded
 from cubake.errors import FailedError
+from cubake.layers.assembly import ensure_loaded
 
 pytestmark = pytest.mark.docker
 

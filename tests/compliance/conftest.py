@@ -4,8 +4,8 @@ import json
 import pytest
 from support import compiler_fixtures, packing
 
-from cubake.compliance.documents import ComplianceDocuments
-from cubake.inventory.read import read_path
+from cubake.inventory.readers.read import read_path
+from cubake.review.documents import ComplianceDocuments
 from cubake.spec.catalog import Catalog, shipped_root
 
 make = compiler_fixtures.make

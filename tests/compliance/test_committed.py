@@ -5,14 +5,14 @@ import json
 import pytest
 from support import sbom_judges
 
-from cubake.build.record import CHECKS_LAYER
-from cubake.compliance.notice import markdown_text
-from cubake.compliance.sbom_check import reference_problems, schema_problems
+from cubake.layers.record import CHECKS_LAYER
+from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, image_lock_path, read_lock
+from cubake.lock.requirements import BOARD, base_set, builder_set
+from cubake.review.notice import markdown_text
+from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.sources.local import local_input
-from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, image_lock_path, read_lock
-from cubake.sources.requirements import BOARD, base_set, builder_set
 from cubake.spec.catalog import Catalog, shipped_root
-from cubake.spec.model import ARCHES
+from cubake.spec.reading.model import ARCHES
 from cubake.spec.stack import load_stack
 
 ROOT = shipped_root()

@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 from support import packing
 
-from cubake.build.record import BuiltImage, BuiltLayer
+from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.store import write_whole
 
 HOSTILE = ["<script>", "=1+1", "@SUM(A1)", "-2", "a|b [x](y) *z* ![i](u)", "\x1b[31mred", '"><img>']

@@ -9,9 +9,9 @@ import pytest
 from support import packing
 from uv import find_uv_bin
 
-from cubake.compliance.sbom_check import reference_problems, schema_problems
-from cubake.compliance.standard_texts import standard_license
-from cubake.inventory.read import read_path
+from cubake.inventory.readers.read import read_path
+from cubake.sbom.formats.check import reference_problems, schema_problems
+from cubake.sbom.standard_texts import standard_license
 from cubake.spec.manifest import Vendored
 
 

@@ -14,9 +14,9 @@ import yaml
 from support import packing, scanners
 from support.releases import Maker
 
-from cubake.build.image import assemble
-from cubake.build.record import BuiltLayer
-from cubake.sources.tree import File
+from cubake.files.tree import File
+from cubake.layers.assembly import assemble
+from cubake.layers.record import BuiltLayer
 
 FILE = Path("reviews/mine/sign-off.yaml")
 LEGAL = ("--by", "Legal", "--reason", "We have a contract.")
@@ -288,7 +288,7 @@ def test_signed_means_verified(cubake, packed, project, key):
 # Forks after the imports, so that the commands really overlap.
 AT_ONCE = """
 import json, multiprocessing, sys
-import cubake.pipeline.decisions
+import cubake.commands.decisions
 from cubake.cli import main
 fork = multiprocessing.get_context("fork")
 runs = [fork.Process(target=main, args=(words,)) for words in json.loads(sys.argv[1])]

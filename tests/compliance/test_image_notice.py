@@ -4,12 +4,12 @@ import pytest
 from support import packing
 from support.releases import Maker
 
-from cubake.build.identity import find_build
-from cubake.build.image import assemble
-from cubake.build.record import BuiltLayer
-from cubake.compliance.documents import ComplianceDocuments
-from cubake.inventory.archives import read_built
-from cubake.pipeline.image_notice import notice_layer
+from cubake.image.identity import find_build
+from cubake.image.notice import notice_layer
+from cubake.inventory.readers.archives import read_built
+from cubake.layers.assembly import assemble
+from cubake.layers.record import BuiltLayer
+from cubake.review.documents import ComplianceDocuments
 from cubake.spec.stack import load_stack
 from cubake.store import Store, write_whole
 

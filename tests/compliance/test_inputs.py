@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from support import packing
 
-from cubake.compliance.documents import ComplianceDocuments
-from cubake.compliance.sbom_check import reference_problems, schema_problems
-from cubake.compliance.text import verdict_text
-from cubake.inventory.read import read_path
+from cubake.inventory.readers.read import read_path
+from cubake.review.documents import ComplianceDocuments
+from cubake.review.text import verdict_text
+from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import INHERITED_LABEL, Input, Vendored
 

@@ -6,11 +6,11 @@ import pytest
 from support import packing
 from support.compilers import install_toolkit
 
-from cubake.compliance.policy import Destination
-from cubake.compliance.policy_files import load_policy
 from cubake.errors import InputError
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.image import Waiver
+from cubake.spec.policies.license_policy import Destination
+from cubake.spec.policies.license_policy_files import load_policy
 
 CUDART = "libcudart.so.13"
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from support import packing
 
-from cubake.compliance.sbom_check import reference_problems, schema_problems
+from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.spec.manifest import Input, Vendored
 
 STATIC_RUNTIME = 'const char *name = "/cudart.shm.1";'

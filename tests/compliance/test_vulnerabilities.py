@@ -9,7 +9,7 @@ from support import packing, scanners
 from support.scanners import DAY, Advisory
 
 from cubake import api
-from cubake.compliance.sbom_check import schema_problems
+from cubake.sbom.formats.check import schema_problems
 
 ADVISORIES = [
     Advisory("CVE-2099-1", "tools", "1:2.0-2", debian="13", severity="critical"),

@@ -17,9 +17,10 @@ from support.releases import Maker, stand_in_driver
 from support.sshd import SSHD, SshBoard, make_keys
 
 from cubake.deploy import host
-from cubake.onboard import machine, services
+from cubake.files.tree import File
+from cubake.onboard import machine
 from cubake.onboard.home import Home
-from cubake.sources.tree import File
+from cubake.onboard.install import services
 from cubake.store import Store
 
 make, mount = compiler_fixtures.make, mounts.mount

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from cubake.onboard import channel
+from cubake.onboard.deploy import channel
 
 LARGE = 2_000_000
 

@@ -14,7 +14,7 @@ from support.engines import CONTAINERD_STORE, newer_engine, running_engine
 from support.packing import saved_image, tar
 
 from cubake.onboard.image_loading import image_folder
-from cubake.spec.model import DEBIAN_ARCH
+from cubake.spec.reading.model import DEBIAN_ARCH
 from cubake.store import Store
 
 MB = 1 << 20

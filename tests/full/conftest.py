@@ -18,13 +18,13 @@ from support.registry import running_registry
 from support.repositories import commit, git
 
 from cubake import engine
-from cubake.pipeline.build import ImageBuild
-from cubake.sources.archives import Archives
-from cubake.sources.debian import PackageSet
+from cubake.files.reading import Archives
+from cubake.files.tree import File
+from cubake.image.build import ImageBuild
+from cubake.sources.debian.archive import PackageSet
 from cubake.sources.fetch import Fetcher
-from cubake.sources.mirrors import Mirrors
-from cubake.sources.tree import File
-from cubake.spec.model import DEBIAN_ARCH
+from cubake.spec.mirrors import Mirrors
+from cubake.spec.reading.model import DEBIAN_ARCH
 from cubake.store import Store
 
 STAND_INS = Path(__file__).with_name("stand_ins")

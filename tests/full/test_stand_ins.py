@@ -12,8 +12,8 @@ import yaml
 from support.repositories import git
 
 from cubake import engine
-from cubake.build.record import BuiltImage
 from cubake.checks.results import CheckResults
+from cubake.layers.record import BuiltImage
 from cubake.spec.catalog import shipped_root
 
 pytestmark = [pytest.mark.slow, pytest.mark.docker, pytest.mark.timeout(1500)]

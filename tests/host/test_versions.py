@@ -14,12 +14,13 @@ from support.registry import running_registry
 from support.releases import Maker
 
 from cubake import engine, process
-from cubake.build import engine_cache
 from cubake.errors import MachineError
 from cubake.host import prerequisites, tools
-from cubake.release import signing
-from cubake.sources import debian, oci
-from cubake.sources.mirrors import Mirrors
+from cubake.image import engine_cache
+from cubake.remote import signing
+from cubake.sources import oci
+from cubake.sources.debian import archive as debian
+from cubake.spec.mirrors import Mirrors
 
 
 @pytest.fixture

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from support import packing
 from support.compilers import gcc_for, gencode, run
 
-from cubake.archives.content import HEAD, DamageError, Window
-from cubake.archives.members import inside
 from cubake.errors import InputError
-from cubake.inventory import limits, lz4
-from cubake.inventory.binary import is_binary, read_binary
+from cubake.files.archives.content import HEAD, DamageError, Window
+from cubake.files.archives.members import inside
+from cubake.inventory import limits
+from cubake.inventory.binary import lz4
+from cubake.inventory.binary.read import is_binary, read_binary
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord, ScannedLayer
 

@@ -6,7 +6,7 @@ import pytest
 from support import packing
 from support.compilers import gcc_for, gencode, install_toolkit, run
 
-from cubake.inventory import fatbin
+from cubake.inventory.binary import fatbin
 
 MANY = "sm_90 sm_110a sm_120f compute_80"
 

@@ -16,8 +16,8 @@ from support.compilers import run
 
 from cubake.errors import InputError
 from cubake.sources.fetch import Fetcher
-from cubake.sources.mirrors import Mirrors
 from cubake.spec.manifest import Input
+from cubake.spec.mirrors import Mirrors
 
 LIBZLIB = Input(
     kind="conda",

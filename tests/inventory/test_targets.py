@@ -11,9 +11,10 @@ from support import packing
 from support.packing import Link
 
 from cubake import engine
-from cubake.archives.content import CHUNK
 from cubake.errors import InputError
-from cubake.inventory import cache, docker_image
+from cubake.files.archives.content import CHUNK
+from cubake.inventory import cache
+from cubake.inventory.readers import docker_image
 
 PACKERS = {"plain": bytes, "gz": gzip.compress, "xz": lzma.compress, "zst": zstandard.compress}
 LOWER = {"etc/old": "old", "data/a": "a", "keep/b": "b"}

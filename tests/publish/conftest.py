@@ -9,8 +9,7 @@ from support.hubs import HuggingFaceServer, ModelScopeServer, environment
 from support.registry import running_registry
 from support.releases import Maker
 
-from cubake.publish import retry
-from cubake.sources import download
+from cubake.remote import download, retry
 from cubake.store import Store
 
 

@@ -14,8 +14,8 @@ from support.project import wheel_of
 
 from cubake.checks.results import CheckResult, CheckResults
 from cubake.onboard.basics import Refusal
+from cubake.onboard.install.preflight import check_board
 from cubake.onboard.manifest import read_manifest
-from cubake.onboard.preflight import check_board
 
 MARKDOWN = MarkdownIt("commonmark").enable("table")
 

@@ -11,9 +11,9 @@ from support.hub_server import TOKEN, Refused
 
 from cubake.errors import CubakeError
 from cubake.publish.candidate import ReleaseCandidate
-from cubake.publish.connect import connect
-from cubake.publish.remote import Publication
-from cubake.publish.retry import with_retries
+from cubake.remote.connect import connect
+from cubake.remote.repository import Publication
+from cubake.remote.retry import with_retries
 
 FAULTS = [401, 413, 429, 500, "drop", "drop after", "kill"]
 

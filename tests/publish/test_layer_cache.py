@@ -17,11 +17,11 @@ from support.project import Project, tar_of
 from support.small_compile import PATCH, compiler_cache, write_image, write_small_project
 
 from cubake import api
-from cubake.build.identity import locked_steps
-from cubake.build.record import BuiltImage
 from cubake.checks.results import CheckResult, CheckResults
-from cubake.layer_cache.connect import open_place
-from cubake.layer_cache.writing import CacheWriter, EntryDraft
+from cubake.image.identity import locked_steps
+from cubake.layers.record import BuiltImage
+from cubake.layers.shared.connect import open_place
+from cubake.layers.shared.writing import CacheWriter, EntryDraft
 from cubake.spec.catalog import shipped_root
 from cubake.spec.stack import load_stack
 from cubake.store import Store, sha256_of

@@ -10,13 +10,13 @@ import yaml
 from docker.errors import ImageNotFound
 
 from cubake import engine
-from cubake.build.identity import locked_steps, origin_of
-from cubake.build.image import assemble
-from cubake.build.record import BuiltImage
 from cubake.checks.results import CheckResults
-from cubake.pipeline.build import ImageBuild
+from cubake.files.tree import File
+from cubake.image.build import ImageBuild
+from cubake.image.identity import locked_steps, origin_of
+from cubake.layers.assembly import assemble
+from cubake.layers.record import BuiltImage
 from cubake.publish import selection
-from cubake.sources.tree import File
 from cubake.spec.catalog import shipped_root
 from cubake.store import sha256_of
 

@@ -11,8 +11,8 @@ import pytest
 from support import mounts
 from support.releases import Maker
 
-from cubake.onboard import services
 from cubake.onboard.home import Home
+from cubake.onboard.install import services
 
 mount = mounts.mount
 

@@ -19,11 +19,12 @@ from support import compiler_fixtures
 from support.project import tar_of
 from support.releases import stand_in_driver
 
-from cubake.onboard import lifecycle, machine, services
+from cubake.onboard import machine
 from cubake.onboard.basics import Refusal
 from cubake.onboard.home import Home, Install
-from cubake.onboard.units import Units
-from cubake.onboard.unpack import unpack
+from cubake.onboard.install import lifecycle, services
+from cubake.onboard.install.units import Units
+from cubake.onboard.install.unpack import unpack
 from cubake.spec.board import Board
 
 make = compiler_fixtures.make

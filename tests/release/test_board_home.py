@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from cubake.onboard import services
 from cubake.onboard.home import Home
+from cubake.onboard.install import services
 
 MINE = '[Service]\nExecStart="/bin/true"\n'
 

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from cubake.onboard import lifecycle
-from cubake.onboard.backups import FileCopy
 from cubake.onboard.home import Home
+from cubake.onboard.install import lifecycle
+from cubake.onboard.install.backups import FileCopy
 
 FIRST = '[Service]\nExecStart="/bin/true"\n'
 SECOND = '[Service]\nExecStart="/bin/true" --edited\n'

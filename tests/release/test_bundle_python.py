@@ -8,7 +8,7 @@ import pytest
 from packaging import tags
 
 from cubake.errors import FailedError
-from cubake.onboard.python import tags_fit
+from cubake.onboard.install.python import tags_fit
 
 OURS, NEXT = (f"3.{sys.version_info.minor + step}" for step in (0, 1))
 NEXT_TAG = f"cp{NEXT.replace('.', '')}"

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cubake.errors import FailedError, MachineError
-from cubake.sources import download
+from cubake.remote import download
 from cubake.sources.fetch import Fetcher
-from cubake.sources.mirrors import Mirrors
 from cubake.spec.manifest import Input
+from cubake.spec.mirrors import Mirrors
 
 CONTENT = random.Random(0).randbytes(400_000)
 SHA256 = hashlib.sha256(CONTENT).hexdigest()

@@ -19,7 +19,7 @@ from support.registry import running_registry
 from cubake import engine
 from cubake.errors import MachineError
 from cubake.sources import oci
-from cubake.sources.mirrors import Mirrors
+from cubake.spec.mirrors import Mirrors
 
 pytestmark = [pytest.mark.docker, pytest.mark.needs("docker-registry")]
 OCI = "application/vnd.oci.image"

@@ -4,11 +4,11 @@ import pytest
 from support.project import tar_of, wheel_of
 
 from cubake.errors import MachineError
-from cubake.pipeline.build import ImageBuild
+from cubake.image.build import ImageBuild
+from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock, write_lock
 from cubake.sources.fetch import Fetcher
-from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock, write_lock
-from cubake.sources.mirrors import Mirrors
-from cubake.sources.wheel import fetch_wheel
+from cubake.sources.python.single_wheel import fetch_wheel
+from cubake.spec.mirrors import Mirrors
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import pytest
 from support.project import wheel_of
 from support.releases import Maker
 
-from cubake.sources.archives import Archives
-from cubake.sources.tree import File
+from cubake.files.reading import Archives
+from cubake.files.tree import File
 
 NAMES = [f"p{number}" for number in range(150)]
 

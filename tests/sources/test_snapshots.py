@@ -9,11 +9,11 @@ import pytest
 from support import packing
 from support.debian_archive import TIME, binary_stanza, source_stanza
 
-from cubake.sources import debian_snapshot
-from cubake.sources.debian import Archive
+from cubake.lock.lockfile import DEBIAN_LOCK
+from cubake.sources.debian import snapshot as debian_snapshot
+from cubake.sources.debian.archive import Archive
 from cubake.sources.fetch import Fetcher
-from cubake.sources.lockfile import DEBIAN_LOCK
-from cubake.sources.mirrors import Mirrors
+from cubake.spec.mirrors import Mirrors
 
 pytestmark = pytest.mark.needs("apt-get", "gpg")
 

@@ -12,10 +12,10 @@ import pytest
 from support.project import wheel_of
 
 from cubake.errors import MachineError
+from cubake.lock.lockfile import ImageLock, write_lock
 from cubake.sources import fetch
-from cubake.sources.lockfile import ImageLock, write_lock
-from cubake.sources.mirrors import Mirrors
 from cubake.spec.manifest import Input
+from cubake.spec.mirrors import Mirrors
 
 COMMIT, HASH, MASK = "c" * 40, "d" * 64, "*" * 64
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from cubake.build.stages import compile_stage
 from cubake.errors import InputError
 from cubake.spec.stack import load_stack
+from cubake.stage.stages import compile_stage
 
 
 def stack_of(project, boards, layers="[cuda-probe]", more=""):

@@ -3,7 +3,7 @@
 import pytest
 
 from cubake.errors import InputError
-from cubake.spec.yaml_reader import read_table
+from cubake.spec.reading.yaml_reader import read_table
 
 IMAGE = "board: thor\nversion: 13.20\ndescription: no\nlayers:\n  - cuda-probe\n"
 

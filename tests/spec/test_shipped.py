@@ -4,9 +4,9 @@ import jsonschema
 import pytest
 import yaml
 
-from cubake.pipeline.build import ImageBuild
-from cubake.sources.lockfile import DEBIAN_LOCK, DebianLock, image_lock_path, read_lock
-from cubake.sources.requirements import debian_sets_of
+from cubake.image.build import ImageBuild
+from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, image_lock_path, read_lock
+from cubake.lock.requirements import debian_sets_of
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.schemas import as_text, schemas
 from cubake.spec.stack import load_stack

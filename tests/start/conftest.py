@@ -14,9 +14,9 @@ from docker.errors import NotFound
 from support.project import tar_of
 
 from cubake import engine
-from cubake.build.record import BuiltImage
-from cubake.sources.tree import File, write_tar
-from cubake.spec.model import DEBIAN_ARCH
+from cubake.files.tree import File, write_tar
+from cubake.layers.record import BuiltImage
+from cubake.spec.reading.model import DEBIAN_ARCH
 
 BASE = "{reference: 'example.org/a:1', python: '3.12', glibc: '2.39', site_packages: site}"
 

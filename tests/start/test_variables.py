@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from cubake.build.image import assemble
+from cubake.layers.assembly import assemble
 from cubake.spec.stack import load_stack
 
 USUAL_PATH = "/opt/cubake/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

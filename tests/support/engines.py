@@ -6,9 +6,9 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from cubake.sources.debian import PackageSet
+from cubake.sources.debian.archive import PackageSet
 from cubake.sources.fetch import Fetcher
-from cubake.sources.mirrors import Mirrors
+from cubake.spec.mirrors import Mirrors
 
 CONTAINERD_STORE = {"features": {"containerd-snapshotter": True}}
 _WITH_LOOPBACK = 'ip link set lo up; exec "$@"'

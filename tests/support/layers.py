@@ -3,9 +3,9 @@
 import io
 import tarfile
 
-from cubake.build.buildkit import BuildKit
-from cubake.build.steps import Planner
-from cubake.pipeline.build import ImageBuild
+from cubake.image.build import ImageBuild
+from cubake.layers.steps import Planner
+from cubake.stage.buildkit import BuildKit
 
 
 def last_step(project, store, sources=()):

@@ -5,17 +5,17 @@ import platform
 import socket
 from pathlib import Path
 
-from cubake.build.buildkit import BuildKit
-from cubake.build.identity import origin_of
-from cubake.build.image import assemble
-from cubake.build.record import BuiltLayer
-from cubake.build.steps import Planner
 from cubake.checks.definitions import check_hashes
 from cubake.checks.layer import checks_layer
 from cubake.checks.results import CheckResult, CheckResults
-from cubake.pipeline.build import ImageBuild
-from cubake.pipeline.release import release
-from cubake.sources.tree import File, write_tar
+from cubake.commands.release import release
+from cubake.files.tree import File, write_tar
+from cubake.image.build import ImageBuild
+from cubake.image.identity import origin_of
+from cubake.layers.assembly import assemble
+from cubake.layers.record import BuiltLayer
+from cubake.layers.steps import Planner
+from cubake.stage.buildkit import BuildKit
 
 SERVER = """
     sources: [{path: server}]

@@ -8,8 +8,8 @@ from contextlib import closing
 from support import packing
 
 from cubake import engine
-from cubake.build.record import BuiltImage
-from cubake.spec.model import DEBIAN_ARCH
+from cubake.layers.record import BuiltImage
+from cubake.spec.reading.model import DEBIAN_ARCH
 
 BASE = """
     kind: base

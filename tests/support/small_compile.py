@@ -9,8 +9,8 @@ import pytest
 import yaml
 from support.project import tar_of
 
-from cubake.build.buildkit import BuildKit
 from cubake.spec.catalog import shipped_root
+from cubake.stage.buildkit import BuildKit
 
 MAKEFILE = b"""\
 ../build/sums: a.o b.o

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.project import tar_of, zip_of
 
-from cubake.sources.python_project import read_project
+from cubake.sources.python.project import read_project
 from cubake.spec.wheel import with_replacements
 
 PYPROJECT = """[build-system]

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from cubake.pipeline import wheel as pipeline
-from cubake.sources.lockfile import ImageLock, read_lock
+from cubake.lock.lockfile import ImageLock, read_lock
+from cubake.wheel import build as pipeline
 
 WHEEL = Path("dist/ours-1-cp313-cp313-linux_aarch64.whl")
 SBOM, LOCK = WHEEL.with_suffix(".cdx.json"), WHEEL.with_suffix(".lock.yaml")

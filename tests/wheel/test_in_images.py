@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from support.project import tar_of, wheel_of
 
-from cubake.sources.lockfile import ImageLock, read_lock
-from cubake.sources.sdist_metadata import write_metadata_wheel
+from cubake.lock.lockfile import ImageLock, read_lock
+from cubake.sources.python.sdist_metadata import write_metadata_wheel
 from cubake.spec.manifest import Input
 
 IMAGE = "test-python-build"

@@ -6,14 +6,14 @@ import pytest
 from support.project import wheel_of
 
 from cubake.errors import FailedError
-from cubake.inventory.read import read_path
+from cubake.inventory.readers.read import read_path
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image
 from cubake.spec.source import Source
 from cubake.spec.stack import Stack, StackComponent, load_component
 from cubake.spec.wheel import WheelSettings, wheel_recipe
-from cubake.wheels.importing import modules_of
-from cubake.wheels.inspection import MadeWheel, audit_wheel, inspect
+from cubake.wheel.importing import modules_of
+from cubake.wheel.inspection import MadeWheel, audit_wheel, inspect
 
 TAG = "cp313-cp313-linux_aarch64"
 MODULE = "ours/_C.cpython-313-aarch64-linux-gnu.so"

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 from support.compilers import gcc_for, run
 
-from cubake.build.link_stubs import link_stub
+from cubake.files.link_stubs import link_stub
 from cubake.spec.catalog import shipped_root
 
 OURS = "-gencode=arch=compute_121,code=sm_121"

@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.project import wheel_of, zip_of
 
-from cubake.archives.content import HEAD, Window
-from cubake.inventory.binary import is_binary, read_binary
+from cubake.files.archives.content import HEAD, Window
+from cubake.inventory.binary.read import is_binary, read_binary
 
 
 @pytest.fixture

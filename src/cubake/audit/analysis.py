@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from cubake.audit import compat_overlays, driver, search_path, used_files
-from cubake.audit.driver import LIBCUDA, CudaDriver
-from cubake.audit.interpreters import python_of_folder, python_of_module, pythons_in
-from cubake.audit.loader import Loader
-from cubake.audit.python_packages import PythonPackages
-from cubake.audit.suites import InstalledSuite
-from cubake.audit.usage import Usage
+from cubake.audit.cuda import compat_overlays, driver
+from cubake.audit.cuda.driver import LIBCUDA, CudaDriver
+from cubake.audit.cuda.suites import InstalledSuite
+from cubake.audit.loading import search_path, used_files
+from cubake.audit.loading.interpreters import python_of_folder, python_of_module, pythons_in
+from cubake.audit.loading.loader import Loader
+from cubake.audit.loading.python_packages import PythonPackages
+from cubake.audit.loading.usage import Usage
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord
 from cubake.spec.board import Board

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from cubake.audit.alternatives import Alternatives, are_for_gpus
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.usage import gpu_generations, is_for_single_gpus
+from cubake.audit.loading.alternatives import Alternatives, are_for_gpus
+from cubake.audit.loading.usage import gpu_generations, is_for_single_gpus
 
 _OF_GPU_CODE = ("gpu-code", "ptx-version")
 _OF_LOADING = (

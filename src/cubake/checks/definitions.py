@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cubake.errors import InputError
-from cubake.onboard.carried import WORKING_FOLDER, CarriedCheck
+from cubake.onboard.checks.carried import WORKING_FOLDER, CarriedCheck
 from cubake.spec.catalog import Catalog
 from cubake.spec.recipe import Check
 from cubake.spec.stack import Stack

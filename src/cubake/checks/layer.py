@@ -3,18 +3,16 @@
 It also holds the empty folders on which the examples mount volumes.
 """
 
-import ast
 import json
 import tarfile
 from collections.abc import Mapping
 from importlib.metadata import version
-from pathlib import Path
 
-from cubake import onboard
-from cubake.build.record import CHECKS_LAYER, BuiltImage, BuiltLayer
 from cubake.checks.definitions import as_carried, check_hashes, check_wrappers, differing
-from cubake.onboard.carried import FOLDER, FORMAT, INDEX, CarriedChecks
-from cubake.sources.tree import File, FileTree, Folder, under, write_tar
+from cubake.files.board_script import board_modules, without_comments
+from cubake.files.tree import File, FileTree, Folder, under, write_tar
+from cubake.layers.record import CHECKS_LAYER, BuiltImage, BuiltLayer
+from cubake.onboard.checks.carried import FOLDER, FORMAT, INDEX, CarriedChecks
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.docker_run import STATE_FOLDER
 from cubake.spec.manifest import LICENSE_FOLDER, MANIFEST_FOLDER, PREFIX, RecipeManifest
@@ -30,7 +28,7 @@ sys.dont_write_bytecode = True
 if sys.version_info < (3, 10):
     sys.exit("error: This script needs Python 3.10 or newer.")
 
-from onboard.local_checks import main
+from onboard.checks.local_checks import main
 
 main(Path(__file__).resolve().parents[1])
 '''
@@ -107,13 +105,10 @@ def _described(files: dict[str, File], manifest: RecipeManifest) -> dict[str, Fi
 
 
 def _runner() -> dict[str, File]:
-    """Takes from the board's script the modules that `local_checks` imports."""
-    files, modules = {f"{FOLDER}/__main__.py": File.of(_START)}, ["__init__", "local_checks"]
-    for module in modules:
-        source = Path(onboard.__file__).with_name(f"{module}.py").read_bytes()
-        files[f"{FOLDER}/onboard/{module}.py"] = File.of(source)
-        for node in ast.parse(source).body:
-            if isinstance(node, ast.ImportFrom) and node.level:
-                names = [node.module] if node.module else [alias.name for alias in node.names]
-                modules += [name for name in names if name not in modules]
-    return files
+    """Without its comments, so that an edit of one changes no image."""
+    sources = board_modules("onboard.checks.local_checks")
+    files = {
+        f"{FOLDER}/{path}": File.of(without_comments(source).encode())
+        for path, source in sources.items()
+    }
+    return files | {f"{FOLDER}/__main__.py": File.of(_START)}

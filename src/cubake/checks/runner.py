@@ -14,7 +14,7 @@ from testcontainers.core.container import DockerContainer
 from cubake.checks import gpu
 from cubake.checks.definitions import as_carried, check_wrappers
 from cubake.checks.results import CheckResult, Status
-from cubake.onboard.checking import (
+from cubake.onboard.checks.checking import (
     CHECK_LABEL,
     GRACE_SECONDS,
     QEMU_CPU,

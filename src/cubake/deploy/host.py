@@ -17,7 +17,7 @@ from cubake.deploy.session import ConnectionCutError, connected
 from cubake.deploy.ssh import SshLogin, UnreachableError
 from cubake.deploy.transfer import LayerSender
 from cubake.errors import FailedError, MachineError
-from cubake.onboard.receipts import is_good_enough
+from cubake.onboard.checks.receipts import is_good_enough
 from cubake.release.receipts import BoardReceipt
 from cubake.spec.board import Board
 from cubake.spec.knowledge import Knowledge

@@ -11,13 +11,13 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from cubake.build.identity import ProjectBuild
 from cubake.errors import FailedError, MachineError
+from cubake.image.identity import ProjectBuild
 from cubake.inventory import cache
-from cubake.inventory.archives import read_built
 from cubake.inventory.model import Inventory
-from cubake.inventory.release import read_release
-from cubake.inventory.release_manifest import manifest_of
+from cubake.inventory.readers.archives import read_built
+from cubake.inventory.readers.release import read_release
+from cubake.inventory.readers.release_manifest import manifest_of
 from cubake.onboard.manifest import (
     FOR_THE_BOARD,
     MANIFEST,

@@ -6,13 +6,12 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import IO, Any
 
-from cubake import onboard
 from cubake.deploy.ssh import SshLogin
 from cubake.errors import CubakeError, FailedError, InputError, MachineError
-from cubake.onboard.channel import LONGEST_SILENCE, MARK
+from cubake.files.board_script import board_modules
+from cubake.onboard.deploy.channel import LONGEST_SILENCE, MARK
 from cubake.terminal import err
 from cubake.text import printable
 
@@ -30,7 +29,8 @@ from importlib.machinery import ModuleSpec
 class Importer:
     def find_spec(self, name, path, target=None):
         if name in SOURCES:
-            return ModuleSpec(name, self, is_package="." not in name)
+            is_package = any(other.startswith(name + ".") for other in SOURCES)
+            return ModuleSpec(name, self, is_package=is_package)
 
     def create_module(self, spec):
         pass
@@ -39,7 +39,7 @@ class Importer:
         exec(compile(SOURCES[module.__name__], module.__name__, "exec"), vars(module))
 
 sys.meta_path.insert(0, Importer())
-from onboard.agent import serve
+from onboard.deploy.agent import serve
 serve()
 """
 
@@ -57,13 +57,13 @@ class BoardSession:
         self._has_answered = False
 
     def ask(self, request: str, content: Iterable[bytes] = (), /, **arguments: object) -> Any:
-        """Calls a method of `onboard.agent.Agent`, and shows what that prints."""
+        """Calls a method of `onboard.deploy.agent.Agent`, and shows what that prints."""
         return self._exchange(json.dumps({"do": request, **arguments}), content)
 
     def start_agent(self) -> None:
         sources = {
-            f"onboard.{module.stem}".removesuffix(".__init__"): module.read_text(encoding="utf-8")
-            for module in Path(onboard.__file__).parent.glob("*.py")
+            path.removesuffix(".py").removesuffix("/__init__").replace("/", "."): source
+            for path, source in board_modules("onboard.deploy.agent").items()
         }
         self._exchange(f"SOURCES = {sources!a}; exec({_BOOTSTRAP!a})", ())
         self._has_answered = True

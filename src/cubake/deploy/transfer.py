@@ -7,7 +7,7 @@ from pathlib import Path
 from cubake.deploy.payload import PayloadLayer
 from cubake.deploy.session import BoardSession
 from cubake.errors import MachineError
-from cubake.onboard.received import layer_file_name
+from cubake.onboard.deploy.received import layer_file_name
 from cubake.sources.fetch import transfer_bars
 from cubake.terminal import err, for_threads, human_size
 from cubake.text import printable

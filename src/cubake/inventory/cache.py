@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from cubake.archives.content import HEAD, Content, Streamed, Window
-from cubake.archives.tar import Tar, is_compressed
+from cubake.files.archives.content import HEAD, Content, Streamed, Window
+from cubake.files.archives.tar import Tar, is_compressed
 from cubake.inventory import sha512
 from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import scan

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError, model_validator
 
-from cubake.archives.content import DamageError
+from cubake.files.archives.content import DamageError
 from cubake.spec.manifest import Record
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from cubake.archives.content import Stored, Window
-from cubake.archives.members import Member, as_text, inside
+from cubake.files.archives.content import Stored, Window
+from cubake.files.archives.members import Member, as_text, inside
 from cubake.inventory import limits
 
 

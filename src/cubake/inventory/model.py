@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import ValidationError
 
 from cubake.errors import InputError
-from cubake.inventory import dpkg, python, texts
+from cubake.inventory import texts
+from cubake.inventory.packages import dpkg, python
 from cubake.inventory.records import Binary, FileRecord, ScannedLayer
 from cubake.inventory.tree import MergedTree
 from cubake.spec.manifest import BOARD_LABEL, FURTHER_BOARDS_LABEL, INHERITED_LABEL, RecipeManifest

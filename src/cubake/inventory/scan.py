@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from cubake.archives.content import DamageError, UnsupportedError
-from cubake.archives.members import Member
 from cubake.errors import InputError
-from cubake.inventory import limits, python_source, sha512, texts
-from cubake.inventory.binary import is_binary, read_binary
+from cubake.files.archives.content import DamageError, UnsupportedError
+from cubake.files.archives.members import Member
+from cubake.inventory import limits, sha512, texts
+from cubake.inventory.binary.read import is_binary, read_binary
 from cubake.inventory.members import within_limits
+from cubake.inventory.packages import python_source
 from cubake.inventory.records import FileRecord
 from cubake.text import printable
 

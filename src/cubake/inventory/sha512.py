@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from cubake.archives.content import Window
+from cubake.files.archives.content import Window
 
 ARCHIVE_SUFFIXES = (
     *(".whl", ".zip", ".egg", ".jar", ".deb", ".conda"),

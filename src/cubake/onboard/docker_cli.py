@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from .basics import BAD_INPUT, MACHINE, Refusal
-from .carried import FOLDER, INDEX, CarriedChecks, NoChecksCarried, parse_carried
+from .checks.carried import FOLDER, INDEX, CarriedChecks, NoChecksCarried, parse_carried
 from .manifest import PREFIX
 
 NAME_LABEL = "io.cubake.image"

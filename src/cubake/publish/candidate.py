@@ -7,17 +7,17 @@ from pathlib import Path
 
 from cubake.audit.run import audit
 from cubake.checks.results import CheckResults
-from cubake.compliance.documents import ComplianceDocuments
 from cubake.errors import CubakeError
-from cubake.inventory.archives import read_archive
 from cubake.inventory.model import Inventory
-from cubake.inventory.release import packed_outputs, read_shipped
-from cubake.inventory.release_manifest import manifest_of
+from cubake.inventory.readers.archives import read_archive
+from cubake.inventory.readers.release import packed_outputs, read_shipped
+from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, boards_of
 from cubake.publish.index import BoardFit, IndexedCheck, IndexedExample, IndexedFile, IndexEntry
 from cubake.release.receipts import board_runs
 from cubake.release.shipped import further_parts
-from cubake.sources.lockfile import ImageLock, read_lock
+from cubake.review.documents import ComplianceDocuments
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image

@@ -5,12 +5,12 @@ import re
 import shlex
 from urllib.parse import quote
 
-from cubake.compliance.notice import markdown_text
 from cubake.onboard.manifest import SIGNATURE
 from cubake.publish.index import HubIndex
+from cubake.review.notice import markdown_text
 from cubake.spec.catalog import Catalog
 from cubake.spec.docker_run import run_lines
-from cubake.spec.templates import Templates
+from cubake.spec.reading.templates import Templates
 from cubake.terminal import human_size
 from cubake.text import printable
 

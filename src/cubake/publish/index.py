@@ -15,7 +15,7 @@ from cubake.onboard.manifest import MANIFEST, THIN_FOLDER
 from cubake.release.receipts import BoardRun
 from cubake.spec.image import CardText
 from cubake.spec.manifest import Record
-from cubake.spec.model import Name, Sha256, Version
+from cubake.spec.reading.model import Name, Sha256, Version
 from cubake.text import printable
 
 INDEX = "cubake-index.json"

@@ -4,16 +4,16 @@ import json
 from pathlib import Path
 
 from cubake import progress
-from cubake.build.record import BuildOrigin, BuiltImage, BuiltLayer
 from cubake.errors import FailedError
+from cubake.layers.record import BuildOrigin, BuiltImage, BuiltLayer
 from cubake.onboard.manifest import ReleaseManifest
 from cubake.publish import release_download
 from cubake.publish.candidate import foreign_base
 from cubake.publish.index import IndexEntry
 from cubake.release.layers import DOCKER_CONFIG
 from cubake.sources import oci
-from cubake.sources.mirrors import Mirrors
 from cubake.spec.catalog import Catalog
+from cubake.spec.mirrors import Mirrors
 from cubake.store import Store
 
 _LOCKS = ("lock.yaml", "debian.lock.yaml")

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from cubake.drafts import draft_in, remove_dead_drafts
 from cubake.errors import FailedError, InputError
-from cubake.inventory.release_manifest import manifest_of
+from cubake.inventory.readers.release_manifest import manifest_of
 from cubake.onboard.basics import copy_hashing
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, ReleaseManifest, boards_of
 from cubake.publish.index import IndexEntry
-from cubake.publish.remote import Remote
-from cubake.publish.retry import with_retries
 from cubake.release import folder as folders
-from cubake.release.signing import check_signature
+from cubake.remote.repository import Remote
+from cubake.remote.retry import with_retries
+from cubake.remote.signing import check_signature
 from cubake.store import Store, sha256_of
 from cubake.terminal import err, human_size
 from cubake.text import counted, listed

@@ -6,16 +6,16 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from cubake.compliance.assessment import Assessment
-from cubake.compliance.offered_sources import safe_name
-from cubake.compliance.rulings import read_company_policy
-from cubake.compliance.sign_off_file import policy_hash, read_sign_off, sign_off_text
-from cubake.compliance.sign_off_history import SignOffFile, earlier_folder, number_of
 from cubake.errors import InputError
-from cubake.inventory.release_manifest import manifest_of
+from cubake.inventory.readers.release_manifest import manifest_of
 from cubake.onboard.manifest import MANIFEST
-from cubake.release.signing import signature_of, verify_file
-from cubake.spec.sign_off import SignedTarget, SignOff
+from cubake.remote.signing import signature_of, verify_file
+from cubake.review.assessment import Assessment
+from cubake.review.decisions.sign_off_file import policy_hash, read_sign_off, sign_off_text
+from cubake.review.decisions.sign_off_history import SignOffFile, earlier_folder, number_of
+from cubake.review.licenses.rulings import read_company_policy
+from cubake.review.offered_sources import safe_name
+from cubake.spec.policies.sign_off import SignedTarget, SignOff
 from cubake.store import sha256_of, write_whole
 from cubake.terminal import out
 from cubake.text import listed

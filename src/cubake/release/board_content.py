@@ -3,25 +3,24 @@
 import io
 import zipfile
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 
-from cubake import onboard
 from cubake.errors import InputError, suggest
+from cubake.files.board_script import board_modules
+from cubake.onboard.install.units import MARK, unit_name
 from cubake.onboard.manifest import FOR_THE_BOARD, SCRIPT, GpuCheck, ReleaseModel, Service
-from cubake.onboard.units import MARK, unit_name
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import ServiceChoice
+from cubake.spec.reading.templates import Templates
 from cubake.spec.recipe import Serve
 from cubake.spec.stack import Stack, StackComponent
-from cubake.spec.templates import Templates
 from cubake.terminal import warn
 
-_START = b"""import sys
+_START = """import sys
 
 if sys.version_info < (3, 10):
     sys.exit("error: This script needs Python 3.10 or newer.")
 
-from onboard.command import main
+from onboard.install.command import main
 
 main()
 """
@@ -29,10 +28,7 @@ main()
 
 def script() -> bytes:
     """Pack the board's script as a zip that Python runs. It is not compressed, so grep works."""
-    modules = sorted(Path(onboard.__file__).parent.glob("*.py"))
-    members = {"__main__.py": _START} | {
-        f"onboard/{module.name}": module.read_bytes() for module in modules
-    }
+    members = {"__main__.py": _START} | board_modules("onboard.install.command")
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in members.items():

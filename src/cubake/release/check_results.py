@@ -3,10 +3,10 @@
 import json
 from collections.abc import Mapping
 
-from cubake.build.record import BuiltImage
 from cubake.checks.layer import outdated_checks
 from cubake.checks.results import CheckResults
 from cubake.errors import FailedError
+from cubake.layers.record import BuiltImage
 from cubake.store import Store
 from cubake.terminal import warn
 from cubake.text import listed

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from cubake.archives.parallel_gzip import write_gzip
 from cubake.errors import FailedError
+from cubake.files.archives.parallel_gzip import write_gzip
 from cubake.store import Store, fingerprint
 from cubake.terminal import for_threads
 

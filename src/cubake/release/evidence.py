@@ -8,17 +8,17 @@ from pathlib import Path
 
 from cubake.audit.run import audit, worst
 from cubake.audit.text import report_text
-from cubake.build.record import BuiltImage
-from cubake.compliance.assessment import Assessment
-from cubake.compliance.documents import ComplianceDocuments
-from cubake.compliance.file_names import CSV_FILE, NOTICE_FILE, REVIEW_FILE
 from cubake.errors import FailedError
-from cubake.inventory.archives import read_archive, read_built
 from cubake.inventory.model import Inventory
+from cubake.inventory.readers.archives import read_archive, read_built
 from cubake.inventory.records import ScannedLayer
+from cubake.layers.record import BuiltImage
 from cubake.onboard.manifest import ReleaseLayer
 from cubake.release.shipped import thin_notes
 from cubake.release.whole_image import listings
+from cubake.review.assessment import Assessment
+from cubake.review.documents import ComplianceDocuments
+from cubake.sbom.file_names import CSV_FILE, NOTICE_FILE, REVIEW_FILE
 from cubake.spec.catalog import Catalog
 from cubake.spec.settings import SETTINGS_FILE, load_settings
 from cubake.spec.stack import Stack

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from cubake.errors import InputError
+from cubake.files.folders.taking import take_folder
 from cubake.onboard.manifest import SUMS
-from cubake.sources.folders import take_folder
 from cubake.spec.image import Image
 
 EXTRA_FOLDER = "extra"

@@ -18,7 +18,7 @@ from cubake.onboard.manifest import (
     problems_in,
     sums_text,
 )
-from cubake.release.signing import sign
+from cubake.remote.signing import sign
 from cubake.store import fingerprint, sha256_of
 from cubake.terminal import out
 from cubake.text import printable

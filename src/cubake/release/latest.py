@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from cubake.build.identity import ProjectBuild, find_build
-from cubake.build.record import BuiltImage
 from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResults
 from cubake.errors import CubakeError, InputError
-from cubake.inventory.release_manifest import manifest_of
+from cubake.image.identity import ProjectBuild, find_build
+from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.layers.record import BuiltImage
 from cubake.onboard.manifest import MANIFEST
 from cubake.release import board_content
 from cubake.release.check_results import CHECKS_FILE

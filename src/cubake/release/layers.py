@@ -3,13 +3,13 @@
 import json
 from pathlib import Path
 
-from cubake.build.record import BuiltImage, BuiltLayer
 from cubake.errors import InputError
+from cubake.files import tree as trees
+from cubake.files.reading import Archives
+from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.onboard.manifest import OmittedDriver, ReleaseLayer, kept_file, layer_file, plan_file
 from cubake.release.compress import compressed_all
-from cubake.release.thin import LayerThinner
-from cubake.sources import tree as trees
-from cubake.sources.archives import Archives
+from cubake.release.thin.splitting import LayerThinner
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, RecipeManifest
 from cubake.store import Store, fingerprint
 

@@ -1,6 +1,6 @@
 """Fills in release.json from a build and its project."""
 
-from cubake.build.record import BuiltImage
+from cubake.layers.record import BuiltImage
 from cubake.onboard.manifest import FORMAT, THIN_FORMAT, ReleaseLayer, ReleaseManifest, Service
 from cubake.release import board_content
 from cubake.spec.stack import Stack

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 
-from cubake.build.record import BuiltImage
-from cubake.compliance.bill import input_purl
 from cubake.inventory.model import Inventory
+from cubake.layers.record import BuiltImage
+from cubake.sbom.bill import input_purl
 from cubake.store import sha256_of_json
 
 PROVENANCE_FILE = "provenance.intoto.json"

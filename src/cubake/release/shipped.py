@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from cubake.compliance.verdict import LicenseVerdict
-from cubake.inventory.archives import read_archive
 from cubake.inventory.model import Inventory
-from cubake.inventory.read import read_path
-from cubake.inventory.release import packed_outputs
-from cubake.inventory.release_manifest import manifest_of
+from cubake.inventory.readers.archives import read_archive
+from cubake.inventory.readers.read import read_path
+from cubake.inventory.readers.release import packed_outputs
+from cubake.inventory.readers.release_manifest import manifest_of
 from cubake.onboard.manifest import MANIFEST, SUMS, ReleaseLayer
 from cubake.release.check_results import CHECKS_FILE
 from cubake.release.extra_files import EXTRA_FOLDER
 from cubake.release.provenance import PROVENANCE_FILE
+from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.store import Store
 from cubake.text import listed, printable
 

@@ -15,13 +15,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from cubake.errors import InputError
 from cubake.inventory.model import Inventory
+from cubake.inventory.readers.release import layer_at_hand
+from cubake.inventory.readers.release_manifest import manifest_of
 from cubake.inventory.records import FileRecord, ScannedLayer
-from cubake.inventory.release import layer_at_hand
-from cubake.inventory.release_manifest import manifest_of
 from cubake.onboard.manifest import ReleaseLayer
-from cubake.release.restore import restore_layers
-from cubake.sources.mirrors import Mirrors
+from cubake.release.thin.restore import restore_layers
 from cubake.spec.catalog import Catalog
+from cubake.spec.mirrors import Mirrors
 from cubake.store import Store
 
 UNSEEN_FIX = "Make the release again, or build the image here so that the cache has those layers."

@@ -1,1 +1,1 @@
-"""Resolves, locks and downloads inputs. No other part of a build uses the network."""
+"""Resolves and downloads each kind of source."""

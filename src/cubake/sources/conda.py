@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Literal
 
 from cubake.errors import InputError, MachineError
 from cubake.proxies import proxy_for
-from cubake.sources.download import Downloader, MissingDownloadError
-from cubake.sources.mirrors import Mirrors
+from cubake.remote.download import Downloader, MissingDownloadError
 from cubake.spec.manifest import Input
-from cubake.spec.model import Arch
+from cubake.spec.mirrors import Mirrors
+from cubake.spec.reading.model import Arch
 from cubake.store import Store
 from cubake.terminal import without_credentials
 

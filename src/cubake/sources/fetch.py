@@ -9,13 +9,13 @@ from pathlib import Path
 from rich import progress
 
 from cubake.errors import MachineError
+from cubake.remote.download import Downloader, MissingDownloadError, sha1_of
 from cubake.sources import conda, models
-from cubake.sources.debian import Archive
-from cubake.sources.download import Downloader, MissingDownloadError, sha1_of
+from cubake.sources.debian.archive import Archive
 from cubake.sources.git import Git
-from cubake.sources.mirrors import Mirrors
-from cubake.sources.pypi import Indexes, PackageIndex
+from cubake.sources.python.pypi import Indexes, PackageIndex
 from cubake.spec.manifest import Input
+from cubake.spec.mirrors import Mirrors
 from cubake.store import Store, sha256_of
 from cubake.terminal import err, for_threads, human_size
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from cubake import process
 from cubake.errors import FailedError, InputError, MachineError
-from cubake.sources.folders import folder_tree
-from cubake.sources.mirrors import Mirrors
-from cubake.sources.tree import write_tar
+from cubake.files.folders.taking import folder_tree
+from cubake.files.tree import write_tar
 from cubake.spec.manifest import Input
+from cubake.spec.mirrors import Mirrors
 from cubake.store import Store
 from cubake.terminal import err
 

@@ -13,9 +13,9 @@ from packaging.utils import parse_wheel_filename
 
 from cubake import consulted
 from cubake.errors import InputError
-from cubake.sources.archives import Archives
-from cubake.sources.folders import TakenFolder, take_folder
-from cubake.sources.tree import File, FileTree, Folder, write_tar
+from cubake.files.folders.taking import TakenFolder, take_folder
+from cubake.files.reading import Archives
+from cubake.files.tree import File, FileTree, Folder, write_tar
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint, sha256_of
 

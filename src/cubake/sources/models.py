@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from cubake.errors import CubakeError, InputError, MachineError
-from cubake.sources import tree as trees
-from cubake.sources.lockfile import without_hash
-from cubake.sources.mirrors import Mirrors
+from cubake.files import tree as trees
+from cubake.lock.lockfile import without_hash
 from cubake.spec.manifest import Input
+from cubake.spec.mirrors import Mirrors
 from cubake.spec.own_layers import UNKNOWN, BakedModel
 from cubake.store import Store
 from cubake.text import listed

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cubake import engine
-from cubake.archives.compression import decompressed
-from cubake.archives.content import DamageError, Readable, Window
-from cubake.archives.tar import Tar
 from cubake.errors import InputError, MachineError
+from cubake.files.archives.compression import decompressed
+from cubake.files.archives.content import DamageError, Readable, Window
+from cubake.files.archives.tar import Tar
 from cubake.sources.local import changed_while_read
-from cubake.sources.mirrors import Mirrors
 from cubake.spec.manifest import Input, Record
+from cubake.spec.mirrors import Mirrors
 from cubake.store import Store, fingerprint, sha256_of
 from cubake.terminal import err
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from cubake.spec.model import (
+from cubake.spec.reading.model import (
     DEBIAN_ARCH,
     Arch,
     ComputeCapability,

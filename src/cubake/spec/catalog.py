@@ -9,12 +9,12 @@ from typing import Literal
 from cubake import consulted
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
-from cubake.spec.extends import inherited
 from cubake.spec.image import Image
 from cubake.spec.knowledge import Knowledge
-from cubake.spec.model import parse
+from cubake.spec.reading.extends import inherited
+from cubake.spec.reading.model import parse
+from cubake.spec.reading.yaml_reader import YamlTable, YamlText, at, merge, read_table, where_is
 from cubake.spec.shared_board import shared_board
-from cubake.spec.yaml_reader import YamlTable, YamlText, at, merge, read_table, where_is
 
 CatalogKind = Literal["board", "recipe", "image"]
 _FILES: dict[CatalogKind, str] = {

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
-from cubake.spec.model import Model, Variable, matching
+from cubake.spec.reading.model import Model, Variable, matching
 from cubake.spec.recipe import OneLine
 
 _OWN_LABELS = "io.cubake."

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from cubake.spec.container import Container
-from cubake.spec.model import Model, Name, RelativePath, Sha256, Variable, Version, matching
+from cubake.spec.reading.model import Model, Name, RelativePath, Sha256, Variable, Version, matching
 from cubake.spec.recipe import Check
 from cubake.spec.source import DebianPackage, IndexUrl, PackageName, PythonRequirement
 from cubake.spec.variables import as_written

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cubake.spec.model import Model, Name, Pattern
+from cubake.spec.reading.model import Model, Name, Pattern
 
 Trait = Literal[
     "picks-gpu-code",

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from cubake.spec.model import Arch, Model, RelativePath
+from cubake.spec.reading.model import Arch, Model, RelativePath
 
 PREFIX = "opt/cubake"
 """The folder in which a layer puts its files. Every path in a manifest is relative to it."""

@@ -13,14 +13,14 @@ from typing import Any, Literal
 
 from cubake.errors import InputError
 from cubake.spec.catalog import Catalog
-from cubake.spec.extends import inherited
 from cubake.spec.image import HUB_MODEL, Contents, Copy, Image, ModelFile
 from cubake.spec.manifest import PREFIX
-from cubake.spec.model import parse
+from cubake.spec.reading.extends import inherited
+from cubake.spec.reading.model import parse
+from cubake.spec.reading.yaml_reader import YamlTable, YamlText, at, child_at, read_text, without
 from cubake.spec.recipe import Recipe
 from cubake.spec.source import Source
 from cubake.spec.wheel import WHEEL_FOLDER, wheel_recipe
-from cubake.spec.yaml_reader import YamlTable, YamlText, at, child_at, read_text, without
 
 LayerRole = Literal["base", "layer", "files"]
 UNKNOWN = "NOASSERTION"

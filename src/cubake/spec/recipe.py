@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ByteSize, Field, PositiveInt, model_validator
 
 from cubake.spec.manifest import PlugIn, Vendored
-from cubake.spec.model import (
+from cubake.spec.reading.model import (
     Dotted,
     Model,
     Name,

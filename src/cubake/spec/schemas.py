@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import Any
 
 from cubake.spec.board import Board
-from cubake.spec.company_policy import CompanyPolicy
 from cubake.spec.image import Image
 from cubake.spec.knowledge import Knowledge
-from cubake.spec.model import Model
+from cubake.spec.policies.company_policy import CompanyPolicy
+from cubake.spec.policies.sign_off import SignOff
+from cubake.spec.reading.model import Model
 from cubake.spec.recipe import Recipe
 from cubake.spec.settings import ProjectSettings
-from cubake.spec.sign_off import SignOff
 
 Schema = dict[str, Any]
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from cubake.spec.model import Model, Prose, parse
-from cubake.spec.yaml_reader import read_table
+from cubake.spec.reading.model import Model, Prose, parse
+from cubake.spec.reading.yaml_reader import read_table
 
 SETTINGS_FILE = "cubake.yaml"
 

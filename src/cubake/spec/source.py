@@ -7,7 +7,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, PositiveInt, model_validator
 
-from cubake.spec.model import Dotted, Model, Name, Pattern, RelativePath, Sha256, matching
+from cubake.spec.reading.model import Dotted, Model, Name, Pattern, RelativePath, Sha256, matching
 
 
 def _requirement(text: str) -> str:

@@ -8,14 +8,22 @@ from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.docker_run import volume_flags
-from cubake.spec.expand import Options, expand
-from cubake.spec.extends import inherited
 from cubake.spec.image import Image
-from cubake.spec.model import parse
 from cubake.spec.own_layers import AptPackages, LayerContent, OwnLayer, OwnLayers, apt_layer
+from cubake.spec.reading.expand import Options, expand
+from cubake.spec.reading.extends import inherited
+from cubake.spec.reading.model import parse
+from cubake.spec.reading.yaml_reader import (
+    YamlList,
+    YamlNode,
+    YamlTable,
+    YamlText,
+    at,
+    child_at,
+    merge,
+)
 from cubake.spec.recipe import Example, Recipe
 from cubake.spec.source import DebianSystem, Source, System
-from cubake.spec.yaml_reader import YamlList, YamlNode, YamlTable, YamlText, at, child_at, merge
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cubake.errors import InputError, suggest
 from cubake.spec.catalog import Catalog, CatalogKind
-from cubake.spec.model import NAME_PATTERN
 from cubake.spec.own_layers import PYPROJECT, read_pyproject
-from cubake.spec.templates import Templates
+from cubake.spec.reading.model import NAME_PATTERN
+from cubake.spec.reading.templates import Templates
 from cubake.store import write_whole
 from cubake.terminal import out
 

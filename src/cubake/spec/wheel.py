@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 from pydantic import ByteSize, Field, model_validator
 
 from cubake.spec.board import Board
-from cubake.spec.model import Model, Name, RelativePath
+from cubake.spec.reading.model import Model, Name, RelativePath
 from cubake.spec.recipe import Build, BuildPython, Environment, Files, Placement, Recipe
 from cubake.spec.source import DebianPackage, PackageName, PythonRequirement, Source
 

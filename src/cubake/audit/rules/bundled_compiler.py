@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from cubake.audit import cuda_releases
 from cubake.audit.analysis import AuditSubject
+from cubake.audit.cuda import cuda_releases
 from cubake.audit.findings import Finding
 from cubake.inventory.records import Binary, FileRecord
 from cubake.text import VersionTuple, dotted

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from cubake.audit import container_requirements
 from cubake.audit.analysis import AuditSubject
+from cubake.audit.cuda import container_requirements
 from cubake.audit.findings import Finding
 from cubake.text import as_version, dotted
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from cubake.audit import cuda_releases
 from cubake.audit.analysis import AuditSubject
-from cubake.audit.driver import LIBCUDA
+from cubake.audit.cuda import cuda_releases
+from cubake.audit.cuda.driver import LIBCUDA
+from cubake.audit.cuda.suites import InstalledSuite
 from cubake.audit.findings import Finding, Severity
-from cubake.audit.suites import InstalledSuite
 from cubake.inventory.records import Binary, FileRecord
 from cubake.text import VersionTuple, as_version, dotted, listed
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cubake.audit import compat_overlays, cuda_releases
 from cubake.audit.analysis import AuditSubject
-from cubake.audit.driver import SONAME, CudaDriver, stock_driver
+from cubake.audit.cuda import compat_overlays, cuda_releases
+from cubake.audit.cuda.driver import SONAME, CudaDriver, stock_driver
 from cubake.audit.findings import Finding
 from cubake.inventory.records import Binary, FileRecord
 from cubake.text import dotted, listed

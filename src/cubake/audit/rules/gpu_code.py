@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from cubake.audit.analysis import AuditSubject
-from cubake.audit.coverage import Coverage, GpuFit, coverages, fit_of, package_of
-from cubake.audit.driver import CudaDriver
+from cubake.audit.cuda.coverage import Coverage, GpuFit, coverages, fit_of, package_of
+from cubake.audit.cuda.driver import CudaDriver
 from cubake.audit.findings import Finding, Severity
 from cubake.text import as_version
 

@@ -4,11 +4,11 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from cubake.audit import dlls
 from cubake.audit.analysis import AuditSubject
-from cubake.audit.driver import LIBCUDA
+from cubake.audit.cuda.driver import LIBCUDA
 from cubake.audit.findings import Finding, Severity
-from cubake.audit.loader import LoadedProcess, NeededLibrary
+from cubake.audit.loading import dlls
+from cubake.audit.loading.loader import LoadedProcess, NeededLibrary
 from cubake.inventory.records import FileRecord
 from cubake.text import listed
 

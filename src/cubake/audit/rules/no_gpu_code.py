@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cubake.audit import dlls
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
+from cubake.audit.loading import dlls
 from cubake.inventory.model import InstalledManifest
 from cubake.inventory.records import Binary
 

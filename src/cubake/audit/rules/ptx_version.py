@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cubake.audit import cuda_releases
 from cubake.audit.analysis import AuditSubject
-from cubake.audit.coverage import Coverage, GpuFit, coverages
+from cubake.audit.cuda import cuda_releases
+from cubake.audit.cuda.coverage import Coverage, GpuFit, coverages
 from cubake.audit.findings import Finding
 from cubake.text import dotted
 

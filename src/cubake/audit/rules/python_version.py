@@ -6,10 +6,10 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding, Severity
-from cubake.audit.interpreters import python_of_module
-from cubake.inventory.python import Distribution
+from cubake.audit.loading.interpreters import python_of_module
+from cubake.inventory.packages.python import Distribution
 from cubake.inventory.records import FileRecord
-from cubake.onboard.python import tags_fit
+from cubake.onboard.install.python import tags_fit
 from cubake.text import listed
 
 NAME = "python-version"

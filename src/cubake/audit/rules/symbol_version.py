@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.loader import NeededLibrary
+from cubake.audit.loading.loader import NeededLibrary
 from cubake.text import VersionTuple, as_version, dotted
 
 NAME = "symbol-version"

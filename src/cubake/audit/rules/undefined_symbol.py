@@ -6,9 +6,9 @@ from functools import cached_property
 
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.loader import LoadedObject, LoadedProcess, NeededLibrary
+from cubake.audit.loading.loader import LoadedObject, LoadedProcess, NeededLibrary
+from cubake.inventory.binary.symbols import export_keys, keys_that_satisfy
 from cubake.inventory.records import Binary
-from cubake.inventory.symbols import export_keys, keys_that_satisfy
 from cubake.text import counted
 
 NAME = "undefined-symbol"

@@ -68,7 +68,7 @@ def audit(
 ) -> None:
     """Tell from the binaries whether TARGET will run on a board's GPU."""
     from cubake import api, terminal
-    from cubake.pipeline.audit import print_audit
+    from cubake.commands.audit import print_audit
 
     result = api.audit(
         target,

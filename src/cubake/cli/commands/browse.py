@@ -40,7 +40,7 @@ def show(
 ) -> None:
     """Print one image, board or recipe, resolved, as YAML."""
     if keys:
-        from cubake.build.plan import keys_json
+        from cubake.layers.plan import keys_json
 
         print(keys_json(catalog(), name.removeprefix("image/"), store()))
     else:

@@ -8,7 +8,7 @@ import typer
 from cubake.cli.arguments import ImageArgument, ImageOrReference, catalog, store
 
 if TYPE_CHECKING:
-    from cubake.pipeline.build import ImageBuild
+    from cubake.image.build import ImageBuild
     from cubake.results import BuildResult
 
 Locked = Annotated[
@@ -77,7 +77,7 @@ def fetch(
     no_layer_cache: NoLayerCache = False,
 ) -> None:
     """Download all that `build --offline` needs."""
-    from cubake.pipeline.cache_use import CacheOptions
+    from cubake.layers.shared.use import CacheOptions
 
     caches = CacheOptions(_places(layer_cache, no_layer_cache))
     _image_build(
@@ -125,7 +125,7 @@ def build(
     ] = False,
 ) -> None:
     """Fetch, build and audit an image, and tag it cubake/IMAGE."""
-    from cubake.pipeline.unchanged import build_unless_unchanged
+    from cubake.image.unchanged import build_unless_unchanged
 
     def run() -> "BuildResult":
         from cubake import api, terminal
@@ -171,6 +171,6 @@ def _places(named: list[str] | None, ignore_settings: bool) -> list[str] | None:
 
 
 def _image_build(image: str, **options: Any) -> "ImageBuild":
-    from cubake.pipeline.build import ImageBuild
+    from cubake.image.build import ImageBuild
 
     return ImageBuild(catalog(), image, store(), **options)

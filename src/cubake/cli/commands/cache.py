@@ -24,7 +24,7 @@ def _show_by_default(context: typer.Context) -> None:
 
 def show() -> None:
     """List what is in the cache folder and in Docker, and how much of it is unused."""
-    from cubake.build import cache
+    from cubake.image import pruning as cache
 
     cache.show(catalog(), store())
 
@@ -39,7 +39,7 @@ def prune(
     ] = False,
 ) -> None:
     """Remove the files that neither an image's last build nor a lock needs."""
-    from cubake.build import cache
+    from cubake.image import pruning as cache
 
     cache.prune(catalog(), store(), everything=everything, dry_run=dry_run)
 
@@ -70,7 +70,7 @@ def push(
     ] = None,
 ) -> None:
     """Send the costly layers of an image's last build to a shared cache."""
-    from cubake.pipeline import cache_push
+    from cubake.commands import cache_push
 
     options = cache_push.PushOptions(to or (), key, compiler_cache, public, builder, jobs)
     cache_push.push(catalog(), image, store(), options)

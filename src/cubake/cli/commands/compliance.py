@@ -79,6 +79,6 @@ def diff(
     ],
 ) -> None:
     """Show the components, versions, licences, GPU targets and sizes that differ."""
-    from cubake.pipeline.compliance import print_diff
+    from cubake.commands.compliance import print_diff
 
     print_diff(old, new, catalog(), store())

@@ -74,7 +74,7 @@ def deploy(
     ] = False,
 ) -> None:
     """Send an image or bundle to boards over SSH, run its GPU checks there, and keep receipts."""
-    from cubake.pipeline.deploy import deploy
+    from cubake.commands.deploy import deploy
 
     values = [
         ("models", models),

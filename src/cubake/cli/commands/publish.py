@@ -55,7 +55,7 @@ def publish(
     ] = None,
 ) -> None:
     """Upload a release to hubs and registries, completely or not at all, and verify it there."""
-    from cubake.pipeline.publish import publish
+    from cubake.commands.publish import publish
 
     publish(
         catalog(),
@@ -105,7 +105,7 @@ def pull(
     ] = False,
 ) -> None:
     """Download the newest release for this board, verify it, and load its image."""
-    from cubake.pipeline.pull import pull
+    from cubake.commands.pull import pull
 
     pull(
         catalog(),

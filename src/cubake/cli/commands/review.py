@@ -128,8 +128,8 @@ def sign_off(
     vex: VexOption = None,
 ) -> None:
     """Record who decided each open point of TARGET's review and why; approve and sign it."""
-    from cubake.pipeline import decisions
-    from cubake.pipeline.review import ReviewOptions
+    from cubake.commands import decisions
+    from cubake.commands.review import ReviewOptions
 
     options = ReviewOptions(
         None, to, policy, None, vulnerabilities, scanner, database, vex or (), sign_off
@@ -172,8 +172,8 @@ def vex(
     ] = None,
 ) -> None:
     """State in CycloneDX VEX whether a vulnerability affects a component of TARGET."""
-    from cubake.compliance.vex import checked_analysis
-    from cubake.pipeline.decisions import record_vex
+    from cubake.commands.decisions import record_vex
+    from cubake.review.decisions.vex import checked_analysis
 
     analysis = checked_analysis(state, justification, response, reason)
     record_vex(target, vulnerability, component, analysis, by, vex, catalog(), store())
@@ -193,6 +193,6 @@ def sources(
     ] = None,
 ) -> None:
     """Fetch and keep the exact sources behind the offer in TARGET's NOTICE.md."""
-    from cubake.pipeline.source_offer import keep_sources
+    from cubake.commands.source_offer import keep_sources
 
     keep_sources(target, output, supply or (), catalog(), store())

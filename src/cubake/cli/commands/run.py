@@ -45,7 +45,7 @@ def run(
     ] = None,
 ) -> None:
     """Start a container of an image, with the flags that this board needs."""
-    from cubake.pipeline.run import RunRequest, run_line
+    from cubake.image.run import RunRequest, run_line
 
     request = RunRequest(
         command or (),

@@ -1,0 +1,1 @@
+"""Predicts which driver, GPU code and NVIDIA libraries a board would use."""

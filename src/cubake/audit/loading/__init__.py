@@ -1,0 +1,1 @@
+"""Predicts which files the loader and Python would load."""

@@ -1,1 +1,0 @@
-"""Makes layers from locked sources, and stacks them into an image."""

@@ -1,0 +1,1 @@
+"""Has one short function for each command."""

@@ -1,0 +1,168 @@
+"""Runs the steps of an audit in order, for a target that the user names or for a new build."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cubake import terminal
+from cubake.audit.findings import Report
+from cubake.audit.newest import find_newest
+from cubake.audit.run import audit
+from cubake.audit.text import report_text, table_text
+from cubake.errors import FailedError, InputError
+from cubake.image.per_board import TargetReader, require_folders
+from cubake.image.targets import PYPI, names_built_image
+from cubake.inventory.model import Inventory
+from cubake.inventory.readers.recognise import require_software
+from cubake.results import AuditResult
+from cubake.spec.board import Board
+from cubake.spec.catalog import Catalog
+from cubake.spec.image import Waiver
+from cubake.spec.knowledge import Knowledge
+from cubake.store import Store
+from cubake.text import counted
+
+if TYPE_CHECKING:
+    from cubake.layers.record import BuiltImage
+
+
+def audit_built(
+    built: "BuiltImage",
+    board: Board,
+    waivers: Sequence[Waiver],
+    store: Store,
+    knowledge: Knowledge | None = None,
+) -> Report:
+    """Prints the audit of a build, and fails on an error that no waiver covers."""
+    from cubake.inventory.readers.archives import read_built
+
+    report = audit(
+        read_built(built, store), board, today=date.today(), waivers=waivers, knowledge=knowledge
+    )
+    terminal.out.print(report_text(report))
+    if report.verdict != "fail" and {"image", "bundle"} <= set(built.outputs):
+        bundle = replace(read_built(built, store, "bundle"), target=f"The bundle {built.name}")
+        report = audit(bundle, board, today=date.today(), waivers=waivers, knowledge=knowledge)
+        terminal.out.print(report_text(report))
+    if report.verdict == "fail":
+        raise FailedError(
+            f"The audit found {counted(report.count('error'), 'error')}, so nothing was tagged.",
+            where=built.name,
+            fix="Fix what it lists above, or add a waiver to image.yaml, with a reason and an "
+            "expiry date.",
+        )
+    return report
+
+
+def audit_for_boards(
+    target: str,
+    board_names: Sequence[str],
+    catalog: Catalog,
+    store: Store,
+    library_path: Sequence[str] = (),
+) -> AuditResult:
+    reader = TargetReader(target, catalog, store)
+    boards = [catalog.board(name) for name in dict.fromkeys(board_names)] or reader.own_board()
+    reports = []
+    for board in boards or reader.possible_boards():
+        inventory = reader.for_board(board)
+        require_folders(inventory, library_path)
+        require_software(inventory)
+        waivers = waivers_for(target, board, catalog)
+        reports.append(_audit(inventory, board, catalog, waivers, library_path))
+    return AuditResult(tuple(reports), is_survey=not boards)
+
+
+def audit_requirements(
+    files: Sequence[Path],
+    board_names: Sequence[str],
+    catalog: Catalog,
+    store: Store,
+    python: str | None,
+) -> AuditResult:
+    from cubake.image.python_packages import PackageReader
+
+    reader = PackageReader(catalog.project, store, python)
+    boards = _named_boards(board_names, catalog)
+    inventories = ((reader.requirements(files, board), board) for board in boards)
+    return AuditResult(tuple(_audit(inventory, board, catalog) for inventory, board in inventories))
+
+
+def audit_package(
+    requirement: str,
+    board_names: Sequence[str],
+    catalog: Catalog,
+    store: Store,
+    python: str | None,
+    *,
+    newest: bool,
+) -> AuditResult:
+    """Audits the newest wheel of a package. With `newest`, it goes back until one passes."""
+    from cubake.image.python_packages import PackageReader
+    from cubake.sources.python.single_wheel import no_wheel
+
+    reader, reports, searches = PackageReader(catalog.project, store, python), [], []
+    for board in _named_boards(board_names, catalog):
+        audit_for_board = partial(_audit, board=board, catalog=catalog)
+        if not newest:
+            reports.append(audit_for_board(reader.wheel(requirement, board)))
+            continue
+        search, report = find_newest(reader.releases(requirement, board), board, audit_for_board)
+        if not report:
+            raise no_wheel(requirement, board)
+        reports.append(report)
+        searches.append(search)
+    return AuditResult(tuple(reports), newest=tuple(searches))
+
+
+def print_audit(result: AuditResult, *, as_json: bool = False, verbose: bool = False) -> None:
+    searches = {search.board: search for search in result.newest}
+    if as_json:
+        documents = [report.as_json() for report in result.reports]
+        for document, newest in zip(documents, result.newest, strict=False):
+            document["newest"] = newest.as_json()
+        is_single = len(documents) == 1 and not result.is_survey
+        print(json.dumps(documents[0] if is_single else documents, indent=2))
+    elif result.is_survey:
+        terminal.out.print(table_text(result.reports))
+    else:
+        for index, report in enumerate(result.reports):
+            if search := searches.get(report.board.name):
+                package = report.target.removeprefix(PYPI).partition("==")[0]
+                terminal.out.print("\n" * bool(index), search.as_text(package), sep="")
+            terminal.out.print(
+                "\n" * bool(index or search), report_text(report, verbose=verbose), sep=""
+            )
+
+
+def _named_boards(names: Sequence[str], catalog: Catalog) -> list[Board]:
+    if not names:
+        raise InputError("Which wheels to download depends on the board.", fix="Add --board NAME.")
+    return [catalog.board(name) for name in dict.fromkeys(names)]
+
+
+def _audit(
+    inventory: Inventory,
+    board: Board,
+    catalog: Catalog,
+    waivers: Sequence[Waiver] = (),
+    library_path: Sequence[str] = (),
+) -> Report:
+    return audit(
+        inventory,
+        board,
+        today=date.today(),
+        waivers=waivers,
+        library_path=library_path,
+        knowledge=catalog.knowledge(),
+    )
+
+
+def waivers_for(target: str, board: Board, catalog: Catalog) -> Sequence[Waiver]:
+    """An image's waivers hold only for its own boards, since they were written for those."""
+    image = catalog.image(target) if names_built_image(target, catalog) else None
+    return image.waivers if image and board.name in image.board_names else ()

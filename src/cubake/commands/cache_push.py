@@ -1,0 +1,211 @@
+"""Runs the steps of `cache push` in order, for each place."""
+
+import tarfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cubake import progress
+from cubake.checks.definitions import check_hashes
+from cubake.checks.results import CheckResults
+from cubake.commands.gate import require_may_pass_on
+from cubake.errors import FailedError, InputError
+from cubake.image.build import ImageBuild
+from cubake.image.identity import ProjectBuild, find_build, locked_steps
+from cubake.inventory.cache import stored_layer
+from cubake.inventory.model import Inventory
+from cubake.layers.record import BuiltLayer
+from cubake.layers.shared.connect import open_place
+from cubake.layers.shared.entry import ANY_BUILDER
+from cubake.layers.shared.place import CachePlace
+from cubake.layers.shared.use import require_trusted
+from cubake.layers.shared.writing import CacheWriter, EntryDraft
+from cubake.layers.step import Step
+from cubake.review.documents import ComplianceDocuments
+from cubake.spec.catalog import Catalog
+from cubake.spec.policies.license_policy import Destination
+from cubake.spec.reading.model import DEBIAN_ARCH
+from cubake.spec.settings import SETTINGS_FILE, load_settings
+from cubake.stage.builder import builder_arch
+from cubake.stage.compiler_cache import CcacheUse, compiler_cache_key
+from cubake.store import Store, fingerprint
+from cubake.terminal import human_size, out, warn
+from cubake.text import listed
+
+
+@dataclass(frozen=True)
+class PushOptions:
+    to: Sequence[str] = ()
+    key: str | None = None
+    compiler_cache: bool = False
+    public: bool = False
+    builder: str | None = None
+    jobs: int | None = None
+
+
+def push(catalog: Catalog, name: str, store: Store, options: PushOptions) -> None:
+    writers = _writers(catalog, store, options)
+    build = find_build(catalog, name, store).require_current()
+    if not (layers := _costly_layers(catalog, build, store)):
+        return out.print(f"{name} has no layer that is costly to make.")
+    pushing = _Push(catalog, build, layers, store, options)
+    pushing.require_permission([writer.place for writer in writers])
+    for writer in writers:
+        place = writer.place
+        out.print(place.name if place.is_remote else f"The folder {place.name}", style="bold")
+        place.remove_leftovers()
+        pushing.send_layers(writer)
+        if options.compiler_cache:
+            pushing.send_compiler_caches(writer)
+
+
+def _writers(catalog: Catalog, store: Store, options: PushOptions) -> list[CacheWriter]:
+    start = Path.cwd() if options.to else catalog.project
+    if not (names := options.to or load_settings(catalog.project).layer_cache.places[:1]):
+        raise InputError(
+            "No cache is named.",
+            fix=f"Give --to PLACE, or `layer_cache.places` in {SETTINGS_FILE}.",
+        )
+    places = [open_place(name, start, store) for name in dict.fromkeys(names)]
+    if not options.key and (remote := [place for place in places if place.is_remote]):
+        raise InputError(
+            "A remote cache takes only signed entries.",
+            where=remote[0].name,
+            fix="Give --key, with a private key from `cosign generate-key-pair`.",
+        )
+    return [CacheWriter(place, store, options.key, options.public) for place in places]
+
+
+def _costly_layers(
+    catalog: Catalog, build: ProjectBuild, store: Store
+) -> list[tuple[Step, BuiltLayer]]:
+    built = build.built
+    documents = built.origin.spec.get("layers", {}) if built.origin else {}
+    steps = locked_steps(catalog, build.stack, store, built.locks) if documents else []
+    if not steps or any(documents.get(step.name) != step.document for step in steps):
+        raise InputError(
+            f"The keys of this build of {built.name} are not known.",
+            fix=f"Run `cubake build {built.name}`.",
+        )
+    made = {layer.recipe: layer for layer in built.layers if layer.role in ("base", "layer")}
+    return [(step, made[step.name]) for step in steps if step.is_costly]
+
+
+@dataclass(frozen=True)
+class _Push:
+    catalog: Catalog
+    build: ProjectBuild
+    layers: Sequence[tuple[Step, BuiltLayer]]
+    store: Store
+    options: PushOptions
+
+    def require_permission(self, places: Sequence[CachePlace]) -> None:
+        """Judges the whole build, and the passing on of the layers that will be sent."""
+        catalog, built, store = self.catalog, self.build.built, self.store
+        store.verify(layer.sha256 for layer in built.layers)
+        require_trusted(catalog.project, built)
+        self._require_no_failed_check()
+        documents = self._documents(built.name, [layer for _, layer in self.layers])
+        destinations = {
+            place.name: Destination.parse(place.name) if place.is_remote else None
+            for place in places
+        }
+        require_may_pass_on(catalog, built.name, store, documents, destinations)
+        settings = load_settings(catalog.project)
+        if not settings.company and any(part.copyleft for part in documents.bill.components):
+            warn(f"The entries' source offer names nobody. Set `company` in {SETTINGS_FILE}.")
+
+    def _require_no_failed_check(self) -> None:
+        """A build that was never checked may go, since a cache is filled long before a release."""
+        built = self.build.built
+        if not (found := CheckResults.load(self.store, built.digest)):
+            return
+        fix = f"Nothing was sent. Run `cubake check {built.name}` until it passes."
+        if failed := [result.label for result in found.results if result.status == "failed"]:
+            raise FailedError(f"The check {failed[0]} failed.", fix=fix)
+        if changed := found.changed_checks(check_hashes(self.catalog, self.build.stack)):
+            raise FailedError(
+                f"These checks have changed since they were run: {listed(changed)}.", fix=fix
+            )
+
+    def send_layers(self, writer: CacheWriter) -> None:
+        for step, layer in self.layers:
+            draft = self._draft(step, layer)
+            size = None
+            if not writer.has(draft, layer.sha256):
+                size = writer.add(draft, layer.sha256, self._notice(layer))
+            _report(step.name, size)
+
+    def send_compiler_caches(self, writer: CacheWriter) -> None:
+        """Only running a compile again tells its results from those of the user's other builds."""
+        built, options = self.build.built, self.options
+        replaced = (part for part in self.build.stack.layers if part.replacement)
+        image = ImageBuild(
+            self.catalog,
+            built.name,
+            self.store,
+            jobs=options.jobs,
+            builder=options.builder,
+            sources=[f"{part.name}={part.replacement}" for part in replaced],
+        )
+        builder = builder_arch(image.buildkit, image.stack)
+        for planned, layer in (pair for pair in self.layers if pair[0].stage_key):
+            key, variant = compiler_cache_key(planned.document, builder)
+            draft = replace(
+                self._draft(planned, layer),
+                kind="compiler cache",
+                key=key,
+                variant=variant,
+                made_from={},
+            )
+            title = f"{planned.name}, the compiler cache"
+            if writer.has(draft):
+                _report(title, None)
+            elif layer.from_cache and layer.from_cache.kind == "layer":
+                warn(f"{planned.name} was not compiled here, so it has no compiler cache to send.")
+            elif tar := self._collect(image.ready_to_run(planned.key, builder)):
+                _report(title, writer.add(draft, tar, self._notice(layer)))
+            else:
+                out.print(f"  {'none':9}  {title}: its compile does not use ccache")
+
+    def _collect(self, step: Step) -> str | None:
+        """Gives the sha256 of a tar of ccache's results, or None if the compile uses none."""
+
+        def make(result: Path) -> None:
+            assert step.run_stage
+            with progress.activities() as shown, shown.running(f"{step.name}: collect") as show:
+                step.run_stage(result, show, CcacheUse(collect=True))
+
+        sha256 = self.store.derive(fingerprint("ccache", step.stage_key), make, verify=True)
+        with tarfile.open(self.store.blob(sha256)) as results:
+            return sha256 if any(member.isfile() for member in results) else None
+
+    def _draft(self, step: Step, layer: BuiltLayer) -> EntryDraft:
+        version, builder = step.component.recipe.version, self._builder_of(layer)
+        return EntryDraft("layer", step.key, builder, step.key, step.name, version, layer.made_from)
+
+    def _builder_of(self, layer: BuiltLayer) -> str:
+        """A compiled layer lists its tools, and so is the only kind that depends on the builder."""
+        manifests = self._inventory(layer.recipe, [layer]).manifests
+        tools = (tool for placed in manifests for tool in placed.manifest.build_tools)
+        dpkg = next((tool.file for tool in tools if tool.name == "dpkg"), "")
+        cpus = (cpu for cpu, debian in DEBIAN_ARCH.items() if dpkg.endswith(f"_{debian}.deb"))
+        return next(cpus, ANY_BUILDER)
+
+    def _notice(self, layer: BuiltLayer) -> str:
+        return self._documents(layer.recipe, [layer]).notice()
+
+    def _documents(self, name: str, layers: Sequence[BuiltLayer]) -> ComplianceDocuments:
+        inventory = self._inventory(name, layers)
+        return ComplianceDocuments(inventory, self.catalog, self.build.stack.board)
+
+    def _inventory(self, name: str, layers: Sequence[BuiltLayer]) -> Inventory:
+        scanned = tuple(stored_layer(self.store, layer.sha256) for layer in layers)
+        return Inventory(name, "archive", scanned, board=self.build.built.board)
+
+
+def _report(title: str, size: int | None) -> None:
+    out.print(
+        f"  {'unchanged' if size is None else 'pushed':9}  {title}"
+        + (f", {human_size(size)}" if size else "")
+    )

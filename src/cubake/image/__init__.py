@@ -1,0 +1,1 @@
+"""Builds an image from its layers, and finds, compares and prunes builds."""

@@ -1,0 +1,234 @@
+"""Finds a project's build of an image, and compares it with the project as it is now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cubake.errors import InputError
+from cubake.files.reading import Archives
+from cubake.files.tree import File
+from cubake.layers.foreign_base import ForeignBase
+from cubake.layers.keys import KeyDocument, changed_fields
+from cubake.layers.record import ADDED_LAYERS, BuildOrigin, BuiltImage
+from cubake.layers.steps import Planner, Step
+from cubake.lock.as_locked import WHEEL_LAYER
+from cubake.lock.locker import LockedInputs, Locker, StaleLockError
+from cubake.sources.fetch import Fetcher
+from cubake.sources.local import local_input
+from cubake.spec.catalog import Catalog
+from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, Input, RecipeManifest
+from cubake.spec.mirrors import Mirrors
+from cubake.spec.settings import load_settings
+from cubake.spec.stack import Stack, following, load_stack
+from cubake.stage.buildkit import BuildKit
+from cubake.store import Store, sha256_of_json
+from cubake.terminal import warn
+from cubake.text import listed, printable
+
+_FIELDS_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class ProjectBuild:
+    built: BuiltImage
+    stack: Stack
+    """The image as the project has it now, with the --source options of that build."""
+    changes: tuple[str, ...]
+    """What has changed in the project since that build, a line for each layer."""
+
+    @property
+    def summary(self) -> str:
+        lines = "".join(f"\n  {printable(change)}" for change in self.changes)
+        return f"The project has changed since {self.built.name} was built:{lines}"
+
+    def require_current(self) -> "ProjectBuild":
+        if self.changes:
+            raise InputError(self.summary, fix=f"Run `cubake build {self.built.name}`.")
+        return self
+
+
+def origin_of(catalog: Catalog, stack: Stack, steps: Sequence[Step]) -> BuildOrigin:
+    spec = _spec(catalog, stack, steps)
+    return BuildOrigin(
+        project=str(catalog.project.resolve()),
+        spec_sha256=sha256_of_json(spec),
+        spec=spec,
+        replacements={
+            component.name: str(component.replacement)
+            for component in (stack.base, *stack.layers)
+            if component.replacement
+        },
+    )
+
+
+def find_build(catalog: Catalog, name: str, store: Store) -> ProjectBuild:
+    """Finds the project's last build. Another folder's serves only if its spec is the same."""
+    built = BuiltImage.load(store, name, catalog.project)
+    origin = built.origin
+    if not origin or not origin.spec:
+        stack = load_stack(catalog, name)
+        cause = "was pulled" if origin else "was built by an earlier cubake"
+        warn(f"{name} {cause}, so some changes to the project since then cannot be seen.")
+        return ProjectBuild(built, stack, tuple(_changes_in_layers(catalog, stack, built, store)))
+    is_own = origin.project == str(catalog.project.resolve())
+    replacements = {recipe: Path(path) for recipe, path in origin.replacements.items() if is_own}
+    try:
+        stack = load_stack(catalog, name, replacements)
+    except InputError:
+        # If this works, the image no longer has a recipe that --source replaced.
+        stack = load_stack(catalog, name)
+    changes = _changes(catalog, stack, origin, built.locks, store)
+    if changes and not is_own:
+        raise InputError(
+            f"The image '{name}' has not been built in this project. The build in the cache is "
+            f"of another image of that name, in {origin.project}.",
+            fix=f"Run `cubake build {name}`.",
+        )
+    inputs = (file for layer in origin.spec["layers"].values() for file in layer.get("inputs", ()))
+    versions = {file["name"]: file["version"] for file in inputs if file["kind"] == "wheel"}
+    return ProjectBuild(built, following(catalog, stack, versions), tuple(changes))
+
+
+def locked_steps(
+    catalog: Catalog, stack: Stack, store: Store, used: dict[str, str] | None = None
+) -> list[Step]:
+    """Plans the steps from the locks as they are. Nothing is resolved, downloaded or copied.
+
+    `used` are the lock files of an earlier build.
+    """
+    fetcher = Fetcher(store, Mirrors(), offline=True)
+    pins = Locker(catalog, stack, fetcher).existing_pins(used)
+    foreign = ForeignBase.of(stack, pins, fetcher, remote_builder=False)
+    return _steps(catalog, stack, pins, store, foreign)
+
+
+def reason_for(step: Step, previous: BuiltImage | None) -> str:
+    """Says which fields of the step's key differ from the previous build's."""
+    documents = previous.origin.spec.get("layers", {}) if previous and previous.origin else {}
+    return _fields(documents[step.name], step.document) if step.name in documents else ""
+
+
+def _steps(
+    catalog: Catalog, stack: Stack, pins: LockedInputs, store: Store, foreign: ForeignBase | None
+) -> list[Step]:
+    # Any builder will do, since no key depends on it.
+    return Planner(catalog, stack, pins, "x86_64", BuildKit(store), foreign).steps()
+
+
+def _spec(catalog: Catalog, stack: Stack, steps: Sequence[Step]) -> KeyDocument:
+    return {
+        "image": _settings(catalog, stack),
+        "layers": {step.name: step.document for step in steps},
+    }
+
+
+def _settings(catalog: Catalog, stack: Stack) -> KeyDocument:
+    """Lists what goes into the image's config, its notice and the record, beside the layers."""
+    recipes = [component.recipe for component in (stack.base, *stack.layers)]
+    in_notice = {"company"} if "image" in stack.image.outputs else set()
+    return {
+        **load_settings(catalog.project).model_dump(include=in_notice, exclude_none=True),
+        **stack.image.model_dump(
+            mode="json", include={"board", "boards", "version", "description"}
+        ),
+        **stack.image.model_dump(mode="json", include={"container"}, exclude_defaults=True),
+        "outputs": list(stack.image.outputs),
+        "layers": [recipe.name for recipe in recipes],
+        "env": {recipe.name: dict(recipe.env) for recipe in recipes},
+        "entrypoint": [word for recipe in recipes for word in recipe.entrypoint],
+    }
+
+
+def _changes(
+    catalog: Catalog, stack: Stack, origin: BuildOrigin, locks: dict[str, str], store: Store
+) -> list[str]:
+    old_layers = origin.spec["layers"]
+    fields = _fields(origin.spec["image"], _settings(catalog, stack))
+    changes = [f"the image: {fields}"] if fields else []
+    gone = {
+        component.name
+        for component in (stack.base, *stack.layers)
+        if component.replacement and not component.replacement.exists()
+    }
+    for recipe in sorted(gone):
+        warn(f"{recipe} was built from {origin.replacements[recipe]}, which is no longer there.")
+    fetcher = Fetcher(store, Mirrors(), offline=True)
+    try:
+        pins = Locker(catalog, stack, fetcher).existing_pins(locks)
+    except StaleLockError as stale:
+        return [*changes, f"{stale.where}: {stale.what}"]
+    if stack.base.name in gone and (image := stack.base.recipe.image):
+        archive = Input.model_validate(old_layers[stack.base.name]["inputs"][0])
+        foreign: ForeignBase | None = ForeignBase(stack, image, archive, fetcher, False)
+    else:
+        foreign = ForeignBase.of(stack, pins, fetcher, remote_builder=False)
+    present = replace(
+        stack, layers=tuple(layer for layer in stack.layers if layer.name not in gone)
+    )
+    steps = _steps(catalog, present, pins, store, foreign)
+    if sha256_of_json(_spec(catalog, stack, steps)) == origin.spec_sha256:
+        return []
+    new_layers = {step.name: step.document for step in steps}
+    for name in {**old_layers, **new_layers}:
+        if name.split()[0] not in gone and old_layers.get(name) != new_layers.get(name):
+            in_both = name in old_layers and name in new_layers
+            state = "removed" if name in old_layers else "added"
+            fields = _fields(old_layers[name], new_layers[name]) if in_both else state
+            changes.append(f"{name}: {fields}")
+    return changes
+
+
+def _fields(old: KeyDocument, new: KeyDocument) -> str:
+    fields = list(changed_fields(old, new))
+    # The rendered stage and a file's size follow from other fields, which say more.
+    causes = [field for field in fields if field != "dockerfile" and not field.endswith("].size")]
+    return listed(causes or fields, _FIELDS_SHOWN)
+
+
+def _changes_in_layers(
+    catalog: Catalog, stack: Stack, built: BuiltImage, store: Store
+) -> list[str]:
+    """For a record with no spec, compares what the record and the layers' manifests show."""
+    if changes := changes_in_outline(stack, built):
+        return changes
+    blobs = {
+        layer.recipe: layer.sha256 for layer in built.layers if layer.role in ("base", "layer")
+    }
+    for component in (stack.base, *stack.layers):
+        if not (manifest := _manifest_in(blobs.get(component.name), component.name, store)):
+            continue
+        if manifest.options != component.options:
+            changes.append(f"{component.name} has other options")
+        hashes: dict[str, set[str]] = {}
+        for source in manifest.sources:
+            hashes.setdefault(source.name, set()).add(source.sha256)
+        for written in filter(None, (source.path for source in component.recipe.sources)):
+            local = local_input(catalog.beside(component.file, written))
+            if local.name in hashes and local.sha256 not in hashes[local.name]:
+                changes.append(f"{component.name}: the source {written}")
+    return changes
+
+
+def changes_in_outline(stack: Stack, built: BuiltImage) -> list[str]:
+    image = stack.image
+    recipes = [part.name for part in (stack.base, *stack.layers) if not part.recipe.ships_nothing]
+    names = dict.fromkeys(
+        layer.recipe for layer in built.layers if layer.recipe not in ADDED_LAYERS
+    )
+    made = [name for name in names if name in recipes or not name.startswith(WHEEL_LAYER)]
+    now = (image.board_names, image.version, image.outputs, recipes)
+    same = now == (built.boards, built.version, built.outputs, made)
+    return [] if same else [f"{built.name} has another board, version, outputs or layers"]
+
+
+def _manifest_in(layer: str | None, recipe: str, store: Store) -> RecipeManifest | None:
+    if not layer:
+        return None
+    with Archives(store.folder("scratch")) as archives:
+        try:
+            tree = archives.read(store.blob(layer), "layer.tar")
+        except InputError:
+            store.verify([layer])  # Says that the cache is damaged, and asks for a build.
+            raise
+        file = tree.get(f"{PREFIX}/{MANIFEST_FOLDER}/{recipe}.json")
+        return RecipeManifest.model_validate_json(file.read()) if isinstance(file, File) else None

@@ -1,0 +1,91 @@
+"""Makes the last layer of an image, which holds the notices of the layers below it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cubake
+from cubake.files.tree import File, write_tar
+from cubake.inventory import cache, texts
+from cubake.inventory.image_config import ImageConfig
+from cubake.inventory.model import Inventory
+from cubake.inventory.records import ScannedLayer
+from cubake.layers.record import NOTICE_LAYER, BuiltImage, BuiltLayer
+from cubake.onboard.docker_cli import CONTENT_LABEL
+from cubake.spec.catalog import Catalog
+from cubake.spec.manifest import NOTICE_PATH
+from cubake.spec.own_layers import CopiedFiles, ProjectPackage
+from cubake.spec.settings import load_settings
+from cubake.spec.stack import Stack
+from cubake.store import Store, fingerprint, sha256_of
+
+
+def notice_layer(built: BuiltImage, stack: Stack, catalog: Catalog, store: Store) -> BuiltLayer:
+    """`built` is the image without this layer. The notice names no digest, being part of it."""
+    config = ImageConfig.parse(built.config)
+    own = {
+        layer.name
+        for layer in stack.layers
+        if isinstance(layer.content, CopiedFiles | ProjectPackage)
+    }
+    reduced = {
+        layer.sha256: _without_own_code(cache.stored_layer(store, layer.sha256))
+        for layer in built.layers
+        if layer.recipe in own
+    }
+
+    def make(result: Path) -> None:
+        from cubake.review.documents import ComplianceDocuments
+
+        layers = tuple(
+            reduced.get(layer.sha256) or cache.stored_layer(store, layer.sha256)
+            for layer in built.layers
+        )
+        inventory = Inventory(built.name, "image", layers, config)
+        notice = ComplianceDocuments(inventory, catalog, stack.board).notice()
+        write_tar({NOTICE_PATH: File.of(notice.encode())}, result)
+
+    company = load_settings(catalog.project).company
+    key = fingerprint(
+        NOTICE_LAYER,
+        [_identity(reduced.get(layer.sha256)) or layer.sha256 for layer in built.layers],
+        {name: value for name, value in config.labels.items() if name != CONTENT_LABEL},
+        config.environment,
+        [
+            *((board.name, board.extends) for board in stack.boards),
+            company and company.model_dump(),
+        ],
+        [cache.FORMAT, *map(sha256_of, _files_that_word_it(catalog))],
+    )
+    sha256 = store.derive(key, make)
+    size = store.blob(sha256).stat().st_size
+    return BuiltLayer(recipe=NOTICE_LAYER, sha256=sha256, size=size, role="files")
+
+
+def _without_own_code(layer: ScannedLayer) -> ScannedLayer:
+    """Keep only the licences and package names, so that an edit of the app repeats nothing.
+
+    A layer with binaries is kept whole: they may be anybody's.
+    """
+    if any(entry.binary for entry in layer.entries):
+        return layer
+    entries = tuple(
+        entry
+        for entry in layer.entries
+        if texts.is_license(entry.path) or entry.path.endswith(".dist-info/METADATA")
+    )
+    return replace(layer, entries=entries, digest="")
+
+
+def _identity(layer: ScannedLayer | None) -> str:
+    if layer is None:
+        return ""
+    return layer.digest or fingerprint([(entry.path, entry.sha256) for entry in layer.entries])
+
+
+def _files_that_word_it(catalog: Catalog) -> list[Path]:
+    package = Path(cubake.__file__).parent
+    folders = ("review", "sbom", "spec/policies")
+    code = (path for folder in folders for path in (package / folder).rglob("*.py"))
+    patterns = ("templates/NOTICE*", "licenses/**/*.yaml")
+    data = (path for root in catalog.roots for name in patterns for path in root.glob(name))
+    return sorted([*code, *data])

@@ -1,0 +1,114 @@
+"""Reads the TARGET that a user names: a path, a built image, a Docker image or a package."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from cubake.errors import InputError, MachineError, suggest
+from cubake.inventory.model import Inventory
+from cubake.inventory.readers.read import read_path
+from cubake.inventory.readers.recognise import require_software
+from cubake.spec.board import Board
+from cubake.spec.catalog import Catalog
+from cubake.store import Store
+from cubake.terminal import warn
+
+PYPI = "pypi:"
+_IMAGE_REFERENCE = re.compile(
+    r"([A-Za-z0-9][\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*"
+    r"(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?"
+)
+_FILE_NAME = re.compile(
+    r"[^:]*\.(whl|zip|conda|deb|exe|dll|tar|t?(gz|xz|bz2|zst)|a|o|cubin|fatbin|ptx|so(\.\d+)*)",
+    re.IGNORECASE,
+)
+
+
+def inventory_of(
+    target: str,
+    catalog: Catalog,
+    store: Store,
+    *,
+    board: Board | None = None,
+    hashes: bool = True,
+    current: bool = False,
+) -> Inventory:
+    """A path that exists comes first, then an image's name here, then a Docker reference.
+
+    `board` chooses the wheel for `pypi:` and the platform in an image archive. Without `hashes`,
+    the files of a folder and a lone binary get no sha256. If the project has changed since an image
+    was built, that is an error with `current`, and otherwise a warning.
+    """
+    if target.startswith(PYPI):
+        return _from_pypi(target, catalog, store, board)
+    if names_built_image(target, catalog):
+        from cubake.image.identity import find_build
+        from cubake.inventory.readers.archives import read_built
+
+        build = find_build(catalog, target, store)
+        if current and build.built.has_spec:
+            build.require_current()
+        elif build.changes:
+            warn(build.summary)
+        return read_built(build.built, store)
+    if os.path.lexists(target):
+        return _from_path(target, store, board, hashes)
+    if _FILE_NAME.fullmatch(target) or not _IMAGE_REFERENCE.fullmatch(target):
+        raise InputError("There is no such file or folder.", where=target, fix="Check the path.")
+    return _from_docker(target, catalog, store)
+
+
+def names_built_image(target: str, catalog: Catalog) -> bool:
+    return not os.path.lexists(target) and target in catalog.files("image")
+
+
+def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> Inventory:
+    folder = Path(target)
+    if (folder / "release.json").is_file() and (folder / "checks.json").is_file():
+        from cubake.inventory.readers.release import read_release
+        from cubake.inventory.readers.release_manifest import manifest_of
+
+        return read_release(folder, manifest_of(folder), store)
+    architecture = board.debian_arch if board else ""
+    inventory = read_path(folder, store, target=target, hashes=hashes, architecture=architecture)
+    return require_software(inventory, may_be_empty=True)
+
+
+def _from_pypi(target: str, catalog: Catalog, store: Store, board: Board | None) -> Inventory:
+    from cubake.sources.python.single_wheel import fetch_wheel
+
+    if board is None:
+        raise InputError(
+            "Which wheel to download depends on the board.",
+            where=target,
+            fix="Name a board, or download the wheel and name its file.",
+        )
+    wheel, file_name = fetch_wheel(target.removeprefix(PYPI), board, store, catalog.project)
+    return replace(read_path(wheel, store, target=file_name), target=target)
+
+
+def _from_docker(target: str, catalog: Catalog, store: Store) -> Inventory:
+    from cubake.inventory.readers.docker_image import read_docker_image
+
+    nearest = suggest(target, catalog.files("image"))
+    hint = f"{nearest} " if nearest.startswith("Did you mean") else ""
+    try:
+        inventory = read_docker_image(target, store)
+    except MachineError as error:
+        if error.where:
+            raise
+        # Without a tag or a digest, a slip in a path or a name is the likelier cause.
+        kind = MachineError if ":" in target else InputError
+        raise kind(
+            f"It is no file, folder or image of cubake's, and Docker cannot be asked. {error.what}",
+            where=target,
+            fix=f"{hint}If it is a Docker image: {error.fix}",
+        ) from None
+    if inventory is None:
+        raise InputError(
+            "There is no such file, folder or image.",
+            where=target,
+            fix=f"{hint}If it is in a registry, run `docker pull --platform linux/arm64 {target}`.",
+        )
+    return inventory

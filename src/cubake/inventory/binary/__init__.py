@@ -1,0 +1,1 @@
+"""Reads the facts of ELF, PE and CUDA binaries, without running them."""

@@ -1,0 +1,1 @@
+"""Reads the metadata of Debian, conda and Python packages."""

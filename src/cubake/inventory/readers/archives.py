@@ -1,0 +1,135 @@
+"""Makes the inventory of an archive or package of any format, or of an image built here."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from cubake.errors import InputError
+from cubake.files.archives import packages
+from cubake.files.archives.content import CHUNK, Stored, Window
+from cubake.files.archives.members import Member
+from cubake.files.archives.tar import Tar, may_be_tar
+from cubake.files.archives.zip import Zip
+from cubake.image.exports import zip_of
+from cubake.inventory import cache
+from cubake.inventory.image_config import ImageConfig
+from cubake.inventory.members import members_in, within_limits
+from cubake.inventory.model import Form, Inventory
+from cubake.inventory.packages import dpkg
+from cubake.inventory.packages.conda import conda_package
+from cubake.inventory.packages.wheel import zip_members
+from cubake.inventory.readers.image_archive import is_telltale, lists_images, read_image_archive
+from cubake.inventory.readers.recognise import sole_image_folder
+from cubake.inventory.records import ScannedLayer
+from cubake.inventory.scan import damage_as_error, scan
+from cubake.layers.record import BuiltImage
+from cubake.store import Store
+
+_MEMBERS_TO_PEEK = 4
+
+
+def read_built(built: BuiltImage, store: Store, output: str = "") -> Inventory:
+    """Read a build's image, or its bundle if `output` asks for that or it has no image."""
+
+    def as_built(inventory: Inventory) -> Inventory:
+        further = built.further_boards
+        return replace(inventory, board=built.board, further_boards=further, version=built.version)
+
+    if "zip" in built.outputs:
+        packed = read_archive(zip_of(built, store), built.name, store, "")
+        return as_built(packed)
+    if output == "bundle" or (
+        not output and "image" not in built.outputs and "bundle" in built.outputs
+    ):
+        bundled = (
+            cache.stored_layer(store, layer.sha256)
+            for layer in built.layers
+            if layer.role == "layer"
+        )
+        return as_built(Inventory(built.name, "archive", tuple(bundled)))
+    layers = tuple(cache.stored_layer(store, layer.sha256) for layer in built.layers)
+    with damage_as_error(built.name):
+        config = ImageConfig.parse(built.config)
+    return Inventory(built.name, "image", layers, config, built.digest)
+
+
+def read_archive(path: Path, target: str, store: Store, architecture: str) -> Inventory:
+    """Read a tar, zip, wheel, Debian or conda package, or saved image, known by its content."""
+    with path.open("rb") as file, damage_as_error(target):
+        content = Stored(Window.of_file(file))
+        if packages.is_deb(content.head):
+            return _read_deb(content, target, store)
+        if may_be_tar(content.head):
+            return _read_tar(content, target, store, architecture)
+        if content.head.startswith(b"PK"):
+            return _read_zip(content, target, store, architecture)
+    raise InputError(
+        "It is neither a binary nor an archive that cubake can read."
+        if content.head
+        else "The file is empty.",
+        where=target,
+        fix="Name a program, a library, GPU code, a wheel, a .deb, a conda package, a zip, a tar "
+        "or a folder.",
+    )
+
+
+def _read_tar(content: Stored, target: str, store: Store, architecture: str) -> Inventory:
+    window, scratch = content.window(), store.folder("scratch")
+    folder = ""
+    if not _starts_like_an_image(Tar(window, scratch), target):
+        sha256, layer = cache.tar_layer(store, content, target, in_image=False)
+        inventory = Inventory(target, "archive", (layer,), digest=sha256)
+        found = "" if lists_images(layer) else sole_image_folder(inventory)
+        if found is None:
+            # conda's older format is a plain .tar.bz2.
+            return (
+                replace(inventory, form="package") if conda_package(inventory.tree) else inventory
+            )
+        folder = found
+    members = members_in(folder, Tar(window, scratch).members())
+    return read_image_archive(members, target, store, architecture)
+
+
+def _starts_like_an_image(tar: Tar, target: str) -> bool:
+    for member in islice(within_limits(tar.members(), target), _MEMBERS_TO_PEEK):
+        if is_telltale(member.path):
+            return True
+        if member.size > CHUNK:
+            break  # Looking past a large member would mean decompressing it twice.
+    return False
+
+
+def _read_zip(content: Stored, target: str, store: Store, architecture: str) -> Inventory:
+    file, scratch = content.window().file, store.folder("scratch")
+    if packages.is_conda(archive := Zip(file, scratch)):
+        layer = _scanned(content, packages.conda_members(archive, scratch), target, store)
+        return Inventory(target, "package", (layer,), digest=content.sha256)
+    layer = _scanned(content, zip_members(file, scratch, target), target, store)
+    tops = {entry.path.partition("/")[0] for entry in layer.entries}
+    form: Form = "wheel" if any(top.endswith(".dist-info") for top in tops) else "archive"
+    inventory = Inventory(target, form, (layer,), digest=content.sha256)
+    if (folder := sole_image_folder(inventory)) is None:
+        return inventory
+    return read_image_archive(members_in(folder, archive.members()), target, store, architecture)
+
+
+def _read_deb(content: Stored, target: str, store: Store) -> Inventory:
+    layer = _scanned(
+        content, _deb_members(content.window(), store.folder("scratch")), target, store
+    )
+    return Inventory(target, "package", (layer,), digest=content.sha256)
+
+
+def _deb_members(package: Window, scratch: Path) -> Iterator[Member]:
+    for member in Tar(packages.deb_tar(package, "control"), scratch).members():
+        if member.path == "control":
+            yield replace(member, path=dpkg.CONTROL_FILE)
+    yield from Tar(packages.deb_tar(package, "data"), scratch).members()
+
+
+def _scanned(content: Stored, members: Iterator[Member], target: str, store: Store) -> ScannedLayer:
+    """Return the archive's record. `members` is read only if the cache does not have it."""
+    sha256 = content.sha256
+    known = cache.recall(store, sha256)
+    return known or cache.remember(store, sha256, ScannedLayer(scan(members, target), sha256))

@@ -1,0 +1,141 @@
+"""Puts files on top of other layers as Docker's COPY does, or refuses.
+
+An engine replaces whatever a layer repeats: a folder replaces a link such as /bin, a file replaces
+a folder with all that it holds, and a folder gives its owner and mode to the one below.
+"""
+
+import json
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+
+from cubake.errors import InputError
+from cubake.files import overlay
+from cubake.files.reading import Archives
+from cubake.files.tree import File, FileTree, Folder, Link, TreeEntry
+from cubake.layers.step import Step
+from cubake.spec.own_layers import CopiedFiles
+from cubake.store import Store, fingerprint
+from cubake.text import printable
+
+_MOUNTED = ("dev", "proc", "sys")
+_MOST_LINKS = 40
+_ANY_FILE = File.of(b"")
+_FIX = "Copy to another place, or `exclude` it. To put a file in a folder, end `to` with /."
+
+
+def outline(layers: Sequence[str], store: Store) -> FileTree:
+    """The folders, links and names of files that these layers give together."""
+
+    def make(result: Path) -> None:
+        with Archives(store.folder("scratch")) as archives:
+            tree = overlay.stacked(archives.read(store.blob(one), "layer.tar") for one in layers)
+        result.write_text(json.dumps({path: _as_json(entry) for path, entry in tree.items()}))
+
+    stored = store.blob(store.derive(fingerprint("outline", layers), make, verify=True))
+    tree = {path: _from_json(entry) for path, entry in json.loads(stored.read_bytes()).items()}
+    _add_parents(tree, list(tree))
+    return tree
+
+
+class Placer:
+    """Collects one layer's files over what lies `below`."""
+
+    def __init__(self, below: FileTree, where: str, fix: str = _FIX) -> None:
+        self._all = dict(below)
+        self._added: FileTree = {}
+        self._where, self._fix = where, fix
+
+    @property
+    def layer(self) -> FileTree:
+        return overlay.with_folders(self._added, self._all)
+
+    def is_folder(self, path: str) -> bool:
+        path = self.followed(path)
+        return not path or isinstance(self._all.get(path), Folder)
+
+    def add(self, tree: FileTree) -> None:
+        for path in sorted(tree):
+            self._add(path, tree[path])
+
+    def followed(self, path: str) -> str:
+        """Resolves each link in the path, within the image."""
+        done: list[str] = []
+        waiting, links = path.split("/"), 0
+        while waiting:
+            part = waiting.pop(0)
+            if part == "..":
+                done = done[:-1]
+            elif isinstance(link := self._all.get("/".join([*done, part])), Link):
+                links += 1
+                if links > _MOST_LINKS:
+                    raise self._refusal(f"/{path} leads into a loop of links.")
+                done = [] if link.target.startswith("/") else done
+                waiting[:0] = link.target.split("/")
+            elif part not in ("", "."):
+                done.append(part)
+        return "/".join(done)
+
+    def _add(self, written: str, entry: TreeEntry) -> None:
+        folder, name = posixpath.split(written)
+        path = posixpath.join(self.followed(folder), name)
+        if path.partition("/")[0] in _MOUNTED:
+            raise self._refusal(f"The engine mounts its own files over /{path}.")
+        if any(part.startswith(overlay.WHITEOUT) for part in path.split("/")):
+            raise self._refusal(f"To an engine, the name /{path} means that a file is deleted.")
+        if isinstance(entry, Folder):
+            path = self.followed(path)
+        elif entry != self._all.get(path) and self.is_folder(path):
+            raise self._refusal(f"/{written} is a folder in the image, and would be replaced.")
+        parent = posixpath.dirname(path)
+        while parent and parent not in self._all:
+            parent = posixpath.dirname(parent)
+        if parent and not isinstance(self._all[parent], Folder):
+            raise self._refusal(f"/{parent} is a file in the image, so it cannot hold /{written}.")
+        self._all[path] = self._added[path] = entry
+        _add_parents(self._all, [path])
+
+    def _refusal(self, what: str) -> InputError:
+        return InputError(printable(what), where=self._where, fix=self._fix)
+
+
+def require_copies_fit(steps: Sequence[Step], layers: Sequence[str], store: Store) -> None:
+    """A copy is laid over the system. The other layers are made beside it, so are compared now."""
+    for number, step in enumerate(steps):
+        content = step.component.content
+        if not (isinstance(content, CopiedFiles) and content.copies):
+            continue
+        copied = outline([layers[number]], store)
+        for index, other in enumerate(steps):
+            is_in_system = other.is_system and not isinstance(other.component.content, CopiedFiles)
+            if index == number or (index < number and is_in_system):
+                continue
+            theirs = outline([layers[index]], store)
+            for path in sorted(copied.keys() & theirs.keys()):
+                ours = copied[path]
+                if isinstance(ours, Folder) != isinstance(theirs[path], Folder):
+                    kinds = [type(entry).__name__.lower() for entry in (ours, theirs[path])]
+                    raise InputError(
+                        f"`copy` makes /{printable(path)} a {kinds[0]}, and in {other.name} it is "
+                        f"a {kinds[1]}. One would replace the other.",
+                        where=content.where,
+                        fix=_FIX,
+                    )
+
+
+def _add_parents(tree: FileTree, paths: list[str]) -> None:
+    for path in paths:
+        while (path := posixpath.dirname(path)) and path not in tree:
+            tree[path] = Folder()
+
+
+def _as_json(entry: TreeEntry) -> str | list[int] | None:
+    if isinstance(entry, Folder):
+        return [entry.mode, *entry.owner]
+    return entry.target if isinstance(entry, Link) else None
+
+
+def _from_json(entry: str | list[int] | None) -> TreeEntry:
+    if isinstance(entry, list):
+        return Folder(entry[0], (entry[1], entry[2]))
+    return _ANY_FILE if entry is None else Link(entry)

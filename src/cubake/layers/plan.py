@@ -1,0 +1,124 @@
+"""Prints what a build is about to do, what it has made, and the keys of its layers."""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cubake.errors import CubakeError, InputError
+from cubake.image.identity import locked_steps, reason_for
+from cubake.layers.record import BuiltImage
+from cubake.layers.schedule import is_pending
+from cubake.layers.steps import Step
+from cubake.sources.fetch import missing_from
+from cubake.spec.catalog import Catalog
+from cubake.spec.docker_run import run_lines
+from cubake.spec.stack import Stack, StackComponent, load_stack
+from cubake.store import Store
+from cubake.terminal import err, human_size, out
+from cubake.text import listed, printable
+
+_LONG_CPU_MINUTES = 10
+
+
+@dataclass(frozen=True)
+class CacheOffer:
+    """What a shared cache has for a step: its layer, or else results of its compiler."""
+
+    place: str
+    size: int
+    is_layer: bool
+
+
+def print_plan(
+    catalog: Catalog,
+    stack: Stack,
+    steps: list[Step],
+    store: Store,
+    offers: Mapping[str, CacheOffer] = {},
+) -> None:
+    """`offers` are by the steps' keys."""
+    err.print(f"Plan for {stack.image.name} ({stack.board.description})", style="bold")
+    taken = {key for key, offer in offers.items() if offer.is_layer}
+    pending = [step for step in steps if is_pending(step, store) and step.key not in taken]
+    unaided = (step for step in pending if step.action == "compile" and step.key not in offers)
+    long = [step for step in unaided if _is_long(step.component)]
+    previous = None
+    with suppress(InputError):  # This build replaces a damaged record.
+        previous = BuiltImage.read(store, stack.image.name, catalog.project)
+    cores = os.cpu_count() or 1
+    titles = [f"{step.name} {step.component.recipe.version}" for step in steps]
+    for step, title in zip(steps, titles, strict=True):
+        build = step.component.recipe.build
+        state: str = step.action if step in pending else "cached"
+        if state == "compile" and build.gpu:
+            state += f" for {listed(f'sm_{gpu}' for gpu in build.gpus)}"
+        if step in long:
+            minutes = -(-build.cpu_minutes // cores)
+            state += f", roughly {minutes} min on {cores} core(s)"
+            state += "" if step.again else " unless the compiler cache has it"
+        if step.again:
+            state += ", to compare with the shared cache"
+        if offer := offers.get(step.key):
+            source = f"from {printable(offer.place)} ({human_size(offer.size)})"
+            state = source if offer.is_layer else f"{state}, with the compiler cache {source}"
+        if step in pending and (reason := reason_for(step, previous)):
+            state += f" (changed: {printable(reason)})"
+        err.print(f"  {title:{max(map(len, titles))}}  {state}")
+    for placed in dict.fromkeys(placed for step in steps for placed in step.local):
+        if placed.folder:
+            placed.folder.report()
+    if foreign := stack.base.recipe.image:
+        err.print(f"The base is {foreign.reference}; its size is not counted below")
+    missing = missing_from(store, (download for step in pending for download in step.downloads))
+    size = human_size(sum(download.size for download in missing))
+    line = f"To download: {size}" if missing else "Nothing to download"
+    shared = human_size(sum(offer.size for offer in offers.values()))
+    err.print(f"{line}, beside {shared} from the shared cache" if offers else line)
+    if long and (quicker := _quicker_images(catalog, stack)):
+        err.print(f"Quicker, with no long compile: {', '.join(quicker)}")
+
+
+def print_outputs(built: BuiltImage, stack: Stack, exported: list[Path]) -> None:
+    board = stack.board
+    for file in exported:
+        out.print(f"Built {file}: {human_size(file.stat().st_size)}", style="bold")
+    if "bundle" in built.outputs:
+        size = human_size(sum(layer.size for layer in built.layers if layer.role == "layer"))
+        out.print(f"Built the bundle {built.name}: {size}", style="bold")
+        out.print("For the board, `cubake check` and then `cubake release` it.")
+    if "image" in built.outputs:
+        out.print(f"Built {built.tag}: {human_size(built.size)}, {board.platform}", style="bold")
+        for member in stack.boards:
+            out.print(f"Run it on the board ({member.description}):")
+            for line in run_lines(built.tag, member.docker_run, stack.examples):
+                out.print(f"  {line}")
+
+
+def keys_json(catalog: Catalog, name: str, store: Store) -> str:
+    """Lists each layer's key with the document that it is the sha256 of."""
+    steps = locked_steps(catalog, load_stack(catalog, name), store)
+    layers = [{"layer": step.name, "key": step.key, "document": step.document} for step in steps]
+    return json.dumps(layers, indent=1, sort_keys=True)
+
+
+def _is_long(component: StackComponent) -> bool:
+    return component.recipe.build.cpu_minutes >= _LONG_CPU_MINUTES
+
+
+def _quicker_images(catalog: Catalog, stack: Stack) -> list[str]:
+    """Finds the board's images that have some of this one's layers, and no long compile."""
+    quicker = []
+    for name in catalog.files("image"):
+        try:
+            if catalog.image(name).board_names != stack.image.board_names:
+                continue
+            layers = load_stack(catalog, name).layers
+        except CubakeError:
+            continue  # A fault in another image is reported when that image is used.
+        is_part = {layer.name for layer in layers} < {layer.name for layer in stack.layers}
+        if is_part and not any(map(_is_long, layers)):
+            quicker.append(name)
+    return quicker

@@ -1,0 +1,178 @@
+"""Runs a build's steps, and skips those whose layer is already in the store."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from cubake import process, progress
+from cubake.layers.placing import require_copies_fit
+from cubake.layers.record import BuiltLayer
+from cubake.layers.shared.origins import recall_origin, remember_origin
+from cubake.layers.step import OnOutput, Step
+from cubake.sources.fetch import missing_from
+from cubake.spec.manifest import Input
+from cubake.spec.stack import Stack
+from cubake.store import Store, is_abandoned
+from cubake.terminal import for_threads
+
+# NVIDIA's wheels unpack to about one and a half times their size.
+_UNPACKED_PER_BYTE = 2
+
+
+def is_pending(step: Step, store: Store) -> bool:
+    recall_origin(store, step.key)  # If that is damaged, the store forgets the layer.
+    return step.again or not store.recall(step.key)
+
+
+def prepare(steps: list[Step], store: Store) -> list[Step]:
+    """Returns the steps that must run, with their local sources copied into the store."""
+    pending = [step for step in steps if is_pending(step, store)]
+    for source in (source for step in pending for source in step.local):
+        source.stored(store)
+    store.discard_damaged(_download_sizes(pending))
+    return pending
+
+
+def require_space(pending: list[Step], store: Store) -> None:
+    sizes = _download_sizes(pending)
+    to_download = sum(size for sha256, size in sizes.items() if not store.has(sha256))
+    store.require_space(to_download + _UNPACKED_PER_BYTE * sum(sizes.values()), "The build")
+
+
+def before_any_stage(step: Step) -> Step:
+    """Gives the step with only the downloads that cannot wait until the stages have started.
+
+    Debian's cannot, because a package that has gone changes the plan.
+    """
+    if step.is_system or step.action == "compile":
+        return step
+    return replace(step, downloads=tuple(file for file in step.downloads if file.kind == "debian"))
+
+
+def make_layers(
+    stack: Stack,
+    steps: list[Step],
+    store: Store,
+    on_new_layer: Callable[[str], object],
+    compiles_at_once: int = 0,
+    fetch: Callable[[Iterable[Input]], object] = lambda _: None,
+) -> list[BuiltLayer]:
+    """`on_new_layer` gets the sha256 of each layer that was not in the store before.
+
+    The system's layers, the compiles and the other layers are made side by side. With no
+    `compiles_at_once`, the compiles take their turn among the others, in the caller's thread.
+    That thread first gives `fetch` the downloads of its own steps, while the stages already run.
+    """
+    made: dict[int, BuiltLayer] = {}
+
+    def make(step: Step) -> None:
+        if step.again or not (sha256 := store.recall(step.key)):
+            with shown.running(f"{step.name}: {step.action}") as on_output:
+                sha256 = _run(step, store, on_output)
+                on_new_layer(sha256)
+        made[id(step)] = _record(stack, step, sha256, store)
+
+    others: deque[Step] = deque()
+    system: deque[Step] = deque()
+    compiles: deque[Step] = deque()
+    for step in steps:
+        is_beside = compiles_at_once and step.action == "compile"
+        (system if step.is_system else compiles if is_beside else others).append(step)
+    if compiles_at_once > 1:  # The longest goes first, so that the short ones end within its time.
+        compiles = deque(
+            sorted(compiles, key=lambda step: -step.component.recipe.build.cpu_minutes)
+        )
+    wanted = [file for step in others if is_pending(step, store) for file in step.downloads]
+    with progress.activities() as shown:
+        _work_through([others, system, *[compiles] * compiles_at_once], make, lambda: fetch(wanted))
+    layers = [made[id(step)] for step in steps]
+    require_copies_fit(steps, [layer.sha256 for layer in layers], store)
+    return layers
+
+
+def _work_through(
+    queues: list[deque[Step]], make: Callable[[Step], None], first: Callable[[], object]
+) -> None:
+    """Gives each queue a thread, and the first this one. The first failure stops them all."""
+    failures: list[BaseException] = []
+    working = set(range(len(queues)))
+
+    def stop_the_rest() -> None:
+        while failures and working:
+            process.stop_streams()
+            time.sleep(0.2)
+
+    def work(number: int) -> None:
+        try:
+            if not number:
+                first()
+            while not failures and (step := _next(queues[number])):
+                make(step)
+        except BaseException as error:
+            failures.append(error)
+        working.discard(number)
+        stop_the_rest()
+
+    def work_beside(number: int) -> None:
+        is_abandoned.set(lambda: bool(failures))
+        work(number)
+
+    with ThreadPoolExecutor(len(queues)) as pool:
+        beside = [pool.submit(for_threads(work_beside), n) for n in range(1, len(queues))]
+        work(0)
+        try:
+            wait(beside)
+        except BaseException as error:
+            failures.append(error)
+            stop_the_rest()
+    if failures:
+        # Ctrl-C reaches the programs too, and one of them may be the first to fail.
+        raise next((stop for stop in failures if not isinstance(stop, Exception)), failures[0])
+
+
+def _next(queue: deque[Step]) -> Step | None:
+    with suppress(IndexError):
+        return queue.popleft()
+    return None
+
+
+def _run(step: Step, store: Store, on_output: OnOutput) -> str:
+    def make(result: Path) -> None:
+        step.make(result, on_output)
+        remember_origin(store, step.key, step.origin)
+
+    if not step.again:
+        return store.derive(step.key, make)
+    # The layer that the store has is kept until the new one is whole.
+    with store.lock(step.key, "the same step"), store.scratch(step.key) as scratch:
+        make(scratch / "result")
+        store.remember(step.key, sha256 := store.adopt(scratch / "result"))
+    return sha256
+
+
+def _download_sizes(steps: list[Step]) -> dict[str, int]:
+    return {download.sha256: download.size for step in steps for download in step.downloads}
+
+
+def _record(stack: Stack, step: Step, sha256: str, store: Store) -> BuiltLayer:
+    role: Literal["base", "layer", "links", "files"] = "links" if step.action == "link" else "layer"
+    if step.component.content:
+        role = step.component.content.role
+    origin = recall_origin(store, step.key)
+    if origin and origin.made_from and missing_from(store, step.source_downloads):
+        made_from = origin.made_from  # Only a release needs the source.
+    else:
+        made_from = {name: blob.name for name, blob in step.made_from().items()}
+    return BuiltLayer(
+        recipe=step.component.name,
+        sha256=sha256,
+        size=store.blob(sha256).stat().st_size,
+        role="base" if step.component is stack.base else role,
+        made_from=made_from,
+        from_cache=origin,
+    )

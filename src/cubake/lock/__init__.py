@@ -1,0 +1,1 @@
+"""Chooses an image's inputs, and keeps them in its lock files."""

@@ -1,0 +1,333 @@
+"""Chooses the Python packages of all of an image's layers together, and gives each to one layer.
+
+The software on top chooses: a recipe's default versions give way to it, where the recipe allows.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from packaging.utils import canonicalize_name
+
+from cubake.errors import InputError
+from cubake.lock.pure_wheels import SDISTS, PureWheels, WheelMaker, tools_key
+from cubake.lock.requirements import BOARD, board_platform, own_lines
+from cubake.sources.fetch import Fetcher
+from cubake.sources.local import IN_PROJECT, local_wheel
+from cubake.sources.python.held_back import HeldBack, held_back
+from cubake.sources.python.listed_hashes import require_listed_hashes
+from cubake.sources.python.pypi import UnresolvableError, best_wheel, local_path
+from cubake.sources.python.requirement_lines import RequirementLine
+from cubake.sources.python.solver import RequirementSet, Solution, Solver, Versions
+from cubake.spec.addresses import path_as_written
+from cubake.spec.catalog import Catalog
+from cubake.spec.limits import require_few_packages
+from cubake.spec.manifest import Input
+from cubake.spec.own_layers import CompiledPackage, PythonRequirements
+from cubake.spec.stack import Stack, StackComponent
+from cubake.terminal import err, for_threads, human_size
+from cubake.text import counted, listed, printable
+
+LockedFiles = dict[str, dict[str, tuple[Input, ...]]]
+
+
+@dataclass(frozen=True)
+class LockHooks:
+    """What resolving needs of the steps that come after it."""
+
+    make_wheel: WheelMaker | None = None
+    uses_gpu: Callable[[Input], bool] | None = None
+    """Looks into a wheel that is in the store."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One source of a recipe, or the `python` key of one image."""
+
+    layer: str
+    request: RequirementSet
+    lines: tuple[RequirementLine, ...]
+    omit: frozenset[str] = frozenset()
+    shared: bool = False
+    installed: bool = True
+
+
+class Choice(NamedTuple):
+    parts: list[_Part]
+    solution: Solution
+    packages: list[dict[str, Any]]
+    files: dict[str, Input]
+    held: list[HeldBack]
+
+
+class BoardWheels:
+    def __init__(
+        self,
+        catalog: Catalog,
+        stack: Stack,
+        fetcher: Fetcher,
+        old: LockedFiles,
+        hooks: LockHooks,
+        scratch: Path,
+    ) -> None:
+        self.catalog = catalog
+        self.stack = stack
+        self.fetcher = fetcher
+        self.old = old
+        self.hooks = hooks
+        platform, overrides = board_platform(stack), stack.image.python.overrides
+        self.solver = Solver(fetcher.index, platform, catalog.project, overrides, scratch)
+        self.compiled = {
+            layer.content.name: layer
+            for layer in stack.layers
+            if isinstance(layer.content, CompiledPackage)
+        }
+        self.pure = PureWheels(
+            fetcher, platform, hooks.make_wheel, scratch, frozenset(self.compiled)
+        )
+        self.yielding = {layer.name for layer in stack.layers if _may_give_way(layer)}
+        self.gave_way: tuple[str, ...] = ()
+
+    def lock(self) -> LockedFiles:
+        if not any(part.installed for part in self._parts(loose=False)):
+            return {}
+        parts, solution, packages, files, held = self.choose()
+        if parts != list(self._parts(loose=False)):
+            self.gave_way = tuple(sorted(self.yielding))
+        require_listed_hashes((line for part in parts for line in part.lines), files, self.fetcher)
+        locked = self._by_layer(parts, solution, packages, files)
+        shipped = {file.name: file for files in locked.values() for file in python_files(files)}
+        self._print(parts, shipped | {name: files[name] for name in self.compiled}, held)
+        self._require_gpu_builds(parts, solution, shipped, held)
+        for sdist, tools in self.pure.built.values():
+            if shipped.get(sdist.name) == sdist:
+                locked[tools_key(sdist.name)] = dict(tools)
+        for name, layer in self.compiled.items():
+            locked[layer.name] = {BOARD: (self.fetcher.sized(files[name]),)}
+        return locked
+
+    def choose(self) -> Choice:
+        preferred: dict[str, str] = {}
+        for locked in (self.old.get(layer.name, {}) for layer in self.stack.layers):
+            preferred |= {file.name: file.version for file in python_files(locked)}
+            for sdist in locked.get(SDISTS, ()):
+                self.pure.add_locked(sdist, self.old[tools_key(sdist.name)])
+        for name, layer in self.compiled.items():
+            for sdist in self.old.get(layer.name, {}).get(BOARD, ()):
+                preferred[name] = sdist.version
+                self.pure.add_locked(sdist, {})
+        while True:
+            try:
+                parts, solution = self._solve(preferred)
+            except UnresolvableError as error:
+                if self.pure.add_for(error):
+                    continue
+                raise self.pure.explained(error, self._where(error)) from None
+            require_few_packages(self.stack, len(solution.pins), "Python")
+            packages = self.solver.packages(solution)
+            files = {package["name"]: self._file(package, parts, solution) for package in packages}
+            updated = cache(lambda: self._solve({})[1].versions if preferred else {})
+            # The versions that `_solve` fixed on its way must not be given as a reason.
+            as_asked = replace(solution, request=_request(parts))
+            held = held_back(self.solver, as_asked, self._lines(parts), updated)
+            # uv goes back to an old release when a newer one needs a package with only an sdist.
+            compiled = [name for name, file in files.items() if not _is_pure(file)]
+            if not [
+                row for row in held if row.refusal and self.pure.add_for(row.refusal, compiled)
+            ]:
+                return Choice(parts, solution, packages, files, held)
+
+    def _solve(self, preferred: Versions) -> tuple[list[_Part], Solution]:
+        solve, strict = self.solver.solve, list(self._parts(loose=False))
+        below = [part for part in strict if part.layer in self.yielding]
+        on_top = [part for part in strict if part.layer not in self.yielding]
+        if not (below and _request(on_top)):
+            return strict, solve(_request(strict), preferred)
+        wanted = solve(_request(on_top), preferred).versions
+        names = {line.name for part in on_top for line in part.lines if not line.is_constraint}
+        names -= {line.name for part in below for line in part.lines}
+        chosen = [f"{name}=={version}" for name, version in wanted.items() if name in names]
+        with suppress(UnresolvableError):
+            return strict, solve(_request(strict).within(chosen), preferred)
+        loose = list(self._parts(loose=True))
+        preferred = {**solve(_request(below)).versions, **preferred}
+        with suppress(UnresolvableError):
+            return loose, solve(_request(loose).within(chosen), preferred)
+        return loose, solve(_request(loose), preferred)
+
+    def _parts(self, *, loose: bool) -> Iterator[_Part]:
+        """Recipes come first, so that each finds its own packages in its layer."""
+        for layer in self.stack.layers:
+            gives_way = loose and layer.name in self.yielding
+            where = f"the recipe {layer.name}"
+            for source in layer.recipe.sources:
+                if source.pypi:
+                    texts = (gives_way and source.loose) or (source.pypi,)
+                    lines = tuple(RequirementLine(text, where) for text in texts)
+                    omit = frozenset(map(canonicalize_name, source.omit))
+                    yield _Part(layer.name, RequirementSet(texts), lines, omit, source.shared)
+            if layer.recipe.pins and not gives_way:
+                lines = tuple(RequirementLine(text, where) for text in layer.recipe.pins)
+                yield _Part(layer.name, RequirementSet(layer.recipe.pins), lines, installed=False)
+        for layer in self.stack.layers:
+            if isinstance(content := layer.content, PythonRequirements):
+                request = RequirementSet(content.packages, content.files)
+                yield _Part(layer.name, request, tuple(own_lines(content)))
+
+    def _lines(self, parts: list[_Part]) -> list[RequirementLine]:
+        overrides = [RequirementLine(text, "python.overrides") for text in self.solver.overrides]
+        overridden = {line.name for line in overrides}
+        lines = (line for part in parts for line in part.lines if line.name not in overridden)
+        project = f"{self.catalog.project.resolve()}{os.sep}"
+        return [
+            *overrides,
+            *(RequirementLine(line.text, line.where.removeprefix(project)) for line in lines),
+        ]
+
+    def _where(self, error: UnresolvableError) -> str:
+        """Finds the line that uv objects to. The user's own lines are likelier than a recipe's."""
+        if found := re.search(r"parse requirement in `(.*?)` at position (\d+)", error.explanation):
+            path = self.catalog.project / found[1]
+            if path.is_file():
+                number = path.read_bytes().count(b"\n", 0, int(found[2]) + 1) + 1
+                return f"{path}:{number}"
+        named = re.findall(r"(?:you require|depends on) ([\w.-]+)", error.explanation)
+        lines = [line for part in reversed(list(self._parts(loose=False))) for line in part.lines]
+        for line in (line for line in lines if line.name in named):
+            layers = (layer for layer in self.stack.layers if line.where.endswith(f" {layer.name}"))
+            return next((str(layer.file) for layer in layers), line.where)
+        return str(self.catalog.file("image", self.stack.image.name))
+
+    def _file(self, package: Mapping[str, Any], parts: list[_Part], solution: Solution) -> Input:
+        name, lines = package["name"], [line for part in parts for line in part.lines]
+        if not (wheel := best_wheel(package)):
+            named = [line for line in lines if line.name == name]
+            named += (line for line in lines if line.is_path)
+            raise InputError(
+                f"{name} comes from a folder, a repository or an address, and not as a wheel.",
+                where=named[0].where if named else "",
+                fix="Name your own project under `python.project`. For another, build a wheel with "
+                "`cubake wheel`, and name its file instead.",
+            )
+        path = local_path(wheel)
+        if name in self.compiled and not (path and path.parent == self.pure.folder):
+            return self._sdist_of(name, package["version"])
+        if not path:
+            return self.fetcher.index.locked_wheel(package, wheel, solution.as_written(name))
+        if path.parent == self.pure.folder:
+            return self.pure.built[path.name][0]
+        project = self.catalog.project.resolve()
+        texts = (
+            line.text for line in lines if line.name == name or line.value_of("-f", "--find-links")
+        )
+        url = IN_PROJECT + path_as_written(path, project, texts)
+        return local_wheel(path, project, self.fetcher.store).model_copy(update={"url": url})
+
+    def _sdist_of(self, name: str, version: str) -> Input:
+        """For a package of `python.build` that has a wheel too, which is not wanted."""
+        try:
+            return self.fetcher.index.sdist(f"{name}=={version}")
+        except InputError:
+            content = self.compiled[name].content
+            raise InputError(
+                f"{name} {version} has no sdist to build.",
+                where=content.where if content else "",
+                fix="Choose a version that has one. Or build its repository with `cubake wheel`, "
+                "and name the wheel's file in a requirements file.",
+            ) from None
+
+    def _by_layer(
+        self,
+        parts: list[_Part],
+        solution: Solution,
+        packages: list[dict[str, Any]],
+        files: Mapping[str, Input],
+    ) -> LockedFiles:
+        parts = [part for part in parts if part.installed]
+        with ThreadPoolExecutor() as pool:
+            names_of = for_threads(lambda part: self.solver.names(part.request, solution, packages))
+            needs = list(pool.map(names_of, parts))
+        owned: set[str] = set()
+        by_layer: dict[str, dict[str, Input]] = {}
+        for part, needed in zip(parts, needs, strict=True):
+            names = needed - part.omit - set(self.compiled) - (set() if part.shared else owned)
+            by_layer.setdefault(part.layer, {}).update(
+                {name: files[name] for name in sorted(names)}
+            )
+            owned |= set() if part.shared else names
+        locked: LockedFiles = {}
+        for layer, taken in by_layer.items():
+            wheels = (file for file in taken.values() if file.kind == "wheel")
+            locked[layer] = {BOARD: self.fetcher.all_sized(wheels)}
+            if sdists := tuple(file for file in taken.values() if file.kind == "sdist"):
+                locked[layer][SDISTS] = sdists
+        return locked
+
+    def _require_gpu_builds(
+        self,
+        parts: list[_Part],
+        solution: Solution,
+        files: Mapping[str, Input],
+        held: list[HeldBack],
+    ) -> None:
+        knowledge = self.catalog.knowledge()
+        with_cuda = {
+            dependency.dependent
+            for dependency in solution.dependencies
+            if knowledge.package_has(dependency.name, "is-cuda") and dependency.name in files
+        }
+        for name in sorted(set(files) - with_cuda - set(self.stack.image.python.cpu_only)):
+            if not (self.hooks.uses_gpu and knowledge.package_has(name, "has-gpu-build")):
+                continue
+            self.fetcher.fetch([files[name]])
+            if not self.hooks.uses_gpu(files[name]):
+                lines = (line.where for part in parts for line in part.lines if line.name == name)
+                why = "".join(f"\n{printable(str(row))}" for row in held if row.name == name)
+                raise InputError(
+                    f"{files[name].file} is a CPU-only build of {name}.{why}",
+                    where=next(lines, str(self.catalog.file("image", self.stack.image.name))),
+                    fix=f"Choose a version or an index that has a CUDA build, or add {name} to "
+                    "`python.build`, which cross-compiles one. If the CPU is meant, add it to "
+                    "`python.cpu_only`.",
+                )
+
+    def _print(self, parts: list[_Part], files: Mapping[str, Input], held: list[HeldBack]) -> None:
+        asked = dict.fromkeys(
+            line.name for part in reversed(parts) for line in part.lines if not line.is_constraint
+        )
+        chosen = listed(f"{name} {files[name].version}" for name in asked if name in files)
+        size = human_size(sum(file.size for file in files.values()))
+        if files:
+            err.print(printable(f"Chose {chosen}: {counted(len(files), 'package')}, {size}"))
+        if names := listed(self.gave_way):
+            err.print(f"The usual versions of {names} do not fit the software above, which chose.")
+        if rows := [row for row in held if row.name in files]:
+            err.print("Not the newest:")
+        for row in rows:
+            err.print(f"  {printable(str(row))}")
+
+
+def _may_give_way(layer: StackComponent) -> bool:
+    return not layer.chosen and any(source.loose for source in layer.recipe.sources)
+
+
+def _request(parts: list[_Part]) -> RequirementSet:
+    """uv settles first what it reads first, so the top layer's requirements go in front."""
+    return sum((part.request for part in reversed(parts)), RequirementSet())
+
+
+def python_files(files: Mapping[str, tuple[Input, ...]] | None) -> list[Input]:
+    """Takes one layer's entry in a lock."""
+    files = files or {}
+    wheels = [file for file in files.get(BOARD, ()) if file.kind == "wheel"]
+    return [*wheels, *files.get(SDISTS, ())]
+
+
+def _is_pure(file: Input) -> bool:
+    return file.kind == "sdist" or file.file.endswith("-any.whl")

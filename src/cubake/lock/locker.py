@@ -1,0 +1,277 @@
+"""Keeps an image's lock files up to date, and looks up the locked files of each recipe."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from cubake.errors import InputError, MachineError
+from cubake.lock import cross_python
+from cubake.lock.board_wheels import LockHooks
+from cubake.lock.lockfile import (
+    DEBIAN_LOCK,
+    DebianLock,
+    ImageLock,
+    LockT,
+    image_lock_path,
+    lock_text,
+    read_lock,
+    without_hash,
+    write_lock,
+)
+from cubake.lock.requirements import BOARD, debian_sets_of, groups_of, own_lines
+from cubake.lock.resolve import Resolver, local_lists, model_hash, satisfies
+from cubake.sources.debian.archive import PackageSet
+from cubake.sources.fetch import Fetcher, missing_from
+from cubake.sources.local import IN_PROJECT, local_wheel
+from cubake.spec.addresses import is_private, written_path
+from cubake.spec.catalog import Catalog
+from cubake.spec.manifest import Input
+from cubake.spec.own_layers import AptPackages, BakedModel, ProjectPackage, PythonRequirements
+from cubake.spec.source import Source
+from cubake.spec.stack import Stack
+from cubake.store import fingerprint
+from cubake.terminal import err, warn
+
+
+class StaleLockError(InputError):
+    """A lock is missing or does not match the recipes, and updating it is not allowed."""
+
+
+@dataclass(frozen=True)
+class LockedInputs:
+    """The locked inputs of one image: its own lock, and the Debian package sets that it uses."""
+
+    image: ImageLock
+    debian: dict[PackageSet, tuple[Input, ...]]
+
+    def of(self, recipe: str, machine: str = BOARD) -> tuple[Input, ...]:
+        return self.image.inputs.get(recipe, {}).get(machine, ())
+
+    def as_files(self) -> dict[str, str]:
+        sets = DebianLock(
+            sets={package_set.name: packages for package_set, packages in self.debian.items()}
+        )
+        return {"lock.yaml": lock_text(self.image), "debian.lock.yaml": lock_text(sets)}
+
+    def archive(self, recipe: str, source: Source) -> Input:
+        """Return the locked file of an `sdist`, `conda`, `url` or `git` source."""
+        return next(locked for locked in self.of(recipe) if satisfies(locked, source))
+
+
+def spec_hash(stack: Stack) -> str:
+    def locked_fields(source: Source) -> object:
+        # `loose` matters only once the other requirements change, and so stales no lock by itself.
+        unlocked = {"runs_on", "subdir", "to", "loose"}
+        return source.model_dump(exclude=unlocked, exclude_defaults=True)
+
+    groups: list[object] = [
+        (
+            group.machine,
+            asdict(group.platform),
+            group.pins,
+            [(name, list(map(locked_fields, sources))) for name, sources in group.sources.items()],
+        )
+        for group in groups_of(stack)
+    ]
+    groups += cross_python.spec_of(stack)
+    groups += _own_requirements(stack)
+    foreign = stack.base.recipe.image
+    return fingerprint([*groups, foreign.reference] if foreign else groups)
+
+
+def _own_requirements(stack: Stack) -> Iterator[object]:
+    """Yields nothing for an image of recipes alone, whose locks so keep the hash that they have."""
+    for name, content in ((layer.name, layer.content) for layer in stack.layers):
+        if isinstance(content, PythonRequirements):
+            yield name, [(line.text, line.is_constraint) for line in own_lines(content)]
+        elif isinstance(content, ProjectPackage):
+            yield name, content.build_requires
+        elif isinstance(content, BakedModel):
+            yield name, model_hash(content)
+    settings = {"overrides", "indexes", "cpu_only"}
+    if chosen := stack.image.python.model_dump(include=settings, exclude_defaults=True):
+        yield chosen
+
+
+class Locker:
+    def __init__(
+        self,
+        catalog: Catalog,
+        stack: Stack,
+        fetcher: Fetcher,
+        *,
+        locked: bool = False,
+        hooks: LockHooks | None = None,
+    ) -> None:
+        self.hooks = hooks
+        self.catalog = catalog
+        self.stack = stack
+        self.fetcher = fetcher
+        self.locked = locked
+        self._may_resolve = not locked
+
+    def existing_pins(self, used: Mapping[str, str] | None = None) -> LockedInputs:
+        """Return the locked inputs, or raise StaleLockError. Nothing is resolved or written.
+
+        `used` are the lock files of a build. If that build took the project's own Debian packages,
+        as with --locked, then no newer ones from the cache replace them here either.
+        """
+        reader = Locker(self.catalog, self.stack, self.fetcher)
+        reader._may_resolve = False
+        tracked = LockedInputs(reader._image_lock(False), reader._debian_sets(False))
+        return tracked if used and tracked.as_files() == used else reader.pins()
+
+    def pins(self, *, update: bool = False) -> LockedInputs:
+        """Return the locked inputs, first updating any missing or stale lock if that is allowed."""
+        sets = self.debian_sets(update=update)
+        return LockedInputs(self._image_lock(update), sets)
+
+    def debian_sets(self, *, update: bool = False) -> dict[PackageSet, tuple[Input, ...]]:
+        sets = self._debian_sets(update)
+        for package_set, packages in sets.items():
+            if not self.locked and (newer := self._newer_packages(package_set, packages)):
+                warn(
+                    f"Some locked packages of {package_set.name} have left Debian's archive, and "
+                    "its snapshots did not give them, so newer ones are used. `cubake lock "
+                    "--update` records them; --locked tries the snapshots again."
+                )
+                sets[package_set] = newer
+        return sets
+
+    def replace_gone(self, gone: Input) -> bool:
+        """Find newer packages when neither Debian's mirror nor its snapshot archive gives `gone`.
+
+        Each package set that contains it is resolved again. The result is kept in the cache, and
+        the project's lock is not changed. Return whether it is worth trying the download again.
+        """
+        if self.locked or gone.kind != "debian":
+            return False
+        replaced = False
+        for package_set, tracked in self._debian_sets(update=False).items():
+            if gone in (self._newer_packages(package_set, tracked) or tracked):
+                fresh = self.fetcher.archive.resolve(package_set)
+                if gone in fresh:
+                    return False
+                write_lock(
+                    DebianLock(sets={package_set.name: fresh}), self._replacement_lock_path(tracked)
+                )
+                replaced = True
+        return replaced
+
+    def _newer_packages(
+        self, package_set: PackageSet, tracked: tuple[Input, ...]
+    ) -> tuple[Input, ...]:
+        cached = _read_cached(DebianLock, self._replacement_lock_path(tracked))
+        if not cached or not missing_from(self.fetcher.store, tracked):
+            return ()  # Once the locked packages are here after all, they count again.
+        return cached.sets.get(package_set.name, ())
+
+    def _replacement_lock_path(self, tracked: tuple[Input, ...]) -> Path:
+        name = fingerprint([package.sha256 for package in tracked])
+        return self.fetcher.store.root / "apt" / f"instead-of-{name}.yaml"
+
+    def _image_lock(self, update: bool) -> ImageLock:
+        relative, store = image_lock_path(self.stack.image.name), self.fetcher.store
+        path = None if update else self.catalog.find(relative)
+        old = read_lock(ImageLock, path) if path else ImageLock(spec="")
+        lists = local_lists(self.stack, store)
+        if old.spec == (spec := spec_hash(self.stack)) and not lists and self._still_holds(old):
+            return old
+        destination = self.catalog.project / relative
+        if replaced := [
+            component.name
+            for component in (self.stack.base, *self.stack.layers)
+            if component.replacement
+        ]:
+            # A lock resolved with --source is valid only for that local source, so it is kept in
+            # the cache and not in the project.
+            name = fingerprint(spec, old.model_dump(), replaced, lists)
+            destination = store.root / "local-locks" / f"{name}.yaml"
+            if not self.locked and (cached := _read_cached(ImageLock, destination)):
+                return cached
+        self._begin_resolving(relative, "does not match the recipes" if path else "is not there")
+        start = self._over_ancestors(old, update=update)
+        lock = Resolver(self.stack, self.fetcher, start, self.catalog, self.hooks).lock(spec)
+        write_lock(lock, destination)
+        return lock
+
+    def _over_ancestors(self, own: ImageLock, *, update: bool) -> ImageLock:
+        """Starts from the lock of the extended image, so that the two share its layers."""
+        if not self.stack.image.extends:
+            return own
+        for table in reversed(self.catalog.image_tables(self.stack.image.name)[:-1]):
+            if not update and (path := self.catalog.find(image_lock_path(str(table["name"])))):
+                parent = read_lock(ImageLock, path)
+                fields = ("inputs", "licenses", "models")
+                merged = {field: getattr(parent, field) | getattr(own, field) for field in fields}
+                own = own.model_copy(update=merged)
+        return own
+
+    def _still_holds(self, lock: ImageLock) -> bool:
+        """Looks for what the hash of the requirements does not show."""
+        project = self.catalog.project
+        if without_hash(lock.files):
+            return False
+        # An option that is now set may have the value that it had before it gave way.
+        if any(layer.chosen and layer.name in lock.gave_way for layer in self.stack.layers):
+            return False
+        for file in (file for files in lock.inputs.values() for file in files.get(BOARD, ())):
+            if file.url.startswith(IN_PROJECT):
+                path = written_path(file.url.removeprefix(IN_PROJECT), project.resolve())
+                now = local_wheel(path, project, self.fetcher.store) if path.is_file() else None
+                if not now or now.sha256 != file.sha256:
+                    return False
+            elif file.kind in ("url", "wheel") and is_private(file.url):
+                return False  # cubake 0.1.0 locked such addresses.
+        return True
+
+    def _debian_sets(self, update: bool) -> dict[PackageSet, tuple[Input, ...]]:
+        known: dict[str, tuple[Input, ...]] = {}
+        for root in reversed(self.catalog.roots):
+            if (root / DEBIAN_LOCK).exists():
+                known |= read_lock(DebianLock, root / DEBIAN_LOCK).sets
+        sets = debian_sets_of(self.stack)
+        if absent := [
+            package_set for package_set in sets if update or package_set.name not in known
+        ]:
+            self._begin_resolving(DEBIAN_LOCK, f"lacks the package set {absent[0].name}")
+            fresh = {package_set.name: self._resolve_debian(package_set) for package_set in absent}
+            project_lock = self.catalog.project / DEBIAN_LOCK
+            with self.fetcher.store.lock("debian-lock", "writing the Debian lock"):
+                kept = read_lock(DebianLock, project_lock).sets if project_lock.exists() else {}
+                write_lock(DebianLock(sets=dict(sorted((kept | fresh).items()))), project_lock)
+            known |= fresh
+        return {package_set: known[package_set.name] for package_set in sets}
+
+    def _resolve_debian(self, package_set: PackageSet) -> tuple[Input, ...]:
+        try:
+            return self.fetcher.archive.resolve(package_set)
+        except InputError as error:
+            contents = (layer.content for layer in reversed(self.stack.layers))
+            names = (name for apt in contents if isinstance(apt, AptPackages) for name in apt.names)
+            words = set(re.findall(r"[\w.+-]+", error.what.partition("\n")[2]))
+            if name := next((name for name in names if name in words), None):
+                raise InputError(error.what, where=name.where, fix="Correct the name.") from None
+            raise
+
+    def _begin_resolving(self, relative: str, problem: str) -> None:
+        """Say that a lock is about to be resolved, or raise if that is forbidden or offline."""
+        fix = f"Run `cubake lock {self.stack.image.name}`"
+        if not self._may_resolve:
+            raise StaleLockError(
+                f"The lock {problem}.", where=relative, fix=f"{fix}, and commit it."
+            )
+        if self.fetcher.offline:
+            raise MachineError(f"The lock {problem}.", where=relative, fix=f"{fix} with a network.")
+        # A lone wheel has no project, and the path of its lock would mean nothing to the user.
+        is_cached = self.catalog.project.is_relative_to(self.fetcher.store.root)
+        err.print(f"Resolving what {'the lock' if is_cached else relative} lacks")
+
+
+def _read_cached(model: type[LockT], path: Path) -> LockT | None:
+    """Read a lock that is kept in the cache. A damaged one counts as absent and is made again."""
+    try:
+        return read_lock(model, path) if path.exists() else None
+    except InputError:
+        return None

@@ -1,0 +1,88 @@
+"""Reads and writes lock files: one for each image, and one of Debian packages for all images."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import yaml
+
+from cubake.errors import InputError, MachineError
+from cubake.spec.manifest import Input, Record
+from cubake.spec.reading.model import parse
+from cubake.spec.reading.yaml_reader import read_table
+from cubake.store import write_whole
+
+DEBIAN_LOCK = "images/debian.lock.yaml"
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+_HEADER = "# Written by `cubake lock`. Do not edit.\n"
+
+
+class ImageLock(Record):
+    format: Literal[1] = 1
+    spec: str
+    """A hash of the recipes' requirements, which shows whether the lock is out of date."""
+    inputs: dict[str, dict[str, tuple[Input, ...]]] = {}
+    """The locked files by recipe, then by machine: `board`, or a builder's architecture."""
+    gave_way: tuple[str, ...] = ()
+    """The recipes whose usual versions did not fit the software above them."""
+    licenses: dict[str, str] = {}
+    """The licence that the card of each baked model states, by layer."""
+    models: dict[str, str] = {}
+    """A hash of what was asked of each baked model, by layer. Its files are kept while that is."""
+
+    @property
+    def files(self) -> list[Input]:
+        return [
+            file for layer in self.inputs.values() for files in layer.values() for file in files
+        ]
+
+
+class DebianLock(Record):
+    format: Literal[1] = 1
+    sets: dict[str, tuple[Input, ...]] = {}
+
+    @property
+    def files(self) -> list[Input]:
+        return [package for packages in self.sets.values() for package in packages]
+
+
+LockT = TypeVar("LockT", ImageLock, DebianLock)
+
+
+def image_lock_path(image: str) -> str:
+    return f"images/{image}/lock.yaml"
+
+
+def without_hash(files: Iterable[Input]) -> list[Input]:
+    """Return the files whose sha256 is none, such as the asterisks with which a hub hides it."""
+    return [file for file in files if not re.fullmatch("[0-9a-f]{64}", file.sha256)]
+
+
+def read_lock(model: type[LockT], path: Path) -> LockT:
+    table = read_table(path)
+    if (written := table.get("format", "1")) != "1":
+        raise InputError(
+            f"This lock has format {written}, and this cubake reads format 1.",
+            where=str(path),
+            fix="Upgrade cubake.",
+        )
+    table.pop("format", None)
+    return parse(model, table)
+
+
+def lock_text(lock: ImageLock | DebianLock) -> str:
+    data = {"format": lock.format, **lock.model_dump(mode="json", exclude_defaults=True)}
+    return _HEADER + yaml.dump(
+        data, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=1000
+    )
+
+
+def write_lock(lock: ImageLock | DebianLock, path: Path) -> None:
+    if unpinned := without_hash(lock.files):
+        raise MachineError(
+            f"There is no valid sha256 for {unpinned[0].file}, so the lock was not written.",
+            where=str(path),
+            fix="Run `cubake lock IMAGE --update`, against a server that publishes hashes.",
+        )
+    write_whole(path, lock_text(lock))

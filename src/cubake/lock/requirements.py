@@ -1,0 +1,182 @@
+"""Collects what an image needs from package indexes. A lock is stale when this changes."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import quote
+
+from packaging.version import Version
+
+from cubake.sources.debian.archive import PackageSet
+from cubake.sources.python.pypi import Indexes, Platform
+from cubake.sources.python.requirement_lines import RequirementLine, lines_of, project_indexes
+from cubake.spec.addresses import is_private, unset_variables
+from cubake.spec.mirrors import Mirrors
+from cubake.spec.own_layers import AptPackages, PythonRequirements
+from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
+from cubake.spec.source import Source
+from cubake.spec.stack import Stack, StackComponent
+
+BOARD = "board"
+_PYTHON_ON_WINDOWS = "3.12"
+
+
+@dataclass(frozen=True)
+class RequirementGroup:
+    """A set of recipes whose wheels are resolved together, for one machine."""
+
+    machine: str
+    """The machine that the files are for: `board`, or a builder's architecture."""
+    platform: Platform
+    sources: dict[str, tuple[Source, ...]]
+    """The sources by recipe, from the bottom layer up. A dependency that several recipes share goes
+    into the first one that asks for it.
+    """
+    pins: tuple[str, ...]
+
+
+def groups_of(stack: Stack) -> list[RequirementGroup]:
+    on_board = board_platform(stack)
+    groups = [_requirement_group(BOARD, on_board, stack.layers)]
+    for toolchain in stack.toolchains.values():
+        groups.append(_requirement_group(BOARD, on_board, (toolchain,)))
+        system = toolchain.system
+        for arch in ARCHES:
+            groups.append(
+                _requirement_group(arch, Platform(arch, system.python, system.glibc), (toolchain,))
+            )
+    return groups
+
+
+def board_platform(stack: Stack) -> Platform:
+    board = stack.board
+    if not board.os.glibc:
+        return Platform(board.cpu.arch, _PYTHON_ON_WINDOWS, None)
+    # Wheels must also load on the board's own OS, because a bundle uses the layers without a base.
+    glibc = min(stack.base.system.glibc, board.os.glibc, key=Version)
+    return Platform(board.cpu.arch, stack.base.system.python, glibc)
+
+
+def _requirement_group(
+    machine: str, platform: Platform, components: tuple[StackComponent, ...]
+) -> RequirementGroup:
+    sources = {
+        component.name: tuple(
+            source
+            for source in component.recipe.sources
+            if not (source.debian or source.path)
+            and (source.runs_on == "board") == (machine == BOARD)
+        )
+        for component in components
+    }
+    pins = tuple(pin for component in components for pin in component.recipe.pins)
+    return RequirementGroup(
+        machine,
+        platform,
+        {name: recipe_sources for name, recipe_sources in sources.items() if recipe_sources},
+        pins,
+    )
+
+
+def own_lines(content: PythonRequirements) -> Iterator[RequirementLine]:
+    yield from (RequirementLine(str(text), text.where) for text in content.packages)
+    lines = lines_of(content.files)
+    yield from lines
+    has_explicit = any(index.explicit for index in project_indexes(content.files))
+    if has_explicit or any(line.was_misread for line in lines):
+        # This makes the lock that cubake 0.1.0 wrote for such requirements stale, and no other.
+        yield RequirementLine("--revision 2", content.where)
+
+
+def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
+    """Collects the indexes of `python.indexes`, and those that the requirements files name."""
+    contents = (layer.content for layer in stack.layers)
+    own = [content for content in contents if isinstance(content, PythonRequirements)]
+    lines = [line for content in own for line in own_lines(content)]
+
+    def addresses(*options: str) -> Iterator[str]:
+        for line in lines:
+            if value := os.path.expandvars(line.value_of(*options)):
+                folder = Path(line.where.rpartition(":")[0]).parent / value
+                yield folder.resolve().as_uri() if folder.is_dir() else mirrors.redirect(value)
+
+    named = (
+        _with_login(name, mirrors.redirect(url)) for name, url in stack.image.python.indexes.items()
+    )
+    of_project = project_indexes(file for content in own for file in content.files)
+    components = (stack.base, *stack.layers, *stack.toolchains.values())
+    private = {
+        str(source.sha256): source.url
+        for component in components
+        for source in component.recipe.sources
+        if source.url and is_private(source.url)
+    }
+    for line in (line for line in lines if is_private(line.text)):
+        private |= {file: address for file, address in line.wheels.items() if "://" in address}
+    return Indexes(
+        default=next(addresses("-i", "--index-url"), ""),
+        extra=(*named, *addresses("--extra-index-url")),
+        links=tuple(addresses("-f", "--find-links")),
+        of_project=tuple(
+            replace(index, url=_with_login(index.name, mirrors.redirect(index.url)))
+            for index in of_project
+        ),
+        private=private,
+        unset=unset_variables(line.text for line in lines),
+    )
+
+
+def _with_login(name: str, url: str) -> str:
+    """Takes a named index's login from the variables in which uv looks for it."""
+    variable = "UV_INDEX_" + "".join(char if char.isalnum() else "_" for char in name.upper())
+    parts = (
+        quote(os.environ.get(f"{variable}_{part}", ""), "") for part in ("USERNAME", "PASSWORD")
+    )
+    login = ":".join(parts)
+    return url if login == ":" or "@" in url else url.replace("://", f"://{login}@", 1)
+
+
+def base_set(stack: Stack) -> PackageSet:
+    system = stack.base.debian
+    return PackageSet(system.suite, stack.board.debian_arch, tuple(sorted(set(system.packages))))
+
+
+def system_set(stack: Stack, layer: StackComponent) -> PackageSet:
+    """The whole Debian system once a layer of `apt` packages, and all below it, are installed."""
+    contents = (below.content for below in stack.layers[: stack.layers.index(layer) + 1])
+    added = (name for apt in contents if isinstance(apt, AptPackages) for name in apt.names)
+    base = base_set(stack)
+    return PackageSet(base.suite, base.arch, tuple(sorted({*base.packages, *map(str, added)})))
+
+
+def python_set(stack: Stack, builder: Arch) -> PackageSet | None:
+    """The base's Python for a builder's CPU, if the base says which packages give it."""
+    system = stack.base.recipe.debian
+    if not system or not system.python_packages:
+        return None
+    return PackageSet(system.suite, DEBIAN_ARCH[builder], tuple(sorted(system.python_packages)))
+
+
+def builder_set(stack: Stack, layer: StackComponent, builder: Arch) -> PackageSet:
+    system = stack.toolchain_of(layer).debian
+    packages = {*system.packages, *layer.recipe.build.packages}
+    return PackageSet(system.suite, DEBIAN_ARCH[builder], tuple(sorted(packages)))
+
+
+def source_set(stack: Stack, package: str) -> PackageSet:
+    return PackageSet(stack.base.debian.suite, stack.board.debian_arch, (package,), system=False)
+
+
+def debian_sets_of(stack: Stack) -> list[PackageSet]:
+    sets = [base_set(stack)] if stack.base.recipe.debian else []
+    sets += filter(None, (python_set(stack, arch) for arch in ARCHES))
+    for component in (*stack.layers, *stack.toolchains.values()):
+        if isinstance(component.content, AptPackages):
+            sets.append(system_set(stack, component))
+        sets += [
+            source_set(stack, source.debian) for source in component.recipe.sources if source.debian
+        ]
+        if component.recipe.build.toolchain:
+            sets += [builder_set(stack, component, arch) for arch in ARCHES]
+    return list(dict.fromkeys(sets))

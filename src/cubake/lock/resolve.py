@@ -1,0 +1,242 @@
+"""Resolves an image's sources to exact files, by asking package indexes and repositories."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from cubake.errors import InputError
+from cubake.files.reading import Archives
+from cubake.files.tree import File, without_top_folder
+from cubake.lock.board_wheels import BoardWheels, LockHooks
+from cubake.lock.cross_python import resolve_build_python
+from cubake.lock.lockfile import ImageLock, without_hash
+from cubake.lock.pure_wheels import build_tools, tools_key
+from cubake.lock.requirements import BOARD, RequirementGroup, board_platform, groups_of
+from cubake.sources import conda, models, oci
+from cubake.sources.fetch import Fetcher
+from cubake.spec.addresses import storable
+from cubake.spec.catalog import Catalog
+from cubake.spec.manifest import Input
+from cubake.spec.own_layers import BakedModel, ProjectPackage
+from cubake.spec.source import Listed, Source
+from cubake.spec.stack import Stack
+from cubake.store import Store, fingerprint
+from cubake.terminal import err, human_size
+
+LISTED = "listed"
+"""The key under which a lock keeps a source's `lists` downloads, next to the machines' keys."""
+
+
+def satisfies(locked: Input, source: Source) -> bool:
+    """Return whether a locked file is a valid result for an sdist, conda, git or url source."""
+    if source.sdist:
+        requirement = Requirement(source.sdist)
+        same_name = (locked.kind, locked.name) == ("sdist", canonicalize_name(requirement.name))
+        return same_name and requirement.specifier.contains(locked.version, prereleases=True)
+    if source.conda:
+        return (locked.kind, f"{locked.name}=={locked.version}") == ("conda", source.conda)
+    if source.git:
+        return locked.url == f"{source.git}#{source.ref}"
+    return (locked.url, locked.sha256) == (storable(source.url or ""), source.sha256)
+
+
+def model_hash(model: BakedModel) -> str:
+    return fingerprint(model.repository, model.revision, model.file, model.patterns, model.sha256)
+
+
+def local_lists(stack: Stack, store: Store) -> dict[str, str]:
+    """Return, by recipe, the text of the `lists` file in each source that --source replaces."""
+    return {
+        layer.name: _read_list_file(layer.replacement, layer.replacement.name, source.lists, store)
+        for layer in stack.layers
+        if layer.replacement and layer.replacement.exists()
+        if (source := layer.replaced_source) and source.lists
+    }
+
+
+class Resolver:
+    def __init__(
+        self,
+        stack: Stack,
+        fetcher: Fetcher,
+        old: ImageLock,
+        catalog: Catalog | None = None,
+        hooks: LockHooks | None = None,
+    ) -> None:
+        """Entries of the `old` lock are kept wherever they still satisfy the recipes."""
+        self.catalog = catalog or Catalog(Path.cwd())
+        self.hooks = hooks or LockHooks()
+        self._gave_way: tuple[str, ...] = ()
+        self.stack = stack
+        self.fetcher = fetcher
+        self.old = old
+        self.replaced = {layer.name: layer.replaced_source for layer in stack.layers}
+
+    def lock(self, spec: str) -> ImageLock:
+        asked, licenses, files = {}, {}, {}
+        for name, model in ((layer.name, layer.content) for layer in self.stack.layers):
+            if isinstance(model, BakedModel):
+                asked[name] = model_hash(model)
+                is_sound = not without_hash(self._previously_locked(name, BOARD))
+                if self.old.models.get(name) == asked[name] and is_sound:
+                    locked, licenses[name] = self.old.inputs[name][BOARD], self.old.licenses[name]
+                else:
+                    mirrors, store = self.fetcher.mirrors, self.fetcher.store
+                    locked, licenses[name] = models.resolve(model, mirrors, store)
+                    size = human_size(sum(file.size for file in locked))
+                    err.print(f"Chose {model.repository} at {locked[0].version[:12]}: {size}")
+                files[name] = {BOARD: locked}
+        inputs = self.inputs() | files
+        return ImageLock(
+            spec=spec, inputs=inputs, gave_way=self._gave_way, licenses=licenses, models=asked
+        )
+
+    def inputs(self) -> dict[str, dict[str, tuple[Input, ...]]]:
+        inputs: dict[str, dict[str, tuple[Input, ...]]] = {}
+        base = self.stack.base
+        if base.recipe.image and not base.replacement:
+            reference = base.recipe.image.reference
+            kept = [
+                locked
+                for locked in self._previously_locked(base.name, BOARD)
+                if locked.file == reference
+            ]
+            inputs[base.name] = {
+                BOARD: tuple(kept or [oci.resolve(reference, self.fetcher.mirrors)])
+            }
+        with self.fetcher.store.scratch() as scratch:
+            chooser = BoardWheels(
+                self.catalog, self.stack, self.fetcher, self.old.inputs, self.hooks, scratch
+            )
+            wheels, self._gave_way = chooser.lock(), chooser.gave_way
+        of_layers, *of_toolchains = groups_of(self.stack)
+        compiled = {layer.name for layer in chooser.compiled.values()}
+        for recipe, sources in of_layers.sources.items():
+            if recipe in compiled:
+                continue  # Its sdist was chosen with the wheels.
+            archives = (self._archive(recipe, source, BOARD) for source in sources)
+            machines = inputs[recipe] = wheels.pop(recipe, {})
+            machines[BOARD] = (*filter(None, archives), *machines.get(BOARD, ()))
+        inputs |= wheels
+        for group in of_toolchains:
+            for recipe, files in self._resolve_toolchain(group).items():
+                inputs.setdefault(recipe, {})[group.machine] = tuple(files)
+        for layer in self.stack.layers:
+            if isinstance(project := layer.content, ProjectPackage):
+                key, target = tools_key(layer.name), board_platform(self.stack)
+                before = self.old.inputs.get(key, {})
+                inputs[key] = dict(
+                    build_tools(project.build_requires, target, self.fetcher, before)
+                )
+            for source in layer.recipe.sources:
+                if source.lists:
+                    listed = self._resolve_listed(layer.name, source, inputs[layer.name][BOARD])
+                    inputs[layer.name][LISTED] = (*inputs[layer.name].get(LISTED, ()), *listed)
+        self._add_build_pythons(inputs)
+        return inputs
+
+    def _add_build_pythons(self, inputs: dict[str, dict[str, tuple[Input, ...]]]) -> None:
+        layers, arch = self.stack.layers, self.stack.board.cpu.arch
+        in_image = [file for layer in layers for file in inputs.get(layer.name, {}).get(BOARD, ())]
+        for layer in (layer for layer in layers if layer.python):
+            previous = self.old.inputs.get(layer.name, {})
+            sdist = inputs[layer.name][BOARD][0] if layer.content else None
+            locked = resolve_build_python(layer, arch, self.fetcher, in_image, previous, sdist)
+            for cpu, files in locked.items():
+                inputs.setdefault(layer.name, {})[cpu] = self.fetcher.all_sized(files)
+
+    def _previously_locked(self, recipe: str, machine: str) -> tuple[Input, ...]:
+        return self.old.inputs.get(recipe, {}).get(machine, ())
+
+    def _resolve_toolchain(self, group: RequirementGroup) -> dict[str, list[Input]]:
+        index = self.fetcher.index
+        resolved: dict[str, list[Input]] = {}
+        for recipe, sources in group.sources.items():
+            previous = self._previously_locked(recipe, group.machine)
+            preferred = [locked for locked in previous if locked.kind == "wheel"]
+            wanted = [source.pypi for source in sources if source.pypi]
+            pins = (
+                index.versions([*wanted, *group.pins], group.platform, preferred) if wanted else []
+            )
+            files = resolved[recipe] = []
+            for source in sources:
+                if source.pypi:
+                    skipped = {*map(canonicalize_name, source.omit), *(file.name for file in files)}
+                    wheels = index.wheels([source.pypi], group.platform, pins)
+                    files += self.fetcher.all_sized(
+                        new for new in wheels if new.name not in skipped
+                    )
+                elif archive := self._archive(recipe, source, group.machine):
+                    files.append(archive)
+        return resolved
+
+    def _archive(self, recipe: str, source: Source, machine: str) -> Input | None:
+        if source.pypi or source is self.replaced.get(recipe):
+            return None
+        kept = (
+            locked
+            for locked in self._previously_locked(recipe, machine)
+            if satisfies(locked, source) and self._matches_board_cpu(locked)
+        )
+        return self.fetcher.sized(next(kept, None) or self._resolve_archive(source))
+
+    def _matches_board_cpu(self, old: Input) -> bool:
+        """Check a conda package's architecture, because the image's board may have changed."""
+        return old.kind != "conda" or old.file.startswith(conda.folders(self.stack.board.cpu.arch))
+
+    def _resolve_archive(self, source: Source) -> Input:
+        fetcher = self.fetcher
+        if source.sdist:
+            return fetcher.index.sdist(source.sdist)
+        if source.conda:
+            arch = self.stack.board.cpu.arch
+            return conda.resolve(source.conda, arch, fetcher.mirrors, fetcher.store)
+        if source.git and source.ref:
+            return fetcher.git.resolve(source.git, source.ref)
+        assert source.url and source.sha256
+        file = unquote(urlsplit(source.url).path).rpartition("/")[2]
+        return Input(
+            kind="url",
+            name=file,
+            file=file,
+            size=source.size or 0,
+            sha256=source.sha256,
+            url=storable(source.url),
+        )
+
+    def _resolve_listed(
+        self, recipe: str, source: Source, locked: tuple[Input, ...]
+    ) -> list[Input]:
+        assert source.lists
+        store = self.fetcher.store
+        if source is self.replaced[recipe]:
+            text = local_lists(self.stack, store)[recipe]
+        else:
+            checkout = next(candidate for candidate in locked if satisfies(candidate, source))
+            self.fetcher.fetch([checkout])
+            text = _read_list_file(store.blob(checkout.sha256), checkout.file, source.lists, store)
+        known = {download.url: download for download in self._previously_locked(recipe, LISTED)}
+        listed = []
+        for line in filter(None, map(re.compile(source.lists.line).match, text.splitlines())):
+            name, file, sha1 = line["name"], line["url"].partition("://")[2], line["sha1"].lower()
+            if not any(fnmatchcase(name, pattern) for pattern in source.lists.skip):
+                url = f"{line['url']}#sha1={sha1}"
+                unknown = Input(kind="url", name=name, file=file, size=0, sha256="", url=url)
+                listed.append(known.get(url) or self.fetcher.learn(unknown, sha1))
+        return listed
+
+
+def _read_list_file(path: Path, name: str, lists: Listed, store: Store) -> str:
+    with Archives(store.folder("scratch")) as archives:
+        tree = archives.read(path, name)
+        file = tree.get(lists.file) or without_top_folder(tree).get(lists.file)
+        if isinstance(file, File):
+            return file.read().decode("utf-8-sig", errors="replace")
+    raise InputError(
+        f"{name} has no {lists.file}, which should list further downloads.",
+        fix="Check the source and its ref, or correct `lists.file` in the recipe.",
+    )

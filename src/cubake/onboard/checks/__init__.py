@@ -1,0 +1,1 @@
+"""Runs the checks that an image carries, and writes a receipt."""

@@ -1,0 +1,1 @@
+"""Is the end of `cubake deploy` that runs on the board."""

@@ -1,0 +1,87 @@
+"""Installs a bundle that `cubake deploy` sends, and takes it back if it fails its acceptance."""
+
+import base64
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime, timezone
+from pathlib import Path
+
+from ..basics import MACHINE, Refusal, link, write
+from ..checks.receipts import Receipt, is_good_enough
+from ..home import HAND_MADE, Home
+from ..install import lifecycle, preflight
+from ..install.accept import accept
+from ..install.command import parse_install_request
+from ..manifest import RECEIPTS, read_manifest, unpacked_sha256
+
+
+class BundleDelivery:
+    def __init__(self, home: Home, scratch: Path, files: dict[str, str], flags: list[str]) -> None:
+        """`files` are the release's small files, in base64. `flags` are those of `install`."""
+        for name, content in files.items():
+            write(scratch / name, base64.b64decode(content))
+        self._home, self._manifest = home, read_manifest(scratch)
+        self._request = replace(parse_install_request(flags, home, scratch), staged=self._manifest)
+        self._version = f"{self._manifest['image']}-{self._manifest['version']}"
+        self._bundled = [layer for layer in self._manifest["layers"] if layer["role"] == "layer"]
+        self.layers = list(dict.fromkeys(map(unpacked_sha256, self._bundled)))
+        self._check_before_sending()
+
+    def needed_layers(self) -> list[str]:
+        return [] if (self._home.versions / self._version).exists() else self.layers
+
+    def space_needed(self, file_sizes: Mapping[str, int]) -> dict[Path, int]:
+        layers = self._bundled if self.needed_layers() else []
+        return {self._home.root: sum(layer["size"] for layer in layers)}
+
+    def activate(self, files: Mapping[str, Path], *, allow_no_gpu: bool) -> Receipt:
+        for layer in self._bundled if files else ():
+            sha256 = unpacked_sha256(layer)
+            layer["file"] = f"layers/{sha256}.tar.gz"  # A thin release names none.
+            link(self._request.release / layer["file"], str(files[sha256]))
+        home = self._home
+        current, previous, settings = home.named("current"), home.named("previous"), home.settings()
+        lifecycle.install(home, self._request)
+        now = datetime.now(timezone.utc)
+        path = home.root / RECEIPTS / f"{self._version}-{now:%Y%m%dT%H%M%SZ}.json"
+        is_accepted = False
+        try:
+            receipt = accept(home, path)
+            is_accepted = is_good_enough(receipt, allow_no_gpu=allow_no_gpu)
+        finally:
+            if current != self._version and not is_accepted:
+                if current not in (None, HAND_MADE):
+                    home.save(settings)
+                lifecycle.rollback(home, None)
+                # Or the owner's next `rollback` would lead to the version that failed.
+                if previous:
+                    link(home.root / "previous", f"versions/{previous}")
+                else:
+                    (home.root / "previous").unlink()
+        return receipt
+
+    def _check_before_sending(self) -> None:
+        """Make those checks of `install` that are quick and need no layer."""
+        manifest, settings = self._manifest, self._request.settings
+        preflight.check_board(manifest, any_board=self._request.any_board)
+        preflight.check_disk(self._home, manifest, unpacked=True)
+        preflight.check_huge_pages(manifest)
+        unhashed = manifest.copy()
+        unhashed["models"] = {
+            name: {"source": model["source"], "sha256": ""}
+            for name, model in manifest["models"].items()
+        }
+        preflight.check_models(unhashed, Path(settings.models))
+        units = settings.units
+        if (
+            manifest["services"]
+            and units
+            and Path(units).exists()
+            and not os.access(units, os.W_OK)
+        ):
+            raise Refusal(
+                f"This user may not write the services' units to {units}.",
+                "Give --sudo, or --no-systemd to start the services directly.",
+                MACHINE,
+            )

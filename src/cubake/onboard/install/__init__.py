@@ -1,0 +1,1 @@
+"""Installs a bundle, runs its services, and rolls it back."""

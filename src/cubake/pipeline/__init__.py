@@ -1,1 +1,0 @@
-"""Calls the steps of each command in order. The steps themselves live in other packages."""

@@ -1,0 +1,91 @@
+"""Defines the plan from which a layer that a thin release leaves out is made again.
+
+Somebody else may have written it, so whatever reaches a path or a command line is validated.
+"""
+
+import gzip
+import re
+import zlib
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, NonNegativeInt, ValidationError, model_validator
+
+from cubake.errors import InputError
+from cubake.spec.manifest import Input, Record
+from cubake.spec.reading.model import Name, matching
+from cubake.text import printable
+
+PUBLIC_KINDS = ("wheel", "conda", "url", "model")
+"""Debian removes old packages from its archive, and a git checkout is not one pinned file."""
+
+
+def is_download(locked: Input) -> bool:
+    """Whether another machine can fetch it from what its lock entry says."""
+    is_pinned = locked.kind in PUBLIC_KINDS and re.fullmatch("[0-9a-f]{64}", locked.sha256)
+    if locked.url:
+        return bool(is_pinned) and locked.url.startswith(("http://", "https://"))
+    is_plain = re.fullmatch(r"\w[\w./-]* [\w.+!-]+", f"{locked.name} {locked.version}")
+    return bool(is_pinned and is_plain) and locked.kind != "url"
+
+
+def _download(locked: Input) -> Input:
+    if not is_download(locked):
+        raise ValueError("expected a download that is pinned by its sha256")
+    return locked
+
+
+class UnpackedFile(Record):
+    download: NonNegativeInt
+    """Its position in the plan's `downloads`."""
+    member: str
+    """The file's path once the download is unpacked. Empty if it is the download itself."""
+    mode: NonNegativeInt = 0o644
+
+
+class BytecodePython(Record):
+    """The base's Python. It names no file, because whoever makes the layer again runs it."""
+
+    version: Annotated[str, matching(r"\d+\.\d+", "a version such as 3.13")]
+    suite: Name
+    packages: tuple[Annotated[str, matching(r"[a-z0-9][a-z0-9.+-]+", "a Debian package")], ...]
+
+
+MemberOrigin = Literal["folder", "kept", "bytecode"] | UnpackedFile
+
+
+class RemakePlan(Record):
+    format: Literal[1] = 1
+    downloads: tuple[Annotated[Input, AfterValidator(_download)], ...]
+    """The lock's entries."""
+    python: BytecodePython | None = None
+    members: dict[str, MemberOrigin]
+    """Each member of the layer's tar, in its order, and where it comes from."""
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> "RemakePlan":
+        origins = self.members.values()
+        used = {origin.download for origin in origins if isinstance(origin, UnpackedFile)}
+        if used != set(range(len(self.downloads))):
+            raise ValueError("expected exactly the downloads that the members come from")
+        if "bytecode" in origins and not self.python:
+            raise ValueError("expected the Python that writes the .pyc files")
+        return self
+
+    def as_bytes(self) -> bytes:
+        return self.model_dump_json(exclude_none=True).encode() + b"\n"
+
+    @classmethod
+    def read(cls, path: Path) -> "RemakePlan":
+        try:
+            return cls.model_validate_json(gzip.decompress(path.read_bytes()))
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}"
+        except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error):
+            cause = "it is missing or damaged"
+        raise InputError(
+            printable(f"The plan of a left-out layer cannot be read ({cause})."),
+            where=str(path),
+            fix="If a newer cubake released it, upgrade cubake. Otherwise tell its publisher.",
+        )

@@ -1,0 +1,183 @@
+"""Splits a layer into the files that public downloads give again, and the rest.
+
+Files are matched by content, so making the layer again needs neither its recipe nor its project.
+"""
+
+import base64
+import csv
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from cubake.files.reading import Archives
+from cubake.files.tree import File, FileTree, Folder, write_tar
+from cubake.layers.record import BuiltImage, BuiltLayer
+from cubake.lock.requirements import indexes_of, python_set
+from cubake.release.thin.plan import (
+    BytecodePython,
+    MemberOrigin,
+    RemakePlan,
+    UnpackedFile,
+    is_download,
+)
+from cubake.sources.fetch import Fetcher
+from cubake.sources.python.pypi import Indexes, PackageIndex
+from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, PYTHON_FOLDER, Input, RecipeManifest
+from cubake.spec.mirrors import Mirrors
+from cubake.spec.stack import Stack
+from cubake.store import Store
+from cubake.terminal import warn
+from cubake.text import listed
+
+_RECORD = re.compile(rf"{PYTHON_FOLDER}/[^/]+\.dist-info/RECORD")
+# Python works out `1e999 * 0` while it compiles, and x86 and Arm give the result opposite signs.
+_NOT_A_NUMBER = (bytes(6) + b"\xf8\x7f", bytes(6) + b"\xf8\xff")
+
+
+@dataclass(frozen=True)
+class ThinLayer:
+    """The sha256 of two files in the store, which a thin release holds in place of the layer."""
+
+    plan: str
+    kept: str
+
+
+def layer_hashes(tree: FileTree, recipe: str) -> tuple[RecipeManifest, dict[str, str]] | None:
+    """Gives the manifest in a layer's tree, and the sha256 that it states for each path there."""
+    described = tree.get(f"{PREFIX}/{MANIFEST_FOLDER}/{recipe}.json")
+    if not isinstance(described, File):
+        return None
+    manifest = RecipeManifest.model_validate_json(described.read())
+    files = manifest.files.items()
+    return manifest, {posixpath.normpath(f"{PREFIX}/{name}"): sha256 for name, sha256 in files}
+
+
+def download_tree(download: Input, archives: Archives, store: Store) -> FileTree:
+    return archives.read(store.blob(download.sha256), posixpath.basename(download.file))
+
+
+class LayerThinner:
+    def __init__(self, built: BuiltImage, stack: Stack, store: Store, mirrors: Mirrors) -> None:
+        self._store = store
+        self._lock = built.locks.get("lock.yaml", "")
+        indexes = indexes_of(stack, mirrors)
+        self._fetcher = Fetcher(store, mirrors, indexes=indexes)
+        self._usual_index = PackageIndex(mirrors) if indexes != Indexes() else None
+        found = python_set(stack, stack.board.cpu.arch)
+        self._python = found and BytecodePython(
+            version=stack.base.system.python, suite=found.suite, packages=found.packages
+        )
+
+    def thinned(self, layer: BuiltLayer) -> ThinLayer | None:
+        """Gives None if no file comes from a public download. The layer must have been verified."""
+        if layer.role not in ("layer", "files"):
+            return None
+        store = self._store
+        with Archives(store.folder("scratch")) as archives, store.scratch() as scratch:
+            tree = archives.read(store.blob(layer.sha256), "layer.tar")
+            if not (described := layer_hashes(tree, layer.recipe)):
+                return None
+            manifest, hashes = described
+            downloads = self._public_downloads(manifest)
+            self._fetcher.fetch(downloads)
+            if not (found := _find_files(tree, hashes, downloads, archives, store)):
+                return None
+            plan = self._plan(tree, found)
+            kept = {path: tree[path] for path, origin in plan.members.items() if origin == "kept"}
+            (scratch / "plan").write_bytes(plan.as_bytes())
+            write_tar(kept, scratch / "kept")
+            return ThinLayer(store.adopt(scratch / "plan"), store.adopt(scratch / "kept"))
+
+    def _public_downloads(self, manifest: RecipeManifest) -> list[Input]:
+        downloads = [
+            source
+            for source in dict.fromkeys(manifest.sources)
+            # What --source or `path` gives is in no lock.
+            if is_download(source) and source.sha256 in self._lock
+            # A compiled layer holds at most a stray file of its source code.
+            if source.kind == "wheel" or not manifest.compiled
+            if not self._fetcher.index.own.private_address(source)
+        ]
+        index = self._usual_index
+        wheels = (wheel for wheel in downloads if wheel.kind == "wheel" and not wheel.url)
+        if private := [wheel for wheel in wheels if index and not index.offers(wheel)]:
+            names = listed((wheel.name for wheel in private), 5)
+            warn(f"Only the image's own indexes have {names}, so the release holds those files.")
+        return [download for download in downloads if download not in private]
+
+    def _plan(self, tree: FileTree, found: dict[str, tuple[Input, str]]) -> RemakePlan:
+        downloads = {download.sha256: download for download, _ in found.values()}
+        positions = {sha256: position for position, sha256 in enumerate(sorted(downloads))}
+        members: dict[str, MemberOrigin] = {}
+        for path, entry in tree.items():
+            if isinstance(entry, File) and path in found:
+                download, member = found[path]
+                position = positions[download.sha256]
+                members[path] = UnpackedFile(download=position, member=member, mode=entry.mode)
+            elif isinstance(entry, File) and self._is_our_bytecode(path, entry, found):
+                members[path] = "bytecode"
+            else:
+                members[path] = "folder" if entry == Folder() else "kept"
+        return RemakePlan(
+            downloads=tuple(downloads[sha256] for sha256 in positions),
+            python=self._python if "bytecode" in members.values() else None,
+            members=members,
+        )
+
+    def _is_our_bytecode(self, path: str, file: File, found: dict[str, tuple[Input, str]]) -> bool:
+        """Whether the build wrote it from a wheel's source, and any CPU would write the same."""
+        if not self._python or not path.startswith(f"{PREFIX}/{PYTHON_FOLDER}/"):
+            return False
+        folder, _, name = path.rpartition("/__pycache__/")
+        stem = name.removesuffix(f".cpython-{self._python.version.replace('.', '')}.pyc")
+        source = found.get(f"{folder}/{stem}.py") if stem != name else None
+        if not source or source[0].kind != "wheel":
+            return False
+        content = file.read()
+        return not any(constant in content for constant in _NOT_A_NUMBER)
+
+
+def _find_files(
+    tree: FileTree, hashes: dict[str, str], downloads: list[Input], archives: Archives, store: Store
+) -> dict[str, tuple[Input, str]]:
+    """Gives the download and its member for each of the layer's files that one of them has."""
+    whole = {download.sha256: download for download in downloads}
+    found = {path: (whole[sha256], "") for path, sha256 in hashes.items() if sha256 in whole}
+    contents = [
+        (download, download_tree(download, archives, store))
+        for download in downloads
+        if download.kind != "model" and (download, "") not in found.values()
+    ]
+    # Most files lie where their wheel puts them, and its RECORD saves unpacking them.
+    for download, content in contents:
+        recorded = dict(_recorded_hashes(content))
+        for member, file in content.items():
+            wanted = hashes.get(path := f"{PREFIX}/{member}")
+            if not wanted or not isinstance(file, File):
+                continue
+            if wanted == recorded.get(member) or wanted == file.sha256():
+                found[path] = download, member
+    # The recipe has moved the others, or they come from no download.
+    elsewhere: dict[int, list[str]] = {}
+    for path in hashes:
+        entry = tree[path]
+        if path not in found and "/__pycache__/" not in path and isinstance(entry, File):
+            elsewhere.setdefault(entry.size, []).append(path)
+    for download, content in contents:
+        for member, file in content.items():
+            if isinstance(file, File) and file.size and (paths := elsewhere.get(file.size)):
+                sha256 = file.sha256()
+                found |= {path: (download, member) for path in paths if hashes[path] == sha256}
+    return found
+
+
+def _recorded_hashes(wheel: FileTree) -> Iterator[tuple[str, str]]:
+    for path, file in wheel.items():
+        if isinstance(file, File) and _RECORD.fullmatch(path):
+            # A file that a faulty RECORD does not give is hashed instead.
+            with suppress(ValueError, csv.Error):
+                for name, stated, _ in csv.reader(file.read().decode().splitlines()):
+                    digest = base64.urlsafe_b64decode(f"{stated.removeprefix('sha256=')}==")
+                    yield f"{PYTHON_FOLDER}/{name}", digest.hex()

@@ -1,0 +1,181 @@
+"""Downloads files into the store, with retries and resuming, and refuses any with a wrong hash."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+from cubake.errors import FailedError, MachineError
+from cubake.remote.http import new_client
+from cubake.spec.manifest import Input
+from cubake.store import Store, sha256_of
+from cubake.terminal import without_credentials
+
+RETRY_DELAYS = (0.5, 1.0, 2.0, 4.0)
+_WORTH_RETRYING = {408, 429, 500, 502, 503, 504}
+DOWNLOAD_FIX = (
+    "Check the network. You can also name a mirror in mirrors.yaml, put the file in a folder "
+    "listed under `folders` there, or build with --source RECIPE=PATH."
+)
+
+
+class MissingDownloadError(MachineError):
+    """The server was reached, but it does not have the file."""
+
+    def __init__(self, locked: Input, url: str, *, also: str = "") -> None:
+        super().__init__(
+            f"The server does not have {locked.file}. {also}".strip(),
+            where=without_credentials(url),
+            fix="Run `cubake lock IMAGE --update`, or name a mirror that has it in mirrors.yaml.",
+        )
+        self.locked = locked
+
+
+class Downloader:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.cancelled = threading.Event()
+        self._requests, self._counting = 0, threading.Lock()
+        self.client = new_client(httpx.Timeout(180, connect=5), {"Accept-Encoding": "identity"})
+
+    def close(self) -> None:
+        """Stop the downloads that are still running. Their partial files are kept for resuming."""
+        with self._counting:
+            self.cancelled.set()
+            if not self._requests:
+                self.client.close()
+
+    @contextmanager
+    def _request(self) -> Iterator[None]:
+        """After `close`, the last request closes the client.
+
+        A thread whose socket is closed under it may not wake, and would keep its file's lock.
+        """
+        with self._counting:
+            if self.cancelled.is_set():
+                raise httpx.ReadError("cancelled")
+            self._requests += 1
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._requests -= 1
+                if self.cancelled.is_set() and not self._requests:
+                    self.client.close()
+
+    def download(
+        self,
+        locked: Input,
+        url: str,
+        on_progress: Callable[[int], None],
+        headers: Mapping[str, str] = {},
+    ) -> None:
+        """Download a locked file. `on_progress` is called with the number of bytes on disk."""
+        with self.store.lock(locked.sha256, f"downloading {locked.file}"):
+            if self.store.has(locked.sha256):
+                return
+            partial = self.store.folder("partial") / locked.sha256
+            # A partial file may have been damaged, say by a power cut. So if a resumed download
+            # has the wrong hash, it is tried once more from the start.
+            for _ in range(2 if partial.exists() else 1):
+                self._download_with_retries(locked, url, partial, on_progress, headers)
+                if (sha256 := sha256_of(partial)) == locked.sha256:
+                    self.store.adopt(partial, sha256)
+                    return
+                partial.unlink()
+        raise FailedError(
+            f"{locked.file} has the sha256 {sha256}, and {locked.sha256} was expected.",
+            where=without_credentials(url),
+            fix="The file was discarded. Check the mirror, and the hash in the recipe or lock.",
+        )
+
+    def learn(self, listed: Input, url: str, sha1: str) -> Input:
+        """Download a file for which upstream gives only a SHA-1.
+
+        Return `listed` with the file's size and sha256 filled in.
+        """
+        with self.store.scratch() as scratch:
+            file = scratch / "download"
+            self._download_with_retries(listed, url, file, lambda _: None)
+            if (actual_sha1 := sha1_of(file)) != sha1:
+                raise FailedError(
+                    f"{listed.file} has the SHA-1 {actual_sha1}, and its list says {sha1}.",
+                    where=without_credentials(url),
+                    fix="The file was discarded. Check the mirror.",
+                )
+            return listed.model_copy(
+                update={"size": _size_on_disk(file), "sha256": self.store.adopt(file)}
+            )
+
+    def save(self, url: str, file: Path, *, largest: int = 0) -> None:
+        """Download a document that has no known hash, such as an index, to a new file."""
+        wanted = Input(kind="url", name=file.name, file=file.name, size=largest, sha256="")
+        self._download_with_retries(wanted, url, file, lambda _: None)
+
+    def _download_with_retries(
+        self,
+        locked: Input,
+        url: str,
+        partial: Path,
+        on_progress: Callable[[int], None],
+        headers: Mapping[str, str] = {},
+    ) -> None:
+        delays, furthest = list(RETRY_DELAYS), 0
+        while True:
+            try:
+                return self._download_remainder(locked, url, partial, on_progress, headers)
+            except httpx.HTTPStatusError as error:
+                status = error.response.status_code
+                if status in (404, 410):
+                    raise MissingDownloadError(locked, url) from None
+                cause, retry = f"the server answered {status}", status in _WORTH_RETRYING
+            except httpx.HTTPError as error:
+                cause = without_credentials(str(error)) or type(error).__name__
+                retry = not isinstance(error, httpx.UnsupportedProtocol)
+                if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not furthest:
+                    # Retry only once, so that an unreachable server is reported within seconds.
+                    del delays[1:]
+            if (size := _size_on_disk(partial)) > furthest:
+                delays, furthest = list(RETRY_DELAYS), size
+            if not (retry and delays) or self.cancelled.wait(delays.pop(0)):
+                raise MachineError(
+                    f"{locked.file} could not be downloaded: {cause}.",
+                    where=without_credentials(url),
+                    fix=DOWNLOAD_FIX,
+                )
+
+    def _download_remainder(
+        self,
+        locked: Input,
+        url: str,
+        partial: Path,
+        on_progress: Callable[[int], None],
+        headers: Mapping[str, str],
+    ) -> None:
+        offset = _size_on_disk(partial)
+        headers = {**headers, "Range": f"bytes={offset}-"} if offset else headers
+        with self._request(), self.client.stream("GET", url, headers=headers) as response:
+            if offset and response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
+                return
+            response.raise_for_status()
+            resumed = response.status_code == httpx.codes.PARTIAL_CONTENT
+            with partial.open("ab" if resumed else "wb") as file:
+                for chunk in response.iter_raw():
+                    file.write(chunk)
+                    on_progress(file.tell())
+                    if self.cancelled.is_set():
+                        raise httpx.ReadError("cancelled")
+                    if 0 < locked.size < file.tell():
+                        return  # It is larger than the locked file, and might never end.
+
+
+def sha1_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha1").hexdigest()
+
+
+def _size_on_disk(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

@@ -1,0 +1,79 @@
+"""Talks to Hugging Face through huggingface-hub, which reads HF_ENDPOINT and finds the token."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from huggingface_hub import CommitOperationAdd, HfApi, RepoFile, get_session, get_token, hf_hub_url
+from huggingface_hub.errors import RepositoryNotFoundError
+
+from cubake.remote.hub import Hub, HubFile, HubState, Upload
+from cubake.store import Store
+from cubake.terminal import without_credentials
+
+_SILENT_SECONDS = 600
+
+
+class HuggingFace(Hub):
+    branch = "main"
+    how_to_log_in = "Run `hf auth login`, or set HF_TOKEN."
+
+    def __init__(self, name: str, store: Store) -> None:
+        super().__init__(name, store)
+        self._operations: dict[Upload, CommitOperationAdd] = {}
+
+    @property
+    def _api(self) -> HfApi:
+        get_session().timeout = _SILENT_SECONDS  # The SDK would wait for ever.
+        return HfApi(library_name="cubake")
+
+    @cached_property
+    def _token(self) -> str:
+        return get_token() or ""
+
+    def secret(self) -> str:
+        return self._token
+
+    @property
+    def page(self) -> str:
+        return without_credentials(f"{self._api.endpoint}/{self.repository}")
+
+    def state(self) -> HubState | None:
+        try:
+            refs = self._api.list_repo_refs(self.repository)
+        except RepositoryNotFoundError:
+            return None
+        head = {branch.name: branch.target_commit for branch in refs.branches}[self.branch]
+        files = {
+            file.path: HubFile(file.size, file.lfs.sha256)
+            if file.lfs
+            else HubFile(file.size, "", file.blob_id)
+            for file in self._api.list_repo_tree(self.repository, recursive=True, revision=head)
+            if isinstance(file, RepoFile)
+        }
+        return HubState(head, files, frozenset(tag.name for tag in refs.tags))
+
+    def create(self, *, public: bool) -> None:
+        self._api.create_repo(self.repository, private=not public, exist_ok=True)
+
+    def stage(self, uploads: Sequence[Upload]) -> None:
+        # The SDK draws the progress bars, and marks each operation as sent.
+        self._operations = {
+            upload: CommitOperationAdd(upload.path, upload.source) for upload in uploads
+        }
+        self._api.preupload_lfs_files(self.repository, self._operations.values(), free_memory=False)
+
+    def commit(self, uploads: Sequence[Upload], message: str, parent: str) -> None:
+        staged, self._operations = self._operations, {}
+        operations = [
+            staged[upload] if upload in staged else CommitOperationAdd(upload.path, upload.source)
+            for upload in uploads
+        ]
+        self._api.create_commit(
+            self.repository, operations, commit_message=message, parent_commit=parent or None
+        )
+
+    def tag(self, name: str, revision: str) -> None:
+        self._api.create_tag(self.repository, tag=name, revision=revision, exist_ok=True)
+
+    def url(self, path: str, revision: str) -> str:
+        return hf_hub_url(self.repository, path, revision=revision)

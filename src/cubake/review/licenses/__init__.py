@@ -1,0 +1,1 @@
+"""Judges each component's licences against the policies."""

@@ -1,0 +1,327 @@
+"""Applies a company's policy, or the built-in one, to a component and its licences."""
+
+import difflib
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from license_expression import ExpressionError, Licensing, get_license_index
+from packageurl import PackageURL
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from cubake.errors import InputError, suggest
+from cubake.sbom.bill import SbomComponent
+from cubake.spec.policies.company_policy import RULINGS, CompanyPolicy, PolicyLists, Ruling
+from cubake.spec.reading.model import parse
+from cubake.spec.reading.yaml_reader import read_table
+from cubake.text import listed, printable
+
+Grade = Literal["allowed", "question", "needs-decision", "forbidden"]
+"""A question is for a person too, but does not make `review` fail."""
+_GRADES: tuple[Grade, ...] = ("allowed", "question", "needs-decision", "forbidden")
+_EXPRESSION = re.compile(r"\(*[\w.+:-]+\)*( (AND|OR|WITH) \(*[\w.+:-]+\)*)+")
+_GNU = re.compile(r"((?:[AL]?GPL|GFDL)-\d\.\d)(-only|-or-later|\+)?")
+_RANGE = re.compile(r"\s*([\w.+*/:@-]+?)\s*((?:[<>]|[=!~]=).*)")
+_LEADING_NUMBERS = re.compile(r"(?:\d+:|v)?(\d+(?:\.\d+)*)")
+_FREE = ("Permissive", "Public Domain", "Copyleft", "Copyleft Limited")
+"""The categories of ScanCode's licence list that put no limit on commercial use."""
+_FREE_FAMILY = re.compile(
+    r"(BSD|MIT|ISC|Apache( Software)?|L?GPL|MPL|PSF)( Licen[cs]e)?[- ,]*(v|Version )?[\d.+]*",
+    re.IGNORECASE,
+)
+_RESTRICTIVE = re.compile(
+    r"AGPL|Affero|SSPL|Server Side|proprietary|commercial|\bNC\b|Aladdin|NPOSL", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    grade: Grade
+    why: str = ""
+
+
+def read_company_policy(path: Path) -> CompanyPolicy:
+    if not path.is_file():
+        raise InputError("There is no such policy file.", where=str(path), fix="Check the path.")
+    table = read_table(path)
+    policy = parse(CompanyPolicy, table)
+    for section, lists in (("licenses", policy.licenses), ("components", policy.components)):
+        rulings: dict[str, Ruling] = {}
+        for entry, ruling in lists.entries:
+            if (first := rulings.setdefault(entry.lower(), ruling)) != ruling:
+                raise InputError(
+                    f"'{printable(entry)}' is both {first} and {ruling}.",
+                    where=table[section].where,
+                    fix="Keep it in one list.",
+                )
+    for entry, _ in policy.components.entries:
+        if _RANGE.fullmatch(entry) and "==" not in entry and not _name_and_range(entry)[1]:
+            raise InputError(
+                f"'{printable(entry)}' has no valid range of versions.",
+                where=table["components"].where,
+                fix='Write it as for pip, such as "name>=1,<2".',
+            )
+    return policy
+
+
+def idle_entries(
+    policy: CompanyPolicy, components: Sequence[SbomComponent], paths: Sequence[str] = ()
+) -> list[str]:
+    """Describe the entries that match nothing. `paths` are the binaries that nothing claims."""
+    return [*_idle_licenses(policy, components), *_idle_components(policy, components, paths)]
+
+
+def _idle_components(
+    policy: CompanyPolicy, components: Sequence[SbomComponent], paths: Sequence[str]
+) -> list[str]:
+    """A company's list names much that one target lacks, so only a near miss gets its own line."""
+    files = [name for path in paths for name in (path, f"/{path}")]
+    named = [(component, names_of(component)) for component in components]
+    names = {component.name.lower() for component in components}
+    messages, absent = [], []
+    for entry, ruling in policy.components.entries:
+        if matches(entry, files) or any(_is_about(entry, ruling, *pair) for pair in named):
+            continue
+        purl = package_of(entry)
+        name = purl.name if purl else re.split(r"[\s@<>=!~]", entry.strip())[0]
+        near = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.75)
+        if near and name.lower() not in names:
+            messages.append(f"The policy's '{entry}' matches nothing. Did you mean '{near[0]}'?")
+        else:
+            absent.append(f"'{entry}'")
+    if absent:
+        messages.append(f"Nothing here matches the policy's {listed(absent, len(absent))}.")
+    return list(map(printable, messages))
+
+
+def _idle_licenses(policy: CompanyPolicy, components: Sequence[SbomComponent]) -> list[str]:
+    """An SPDX identifier is spelt correctly, and so is not named."""
+    names = {*_categories(), *(name for part in components for name in _license_names(part))}
+    spellings = [spelling for name in names for spelling in _spellings(name)]
+    return [
+        f"The policy's '{printable(entry)}' is no SPDX identifier, and no licence here. "
+        + (hint if (hint := suggest(entry, names)).startswith("Did you") else "Check its spelling.")
+        for entry, _ in policy.licenses.entries
+        if not matches(entry, spellings)
+    ]
+
+
+def matches(pattern: str, names: Iterable[str]) -> bool:
+    """Only * is special, because names have brackets and purls have question marks."""
+    return any(map(_compiled(pattern).fullmatch, names))
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    parts = map(re.escape, pattern.strip().split("*"))
+    return re.compile(".*".join(parts), re.IGNORECASE | re.DOTALL)
+
+
+def names_of(component: SbomComponent) -> list[str]:
+    """Return every way in which a policy or an option may name the component."""
+    purl = component.purl.partition("?")[0]
+    names = [component.name]
+    if component.kind == "python":
+        names += [component.name.replace("_", "-"), component.name.replace("-", "_")]
+    versioned = (f"{name}{sign}{component.version}" for name in names for sign in ("@", "=="))
+    return [*names, *versioned, component.purl, purl, purl.partition("@")[0], title_of(component)]
+
+
+@functools.cache
+def package_of(purl: str) -> PackageURL | None:
+    """Parse another tool's purl. trivy gives a version's epoch as a qualifier."""
+    try:
+        parsed = PackageURL.from_string(purl)
+    except ValueError:
+        return None
+    epoch = parsed.qualifiers.get("epoch", "0") if isinstance(parsed.qualifiers, dict) else "0"
+    if epoch != "0" and parsed.version and ":" not in parsed.version:
+        return parsed._replace(version=f"{epoch}:{parsed.version}")
+    return parsed
+
+
+def is_package(component: SbomComponent, theirs: PackageURL) -> bool:
+    """A purl without a version stands for every version."""
+    ours = package_of(component.purl)
+    assert ours
+    spelling = canonicalize_name if ours.type == "pypi" else str
+    is_same = theirs[:2] == ours[:2] and spelling(theirs.name) == spelling(ours.name)
+    return is_same and theirs.version in (None, ours.version)
+
+
+def _is_about(entry: str, ruling: Ruling, component: SbomComponent, names: list[str]) -> bool:
+    if matches(entry, names):
+        return True
+    name, versions = _name_and_range(entry)
+    if purl := package_of(name):
+        is_named = is_package(component, purl)
+    else:
+        is_python = component.kind == "python"
+        is_named = is_python and canonicalize_name(name) == canonicalize_name(component.name)
+    if not (is_named or (versions and matches(name, names))):
+        return False
+    if not versions:
+        return True
+    if version := _comparable(component):
+        return versions.contains(version, prereleases=True)
+    return ruling != "allowed"  # In doubt, the stricter reading holds.
+
+
+@functools.cache
+def _name_and_range(entry: str) -> tuple[str, SpecifierSet]:
+    """Split `bad<2`. An entry without a range is all name, and is for every version."""
+    found = _RANGE.fullmatch(entry)
+    try:
+        return (found[1], SpecifierSet(found[2])) if found else (entry, SpecifierSet())
+    except InvalidSpecifier:
+        return entry, SpecifierSet()
+
+
+def _comparable(component: SbomComponent) -> Version | None:
+    """Other systems order the rest of a version in their own ways, so only its numbers count."""
+    if component.version_of_host:
+        return None
+    if component.kind == "python":
+        with suppress(InvalidVersion):
+            return Version(component.version)
+    numbers = _LEADING_NUMBERS.match(component.version)
+    return Version(numbers[1]) if numbers else None
+
+
+def title_of(component: SbomComponent) -> str:
+    label = component.name if component.version_of_host else component.label
+    return label + (f" (in {component.host.name})" if component.host else "")
+
+
+def judge_component(component: SbomComponent, policy: CompanyPolicy | None) -> Judgement:
+    names = names_of(component)
+    entries = policy.components.entries if policy else []
+    if about := [pair for pair in entries if _is_about(*pair, component, names)]:
+        return _ruling(about, "the component")
+    if component.only_groups or _is_empty_metapackage(component):
+        return Judgement("allowed")
+    if not component.licenses:
+        return _unlisted("", component, policy)
+    return _strictest(
+        [_judge_tree(_parsed(name), component, policy) for name in component.licenses]
+    )
+
+
+def judge_unattributed(path: str, policy: CompanyPolicy | None) -> Judgement:
+    ruled = policy and _listed(policy.components, [path, f"/{path}"], "the file")
+    return ruled or _unlisted("", None, policy)
+
+
+def _is_empty_metapackage(component: SbomComponent) -> bool:
+    paths = [file.path for file in component.files if file.entry.size]
+    is_empty = bool(paths) and all(".dist-info/" in path for path in paths)
+    return is_empty and not component.licenses and component.proprietary_nvidia
+
+
+def _parsed(name: str) -> Any:
+    """Return the tree of an expression, or the name itself if it is not one."""
+    try:
+        return Licensing().parse(name, simple=True) if _EXPRESSION.fullmatch(name) else name
+    except ExpressionError:
+        return name
+
+
+def _license_names(component: SbomComponent) -> list[str]:
+    trees = map(_parsed, component.licenses)
+    return [str(name) for tree in trees for name in getattr(tree, "symbols", [tree])]
+
+
+def _judge_tree(tree: Any, component: SbomComponent, policy: CompanyPolicy | None) -> Judgement:
+    if operator := getattr(tree, "operator", "").strip():
+        parts = [_judge_tree(branch, component, policy) for branch in tree.args]
+        return _strictest(parts) if operator == "AND" else min(parts, key=_strictness)
+    name = str(tree)
+    # An exception only adds rights, so without an entry of its own the licence decides.
+    plain = str(getattr(tree, "license_symbol", name))
+    for spellings in ([name], _spellings(plain)) if plain != name else (_spellings(name),):
+        if policy and (ruled := _listed(policy.licenses, spellings, name)):
+            return ruled
+    return _unlisted(plain, component, policy)
+
+
+def _spellings(name: str) -> list[str]:
+    """GPL-3.0, as most people write it, stands for both GPL-3.0-only and GPL-3.0-or-later."""
+    if not (gnu := _GNU.fullmatch(name)):
+        return [name]
+    is_open_ended = gnu[2] in ("+", "-or-later")
+    return [gnu[1] + end for end in (("", "+", "-or-later") if is_open_ended else ("", "-only"))]
+
+
+def _listed(lists: PolicyLists, names: Sequence[str], what: str) -> Judgement | None:
+    entries = [(entry, ruling) for entry, ruling in lists.entries if matches(entry, names)]
+    return _ruling(entries, what) if entries else None
+
+
+def _ruling(entries: Sequence[tuple[str, Ruling]], what: str) -> Judgement:
+    entry, ruling = max(entries, key=lambda pair: ("*" not in pair[0], RULINGS.index(pair[1])))
+    as_entry = "" if entry == what else f", as '{entry}'"
+    return Judgement(ruling, f"The policy lists {what} under {ruling.replace('-', '_')}{as_entry}.")
+
+
+def _unlisted(
+    name: str, component: SbomComponent | None, policy: CompanyPolicy | None
+) -> Judgement:
+    policy = policy or CompanyPolicy()
+    ruling = policy.unlisted or ("needs-decision" if policy.licenses.allowed else "built-in")
+    if ruling == "built-in":
+        return _built_in(name, component)
+    if not name:
+        # Nobody can have allowed a licence that nobody knows.
+        grade: Grade = "forbidden" if ruling == "forbidden" else "needs-decision"
+        return Judgement(grade, "Its licence is unknown.")
+    return Judgement(ruling, f"The policy does not list {name}.")
+
+
+def _built_in(name: str, component: SbomComponent | None) -> Judgement:
+    if component is None:
+        return Judgement("needs-decision", "No component claims it, so its licence is unknown.")
+    if component.proprietary_nvidia:
+        # The rules judge these file by file, and prohibit what their texts do not allow.
+        return Judgement("question", "It is under NVIDIA's proprietary terms.")
+    category = _categories().get(name)
+    if _RESTRICTIVE.search(name) or category not in (None, *_FREE):
+        return Judgement("needs-decision", f"{name} limits how it may be used or offered.")
+    if category:
+        return Judgement("allowed")
+    package = component.host if component.host and component.host.kind == "debian" else component
+    if name and package.kind == "debian" and package.origin:
+        return Judgement("allowed")  # cubake took it from Debian's `main`, which is all free.
+    if _FREE_FAMILY.fullmatch(name):
+        return Judgement("question", f"'{name}' is open source, but names no exact licence.")
+    why = f"'{name}' is no licence that cubake knows." if name else "Its licence is unknown."
+    why = "Its licence has no name; read its text." if name.startswith("See ") else why
+    # Its package, its distribution or the project itself answers for it.
+    is_vouched_for = component.host or component.inherited
+    is_vouched_for = is_vouched_for or component.kind == ("debian" if name else "layer")
+    return Judgement("question" if is_vouched_for else "needs-decision", why)
+
+
+@functools.cache
+def _categories() -> dict[str, str]:
+    return {
+        identifier: entry["category"]
+        for entry in get_license_index()
+        for identifier in (entry["spdx_license_key"], *entry["other_spdx_license_keys"])
+        if identifier and not identifier.startswith("LicenseRef-")
+    }
+
+
+def _strictest(judgements: list[Judgement]) -> Judgement:
+    grade = max(judgements, key=_strictness).grade
+    reasons = (judgement.why for judgement in judgements if judgement.grade == grade)
+    return Judgement(grade, " ".join(dict.fromkeys(reasons)))
+
+
+def _strictness(judgement: Judgement) -> int:
+    return _GRADES.index(judgement.grade)

@@ -1,0 +1,246 @@
+"""Defines the bill of materials: the components of a target, and the files that each owns."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from packageurl import PackageURL
+
+from cubake.inventory.records import FileRecord
+from cubake.spec.manifest import Input, RecipeManifest
+from cubake.spec.policies.license_policy import Terms
+
+ComponentKind = Literal["layer", "debian", "conda", "python", "vendored", "stamped", "bare"]
+"""How a component was identified. `layer` is one of cubake's recipes, and `vendored` is other
+people's code inside another component. `stamped` is named by an ELF package note. `bare` is a set
+of NVIDIA's files found outside NVIDIA's packages, and recognised by their names.
+"""
+Evidence = Literal["", "sbom", "vendor-list", "cargo", "go", "notice", "folder", "grafted"]
+"""What in a package shows that other code is inside it: the package's own SBOM, a vendor.txt, the
+build record of a Rust or Go binary, a third-party notice, a licence in a folder such as
+third_party/NAME, or a library in a `*.libs` folder.
+"""
+_REPOSITORY = re.compile(r"https://[\w.:/-]+")
+
+
+@dataclass(frozen=True, slots=True)
+class ComponentFile:
+    entry: FileRecord
+    layer: int
+    """The index of the layer that holds the file, counted from 0 at the bottom."""
+    recorded: str = ""
+    """The sha256 that the file's package records for it. Empty if there is none."""
+    hidden: bool = False
+    """True if a later layer deletes or replaces the file. Its bytes still ship."""
+
+    @property
+    def path(self) -> str:
+        return self.entry.path
+
+    @property
+    def ref(self) -> str:
+        return f"file:{self.path}" + (f" of layer {self.layer + 1}" if self.hidden else "")
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.recorded) and self.recorded != self.entry.sha256
+
+
+@dataclass(eq=False)
+class SbomComponent:
+    kind: ComponentKind
+    name: str
+    version: str
+    purl: str
+    supplier: str = ""
+    description: str = ""
+    homepage: str = ""
+    licenses: tuple[str, ...] = ()
+    """The licences, all of which apply. Each is an SPDX expression or a free-form name."""
+    texts: tuple[FileRecord, ...] = ()
+    """The licence texts that came with the component."""
+    sha256: str = ""
+    """The hash of the package file (the wheel or .deb, say), or of the layer."""
+    origin: str = ""
+    """The name of the file that the component was installed from."""
+    source: str = ""
+    """A description, for the source offer, of where to get the source code."""
+    built_using: tuple[str, ...] = ()
+    inherited: bool = False
+    """True for a third-party ("foreign") base image, and for everything that came with it."""
+    copyleft: bool = False
+    proprietary_nvidia: bool = False
+    terms: Terms | None = None
+    """The policy's entry for the NVIDIA licence that came with the component."""
+    terms_text: FileRecord | None = None
+    """The licence text by whose hash `terms` was found."""
+    manifest: RecipeManifest | None = None
+    host: "SbomComponent | None" = None
+    """The component whose files contain this component."""
+    inside: tuple[str, ...] = ()
+    """The paths of the files that this component is linked or copied into."""
+    files: list[ComponentFile] = field(default_factory=list)
+    depends_on: list["SbomComponent"] = field(default_factory=list)
+    license_texts: dict[str, str] = field(default_factory=dict)
+    """The text of each of `licenses` that is no SPDX expression, if it came with one."""
+    source_package: tuple[str, str] | None = None
+    """The name and version of a Debian package's source."""
+    evidence: Evidence = ""
+    evidence_path: str = ""
+    version_of_host: bool = False
+    """True if `version` is the commit or release that the code came in, for lack of its own."""
+
+    @property
+    def ref(self) -> str:
+        """An identifier that is unique within the bill.
+
+        The purl is not enough: the same code may be inside two other components, or come with two
+        different licence texts.
+        """
+        host = f" in {self.host.ref}" if self.host else ""
+        text = f" under {self.terms_text.sha256[:12]}" if self.terms_text else ""
+        base = " inherited" if self.inherited and not self.host else ""
+        return f"{self.kind}:{self.purl}{host}{text if self.kind == 'bare' else ''}{base}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.version}".strip()
+
+    @property
+    def size(self) -> int:
+        return sum(file.entry.size for file in self.files)
+
+    @property
+    def binaries(self) -> list[ComponentFile]:
+        return [file for file in self.files if file.entry.binary]
+
+    @property
+    def only_groups(self) -> bool:
+        """True for a layer that has no binaries, only packages with licences of their own."""
+        has_packages = any(
+            dependency.kind in ("python", "debian") for dependency in self.depends_on
+        )
+        return self.kind == "layer" and has_packages and not self.binaries
+
+    @property
+    def hidden(self) -> bool:
+        if self.evidence and self.host:
+            return self.host.hidden
+        return bool(self.files) and all(file.hidden for file in self.files)
+
+    @property
+    def gpu_targets(self) -> tuple[str, ...]:
+        binaries = filter(None, (file.entry.binary for file in self.files))
+        targets = {target for binary in binaries for target in binary.gpu_targets}
+        return tuple(
+            sorted(targets, key=lambda name: (name.split("_")[0], _gpu_number(name), name))
+        )
+
+
+def _gpu_number(target: str) -> int:
+    return int(target.partition("_")[2].rstrip("af"))
+
+
+@dataclass(frozen=True)
+class BuildTool:
+    input: Input
+    purl: str
+    used_by: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LayerSize:
+    name: str
+    size: int
+
+
+@dataclass(frozen=True)
+class OperatingSystem:
+    name: str
+    """The `ID` of os-release, by which scanners choose their advisories."""
+    version: str
+    title: str
+    homepage: str
+    inherited: bool
+
+
+@dataclass(frozen=True)
+class Bill:
+    name: str
+    version: str
+    form: str
+    digest: str
+    layers: tuple[LayerSize, ...]
+    components: tuple[SbomComponent, ...]
+    build_tools: tuple[BuildTool, ...]
+    unattributed: tuple[ComponentFile, ...]
+    """The binaries that belong to no component."""
+    loose_texts: tuple[FileRecord, ...]
+    """The licence texts that belong to no component."""
+    common_texts: tuple[FileRecord, ...]
+    """The texts in /usr/share/common-licenses that Debian's copyright files refer to."""
+    inherited_layers: int = 0
+    """How many layers at the bottom come from a foreign base image."""
+    base_image: str = ""
+    """The foreign base image as NAME@sha256:DIGEST. Empty if there is none."""
+    system: OperatingSystem | None = None
+    created: datetime | None = None
+    vendor: str = ""
+    """Who the image's labels say that it is from."""
+    content_digest: str = ""
+    """A hash of the paths and contents. It identifies a target that has no `digest`."""
+    loose_files: tuple[ComponentFile, ...] = ()
+    """The scripts and archives that belong to no component, if they were read with SHA-512."""
+
+    @property
+    def sole_package(self) -> SbomComponent | None:
+        """The package that the target is, or the only one that it holds."""
+        outermost = [component for component in self.components if not component.host]
+        return outermost[0] if len(outermost) == 1 and self.form != "image" else None
+
+    def inherits(self, file: ComponentFile) -> bool:
+        return file.layer < self.inherited_layers
+
+    @property
+    def size(self) -> int:
+        return sum(layer.size for layer in self.layers)
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.version}".strip()
+
+
+def make_purl(kind: str, name: str, version: str, namespace: str = "", **qualifiers: str) -> str:
+    # A slash would start a namespace, and a purl must have a name.
+    name = name.replace("/", "-").strip() or "unnamed"
+    given = {key: value for key, value in qualifiers.items() if value}
+    return PackageURL(kind, namespace or None, name, version.strip() or None, given).to_string()
+
+
+def input_purl(one: Input) -> str:
+    """Return the package URL of a build input.
+
+    It names no download host, except for the registry of an image and the web address of a git
+    repository.
+    """
+    locked = one  # The parameter keeps its released name.
+    if locked.kind == "debian":
+        arch = locked.file.removesuffix(".deb").rpartition("_")[2]
+        return make_purl("deb", locked.name, locked.version, "debian", arch=arch)
+    if locked.kind == "image":
+        name, digest = locked.name.rpartition("/")[2], f"sha256:{locked.sha256}"
+        return make_purl("oci", name, digest, repository_url=locked.name, tag=locked.version)
+    if locked.kind == "git" and (address := _REPOSITORY.fullmatch(locked.url.partition("#")[0])):
+        return make_purl(
+            "generic", locked.name, locked.version, vcs_url=f"git+{address[0]}@{locked.version}"
+        )
+    kind = {"wheel": "pypi", "sdist": "pypi", "conda": "conda"}.get(locked.kind, "generic")
+    return make_purl(kind, locked.name, locked.version)
+
+
+def purl_or_generic(claimed: str, name: str, version: str) -> str:
+    try:
+        return PackageURL.from_string(claimed).to_string()
+    except ValueError:
+        return make_purl("generic", name, version)

@@ -1,0 +1,161 @@
+"""Makes components from layer manifests: one for each recipe, and for each item it vendors."""
+
+import posixpath
+from collections.abc import Iterable
+
+from packaging.utils import canonicalize_name
+
+from cubake.inventory.model import InstalledManifest, Inventory
+from cubake.inventory.records import FileRecord
+from cubake.sbom.bill import BuildTool, SbomComponent, input_purl, purl_or_generic
+from cubake.sbom.collect.base_image import image_source
+from cubake.spec.manifest import Input, Vendored
+
+_UNKNOWN = "NOASSERTION"
+"""SPDX's word for "not stated". `cubake new` writes it as the default supplier and licence."""
+
+
+def layer_component(
+    placed: InstalledManifest, inventory: Inventory, packaged: set[str]
+) -> SbomComponent:
+    """Return the component of one recipe.
+
+    `packaged` holds the paths of the licence texts that already belong to packages in the layer.
+    """
+    manifest = placed.manifest
+    third_party_texts = {
+        path
+        for claim in manifest.vendored
+        if claim.supplier != manifest.supplier
+        for path in claim.license_files
+    }
+    own_texts = (path for path in manifest.license_files if path not in third_party_texts)
+    recipes_in_layer = sum(other.layer == placed.layer for other in inventory.manifests)
+    archives = [source for source in manifest.sources if source.kind not in ("wheel", "debian")]
+    patches = manifest.patches
+    component = SbomComponent(
+        "layer",
+        manifest.recipe,
+        manifest.version,
+        purl_or_generic(manifest.purl, manifest.recipe, manifest.version),
+        supplier="" if manifest.supplier == _UNKNOWN else manifest.supplier,
+        description=manifest.description,
+        homepage=manifest.homepage,
+        licenses=() if manifest.license == _UNKNOWN else (manifest.license,),
+        texts=tuple(
+            text
+            for text in _license_texts(own_texts, placed, inventory)
+            if text.path not in packaged
+        ),
+        sha256=inventory.layers[placed.layer].digest if recipes_in_layer == 1 else "",
+        origin=", ".join(posixpath.basename(archive.file) for archive in archives),
+        source=", ".join(
+            [
+                *map(_describe_source, archives),
+                *(f"patch {_describe_source(patch)}" for patch in patches),
+            ]
+        ),
+        manifest=manifest,
+    )
+    if image := image_source(component):
+        component.purl, component.sha256 = input_purl(image), image.sha256
+        component.origin = component.source = f"{image.name}@sha256:{image.sha256}"
+        component.inherited = True
+    return component
+
+
+def _describe_source(source: Input) -> str:
+    pin = f"commit {source.version}" if source.kind == "git" else f"sha256 {source.sha256}"
+    return f"{source.url or source.file} ({pin})"
+
+
+def vendored_component(
+    claim: Vendored, host: SbomComponent, placed: InstalledManifest, inventory: Inventory
+) -> SbomComponent:
+    # A static library comes from the toolchain. Everything else comes with the recipe's sources.
+    tools = (tool for tool in placed.manifest.build_tools if tool.name == claim.name)
+    tool = next((tool for tool in tools if tool.version == claim.version), None)
+    purl = claim.purl or (input_purl(tool) if tool else "")
+    return SbomComponent(
+        "vendored",
+        claim.name,
+        claim.version,
+        purl_or_generic(purl, claim.name, claim.version),
+        supplier=claim.supplier,
+        licenses=(claim.license,),
+        texts=_license_texts(claim.license_files, placed, inventory),
+        sha256=tool.sha256 if tool else "",
+        origin=posixpath.basename(tool.file) if tool else host.origin,
+        source=host.source,
+        host=host,
+        inside=tuple(map(placed.path, claim.inside)),
+    )
+
+
+def local_files(
+    host: SbomComponent, placed: InstalledManifest, inventory: Inventory
+) -> list[SbomComponent]:
+    """Return a component for each `path` source that ships unchanged and is not declared.
+
+    Binaries, licence texts and the files that `claims.vendored` describes are left out.
+    """
+    manifest = placed.manifest
+    sources = {source.sha256: source for source in manifest.sources if source.kind == "path"}
+    claimed = {path for claim in manifest.vendored for path in claim.inside}
+    return [
+        SbomComponent(
+            "vendored",
+            source.name,
+            "",
+            input_purl(source),
+            sha256=source.sha256,
+            origin=source.file,
+            host=host,
+            inside=(entry.path,),
+        )
+        for path, sha256 in manifest.files.items()
+        if (source := sources.get(sha256)) and path not in claimed
+        if (entry := inventory.tree.entry(placed.path(path)))
+        and not entry.binary
+        and entry.text is None
+    ]
+
+
+def set_compiled_origin(
+    package: SbomComponent, layer: SbomComponent, placed: InstalledManifest
+) -> None:
+    """Record that a wheel was compiled from the layer's sources, not downloaded from an index."""
+    start = f"{package.name}-{package.version}-".lower().replace("_", "-")
+    wheels = (
+        (name, sha256)
+        for path, sha256 in placed.manifest.files.items()
+        if (name := posixpath.basename(path)).endswith(".whl")
+        and name.lower().replace("_", "-").startswith(start)
+    )
+    package.origin, package.sha256 = next(wheels, (f"compiled by the recipe {layer.name}", ""))
+    package.source = layer.source
+
+
+def set_sdist_origin(package: SbomComponent, placed: InstalledManifest) -> None:
+    """Record the sdist from which a pure-Python wheel was built, if the layer has it."""
+    for source in placed.manifest.sources:
+        if source.kind == "sdist" and canonicalize_name(source.name) == canonicalize_name(
+            package.name
+        ):
+            package.origin, package.sha256 = source.file, source.sha256
+
+
+def build_tools(inventory: Inventory) -> tuple[BuildTool, ...]:
+    users: dict[Input, list[str]] = {}
+    for installed in inventory.manifests:
+        for tool in installed.manifest.build_tools:
+            users.setdefault(tool, []).append(installed.manifest.recipe)
+    tools = (BuildTool(tool, input_purl(tool), tuple(names)) for tool, names in users.items())
+    return tuple(sorted(tools, key=lambda tool: (tool.purl, tool.input.sha256)))
+
+
+def _license_texts(
+    paths: Iterable[str], installed: InstalledManifest, inventory: Inventory
+) -> tuple[FileRecord, ...]:
+    entries = (inventory.tree.resolve(installed.path(path)) for path in paths)
+    return tuple(entry for entry in entries if entry and entry.text)

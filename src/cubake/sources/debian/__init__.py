@@ -1,0 +1,1 @@
+"""Resolves and locates Debian's packages with apt."""

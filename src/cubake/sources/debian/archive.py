@@ -1,0 +1,219 @@
+"""Resolves Debian packages with apt in a private folder, without root or any change to the host."""
+
+import functools
+import re
+import shlex
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from email import message_from_string
+from email.message import Message
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from cubake import process, proxies
+from cubake.errors import InputError, MachineError
+from cubake.host.tools import DEBIAN_KEYRING, UPGRADE_KEYRING
+from cubake.sources.debian.snapshot import Snapshots
+from cubake.spec.manifest import Input
+from cubake.spec.mirrors import Mirrors
+from cubake.store import Store, fingerprint
+
+_SECURITY_POOL = "pool/updates/"
+# How apt reports a key that the keyring lacks, when it verifies with gpgv and with sqv.
+_UNKNOWN_KEY = re.compile(r"NO_PUBKEY|Missing key")
+_SNAPSHOT_TIME = re.compile(r"/\d{8}(T\d{6}Z)?$")
+
+SourcePackages = dict[tuple[str, str], tuple[Input, ...]]
+"""The files of source packages, by name and version."""
+
+
+@dataclass(frozen=True)
+class PackageSet:
+    suite: str
+    arch: str
+    packages: tuple[str, ...]
+    system: bool = True
+    """A whole system, with dependencies and the essential packages; or these packages alone."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.suite}-{self.arch}-{fingerprint(asdict(self))[:12]}"
+
+    @property
+    def foreign_arches(self) -> list[str]:
+        return sorted({name.partition(":")[2] for name in self.packages} - {"", self.arch})
+
+
+class Archive:
+    def __init__(self, store: Store, mirrors: Mirrors) -> None:
+        self.store = store
+        self.mirrors = mirrors
+        self.snapshots = Snapshots(store, mirrors, lambda: self._defaults[0])
+        self._updated: set[str] = set()
+
+    def address(self, locked: Input) -> str:
+        mirror = self._security if locked.file.startswith(_SECURITY_POOL) else self._main
+        return f"{mirror}/{quote(locked.file)}"
+
+    def resolve(self, wanted: PackageSet) -> tuple[Input, ...]:
+        if wanted.system:
+            action = ["install", f"?and(?essential,?architecture({wanted.arch}))"]
+        else:
+            action = ["download"]
+        home = "-".join(["apt", wanted.suite, wanted.arch, *wanted.foreign_arches])
+        with self.store.lock(home, "reading Debian's package lists"):
+            folder = self.store.folder("apt", home)
+            if home not in self._updated:
+                suites = _suites(wanted.suite, self._main, self._security)
+                self._update(folder, suites, [wanted.arch, *wanted.foreign_arches])
+                self._updated.add(home)
+            result = _apt(folder, "--print-uris", "-qq", *action, *wanted.packages)
+        if result.code:
+            raise InputError(
+                f"Debian {wanted.suite} ({wanted.arch}) cannot supply this:\n{result.complaint}",
+                fix="Correct the package names in the recipes.",
+            )
+        lines = [line for line in result.stdout.splitlines() if line.startswith("'")]
+        return tuple(sorted(map(_input, lines), key=lambda package: package.file))
+
+    def source_packages(self, suite: str, names: Iterable[str]) -> SourcePackages:
+        """Return the files of each version that the mirror has of these source packages."""
+        with self.store.lock(home := f"apt-{suite}-source", "reading Debian's source lists"):
+            folder = self.store.folder("apt", home)
+            return self.read_sources(folder, _suites(suite, self._main, self._security), names)
+
+    def past_suites(self, suite: str, time: str) -> dict[str, str]:
+        """Return the snapshots of the suites through which a version can have come to this one."""
+        main = self.snapshots.mirror("debian", time)
+        suites = _suites(suite, main, self.snapshots.mirror("debian-security", time))
+        return suites | {f"{suite}-proposed-updates": main, "sid": main}
+
+    def read_sources(
+        self, folder: Path, suites: Mapping[str, str], names: Iterable[str]
+    ) -> SourcePackages:
+        valid = sorted(name for name in names if re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", name))
+        self._update(folder, suites, ["arm64"], "deb-src")
+        result = _apt(folder, "showsrc", "--only-source", *valid, program="apt-cache")
+        records = map(message_from_string, result.stdout.split("\n\n"))
+        return {
+            (record["Package"], record["Version"]): _source_files(record)
+            for record in records
+            if record["Checksums-Sha256"]
+        }
+
+    def _update(
+        self, folder: Path, suites: Mapping[str, str], arches: Sequence[str], lists: str = "deb"
+    ) -> None:
+        if not DEBIAN_KEYRING.exists():
+            raise MachineError(
+                "Debian's archive keys are not installed.", fix="Run `cubake setup`."
+            )
+        for part in ("etc/apt/apt.conf.d", "etc/apt/preferences.d", "var/lib/apt/lists/partial"):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+        (folder / "var/cache/apt/archives/partial").mkdir(parents=True, exist_ok=True)
+        (folder / "status").touch()
+        quoted = "".join(f'"{arch}";' for arch in arches)
+        (folder / "apt.conf").write_text(
+            f'Dir "{folder}/"; Dir::State::status "{folder}/status";\n'
+            f'APT::Architecture "{arches[0]}"; APT::Architectures {{ {quoted} }};\n'
+            'APT::Install-Recommends "false"; APT::Sandbox::User "root";\n'
+            'Acquire::Languages "none"; Acquire::ForceHash "SHA256"; Acquire::Retries "3";\n'
+        )
+        sources = folder / "etc/apt/sources.list"
+        sources.touch(mode=0o600)
+        sources.write_text(
+            "".join(
+                f"{lists} [{_options(url)}] {url} {name} main\n" for name, url in suites.items()
+            )
+        )
+        result = _apt(
+            folder, "update", "-qq", "--error-on=any", env=proxies.for_apt(suites.values())
+        )
+        if result.code and _UNKNOWN_KEY.search(result.stderr):
+            raise MachineError(
+                f"Debian {next(iter(suites))}'s package lists are signed with a key that is not in "
+                f"{DEBIAN_KEYRING}. That keyring is probably too old, as Ubuntu 22.04's is.",
+                fix=UPGRADE_KEYRING,
+            )
+        if result.code:
+            raise MachineError(
+                f"Debian's package lists could not be read:\n{result.complaint}",
+                fix="Check the network, or name another mirror as `debian` in mirrors.yaml.",
+            )
+
+    @property
+    def _main(self) -> str:
+        return self.mirrors.debian.rstrip("/") or self._defaults[0]
+
+    @property
+    def _security(self) -> str:
+        return self.mirrors.debian_security.rstrip("/") or self._defaults[-1]
+
+    @functools.cached_property
+    def _defaults(self) -> list[str]:
+        """mmdebstrap's default mirrors: the main mirror first, and the security mirror last."""
+        if not shutil.which("mmdebstrap"):
+            raise MachineError(
+                "mmdebstrap, which knows where Debian's packages are, is not installed.",
+                fix="Run `cubake setup`, or set `debian` and `debian_security` in mirrors.yaml.",
+            )
+        with self.store.scratch() as scratch:
+            # As root, mmdebstrap refuses chrootless mode because packages' scripts could harm the
+            # host. Here it has no package lists, so it installs nothing and runs no script.
+            skip = "--skip=check/chrootless,update,cleanup"
+            flags = ["--mode=chrootless", "--variant=extract", skip]
+            result = process.run(["mmdebstrap", *flags, "stable", scratch / "root"])
+            sources = scratch / "root/etc/apt/sources.list"
+            words = sources.read_text().split() if sources.exists() else []
+        if urls := [word.rstrip("/") for word in words if "://" in word]:
+            return urls
+        raise MachineError(
+            f"mmdebstrap named no mirror:\n{result.complaint}",
+            fix="Set `debian` and `debian_security` in mirrors.yaml.",
+        )
+
+
+def _suites(suite: str, main: str, security: str) -> dict[str, str]:
+    return {suite: main, f"{suite}-updates": main, f"{suite}-security": security}
+
+
+def _options(mirror: str) -> str:
+    """A snapshot's lists expire a week after its time. Their signatures are still checked."""
+    expiry = " check-valid-until=no" if _SNAPSHOT_TIME.search(mirror) else ""
+    return f"signed-by={DEBIAN_KEYRING}{expiry}"
+
+
+def _apt(
+    folder: Path, *arguments: str, program: str = "apt-get", env: Mapping[str, str] = {}
+) -> process.ProcessResult:
+    env = {**env, "APT_CONFIG": str(folder / "apt.conf"), "LC_ALL": "C"}
+    return process.run([program, *arguments], env=env, cwd=folder)
+
+
+def _source_files(record: Message) -> tuple[Input, ...]:
+    rows = (line.split() for line in record["Checksums-Sha256"].strip().splitlines())
+    return tuple(
+        Input(
+            kind="debian",
+            name=record["Package"],
+            version=record["Version"],
+            file=f"{record['Directory']}/{file}",
+            size=int(size),
+            sha256=sha256,
+        )
+        for sha256, size, file in rows
+    )
+
+
+def _input(line: str) -> Input:
+    url, saved_as, size, checksum = shlex.split(line)
+    name, version, _ = unquote(saved_as).split("_")
+    return Input(
+        kind="debian",
+        name=name,
+        version=version,
+        file="pool/" + unquote(url).rpartition("/pool/")[2],
+        size=int(size),
+        sha256=checksum.removeprefix("SHA256:"),
+    )

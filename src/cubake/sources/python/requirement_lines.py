@@ -1,0 +1,167 @@
+"""Lists the lines of requirements files, for what uv does not report.
+
+uv reads and resolves the files. The lines tell when a lock is stale, which hashes and indexes the
+files name, and where a requirement stands.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from cubake.errors import InputError
+from cubake.spec.addresses import conceal_variables, file_name, is_private
+from cubake.spec.own_layers import PYPROJECT, read_pyproject
+from cubake.spec.reading.yaml_reader import read_text
+
+INCLUDE = ("-r", "--requirement")
+CONSTRAIN = ("-c", "--constraint")
+_WHEEL = re.compile(r"(.+?\.whl(?:[?#].*?)?)(?:\[.*\])?(?:;|$)")
+_NAME_AT = re.compile(r"^[\w.-]+ ?(\[.*?\])? ?@")
+_OPTION = re.compile(r"(--[\w-]+|-\w)[=\s]*(.*)")
+
+
+@dataclass(frozen=True)
+class ProjectIndex:
+    """An index of a pyproject.toml, which uv reads from there when it resolves the project."""
+
+    name: str
+    url: str
+    explicit: bool
+    """Whether it is only for its `packages`."""
+    packages: tuple[str, ...]
+    """The packages that `tool.uv.sources` takes from it."""
+
+
+@dataclass(frozen=True)
+class RequirementLine:
+    text: str
+    where: str
+    is_constraint: bool = False
+
+    @property
+    def requirement(self) -> Requirement | None:
+        try:
+            return Requirement(re.split(r"\s--\w", self.text)[0])
+        except InvalidRequirement:
+            return None
+
+    @property
+    def name(self) -> str:
+        # The name of a wheel's file is also a valid name for a package.
+        parsed = None if self.wheel_file else self.requirement
+        return canonicalize_name(parsed.name if parsed else self.wheel_file.partition("-")[0])
+
+    @property
+    def wheels(self) -> dict[str, str]:
+        """The address or path of each wheel that it gives, by file name, with variables' values."""
+        words = re.findall(r"""[^\s"']+""", _NAME_AT.sub("", self.text))
+        found = filter(None, (_WHEEL.match(os.path.expandvars(word)) for word in words))
+        return {file_name(address[1]): address[1] for address in found}
+
+    @property
+    def wheel_file(self) -> str:
+        """The name of the file, if it requires a wheel by its address or path."""
+        return "" if self.text.startswith("-") else next(iter(self.wheels), "")
+
+    @property
+    def hashes(self) -> list[tuple[str, str]]:
+        """The algorithm and digest of each --hash."""
+        return re.findall(r"""--hash[=\s]+["']?([\w-]*):?(\w*)""", self.text.lower())
+
+    @property
+    def address_hashes(self) -> list[tuple[str, str]]:
+        fragment = self.wheels.get(self.wheel_file, "").partition("#")[2]
+        return re.findall(r"(?:^|&)(md5|sha\d+)=(\w*)", fragment.lower())
+
+    @property
+    def was_misread(self) -> bool:
+        """Whether cubake 0.1.0 may have locked it with a secret, or without comparing a hash."""
+        names_wheel = ".whl" in self.text
+        if is_private(self.text) and (names_wheel or not self.text.startswith("-")):
+            return True
+        is_bare = names_wheel and not _NAME_AT.match(self.text)
+        return any(is_bare or algorithm != "sha256" for algorithm, _ in self.hashes)
+
+    @property
+    def is_path(self) -> bool:
+        """Whether it gives a folder, a source archive or a repository, and no package's name."""
+        is_bare = not (self.name or self.text.startswith("-") or ".whl" in self.text)
+        return is_bare or bool(self.value_of("-e", "--editable"))
+
+    def value_of(self, *options: str) -> str:
+        found = _OPTION.fullmatch(self.text)
+        return found[2].strip("'\"") if found and found[1] in options else ""
+
+
+def lines_of(files: Iterable[Path]) -> list[RequirementLine]:
+    lines = [
+        line
+        for file in files
+        for line in (_of_project(file) if file.name == PYPROJECT else _of_file(file, False, ()))
+    ]
+    conceal_variables(line.text for line in lines)
+    return lines
+
+
+def project_indexes(files: Iterable[Path]) -> Iterator[ProjectIndex]:
+    for file in (file for file in files if file.name == PYPROJECT):
+        for_uv = read_pyproject(file).get("tool", {}).get("uv", {})
+        sources = [
+            (canonicalize_name(package), source.get("index"))
+            for package, given in for_uv.get("sources", {}).items()
+            for source in (given if isinstance(given, list) else [given])
+            if isinstance(source, dict)
+        ]
+        for index in for_uv.get("index", ()):
+            name = index.get("name", "")
+            packages = tuple(package for package, source in sources if source == name)
+            yield ProjectIndex(name, index.get("url", ""), bool(index.get("explicit")), packages)
+
+
+def _of_file(
+    path: Path, is_constraint: bool, parents: tuple[Path, ...]
+) -> Iterator[RequirementLine]:
+    pending, first = "", 0
+    for number, written in enumerate([*read_text(path).splitlines(), ""], 1):
+        first = first if pending else number
+        pending += re.sub(r"(^|\s)#.*", "", written)
+        if pending.endswith("\\"):
+            pending = pending[:-1] + " "
+            continue
+        line = RequirementLine(" ".join(pending.split()), f"{path}:{first}", is_constraint)
+        pending = ""
+        if line.text:
+            yield line
+        if (name := line.value_of(*INCLUDE, *CONSTRAIN)) and "://" not in name:
+            if not (included := path.parent / name).is_file():
+                raise InputError(
+                    f"There is no file {name}.", where=line.where, fix="Correct the path."
+                )
+            if included.resolve() not in (chain := (*parents, path.resolve())):
+                constrains = is_constraint or bool(line.value_of(*CONSTRAIN))
+                yield from _of_file(included, constrains, chain)
+
+
+def _of_project(path: Path) -> Iterator[RequirementLine]:
+    table, text = read_pyproject(path), read_text(path)
+    project = table.get("project")
+    if not isinstance(project, dict) or "dependencies" in project.get("dynamic", ()):
+        raise InputError(
+            "It does not list its dependencies under [project].",
+            where=str(path),
+            fix="List them there, or export them and name that file under `python.requirements`.",
+        )
+    for written in map(str, project.get("dependencies", ())):
+        number = text.count("\n", 0, max(text.find(written), 0)) + 1
+        yield RequirementLine(written, f"{path}:{number}")
+    for_uv = table.get("tool", {}).get("uv", {})
+    for index in for_uv.get("index", ()):
+        yield RequirementLine(f"--project-index {index.get('url', '')}", str(path))
+    settings = [project.get("requires-python"), for_uv]
+    yield RequirementLine(f"--settings {json.dumps(settings, default=str)}", str(path))

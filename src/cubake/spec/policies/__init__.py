@@ -1,0 +1,1 @@
+"""Defines the licence policy, a company's policy and a sign-off."""

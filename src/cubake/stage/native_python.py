@@ -1,0 +1,124 @@
+"""Provides the base's own Python for the builder's CPU, so that it never runs under emulation."""
+
+import marshal
+import os
+import platform
+import posixpath
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cubake import process
+from cubake.errors import MachineError
+from cubake.files import tree as trees
+from cubake.files.reading import Archives
+from cubake.files.tree import EPOCH, File, FileTree, Link
+from cubake.layers.keys import KeyDocument
+from cubake.lock.requirements import python_set
+from cubake.sources.debian.archive import PackageSet
+from cubake.spec.manifest import Input
+from cubake.spec.reading.model import ARCHES, Arch
+from cubake.spec.stack import Stack
+from cubake.stage import write_bytecode
+from cubake.stage.bootstrap import bootstrap_tar
+from cubake.stage.builder import as_arch
+from cubake.store import Store
+
+# Each batch has a new process, so a file's bytes cannot depend on the number of cores.
+_BATCH = 250
+_TO_RUN = ("usr/bin/python3*", "usr/lib/python3.*/encodings", "usr/lib/*-linux-gnu/*.so*")
+
+
+@dataclass(frozen=True)
+class NativePython:
+    store: Store
+    version: str
+    packages: dict[Arch, tuple[Input, ...]]
+    document: KeyDocument
+    """What its results depend on. A new version of another Debian package changes none."""
+
+    @classmethod
+    def of(
+        cls, stack: Stack, debian: dict[PackageSet, tuple[Input, ...]], store: Store
+    ) -> "NativePython | None":
+        sets = {arch: found for arch in ARCHES if (found := python_set(stack, arch))}
+        if not sets:
+            return None
+        packages = {arch: debian[package_set] for arch, package_set in sets.items()}
+        versions = {
+            package.name: package.version.partition("-")[0]
+            for package in packages[ARCHES[0]]
+            if package.name in stack.base.debian.python_packages
+        }
+        return cls(store, stack.base.system.python, packages, versions)
+
+    @property
+    def downloads(self) -> tuple[Input, ...]:
+        """What `with_bytecode` needs."""
+        return self.packages[as_arch(platform.machine())]
+
+    def system(self, arch: Arch) -> Path:
+        """Gives a tar of the extracted packages. Python runs there without dpkg's set-up."""
+        return bootstrap_tar(self.packages[arch], self.store)
+
+    def with_bytecode(
+        self, tree: FileTree, root: str, patterns: Iterable[str], archives: Archives
+    ) -> FileTree:
+        """Adds a .pyc for each matching source. `root` is where the tree lies in the image."""
+        selected = {path for pattern in patterns for path, _ in trees.select(tree, pattern)}
+        sources = [
+            (path, entry)
+            for path in sorted(selected)
+            if path.endswith(".py") and isinstance(entry := tree[path], File)
+        ]
+        if not sources:
+            return tree
+        scratch = Path(archives.enter_context(TemporaryDirectory(dir=archives.scratch)))
+        command = self._unpacked_in(scratch / "python", archives)
+        env = {"PYTHONHOME": str(scratch / "python/usr"), "PYTHONPATH": "", "PYTHONHASHSEED": "0"}
+        batches = []
+        for start in range(0, len(sources), _BATCH):
+            batch = [
+                (posixpath.normpath(f"/{root}/{path}"), file.read(), str(scratch / f"{number}.pyc"))
+                for number, (path, file) in enumerate(sources[start : start + _BATCH], start)
+            ]
+            batches.append(scratch / f"{start}.batch")
+            batches[-1].write_bytes(marshal.dumps((EPOCH, batch), 2))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for result in pool.map(lambda batch: process.run([*command, batch], env=env), batches):
+                if result.code:
+                    raise MachineError(
+                        f"Python {self.version} could not write .pyc files:\n{result.complaint}",
+                        where=str(self.store.root),
+                        fix="Put the cache on a disk from which programs may be run.",
+                    )
+        compiled: FileTree = {}
+        for number, (path, _) in enumerate(sources):
+            if (pyc := scratch / f"{number}.pyc").exists():
+                folder, name = posixpath.split(path)
+                name = f"{name.removesuffix('.py')}.cpython-{self.version.replace('.', '')}.pyc"
+                compiled[posixpath.join(folder, "__pycache__", name)] = File.at(pyc)
+        # A wheel may list a .pyc of its own in its RECORD.
+        return tree | compiled | {path: tree[path] for path in compiled if _is_wheels(tree, path)}
+
+    def _unpacked_in(self, folder: Path, archives: Archives) -> list[str | Path]:
+        """Gives the command that runs `write_bytecode` with Debian's loader and libraries."""
+        tree = archives.read(self.system(as_arch(platform.machine())), "python.tar")
+        for path in {path for pattern in _TO_RUN for path, _ in trees.select(tree, pattern)}:
+            entry, target = tree[path], folder / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(entry, File):
+                target.write_bytes(entry.read())
+                target.chmod(entry.mode)
+            elif isinstance(entry, Link):
+                target.symlink_to(entry.target)
+        loader = next(folder.glob("usr/lib/*/ld-linux*"))
+        python = folder / f"usr/bin/python{self.version}"
+        script = str(write_bytecode.__file__)
+        return [loader, "--library-path", loader.parent, python, "-BSP", "-Wignore", script]
+
+
+def _is_wheels(tree: FileTree, path: str) -> bool:
+    return isinstance(entry := tree.get(path), File) and entry.archive.endswith(".whl")

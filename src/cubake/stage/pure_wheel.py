@@ -1,0 +1,107 @@
+"""Builds the wheel of a Python project in a stage that has no network and no compiler."""
+
+import posixpath
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cubake.errors import FailedError
+from cubake.files import tree as trees
+from cubake.files.reading import Archives
+from cubake.files.tree import File, FileTree
+from cubake.layers import inputs
+from cubake.layers.inputs import PlacedInput
+from cubake.layers.keys import LAYER_REVISION, KeyDocument
+from cubake.lock.pure_wheels import BuildTools, UnmetRequirementsError
+from cubake.spec.catalog import Catalog
+from cubake.spec.manifest import Input
+from cubake.spec.reading.model import DEBIAN_ARCH, Arch
+from cubake.stage.buildkit import BuildKit
+from cubake.stage.native_python import NativePython
+from cubake.store import fingerprint
+
+_DOCKERFILE, _SCRIPT = "pure-wheel.Dockerfile", "build_pure_wheel.py"
+_UNMET = "unmet.txt"
+
+
+@dataclass(frozen=True)
+class PureWheelBuilder:
+    catalog: Catalog
+    buildkit: BuildKit
+    python: NativePython
+    builder: Arch
+
+    def document(self, tools: BuildTools) -> KeyDocument:
+        """Takes the tools for every kind of builder, so the key depends on none."""
+        return {
+            "tools": sorted({tool.sha256 for wheels in tools.values() for tool in wheels}),
+            "python": self.python.document,
+            "stage": fingerprint(
+                self.catalog.template_text(_DOCKERFILE), self.catalog.template_text(_SCRIPT)
+            ),
+        }
+
+    def downloads(self, tools: BuildTools) -> tuple[Input, ...]:
+        return (*tools[self.builder], *self.python.packages[self.builder])
+
+    def is_built(self, source: PlacedInput, tools: BuildTools) -> bool:
+        return bool(self.buildkit.store.recall(self._key(source, tools)))
+
+    def wheel(
+        self,
+        source: PlacedInput,
+        tools: BuildTools,
+        archives: Archives,
+        on_output: Callable[[str], None],
+    ) -> tuple[str, File]:
+        """Gives the wheel's file name, and the wheel."""
+        store = self.buildkit.store
+
+        def make(result: Path) -> None:
+            self._run_stage(source, tools[self.builder], result, on_output)
+            with Archives(store.folder("scratch")) as reader:
+                _pure_wheel_in(reader.read(result, "exported.tar"))
+
+        exported = store.blob(store.derive(self._key(source, tools), make, verify=True))
+        return _pure_wheel_in(archives.read(exported, "exported.tar"))
+
+    def _key(self, source: PlacedInput, tools: BuildTools) -> str:
+        return fingerprint(LAYER_REVISION, "pure wheel", source.identity, self.document(tools))
+
+    def _run_stage(
+        self,
+        source: PlacedInput,
+        tools: Sequence[Input],
+        result: Path,
+        on_output: Callable[[str], None],
+    ) -> None:
+        store = self.buildkit.store
+        with Archives(store.folder("scratch")) as archives:
+            installed = inputs.tree_of([PlacedInput(tool) for tool in tools], archives, store)
+            tree = trees.under("src", inputs.tree_of([source], archives, store))
+            trees.write_tar(tree | trees.under("tools", installed), result.with_name("stage.tar"))
+        context: dict[str, Path | bytes] = {
+            "python.tar": self.python.system(self.builder),
+            "stage.tar": result.with_name("stage.tar"),
+            _SCRIPT: self.catalog.template_text(_SCRIPT).encode(),
+        }
+        self.buildkit.export(
+            self.catalog.template_text(_DOCKERFILE),
+            "pure-wheel",
+            context,
+            result,
+            on_output,
+            platform=f"linux/{DEBIAN_ARCH[self.builder]}",
+        )
+
+
+def _pure_wheel_in(exported: FileTree) -> tuple[str, File]:
+    if isinstance(unmet := exported.get(_UNMET), File):
+        raise UnmetRequirementsError(unmet.read().decode().splitlines())
+    [(path, wheel)] = ((path, file) for path, file in exported.items() if isinstance(file, File))
+    if not path.endswith("-none-any.whl"):
+        raise FailedError(
+            f"It builds {path}, which is for one kind of machine.",
+            fix="Build it for the board with `cubake wheel`.",
+        )
+    return posixpath.basename(path), wheel

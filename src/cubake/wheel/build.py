@@ -1,0 +1,313 @@
+"""Runs the steps of `wheel` in order."""
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from pydantic import ValidationError
+
+from cubake.errors import InputError, MachineError
+from cubake.image.targets import PYPI
+from cubake.layers import schedule
+from cubake.layers.assembly import assemble
+from cubake.layers.plan import print_plan
+from cubake.layers.steps import Planner, Step
+from cubake.lock.locker import LockedInputs, Locker, StaleLockError
+from cubake.lock.lockfile import ImageLock, image_lock_path, lock_text, read_lock, write_lock
+from cubake.lock.requirements import BOARD, indexes_of
+from cubake.lock.resolve import satisfies
+from cubake.remote.download import MissingDownloadError
+from cubake.results import WheelResult
+from cubake.sources.fetch import Fetcher
+from cubake.sources.python.project import PythonProject, read_project
+from cubake.sources.python.single_wheel import parse_requirement
+from cubake.spec.catalog import Catalog
+from cubake.spec.image import Image
+from cubake.spec.manifest import Input
+from cubake.spec.mirrors import Mirrors
+from cubake.spec.reading.yaml_reader import at
+from cubake.spec.source import Source
+from cubake.spec.stack import Stack, StackComponent, load_component, with_python
+from cubake.spec.wheel import WheelSettings, wheel_recipe, with_replacements
+from cubake.stage.builder import builder_arch
+from cubake.stage.buildkit import BuildKit
+from cubake.store import fingerprint
+from cubake.terminal import err, human_size, out, warn
+from cubake.text import listed
+from cubake.wheel.importing import import_wheel
+from cubake.wheel.inspection import MadeWheel, audit_wheel, inspect
+from cubake.wheel.made import hand_over, lock_path, sbom_of, sbom_path, wheels_of
+from cubake.wheel.runtime import resolve_runtime
+
+_IMAGE = "wheel"
+_IMPORT = "import"
+"""The key under which the lock keeps the wheels that the import needs, next to the machines'."""
+_SKIP = "To take the wheel untried, add --no-import; the compile is cached."
+
+
+@dataclass(frozen=True)
+class WheelRequest:
+    source: str
+    """A folder, an sdist or pypi:NAME."""
+    boards: Sequence[str]
+    settings: WheelSettings
+    python: str | None = None
+    cuda: str | None = None
+    lock: Path | None = None
+    update: bool = False
+    offline: bool = False
+    run_import: bool = True
+
+
+class WheelBuild:
+    def __init__(self, request: WheelRequest, catalog: Catalog, buildkit: BuildKit) -> None:
+        self.request = request
+        self.catalog = catalog
+        self.buildkit = buildkit
+        self.store = store = buildkit.store
+        self.fetcher = Fetcher(store, Mirrors.load(catalog.project), offline=request.offline)
+        if not request.boards:
+            raise InputError("A wheel is built for a board.", fix="Name one or more.")
+        if any(catalog.board(name).is_windows for name in request.boards):
+            raise InputError("Wheels are built for Linux only.", fix="Name another --board.")
+        self.board = catalog.shared_board(request.boards)
+        self.names = tuple(board.name for board in self.board.each)
+        if request.update and (request.lock or request.offline):
+            raise InputError(
+                "--update asks the index for newer versions.", fix="Leave out --lock and --offline."
+            )
+        # There is no project, so the lock lies in a folder of the cache that stands in for one.
+        is_remote = request.source.startswith(PYPI)
+        source = request.source if is_remote else str(Path(request.source).resolve())
+        self.home = fingerprint(source, *self.names, request.python)[:16]
+        self.locks = Catalog(store.root / "wheels" / self.home)
+        self.lock_file = self.locks.project / image_lock_path(_IMAGE)
+
+    def build(self, folder: Path) -> WheelResult:
+        if folder.exists() and not folder.is_dir():
+            raise InputError("This is not a folder.", where=str(folder), fix="Name another -o.")
+        with self.store.lock(f"wheel-{self.home}", "another build of this wheel"):
+            return self._build(folder)
+
+    def _build(self, folder: Path) -> WheelResult:
+        request, store = self.request, self.store
+        old = self._start_lock()
+        stack = self._stack(*self._source(old))
+        steps, pins = self._fetch(stack)
+        *base, layer = schedule.make_layers(stack, steps, store, lambda _: None)
+        lock = pins.image
+        with wheels_of(steps[-1], layer, stack, store) as [wheel]:
+            inspect(wheel, self.board)
+            reports = audit_wheel(wheel, stack, self.catalog.knowledge())
+            if request.run_import:
+                beside, lock = self._to_import_with(wheel, stack, pins)
+                image = assemble(replace(stack, layers=()), base)
+                image = image.model_copy(update={"name": f"wheel-{self.home}"})
+                way_out = f"If it lacks a package, add that with --with. {_SKIP}"
+                import_wheel(wheel, beside, image, stack, self.catalog, store, way_out)
+            else:
+                warn("The wheel was not installed or imported.")
+            bill = sbom_of(wheel, layer, stack, self.catalog, store)
+            written = hand_over(wheel.file, self.names, bill, lock_text(lock), folder, store)
+        size = human_size(written.stat().st_size)
+        out.print(f"Built {written} for {listed(self.names)}: {size}", style="bold")
+        sbom, lock_file = sbom_path(written), lock_path(written)
+        return WheelResult(written, sbom, lock_file, reports[0], request.run_import, reports)
+
+    def _start_lock(self) -> ImageLock:
+        """Gives what is pinned so far: by --lock, or else by the last build of this source."""
+        if given := self.request.lock:
+            if not given.is_file():
+                raise InputError("There is no such lock.", where=str(given), fix="Check --lock.")
+            write_lock(read_lock(ImageLock, given), self.lock_file)
+        if self.lock_file.exists() and not self.request.update:
+            with suppress(InputError):  # A damaged one is made again.
+                return read_lock(ImageLock, self.lock_file)
+        shutil.rmtree(self.locks.project, ignore_errors=True)
+        return ImageLock(spec="")
+
+    def _source(self, old: ImageLock) -> tuple[Source, PythonProject]:
+        written = self.request.source
+        if written.startswith(PYPI):
+            sdist = self._sdist(Source(sdist=str(parse_requirement(written[len(PYPI) :]))), old)
+            self.fetcher.fetch([sdist])
+            project = read_project(self.store.blob(sdist.sha256), sdist.file, self.store)
+            project = replace(project, name=sdist.name, version=sdist.version)
+            return Source(sdist=f"{sdist.name}=={sdist.version}"), project
+        path = Path(written).resolve()
+        if not written or not path.exists():
+            raise InputError(
+                "There is no such file or folder.",
+                where=written,
+                fix="Check the path. For a package of the index, write pypi:NAME.",
+            )
+        if path.suffix == ".whl":
+            raise InputError(
+                "This is a wheel already.", where=written, fix="`cubake audit` judges a wheel."
+            )
+        project = read_project(path, path.name, self.store)
+        # A recipe's file may not have an absolute path, so this one is not validated.
+        return Source.model_construct(path=str(path), subdir=project.subdir), project
+
+    def _sdist(self, source: Source, old: ImageLock) -> Input:
+        """The newest release is taken, unless the index is not to be asked."""
+        if self.request.lock or self.request.offline:
+            files = (file for by_cpu in old.inputs.values() for file in by_cpu.get(BOARD, ()))
+            if locked := next((file for file in files if satisfies(file, source)), None):
+                return locked
+            raise self._stale()
+        try:
+            return self.fetcher.index.sdist(str(source.sdist))
+        except InputError as error:
+            raise InputError(
+                f"The package index has no sdist of {source.sdist}. {error.what}",
+                fix="Check the name and version, or clone the project and name its folder.",
+            ) from None
+
+    def _stack(self, source: Source, project: PythonProject) -> Stack:
+        request, catalog, board = self.request, self.catalog, self.board
+        image = Image(name=_IMAGE, boards=self.names, board=board.name)
+        base = load_component(catalog, image.base.recipe, board)
+        python = request.python or base.system.python
+        if not re.fullmatch(r"3\.\d+", python):
+            raise InputError(f"--python cannot be '{python}'.", fix="Write it as 3.12.")
+        _require_supported(project, python)
+        requires = with_replacements(project.build_requires, request.settings.requires)
+        settings = request.settings.model_copy(update={"requires": requires})
+        version = project.version.rpartition("!")[2] or "0"
+        recipe = wheel_recipe(project.name, version, source, settings, board, python)
+        layer = with_python(catalog, StackComponent(recipe, {}, Path("--python")), board, base)
+        chosen = {"version": at("--cuda", request.cuda)} if request.cuda else {}
+        toolchain = load_component(catalog, settings.toolchain, board, chosen)
+        layer = replace(layer, file=Path(request.source))
+        return Stack(image, board, base, (layer,), {toolchain.name: toolchain})
+
+    def _fetch(self, stack: Stack) -> tuple[list[Step], LockedInputs]:
+        mirrors, offline = self.fetcher.mirrors, self.request.offline
+        indexes = indexes_of(stack, mirrors)
+        self.fetcher = Fetcher(self.store, mirrors, offline=offline, indexes=indexes)
+        builder = builder_arch(self.buildkit, stack)
+        locker = Locker(self.locks, stack, self.fetcher)
+        try:
+            if self.request.lock or self.request.offline:
+                locker.existing_pins()
+        except StaleLockError:
+            raise self._stale() from None
+        while True:
+            pins = locker.pins()
+            _print_choices(stack, pins)
+            steps = Planner(self.catalog, stack, pins, builder, self.buildkit).steps()
+            steps = steps if self.request.run_import else steps[1:]  # Only it needs the base.
+            pending = schedule.prepare(steps, self.store)
+            print_plan(self.catalog, stack, steps, self.store)
+            try:
+                self.fetcher.fetch(file for step in pending for file in step.downloads)
+                return steps, pins
+            except MissingDownloadError as error:
+                if not locker.replace_gone(error.locked):
+                    raise
+
+    def _stale(self) -> InputError | MachineError:
+        if given := self.request.lock:
+            return InputError(
+                "This lock is for another source, board, Python or set of build requirements.",
+                where=str(given),
+                fix="Give the options that it was written with, or leave out --lock.",
+            )
+        return MachineError(
+            "This build has no lock yet.", fix="Run it once with a network, without --offline."
+        )
+
+    def _to_import_with(
+        self, wheel: MadeWheel, stack: Stack, pins: LockedInputs
+    ) -> tuple[list[Input], ImageLock]:
+        """Fetches what the wheel requires, and what it was linked against. Both join the lock."""
+        layer, arch, lock = wheel.layer, self.board.cpu.arch, pins.image
+        assert layer.python
+        built_with, more = pins.of(layer.name, arch), self.request.settings.requires
+        key = f"{_IMPORT}-{fingerprint(wheel.requirements, more)[:12]}"
+        if key not in (by_cpu := lock.inputs[layer.name]):
+            if self.request.offline:
+                raise self._stale()
+            by_cpu = {cpu: files for cpu, files in by_cpu.items() if not cpu.startswith(_IMPORT)}
+            try:
+                by_cpu[key] = resolve_runtime(wheel, more, built_with, self.board, self.fetcher)
+            except InputError as error:
+                raise InputError(
+                    f"The wheel cannot be imported without its requirements. {error.what}",
+                    fix=_SKIP,
+                ) from None
+            lock = lock.model_copy(update={"inputs": lock.inputs | {layer.name: by_cpu}})
+            write_lock(lock, self.lock_file)
+        # The toolchain has the CUDA runtime that a wheel without such a requirement was linked to.
+        files = (*pins.of(stack.toolchain_of(layer).name), *by_cpu[key])
+        beside = list({file.name: file for file in files}.values())
+        if wheel.python != stack.base.system.python:
+            beside += [file for file in built_with if file.kind == "conda"]
+        self.fetcher.fetch(beside)
+        return beside, lock
+
+
+def settings_from(
+    requires: Sequence[str],
+    torch: str | None,
+    env: Mapping[str, str],
+    config_settings: Mapping[str, str | Sequence[str]],
+    patches: Sequence[str],
+    apt: Sequence[str],
+    memory_per_job: str | None,
+    gpu_code: bool,
+) -> WheelSettings:
+    """Validates the options as image.yaml's keys would be, and names the flag of a bad one."""
+    flags: dict[str, dict[str, object]] = {
+        "--with": {"requires": list(requires)},
+        "--torch": {"requires": [*requires, f"torch=={torch}"]} if torch else {},
+        "--env": {"env": dict(env)},
+        "-C": {"config_settings": dict(config_settings)},
+        "--apt": {"packages": list(apt)},
+        "--memory-per-job": {"memory_per_job": memory_per_job} if memory_per_job else {},
+    }
+    values: dict[str, object] = {"gpu": gpu_code}
+    for flag, value in flags.items():
+        try:
+            settings = WheelSettings.model_validate(values := values | value)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(
+                f"{problem['input']!r} cannot be used: "
+                f"{problem['msg'].removeprefix('Value error, ')}.",
+                where=flag,
+                fix="Correct the value.",
+            ) from None
+    for patch in patches:
+        if not Path(patch).exists():
+            raise InputError("There is no such patch.", where=patch, fix="Check --patch.")
+    paths = tuple(str(Path(patch).resolve()) for patch in patches)
+    return settings.model_copy(update={"patches": paths})
+
+
+def _require_supported(project: PythonProject, python: str) -> None:
+    with suppress(InvalidSpecifier):  # The back end will say so.
+        allowed = SpecifierSet(project.requires_python)
+        if not any(allowed.contains(f"{python}.{patch}") for patch in (0, 99)):
+            raise InputError(
+                f"{project.name} needs Python {allowed}, and this build is for {python}.",
+                fix="Choose another with --python.",
+            )
+
+
+def _print_choices(stack: Stack, pins: LockedInputs) -> None:
+    [layer] = stack.layers
+    assert layer.recipe.build.python
+    named = {
+        canonicalize_name(Requirement(text).name) for text in layer.recipe.build.python.requires
+    }
+    files = (file for file in pins.of(layer.name, stack.board.cpu.arch) if file.name in named)
+    if versions := [f"{file.name} {file.version}" for file in files]:
+        err.print(f"Building with {listed(versions, 20)}; --update takes newer ones, if any.")

@@ -32,6 +32,7 @@ from cubake.layers.steps import Planner
 from cubake.spec.catalog import Catalog
 from cubake.stage.buildkit import BuildKit
 from cubake.store import Store
+from cubake.workspace import Workspace
 
 SAMPLE = ("acc", "argmax", "softcap")
 """Files of ggml-cuda."""
@@ -83,7 +84,7 @@ def cold(image: str, catalog: Catalog = CATALOG) -> Iterator[Store]:
         if engine_cache.build_cache(client) or engine_cache.loaded_images(client):
             sys.exit("This engine is not cold. Name a spare one in DOCKER_HOST.")
     usual = Store.default()
-    build = ImageBuild(catalog, image, usual)
+    build = ImageBuild(Workspace(catalog, usual), image)
     build.fetch()
     locks = "".join(build.locker.pins().as_files().values())
     with usual.scratch() as folder:
@@ -116,7 +117,7 @@ def cross(_: argparse.Namespace) -> bool:
         write(project, "images/sample/image.yaml", "board: thor\nlayers: [sample]")
         write(project, "images/sample/lock.yaml", CATALOG.find("images/thor/lock.yaml").read_text())
         with cold("sample", project) as store:
-            build = ImageBuild(project, "sample", store)
+            build = ImageBuild(Workspace(project, store), "sample")
             for arch, runner in (("x86_64", BuildKit), ("aarch64", OnAnArmHost)):
                 planner = Planner(project, build.stack, build.locker.pins(), arch, runner(store))
                 step = planner.steps()[-1]

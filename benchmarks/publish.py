@@ -25,6 +25,7 @@ from cubake import engine
 from cubake.commands.release import release
 from cubake.release.compress import gzip_key
 from cubake.store import Store
+from cubake.workspace import Workspace
 
 MOST_MEGABYTES = 300
 
@@ -40,7 +41,7 @@ def large_release(project: Project, store: Store, size: int) -> Path:
             shutil.copyfileobj(plain, packed, 1 << 20)
 
     store.derive(gzip_key(layer.name), stored)
-    folder = release(project.catalog, "mine", store)
+    folder = release(Workspace(project.catalog, store), "mine")
     shutil.rmtree(store.root)
     return folder
 

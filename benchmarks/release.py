@@ -28,6 +28,7 @@ from cubake.layers.record import BuiltImage
 from cubake.spec.catalog import Catalog
 from cubake.spec.stack import load_stack
 from cubake.store import Store
+from cubake.workspace import Workspace
 
 MOST_OF_GZIPS_TIME, MOST_OF_GZIPS_SIZE = 0.3, 1.1
 MOST_THIN_MEGABYTES, MOST_OF_FULL = {"thor-onnx": 150}, 0.1
@@ -37,7 +38,7 @@ CATALOG = Catalog(Path.cwd())
 
 def build(name: str, store: Store) -> BuiltImage:
     with mock.patch("cubake.image.build.ensure_loaded"):
-        return ImageBuild(CATALOG, name, store).build()
+        return ImageBuild(Workspace(CATALOG, store), name).build()
 
 
 def cache_as_after(built: BuiltImage, store: Store, cache: Path) -> dict[str, object]:

@@ -21,6 +21,7 @@ from cubake.review.documents import ComplianceDocuments
 from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
+from cubake.workspace import Workspace
 
 SYFT_OFFLINE = {"SYFT_CHECK_FOR_APP_UPDATE": "false"}
 
@@ -154,12 +155,12 @@ def main():
         costs, store = time_both(target, reference, syft, work)
         sbom = (work / "cold-0/sbom.cdx.json").read_bytes()
         theirs = json.loads((work / "syft.json").read_text())
-        inventory = inventory_of(target, catalog, store)
+        inventory = inventory_of(target, Workspace(catalog, store))
         problems = checks(
             sbom,
             theirs,
             inventory,
-            ComplianceDocuments(inventory, catalog),
+            ComplianceDocuments(inventory, Workspace(catalog, Store.default())),
             syft,
             arguments.trivy,
             work,

@@ -27,6 +27,7 @@ from cubake.onboard.checks.checking import arm_cpuinfo
 from cubake.spec.catalog import Catalog
 from cubake.stage.buildkit import BuildKit
 from cubake.store import Store
+from cubake.workspace import Workspace
 
 PROJECT = Path(__file__).parents[1] / "tests/wheel/projects/torch_extension"
 # `build-wheel` would start setup.py twice, and each import of torch takes minutes under QEMU.
@@ -73,7 +74,9 @@ def timed(
     build: ImageBuild, arch: str, runner: type[BuildKit], folder: Path
 ) -> tuple[float, float]:
     """Gives the seconds on the clock and of CPU, after seeing that the right thing was built."""
-    planner = Planner(build.catalog, build.stack, build.locker.pins(), arch, runner(build.store))
+    planner = Planner(
+        build.workspace.catalog, build.stack, build.locker.pins(), arch, runner(build.store)
+    )
     step = planner.steps()[-1]
     build.fetcher.fetch(step.downloads)
     step.make(folder / f"{arch}.tar", lambda _: None)
@@ -101,7 +104,7 @@ def main() -> None:
         copytree(PROJECT, project.project / "source")
         write(project, "recipes/sample.yaml", json.dumps(RECIPE))
         write(project, "images/sample/image.yaml", "board: gb10\nlayers: [sample]")
-        build = ImageBuild(project, "sample", Store.default())
+        build = ImageBuild(Workspace(project, Store.default()), "sample")
         cross = timed(build, "x86_64", BuildKit, project.project)
         print(f"The cross build took {cross[1]:.0f} s of CPU. Now under QEMU.", flush=True)
         emulated = timed(build, "aarch64", WithArmCpuinfo, project.project)

@@ -10,6 +10,7 @@ from cubake.spec.wheel import WheelSettings
 from cubake.stage.buildkit import BuildKit
 from cubake.store import write_whole
 from cubake.wheel.build import WheelBuild, WheelRequest
+from cubake.workspace import Workspace
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +21,7 @@ def no_engine(monkeypatch, tmp_path):
 def test_prune_keeps_what_a_wheels_lock_names_and_all_takes_the_lock(cubake, project, store):
     download = store.derive("key", lambda path: path.write_text("a build requirement"))
     request = WheelRequest("pypi:kernels", ["thor"], WheelSettings())
-    lock = WheelBuild(request, project.catalog, BuildKit(store)).lock_file
+    lock = WheelBuild(request, Workspace(project.catalog, store), BuildKit(store)).lock_file
     write_whole(lock, f"sha256: {download}")
     assert (cubake("cache", "prune").code, store.has(download), lock.exists()) == (0, True, True)
     assert cubake("cache", "prune", "--all").code == 0

@@ -42,6 +42,7 @@ from cubake.results import (
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 from cubake.terminal import ProgressCallback
+from cubake.workspace import Workspace
 
 __all__ = [
     "AuditResult",
@@ -113,14 +114,13 @@ def audit(
     if folders and (files or newest or python):
         raise InputError("--library-path is not for packages to download.", fix="Leave it out.")
     with _call(project, cache, progress) as call:
-        where = call.catalog, call.store
         if files:
-            found = steps.audit_requirements(list(map(Path, files)), names, *where, python)
+            found = steps.audit_requirements(list(map(Path, files)), names, call.workspace, python)
         elif newest or python:
             requirement = name.removeprefix(PYPI)
-            found = steps.audit_package(requirement, names, *where, python, newest=newest)
+            found = steps.audit_package(requirement, names, call.workspace, python, newest=newest)
         else:
-            found = steps.audit_for_boards(name, names, *where, folders)
+            found = steps.audit_for_boards(name, names, call.workspace, folders)
         return call.finish(found)
 
 
@@ -148,8 +148,7 @@ def sbom(
             os.fspath(target),
             _path(output),
             board,
-            call.catalog,
-            call.store,
+            call.workspace,
             formats=_as_list(format),
             with_sha512=sha512,
         )
@@ -194,7 +193,7 @@ def review(
         _path(sign_off),
     )
     with _call(project, cache, progress) as call:
-        found = review_target(os.fspath(target), _path(output), options, call.catalog, call.store)
+        found = review_target(os.fspath(target), _path(output), options, call.workspace)
         return call.finish(found)
 
 
@@ -236,9 +235,8 @@ def build(
         raise InputError(f"`jobs` cannot be {jobs}.", fix="Give 1 or more, or None.")
     with _call(project, cache, progress) as call:
         image_build = ImageBuild(
-            call.catalog,
+            call.workspace,
             image,
-            call.store,
             jobs=jobs,
             locked=locked,
             offline=offline,
@@ -315,8 +313,8 @@ def wheel(
         run_import,
     )
     with _call(project, cache, progress) as call:
-        buildkit = BuildKit(call.store, jobs, builder, shell=shell)
-        return call.finish(WheelBuild(request, call.catalog, buildkit).build(Path(output)))
+        buildkit = BuildKit(call.workspace.store, jobs, builder, shell=shell)
+        return call.finish(WheelBuild(request, call.workspace, buildkit).build(Path(output)))
 
 
 def check(
@@ -337,14 +335,14 @@ def check(
     from cubake.image.engine_images import engine_image
 
     with _call(project, cache, progress) as call:
-        if in_engine := engine_image(image, call.catalog):
-            return call.finish(check_carried(in_engine, _path(output), call.catalog, call.store))
+        if in_engine := engine_image(image, call.workspace.catalog):
+            return call.finish(check_carried(in_engine, _path(output), call.workspace))
         if output:
             raise InputError(
                 "A receipt is written only for the checks that an image carries.",
                 fix=f"Name the image as Docker does: cubake/{image}.",
             )
-        found = check_image(call.catalog, image, call.store)
+        found = check_image(call.workspace, image)
         outcomes = tuple(
             CheckOutcome(result.recipe, result.name, result.status, result.detail)
             for result in found.results
@@ -374,9 +372,8 @@ def release(
 
     with _call(project, cache, progress) as call:
         folder = steps.release(
-            call.catalog,
+            call.workspace,
             image,
-            call.store,
             output=_path(output),
             key=os.fspath(key) if key else None,
             without_compat=without_compat,
@@ -388,8 +385,7 @@ def release(
 
 @dataclass(frozen=True)
 class _Call:
-    catalog: Catalog
-    store: Store
+    workspace: Workspace
     warnings: list[str]
 
     def finish(self, result: _R) -> _R:
@@ -407,7 +403,7 @@ def _call(
             raise InputError("There is no such folder.", where=str(folder), fix="Check `project`.")
         store = Store.at(Path(cache)) if cache else Store.default()
         with terminal.reporting_to(progress) as warnings, store.held():
-            yield _Call(Catalog(folder), store, warnings)
+            yield _Call(Workspace(Catalog(folder), store), warnings)
     except Exception as error:
         failure = as_cubake_error(error)
         if failure is None or failure is error:

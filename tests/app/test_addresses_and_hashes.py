@@ -12,6 +12,7 @@ from cubake.errors import InputError
 from cubake.image.build import ImageBuild
 from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.store import Store
+from cubake.workspace import Workspace
 
 LOCK = "images/mine/lock.yaml"
 SECRET = "s3cret-t0ken"
@@ -42,7 +43,7 @@ def locked(project, layer="mine-python"):
 
 def fetch_again(project, tmp_path, files):
     store = Store.at(tmp_path / "another cache")
-    ImageBuild(project.catalog, "mine", store, locked=True).fetcher.fetch(files)
+    ImageBuild(Workspace(project.catalog, store), "mine", locked=True).fetcher.fetch(files)
     assert all(store.has(file.sha256) for file in files)
 
 

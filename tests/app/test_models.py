@@ -12,13 +12,17 @@ import pytest
 from cubake.image.build import ImageBuild
 from cubake.image.identity import locked_steps
 from cubake.lock.lockfile import ImageLock, read_lock
+from cubake.workspace import Workspace
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ENVIRONMENT = dict(os.environ)
 FETCH = """
 import sys
-from cubake.sources.fetch import Fetcher, Input, Mirrors, Store
-Fetcher(Store.default(), Mirrors()).fetch([Input.model_validate_json(sys.argv[1])])
+from pathlib import Path
+from cubake.sources.fetch import Fetcher, Input
+from cubake.workspace import Catalog, Mirrors, Store, Workspace
+workspace = Workspace(Catalog(Path.cwd()), Store.default())
+Fetcher(workspace.with_mirrors(Mirrors())).fetch([Input.model_validate_json(sys.argv[1])])
 """
 
 
@@ -65,9 +69,9 @@ def test_a_model_is_locked_from_its_name_without_its_weights(project, store):
 )
 def test_its_layer_holds_the_locked_files(project, store, tmp_path, model, path):
     bake(project, "a.json", **model)
-    build = ImageBuild(project.catalog, "mine", store)
+    build = ImageBuild(Workspace(project.catalog, store), "mine")
     assert lock_mine().returncode == 0
-    step = locked_steps(project.catalog, build.stack, store)[-1]
+    step = locked_steps(Workspace(project.catalog, store), build.stack)[-1]
     [locked] = step.downloads
     store.blob(locked.sha256).unlink()
     assert python("-c", FETCH, locked.model_dump_json()).returncode == 0

@@ -10,6 +10,7 @@ from support.project import wheel_of
 from cubake.image.build import ImageBuild
 from cubake.lock.as_locked import as_locked
 from cubake.lock.lockfile import ImageLock, read_lock
+from cubake.workspace import Workspace
 
 LOCK = "images/mine/lock.yaml"
 RUNTIME = """
@@ -114,7 +115,7 @@ def test_an_index_of_ones_own_is_used_and_never_locked(
         result = cubake("lock", "mine")
         [wheel] = read_lock(ImageLock, project.root / LOCK).inputs["mine-python"]["board"]
         store.blob(wheel.sha256).unlink()
-        ImageBuild(project.catalog, "mine", store, locked=True).fetcher.fetch([wheel])
+        ImageBuild(Workspace(project.catalog, store), "mine", locked=True).fetcher.fetch([wheel])
     finally:
         own.stop()
     assert store.has(wheel.sha256)
@@ -153,7 +154,7 @@ def test_the_software_on_top_chooses(cubake, project, index, store):
     assert locked(project) == {"runtime": ["blas 1.0"], "mine-python": ["engine 2.0"]}
     assert "blas 1.0, not 3.0: engine 2.0 requires blas==1.0" in result.err
     assert "The usual versions of runtime do not fit" in result.err
-    build = ImageBuild(project.catalog, "mine", store)
+    build = ImageBuild(Workspace(project.catalog, store), "mine")
     stack, _ = as_locked(project.catalog, build.stack, build.locker.pins())
     assert stack.layers[0].recipe.env == {"BLAS": "1.0"}
 

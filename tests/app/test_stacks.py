@@ -9,6 +9,7 @@ from cubake import engine
 from cubake.image.build import ImageBuild
 from cubake.lock.as_locked import as_locked
 from cubake.spec.catalog import Catalog, shipped_root
+from cubake.workspace import Workspace
 
 STAND_IN = Path(__file__).parents[1] / "full/stand_ins/comfyui"
 
@@ -17,7 +18,7 @@ STAND_IN = Path(__file__).parents[1] / "full/stand_ins/comfyui"
 @pytest.mark.parametrize("stack", ["torch", "vllm"])
 def test_an_image_has_one_cuda_and_says_which(board, stack, store):
     catalog = Catalog(shipped_root())
-    build = ImageBuild(catalog, f"{board}-{stack}", store, locked=True, offline=True)
+    build = ImageBuild(Workspace(catalog, store), f"{board}-{stack}", locked=True, offline=True)
     locked, pins = as_locked(catalog, build.stack, build.locker.pins())
     versions = {
         (file.name, file.version) for layer in locked.layers for file in pins.of(layer.name)

@@ -12,6 +12,7 @@ from cubake.files.tree import EPOCH, File, Folder, Link
 from cubake.image.build import ImageBuild
 from cubake.stage.native_python import NativePython
 from cubake.store import Store
+from cubake.workspace import Workspace
 
 leaves = st.sampled_from([File.of(b"a"), File.of(b"b"), File.of(b"a", 0o755), Link("a")])
 nested = st.recursive(leaves, lambda inner: st.dictionaries(st.sampled_from("abc"), inner))
@@ -38,7 +39,7 @@ def test_the_difference_on_top_of_a_system_gives_the_new_one(old, new):
 def test_pyc_files_are_the_same_on_any_number_of_cores(project, shared_cache, monkeypatch):
     store = Store.at(shared_cache)
     project.image("mine", "[]")
-    build = ImageBuild(project.catalog, "mine", store)
+    build = ImageBuild(Workspace(project.catalog, store), "mine")
     python = NativePython.of(build.stack, build.locker.debian_sets(), store)
     build.fetcher.fetch(python.downloads)
     tree = {f"m{number}.py": File.of(b"x = 1 in {'a', 'b', %d}" % number) for number in range(300)}

@@ -118,7 +118,7 @@ def test_pypi_audits_the_wheel_of_each_board(cubake, monkeypatch, tmp_path, for_
     path = tmp_path / "blob"
     path.write_bytes(packing.zip_of(packing.distribution("demo", "1", {"k.so": for_gb10})))
 
-    def fetch_wheel(requirement, board, store, project):
+    def fetch_wheel(requirement, board, workspace):
         assert requirement == "demo==1"
         if board.cpu.arch != "aarch64":
             raise InputError("There is no such wheel.")

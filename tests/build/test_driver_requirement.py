@@ -6,12 +6,13 @@ import pytest
 
 from cubake.image.build import ImageBuild
 from cubake.layers.assembly import assemble
+from cubake.workspace import Workspace
 
 NGC = json.dumps({"config": {"Env": ["NVIDIA_REQUIRE_CUDA=cuda>=13.2", "CUDA_VERSION=13.2.1"]}})
 
 
 def variables(project, store, image, base_config="{}"):
-    stack = ImageBuild(project.catalog, image, store).stack
+    stack = ImageBuild(Workspace(project.catalog, store), image).stack
     config = json.loads(assemble(stack, [], base_config).config)
     return dict(setting.split("=", 1) for setting in config["config"]["Env"])
 

@@ -22,6 +22,7 @@ from cubake.spec.catalog import shipped_root
 from cubake.spec.stack import load_stack
 from cubake.stage.native_tools import native_tools
 from cubake.store import Store
+from cubake.workspace import Workspace
 
 pytestmark = [pytest.mark.docker, pytest.mark.timeout(900)]
 
@@ -276,7 +277,7 @@ def test_dpkg_runs_the_builders_own_tools_and_the_base_is_the_same_without(
             patch.setattr(step_tools, "native_tools", tools)
             patch.setattr(step_tools, "LAYER_REVISION", uuid.uuid4().hex)
             stack = load_stack(project.catalog, IMAGE)
-            store.forget(locked_steps(project.catalog, stack, store)[0].key)
+            store.forget(locked_steps(Workspace(project.catalog, store), stack)[0].key)
             shutil.rmtree(store.root / "stamps", ignore_errors=True)
             return build("[]")
 

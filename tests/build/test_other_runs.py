@@ -13,6 +13,7 @@ from cubake.image.build import ImageBuild
 from cubake.layers.step_tools import StepTools
 from cubake.stage import buildkit, compile_lanes
 from cubake.store import is_abandoned
+from cubake.workspace import Workspace
 
 GB = 10**9
 pytestmark = pytest.mark.timeout(120)
@@ -43,7 +44,7 @@ def beside_a_long_compile(project, store, monkeypatch):
         )
         project.recipe(name, f"build: {build}\nfiles: {{keep: [{{from: build/x, to: bin}}]}}")
         project.image(name, f"[{name}]")
-        image = ImageBuild(project.catalog, name, store)
+        image = ImageBuild(Workspace(project.catalog, store), name)
         pins = SimpleNamespace(debian=image.locker.debian_sets())
         tools = StepTools(project.catalog, image.stack, pins, "x86_64", image.buildkit, None)
         return lambda: tools.export(image.stack.layers[0], {}, project.root / name, print)

@@ -14,6 +14,7 @@ from cubake.image.identity import locked_steps
 from cubake.layers.record import BuiltImage
 from cubake.spec.stack import load_stack
 from cubake.store import Store
+from cubake.workspace import Workspace
 
 pytestmark = [
     pytest.mark.slow,
@@ -73,7 +74,9 @@ def test_a_stage_runs_there_and_an_empty_builder_takes_it_from_the_registry(
         assert ("code: compile" in said, "warning" in said) == (True, False), said
         assert '"second" instance' in max(store.root.glob("logs/code-2*.log")).read_text()
         built = BuiltImage.load(store, "mine", project.root)
-        for step in locked_steps(project.catalog, load_stack(project.catalog, "mine"), store):
+        for step in locked_steps(
+            Workspace(project.catalog, store), load_stack(project.catalog, "mine")
+        ):
             store.forget(step.key)
             store.forget(step.stage_key)
         return built.digest

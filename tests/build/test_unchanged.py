@@ -14,6 +14,7 @@ from cubake.layers.record import BuiltImage, record_path
 from cubake.results import BuildResult
 from cubake.spec.stack import load_stack
 from cubake.terminal import out
+from cubake.workspace import Workspace
 
 pytestmark = pytest.mark.needs("git")
 
@@ -34,7 +35,9 @@ def builds(project, store):
         ran = []
 
         def build():
-            ran.append(locked_steps(project.catalog, load_stack(project.catalog, "mine"), store))
+            ran.append(
+                locked_steps(Workspace(project.catalog, store), load_stack(project.catalog, "mine"))
+            )
             meanwhile()
             out.print("Built [mine]")
             return BuildResult("mine", "here", built.digest, 1, None, (), warnings=warnings)

@@ -7,6 +7,7 @@ from support import compiler_fixtures, packing
 from cubake.inventory.readers.read import read_path
 from cubake.review.documents import ComplianceDocuments
 from cubake.spec.catalog import Catalog, shipped_root
+from cubake.workspace import Workspace
 
 make = compiler_fixtures.make
 pytest_itemcollected = compiler_fixtures.pytest_itemcollected
@@ -76,7 +77,9 @@ def dossier(packed, store, tmp_path):
     def of(*layers, board=None):
         catalog = Catalog(tmp_path)
         return ComplianceDocuments(
-            read_path(packed(*layers), store), catalog, board and catalog.board(board)
+            read_path(packed(*layers), store),
+            Workspace(catalog, store),
+            board and catalog.board(board),
         )
 
     return of

@@ -12,6 +12,7 @@ from cubake.layers.record import BuiltLayer
 from cubake.review.documents import ComplianceDocuments
 from cubake.spec.stack import load_stack
 from cubake.store import Store, write_whole
+from cubake.workspace import Workspace
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def image(project, store, debian):
             content = packing.tar(files)
             write_whole(store.blob(packing.sha256(content)), content)
             layers.append(BuiltLayer(recipe=recipe, sha256=packing.sha256(content), size=1))
-        notice = notice_layer(assemble(stack, layers), stack, project.catalog, store)
+        notice = notice_layer(assemble(stack, layers), stack, Workspace(project.catalog, store))
         with tarfile.open(store.blob(notice.sha256)) as archive:
             text = archive.extractfile("opt/cubake/NOTICE.md").read().decode()
         return assemble(stack, [*layers, notice]), text
@@ -40,7 +41,9 @@ def test_it_is_reproducible_and_not_quoted_by_later_notices(image, project, stor
     built, text = image({"app/main.py": "1"})
     assert ("The text of the GPL." in text, "whose sha256" in text) == (True, False)
     assert image({"app/main.py": "1"}, Store.at(tmp_path / "other"))[0].digest == built.digest
-    later = ComplianceDocuments(read_built(built, store), project.catalog).notice()
+    later = ComplianceDocuments(
+        read_built(built, store), Workspace(project.catalog, store)
+    ).notice()
     assert later.replace(f", whose sha256 is {built.digest}", "") == text
 
 
@@ -60,5 +63,5 @@ def test_another_company_outdates_an_image(project, store):
     maker.image |= {"outputs": ["image"], "services": {}}
     maker.build()
     project.write("cubake.yaml", "company: {name: Acme, address: Cork}")
-    [change] = find_build(project.catalog, "mine", store).changes
+    [change] = find_build(Workspace(project.catalog, store), "mine").changes
     assert "company" in change

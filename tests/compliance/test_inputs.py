@@ -12,6 +12,7 @@ from cubake.review.text import verdict_text
 from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import INHERITED_LABEL, Input, Vendored
+from cubake.workspace import Workspace
 
 CUDART = "libcudart.so.13"
 DRIVER_LICENSE = Path(__file__).parent / "texts/driver-2025.txt"
@@ -52,7 +53,7 @@ def on_base(packed, store, tmp_path):
     def of(theirs, *ours):
         base = nvidia_layer({}, "base", sources=(IMAGE,))
         path = packed(*theirs, base, *ours, labels={INHERITED_LABEL: str(len(theirs))})
-        return ComplianceDocuments(read_path(path, store), Catalog(tmp_path))
+        return ComplianceDocuments(read_path(path, store), Workspace(Catalog(tmp_path), store))
 
     return of
 

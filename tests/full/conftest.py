@@ -23,9 +23,10 @@ from cubake.files.tree import File
 from cubake.image.build import ImageBuild
 from cubake.sources.debian.archive import PackageSet
 from cubake.sources.fetch import Fetcher
-from cubake.spec.mirrors import Mirrors
+from cubake.spec.catalog import Catalog
 from cubake.spec.reading.model import DEBIAN_ARCH
 from cubake.store import Store
+from cubake.workspace import Workspace
 
 STAND_INS = Path(__file__).with_name("stand_ins")
 DEPENDENCY = b"a dependency's archive"
@@ -73,7 +74,7 @@ def github(tmp_path_factory):
 
 def protoc_zip(store):
     """Debian's protoc for this machine, laid out as protobuf's own releases are."""
-    fetcher = Fetcher(store, Mirrors.load())
+    fetcher = Fetcher(Workspace(Catalog(Path.cwd()), store))
     names = ("protobuf-compiler", "libprotoc32", "libprotobuf32")
     wanted = PackageSet("bookworm", DEBIAN_ARCH[platform.machine()], names, system=False)
     fetcher.fetch(packages := fetcher.archive.resolve(wanted))
@@ -122,7 +123,7 @@ def ngc(tmp_path_factory, cache, registry, native_board):
     project.recipe("system", f"kind: base\ndebian: {system}")
     project.write("images/test-ngc/image.yaml", f"board: {native_board}\nbase: system\nlayers: []")
     with chdir(project.root):
-        built = ImageBuild(project.catalog, "test-ngc", Store(cache / "v1")).build()
+        built = ImageBuild(Workspace(project.catalog, Store(cache / "v1")), "test-ngc").build()
     context = shutil.copytree(STAND_INS / "ngc", project.root / "context")
     shutil.copytree(install_toolkit("13.2"), context / "cuda")
     tag, docker = f"{registry}/nvidia/pytorch:26.05-py3", engine.build_client()

@@ -8,6 +8,7 @@ import subprocess
 import tarfile
 import uuid
 import zipfile
+from pathlib import Path
 
 import pytest
 import zstandard
@@ -16,8 +17,9 @@ from support.compilers import run
 
 from cubake.errors import InputError
 from cubake.sources.fetch import Fetcher
+from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
-from cubake.spec.mirrors import Mirrors
+from cubake.workspace import Workspace
 
 LIBZLIB = Input(
     kind="conda",
@@ -135,7 +137,7 @@ def as_tar_bz2(conda, result):
 
 
 def test_a_package_of_conda_forge_in_both_formats(cubake, components, read, store, tmp_path):
-    Fetcher(store, Mirrors.load()).fetch([LIBZLIB])
+    Fetcher(Workspace(Catalog(Path.cwd()), store)).fetch([LIBZLIB])
     conda = store.blob(LIBZLIB.sha256)
     for target in (conda, as_tar_bz2(conda, tmp_path / "older")):
         inventory = read(target)

@@ -14,6 +14,7 @@ from cubake.publish.candidate import ReleaseCandidate
 from cubake.remote.connect import connect
 from cubake.remote.repository import Publication
 from cubake.remote.retry import with_retries
+from cubake.workspace import Workspace
 
 FAULTS = [401, 413, 429, 500, "drop", "drop after", "kill"]
 
@@ -33,7 +34,9 @@ class Update:
 
     def prepare(self, version):
         folder, catalog = self.maker.release(version), self.maker.project.catalog
-        entry = ReleaseCandidate(folder, catalog.image("mine"), catalog, self.maker.store).entry()
+        entry = ReleaseCandidate(
+            folder, catalog.image("mine"), Workspace(catalog, self.maker.store)
+        ).entry()
         self.parcel = Publication(folder, entry, catalog, public=False)
 
     def publish(self):

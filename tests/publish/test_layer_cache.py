@@ -25,6 +25,7 @@ from cubake.layers.shared.writing import CacheWriter, EntryDraft
 from cubake.spec.catalog import shipped_root
 from cubake.spec.stack import load_stack
 from cubake.store import Store, sha256_of
+from cubake.workspace import Workspace
 
 pytestmark = [pytest.mark.docker, pytest.mark.needs("cosign"), pytest.mark.timeout(600)]
 
@@ -91,7 +92,7 @@ def push(on_first):
 
 @pytest.fixture
 def step(project, store):
-    return locked_steps(project.catalog, load_stack(project.catalog, "mine"), store)[0]
+    return locked_steps(Workspace(project.catalog, store), load_stack(project.catalog, "mine"))[0]
 
 
 @pytest.fixture
@@ -381,7 +382,7 @@ def test_the_base_and_a_cuda_compile_come_from_the_cache(on_first, push, cubake,
         result = cubake("build", name, "--layer-cache", "cache")
         assert result.code == 0, result.err
         assert not re.search(": (compile|install)", result.err)
-        tools = locked_steps(project.catalog, load_stack(project.catalog, name), store)[
+        tools = locked_steps(Workspace(project.catalog, store), load_stack(project.catalog, name))[
             -1
         ].downloads
         assert not [

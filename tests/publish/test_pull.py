@@ -19,6 +19,7 @@ from cubake.layers.record import BuiltImage
 from cubake.publish import selection
 from cubake.spec.catalog import shipped_root
 from cubake.store import sha256_of
+from cubake.workspace import Workspace
 
 
 @pytest.fixture
@@ -171,12 +172,12 @@ def release_on_foreign_base(maker, cubake, registry):
     image = f"{{reference: '{registry}/me/base:latest', python: '3.12', glibc: '2.39'"
     project.recipe("foreign", f"kind: base\nimage: {image}, site_packages: site}}")
     project.write("images/mine/image.yaml", json.dumps(maker.image | {"base": "foreign"}))
-    build = ImageBuild(project.catalog, "mine", store)
+    build = ImageBuild(Workspace(project.catalog, store), "mine")
     pins = build.locker.pins()
     base = ours.layers[0].model_copy(update={"recipe": "foreign", "role": "inherited"})
     built = assemble(build.stack, [base, *ours.layers[1:]])
-    steps = locked_steps(project.catalog, build.stack, store)
-    origin = origin_of(project.catalog, build.stack, steps)
+    steps = locked_steps(Workspace(project.catalog, store), build.stack)
+    origin = origin_of(Workspace(project.catalog, store), build.stack, steps)
     built.model_copy(update={"locks": pins.as_files(), "origin": origin}).save(store)
     CheckResults(image="mine", digest=built.digest, emulated=False, results=()).save(store)
     assert cubake("release", "mine").code == 0

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tarfile
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -27,8 +28,10 @@ from cubake.release.latest import latest_release
 from cubake.release.thin import restore
 from cubake.release.thin.plan import BytecodePython
 from cubake.sources.fetch import Fetcher
+from cubake.spec.catalog import Catalog
 from cubake.spec.mirrors import Mirrors
 from cubake.store import Store
+from cubake.workspace import Workspace
 
 pytestmark = pytest.mark.timeout(600)
 NAME, TO = "slim", "hf:me/mine"
@@ -75,7 +78,9 @@ def give_python(shared_cache):
     """Links Debian's Python into a store, because extracting it takes longer than these tests."""
     shared = Store.at(shared_cache)
     wanted = BytecodePython(version="3.13", suite="trixie", packages=("python3", "python3.13"))
-    python = restore.native_python(wanted, Fetcher(shared, Mirrors()))
+    python = restore.native_python(
+        wanted, Fetcher(Workspace(Catalog(Path.cwd()), shared).with_mirrors(Mirrors()))
+    )
     tar = python.system(platform.machine()).name
     keys = [key for key in shared.folder("keys").glob("[!.]*") if key.read_text() == tar]
 
@@ -108,7 +113,7 @@ def made(tmp_path_factory, give_python):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("UV_CACHE_DIR", str(tmp_path_factory.mktemp("uv")))
         built = maker.build()
-        folder = release(project.catalog, NAME, maker.store, thin=True)
+        folder = release(Workspace(project.catalog, maker.store), NAME, thin=True)
         yield SimpleNamespace(
             index=index, project=project, store=maker.store, built=built, folder=folder
         )
@@ -183,11 +188,14 @@ def test_the_gate_passes_it_and_refuses_the_full_release(made, as_publisher, pub
     assert "It holds no file of NVIDIA's." in published.out
     assert "cubake fill ." in hubs["hf"].content("me/mine", "README.md").decode()
     assert as_publisher("release", NAME).code == 0
-    assert manifest_of(latest_release(made.project.catalog, NAME, made.store))["format"] == 1
+    assert (
+        manifest_of(latest_release(Workspace(made.project.catalog, made.store), NAME))["format"]
+        == 1
+    )
     refused = as_publisher("publish", NAME, "--to", TO, "--dry-run")
     assert (refused.code, "compat/driver.bin" in refused.out) == (1, True)
     assert "Unchanged" in as_publisher("release", NAME, "--thin").out
-    assert latest_release(made.project.catalog, NAME, made.store) == made.folder
+    assert latest_release(Workspace(made.project.catalog, made.store), NAME) == made.folder
 
 
 def test_review_needs_no_download_and_the_audit_asks_for_the_layers(made, copy, cubake, puller):
@@ -277,7 +285,7 @@ def test_a_layer_with_another_digest_is_refused(copy, store, puller):
 
     edit_plan(copy, "driver", swap)
     with pytest.raises(FailedError, match=r"compat/driver\.bin, from driver\.tar\.gz, differs"):
-        restore.restore_layers(copy, store, Mirrors.load(puller.root))
+        restore.restore_layers(copy, Workspace(Catalog(puller.root), store))
     assert not store.has(layer_of(copy, "driver")["sha256"])
 
 
@@ -297,7 +305,7 @@ def test_a_faulty_plan_is_refused_before_any_download(made, copy, store, change)
     edit_plan(copy, "maths", change)
     made.index.requests.clear()
     with pytest.raises(InputError, match="plan of a left-out layer cannot be read"):
-        restore.restore_layers(copy, store, Mirrors())
+        restore.restore_layers(copy, Workspace(Catalog(Path.cwd()), store).with_mirrors(Mirrors()))
     assert made.index.requests == []
 
 
@@ -350,7 +358,7 @@ def test_a_registry_gets_the_release_and_no_image(as_publisher, made, puller, cu
 def test_another_cpu_with_an_empty_cache_makes_the_same_layers(made, store, monkeypatch):
     other = {"x86_64": "aarch64", "aarch64": "x86_64"}[platform.machine()]
     monkeypatch.setattr(platform, "machine", lambda: other)
-    restore.restore_layers(made.folder, store, Mirrors.load(made.project.root))
+    restore.restore_layers(made.folder, Workspace(Catalog(made.project.root), store))
     layers = left_out(manifest_of(made.folder))
     assert [store.verified(layer["sha256"]).name for layer in layers] == [
         layer.sha256 for layer in made.built.layers[1:3]
@@ -369,6 +377,6 @@ def test_newer_debian_packages_serve_once_the_locked_ones_are_gone(
             store.blob(package.sha256).unlink(missing_ok=True)
     Project(tmp_path).write(restore.DEBIAN_LOCK, lock)
     monkeypatch.setattr(restore, "shipped_root", lambda: tmp_path)
-    restore.restore_layers(made.folder, store, Mirrors.load(puller.root))
+    restore.restore_layers(made.folder, Workspace(Catalog(puller.root), store))
     assert store.has(layer_of(made.folder, "maths")["sha256"])
     assert (store.root / "apt").is_dir()

@@ -6,14 +6,17 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from cubake.errors import FailedError, MachineError
 from cubake.remote import download
 from cubake.sources.fetch import Fetcher
+from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
 from cubake.spec.mirrors import Mirrors
+from cubake.workspace import Workspace
 
 CONTENT = random.Random(0).randbytes(400_000)
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
@@ -28,7 +31,7 @@ def wanted(server, monkeypatch):
 
 
 def fetch(store, wanted, **mirrors):
-    Fetcher(store, Mirrors(**mirrors)).fetch([wanted])
+    Fetcher(Workspace(Catalog(Path.cwd()), store).with_mirrors(Mirrors(**mirrors))).fetch([wanted])
     assert store.blob(SHA256).read_bytes() == CONTENT
 
 
@@ -89,13 +92,15 @@ def test_a_local_file_with_the_right_hash_serves_under_any_name(store, server, w
     project.write("mirrors.yaml", "folders: [carried]")
     project.write("carried/decoy", "").write_bytes(CONTENT[::-1])
     project.write("carried/deep/renamed", "").write_bytes(CONTENT)
-    Fetcher(store, Mirrors.load(), offline=True).fetch([wanted])
+    Fetcher(Workspace(Catalog(Path.cwd()), store), offline=True).fetch([wanted])
     assert (store.has(SHA256), server.requests) == (True, [])
 
 
 def test_offline_asks_nobody(store, server, wanted):
     with pytest.raises(MachineError, match="cubake fetch"):
-        Fetcher(store, Mirrors(), offline=True).fetch([wanted])
+        Fetcher(Workspace(Catalog(Path.cwd()), store).with_mirrors(Mirrors()), offline=True).fetch(
+            [wanted]
+        )
     assert server.requests == []
 
 

@@ -1,5 +1,7 @@
 """Real uv against an index on loopback, and real apt against Debian."""
 
+from pathlib import Path
+
 import pytest
 from support.project import tar_of, wheel_of
 
@@ -8,7 +10,8 @@ from cubake.image.build import ImageBuild
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock, write_lock
 from cubake.sources.fetch import Fetcher
 from cubake.sources.python.single_wheel import fetch_wheel
-from cubake.spec.mirrors import Mirrors
+from cubake.spec.catalog import Catalog
+from cubake.workspace import Workspace
 
 
 @pytest.fixture
@@ -55,10 +58,10 @@ def test_the_boards_wheel_is_chosen_and_found_again(cubake, project, index, stor
     assert locked(project) == {"app": [f"native-1.0-{best}.whl"]}
     [wheel] = read_lock(ImageLock, project.root / "images/mine/lock.yaml").inputs["app"]["board"]
     store.blob(wheel.sha256).unlink()
-    Fetcher(store, Mirrors.load()).fetch([wheel])
+    Fetcher(Workspace(Catalog(Path.cwd()), store)).fetch([wheel])
     assert store.has(wheel.sha256)
     thor = project.catalog.board("thor")
-    assert "cp312" in fetch_wheel("native==1.0", thor, store, project.root)[1]
+    assert "cp312" in fetch_wheel("native==1.0", thor, Workspace(Catalog(project.root), store))[1]
 
 
 def test_an_sdist_is_locked_without_being_built(cubake, project, index):
@@ -103,7 +106,7 @@ def test_a_lock_of_a_later_format_says_to_upgrade(cubake, project):
 def test_a_debian_pin_that_left_the_archive_is_replaced_in_the_cache_alone(project, store, capsys):
     project.recipe("app", "sources: [{debian: hello}]")
     project.image("mine", "[app]")
-    ImageBuild(project.catalog, "mine", store).lock()
+    ImageBuild(Workspace(project.catalog, store), "mine").lock()
     path = project.root / DEBIAN_LOCK
     [(name, [hello])] = read_lock(DebianLock, path).sets.items()
     assert hello.file.endswith("_arm64.deb")
@@ -112,9 +115,9 @@ def test_a_debian_pin_that_left_the_archive_is_replaced_in_the_cache_alone(proje
     tracked = path.read_bytes()
 
     with pytest.raises(MachineError, match="does not have"):
-        ImageBuild(project.catalog, "mine", store, locked=True).fetch()
-    ImageBuild(project.catalog, "mine", store).fetch()
+        ImageBuild(Workspace(project.catalog, store), "mine", locked=True).fetch()
+    ImageBuild(Workspace(project.catalog, store), "mine").fetch()
     assert store.has(hello.sha256)
     assert "have left Debian's archive" in capsys.readouterr().err
     assert path.read_bytes() == tracked
-    ImageBuild(project.catalog, "mine", store, offline=True).fetch()
+    ImageBuild(Workspace(project.catalog, store), "mine", offline=True).fetch()

@@ -6,6 +6,7 @@ import os
 import ssl
 import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -14,8 +15,10 @@ from support.project import wheel_of
 from cubake.errors import MachineError
 from cubake.lock.lockfile import ImageLock, write_lock
 from cubake.sources import fetch
+from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
 from cubake.spec.mirrors import Mirrors
+from cubake.workspace import Workspace
 
 COMMIT, HASH, MASK = "c" * 40, "d" * 64, "*" * 64
 
@@ -95,5 +98,8 @@ def test_a_folder_is_hashed_once_for_all_files_without_sizes(store, tmp_path, mo
         sha256 = hashlib.sha256(name.encode()).hexdigest()
         wanted.append(Input(kind="url", name=name, file=name, size=0, sha256=sha256))
     monkeypatch.setattr(fetch, "sha256_of", hashed := Mock(wraps=fetch.sha256_of))
-    fetch.Fetcher(store, Mirrors(folders=(tmp_path,)), offline=True).fetch(wanted)
+    fetch.Fetcher(
+        Workspace(Catalog(Path.cwd()), store).with_mirrors(Mirrors(folders=(tmp_path,))),
+        offline=True,
+    ).fetch(wanted)
     assert (hashed.call_count, fetch.missing_from(store, wanted)) == (6, [])

@@ -10,6 +10,7 @@ from cubake.lock.requirements import debian_sets_of
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.schemas import as_text, schemas
 from cubake.spec.stack import load_stack
+from cubake.workspace import Workspace
 
 ROOT = shipped_root()
 CATALOG = Catalog(ROOT)
@@ -19,7 +20,7 @@ IMAGES = list(CATALOG.files("image"))
 @pytest.mark.parametrize("image", IMAGES)
 def test_the_lock_and_the_dockerfile_are_current(image, store):
     """If not, run `./nox -s lock`."""
-    build = ImageBuild(CATALOG, image, store, locked=True, offline=True)
+    build = ImageBuild(Workspace(CATALOG, store), image, locked=True, offline=True)
     build.render(check=True)
     if (ROOT / image_lock_path(image)).exists():
         assert all(build.locker.pins().debian.values())

@@ -5,10 +5,12 @@ import os
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from cubake.sources.debian.archive import PackageSet
 from cubake.sources.fetch import Fetcher
-from cubake.spec.mirrors import Mirrors
+from cubake.spec.catalog import Catalog
+from cubake.workspace import Workspace
 
 CONTAINERD_STORE = {"features": {"containerd-snapshotter": True}}
 _WITH_LOOPBACK = 'ip link set lo up; exec "$@"'
@@ -19,7 +21,7 @@ _HIDE_CONTAINERD = "[ ! -d /run/containerd ] || mount -t tmpfs tmpfs /run/contai
 def newer_engine(store, folder):
     """Unpacks Debian 13's engine, which has the containerd image store, and gives `programs`."""
     arch = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
-    fetcher = Fetcher(store, Mirrors.load())
+    fetcher = Fetcher(Workspace(Catalog(Path.cwd()), store))
     debs = fetcher.archive.resolve(PackageSet("trixie", arch, ("docker.io", "containerd"), False))
     fetcher.fetch(debs)
     for deb in debs:

@@ -6,11 +6,12 @@ import tarfile
 from cubake.image.build import ImageBuild
 from cubake.layers.steps import Planner
 from cubake.stage.buildkit import BuildKit
+from cubake.workspace import Workspace
 
 
 def last_step(project, store, sources=()):
     """Of the top layer of the image `mine`, with its downloads done."""
-    build = ImageBuild(project.catalog, "mine", store, sources=sources)
+    build = ImageBuild(Workspace(project.catalog, store), "mine", sources=sources)
     planner = Planner(project.catalog, build.stack, build.locker.pins(), "x86_64", BuildKit(store))
     step = planner.steps()[len(build.stack.layers)]
     build.fetcher.fetch(step.downloads)

@@ -16,6 +16,7 @@ from cubake.layers.assembly import assemble
 from cubake.layers.record import BuiltLayer
 from cubake.layers.steps import Planner
 from cubake.stage.buildkit import BuildKit
+from cubake.workspace import Workspace
 
 SERVER = """
     sources: [{path: server}]
@@ -78,7 +79,7 @@ class Maker:
             f"images/{self.name}/image.yaml", json.dumps(self.image | {"version": version})
         )
         catalog, store = self.project.catalog, self.store
-        build = ImageBuild(catalog, self.name, store, sources=sources)
+        build = ImageBuild(Workspace(catalog, store), self.name, sources=sources)
         pins = build.locker.pins()
         steps = Planner(catalog, build.stack, pins, "x86_64", BuildKit(store)).steps()
         build.fetcher.fetch(file for step in steps[1:] for file in step.downloads)
@@ -90,8 +91,11 @@ class Maker:
             size = store.blob(blob).stat().st_size
             layers.append(BuiltLayer(recipe=step.component.name, sha256=blob, size=size))
         if self.carries_checks:
-            layers.append(checks_layer(catalog, build.stack, store))
-        record = {"locks": pins.as_files(), "origin": origin_of(catalog, build.stack, steps)}
+            layers.append(checks_layer(Workspace(catalog, store), build.stack))
+        record = {
+            "locks": pins.as_files(),
+            "origin": origin_of(Workspace(catalog, store), build.stack, steps),
+        }
         built = assemble(build.stack, layers).model_copy(update=record)
         built.save(store)
         if status:
@@ -104,4 +108,4 @@ class Maker:
 
     def release(self, version="1", sources=(), **options):
         self.build(version, sources=sources)
-        return release(self.project.catalog, self.name, self.store, **options)
+        return release(Workspace(self.project.catalog, self.store), self.name, **options)

@@ -13,11 +13,12 @@ from cubake.files.board_script import board_modules, without_comments
 from cubake.files.tree import File, FileTree, Folder, under, write_tar
 from cubake.layers.record import CHECKS_LAYER, BuiltImage, BuiltLayer
 from cubake.onboard.checks.carried import FOLDER, FORMAT, INDEX, CarriedChecks
-from cubake.spec.catalog import Catalog, shipped_root
+from cubake.spec.catalog import shipped_root
 from cubake.spec.docker_run import STATE_FOLDER
 from cubake.spec.manifest import LICENSE_FOLDER, MANIFEST_FOLDER, PREFIX, RecipeManifest
 from cubake.spec.stack import Stack
 from cubake.store import Store, fingerprint
+from cubake.workspace import Workspace
 
 _START = b'''"""Runs this image's checks with no engine. Start this folder with python3."""
 
@@ -35,14 +36,14 @@ main(Path(__file__).resolve().parents[1])
 _APACHE_TEXT = "recipes/cuda-compat/LICENSE"
 
 
-def checks_layer(catalog: Catalog, stack: Stack, store: Store) -> BuiltLayer:
+def checks_layer(workspace: Workspace, stack: Stack) -> BuiltLayer:
     """It depends on no other layer's bytes, so an edit of the app leaves it as it is."""
-    hashes, checks, shipped = check_hashes(catalog, stack), [], _runner()
+    hashes, checks, shipped = check_hashes(workspace.catalog, stack), [], _runner()
     users: dict[str, File] = {}
     for component in (stack.base, *stack.layers):
         for check in component.recipe.checks:
             paths = []
-            for source in (catalog.beside(component.file, name) for name in check.files):
+            for source in (workspace.catalog.beside(component.file, name) for name in check.files):
                 file = File.at(source)
                 paths.append(f"files/{file.sha256()[:12]}/{source.name}")
                 is_shipped = source.is_relative_to(shipped_root() / "recipes")
@@ -84,8 +85,8 @@ def checks_layer(catalog: Catalog, stack: Stack, store: Store) -> BuiltLayer:
     files: FileTree = dict(tree)
     # A new volume takes the mode of the folder that it covers, and so any user can write to it.
     files |= {f"{STATE_FOLDER}/{name}": Folder(0o1777) for name in stack.state}
-    sha256 = store.derive(key, lambda result: write_tar(under(PREFIX, files), result))
-    size = store.blob(sha256).stat().st_size
+    sha256 = workspace.store.derive(key, lambda result: write_tar(under(PREFIX, files), result))
+    size = workspace.store.blob(sha256).stat().st_size
     return BuiltLayer(recipe=CHECKS_LAYER, sha256=sha256, size=size, role="files")
 
 

@@ -9,6 +9,7 @@ import typer
 if TYPE_CHECKING:
     from cubake.spec.catalog import Catalog, CatalogKind
     from cubake.store import Store
+    from cubake.workspace import Workspace
 
 
 def names_of(*kinds: "CatalogKind") -> Callable[[str], list[str]]:
@@ -30,6 +31,12 @@ def store() -> "Store":
     from cubake.store import Store
 
     return Store.default().in_use()
+
+
+def workspace() -> "Workspace":
+    from cubake.workspace import Workspace
+
+    return Workspace(catalog(), store())
 
 
 ImageArgument = Annotated[

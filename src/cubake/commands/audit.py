@@ -25,6 +25,7 @@ from cubake.spec.image import Waiver
 from cubake.spec.knowledge import Knowledge
 from cubake.store import Store
 from cubake.text import counted
+from cubake.workspace import Workspace
 
 if TYPE_CHECKING:
     from cubake.layers.record import BuiltImage
@@ -61,42 +62,42 @@ def audit_built(
 def audit_for_boards(
     target: str,
     board_names: Sequence[str],
-    catalog: Catalog,
-    store: Store,
+    workspace: Workspace,
     library_path: Sequence[str] = (),
 ) -> AuditResult:
-    reader = TargetReader(target, catalog, store)
-    boards = [catalog.board(name) for name in dict.fromkeys(board_names)] or reader.own_board()
+    reader = TargetReader(target, workspace)
+    named = [workspace.catalog.board(name) for name in dict.fromkeys(board_names)]
+    boards = named or reader.own_board()
     reports = []
     for board in boards or reader.possible_boards():
         inventory = reader.for_board(board)
         require_folders(inventory, library_path)
         require_software(inventory)
-        waivers = waivers_for(target, board, catalog)
-        reports.append(_audit(inventory, board, catalog, waivers, library_path))
+        waivers = waivers_for(target, board, workspace.catalog)
+        reports.append(_audit(inventory, board, workspace, waivers, library_path))
     return AuditResult(tuple(reports), is_survey=not boards)
 
 
 def audit_requirements(
     files: Sequence[Path],
     board_names: Sequence[str],
-    catalog: Catalog,
-    store: Store,
+    workspace: Workspace,
     python: str | None,
 ) -> AuditResult:
     from cubake.image.python_packages import PackageReader
 
-    reader = PackageReader(catalog.project, store, python)
-    boards = _named_boards(board_names, catalog)
+    reader = PackageReader(workspace, python)
+    boards = _named_boards(board_names, workspace.catalog)
     inventories = ((reader.requirements(files, board), board) for board in boards)
-    return AuditResult(tuple(_audit(inventory, board, catalog) for inventory, board in inventories))
+    return AuditResult(
+        tuple(_audit(inventory, board, workspace) for inventory, board in inventories)
+    )
 
 
 def audit_package(
     requirement: str,
     board_names: Sequence[str],
-    catalog: Catalog,
-    store: Store,
+    workspace: Workspace,
     python: str | None,
     *,
     newest: bool,
@@ -105,9 +106,9 @@ def audit_package(
     from cubake.image.python_packages import PackageReader
     from cubake.sources.python.single_wheel import no_wheel
 
-    reader, reports, searches = PackageReader(catalog.project, store, python), [], []
-    for board in _named_boards(board_names, catalog):
-        audit_for_board = partial(_audit, board=board, catalog=catalog)
+    reader, reports, searches = PackageReader(workspace, python), [], []
+    for board in _named_boards(board_names, workspace.catalog):
+        audit_for_board = partial(_audit, board=board, workspace=workspace)
         if not newest:
             reports.append(audit_for_board(reader.wheel(requirement, board)))
             continue
@@ -148,7 +149,7 @@ def _named_boards(names: Sequence[str], catalog: Catalog) -> list[Board]:
 def _audit(
     inventory: Inventory,
     board: Board,
-    catalog: Catalog,
+    workspace: Workspace,
     waivers: Sequence[Waiver] = (),
     library_path: Sequence[str] = (),
 ) -> Report:
@@ -158,7 +159,7 @@ def _audit(
         today=date.today(),
         waivers=waivers,
         library_path=library_path,
-        knowledge=catalog.knowledge(),
+        knowledge=workspace.knowledge,
     )
 
 

@@ -22,15 +22,15 @@ from cubake.layers.shared.use import require_trusted
 from cubake.layers.shared.writing import CacheWriter, EntryDraft
 from cubake.layers.step import Step
 from cubake.review.documents import ComplianceDocuments
-from cubake.spec.catalog import Catalog
 from cubake.spec.policies.license_policy import Destination
 from cubake.spec.reading.model import DEBIAN_ARCH
-from cubake.spec.settings import SETTINGS_FILE, load_settings
+from cubake.spec.settings import SETTINGS_FILE
 from cubake.stage.builder import builder_arch
 from cubake.stage.compiler_cache import CcacheUse, compiler_cache_key
-from cubake.store import Store, fingerprint
+from cubake.store import fingerprint
 from cubake.terminal import human_size, out, warn
 from cubake.text import listed
+from cubake.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,12 @@ class PushOptions:
     jobs: int | None = None
 
 
-def push(catalog: Catalog, name: str, store: Store, options: PushOptions) -> None:
-    writers = _writers(catalog, store, options)
-    build = find_build(catalog, name, store).require_current()
-    if not (layers := _costly_layers(catalog, build, store)):
+def push(workspace: Workspace, name: str, options: PushOptions) -> None:
+    writers = _writers(workspace, options)
+    build = find_build(workspace, name).require_current()
+    if not (layers := _costly_layers(workspace, build)):
         return out.print(f"{name} has no layer that is costly to make.")
-    pushing = _Push(catalog, build, layers, store, options)
+    pushing = _Push(workspace, build, layers, options)
     pushing.require_permission([writer.place for writer in writers])
     for writer in writers:
         place = writer.place
@@ -59,29 +59,27 @@ def push(catalog: Catalog, name: str, store: Store, options: PushOptions) -> Non
             pushing.send_compiler_caches(writer)
 
 
-def _writers(catalog: Catalog, store: Store, options: PushOptions) -> list[CacheWriter]:
-    start = Path.cwd() if options.to else catalog.project
-    if not (names := options.to or load_settings(catalog.project).layer_cache.places[:1]):
+def _writers(workspace: Workspace, options: PushOptions) -> list[CacheWriter]:
+    start = Path.cwd() if options.to else workspace.project
+    if not (names := options.to or workspace.settings.layer_cache.places[:1]):
         raise InputError(
             "No cache is named.",
             fix=f"Give --to PLACE, or `layer_cache.places` in {SETTINGS_FILE}.",
         )
-    places = [open_place(name, start, store) for name in dict.fromkeys(names)]
+    places = [open_place(name, start, workspace.store) for name in dict.fromkeys(names)]
     if not options.key and (remote := [place for place in places if place.is_remote]):
         raise InputError(
             "A remote cache takes only signed entries.",
             where=remote[0].name,
             fix="Give --key, with a private key from `cosign generate-key-pair`.",
         )
-    return [CacheWriter(place, store, options.key, options.public) for place in places]
+    return [CacheWriter(place, workspace.store, options.key, options.public) for place in places]
 
 
-def _costly_layers(
-    catalog: Catalog, build: ProjectBuild, store: Store
-) -> list[tuple[Step, BuiltLayer]]:
+def _costly_layers(workspace: Workspace, build: ProjectBuild) -> list[tuple[Step, BuiltLayer]]:
     built = build.built
     documents = built.origin.spec.get("layers", {}) if built.origin else {}
-    steps = locked_steps(catalog, build.stack, store, built.locks) if documents else []
+    steps = locked_steps(workspace, build.stack, built.locks) if documents else []
     if not steps or any(documents.get(step.name) != step.document for step in steps):
         raise InputError(
             f"The keys of this build of {built.name} are not known.",
@@ -93,37 +91,36 @@ def _costly_layers(
 
 @dataclass(frozen=True)
 class _Push:
-    catalog: Catalog
+    workspace: Workspace
     build: ProjectBuild
     layers: Sequence[tuple[Step, BuiltLayer]]
-    store: Store
     options: PushOptions
 
     def require_permission(self, places: Sequence[CachePlace]) -> None:
         """Judges the whole build, and the passing on of the layers that will be sent."""
-        catalog, built, store = self.catalog, self.build.built, self.store
-        store.verify(layer.sha256 for layer in built.layers)
-        require_trusted(catalog.project, built)
+        workspace, built = self.workspace, self.build.built
+        workspace.store.verify(layer.sha256 for layer in built.layers)
+        require_trusted(workspace, built)
         self._require_no_failed_check()
         documents = self._documents(built.name, [layer for _, layer in self.layers])
         destinations = {
             place.name: Destination.parse(place.name) if place.is_remote else None
             for place in places
         }
-        require_may_pass_on(catalog, built.name, store, documents, destinations)
-        settings = load_settings(catalog.project)
+        require_may_pass_on(workspace, built.name, documents, destinations)
+        settings = workspace.settings
         if not settings.company and any(part.copyleft for part in documents.bill.components):
             warn(f"The entries' source offer names nobody. Set `company` in {SETTINGS_FILE}.")
 
     def _require_no_failed_check(self) -> None:
         """A build that was never checked may go, since a cache is filled long before a release."""
         built = self.build.built
-        if not (found := CheckResults.load(self.store, built.digest)):
+        if not (found := CheckResults.load(self.workspace.store, built.digest)):
             return
         fix = f"Nothing was sent. Run `cubake check {built.name}` until it passes."
         if failed := [result.label for result in found.results if result.status == "failed"]:
             raise FailedError(f"The check {failed[0]} failed.", fix=fix)
-        if changed := found.changed_checks(check_hashes(self.catalog, self.build.stack)):
+        if changed := found.changed_checks(check_hashes(self.workspace.catalog, self.build.stack)):
             raise FailedError(
                 f"These checks have changed since they were run: {listed(changed)}.", fix=fix
             )
@@ -141,9 +138,8 @@ class _Push:
         built, options = self.build.built, self.options
         replaced = (part for part in self.build.stack.layers if part.replacement)
         image = ImageBuild(
-            self.catalog,
+            self.workspace,
             built.name,
-            self.store,
             jobs=options.jobs,
             builder=options.builder,
             sources=[f"{part.name}={part.replacement}" for part in replaced],
@@ -176,8 +172,9 @@ class _Push:
             with progress.activities() as shown, shown.running(f"{step.name}: collect") as show:
                 step.run_stage(result, show, CcacheUse(collect=True))
 
-        sha256 = self.store.derive(fingerprint("ccache", step.stage_key), make, verify=True)
-        with tarfile.open(self.store.blob(sha256)) as results:
+        store = self.workspace.store
+        sha256 = store.derive(fingerprint("ccache", step.stage_key), make, verify=True)
+        with tarfile.open(store.blob(sha256)) as results:
             return sha256 if any(member.isfile() for member in results) else None
 
     def _draft(self, step: Step, layer: BuiltLayer) -> EntryDraft:
@@ -197,10 +194,10 @@ class _Push:
 
     def _documents(self, name: str, layers: Sequence[BuiltLayer]) -> ComplianceDocuments:
         inventory = self._inventory(name, layers)
-        return ComplianceDocuments(inventory, self.catalog, self.build.stack.board)
+        return ComplianceDocuments(inventory, self.workspace, self.build.stack.board)
 
     def _inventory(self, name: str, layers: Sequence[BuiltLayer]) -> Inventory:
-        scanned = tuple(stored_layer(self.store, layer.sha256) for layer in layers)
+        scanned = tuple(stored_layer(self.workspace.store, layer.sha256) for layer in layers)
         return Inventory(name, "archive", scanned, board=self.build.built.board)
 
 

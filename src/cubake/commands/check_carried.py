@@ -11,21 +11,18 @@ from cubake.onboard.checks.image_checks import check_in_engine
 from cubake.onboard.docker_cli import EngineImage
 from cubake.release.receipts import receipts_folder
 from cubake.results import CheckOutcome, ChecksResult
-from cubake.spec.catalog import Catalog
-from cubake.store import Store
 from cubake.terminal import out
 from cubake.text import printable
+from cubake.workspace import Workspace
 
 
-def check_carried(
-    image: EngineImage, output: Path | None, catalog: Catalog, store: Store
-) -> ChecksResult:
-    folder = output.parent if output else receipts_folder(catalog.project, image.name)
+def check_carried(image: EngineImage, output: Path | None, workspace: Workspace) -> ChecksResult:
+    folder = output.parent if output else receipts_folder(workspace.project, image.name)
     _require_place_for_receipt(folder, output)
-    boards = [board.model_dump(mode="json") for board in catalog.boards()]
+    boards = [board.model_dump(mode="json") for board in workspace.catalog.boards()]
     title = f"Checking {printable(image.reference)}{', under QEMU' * image.emulated}"
     out.print(title, style="bold")
-    with refusals_as_errors(), store.scratch() as scratch:
+    with refusals_as_errors(), workspace.store.scratch() as scratch:
         receipt = check_in_engine(image, boards=boards, scratch=scratch, report=_print)
     path = output or folder / receipts.file_name(receipt)
     receipts.save(receipt, path)

@@ -22,11 +22,10 @@ from cubake.sbom.file_names import (
     SBOM_FILE,
     SPDX_FILE,
 )
-from cubake.spec.catalog import Catalog
 from cubake.spec.settings import SETTINGS_FILE
-from cubake.store import Store
 from cubake.terminal import out, warn
 from cubake.text import counted, listed, printable
+from cubake.workspace import Workspace
 
 SBOM_FORMATS = ("cyclonedx", "spdx", "bsi")
 
@@ -35,8 +34,7 @@ def write_sbom(
     target: str,
     folder: Path | None,
     board_name: str | None,
-    catalog: Catalog,
-    store: Store,
+    workspace: Workspace,
     *,
     formats: Sequence[str] = (),
     with_sha512: bool = False,
@@ -45,11 +43,11 @@ def write_sbom(
         if name not in SBOM_FORMATS:
             raise InputError(f"'{name}' is not a format of SBOM.", fix=suggest(name, SBOM_FORMATS))
     timestamp = source_date()
-    generated = folder is None and names_built_image(target, catalog)
-    folder = catalog.project / "sboms" / target if generated else folder or Path()
+    generated = folder is None and names_built_image(target, workspace.catalog)
+    folder = workspace.project / "sboms" / target if generated else folder or Path()
     with sha512.wanted(with_sha512 or "bsi" in formats):
-        inventory, board = read_target(target, board_name, catalog, store)
-    documents = ComplianceDocuments(inventory, catalog, board)
+        inventory, board = read_target(target, board_name, workspace)
+    documents = ComplianceDocuments(inventory, workspace, board)
     bill = documents.bill
     out.print(
         printable(f"{bill.label}: {counted(len(bill.components), 'component')}, ")
@@ -70,7 +68,7 @@ def write_sbom(
         gaps += [] if timestamp else ["its own time, which SOURCE_DATE_EPOCH gives"]
         if gaps:
             warn(printable(f"Of the fields of BSI TR-03183-2, the SBOM lacks {listed(gaps, 8)}."))
-    write_documents(folder, files, store, generated=generated)
+    write_documents(folder, files, workspace.store, generated=generated)
     written = {name: folder / name for name in files}
     components = tuple(
         ListedComponent(component.name, component.version, component.purl, component.licenses)
@@ -81,9 +79,9 @@ def write_sbom(
 
 
 def review_target(
-    target: str, folder: Path | None, options: ReviewOptions, catalog: Catalog, store: Store
+    target: str, folder: Path | None, options: ReviewOptions, workspace: Workspace
 ) -> ReviewResult:
-    review = TargetReview(target, options, catalog, store)
+    review = TargetReview(target, options, workspace)
     page, spreadsheet = ((folder or Path()) / name for name in (REVIEW_FILE, CSV_FILE))
     review.require_outside_release(page)
     if options.sign_off:
@@ -95,7 +93,7 @@ def review_target(
         REVIEW_FILE: documents.review(verdict, review.audit(), assessment),
         CSV_FILE: documents.csv(assessment),
     }
-    write_documents(page.parent, files, store)
+    write_documents(page.parent, files, workspace.store)
     return ReviewResult(
         verdict.prohibitions,
         verdict.questions,
@@ -120,5 +118,5 @@ def review_target(
     )
 
 
-def print_diff(old: str, new: str, catalog: Catalog, store: Store) -> None:
-    out.print(diff_text(read_summary(old, catalog, store), read_summary(new, catalog, store)))
+def print_diff(old: str, new: str, workspace: Workspace) -> None:
+    out.print(diff_text(read_summary(old, workspace), read_summary(new, workspace)))

@@ -17,18 +17,17 @@ from cubake.review.decisions.sign_off_file import decide
 from cubake.review.decisions.sign_off_history import SignOffHistory
 from cubake.review.licenses.rulings import matches, names_of, title_of
 from cubake.review.text import points_text
-from cubake.spec.catalog import Catalog
 from cubake.spec.policies.sign_off import Approval, SignOff
-from cubake.store import Store, write_whole
+from cubake.store import write_whole
 from cubake.terminal import out
 from cubake.text import counted, listed, printable
+from cubake.workspace import Workspace
 
 
 def sign_off(
     target: str,
     options: ReviewOptions,
-    catalog: Catalog,
-    store: Store,
+    workspace: Workspace,
     *,
     accept: Sequence[str] = (),
     reject: Sequence[str] = (),
@@ -43,7 +42,7 @@ def sign_off(
         raise InputError("A decision needs a name.", fix="Say who decides, with --by NAME.")
     if (accept or reject) and not reason:
         raise InputError("A decision needs a reason.", fix="Say why, with --reason TEXT.")
-    review = TargetReview(target, options, catalog, store)
+    review = TargetReview(target, options, workspace)
     file = review.sign_off_file
     review.require_outside_release(file)
     with review.lock(file):
@@ -139,12 +138,11 @@ def record_vex(
     analysis: vex.VexAnalysis,
     by: str,
     file: Path | None,
-    catalog: Catalog,
-    store: Store,
+    workspace: Workspace,
 ) -> Path:
     if not (by.strip() and analysis.detail.strip()):
         raise InputError("A statement needs a name and a reason.", fix="Give --by and --reason.")
-    review = TargetReview(target, ReviewOptions(), catalog, store, checked=False)
+    review = TargetReview(target, ReviewOptions(), workspace, checked=False)
     file = file or review.record(VEX_FILE)
     review.require_outside_release(file)
     everything = review.components

@@ -20,19 +20,16 @@ from cubake.onboard.manifest import RECEIPTS
 from cubake.release.check_results import require_current_checks
 from cubake.release.receipts import receipts_folder
 from cubake.release.thin.restore import restore_layers
-from cubake.spec.catalog import Catalog
-from cubake.spec.mirrors import Mirrors
-from cubake.store import Store
 from cubake.terminal import err, human_size, out
 from cubake.text import listed
+from cubake.workspace import Workspace
 
 PayloadMaker = Callable[[DeployedOutput], Payload]
 
 
 def deploy(
-    catalog: Catalog,
+    workspace: Workspace,
     name: str,
-    store: Store,
     *,
     to: Sequence[str],
     release: Path | None = None,
@@ -50,16 +47,16 @@ def deploy(
     if key and not release:
         raise InputError("Only a release has a signature.", fix="Name one with --release.")
     require_ssh()
-    receipts = receipts_folder(catalog.project, name)
+    receipts = receipts_folder(workspace.project, name)
     if release:
-        built_outputs, make = _from_release(catalog, name, release, key, store)
+        built_outputs, make = _from_release(workspace, name, release, key)
         receipts = release / RECEIPTS if os.access(release, os.W_OK) else receipts
     else:
-        built_outputs, make = _from_build(catalog, name, store)
-    require_allowed(catalog, name, store, release)
+        built_outputs, make = _from_build(workspace, name)
+    require_allowed(workspace, name, release)
     outputs, payload = _chosen_outputs(name, built_outputs, output), cache(make)
     # The likelier output is made now, so that a fault in it stops the run before any host is asked.
-    boards, knowledge = payload(outputs[0]).boards, catalog.knowledge()
+    boards, knowledge = payload(outputs[0]).boards, workspace.knowledge
     plan = DeployPlan(
         boards, outputs, payload, knowledge, receipts, home, install_flags, verbose, allow_no_gpu
     )
@@ -90,21 +87,22 @@ def _deploy_to_each(name: str, plan: DeployPlan, logins: Sequence[SshLogin]) -> 
         raise failure
 
 
-def _from_build(catalog: Catalog, name: str, store: Store) -> tuple[Sequence[str], PayloadMaker]:
-    build = find_build(catalog, name, store).require_current()
-    require_current_checks(build.built, check_hashes(catalog, build.stack), store)
+def _from_build(workspace: Workspace, name: str) -> tuple[Sequence[str], PayloadMaker]:
+    store = workspace.store
+    build = find_build(workspace, name).require_current()
+    require_current_checks(build.built, check_hashes(workspace.catalog, build.stack), store)
 
     def make(output: DeployedOutput) -> Payload:
         if output == "image":
             return Payload.of_build(build, store)
-        folder = releasing.release(catalog, name, store, run_checks=True)
+        folder = releasing.release(workspace, name, run_checks=True)
         return Payload.of_release(folder, output, store)
 
     return build.built.outputs, make
 
 
 def _from_release(
-    catalog: Catalog, name: str, folder: Path, key: str | None, store: Store
+    workspace: Workspace, name: str, folder: Path, key: str | None
 ) -> tuple[Sequence[str], PayloadMaker]:
     releasing.verify(folder, key)
     manifest = manifest_of(folder)
@@ -112,9 +110,13 @@ def _from_release(
         raise InputError(
             f"This is a release of {released!a}.", where=str(folder), fix=f"Name one of {name}."
         )
-    restore_layers(folder, store, Mirrors.load(catalog.project))
-    waivers = catalog.image(name).waivers if name in catalog.files("image") else ()
-    return manifest["outputs"], lambda output: Payload.of_release(folder, output, store, waivers)
+    restore_layers(folder, workspace)
+    waivers = (
+        workspace.catalog.image(name).waivers if name in workspace.catalog.files("image") else ()
+    )
+    return manifest["outputs"], lambda output: Payload.of_release(
+        folder, output, workspace.store, waivers
+    )
 
 
 def _chosen_outputs(name: str, built: Sequence[str], wanted: str | None) -> list[DeployedOutput]:

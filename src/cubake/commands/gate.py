@@ -26,26 +26,24 @@ from cubake.review.decisions.points import ReviewPoint
 from cubake.review.documents import ComplianceDocuments
 from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.review.text import points_text, verdict_text
-from cubake.spec.catalog import Catalog
 from cubake.spec.policies.license_policy import Destination
 from cubake.spec.policies.sign_off import Decision, SignOff
-from cubake.spec.settings import load_settings
-from cubake.store import Store
 from cubake.terminal import out, warn
 from cubake.text import listed, printable
+from cubake.workspace import Workspace
 
 
-def require_allowed(catalog: Catalog, name: str, store: Store, release: Path | None = None) -> None:
+def require_allowed(workspace: Workspace, name: str, release: Path | None = None) -> None:
     """Refuses a verified release, or else the last build, if it has anything forbidden or rejected.
 
     This is the gate to the company's own boards, so it needs no approval.
     """
-    if not project_policy(catalog) and not records_folder(catalog, name).exists():
+    if not project_policy(workspace) and not records_folder(workspace.catalog, name).exists():
         return
     if release:
-        review = TargetReview(str(release), ReviewOptions(), catalog, store, checked=False)
+        review = TargetReview(str(release), ReviewOptions(), workspace, checked=False)
     else:
-        review = _review_of_build(catalog, name, store)
+        review = _review_of_build(workspace, name)
     _require_seen(review)
     points = review.judge([part.verdict() for part in review.parts]).points
     if stopping := [point for point in points if point.state in ("forbidden", "rejected")]:
@@ -53,18 +51,17 @@ def require_allowed(catalog: Catalog, name: str, store: Store, release: Path | N
 
 
 def require_may_pass_on(
-    catalog: Catalog,
+    workspace: Workspace,
     name: str,
-    store: Store,
     sent: ComplianceDocuments,
     places: Mapping[str, Destination | None],
 ) -> None:
     """Judges the last build, of which the layers in `sent` go to each of these places."""
-    release = _release_to_approve(catalog, name, store)
+    release = _release_to_approve(workspace, name)
     approval = None
     if release:
-        approval = require_approval(TargetReview(str(release), ReviewOptions(), catalog, store))
-    review, waivers = _review_of_build(catalog, name, store), catalog.image(name).waivers
+        approval = require_approval(TargetReview(str(release), ReviewOptions(), workspace))
+    review, waivers = _review_of_build(workspace, name), workspace.catalog.image(name).waivers
     for place, destination in places.items():
         require_passing(review, [sent.verdict(destination, waivers)], approval, place)
 
@@ -73,10 +70,10 @@ def require_approval(
     review: TargetReview, *, required: bool = False, keys: Sequence[Path] = ()
 ) -> SignOff | None:
     """Gives the release's approved sign-off, if one is required. A void one is always refused."""
-    history, keys = review.sign_offs, keys or trusted_keys(review.catalog)
+    history, keys = review.sign_offs, keys or trusted_keys(review.workspace)
     own = history.own
     required = bool(required or keys or review.options.sign_off)
-    required = required or _requires_sign_off(review.catalog)
+    required = required or _requires_sign_off(review.workspace)
 
     def refusal(what: str) -> FailedError:
         fix = f"Nothing was sent. The reviewer runs `cubake sign-off {review.target}`."
@@ -133,12 +130,12 @@ def require_passing(
         raise _refusal(stopping, place)
 
 
-def _release_to_approve(catalog: Catalog, name: str, store: Store) -> Path | None:
-    is_required = _requires_sign_off(catalog)
-    if not is_required and not (records_folder(catalog, name) / SIGN_OFF_FILE).exists():
+def _release_to_approve(workspace: Workspace, name: str) -> Path | None:
+    is_required = _requires_sign_off(workspace)
+    if not is_required and not (records_folder(workspace.catalog, name) / SIGN_OFF_FILE).exists():
         return None
     try:
-        return latest_release(catalog, name, store)
+        return latest_release(workspace, name)
     except InputError as error:
         if not is_required:
             return None
@@ -147,14 +144,14 @@ def _release_to_approve(catalog: Catalog, name: str, store: Store) -> Path | Non
         raise
 
 
-def _review_of_build(catalog: Catalog, name: str, store: Store) -> TargetReview:
+def _review_of_build(workspace: Workspace, name: str) -> TargetReview:
     """As a target, the name could also mean a folder."""
-    inventory = read_built(find_build(catalog, name, store).built, store)
-    return TargetReview(name, ReviewOptions(), catalog, store, inventory=inventory, checked=False)
+    inventory = read_built(find_build(workspace, name).built, workspace.store)
+    return TargetReview(name, ReviewOptions(), workspace, inventory=inventory, checked=False)
 
 
-def _requires_sign_off(catalog: Catalog) -> bool:
-    settings = load_settings(catalog.project).review
+def _requires_sign_off(workspace: Workspace) -> bool:
+    settings = workspace.settings.review
     return settings.require_sign_off or bool(settings.trusted_keys)
 
 

@@ -16,17 +16,16 @@ from cubake.release.shipped import thin_notes
 from cubake.remote.connect import connect
 from cubake.remote.repository import Publication, valid_repository
 from cubake.remote.retry import with_retries
-from cubake.spec.catalog import Catalog
 from cubake.spec.policies.license_policy import Destination
 from cubake.store import Store
 from cubake.terminal import err, human_size, out
 from cubake.text import listed
+from cubake.workspace import Workspace
 
 
 def publish(
-    catalog: Catalog,
+    workspace: Workspace,
     name: str,
-    store: Store,
     *,
     to: Sequence[str] = (),
     release: Path | None = None,
@@ -36,24 +35,25 @@ def publish(
     sign_off: Path | None = None,
     sign_off_keys: Sequence[Path] = (),
 ) -> None:
+    catalog = workspace.catalog
     image = catalog.image(name)
     if not (destinations := list(dict.fromkeys(map(valid_repository, to or image.publish.to)))):
         raise InputError(
             f"No destination is given for {name}.",
             fix="Give --to hf:OWNER/NAME, or list destinations under `publish.to` in image.yaml.",
         )
-    folder = release or latest_release(catalog, name, store)
+    folder = release or latest_release(workspace, name)
     verify(folder, None)
     if (released := manifest_of(folder)["image"]) != name:
         raise InputError(
             f"This is a release of {released!a}.", where=str(folder), fix=f"Name one of {name}."
         )
     if release:
-        warn_if_outdated(catalog, name, folder, store)
+        warn_if_outdated(workspace, name, folder)
     options = ReviewOptions(sign_off=sign_off)
-    review = TargetReview(str(folder), options, catalog, store, checked=False)
+    review = TargetReview(str(folder), options, workspace, checked=False)
     approval = require_approval(review, required=require_sign_off, keys=sign_off_keys)
-    candidate = ReleaseCandidate(folder, image, catalog, store)
+    candidate = ReleaseCandidate(folder, image, workspace)
     publication = Publication(folder, candidate.entry(), catalog, public)
     # A fault in the user's template should not wait for the end of an upload.
     card_text(catalog, HubIndex().including(publication.entry), destinations[0], "")
@@ -68,7 +68,9 @@ def publish(
                 out.print(note)
             require_passing(review, verdicts, approval, destination)
             state, detail = (
-                ("not sent", "dry run") if dry_run else _send(publication, destination, store)
+                ("not sent", "dry run")
+                if dry_run
+                else _send(publication, destination, workspace.store)
             )
         except CubakeError as error:
             err.print(f"error: {error}")

@@ -16,17 +16,14 @@ from cubake.remote.connect import connect
 from cubake.remote.retry import with_retries
 from cubake.remote.signing import signature_state
 from cubake.spec.board import Board
-from cubake.spec.catalog import Catalog
-from cubake.spec.mirrors import Mirrors
-from cubake.store import Store
 from cubake.terminal import err, out, warn
 from cubake.text import printable
+from cubake.workspace import Workspace
 
 
 def pull(
-    catalog: Catalog,
+    workspace: Workspace,
     source: str,
-    store: Store,
     *,
     board: str | None = None,
     image: str | None = None,
@@ -35,6 +32,7 @@ def pull(
     output: Path | None = None,
     load: bool = True,
 ) -> None:
+    catalog, store = workspace.catalog, workspace.store
     remote = connect(source, store)
     index = with_retries(remote, remote.index)
     if not index.releases:
@@ -48,15 +46,14 @@ def pull(
     err.print(f"Pulling {entry.title} for {boards[0]}")
     manifest = release_download.trusted_manifest(remote, entry, key)
     load = load and "image" in entry.outputs and _has_engine(entry)
-    folder = output or catalog.project / "dist" / entry.image / entry.version
+    folder = output or workspace.project / "dist" / entry.image / entry.version
     release_download.download_release(remote, entry, folder)
-    mirrors = Mirrors.load(catalog.project)
     # Only an image that is loaded now can do without its layers in the folder.
     if not load or "bundle" in entry.outputs:
-        fill(folder, store, mirrors)
+        fill(folder, workspace)
     if load:
-        restore_layers(folder, store, mirrors)
-        built = pulled_build(catalog, entry, manifest, folder, store)
+        restore_layers(folder, workspace)
+        built = pulled_build(workspace, entry, manifest, folder)
         with (
             closing(engine.connect()) as client,
             progress.activities() as shown,

@@ -24,17 +24,15 @@ from cubake.release.receipts import attach_receipts
 from cubake.release.thin import restore
 from cubake.release.thin.splitting import LayerThinner
 from cubake.remote.signing import check_signature, signature_state
-from cubake.spec.catalog import Catalog
-from cubake.spec.mirrors import Mirrors
-from cubake.store import Store, sha256_of
+from cubake.store import sha256_of
 from cubake.terminal import err, human_size, out
 from cubake.text import listed, printable
+from cubake.workspace import Workspace
 
 
 def release(
-    catalog: Catalog,
+    workspace: Workspace,
     name: str,
-    store: Store,
     *,
     output: Path | None = None,
     key: str | None = None,
@@ -42,24 +40,25 @@ def release(
     run_checks: bool = False,
     thin: bool = False,
 ) -> Path:
+    store = workspace.store
     if thin and without_compat:
         raise InputError(
             "--thin leaves out the compat driver too.", fix="Take out --without-compat."
         )
-    build = find_build(catalog, name, store).require_current()
+    build = find_build(workspace, name).require_current()
     built, stack = build.built, build.stack
-    require_trusted(catalog.project, built)
+    require_trusted(workspace, built)
     services = board_content.services_of(stack)
-    checks = check_hashes(catalog, stack)
+    checks = check_hashes(workspace.catalog, stack)
     if run_checks and not has_current_results(built, checks, store):
         from cubake.image.check import check_image
 
-        check_image(catalog, name, store)
+        check_image(workspace, name)
     content: dict[str, bytes | Path] = {CHECKS_FILE: checks_json(built, checks, store)}
-    content |= extra_files(catalog.project, stack.image)
-    fetch_cached_sources(catalog, build, store)
+    content |= extra_files(workspace.project, stack.image)
+    fetch_cached_sources(workspace, build)
     err.print("Compressing the layers")
-    thinner = LayerThinner(built, stack, store, Mirrors.load(catalog.project)) if thin else None
+    thinner = LayerThinner(built, stack, workspace) if thin else None
     layers, files = layer_files(built, store, without_compat=without_compat, thinner=thinner)
     content |= files
     hashed = {name: file.name for name, file in files.items() if isinstance(file, Path)}
@@ -72,26 +71,26 @@ def release(
             for layer in layers
             if layer.get("left_out")
         }
-        content |= evidence_files(catalog, stack, outputs, layers, kept)
+        content |= evidence_files(workspace, stack, outputs, layers, kept)
         packed = {f"{'wheels/' * (file in wheels)}{file.name}": file for file in exported}
         content |= packed
         content |= {name: text.encode() for name, text in built.locks.items()}
         if not stack.board.is_windows:
-            content |= board_content.board_files(catalog, stack, services)
+            content |= board_content.board_files(workspace.catalog, stack, services)
         products = {name: sha256_of(file) for name, file in packed.items()}
         products |= {layer["file"]: hashed[layer["file"]] for layer in layers if layer["file"]}
         content[PROVENANCE_FILE] = provenance(built, outputs.values(), products)
         manifest = folders.sealed(
             unsealed_manifest(built, stack, layers, services), content, hashed
         )
-        folder = output or catalog.project / "dist" / name / manifest["version"]
+        folder = output or workspace.project / "dist" / name / manifest["version"]
         is_new = folders.write_release(folder, manifest, content, key, hashed)
     if not output:
         mark_as_latest(folder)
     size = human_size(sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()))
     state = "Released" if is_new else "Unchanged:"
     out.print(f"{state} {name} {manifest['version']}, {size}, in {folder}", style="bold")
-    attach_receipts(folder, catalog.project)
+    attach_receipts(folder, workspace.project)
     _print_left_out(folder, manifest)
     return folder
 
@@ -106,10 +105,10 @@ def verify(folder: Path, key: str | None) -> None:
     _print_left_out(folder, manifest)
 
 
-def fill(catalog: Catalog, folder: Path, store: Store) -> None:
+def fill(workspace: Workspace, folder: Path) -> None:
     folders.require_intact(folder, unpack=False)
     manifest = manifest_of(folder)
-    restore.fill(folder, store, Mirrors.load(catalog.project))
+    restore.fill(folder, workspace)
     state = "has all its layers now" if is_thin(manifest) else "is not thin, and lacks no layer"
     out.print(printable(f"{manifest['image']} {manifest['version']} {state}."))
 

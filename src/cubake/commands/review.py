@@ -38,10 +38,10 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.license_policy import Destination
 from cubake.spec.policies.sign_off import Decision, SignedTarget, SignOff
-from cubake.spec.settings import load_settings
-from cubake.store import Store, fingerprint
+from cubake.store import fingerprint
 from cubake.terminal import warn
 from cubake.text import listed, printable
+from cubake.workspace import Workspace
 
 SIGN_OFF_FILE, VEX_FILE, FINDINGS_FILE = "sign-off.yaml", "vex.cdx.json", "findings.json"
 
@@ -64,13 +64,13 @@ def records_folder(catalog: Catalog, name: str) -> Path:
     return catalog.project / "reviews" / safe_name(name)
 
 
-def project_policy(catalog: Catalog, named: Path | None = None) -> Path | None:
-    written = load_settings(catalog.project).review.policy
-    return named or (catalog.project / written if written else None)
+def project_policy(workspace: Workspace, named: Path | None = None) -> Path | None:
+    written = workspace.settings.review.policy
+    return named or (workspace.project / written if written else None)
 
 
-def trusted_keys(catalog: Catalog) -> list[Path]:
-    return [catalog.project / key for key in load_settings(catalog.project).review.trusted_keys]
+def trusted_keys(workspace: Workspace) -> list[Path]:
+    return [workspace.project / key for key in workspace.settings.review.trusted_keys]
 
 
 class TargetReview:
@@ -83,18 +83,18 @@ class TargetReview:
         self,
         target: str,
         options: ReviewOptions,
-        catalog: Catalog,
-        store: Store,
+        workspace: Workspace,
         *,
         inventory: Inventory | None = None,
         checked: bool = True,
     ) -> None:
         """Unless `checked` is off, a release must be intact, and the target hold something."""
-        self.target, self.options, self.catalog, self.store = target, options, catalog, store
+        self.target, self.options, self.workspace = target, options, workspace
+        self.store = store = workspace.store
         # The small files are read first, so that a mistake in one does not wait for the target.
         self.destination = Destination.parse(options.to) if options.to is not None else None
         require_scanner_name(options.scanner)
-        self.policy_file = project_policy(catalog, options.policy)
+        self.policy_file = project_policy(workspace, options.policy)
         self.policy = read_company_policy(self.policy_file) if self.policy_file else None
         self._given_vex = {path: read_vex(path) for path in options.vex}
         self.release = Path(target) if not inventory and is_release(Path(target)) else None
@@ -102,17 +102,17 @@ class TargetReview:
             if checked:
                 require_intact(self.release)
             inventory = read_shipped(self.release, manifest_of(self.release), store)
-        self.inventory, self.board = read_target(target, options.board, catalog, store, inventory)
+        self.inventory, self.board = read_target(target, options.board, workspace, inventory)
         further = further_parts(self.release, store) if self.release else []
         self.parts = [
-            ComplianceDocuments(part, catalog, self.board) for part in (self.inventory, *further)
+            ComplianceDocuments(part, workspace, self.board) for part in (self.inventory, *further)
         ]
         whole, self.unseen = self.inventory, list[str]()
         if self.release:
-            whole, self.unseen = read_whole(self.release, self.inventory, catalog, store)
+            whole, self.unseen = read_whole(self.release, self.inventory, workspace)
         self.documents = self.parts[0]
         if whole is not self.inventory:
-            self.documents = ComplianceDocuments(whole, catalog, self.board)
+            self.documents = ComplianceDocuments(whole, workspace, self.board)
         self.whole = [self.documents, *self.parts[1:]]
         if checked and not (self.documents.bill.components or self.documents.bill.unattributed):
             raise InputError(
@@ -134,7 +134,7 @@ class TargetReview:
         return SignedTarget(name=printable(bill.name), version=bill.version, digests=digests)
 
     def record(self, name: str) -> Path:
-        return records_folder(self.catalog, self.signed_target.name) / name
+        return records_folder(self.workspace.catalog, self.signed_target.name) / name
 
     def require_outside_release(self, path: Path) -> None:
         if self.release and path.resolve().is_relative_to(self.release.resolve()):
@@ -177,7 +177,7 @@ class TargetReview:
         """Without --vex, these are the files that the target's sign-off was made with."""
         files, own = self._given_vex, self.sign_offs.own
         if own and not files:
-            paths = (self.catalog.project / name for name in own.content.vex_files)
+            paths = (self.workspace.project / name for name in own.content.vex_files)
             files = {path: read_vex(path) for path in paths if path.exists()}
         kept = self.record(VEX_FILE).resolve()
         return {path: file for path, file in files.items() if path.resolve() != kept}
@@ -196,7 +196,7 @@ class TargetReview:
     @cached_property
     def basis(self) -> SignOff:
         """An empty sign-off that says what a verdict rests on now."""
-        project, policy = self.catalog.project, self.options.policy
+        project, policy = self.workspace.project, self.options.policy
         statements = [(it.id, it.component.ref, it.statement, it.decided) for it in self._stated]
         named = [file.sha256 for file in self.named_vex.values()]
         return SignOff(
@@ -230,11 +230,11 @@ class TargetReview:
         )
 
     def why_void(self, approved: SignOffFile, assessment: Assessment) -> str:
-        return why_void(approved, self.basis, assessment, self.catalog.project)
+        return why_void(approved, self.basis, assessment, self.workspace.project)
 
     def assess(self) -> Assessment:
         """Judges the target as the options ask, with a scan and a baseline."""
-        options, catalog = self.options, self.catalog
+        options, catalog = self.options, self.workspace.catalog
         waivers = (
             catalog.image(self.target).waivers if names_built_image(self.target, catalog) else ()
         )
@@ -294,13 +294,13 @@ class TargetReview:
         # An audit of a part of an image would miss its libraries.
         if not self.board or self.documents is not self.parts[0]:
             return None
-        knowledge = self.catalog.knowledge()
+        knowledge = self.workspace.knowledge
         return worst(
             audit(
                 self.inventory,
                 board,
                 today=date.today(),
-                waivers=waivers_for(self.target, board, self.catalog),
+                waivers=waivers_for(self.target, board, self.workspace.catalog),
                 knowledge=knowledge,
             )
             for board in self.board.each
@@ -310,10 +310,10 @@ class TargetReview:
         if is_release(folder := Path(old)):
             require_intact(folder)
             shipped = read_shipped(folder, manifest_of(folder), self.store)
-            whole, _ = read_whole(folder, shipped, self.catalog, self.store)
-            before = summarise(ComplianceDocuments(whole, self.catalog).sbom(), old)
+            whole, _ = read_whole(folder, shipped, self.workspace)
+            before = summarise(ComplianceDocuments(whole, self.workspace).sbom(), old)
         else:
-            before = read_summary(old, self.catalog, self.store)
+            before = read_summary(old, self.workspace)
         if not before.components:
             raise InputError("The baseline has no components.", where=old, fix="Name another.")
         now = summarise(self.documents.sbom(), self.target)
@@ -326,7 +326,7 @@ class TargetReview:
             theirs = f"{target.name} {target.version}".strip()
             carried = "decisions on unchanged components carry over"
             return f"made for other digests ({theirs}); {carried}", True
-        signature, is_sound = signature_report(file.path, trusted_keys(self.catalog))
+        signature, is_sound = signature_report(file.path, trusted_keys(self.workspace))
         if not approved:
             return "not approved yet" + ("" if is_sound else f", {signature}"), is_sound
         if void := self.why_void(file, assessment):

@@ -22,22 +22,19 @@ from cubake.review.offered_sources import (
 from cubake.sbom.bill import SbomComponent
 from cubake.sources.debian.source_packages import DebianSources
 from cubake.sources.fetch import Fetcher
-from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
-from cubake.spec.mirrors import Mirrors
-from cubake.store import Store, fingerprint, sha256_of, write_whole
+from cubake.store import fingerprint, sha256_of, write_whole
 from cubake.terminal import human_size, out
 from cubake.text import counted, printable
+from cubake.workspace import Workspace
 
 _Offer = dict[OfferedSource, list[SbomComponent]]
 _REMOTE = re.compile(r"(https?|ssh)://|git@")
 
 
-def keep_sources(
-    target: str, folder: Path, supplied: Sequence[str], catalog: Catalog, store: Store
-) -> Path:
+def keep_sources(target: str, folder: Path, supplied: Sequence[str], workspace: Workspace) -> Path:
     """Fill `folder`, and return the index. Nothing in it is removed, so releases can share one."""
-    review = TargetReview(target, ReviewOptions(), catalog, store)
+    review = TargetReview(target, ReviewOptions(), workspace)
     review.require_outside_release(folder)
     offer: _Offer = {}
     for part in review.parts:
@@ -45,7 +42,7 @@ def keep_sources(
     given = _supplied_files(supplied, offer)
     intact = _intact_sources(folder, {source.folder for source in offer})
     wanted = [source for source in offer if source not in given and source.folder not in intact]
-    finder = _SourceFinder(review, wanted, Fetcher(store, Mirrors.load(catalog.project)))
+    finder = _SourceFinder(review, wanted, Fetcher(workspace))
     kept = []
     for source, components in offer.items():
         files, missing = intact.get(source.folder, ()), ""

@@ -38,11 +38,8 @@ from cubake.remote.download import MissingDownloadError
 from cubake.sources.fetch import Fetcher
 from cubake.sources.local import parse_replacement
 from cubake.sources.python.held_back import HeldBack
-from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
-from cubake.spec.mirrors import Mirrors
 from cubake.spec.reading.model import Arch
-from cubake.spec.settings import load_settings
 from cubake.spec.stack import load_stack
 from cubake.stage.builder import arch_to_fetch_for, builder_arch, require_native_builder
 from cubake.stage.buildkit import BuildKit
@@ -50,9 +47,9 @@ from cubake.stage.compile_lanes import engine_capacity, stages_at_once
 from cubake.stage.dockerfile import write_dockerfile
 from cubake.stage.native_python import NativePython
 from cubake.stage.pure_wheel import PureWheelBuilder
-from cubake.store import Store
 from cubake.wheel.in_image import ImageWheels
 from cubake.wheel.made import sbom_path
+from cubake.workspace import Workspace
 
 if TYPE_CHECKING:
     from docker import DockerClient
@@ -61,9 +58,8 @@ if TYPE_CHECKING:
 class ImageBuild:
     def __init__(
         self,
-        catalog: Catalog,
+        workspace: Workspace,
         name: str,
-        store: Store,
         *,
         locked: bool = False,
         offline: bool = False,
@@ -76,32 +72,34 @@ class ImageBuild:
         layer_cache: CacheOptions | None = None,
     ) -> None:
         """Each of `sources` is written RECIPE=PATH."""
-        self.catalog = catalog
-        self.store = store
-        self.stack = load_stack(catalog, name, dict(map(parse_replacement, sources)))
-        mirrors = Mirrors.load(catalog.project)
+        self.workspace = workspace
+        self.store = workspace.store
+        self.stack = load_stack(workspace.catalog, name, dict(map(parse_replacement, sources)))
+        mirrors = workspace.mirrors
         indexes = indexes_of(self.stack, mirrors)
-        self.fetcher = Fetcher(store, mirrors, offline=offline, indexes=indexes)
+        self.fetcher = Fetcher(workspace, offline=offline, indexes=indexes)
         can_build = python_set(self.stack, self.stack.board.cpu.arch)
         self._hooks = LockHooks(self._make_wheel if can_build else None, self._uses_gpu)
-        self.locker = Locker(catalog, self.stack, self.fetcher, locked=locked, hooks=self._hooks)
-        self.buildkit = BuildKit(store, jobs, builder, cache_from, cache_to, shell=shell)
+        self.locker = Locker(
+            workspace.catalog, self.stack, self.fetcher, locked=locked, hooks=self._hooks
+        )
+        self.buildkit = BuildKit(workspace.store, jobs, builder, cache_from, cache_to, shell=shell)
         self.layer_cache = layer_cache or CacheOptions()
-        self._caches = CacheUse(catalog.project, self.layer_cache, store, offline)
+        self._caches = CacheUse(workspace, self.layer_cache, offline)
         self.exported: list[Path] = []
         """The wheels or the zip that `build` wrote."""
 
     def lock(self, *, update: bool = False) -> None:
         check_written(self.stack)
-        require_own_lock(self.catalog.project, self.stack.image.name)
-        check_locked(self.catalog, self.stack, self.locker.pins(update=update))
+        require_own_lock(self.workspace.project, self.stack.image.name)
+        check_locked(self.workspace.catalog, self.stack, self.locker.pins(update=update))
 
     def outdated(self) -> dict[str, list[HeldBack]]:
         pins = self.locker.existing_pins()
-        return outdated(self.catalog, self.stack, pins, self.fetcher, self._hooks)
+        return outdated(self.workspace.catalog, self.stack, pins, self.fetcher, self._hooks)
 
     def render(self, *, check: bool = False) -> None:
-        write_dockerfile(self.catalog, self.stack, check=check)
+        write_dockerfile(self.workspace.catalog, self.stack, check=check)
 
     def fetch(self) -> None:
         self._fetch(arch_to_fetch_for(self.buildkit, self.stack), self._all_but_shared)
@@ -122,14 +120,14 @@ class ImageBuild:
         stack, store = self.stack, self.store
         with closing(engine.connect()) as client:
             services_of(stack)  # A fault in them should not wait for the release.
-            load_settings(self.catalog.project)  # Nor one in these for the notice.
+            _ = self.workspace.settings  # Nor one in these for the notice.
             builder = builder_arch(self.buildkit, stack)
             require_native_builder(stack, builder)
             steps, pins, foreign = self._fetch(builder, self._plan)
-            locked, _ = as_locked(self.catalog, stack, pins)
+            locked, _ = as_locked(self.workspace.catalog, stack, pins)
             # First, so that a check's missing file is not found only after a long compile.
             is_image = "image" in stack.image.outputs
-            checks = [checks_layer(self.catalog, locked, store)] if is_image else []
+            checks = [checks_layer(self.workspace, locked)] if is_image else []
             at_once = self._compiles_at_once(steps, client)
             made = schedule.make_layers(
                 stack, steps, store, self._scan, at_once, self.fetcher.fetch
@@ -139,20 +137,20 @@ class ImageBuild:
             base_config = foreign.content.config if foreign else "{}"
             built = assemble(locked, layers, base_config)
             for board in stack.boards:
-                audit_built(built, board, stack.image.waivers, store, self.catalog.knowledge())
-            wheels = ImageWheels(self.catalog, locked, pins, self.fetcher, foreign)
+                audit_built(built, board, stack.image.waivers, store, self.workspace.knowledge)
+            wheels = ImageWheels(self.workspace, locked, pins, self.fetcher, foreign)
             sboms = wheels.check(steps, built)
             if "image" in built.outputs:
-                notice = notice_layer(built, stack, self.catalog, store)
+                notice = notice_layer(built, stack, self.workspace)
                 built = assemble(locked, [*layers, notice], base_config)
-            origin = origin_of(self.catalog, stack, steps)
+            origin = origin_of(self.workspace, stack, steps)
             built = built.model_copy(update={"locks": pins.as_files(), "origin": origin})
             if "image" in built.outputs and not loaded_id(client, built):
                 with progress.activities() as shown, shown.running(f"Loading {built.tag}"):
                     ensure_loaded(client, built, store)
         built.save(store)
         beside = {sbom_path(Path(wheel)).name: sbom for wheel, sbom in sboms.items()}
-        folder = self.catalog.project / "dist" / built.name
+        folder = self.workspace.project / "dist" / built.name
         self.exported = export_files(built, store, folder, beside)
         print_outputs(built, stack, self.exported)
         return built
@@ -162,15 +160,16 @@ class ImageBuild:
     ) -> tuple[list[Step], LockedInputs, ForeignBase | None]:
         """Plans all steps. `choose` gives them as they will run, and those whose inputs to get."""
         check_written(self.stack)
+        catalog = self.workspace.catalog
         while True:
             pins = self.locker.pins()
-            check_locked(self.catalog, self.stack, pins)
+            check_locked(catalog, self.stack, pins)
             remote = bool(self.buildkit.builder)
             foreign = ForeignBase.of(self.stack, pins, self.fetcher, remote_builder=remote)
-            steps = Planner(self.catalog, self.stack, pins, builder, self.buildkit, foreign).steps()
+            steps = Planner(catalog, self.stack, pins, builder, self.buildkit, foreign).steps()
             steps, pending = choose(steps, builder)
             if foreign:
-                check_on_base(self.catalog, pins, foreign)
+                check_on_base(catalog, pins, foreign)
             try:
                 self.fetcher.fetch(file for step in pending for file in step.downloads)
             except MissingDownloadError as error:
@@ -197,7 +196,7 @@ class ImageBuild:
         python = NativePython.of(self.stack, self.locker.debian_sets(), self.store)
         assert python
         arch = builder_arch(self.buildkit, self.stack)
-        builder = PureWheelBuilder(self.catalog, self.buildkit, python, arch)
+        builder = PureWheelBuilder(self.workspace.catalog, self.buildkit, python, arch)
         source = PlacedInput(sdist, form="wrapped")
         if not builder.is_built(source, tools):
             self.fetcher.fetch([sdist, *builder.downloads(tools)])
@@ -210,7 +209,7 @@ class ImageBuild:
         if file.kind != "wheel":
             return False
         inventory = read_path(self.store.blob(file.sha256), self.store, target=file.file)
-        knowledge = self.catalog.knowledge()
+        knowledge = self.workspace.knowledge
         return any(uses_cuda(knowledge, binary) for _, binary in inventory.binaries)
 
     def _plan(self, planned: list[Step], builder: Arch) -> tuple[list[Step], list[Step]]:
@@ -221,7 +220,7 @@ class ImageBuild:
             pending = schedule.prepare(
                 [step for step in steps if step.key not in taken], self.store
             )
-            print_plan(self.catalog, self.stack, steps, self.store, offers)
+            print_plan(self.workspace, self.stack, steps, offers)
             schedule.require_space(pending, self.store)
             if (ready := self._caches.take(steps)) is not None:
                 # Offline, a file that is missing should be named before any work.

@@ -14,18 +14,18 @@ from cubake.checks.runner import CheckRunner, OtherOsRunner
 from cubake.errors import FailedError
 from cubake.image.identity import find_build
 from cubake.layers.assembly import ensure_loaded
-from cubake.spec.catalog import Catalog
-from cubake.store import Store
 from cubake.terminal import out, warn
 from cubake.text import listed, printable
+from cubake.workspace import Workspace
 
 _STYLES = {"passed": "green", "failed": "red", "not run": "yellow"}
 
 
-def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
-    build = find_build(catalog, name, store).require_current()
+def check_image(workspace: Workspace, name: str) -> CheckResults:
+    store = workspace.store
+    build = find_build(workspace, name).require_current()
     built, stack = build.built, build.stack
-    components, checks = (stack.base, *stack.layers), check_hashes(catalog, stack)
+    components, checks = (stack.base, *stack.layers), check_hashes(workspace.catalog, stack)
     if changed := outdated_checks(built, checks, store):
         warn(
             f"These are the project's checks, and the image carries others: {listed(changed)}. "
@@ -39,7 +39,7 @@ def check_image(catalog: Catalog, name: str, store: Store) -> CheckResults:
     results = []
     for component in components:
         for check in component.recipe.checks:
-            files = [catalog.beside(component.file, file) for file in check.files]
+            files = [workspace.catalog.beside(component.file, file) for file in check.files]
             result = runner.run(component.name, check, files)
             print_outcome(result.status, result.label, result.detail, result.seconds)
             results.append(result)

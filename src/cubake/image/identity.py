@@ -15,15 +15,14 @@ from cubake.lock.as_locked import WHEEL_LAYER
 from cubake.lock.locker import LockedInputs, Locker, StaleLockError
 from cubake.sources.fetch import Fetcher
 from cubake.sources.local import local_input
-from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, Input, RecipeManifest
 from cubake.spec.mirrors import Mirrors
-from cubake.spec.settings import load_settings
 from cubake.spec.stack import Stack, following, load_stack
 from cubake.stage.buildkit import BuildKit
 from cubake.store import Store, sha256_of_json
 from cubake.terminal import warn
 from cubake.text import listed, printable
+from cubake.workspace import Workspace
 
 _FIELDS_SHOWN = 4
 
@@ -47,10 +46,10 @@ class ProjectBuild:
         return self
 
 
-def origin_of(catalog: Catalog, stack: Stack, steps: Sequence[Step]) -> BuildOrigin:
-    spec = _spec(catalog, stack, steps)
+def origin_of(workspace: Workspace, stack: Stack, steps: Sequence[Step]) -> BuildOrigin:
+    spec = _spec(workspace, stack, steps)
     return BuildOrigin(
-        project=str(catalog.project.resolve()),
+        project=str(workspace.project.resolve()),
         spec_sha256=sha256_of_json(spec),
         spec=spec,
         replacements={
@@ -61,23 +60,24 @@ def origin_of(catalog: Catalog, stack: Stack, steps: Sequence[Step]) -> BuildOri
     )
 
 
-def find_build(catalog: Catalog, name: str, store: Store) -> ProjectBuild:
+def find_build(workspace: Workspace, name: str) -> ProjectBuild:
     """Finds the project's last build. Another folder's serves only if its spec is the same."""
-    built = BuiltImage.load(store, name, catalog.project)
+    catalog = workspace.catalog
+    built = BuiltImage.load(workspace.store, name, workspace.project)
     origin = built.origin
     if not origin or not origin.spec:
         stack = load_stack(catalog, name)
         cause = "was pulled" if origin else "was built by an earlier cubake"
         warn(f"{name} {cause}, so some changes to the project since then cannot be seen.")
-        return ProjectBuild(built, stack, tuple(_changes_in_layers(catalog, stack, built, store)))
-    is_own = origin.project == str(catalog.project.resolve())
+        return ProjectBuild(built, stack, tuple(_changes_in_layers(workspace, stack, built)))
+    is_own = origin.project == str(workspace.project.resolve())
     replacements = {recipe: Path(path) for recipe, path in origin.replacements.items() if is_own}
     try:
         stack = load_stack(catalog, name, replacements)
     except InputError:
         # If this works, the image no longer has a recipe that --source replaced.
         stack = load_stack(catalog, name)
-    changes = _changes(catalog, stack, origin, built.locks, store)
+    changes = _changes(workspace, stack, origin, built.locks)
     if changes and not is_own:
         raise InputError(
             f"The image '{name}' has not been built in this project. The build in the cache is "
@@ -90,16 +90,16 @@ def find_build(catalog: Catalog, name: str, store: Store) -> ProjectBuild:
 
 
 def locked_steps(
-    catalog: Catalog, stack: Stack, store: Store, used: dict[str, str] | None = None
+    workspace: Workspace, stack: Stack, used: dict[str, str] | None = None
 ) -> list[Step]:
     """Plans the steps from the locks as they are. Nothing is resolved, downloaded or copied.
 
     `used` are the lock files of an earlier build.
     """
-    fetcher = Fetcher(store, Mirrors(), offline=True)
-    pins = Locker(catalog, stack, fetcher).existing_pins(used)
+    fetcher = Fetcher(workspace.with_mirrors(Mirrors()), offline=True)
+    pins = Locker(workspace.catalog, stack, fetcher).existing_pins(used)
     foreign = ForeignBase.of(stack, pins, fetcher, remote_builder=False)
-    return _steps(catalog, stack, pins, store, foreign)
+    return _steps(workspace, stack, pins, foreign)
 
 
 def reason_for(step: Step, previous: BuiltImage | None) -> str:
@@ -109,25 +109,26 @@ def reason_for(step: Step, previous: BuiltImage | None) -> str:
 
 
 def _steps(
-    catalog: Catalog, stack: Stack, pins: LockedInputs, store: Store, foreign: ForeignBase | None
+    workspace: Workspace, stack: Stack, pins: LockedInputs, foreign: ForeignBase | None
 ) -> list[Step]:
     # Any builder will do, since no key depends on it.
-    return Planner(catalog, stack, pins, "x86_64", BuildKit(store), foreign).steps()
+    buildkit = BuildKit(workspace.store)
+    return Planner(workspace.catalog, stack, pins, "x86_64", buildkit, foreign).steps()
 
 
-def _spec(catalog: Catalog, stack: Stack, steps: Sequence[Step]) -> KeyDocument:
+def _spec(workspace: Workspace, stack: Stack, steps: Sequence[Step]) -> KeyDocument:
     return {
-        "image": _settings(catalog, stack),
+        "image": _settings(workspace, stack),
         "layers": {step.name: step.document for step in steps},
     }
 
 
-def _settings(catalog: Catalog, stack: Stack) -> KeyDocument:
+def _settings(workspace: Workspace, stack: Stack) -> KeyDocument:
     """Lists what goes into the image's config, its notice and the record, beside the layers."""
     recipes = [component.recipe for component in (stack.base, *stack.layers)]
     in_notice = {"company"} if "image" in stack.image.outputs else set()
     return {
-        **load_settings(catalog.project).model_dump(include=in_notice, exclude_none=True),
+        **workspace.settings.model_dump(include=in_notice, exclude_none=True),
         **stack.image.model_dump(
             mode="json", include={"board", "boards", "version", "description"}
         ),
@@ -140,10 +141,10 @@ def _settings(catalog: Catalog, stack: Stack) -> KeyDocument:
 
 
 def _changes(
-    catalog: Catalog, stack: Stack, origin: BuildOrigin, locks: dict[str, str], store: Store
+    workspace: Workspace, stack: Stack, origin: BuildOrigin, locks: dict[str, str]
 ) -> list[str]:
     old_layers = origin.spec["layers"]
-    fields = _fields(origin.spec["image"], _settings(catalog, stack))
+    fields = _fields(origin.spec["image"], _settings(workspace, stack))
     changes = [f"the image: {fields}"] if fields else []
     gone = {
         component.name
@@ -152,9 +153,9 @@ def _changes(
     }
     for recipe in sorted(gone):
         warn(f"{recipe} was built from {origin.replacements[recipe]}, which is no longer there.")
-    fetcher = Fetcher(store, Mirrors(), offline=True)
+    fetcher = Fetcher(workspace.with_mirrors(Mirrors()), offline=True)
     try:
-        pins = Locker(catalog, stack, fetcher).existing_pins(locks)
+        pins = Locker(workspace.catalog, stack, fetcher).existing_pins(locks)
     except StaleLockError as stale:
         return [*changes, f"{stale.where}: {stale.what}"]
     if stack.base.name in gone and (image := stack.base.recipe.image):
@@ -165,8 +166,8 @@ def _changes(
     present = replace(
         stack, layers=tuple(layer for layer in stack.layers if layer.name not in gone)
     )
-    steps = _steps(catalog, present, pins, store, foreign)
-    if sha256_of_json(_spec(catalog, stack, steps)) == origin.spec_sha256:
+    steps = _steps(workspace, present, pins, foreign)
+    if sha256_of_json(_spec(workspace, stack, steps)) == origin.spec_sha256:
         return []
     new_layers = {step.name: step.document for step in steps}
     for name in {**old_layers, **new_layers}:
@@ -185,9 +186,7 @@ def _fields(old: KeyDocument, new: KeyDocument) -> str:
     return listed(causes or fields, _FIELDS_SHOWN)
 
 
-def _changes_in_layers(
-    catalog: Catalog, stack: Stack, built: BuiltImage, store: Store
-) -> list[str]:
+def _changes_in_layers(workspace: Workspace, stack: Stack, built: BuiltImage) -> list[str]:
     """For a record with no spec, compares what the record and the layers' manifests show."""
     if changes := changes_in_outline(stack, built):
         return changes
@@ -195,7 +194,8 @@ def _changes_in_layers(
         layer.recipe: layer.sha256 for layer in built.layers if layer.role in ("base", "layer")
     }
     for component in (stack.base, *stack.layers):
-        if not (manifest := _manifest_in(blobs.get(component.name), component.name, store)):
+        manifest = _manifest_in(blobs.get(component.name), component.name, workspace.store)
+        if not manifest:
             continue
         if manifest.options != component.options:
             changes.append(f"{component.name} has other options")
@@ -203,7 +203,7 @@ def _changes_in_layers(
         for source in manifest.sources:
             hashes.setdefault(source.name, set()).add(source.sha256)
         for written in filter(None, (source.path for source in component.recipe.sources)):
-            local = local_input(catalog.beside(component.file, written))
+            local = local_input(workspace.catalog.beside(component.file, written))
             if local.name in hashes and local.sha256 not in hashes[local.name]:
                 changes.append(f"{component.name}: the source {written}")
     return changes

@@ -14,13 +14,14 @@ from cubake.onboard.docker_cli import CONTENT_LABEL
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import NOTICE_PATH
 from cubake.spec.own_layers import CopiedFiles, ProjectPackage
-from cubake.spec.settings import load_settings
 from cubake.spec.stack import Stack
-from cubake.store import Store, fingerprint, sha256_of
+from cubake.store import fingerprint, sha256_of
+from cubake.workspace import Workspace
 
 
-def notice_layer(built: BuiltImage, stack: Stack, catalog: Catalog, store: Store) -> BuiltLayer:
+def notice_layer(built: BuiltImage, stack: Stack, workspace: Workspace) -> BuiltLayer:
     """`built` is the image without this layer. The notice names no digest, being part of it."""
+    store = workspace.store
     config = ImageConfig.parse(built.config)
     own = {
         layer.name
@@ -41,10 +42,10 @@ def notice_layer(built: BuiltImage, stack: Stack, catalog: Catalog, store: Store
             for layer in built.layers
         )
         inventory = Inventory(built.name, "image", layers, config)
-        notice = ComplianceDocuments(inventory, catalog, stack.board).notice()
+        notice = ComplianceDocuments(inventory, workspace, stack.board).notice()
         write_tar({NOTICE_PATH: File.of(notice.encode())}, result)
 
-    company = load_settings(catalog.project).company
+    company = workspace.settings.company
     key = fingerprint(
         NOTICE_LAYER,
         [_identity(reduced.get(layer.sha256)) or layer.sha256 for layer in built.layers],
@@ -54,7 +55,7 @@ def notice_layer(built: BuiltImage, stack: Stack, catalog: Catalog, store: Store
             *((board.name, board.extends) for board in stack.boards),
             company and company.model_dump(),
         ],
-        [cache.FORMAT, *map(sha256_of, _files_that_word_it(catalog))],
+        [cache.FORMAT, *map(sha256_of, _files_that_word_it(workspace.catalog))],
     )
     sha256 = store.derive(key, make)
     size = store.blob(sha256).stat().st_size

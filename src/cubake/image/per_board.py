@@ -6,16 +6,15 @@ from cubake.errors import InputError
 from cubake.image.targets import PYPI, inventory_of
 from cubake.inventory.model import Inventory
 from cubake.spec.board import Board
-from cubake.spec.catalog import Catalog
-from cubake.store import Store
 from cubake.terminal import warn
+from cubake.workspace import Workspace
 
 
 class TargetReader:
     """Reads the target again only where another board would get other files."""
 
-    def __init__(self, target: str, catalog: Catalog, store: Store) -> None:
-        self._target, self._catalog, self._store = target, catalog, store
+    def __init__(self, target: str, workspace: Workspace) -> None:
+        self._target, self._workspace, self._store = target, workspace, workspace.store
         self._is_download = target.startswith(PYPI)
         self._read: dict[object, Inventory] = {}
 
@@ -25,9 +24,7 @@ class TargetReader:
             return first
         key = (board.cpu.arch, board.os.glibc) if self._is_download else board.cpu.arch
         if key not in self._read:
-            self._read[key] = inventory_of(
-                self._target, self._catalog, self._store, board=board, hashes=False
-            )
+            self._read[key] = inventory_of(self._target, self._workspace, board=board, hashes=False)
         return self._read[key]
 
     def own_board(self) -> list[Board]:
@@ -35,16 +32,16 @@ class TargetReader:
         if self._is_download:
             return []
         names, known = (
-            self.for_board(self._catalog.boards()[0]).own_boards,
-            self._catalog.files("board"),
+            self.for_board(self._workspace.catalog.boards()[0]).own_boards,
+            self._workspace.catalog.files("board"),
         )
         for name in (name for name in names if name not in known):
             warn(f"The image was built for the board {name!a}, which is unknown here.")
-        return [self._catalog.board(name) for name in names if name in known]
+        return [self._workspace.catalog.board(name) for name in names if name in known]
 
     def possible_boards(self) -> list[Board]:
         """Returns all boards, less those for which the package index has no wheel."""
-        boards = self._catalog.boards()
+        boards = self._workspace.catalog.boards()
         lacking: dict[str, InputError] = {}
         for board in boards if self._is_download else ():
             try:

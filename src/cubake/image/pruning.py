@@ -16,9 +16,9 @@ from cubake.errors import MachineError
 from cubake.image import engine_cache
 from cubake.layers.record import BuiltImage, record_path
 from cubake.sources.oci import BaseImage
-from cubake.spec.catalog import Catalog
 from cubake.store import FOLDERS, FolderRole, Store
 from cubake.terminal import human_size, out, warn
+from cubake.workspace import Workspace
 
 if TYPE_CHECKING:
     from docker import DockerClient
@@ -41,9 +41,9 @@ class _Item:
     needed: bool
 
 
-def show(catalog: Catalog, store: Store) -> None:
-    items = list(_items(catalog, store))
-    out.print(f"In {store.root}", style="bold")
+def show(workspace: Workspace) -> None:
+    items = list(_items(workspace))
+    out.print(f"In {workspace.store.root}", style="bold")
     for kind in (_BUILDS, _INPUTS, _OTHER, _RECORDS, _LEFT):
         _row(sum(item.size for item in items if item.kind == kind), kind)
     with ExitStack() as stack:
@@ -56,16 +56,16 @@ def show(catalog: Catalog, store: Store) -> None:
     out.print(f"`cubake cache prune` frees {unused} of the folder; with --all, everything goes.")
 
 
-def prune(catalog: Catalog, store: Store, *, everything: bool, dry_run: bool) -> None:
-    store.in_use(alone=not dry_run)
-    going = [item for item in _items(catalog, store) if everything or not item.needed]
+def prune(workspace: Workspace, *, everything: bool, dry_run: bool) -> None:
+    workspace.store.in_use(alone=not dry_run)
+    going = [item for item in _items(workspace) if everything or not item.needed]
     verb = "Would remove" if dry_run else "Removed"
     for item in () if dry_run else going:
         if item.path.is_dir() and not item.path.is_symlink():
             shutil.rmtree(item.path)
         else:
             item.path.unlink(missing_ok=True)
-    out.print(f"{verb} {human_size(sum(item.size for item in going))} from {store.root}")
+    out.print(f"{verb} {human_size(sum(item.size for item in going))} from {workspace.store.root}")
     with ExitStack() as stack:
         if not (client := _engine(stack)):
             return
@@ -81,13 +81,14 @@ def prune(catalog: Catalog, store: Store, *, everything: bool, dry_run: bool) ->
             out.print(f"{verb} {human_size(sum(sizes))} of stages and the compiler cache")
 
 
-def _items(catalog: Catalog, store: Store) -> Iterator[_Item]:
+def _items(workspace: Workspace) -> Iterator[_Item]:
     """Lists records before the layers that they name, so that an interrupted prune is safe."""
+    store = workspace.store
     records = dict(_builds(store))
     orphans = {path for path, built in records.items() if _is_orphan(path, built, store)}
     builds = [built for path, built in records.items() if path not in orphans]
     layers = {blob for built in builds for blob in built.blobs}
-    inputs = _locked(catalog, store, builds) | _foreign_bases(store)
+    inputs = _locked(workspace, builds) | _foreign_bases(store)
     kept = layers | inputs
     for path in _children(store, "records"):
         yield _Item(_RECORDS, path, _size(path), path not in orphans)
@@ -117,9 +118,11 @@ def _is_orphan(record: Path, built: BuiltImage, store: Store) -> bool:
     return not is_last and bool(built.origin and not Path(built.origin.project).is_dir())
 
 
-def _locked(catalog: Catalog, store: Store, builds: list[BuiltImage]) -> set[str]:
-    files = [path for root in catalog.roots for path in root.glob("images/**/*lock.yaml")]
-    files += [path for folder in _folders(store, "records") for path in folder.rglob("*.yaml")]
+def _locked(workspace: Workspace, builds: list[BuiltImage]) -> set[str]:
+    files = [path for root in workspace.catalog.roots for path in root.glob("images/**/*lock.yaml")]
+    files += [
+        path for folder in _folders(workspace.store, "records") for path in folder.rglob("*.yaml")
+    ]
     texts = [path.read_text(encoding="utf-8", errors="replace") for path in files]
     texts += [text for built in builds for text in built.locks.values()]
     return {sha256 for text in texts for sha256 in _HASH.findall(text)}

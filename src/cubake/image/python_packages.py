@@ -12,17 +12,16 @@ from cubake.sources.fetch import Fetcher
 from cubake.sources.python.requirements_file import fetch_requirements
 from cubake.sources.python.single_wheel import PYTHONS, find_wheel, no_wheel, parse_requirement
 from cubake.spec.board import Board
-from cubake.spec.mirrors import Mirrors
-from cubake.store import Store
 from cubake.terminal import err
 from cubake.text import listed
+from cubake.workspace import Workspace
 
 
 class PackageReader:
-    def __init__(self, project: Path, store: Store, python: str | None = None) -> None:
+    def __init__(self, workspace: Workspace, python: str | None = None) -> None:
         """Without `python`, a set is resolved for the boards' usual one, and a wheel for any."""
-        self._project = project
-        self._fetcher = Fetcher(store, Mirrors.load(project))
+        self._workspace = workspace
+        self._fetcher = Fetcher(workspace)
         self._pythons = (python,) if python else PYTHONS
 
     def wheel(self, requirement: str, board: Board) -> Inventory:
@@ -40,7 +39,7 @@ class PackageReader:
 
     def requirements(self, files: Sequence[Path], board: Board) -> Inventory:
         python, store = self._pythons[0], self._fetcher.store
-        wheels = fetch_requirements(files, board, python, self._fetcher, self._project)
+        wheels = fetch_requirements(files, board, python, self._fetcher, self._workspace.project)
         target = f"{listed(map(str, files))} ({len(wheels)} wheels, Python {python})"
         return installed_together(
             target, (read_path(path, store, target=name) for name, path in wheels.items())

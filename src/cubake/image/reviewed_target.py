@@ -12,21 +12,20 @@ from cubake.review.documents import ComplianceDocuments
 from cubake.sbom.diff import SbomSummary, summarise
 from cubake.sbom.file_names import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
 from cubake.spec.board import Board
-from cubake.spec.catalog import Catalog
-from cubake.store import Store
 from cubake.text import printable
+from cubake.workspace import Workspace
 
 
 def read_target(
     target: str,
     board_name: str | None,
-    catalog: Catalog,
-    store: Store,
+    workspace: Workspace,
     inventory: Inventory | None = None,
 ) -> tuple[Inventory, Board | None]:
     """Without `board_name`, the board is the one that the target was built for, if it says."""
+    catalog = workspace.catalog
     board = catalog.board(board_name) if board_name else None
-    inventory = inventory or inventory_of(target, catalog, store, board=board, current=True)
+    inventory = inventory or inventory_of(target, workspace, board=board, current=True)
     if inventory.form == "folder":
         # So that `.` and the folder's full path give the same documents.
         inventory = replace(inventory, target=printable(Path(target).resolve().name))
@@ -36,7 +35,7 @@ def read_target(
     return inventory, board
 
 
-def read_summary(target: str, catalog: Catalog, store: Store) -> SbomSummary:
+def read_summary(target: str, workspace: Workspace) -> SbomSummary:
     """Takes a CycloneDX file, a folder that `sbom` wrote, or any other target."""
     path = Path(target)
     beside = {BSI_FILE, NOTICE_FILE, SPDX_FILE}
@@ -46,7 +45,7 @@ def read_summary(target: str, catalog: Catalog, store: Store) -> SbomSummary:
         return summarise(path.read_bytes(), str(path))
     if path.suffix == ".json" and not path.exists():
         raise InputError("There is no such file.", where=target, fix="Check the path.")
-    documents = ComplianceDocuments(inventory_of(target, catalog, store), catalog)
+    documents = ComplianceDocuments(inventory_of(target, workspace), workspace)
     return summarise(documents.sbom(), target)
 
 

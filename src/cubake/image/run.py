@@ -21,9 +21,9 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.docker_run import state_path, volume_flags
 from cubake.spec.manifest import BOARD_LABEL
 from cubake.spec.reading.model import NAME_PATTERN
-from cubake.store import Store
 from cubake.terminal import warn
 from cubake.text import printable
+from cubake.workspace import Workspace
 
 _Examples = Sequence[Mapping[str, Sequence[str]]]
 _PORT = re.compile(r"(\d{1,5})(?:/tcp|(/udp))?")
@@ -45,7 +45,7 @@ class RunRequest:
     only_print: bool = False
 
 
-def run_line(name: str, request: RunRequest, catalog: Catalog, store: Store) -> list[str]:
+def run_line(name: str, request: RunRequest, workspace: Workspace) -> list[str]:
     """The image may be a stranger's, so only ports, sizes and mount points are taken from it."""
     users_flags = [word for text in request.flags for word in _split(text)]
     address = None if request.listen is None else _address(request.listen)
@@ -54,10 +54,10 @@ def run_line(name: str, request: RunRequest, catalog: Catalog, store: Store) -> 
             "There is no such folder.", where=str(request.models), fix="Check --models."
         )
     with refusals_as_errors():
-        image = engine_image(name, catalog) or _loaded_build(name, catalog, store)
-        boards, examples = _carried(image, catalog)
+        image = engine_image(name, workspace.catalog) or _loaded_build(name, workspace)
+        boards, examples = _carried(image, workspace.catalog)
         flags = ["--rm", "--init", "-it" if request.terminal else "-i"]
-        flags += _board_flags(image, boards, request, catalog, store)
+        flags += _board_flags(image, boards, request, workspace)
     sizes = [size for size in _values(examples, "--shm-size") if _SIZE.fullmatch(size)]
     # Docker's own 64 MB are too few for PyTorch's loaders and for NCCL.
     flags += ["--shm-size", sizes[-1] if sizes else "1g"]
@@ -71,20 +71,20 @@ def run_line(name: str, request: RunRequest, catalog: Catalog, store: Store) -> 
     return ["docker", "run", *flags, *users_flags, image.reference, *request.command]
 
 
-def _loaded_build(name: str, catalog: Catalog, store: Store) -> EngineImage:
+def _loaded_build(name: str, workspace: Workspace) -> EngineImage:
     from cubake import engine
     from cubake.image.identity import find_build
     from cubake.layers.assembly import ensure_loaded
 
-    if "image" not in catalog.image(name).outputs:
+    if "image" not in workspace.catalog.image(name).outputs:
         raise InputError(f"{name} makes no Docker image.", fix="Add `image` to its `outputs`.")
     try:
-        built = find_build(catalog, name, store).require_current().built
+        built = find_build(workspace, name).require_current().built
     except InputError as error:
         error.fix += f" `cubake run cubake/{name}` starts whatever Docker has under that name."
         raise
     with closing(engine.connect()) as client:
-        ensure_loaded(client, built, store)
+        ensure_loaded(client, built, workspace.store)
     return EngineImage.named(built.tag)
 
 
@@ -105,9 +105,9 @@ def _board_flags(
     image: EngineImage,
     carried: list[BoardFacts],
     request: RunRequest,
-    catalog: Catalog,
-    store: Store,
+    workspace: Workspace,
 ) -> list[str]:
+    catalog = workspace.catalog
     ours = catalog.files("board")
     boards = {
         board["name"]: _facts(catalog, board["name"]) if board["name"] in ours else board
@@ -129,7 +129,7 @@ def _board_flags(
     warn(printable(f"This machine is not {names}: {why_not}. The image runs {how}."))
     if not image.emulated:
         return []
-    flags = qemu_flags(image, store.folder("checks"), try_them=not request.only_print)
+    flags = qemu_flags(image, workspace.store.folder("checks"), try_them=not request.only_print)
     return [f"--platform={image.platform}", *flags]
 
 

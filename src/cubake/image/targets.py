@@ -13,6 +13,7 @@ from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 from cubake.terminal import warn
+from cubake.workspace import Workspace
 
 PYPI = "pypi:"
 _IMAGE_REFERENCE = re.compile(
@@ -27,8 +28,7 @@ _FILE_NAME = re.compile(
 
 def inventory_of(
     target: str,
-    catalog: Catalog,
-    store: Store,
+    workspace: Workspace,
     *,
     board: Board | None = None,
     hashes: bool = True,
@@ -41,22 +41,22 @@ def inventory_of(
     was built, that is an error with `current`, and otherwise a warning.
     """
     if target.startswith(PYPI):
-        return _from_pypi(target, catalog, store, board)
-    if names_built_image(target, catalog):
+        return _from_pypi(target, workspace, board)
+    if names_built_image(target, workspace.catalog):
         from cubake.image.identity import find_build
         from cubake.inventory.readers.archives import read_built
 
-        build = find_build(catalog, target, store)
+        build = find_build(workspace, target)
         if current and build.built.has_spec:
             build.require_current()
         elif build.changes:
             warn(build.summary)
-        return read_built(build.built, store)
+        return read_built(build.built, workspace.store)
     if os.path.lexists(target):
-        return _from_path(target, store, board, hashes)
+        return _from_path(target, workspace.store, board, hashes)
     if _FILE_NAME.fullmatch(target) or not _IMAGE_REFERENCE.fullmatch(target):
         raise InputError("There is no such file or folder.", where=target, fix="Check the path.")
-    return _from_docker(target, catalog, store)
+    return _from_docker(target, workspace)
 
 
 def names_built_image(target: str, catalog: Catalog) -> bool:
@@ -75,7 +75,7 @@ def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> 
     return require_software(inventory, may_be_empty=True)
 
 
-def _from_pypi(target: str, catalog: Catalog, store: Store, board: Board | None) -> Inventory:
+def _from_pypi(target: str, workspace: Workspace, board: Board | None) -> Inventory:
     from cubake.sources.python.single_wheel import fetch_wheel
 
     if board is None:
@@ -84,17 +84,17 @@ def _from_pypi(target: str, catalog: Catalog, store: Store, board: Board | None)
             where=target,
             fix="Name a board, or download the wheel and name its file.",
         )
-    wheel, file_name = fetch_wheel(target.removeprefix(PYPI), board, store, catalog.project)
-    return replace(read_path(wheel, store, target=file_name), target=target)
+    wheel, file_name = fetch_wheel(target.removeprefix(PYPI), board, workspace)
+    return replace(read_path(wheel, workspace.store, target=file_name), target=target)
 
 
-def _from_docker(target: str, catalog: Catalog, store: Store) -> Inventory:
+def _from_docker(target: str, workspace: Workspace) -> Inventory:
     from cubake.inventory.readers.docker_image import read_docker_image
 
-    nearest = suggest(target, catalog.files("image"))
+    nearest = suggest(target, workspace.catalog.files("image"))
     hint = f"{nearest} " if nearest.startswith("Did you mean") else ""
     try:
-        inventory = read_docker_image(target, store)
+        inventory = read_docker_image(target, workspace.store)
     except MachineError as error:
         if error.where:
             raise

@@ -16,9 +16,9 @@ from cubake.sources.fetch import missing_from
 from cubake.spec.catalog import Catalog
 from cubake.spec.docker_run import run_lines
 from cubake.spec.stack import Stack, StackComponent, load_stack
-from cubake.store import Store
 from cubake.terminal import err, human_size, out
 from cubake.text import listed, printable
+from cubake.workspace import Workspace
 
 _LONG_CPU_MINUTES = 10
 
@@ -33,13 +33,13 @@ class CacheOffer:
 
 
 def print_plan(
-    catalog: Catalog,
+    workspace: Workspace,
     stack: Stack,
     steps: list[Step],
-    store: Store,
     offers: Mapping[str, CacheOffer] = {},
 ) -> None:
     """`offers` are by the steps' keys."""
+    store = workspace.store
     err.print(f"Plan for {stack.image.name} ({stack.board.description})", style="bold")
     taken = {key for key, offer in offers.items() if offer.is_layer}
     pending = [step for step in steps if is_pending(step, store) and step.key not in taken]
@@ -47,7 +47,7 @@ def print_plan(
     long = [step for step in unaided if _is_long(step.component)]
     previous = None
     with suppress(InputError):  # This build replaces a damaged record.
-        previous = BuiltImage.read(store, stack.image.name, catalog.project)
+        previous = BuiltImage.read(store, stack.image.name, workspace.project)
     cores = os.cpu_count() or 1
     titles = [f"{step.name} {step.component.recipe.version}" for step in steps]
     for step, title in zip(steps, titles, strict=True):
@@ -77,7 +77,7 @@ def print_plan(
     line = f"To download: {size}" if missing else "Nothing to download"
     shared = human_size(sum(offer.size for offer in offers.values()))
     err.print(f"{line}, beside {shared} from the shared cache" if offers else line)
-    if long and (quicker := _quicker_images(catalog, stack)):
+    if long and (quicker := _quicker_images(workspace.catalog, stack)):
         err.print(f"Quicker, with no long compile: {', '.join(quicker)}")
 
 
@@ -97,9 +97,9 @@ def print_outputs(built: BuiltImage, stack: Stack, exported: list[Path]) -> None
                 out.print(f"  {line}")
 
 
-def keys_json(catalog: Catalog, name: str, store: Store) -> str:
+def keys_json(workspace: Workspace, name: str) -> str:
     """Lists each layer's key with the document that it is the sha256 of."""
-    steps = locked_steps(catalog, load_stack(catalog, name), store)
+    steps = locked_steps(workspace, load_stack(workspace.catalog, name))
     layers = [{"layer": step.name, "key": step.key, "document": step.document} for step in steps]
     return json.dumps(layers, indent=1, sort_keys=True)
 

@@ -276,7 +276,7 @@ class BoardWheels:
         files: Mapping[str, Input],
         held: list[HeldBack],
     ) -> None:
-        knowledge = self.catalog.knowledge()
+        knowledge = self.fetcher.workspace.knowledge
         with_cuda = {
             dependency.dependent
             for dependency in solution.dependencies

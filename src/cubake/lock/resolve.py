@@ -64,11 +64,11 @@ class Resolver:
         stack: Stack,
         fetcher: Fetcher,
         old: ImageLock,
-        catalog: Catalog | None = None,
-        hooks: LockHooks | None = None,
+        catalog: Catalog,
+        hooks: LockHooks | None,
     ) -> None:
         """Entries of the `old` lock are kept wherever they still satisfy the recipes."""
-        self.catalog = catalog or Catalog(Path.cwd())
+        self.catalog = catalog
         self.hooks = hooks or LockHooks()
         self._gave_way: tuple[str, ...] = ()
         self.stack = stack

@@ -24,15 +24,17 @@ from cubake.spec.image import Image
 from cubake.spec.manifest import Input
 from cubake.spec.shared_board import shared_board
 from cubake.spec.stack import load_stack
-from cubake.store import Store, sha256_of
+from cubake.store import sha256_of
 from cubake.text import as_version
+from cubake.workspace import Workspace
 
 
 class ReleaseCandidate:
     """A release's folder. Everything is read from it, since the store may hold a newer build."""
 
-    def __init__(self, folder: Path, image: Image, catalog: Catalog, store: Store) -> None:
-        self.folder, self.image, self.catalog = folder, image, catalog
+    def __init__(self, folder: Path, image: Image, workspace: Workspace) -> None:
+        store = workspace.store
+        self.folder, self.image, self.workspace = folder, image, workspace
         self.manifest = manifest = manifest_of(folder)
         self.board = shared_board([Board.model_validate(board) for board in boards_of(manifest)])
         packed = [read_archive(file, file.name, store, "") for file in packed_outputs(folder)]
@@ -42,7 +44,7 @@ class ReleaseCandidate:
             self.outputs.append(self._bundle(layers[0]))
         shipped = [*(layers or packed[:1]), *further_parts(folder, store)]
         self.dossiers = [
-            ComplianceDocuments(inventory, catalog, self.board) for inventory in shipped
+            ComplianceDocuments(inventory, workspace, self.board) for inventory in shipped
         ]
 
     def entry(self) -> IndexEntry:
@@ -71,7 +73,7 @@ class ReleaseCandidate:
                 IndexedCheck.model_validate(result.model_dump()) for result in checks.results
             ),
             emulated=checks.emulated,
-            runs=board_runs(folder, self.catalog.project),
+            runs=board_runs(folder, self.workspace.project),
             licenses={
                 component.label: component.terms.title
                 if component.terms
@@ -80,7 +82,7 @@ class ReleaseCandidate:
                 for component in documents.bill.components
                 if component.kind != "debian" and not component.inherited
             },
-            examples=examples_of(self.catalog, manifest["image"]),
+            examples=examples_of(self.workspace.catalog, manifest["image"]),
             pip_also=(cudnn,) if settings.pip_also is None else settings.pip_also,
             about=settings.about,
             credits=settings.credits,
@@ -108,12 +110,12 @@ class ReleaseCandidate:
         boards, unfit = dict(own), []
         if any(layer["taken"] or not layer["file"] for layer in self.manifest["layers"]):
             return boards, []  # Some layers are not in the folder, so they cannot be audited.
-        for board in (other for other in self.catalog.boards() if other.name not in own):
+        for board in (other for other in self.workspace.catalog.boards() if other.name not in own):
             problems = [
                 finding
                 for inventory in self.outputs
                 for finding in audit(
-                    inventory, board, today=date.today(), knowledge=self.catalog.knowledge()
+                    inventory, board, today=date.today(), knowledge=self.workspace.knowledge
                 ).findings
                 if finding.severity != "note"
             ]

@@ -12,17 +12,16 @@ from cubake.publish.candidate import foreign_base
 from cubake.publish.index import IndexEntry
 from cubake.release.layers import DOCKER_CONFIG
 from cubake.sources import oci
-from cubake.spec.catalog import Catalog
-from cubake.spec.mirrors import Mirrors
-from cubake.store import Store
+from cubake.workspace import Workspace
 
 _LOCKS = ("lock.yaml", "debian.lock.yaml")
 
 
 def pulled_build(
-    catalog: Catalog, entry: IndexEntry, manifest: ReleaseManifest, folder: Path, store: Store
+    workspace: Workspace, entry: IndexEntry, manifest: ReleaseManifest, folder: Path
 ) -> BuiltImage:
     """Unpacks the layers into the store, and returns the record that a build would have left."""
+    store = workspace.store
     config = (folder / DOCKER_CONFIG).read_text(encoding="utf-8")
     layers = [BuiltLayer.model_validate(layer) for layer in manifest["layers"]]
     facts = json.loads(config)
@@ -34,7 +33,7 @@ def pulled_build(
         )
     inherited = [layer.sha256 for layer in layers if layer.role == "inherited"]
     if not all(map(store.has, inherited)):
-        _fetch_base(catalog, folder, f"{facts['os']}/{facts['architecture']}", inherited, store)
+        _fetch_base(workspace, folder, f"{facts['os']}/{facts['architecture']}", inherited)
     store.require_space(
         sum(layer.size for layer in layers if not store.has(layer.sha256)), "Unpacking"
     )
@@ -60,15 +59,13 @@ def pulled_build(
         layers=tuple(layers),
         outputs=entry.outputs,
         locks={name: (folder / name).read_text("utf-8") for name in _LOCKS if name in entry.files},
-        origin=BuildOrigin(project=str(catalog.project.resolve())),
+        origin=BuildOrigin(project=str(workspace.project.resolve())),
     )
 
 
-def _fetch_base(
-    catalog: Catalog, folder: Path, platform: str, layers: list[str], store: Store
-) -> None:
-    locked, mirrors = foreign_base(folder), Mirrors.load(catalog.project)
-    base = locked and oci.pulled(locked, platform, store, mirrors, offline=False)
+def _fetch_base(workspace: Workspace, folder: Path, platform: str, layers: list[str]) -> None:
+    locked, mirrors = foreign_base(folder), workspace.mirrors
+    base = locked and oci.pulled(locked, platform, workspace.store, mirrors, offline=False)
     if not base or list(base.layers) != layers:
         raise FailedError(
             "The image's lock does not name its base, as happens when --source gave the base.",

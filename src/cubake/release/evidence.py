@@ -19,11 +19,11 @@ from cubake.release.whole_image import listings
 from cubake.review.assessment import Assessment
 from cubake.review.documents import ComplianceDocuments
 from cubake.sbom.file_names import CSV_FILE, NOTICE_FILE, REVIEW_FILE
-from cubake.spec.catalog import Catalog
-from cubake.spec.settings import SETTINGS_FILE, load_settings
+from cubake.spec.settings import SETTINGS_FILE
 from cubake.spec.stack import Stack
 from cubake.store import Store
 from cubake.terminal import out, warn
+from cubake.workspace import Workspace
 
 
 def output_inventories(built: BuiltImage, wheels: list[Path], store: Store) -> dict[str, Inventory]:
@@ -40,7 +40,7 @@ def output_inventories(built: BuiltImage, wheels: list[Path], store: Store) -> d
 
 
 def evidence_files(
-    catalog: Catalog,
+    workspace: Workspace,
     stack: Stack,
     outputs: dict[str, Inventory],
     layers: Sequence[ReleaseLayer] = (),
@@ -48,7 +48,7 @@ def evidence_files(
 ) -> dict[str, bytes]:
     """`kept` is what a thin release holds of each left-out layer. The rules see only that."""
     board, waivers = stack.board, stack.image.waivers
-    knowledge = catalog.knowledge()
+    knowledge = workspace.knowledge
     reports = {
         output: [
             audit(inventory, member, today=date.today(), waivers=waivers, knowledge=knowledge)
@@ -61,14 +61,14 @@ def evidence_files(
             out.print(report_text(report))
             raise FailedError(f"The audit of the {output} failed.", fix="Fix what it lists above.")
     documents = {
-        output: ComplianceDocuments(inventory, catalog, board)
+        output: ComplianceDocuments(inventory, workspace, board)
         for output, inventory in outputs.items()
     }
     largest = next(iter(outputs))
     whole = passed_on = documents[largest]
     if kept:
         shipped = tuple(kept.get(layer.digest, layer) for layer in outputs[largest].layers)
-        passed_on = ComplianceDocuments(replace(outputs[largest], layers=shipped), catalog, board)
+        passed_on = ComplianceDocuments(replace(outputs[largest], layers=shipped), workspace, board)
     verdict = passed_on.verdict(None, waivers)
     notes = thin_notes(layers, [verdict])
     assessment = Assessment(((whole.bill, verdict),), notes=notes)
@@ -77,7 +77,7 @@ def evidence_files(
             f"The licence review has {len(verdict.prohibitions)} prohibition(s); see {REVIEW_FILE}."
         )
     has_offer = any(component.copyleft for component in documents[largest].bill.components)
-    if has_offer and not load_settings(catalog.project).company:
+    if has_offer and not workspace.settings.company:
         warn(f"The source offer in {NOTICE_FILE} names nobody. Set `company` in {SETTINGS_FILE}.")
     environment = {
         name: value for layer in stack.layers for name, value in layer.recipe.env.items()

@@ -14,30 +14,33 @@ from cubake.release.check_results import CHECKS_FILE
 from cubake.release.extra_files import EXTRA_FOLDER, extra_files
 from cubake.release.folder import executables
 from cubake.spec.catalog import Catalog
-from cubake.store import Store, sha256_of
+from cubake.store import sha256_of
 from cubake.terminal import warn
 from cubake.text import listed, printable
+from cubake.workspace import Workspace
 
 
-def latest_release(catalog: Catalog, name: str, store: Store) -> Path:
+def latest_release(workspace: Workspace, name: str) -> Path:
     """Finds the newest release that matches the project, so no older one goes out by mistake."""
-    manifests = (catalog.project / "dist" / name).glob(f"[!.]*/{MANIFEST}")
+    manifests = (workspace.project / "dist" / name).glob(f"[!.]*/{MANIFEST}")
     newest_first = sorted(manifests, key=lambda path: -path.stat().st_mtime_ns)
     folders = [manifest.parent for manifest in newest_first]
     fix = f"Run `cubake release {name}`, or name a release's folder with --release."
     if not folders:
         raise InputError(f"dist/{name} has no release.", fix=fix)
-    if not BuiltImage.read(store, name, catalog.project):
+    if not BuiltImage.read(workspace.store, name, workspace.project):
         warn(f"The cache has no build of {name}, so the release is not compared with the project.")
         return folders[0]
-    build = find_build(catalog, name, store).require_current()
+    build = find_build(workspace, name).require_current()
     folders = [folder for folder in folders if manifest_of(folder)["digest"] == build.built.digest]
     if not folders:
         raise InputError(f"dist/{name} has no release of the last build.", fix=fix)
     for folder in folders:
-        if not _changes(catalog, build, folder):
+        if not _changes(workspace.catalog, build, folder):
             return folder
-    raise InputError(_summary(_changes(catalog, build, folders[0])), where=str(folders[0]), fix=fix)
+    raise InputError(
+        _summary(_changes(workspace.catalog, build, folders[0])), where=str(folders[0]), fix=fix
+    )
 
 
 def mark_as_latest(folder: Path) -> None:
@@ -47,10 +50,10 @@ def mark_as_latest(folder: Path) -> None:
         (folder / MANIFEST).touch()
 
 
-def warn_if_outdated(catalog: Catalog, name: str, folder: Path, store: Store) -> None:
+def warn_if_outdated(workspace: Workspace, name: str, folder: Path) -> None:
     """Only warns, because the user named this release and may want an older one."""
     try:
-        build = find_build(catalog, name, store)
+        build = find_build(workspace, name)
     except CubakeError:
         warn(f"This project has no build of {name}, so the release is not compared with it.")
         return
@@ -58,7 +61,7 @@ def warn_if_outdated(catalog: Catalog, name: str, folder: Path, store: Store) ->
         warn(f"This is not a release of the project's last build of {name}.")
     elif build.changes:
         warn(build.summary)
-    elif changes := _changes(catalog, build, folder):
+    elif changes := _changes(workspace.catalog, build, folder):
         warn(_summary(changes))
 
 

@@ -20,9 +20,7 @@ from cubake.inventory.readers.release_manifest import manifest_of
 from cubake.inventory.records import FileRecord, ScannedLayer
 from cubake.onboard.manifest import ReleaseLayer
 from cubake.release.thin.restore import restore_layers
-from cubake.spec.catalog import Catalog
-from cubake.spec.mirrors import Mirrors
-from cubake.store import Store
+from cubake.workspace import Workspace
 
 UNSEEN_FIX = "Make the release again, or build the image here so that the cache has those layers."
 
@@ -46,7 +44,7 @@ def listings(layers: Sequence[ReleaseLayer], image: Inventory) -> dict[str, byte
 
 
 def read_whole(
-    folder: Path, shipped: Inventory, catalog: Catalog, store: Store
+    folder: Path, shipped: Inventory, workspace: Workspace
 ) -> tuple[Inventory, list[str]]:
     """Also names the layers that could not be read: a foreign base's, if they are not listed."""
     listed = manifest_of(folder)["layers"]
@@ -54,7 +52,7 @@ def read_whole(
         return shipped, []
     layers, unseen = [], []
     for index, (layer, held) in enumerate(zip(listed, shipped.layers, strict=True)):
-        whole = _whole_layer(folder, layer, index, catalog, store) if _is_partial(layer) else held
+        whole = _whole_layer(folder, layer, index, workspace) if _is_partial(layer) else held
         layers.append(whole or held)
         # A layer that lacks only its compat driver still names that in its manifest.
         if not whole and not layer["file"]:
@@ -63,17 +61,19 @@ def read_whole(
 
 
 def _whole_layer(
-    folder: Path, layer: ReleaseLayer, index: int, catalog: Catalog, store: Store
+    folder: Path, layer: ReleaseLayer, index: int, workspace: Workspace
 ) -> ScannedLayer | None:
     if not re.fullmatch("[0-9a-f]{64}", layer["sha256"]):
         raise InputError(
             "It has a layer without a sha256.", where=str(folder), fix="Do not use it."
         )
-    found = layer_at_hand(folder, layer, store) or _read_listing(folder, index, layer["sha256"])
+    found = layer_at_hand(folder, layer, workspace.store) or _read_listing(
+        folder, index, layer["sha256"]
+    )
     if found or not layer.get("left_out"):
         return found
-    restore_layers(folder, store, Mirrors.load(catalog.project))
-    return layer_at_hand(folder, layer, store)
+    restore_layers(folder, workspace)
+    return layer_at_hand(folder, layer, workspace.store)
 
 
 def _is_partial(layer: ReleaseLayer) -> bool:

@@ -15,27 +15,28 @@ from cubake.sbom.collect import bill_of
 from cubake.sbom.formats.cyclonedx import sbom_bytes
 from cubake.sbom.formats.facts import Party, header_of, ntia_gaps, web_address
 from cubake.spec.board import Board
-from cubake.spec.catalog import Catalog, shipped_root
+from cubake.spec.catalog import shipped_root
 from cubake.spec.image import Waiver
 from cubake.spec.policies.license_policy import Destination
-from cubake.spec.policies.license_policy_files import load_policy
 from cubake.spec.reading.templates import Templates
-from cubake.spec.settings import load_settings
 from cubake.terminal import human_size
 from cubake.text import counted
+from cubake.workspace import Workspace
 
 
 class ComplianceDocuments:
-    def __init__(self, inventory: Inventory, catalog: Catalog, board: Board | None = None) -> None:
+    def __init__(
+        self, inventory: Inventory, workspace: Workspace, board: Board | None = None
+    ) -> None:
         """If `board` is given, the obligations that apply only to that board are included."""
         self._templates = Templates(
-            catalog, md=markdown_text, fenced=fenced, size=human_size, counted=counted
+            workspace.catalog, md=markdown_text, fenced=fenced, size=human_size, counted=counted
         )
-        self._board, self._project = board, catalog.project
+        self._board, self._workspace = board, workspace
         self._environment = inventory.config.environment if inventory.config else {}
-        self._policy = load_policy(catalog)
+        self._policy = workspace.license_policy
         self.bill = bill_of(inventory, self._policy)
-        self._publisher = _publisher(self.bill, catalog)
+        self._publisher = _publisher(self.bill, workspace)
 
     def sbom(self, timestamp: datetime | None = None) -> bytes:
         return sbom_bytes(self.bill, timestamp=timestamp, publisher=self._publisher)
@@ -58,7 +59,7 @@ class ComplianceDocuments:
 
     def notice(self, environment: Mapping[str, str] | None = None) -> str:
         """`environment` is what a bundle's scripts set. An image has its own."""
-        company = load_settings(self._project).company
+        company = self._workspace.settings.company
         environment = self._environment or environment
         facts = notice_facts(self.bill, self._board, self._policy, company, environment)
         return self._templates.render("NOTICE.md.j2", facts)
@@ -89,12 +90,12 @@ class ComplianceDocuments:
         return components_csv(self.bill, assessment)
 
 
-def _publisher(bill: Bill, catalog: Catalog) -> Party | None:
+def _publisher(bill: Bill, workspace: Workspace) -> Party | None:
     """Return the project's company, or cubake's project for an image that cubake defines."""
-    if company := load_settings(catalog.project).company:
+    if company := workspace.settings.company:
         has_email = "@" in company.contact
         name = f"{company.name} <{company.contact}>" if has_email else company.name
         return Party(name, web_address(company.contact))
-    definition = catalog.files("image").get(bill.name)
+    definition = workspace.catalog.files("image").get(bill.name)
     is_ours = definition and definition.is_relative_to(shipped_root() / "images")
     return Party("The cubake project") if is_ours else None

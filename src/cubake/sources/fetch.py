@@ -15,9 +15,9 @@ from cubake.sources.debian.archive import Archive
 from cubake.sources.git import Git
 from cubake.sources.python.pypi import Indexes, PackageIndex
 from cubake.spec.manifest import Input
-from cubake.spec.mirrors import Mirrors
 from cubake.store import Store, sha256_of
 from cubake.terminal import err, for_threads, human_size
+from cubake.workspace import Workspace
 
 _PARALLEL_DOWNLOADS = 6
 _MIN_BYTES_TO_LOG = 20_000_000
@@ -32,12 +32,13 @@ def missing_from(store: Store, inputs: Iterable[Input]) -> list[Input]:
 class Fetcher:
     def __init__(
         self,
-        store: Store,
-        mirrors: Mirrors,
+        workspace: Workspace,
         *,
         offline: bool = False,
         indexes: Indexes | None = None,
     ) -> None:
+        mirrors, store = workspace.mirrors, workspace.store
+        self.workspace = workspace
         self.store = store
         self.mirrors = mirrors
         self.offline = offline

@@ -26,7 +26,7 @@ class Mirrors(Model):
     """Local folders to search before downloading. A file is found by its hash, not its name."""
 
     @classmethod
-    def load(cls, project: Path | None = None) -> "Mirrors":
+    def load(cls, project: Path) -> "Mirrors":
         if named := os.environ.get("CUBAKE_MIRRORS"):
             if not Path(named).is_file():
                 raise InputError(
@@ -34,7 +34,7 @@ class Mirrors(Model):
                     fix="Correct the variable, or unset it.",
                 )
             return cls._read(Path(named))
-        for folder in (project or Path.cwd(), platformdirs.user_config_path("cubake")):
+        for folder in (project, platformdirs.user_config_path("cubake")):
             if (folder / "mirrors.yaml").is_file():
                 return cls._read(folder / "mirrors.yaml")
         return cls()

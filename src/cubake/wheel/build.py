@@ -30,7 +30,6 @@ from cubake.sources.python.single_wheel import parse_requirement
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image
 from cubake.spec.manifest import Input
-from cubake.spec.mirrors import Mirrors
 from cubake.spec.reading.yaml_reader import at
 from cubake.spec.source import Source
 from cubake.spec.stack import Stack, StackComponent, load_component, with_python
@@ -44,6 +43,7 @@ from cubake.wheel.importing import import_wheel
 from cubake.wheel.inspection import MadeWheel, audit_wheel, inspect
 from cubake.wheel.made import hand_over, lock_path, sbom_of, sbom_path, wheels_of
 from cubake.wheel.runtime import resolve_runtime
+from cubake.workspace import Workspace
 
 _IMAGE = "wheel"
 _IMPORT = "import"
@@ -66,17 +66,17 @@ class WheelRequest:
 
 
 class WheelBuild:
-    def __init__(self, request: WheelRequest, catalog: Catalog, buildkit: BuildKit) -> None:
+    def __init__(self, request: WheelRequest, workspace: Workspace, buildkit: BuildKit) -> None:
         self.request = request
-        self.catalog = catalog
+        self.workspace = workspace
         self.buildkit = buildkit
-        self.store = store = buildkit.store
-        self.fetcher = Fetcher(store, Mirrors.load(catalog.project), offline=request.offline)
+        self.store = store = workspace.store
+        self.fetcher = Fetcher(workspace, offline=request.offline)
         if not request.boards:
             raise InputError("A wheel is built for a board.", fix="Name one or more.")
-        if any(catalog.board(name).is_windows for name in request.boards):
+        if any(workspace.catalog.board(name).is_windows for name in request.boards):
             raise InputError("Wheels are built for Linux only.", fix="Name another --board.")
-        self.board = catalog.shared_board(request.boards)
+        self.board = workspace.catalog.shared_board(request.boards)
         self.names = tuple(board.name for board in self.board.each)
         if request.update and (request.lock or request.offline):
             raise InputError(
@@ -104,16 +104,16 @@ class WheelBuild:
         lock = pins.image
         with wheels_of(steps[-1], layer, stack, store) as [wheel]:
             inspect(wheel, self.board)
-            reports = audit_wheel(wheel, stack, self.catalog.knowledge())
+            reports = audit_wheel(wheel, stack, self.workspace.knowledge)
             if request.run_import:
                 beside, lock = self._to_import_with(wheel, stack, pins)
                 image = assemble(replace(stack, layers=()), base)
                 image = image.model_copy(update={"name": f"wheel-{self.home}"})
                 way_out = f"If it lacks a package, add that with --with. {_SKIP}"
-                import_wheel(wheel, beside, image, stack, self.catalog, store, way_out)
+                import_wheel(wheel, beside, image, stack, self.workspace, way_out)
             else:
                 warn("The wheel was not installed or imported.")
-            bill = sbom_of(wheel, layer, stack, self.catalog, store)
+            bill = sbom_of(wheel, layer, stack, self.workspace)
             written = hand_over(wheel.file, self.names, bill, lock_text(lock), folder, store)
         size = human_size(written.stat().st_size)
         out.print(f"Built {written} for {listed(self.names)}: {size}", style="bold")
@@ -171,7 +171,7 @@ class WheelBuild:
             ) from None
 
     def _stack(self, source: Source, project: PythonProject) -> Stack:
-        request, catalog, board = self.request, self.catalog, self.board
+        request, catalog, board = self.request, self.workspace.catalog, self.board
         image = Image(name=_IMAGE, boards=self.names, board=board.name)
         base = load_component(catalog, image.base.recipe, board)
         python = request.python or base.system.python
@@ -189,9 +189,8 @@ class WheelBuild:
         return Stack(image, board, base, (layer,), {toolchain.name: toolchain})
 
     def _fetch(self, stack: Stack) -> tuple[list[Step], LockedInputs]:
-        mirrors, offline = self.fetcher.mirrors, self.request.offline
-        indexes = indexes_of(stack, mirrors)
-        self.fetcher = Fetcher(self.store, mirrors, offline=offline, indexes=indexes)
+        indexes = indexes_of(stack, self.workspace.mirrors)
+        self.fetcher = Fetcher(self.workspace, offline=self.request.offline, indexes=indexes)
         builder = builder_arch(self.buildkit, stack)
         locker = Locker(self.locks, stack, self.fetcher)
         try:
@@ -202,10 +201,10 @@ class WheelBuild:
         while True:
             pins = locker.pins()
             _print_choices(stack, pins)
-            steps = Planner(self.catalog, stack, pins, builder, self.buildkit).steps()
+            steps = Planner(self.workspace.catalog, stack, pins, builder, self.buildkit).steps()
             steps = steps if self.request.run_import else steps[1:]  # Only it needs the base.
             pending = schedule.prepare(steps, self.store)
-            print_plan(self.catalog, stack, steps, self.store)
+            print_plan(self.workspace, stack, steps)
             try:
                 self.fetcher.fetch(file for step in pending for file in step.downloads)
                 return steps, pins

@@ -20,13 +20,13 @@ from cubake.layers.assembly import ensure_loaded
 from cubake.layers.cross_python import interpreter
 from cubake.layers.record import BuiltImage
 from cubake.sources.python.pypi import Platform
-from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input
 from cubake.spec.recipe import Check
 from cubake.spec.stack import Stack
 from cubake.store import Store, fingerprint, sha256_of
 from cubake.terminal import out
 from cubake.wheel.inspection import MadeWheel
+from cubake.workspace import Workspace
 
 _MOUNT = "/opt/wheel"
 _SCRIPT = "recipes/shared/import_wheel.py"
@@ -40,15 +40,15 @@ def import_wheel(
     beside: Sequence[Input],
     image: BuiltImage,
     stack: Stack,
-    catalog: Catalog,
-    store: Store,
+    workspace: Workspace,
     way_out: str,
 ) -> None:
     """Imports it in `image`, with the locked files `beside` it. A pass is remembered.
 
     Those files are wheels, and conda packages if the image has another Python than the wheel's.
     """
-    script = catalog.find(_SCRIPT)
+    store = workspace.store
+    script = workspace.catalog.find(_SCRIPT)
     assert script
     modules = modules_of(wheel.inventory)
 

@@ -10,7 +10,6 @@ from cubake.layers.steps import Step
 from cubake.lock.cross_python import is_listed
 from cubake.lock.locker import LockedInputs
 from cubake.sources.fetch import Fetcher
-from cubake.spec.catalog import Catalog
 from cubake.spec.container import Container
 from cubake.spec.manifest import Input
 from cubake.spec.stack import Stack
@@ -18,6 +17,7 @@ from cubake.terminal import warn
 from cubake.wheel.importing import import_wheel
 from cubake.wheel.inspection import MadeWheel, audit_wheel, inspect
 from cubake.wheel.made import may_make_wheels, sbom_of, wheels_of
+from cubake.workspace import Workspace
 
 _WAY_OUT = (
     "If it lacks a package, add that to the image, below the layer of this wheel. If it needs a "
@@ -27,7 +27,7 @@ _WAY_OUT = (
 
 @dataclass(frozen=True)
 class ImageWheels:
-    catalog: Catalog
+    workspace: Workspace
     stack: Stack
     pins: LockedInputs
     fetcher: Fetcher
@@ -44,12 +44,10 @@ class ImageWheels:
                     inspect(wheel, self.stack.board)
                     # The image's audit has judged an installed wheel, beside its compat driver.
                     if not step.component.recipe.files.install:
-                        audit_wheel(wheel, self.stack, self.catalog.knowledge())
+                        audit_wheel(wheel, self.stack, self.workspace.knowledge)
                     self._import(wheel, built, built.layers[: height + 1])
                     if "wheel" in built.outputs:
-                        sboms[wheel.file.name] = sbom_of(
-                            wheel, layer, self.stack, self.catalog, store
-                        )
+                        sboms[wheel.file.name] = sbom_of(wheel, layer, self.stack, self.workspace)
         return sboms
 
     def _import(self, wheel: MadeWheel, built: BuiltImage, layers: Sequence[BuiltLayer]) -> None:
@@ -66,7 +64,7 @@ class ImageWheels:
         image = image.model_copy(update={"name": f"{built.name}-wheel-import"})
         beside = self._for_other_python(wheel)
         self.fetcher.fetch(beside)
-        import_wheel(wheel, beside, image, stack, self.catalog, self.fetcher.store, _WAY_OUT)
+        import_wheel(wheel, beside, image, stack, self.workspace, _WAY_OUT)
 
     def _for_other_python(self, wheel: MadeWheel) -> list[Input]:
         """The image's own packages are for the base's Python, so the build's stand in for them."""

@@ -19,12 +19,12 @@ from cubake.inventory.readers.read import read_path
 from cubake.layers.record import BuiltLayer
 from cubake.layers.steps import Step
 from cubake.review.documents import ComplianceDocuments
-from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack
 from cubake.spec.wheel import WHEEL_FOLDER
 from cubake.store import Store, fingerprint, sha256_of
 from cubake.text import listed, printable
 from cubake.wheel.inspection import MadeWheel
+from cubake.workspace import Workspace
 
 _LABEL = re.compile(r"^# For (?P<boards>.+); the wheel's sha256 is (?P<sha256>\w+)$", re.MULTILINE)
 
@@ -66,13 +66,11 @@ def lock_path(wheel: Path) -> Path:
     return wheel.with_suffix(".lock.yaml")
 
 
-def sbom_of(
-    wheel: MadeWheel, layer: BuiltLayer, stack: Stack, catalog: Catalog, store: Store
-) -> bytes:
+def sbom_of(wheel: MadeWheel, layer: BuiltLayer, stack: Stack, workspace: Workspace) -> bytes:
     """Lists the wheel's own content, with the source and the tools from its layer's manifest."""
-    in_layer = Inventory(layer.recipe, "archive", (stored_layer(store, layer.sha256),))
-    origin = ComplianceDocuments(in_layer, catalog).bill
-    documents = ComplianceDocuments(wheel.inventory, catalog, stack.board)
+    in_layer = Inventory(layer.recipe, "archive", (stored_layer(workspace.store, layer.sha256),))
+    origin = ComplianceDocuments(in_layer, workspace).bill
+    documents = ComplianceDocuments(wheel.inventory, workspace, stack.board)
     source = next(part.source for part in origin.components if part.kind == "layer")
     for package in documents.bill.components:
         if package.kind == "python":

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import catalog, names_of, store
+from cubake.cli.arguments import catalog, names_of, workspace
 
 
 def register(app: typer.Typer) -> None:
@@ -42,7 +42,7 @@ def show(
     if keys:
         from cubake.layers.plan import keys_json
 
-        print(keys_json(catalog(), name.removeprefix("image/"), store()))
+        print(keys_json(workspace(), name.removeprefix("image/")))
     else:
         from cubake.spec import browse
 

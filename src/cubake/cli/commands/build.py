@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, ImageOrReference, catalog, store
+from cubake.cli.arguments import ImageArgument, ImageOrReference, store, workspace
 
 if TYPE_CHECKING:
     from cubake.image.build import ImageBuild
@@ -173,4 +173,4 @@ def _places(named: list[str] | None, ignore_settings: bool) -> list[str] | None:
 def _image_build(image: str, **options: Any) -> "ImageBuild":
     from cubake.image.build import ImageBuild
 
-    return ImageBuild(catalog(), image, store(), **options)
+    return ImageBuild(workspace(), image, **options)

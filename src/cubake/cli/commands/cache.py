@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, catalog, store
+from cubake.cli.arguments import ImageArgument, workspace
 from cubake.cli.commands.build import Builder
 
 
@@ -26,7 +26,7 @@ def show() -> None:
     """List what is in the cache folder and in Docker, and how much of it is unused."""
     from cubake.image import pruning as cache
 
-    cache.show(catalog(), store())
+    cache.show(workspace())
 
 
 def prune(
@@ -41,7 +41,7 @@ def prune(
     """Remove the files that neither an image's last build nor a lock needs."""
     from cubake.image import pruning as cache
 
-    cache.prune(catalog(), store(), everything=everything, dry_run=dry_run)
+    cache.prune(workspace(), everything=everything, dry_run=dry_run)
 
 
 def push(
@@ -73,4 +73,4 @@ def push(
     from cubake.commands import cache_push
 
     options = cache_push.PushOptions(to or (), key, compiler_cache, public, builder, jobs)
-    cache_push.push(catalog(), image, store(), options)
+    cache_push.push(workspace(), image, options)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import catalog, names_of, store
+from cubake.cli.arguments import names_of, workspace
 
 Target = Annotated[
     str,
@@ -81,4 +81,4 @@ def diff(
     """Show the components, versions, licences, GPU targets and sizes that differ."""
     from cubake.commands.compliance import print_diff
 
-    print_diff(old, new, catalog(), store())
+    print_diff(old, new, workspace())

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, catalog, store
+from cubake.cli.arguments import ImageArgument, workspace
 
 
 def register(app: typer.Typer) -> None:
@@ -83,9 +83,8 @@ def deploy(
     ]
     flags = [f"--{flag}={value}" for flag, value in values if value]
     deploy(
-        catalog(),
+        workspace(),
         image,
-        store(),
         to=[*(to or ()), *(more_hosts or ())],
         release=release,
         key=key,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, catalog, names_of, store
+from cubake.cli.arguments import ImageArgument, names_of, workspace
 
 _PLACES = "hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO"
 
@@ -58,9 +58,8 @@ def publish(
     from cubake.commands.publish import publish
 
     publish(
-        catalog(),
+        workspace(),
         image,
-        store(),
         to=to or (),
         release=release,
         public=public,
@@ -108,9 +107,8 @@ def pull(
     from cubake.commands.pull import pull
 
     pull(
-        catalog(),
+        workspace(),
         source,
-        store(),
         board=board,
         image=image,
         version=version,

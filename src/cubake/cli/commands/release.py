@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, catalog, store
+from cubake.cli.arguments import ImageArgument, workspace
 
 
 def register(app: typer.Typer) -> None:
@@ -68,4 +68,4 @@ def fill(
     """Make the layers that a thin release leaves out, and put them into its folder."""
     from cubake.commands.release import fill
 
-    fill(catalog(), folder, store())
+    fill(workspace(), folder)

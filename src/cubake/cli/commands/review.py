@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import catalog, store
+from cubake.cli.arguments import workspace
 from cubake.cli.commands.compliance import BoardName, Target
 
 ToOption = Annotated[
@@ -137,8 +137,7 @@ def sign_off(
     decisions.sign_off(
         target,
         options,
-        catalog(),
-        store(),
+        workspace(),
         accept=accept or (),
         reject=reject or (),
         by=by,
@@ -176,7 +175,7 @@ def vex(
     from cubake.review.decisions.vex import checked_analysis
 
     analysis = checked_analysis(state, justification, response, reason)
-    record_vex(target, vulnerability, component, analysis, by, vex, catalog(), store())
+    record_vex(target, vulnerability, component, analysis, by, vex, workspace())
 
 
 def sources(
@@ -195,4 +194,4 @@ def sources(
     """Fetch and keep the exact sources behind the offer in TARGET's NOTICE.md."""
     from cubake.commands.source_offer import keep_sources
 
-    keep_sources(target, output, supply or (), catalog(), store())
+    keep_sources(target, output, supply or (), workspace())

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import ImageOrReference, catalog, names_of, store
+from cubake.cli.arguments import ImageOrReference, names_of, workspace
 
 Words = list[str] | None
 
@@ -56,7 +56,7 @@ def run(
         terminal=os.isatty(0) and os.isatty(1),
         only_print=only_print,
     )
-    line = run_line(image, request, catalog(), store())
+    line = run_line(image, request, workspace())
     if only_print:
         print(shlex.join(line))
         return

@@ -14,10 +14,10 @@ from cubake.layers.record import BuiltImage, CacheOrigin
 from cubake.layers.shared.origins import recall_origin, remember_origin
 from cubake.layers.step import Step
 from cubake.spec.reading.model import Arch
-from cubake.spec.settings import SETTINGS_FILE, load_settings
+from cubake.spec.settings import SETTINGS_FILE
 from cubake.stage.compiler_cache import CcacheUse, compiler_cache_key
-from cubake.store import Store
 from cubake.terminal import err, warn
+from cubake.workspace import Workspace
 
 if TYPE_CHECKING:
     from cubake.layers.shared.reading import TrustedEntry
@@ -33,9 +33,9 @@ class CacheOptions:
     verify: bool = False
 
 
-def require_trusted(project: Path, built: BuiltImage) -> None:
+def require_trusted(workspace: Workspace, built: BuiltImage) -> None:
     for layer in built.layers:
-        if layer.from_cache and not _is_trusted(project, layer.from_cache):
+        if layer.from_cache and not _is_trusted(workspace, layer.from_cache):
             raise FailedError(
                 f"{layer.recipe} rests on an entry of {layer.from_cache.place}, signed by a key "
                 "that is not in `layer_cache.trusted_keys`.",
@@ -43,15 +43,15 @@ def require_trusted(project: Path, built: BuiltImage) -> None:
             )
 
 
-def _is_trusted(project: Path, origin: CacheOrigin) -> bool:
+def _is_trusted(workspace: Workspace, origin: CacheOrigin) -> bool:
     """An entry of a folder has no signer."""
-    return not origin.signer or any(key.sha256 == origin.signer for key in _trusted_keys(project))
+    return not origin.signer or any(key.sha256 == origin.signer for key in _trusted_keys(workspace))
 
 
-def _trusted_keys(project: Path) -> "list[PublicKey]":
+def _trusted_keys(workspace: Workspace) -> "list[PublicKey]":
     from cubake.layers.shared.trust import PublicKey
 
-    files = [project / file for file in load_settings(project).layer_cache.trusted_keys]
+    files = [workspace.project / file for file in workspace.settings.layer_cache.trusted_keys]
     for file in files:
         consulted.note(file)
     return [PublicKey.read(file) for file in files]
@@ -60,8 +60,9 @@ def _trusted_keys(project: Path) -> "list[PublicKey]":
 class CacheUse:
     """`offers` says what the caches have for the steps, and `take` downloads that."""
 
-    def __init__(self, project: Path, options: CacheOptions, store: Store, offline: bool) -> None:
-        self._project, self._options, self._store, self._offline = project, options, store, offline
+    def __init__(self, workspace: Workspace, options: CacheOptions, offline: bool) -> None:
+        self._workspace, self._store = workspace, workspace.store
+        self._options, self._offline = options, offline
         self._offered: dict[str, TrustedEntry] = {}
         self._to_compare: dict[str, list[TrustedEntry]] = {}
 
@@ -108,7 +109,7 @@ class CacheUse:
         """Has the store forget a layer that rests on a key that this project does not trust."""
         store = self._store
         origin = recall_origin(store, step.key)
-        if not origin or _is_trusted(self._project, origin):
+        if not origin or _is_trusted(self._workspace, origin):
             return step
         if store.recall(step.key):
             warn(
@@ -125,7 +126,7 @@ class CacheUse:
     @cached_property
     def _search(self) -> "CacheSearch | None":
         """The caches' code is loaded only if a costly layer is missing and a cache is named."""
-        settings, given = load_settings(self._project).layer_cache, self._options.places
+        settings, given = self._workspace.settings.layer_cache, self._options.places
         if not (names := list(dict.fromkeys(settings.places if given is None else given))):
             return None
 
@@ -136,10 +137,10 @@ class CacheUse:
         if self._offline and (left_out := [name for name in names if is_remote(name)]):
             err.print(f"Offline, so not looking in {', '.join(left_out)}")
             names = [name for name in names if name not in left_out]
-        start = self._project if given is None else Path.cwd()
+        start = self._workspace.project if given is None else Path.cwd()
         places, keys = [open_place(name, start, self._store) for name in names], []
         if remote := next((place for place in places if place.is_remote), None):
-            keys = _trusted_keys(self._project)
+            keys = _trusted_keys(self._workspace)
             if not keys:
                 raise InputError(
                     "A remote cache is used only with a key that the project trusts.",
@@ -159,7 +160,7 @@ class CacheUse:
         for key, variant in wanted:
             if found := next(search.entries(key, variant, step.name), None):
                 return found
-            is_strict = self._options.strict or load_settings(self._project).layer_cache.strict
+            is_strict = self._options.strict or self._workspace.settings.layer_cache.strict
             if is_strict and (fault := search.fault(key)):
                 fault.fix = "The cache is strict, so nothing was built. Push again, or build "
                 fault.fix += "with --no-layer-cache."

@@ -27,20 +27,21 @@ from cubake.sources.debian.archive import PackageSet
 from cubake.sources.fetch import Fetcher, missing_from
 from cubake.spec.catalog import shipped_root
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER
-from cubake.spec.mirrors import Mirrors
 from cubake.spec.reading.model import DEBIAN_ARCH
 from cubake.stage.builder import as_arch
 from cubake.stage.native_python import NativePython
 from cubake.store import Store
 from cubake.terminal import for_threads
 from cubake.text import printable
+from cubake.workspace import Workspace
 
 _LAYERS_AT_ONCE = 4
 _CHUNK = 1 << 20
 
 
-def restore_layers(folder: Path, store: Store, mirrors: Mirrors) -> None:
+def restore_layers(folder: Path, workspace: Workspace) -> None:
     """Puts each left-out layer into the store, under its sha256. The folder must be intact."""
+    store = workspace.store
     pending = [
         (layer, RemakePlan.read(folder / plan_file(layer)))
         for layer in left_out(manifest_of(folder))
@@ -53,7 +54,7 @@ def restore_layers(folder: Path, store: Store, mirrors: Mirrors) -> None:
     sizes = [locked.size for locked in missing_from(store, downloads.values())]
     sizes += [layer["size"] for layer, _ in pending]
     store.require_space(sum(sizes), "Making the left-out layers")
-    fetcher = Fetcher(store, mirrors)
+    fetcher = Fetcher(workspace)
     try:
         fetcher.fetch(downloads.values())
     except CubakeError as error:
@@ -74,7 +75,7 @@ def restore_layers(folder: Path, store: Store, mirrors: Mirrors) -> None:
         list(pool.map(for_threads(remake), *zip(*pending, strict=True)))
 
 
-def fill(folder: Path, store: Store, mirrors: Mirrors) -> None:
+def fill(folder: Path, workspace: Workspace) -> None:
     """Puts the left-out layers into the folder too, for `docker load` and the board's script.
 
     No file of the release changes, so its signature still holds.
@@ -87,9 +88,9 @@ def fill(folder: Path, store: Store, mirrors: Mirrors) -> None:
     remove_dead_drafts(beside)
     if not lacking:
         return
-    restore_layers(folder, store, mirrors)
+    restore_layers(folder, workspace)
     with draft_in(beside) as draft:
-        for sha256, packed in compressed_all(store, lacking).items():
+        for sha256, packed in compressed_all(workspace.store, lacking).items():
             paths[sha256].parent.mkdir(exist_ok=True)
             shutil.move(shutil.copyfile(packed, draft / sha256), paths[sha256])
 

@@ -25,11 +25,11 @@ from cubake.release.thin.plan import (
 from cubake.sources.fetch import Fetcher
 from cubake.sources.python.pypi import Indexes, PackageIndex
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, PYTHON_FOLDER, Input, RecipeManifest
-from cubake.spec.mirrors import Mirrors
 from cubake.spec.stack import Stack
 from cubake.store import Store
 from cubake.terminal import warn
 from cubake.text import listed
+from cubake.workspace import Workspace
 
 _RECORD = re.compile(rf"{PYTHON_FOLDER}/[^/]+\.dist-info/RECORD")
 # Python works out `1e999 * 0` while it compiles, and x86 and Arm give the result opposite signs.
@@ -59,12 +59,12 @@ def download_tree(download: Input, archives: Archives, store: Store) -> FileTree
 
 
 class LayerThinner:
-    def __init__(self, built: BuiltImage, stack: Stack, store: Store, mirrors: Mirrors) -> None:
-        self._store = store
+    def __init__(self, built: BuiltImage, stack: Stack, workspace: Workspace) -> None:
+        self._store = workspace.store
         self._lock = built.locks.get("lock.yaml", "")
-        indexes = indexes_of(stack, mirrors)
-        self._fetcher = Fetcher(store, mirrors, indexes=indexes)
-        self._usual_index = PackageIndex(mirrors) if indexes != Indexes() else None
+        indexes = indexes_of(stack, workspace.mirrors)
+        self._fetcher = Fetcher(workspace, indexes=indexes)
+        self._usual_index = PackageIndex(workspace.mirrors) if indexes != Indexes() else None
         found = python_set(stack, stack.board.cpu.arch)
         self._python = found and BytecodePython(
             version=stack.base.system.python, suite=found.suite, packages=found.packages

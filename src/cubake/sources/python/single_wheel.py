@@ -11,9 +11,8 @@ from cubake.sources.fetch import Fetcher
 from cubake.sources.python.pypi import Platform
 from cubake.spec.board import Board
 from cubake.spec.manifest import Input
-from cubake.spec.mirrors import Mirrors
-from cubake.store import Store
 from cubake.terminal import without_credentials
+from cubake.workspace import Workspace
 
 # 3.12 is tried first, because the boards' Ubuntu 24.04 ships it. The oldest comes last.
 PYTHONS = ("3.12", "3.13", "3.14", "3.11", "3.10")
@@ -50,10 +49,10 @@ def no_wheel(requirement: str, board: Board) -> InputError:
     )
 
 
-def fetch_wheel(requirement: str, board: Board, store: Store, project: Path) -> tuple[Path, str]:
+def fetch_wheel(requirement: str, board: Board, workspace: Workspace) -> tuple[Path, str]:
     """Returns the wheel's path in the store, and its file name."""
-    fetcher = Fetcher(store, Mirrors.load(project))
+    fetcher = Fetcher(workspace)
     if not (wheel := find_wheel(requirement, board, fetcher)):
         raise no_wheel(requirement, board)
     fetcher.fetch([wheel])
-    return store.blob(wheel.sha256), wheel.file
+    return workspace.store.blob(wheel.sha256), wheel.file

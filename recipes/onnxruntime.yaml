@@ -8,8 +8,10 @@ options:
   version: {default: 1.32.0, description: The version of the official wheel}
   from_source: {type: flag, default: false, description: Compile it inside the NGC base instead}
   ref:
+    description: The commit, tag or branch to compile, such as v1.32.0. GB10 needs 1.29 or later.
+    required_with: from_source
+    # Not a release to compile. The official wheel's layer records each option, so its key has this.
     default: da9b5e364c465de65c49d91e696cd6485270757f
-    description: The commit, tag or branch to compile; this one is v1.28.0, too old for GB10
   repository: {default: "https://github.com/microsoft/onnxruntime", description: Where `ref` is}
   patches: {type: list, default: [], description: "Patch files, or folders of them"}
   keep_wheel: {type: flag, default: false, description: Keep the compiled wheel beside its files}

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from cubake.errors import InputError
 from cubake.spec.catalog import shipped_root
 from cubake.spec.stack import load_stack
 
@@ -45,3 +46,12 @@ def test_the_cross_build_is_for_the_python_that_will_import_it(project, options,
     project.image("mine", f"[{{recipe: onnxruntime-cross, options: {options}}}]", "gb10")
     layer = load_stack(project.catalog, "mine").layers[-1]
     assert (layer.python.system.python, bool(layer.recipe.files.install)) == (python, installed)
+
+
+def test_a_compile_needs_a_ref_or_a_local_source(project, tmp_path):
+    layers = "layers: [{recipe: onnxruntime, options: {from_source: true}}]"
+    project.write("images/mine/image.yaml", f"board: gb10\nbase: ngc-pytorch\n{layers}\n")
+    with pytest.raises(InputError, match=r"(?s)image.yaml:3: .* needs the option 'ref'.*v1.32.0"):
+        load_stack(project.catalog, "mine")
+    local = load_stack(project.catalog, "mine", {"onnxruntime": tmp_path})
+    assert local.layers[-1].recipe.version == "local"

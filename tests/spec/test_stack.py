@@ -85,6 +85,7 @@ def test_a_fault_in_the_image_names_its_line(project, layers, words):
     [
         ("needs:\n  - cuda-runtime\n  - cudn\n", 7, "Did you mean 'cudnn'?"),
         ("needs: [r]\n", 5, "cycle: r -> r"),
+        ("options: {a: {default: b, required_with: c}}\n", 5, "has no option 'c'"),
         ("sources:\n  - pipy: numpy\n", 6, "Did you mean 'pypi'?"),
         ("sources:\n  - url: https://example.org/a\n", 6, "`url` and `sha256` go together"),
         ("sources:\n  - path: ../secret\n", 6, "without '..'"),
@@ -123,7 +124,7 @@ def test_a_base_provides_what_is_not_listed_or_linked_against(project):
 
 def test_compiling_in_a_base_with_no_compiler_names_the_other_way(project):
     with pytest.raises(InputError, match=r"(?s)debian has no compiler.*from_source"):
-        stack_of(project, "[{recipe: onnxruntime, options: {from_source: true}}]")
+        stack_of(project, "[{recipe: onnxruntime, options: {from_source: true, ref: v1.32.0}}]")
 
 
 @pytest.mark.parametrize(

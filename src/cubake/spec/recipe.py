@@ -39,6 +39,8 @@ class Option(Model):
     choices: tuple[str, ...] = ()
     follows: PackageName | None = None
     """A Python package whose locked version the option takes, unless the image sets it."""
+    required_with: Variable | None = None
+    """A flag option. While that is on, the image must set this one, unless --source is given."""
 
 
 class BuildPython(Model):

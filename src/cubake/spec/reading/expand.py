@@ -17,6 +17,7 @@ from cubake.spec.reading.yaml_reader import (
     YamlTable,
     YamlText,
     at,
+    child_at,
     merge,
     where_is,
     without,
@@ -48,7 +49,7 @@ def expand(
     `chosen` holds the options that the image sets. `replaced` is true if --source replaces the
     recipe's source.
     """
-    options = _resolve_options(written, chosen)
+    options = _resolve_options(written, chosen, replaced=replaced)
     boards = (
         list(map(board.as_built_for, board.each)) if isinstance(board, SharedBoard) else [board]
     )
@@ -81,20 +82,31 @@ def _expanded(written: YamlTable, names: Mapping[str, object]) -> Recipe:
     return parse(Recipe, _render(table, names, ()))
 
 
-def _resolve_options(written: YamlTable, chosen: Mapping[str, YamlNode]) -> Options:
+def _resolve_options(
+    written: YamlTable, chosen: Mapping[str, YamlNode], *, replaced: bool
+) -> Options:
     only_options = YamlTable({key: value for key, value in written.items() if key == "options"})
     declared = parse(_DeclaredOptions, only_options).options
-    for name in chosen:
+    flags = {name: option.required_with for name, option in declared.items()}
+    for name in (*chosen, *filter(None, flags.values())):
         if name not in declared:
             raise InputError(
                 f"The recipe {written['name']} has no option '{name}'.",
-                where=where_is(name),
+                where=where_is(name) or child_at(written, "options").where,
                 fix=suggest(name, declared),
             )
-    return {
+    options = {
         name: _option_value(name, option, chosen.get(name, option.default), written.where)
         for name, option in declared.items()
     }
+    for name, flag in flags.items():
+        if flag and options[flag] and name not in chosen and not replaced:
+            raise InputError(
+                f"With {flag}, the recipe {written['name']} needs the option '{name}'.",
+                where=where_is(chosen.get(flag)) or written.where,
+                fix=f"Add `{name}` to its `options`. {declared[name].description}".strip(),
+            )
+    return options
 
 
 def _option_value(

@@ -9,7 +9,7 @@ from support.engines import CONTAINERD_STORE, newer_engine, running_engine
 from support.registry import running_registry
 from support.small_compile import write_image, write_recipe
 
-from cubake.host import conda_program
+from cubake.host.setup import conda_program
 from cubake.image.identity import locked_steps
 from cubake.layers.record import BuiltImage
 from cubake.spec.stack import load_stack
@@ -45,7 +45,7 @@ def beside_builder(tmp_path_factory, shared_cache, monkeypatch):
     programs = newer_engine(Store.at(shared_cache), home)
     plugin = home / "client/cli-plugins/docker-buildx"
     plugin.parent.mkdir(parents=True)
-    plugin.symlink_to(conda_program.download("docker-buildx", home))
+    plugin.symlink_to(conda_program("docker-buildx", home))
     monkeypatch.setenv("DOCKER_CONFIG", str(home / "client"))
     address = "tcp://127.0.0.1:2375"
     run("docker", "context", "create", "second", "--docker", f"host={address}")

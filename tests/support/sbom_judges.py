@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 from support.compilers import run, tools_folder
 
-from cubake.host import conda_program
+from cubake.host.setup import conda_program
 
 
 @functools.cache
@@ -19,7 +19,7 @@ def from_conda(name):
     folder = tools_folder() / name
     with FileLock(f"{folder}.lock"):
         program = folder / "prefix/bin" / name
-        return program if program.exists() else conda_program.download(name, folder)
+        return program if program.exists() else conda_program(name, folder)
 
 
 def ntia_checker_problems(spdx_file):

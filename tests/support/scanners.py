@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock
 from support.compilers import run, tools_folder
 
-from cubake.host import conda_program
+from cubake.host.setup import conda_program
 
 DAY = "2026-03-04"
 
@@ -40,7 +40,7 @@ def folder_of(name):
     folder = tools_folder() / name
     with FileLock(f"{folder}.lock"):
         if not (folder / "prefix/bin" / name).exists():
-            conda_program.download(name, folder)
+            conda_program(name, folder)
     return str(folder / "prefix/bin")
 
 

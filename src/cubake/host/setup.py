@@ -9,9 +9,8 @@ from pathlib import Path
 
 from cubake import process
 from cubake.errors import MachineError
-from cubake.host import conda_program
 from cubake.host.prerequisites import Prerequisite, SetupCommand, survey, system_note
-from cubake.terminal import out, warn
+from cubake.terminal import out, warn, without_credentials
 
 _UPDATE = ("apt-get", "update", "-qq")
 # --no-remove: apt must never take out another Docker to make room for its own.
@@ -77,10 +76,32 @@ def _install_from_conda(name: str, as_root: SetupCommand) -> None:
     out.print(f"apt did not supply {name}. Downloading it from conda-forge.")
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            program = conda_program.download(name, Path(scratch))
+            program = conda_program(name, Path(scratch))
         except MachineError as error:
             return warn(error.what)
         _run(*as_root, "install", "-D", str(program), str(_LOCAL_PROGRAMS / name))
+
+
+def conda_program(name: str, folder: Path) -> Path:
+    """Unpack conda-forge's package `name` under `folder`, and return its program `name`.
+
+    rattler checks the package against the hash in conda-forge's index.
+    """
+    import asyncio
+
+    from rattler import Gateway, install, solve
+
+    async def unpack() -> None:
+        records = await solve(["conda-forge"], [name], gateway=Gateway(cache_dir=folder / "index"))
+        await install(records, folder / "prefix", cache_dir=folder / "cache", show_progress=False)
+
+    try:
+        asyncio.run(unpack())
+    except Exception as error:  # rattler's errors share no base class.
+        raise MachineError(
+            f"{name} could not be downloaded from conda-forge: {without_credentials(str(error))}"
+        ) from None
+    return folder / "prefix/bin" / name
 
 
 def _report(needs: list[Prerequisite]) -> list[Prerequisite]:

@@ -23,8 +23,7 @@ from cubake.spec.reading.yaml_reader import (
     without,
 )
 from cubake.spec.recipe import Option, Recipe
-from cubake.spec.shared_board import SharedBoard
-from cubake.spec.shared_recipe import shared_recipe
+from cubake.spec.shared_board import SharedBoard, shared_recipe
 
 Options = dict[str, bool | str | tuple[str, ...]]
 

@@ -7,10 +7,16 @@ from support.packing import Link
 
 from cubake.audit.run import audit
 from cubake.inventory.readers.read import read_path
-from cubake.spec.catalog import Catalog
+from cubake.spec.catalog import Catalog, shipped_root
 
 make = compiler_fixtures.make
 pytest_itemcollected = compiler_fixtures.pytest_itemcollected
+
+
+@pytest.fixture(scope="session")
+def knowledge():
+    """The entries that ship with cubake."""
+    return Catalog(shipped_root()).knowledge()
 
 
 @pytest.fixture
@@ -26,7 +32,7 @@ def board(tmp_path):
 
 
 @pytest.fixture
-def findings(tmp_path, store, board):
+def findings(tmp_path, store, board, knowledge):
     """What one rule finds in a file, in bytes, or in a folder made of `files`."""
     numbers = itertools.count()
 
@@ -38,6 +44,7 @@ def findings(tmp_path, store, board):
             path.write_bytes(packing.content_of(target))
         inventory = read_path(path, store, hashes=False)
         on = board(on) if isinstance(on, str) else on
+        options.setdefault("knowledge", knowledge)
         report = audit(inventory, on, today=date(2030, 1, 1), **options)
         return [finding for finding in report.findings if rule in (finding.rule, "*")]
 

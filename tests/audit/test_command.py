@@ -91,7 +91,7 @@ def test_an_image_of_ours_has_its_own_board_and_waivers(cubake, store, built, tm
     assert cubake("audit", "demo", "--board", "drive-thor").code == 1
 
 
-def test_a_build_fails_unless_a_waiver_holds(built, board, store, capsys):
+def test_a_build_fails_unless_a_waiver_holds(built, board, knowledge, store, capsys):
     thor = board("thor")
     for useless, said in (
         ([], "FAIL"),
@@ -100,12 +100,12 @@ def test_a_build_fails_unless_a_waiver_holds(built, board, store, capsys):
         ([waiver("page-size"), waiver("license-unlisted")], "matches no finding"),
     ):
         with pytest.raises(FailedError, match="1 error"):
-            audit_built(built, thor, useless, store)
+            audit_built(built, thor, useless, store, knowledge)
         assert said in capsys.readouterr().out
-    assert audit_built(built, thor, [waiver(path=f"/{PROBE}")], store).verdict == "pass"
+    assert audit_built(built, thor, [waiver(path=f"/{PROBE}")], store, knowledge).verdict == "pass"
     assert "Never run." in capsys.readouterr().out
     with pytest.raises(InputError, match="Did you mean 'gpu-code'"):
-        audit_built(built, thor, [waiver("gpu-cod")], store)
+        audit_built(built, thor, [waiver("gpu-cod")], store, knowledge)
 
 
 def test_a_waiver_covers_files_not_their_cause(findings, for_gb10):

@@ -29,10 +29,13 @@ DOWNLOADS = Store.default()
         ("nvidia-cublas==13.4.1.3", "pass", "pass"),
     ],
 )
-def test_verdicts_and_counts(board, store, tmp_path, requirement, thor, gb10):
+def test_verdicts_and_counts(board, knowledge, store, tmp_path, requirement, thor, gb10):
     wheel, _ = fetch_wheel(requirement, board("thor"), Workspace(Catalog(Path.cwd()), DOWNLOADS))
     inventory = read_path(wheel, store)
-    reports = [audit(inventory, board(name), today=date.today()) for name in ("thor", "gb10")]
+    reports = [
+        audit(inventory, board(name), today=date.today(), knowledge=knowledge)
+        for name in ("thor", "gb10")
+    ]
     assert [report.verdict for report in reports] == [thor, gb10]
 
     assert_entries_match_cuobjdump(wheel, inventory, tmp_path)
@@ -67,15 +70,15 @@ NO_ERROR, CLEAN, ERROR = {"pass", "warn"}, {"pass"}, {"fail"}
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_verdicts_on_python_packages(board, store, requirement, thor, gb10):
+def test_verdicts_on_python_packages(board, knowledge, store, requirement, thor, gb10):
     wheel, _ = fetch_wheel(requirement, board("thor"), Workspace(Catalog(Path.cwd()), DOWNLOADS))
     inventory = read_path(wheel, store)
     for name, verdicts in (("thor", thor), ("gb10", gb10)):
-        report = audit(inventory, board(name), today=date.today())
+        report = audit(inventory, board(name), today=date.today(), knowledge=knowledge)
         assert report.verdict in verdicts, report.findings
 
 
-def test_a_windows_wheel(board, store, tmp_path):
+def test_a_windows_wheel(board, knowledge, store, tmp_path):
     """It has machine code up to sm_89, and for sm_120 in only some of its fat binaries."""
     wheel, name = fetch_wheel(
         "onnxruntime-gpu==1.32.0", board("windows"), Workspace(Catalog(Path.cwd()), DOWNLOADS)
@@ -85,9 +88,10 @@ def test_a_windows_wheel(board, store, tmp_path):
     verdicts = {}
     for gpu in ("7.0", "8.9", "12.0"):
         on = board("windows").model_copy(update={"compute_capability": gpu})
-        verdicts[gpu] = audit(inventory, on, today=date.today()).verdict
+        verdicts[gpu] = audit(inventory, on, today=date.today(), knowledge=knowledge).verdict
     assert verdicts == {"7.0": "fail", "8.9": "pass", "12.0": "warn"}
-    assert audit(inventory, board("hopper"), today=date.today()).verdict == "fail"
+    on_linux = audit(inventory, board("hopper"), today=date.today(), knowledge=knowledge)
+    assert on_linux.verdict == "fail"
     assert_entries_match_cuobjdump(wheel, inventory, tmp_path)
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -17,7 +17,6 @@ from cubake.audit.loading.usage import Usage
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord
 from cubake.spec.board import Board
-from cubake.spec.catalog import shipped_knowledge
 from cubake.spec.knowledge import Knowledge
 
 TargetRole = Literal["image", "bundle", "part"]
@@ -28,11 +27,11 @@ TargetRole = Literal["image", "bundle", "part"]
 class AuditSubject:
     inventory: Inventory
     board: Board
-    library_path: tuple[str, ...] = ()
+    library_path: tuple[str, ...]
     """Folders of the target that its user will put first on LD_LIBRARY_PATH."""
-    for_other_os: tuple[str, ...] = ()
+    for_other_os: tuple[str, ...]
     """The paths of binaries that the inventory now holds as plain files."""
-    knowledge: Knowledge = field(default_factory=shipped_knowledge)
+    knowledge: Knowledge
 
     @cached_property
     def suites(self) -> list[InstalledSuite]:

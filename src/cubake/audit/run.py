@@ -11,7 +11,6 @@ from cubake.audit.findings import Finding, Report, one_per_cause
 from cubake.audit.rules import RULES
 from cubake.inventory.model import Inventory
 from cubake.spec.board import Board
-from cubake.spec.catalog import shipped_knowledge
 from cubake.spec.image import Waiver
 from cubake.spec.knowledge import Knowledge, matches
 
@@ -21,12 +20,10 @@ def audit(
     board: Board,
     *,
     today: date,
+    knowledge: Knowledge,
     waivers: Sequence[Waiver] = (),
     library_path: Sequence[str] = (),
-    knowledge: Knowledge | None = None,
 ) -> Report:
-    """Without `knowledge`, only the entries that ship with cubake apply."""
-    knowledge = knowledge or shipped_knowledge()
     inventory, for_other_os = other_os.set_aside(inventory, board)
     subject = AuditSubject(inventory, board, tuple(library_path), for_other_os, knowledge)
     own_waivers = waiving.audit_waivers(waivers, RULES, inventory.target)

@@ -36,7 +36,7 @@ def audit_built(
     board: Board,
     waivers: Sequence[Waiver],
     store: Store,
-    knowledge: Knowledge | None = None,
+    knowledge: Knowledge,
 ) -> Report:
     """Prints the audit of a build, and fails on an error that no waiver covers."""
     from cubake.inventory.readers.archives import read_built

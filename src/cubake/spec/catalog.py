@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -29,11 +28,6 @@ def shipped_root() -> Path:
     package = Path(__file__).resolve().parents[1]
     in_wheel = package / "data"
     return in_wheel if in_wheel.is_dir() else package.parents[1]
-
-
-@cache
-def shipped_knowledge() -> Knowledge:
-    return Catalog(shipped_root()).knowledge()
 
 
 @dataclass(frozen=True)

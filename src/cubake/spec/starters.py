@@ -63,9 +63,9 @@ def new_image(
     *,
     board: str,
     layers: Sequence[str],
-    source: Path | None = None,
-    extends: str | None = None,
-    further_boards: Sequence[str] = (),
+    source: Path | None,
+    extends: str | None,
+    further_boards: Sequence[str],
 ) -> None:
     """With `source` or `extends`, the image is of the Python app in that folder or this one."""
     _require_unused_name(catalog, "image", name)

@@ -7,7 +7,6 @@ from cubake.audit.analysis import AuditSubject
 from cubake.audit.cuda import cuda_releases
 from cubake.audit.cuda.driver import CudaDriver
 from cubake.inventory.records import Binary, FatBinaries, FileRecord, GpuEntry
-from cubake.spec.catalog import shipped_knowledge
 from cubake.spec.knowledge import Knowledge
 from cubake.text import VersionTuple, listed
 
@@ -51,9 +50,9 @@ class Coverage:
     binary: Binary
     driver: CudaDriver
     groups: dict[FatBinaries, GpuFit]
+    knowledge: Knowledge = field(repr=False)
     has_alternative: bool = False
     """For loose GPU code: another such file of its package loads, and may be the one picked."""
-    knowledge: Knowledge = field(default_factory=shipped_knowledge, repr=False)
 
     def count(self, *fits: GpuFit) -> int:
         return sum(group.count for group in self.fitting(*fits))
@@ -85,7 +84,7 @@ def coverages(subject: AuditSubject) -> list[Coverage]:
         if judged:
             driver = subject.driver_for(entry.path)
             groups = {group: fit_of(group, driver) for group in judged}
-            found.append(Coverage(entry, binary, driver, groups, knowledge=subject.knowledge))
+            found.append(Coverage(entry, binary, driver, groups, subject.knowledge))
     loose = {
         coverage.entry.path: package_of(subject, coverage)
         for coverage in found

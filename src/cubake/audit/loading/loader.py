@@ -9,7 +9,6 @@ from cubake.audit.loading import search_path
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import Binary, FileRecord
 from cubake.spec.board import Board
-from cubake.spec.catalog import shipped_knowledge
 from cubake.spec.knowledge import Knowledge
 
 
@@ -69,9 +68,9 @@ class Loader:
         library_path: tuple[str, ...],
         *,
         is_system: bool,
-        dormant: tuple[str, ...] = (),
-        knowledge: Knowledge | None = None,
-        preloaded: Callable[[str, str], FileRecord | None] = lambda user, soname: None,
+        dormant: tuple[str, ...],
+        knowledge: Knowledge,
+        preloaded: Callable[[str, str], FileRecord | None],
     ) -> None:
         """`is_system` is for an image. Anything else runs on the board's own OS.
 
@@ -80,7 +79,7 @@ class Loader:
         """
         self._inventory, self._board, self._is_system = inventory, board, is_system
         self._library_path, self._dormant = library_path, dormant
-        self._knowledge = knowledge or shipped_knowledge()
+        self._knowledge = knowledge
         self._preloaded = preloaded
         self._system_path: tuple[str, ...] = ()
         if is_system:

@@ -5,14 +5,11 @@ from collections.abc import Iterator, Sequence
 from cubake.audit.cuda.suites import InstalledSuite
 from cubake.audit.loading.loader import LoadedObject, LoadedProcess, Loader
 from cubake.inventory.model import Inventory
-from cubake.spec.catalog import shipped_knowledge
 
 
 def loaded_by_ours(
-    inventory: Inventory, loader: Loader, suites: Sequence[InstalledSuite] | None = None
+    inventory: Inventory, loader: Loader, suites: Sequence[InstalledSuite]
 ) -> set[str]:
-    if suites is None:
-        suites = [InstalledSuite.find(known, inventory) for known in shipped_knowledge().suites]
     paths: set[str] = set()
     for process in (*loader.processes, *_opened(inventory, loader)):
         opened = process.root.parent is not None

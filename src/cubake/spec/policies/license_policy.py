@@ -205,7 +205,7 @@ class Policy:
     """NVIDIA's licences, keyed by the name of their file in licenses/terms/."""
     nvidia: NvidiaPolicy
     open_source: OpenSourcePolicy
-    telemetry: tuple[Telemetry, ...] = ()
+    telemetry: tuple[Telemetry, ...]
 
     def terms_of(self, text_sha256: str) -> Terms | None:
         return self._by_text.get(text_sha256)

@@ -56,12 +56,13 @@ for name in ("audit", "check", "sbom", "review", "release", "publish", "deploy",
 
 @nox.session
 def lock(session: nox.Session) -> None:
-    """Bring the existing locks, the Dockerfiles and the schemas up to date. Takes --update."""
+    """Bring the existing locks and Dockerfiles, and the schemas, up to date. Takes --update."""
     install(session)
     for image in IMAGES:
         if Path("images", image, "lock.yaml").exists():
             session.run("cubake", "lock", image, *session.posargs)
-        session.run("cubake", "render", image)
+        if Path("images", image, "Dockerfile").exists():
+            session.run("cubake", "render", image)
     session.run("python", "-m", "cubake.spec.schemas", "schemas")
 
 

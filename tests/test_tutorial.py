@@ -32,7 +32,7 @@ def installed(tmp_path_factory):
 
 def test_the_wheel_brings_the_data(installed, project, store):
     assert str(ROOT) not in run(installed / "cubake", "show", "thor")
-    run(installed / "cubake", "render", "colibri-windows", "--check")
+    run(installed / "cubake", "render", "thor-full", "--check")
     run(installed / "cubake", "lock", "thor")
     assert list(project.root.iterdir()) == []
 

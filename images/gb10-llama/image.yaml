@@ -1,5 +1,4 @@
 # yaml-language-server: $schema=../../schemas/image.json
 description: CUDA 13.2 and llama.cpp for GB10
+extends: thor-llama
 board: gb10
-base: debian
-layers: [cuda-runtime, cuda-probe, llama-cpp]

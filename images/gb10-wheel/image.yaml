@@ -1,8 +1,4 @@
 # yaml-language-server: $schema=../../schemas/image.json
 description: The onnxruntime-gpu wheel alone, cross-compiled for GB10
+extends: thor-wheel
 board: gb10
-base: debian
-layers:
-  - recipe: onnxruntime-cross
-    options: {wheel_only: true}
-outputs: [wheel]

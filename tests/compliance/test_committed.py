@@ -6,6 +6,7 @@ import pytest
 from support import sbom_judges
 
 from cubake.layers.record import CHECKS_LAYER
+from cubake.lock.locker import shared_lock
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, image_lock_path, read_lock
 from cubake.lock.requirements import BOARD, base_set, builder_set
 from cubake.review.notice import markdown_text
@@ -33,9 +34,10 @@ def hashes(components):
 
 
 def locks_of(image):
-    lock = read_lock(ImageLock, ROOT / image_lock_path(image))
+    stack = load_stack(Catalog(ROOT), image)
+    lock = read_lock(ImageLock, shared_lock(Catalog(ROOT), stack) or ROOT / image_lock_path(image))
     sets = read_lock(DebianLock, ROOT / DEBIAN_LOCK).sets
-    return load_stack(Catalog(ROOT), image), lock.inputs, sets
+    return stack, lock.inputs, sets
 
 
 def test_it_is_valid_and_attributes_every_binary(image):

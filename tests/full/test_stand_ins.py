@@ -44,6 +44,9 @@ NO_LOADER = """--- a/c/windows.c
 def derive(project, shipped, board=None, **options):
     """A copy of a shipped image that builds the stand-ins' `main`. Returns its name."""
     image = yaml.safe_load((shipped_root() / f"images/{shipped}/image.yaml").read_text())
+    if parent := image.pop("extends", None):
+        inherited = (shipped_root() / f"images/{parent}/image.yaml").read_text()
+        image = yaml.safe_load(inherited) | image
     layers = [one if isinstance(one, dict) else {"recipe": one} for one in image["layers"]]
     for layer in layers:
         own = options.get(layer["recipe"].replace("-", "_"), {})

@@ -370,7 +370,7 @@ def test_the_base_and_a_cuda_compile_come_from_the_cache(on_first, push, cubake,
     name = "test-layer-cache"
     (project.root / "recipes/cuda-toolchain.yaml").unlink()
     project.image(name, "[cuda-runtime, cuda-probe]", "gb10")
-    shutil.copy(shipped_root() / "images/gb10-onnx/lock.yaml", project.root / "images" / name)
+    shutil.copy(shipped_root() / "images/thor-onnx/lock.yaml", project.root / "images" / name)
     try:
         assert on_first("build", name).code == 0
         assert on_first("sbom", name, "-o", "there").code == 0

@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from cubake.image.build import ImageBuild
+from cubake.lock.locker import shared_lock
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, image_lock_path, read_lock
 from cubake.lock.requirements import debian_sets_of
 from cubake.spec.catalog import Catalog, shipped_root
@@ -18,11 +19,31 @@ IMAGES = list(CATALOG.files("image"))
 
 
 @pytest.mark.parametrize("image", IMAGES)
-def test_the_lock_and_the_dockerfile_are_current(image, store):
+def test_it_renders_and_only_the_examples_are_committed(image, cubake, project):
+    """If an example is stale, run `./nox -s lock`."""
+    is_example = image in ("thor", "thor-full")
+    assert (ROOT / f"images/{image}/Dockerfile").exists() == is_example
+    if not is_example:
+        assert cubake("render", image).code == 0
+        assert "\nFROM " in (project.root / f"images/{image}/Dockerfile").read_text()
+    assert cubake("render", image, "--check").code == 0
+
+
+@pytest.mark.parametrize("image", [image for image in IMAGES if image.startswith("gb10")])
+def test_a_twin_differs_only_in_its_board_and_has_no_lock(image):
+    twin, parent = CATALOG.image(image), CATALOG.image(image.replace("gb10", "thor"))
+    own = {"name", "extends", "description", "board"}
+    assert (twin.extends, twin.board) == (parent.name, "gb10")
+    assert twin.model_dump(exclude=own) == parent.model_dump(exclude=own)
+    if (ROOT / image_lock_path(parent.name)).exists():
+        assert not (ROOT / image_lock_path(image)).exists()
+
+
+@pytest.mark.parametrize("image", IMAGES)
+def test_the_lock_is_current(image, store):
     """If not, run `./nox -s lock`."""
     build = ImageBuild(Workspace(CATALOG, store), image, locked=True, offline=True)
-    build.render(check=True)
-    if (ROOT / image_lock_path(image)).exists():
+    if (ROOT / image_lock_path(image)).exists() or shared_lock(CATALOG, build.stack):
         assert all(build.locker.pins().debian.values())
     else:
         # Its first build writes the lock. Only an image that needs GitHub or NGC may do without.

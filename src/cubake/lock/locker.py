@@ -29,7 +29,7 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
 from cubake.spec.own_layers import AptPackages, BakedModel, ProjectPackage, PythonRequirements
 from cubake.spec.source import Source
-from cubake.spec.stack import Stack
+from cubake.spec.stack import Stack, load_stack
 from cubake.store import fingerprint
 from cubake.terminal import err, warn
 
@@ -92,6 +92,35 @@ def _own_requirements(stack: Stack) -> Iterator[object]:
     settings = {"overrides", "indexes", "cpu_only"}
     if chosen := stack.image.python.model_dump(include=settings, exclude_defaults=True):
         yield chosen
+
+
+def shared_lock(catalog: Catalog, stack: Stack) -> Path | None:
+    """Finds the extended image's lock, if this image has none and asks for the same inputs."""
+    locks = _ancestors_locks(catalog, stack)
+    if not locks or catalog.find(image_lock_path(stack.image.name)):
+        return None
+    components = (stack.base, *stack.layers)
+    replacements = {part.name: part.replacement for part in components if part.replacement}
+    try:
+        # Not the hash in the lock: an outdated lock is still shared, and is renewed for both.
+        parent_spec = spec_hash(load_stack(catalog, locks[0].parent.name, replacements))
+    except InputError:
+        return None  # The parent need not be complete by itself.
+    if parent_spec != spec_hash(stack) or _overrules(stack, read_lock(ImageLock, locks[0])):
+        return None
+    return locks[0]
+
+
+def _ancestors_locks(catalog: Catalog, stack: Stack) -> list[Path]:
+    """The locks of the images that this one extends, the nearest first."""
+    tables = catalog.image_tables(stack.image.name)[:-1] if stack.image.extends else []
+    paths = (catalog.find(image_lock_path(str(table["name"]))) for table in reversed(tables))
+    return [path for path in paths if path]
+
+
+def _overrules(stack: Stack, lock: ImageLock) -> bool:
+    """An option that is now set may have the value that it had before it gave way."""
+    return any(layer.chosen and layer.name in lock.gave_way for layer in stack.layers)
 
 
 class Locker:
@@ -173,7 +202,10 @@ class Locker:
 
     def _image_lock(self, update: bool) -> ImageLock:
         relative, store = image_lock_path(self.stack.image.name), self.fetcher.store
-        path = None if update else self.catalog.find(relative)
+        shared = shared_lock(self.catalog, self.stack)
+        if shared and shared.is_relative_to(self.catalog.project.resolve() / "images"):
+            relative = image_lock_path(shared.parent.name)  # A lock that ships is never written.
+        path = None if update else shared or self.catalog.find(relative)
         old = read_lock(ImageLock, path) if path else ImageLock(spec="")
         lists = local_lists(self.stack, store)
         if old.spec == (spec := spec_hash(self.stack)) and not lists and self._still_holds(old):
@@ -191,30 +223,25 @@ class Locker:
             if not self.locked and (cached := _read_cached(ImageLock, destination)):
                 return cached
         self._begin_resolving(relative, "does not match the recipes" if path else "is not there")
-        start = self._over_ancestors(old, update=update)
+        start = old if update else self._over_ancestors(old)
         lock = Resolver(self.stack, self.fetcher, start, self.catalog, self.hooks).lock(spec)
-        write_lock(lock, destination)
+        if replaced or not shared or lock != read_lock(ImageLock, shared):
+            write_lock(lock, destination)
         return lock
 
-    def _over_ancestors(self, own: ImageLock, *, update: bool) -> ImageLock:
+    def _over_ancestors(self, own: ImageLock) -> ImageLock:
         """Starts from the lock of the extended image, so that the two share its layers."""
-        if not self.stack.image.extends:
-            return own
-        for table in reversed(self.catalog.image_tables(self.stack.image.name)[:-1]):
-            if not update and (path := self.catalog.find(image_lock_path(str(table["name"])))):
-                parent = read_lock(ImageLock, path)
-                fields = ("inputs", "licenses", "models")
-                merged = {field: getattr(parent, field) | getattr(own, field) for field in fields}
-                own = own.model_copy(update=merged)
+        for path in _ancestors_locks(self.catalog, self.stack):
+            parent = read_lock(ImageLock, path)
+            fields = ("inputs", "licenses", "models")
+            merged = {field: getattr(parent, field) | getattr(own, field) for field in fields}
+            own = own.model_copy(update=merged)
         return own
 
     def _still_holds(self, lock: ImageLock) -> bool:
         """Looks for what the hash of the requirements does not show."""
         project = self.catalog.project
-        if without_hash(lock.files):
-            return False
-        # An option that is now set may have the value that it had before it gave way.
-        if any(layer.chosen and layer.name in lock.gave_way for layer in self.stack.layers):
+        if without_hash(lock.files) or _overrules(self.stack, lock):
             return False
         for file in (file for files in lock.inputs.values() for file in files.get(BOARD, ())):
             if file.url.startswith(IN_PROJECT):

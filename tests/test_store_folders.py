@@ -36,3 +36,9 @@ def test_the_code_names_no_folder_that_is_not_declared():
         for word in re.findall(rf'{owner}\.(?:root / |folder\()("[^"]+"|[A-Z_]+\b)', code):
             named.add(word if '"' in word else re.search(rf'{word} = (".+")', code)[1])
     assert {name.strip('"') for name in named} == set(store_module.FOLDERS)
+
+
+def test_the_store_makes_no_folder_that_is_not_declared(store):
+    with pytest.raises(ValueError, match="Declare it"):
+        store.folder("forgotten")
+    assert not (store.root / "forgotten").exists()

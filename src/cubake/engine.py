@@ -1,14 +1,24 @@
-"""Connects to the Docker engine, and finds a `docker` program that can drive BuildKit."""
+"""Connects to the Docker engine, loads images, and finds a `docker` that can drive BuildKit."""
 
 import functools
+import json
 import os
 import re
+import shutil
+import socket
 import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cubake import process
 from cubake.errors import MachineError
+from cubake.onboard.docker_cli import CONTENT_LABEL
+from cubake.onboard.image_loading import image_folder
+from cubake.terminal import human_size
 
 if TYPE_CHECKING:
     from docker import DockerClient
@@ -82,6 +92,60 @@ def saves_other_cpus(client: "DockerClient") -> bool:
     return api >= _FIRST_API_THAT_SAVES_BY_PLATFORM or not uses_containerd_store(client)
 
 
+def loaded_id(client: "DockerClient", tag: str, config: str) -> str | None:
+    """Gives the engine's ID of the image with this config, if the tag points to it."""
+    found, wanted = inspect_image(client, tag), json.loads(config)
+    if not found or found["RootFS"].get("Layers") != wanted["rootfs"]["diff_ids"]:
+        return None
+    theirs, ours = (
+        (settings.get("Labels") or {}) for settings in (found["Config"], wanted["config"])
+    )
+    return str(found["Id"]) if theirs.get(CONTENT_LABEL) == ours.get(CONTENT_LABEL) else None
+
+
+def prepare_load(
+    client: "DockerClient", tag: str, layers: Sequence[str], sizes: Mapping[str, int]
+) -> int:
+    """Checks the engine's room, and gives the number of bottom layers that need not be sent."""
+    stacks = _layers_of_images(client)
+    shared = max((sum(takewhile(bool, map(eq, layers, stack))) for stack in stacks), default=0)
+    if not uses_containerd_store(client):
+        return shared
+    # That store wants every layer, and keeps a new one's tar beside its files.
+    held = {sha256 for stack in stacks for sha256 in stack}
+    new = [sha256 for sha256 in layers if sha256 not in held]
+    _require_room(client.info(), tag, sum(sizes[sha256] for sha256 in (*new, *layers[shared:])))
+    return 0
+
+
+def load(client: "DockerClient", tag: str, config: str, archive: Iterator[bytes]) -> str:
+    """Loads the archive of one untagged image, and gives the engine's complaint, if any.
+
+    The tag moves only to an image that can start.
+    """
+    from docker.errors import APIError
+
+    on_containerd = uses_containerd_store(client)
+    replaced = inspect_image(client, tag)
+    try:
+        events = list(client.api.load_image(archive))  # type: ignore[no-untyped-call]
+        said = "".join(event.get("stream", "") for event in events)
+        loaded = re.search(r"Loaded image.*(sha256:[0-9a-f]{64})", said)
+        if not loaded:
+            return "".join(event.get("error", "") for event in events) or said.strip()
+        try:
+            if on_containerd:
+                _unpack(client, loaded[1], config)
+            client.api.tag(loaded[1], tag, "latest")
+        finally:
+            _remove_if_untagged(client, loaded[1])
+    except APIError as error:
+        return str(error.explanation)
+    if replaced and on_containerd:  # That store would hold its layers twice, packed and unpacked.
+        _remove_if_untagged(client, replaced["Id"])
+    return ""
+
+
 def build_client() -> Path | None:
     """A `docker` program that can build with BuildKit: one with buildx, or one old enough."""
     programs = [Path(folder, "docker") for folder in os.get_exec_path()]
@@ -127,3 +191,43 @@ def _follow_context() -> None:
     context = ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT"))
     if context and context.name != "default" and context.Host:
         os.environ.setdefault("DOCKER_HOST", context.Host)
+
+
+def _layers_of_images(client: "DockerClient") -> list[list[str]]:
+    images = (inspect_image(client, image["Id"]) for image in client.api.images())
+    stacks = (image["RootFS"].get("Layers", []) for image in images if image)
+    return [[digest.removeprefix("sha256:") for digest in stack] for stack in stacks]
+
+
+def _require_room(info: dict[str, Any], tag: str, needed: int) -> None:
+    """On a disk that has run full, containerd cannot even remove what filled it."""
+    folder = image_folder(info) if info.get("Name") == socket.gethostname() else None
+    if folder and needed > (free := shutil.disk_usage(folder).free):
+        raise MachineError(
+            f"Loading {tag} needs {human_size(needed)} on the disk of {folder}, which has "
+            f"{human_size(free)} free.",
+            fix="Free some space there. `docker system df` shows what fills it.",
+        )
+
+
+def _unpack(client: "DockerClient", image_id: str, config: str) -> None:
+    """Making a container unpacks the image, or fails with the reason.
+
+    With the containerd store, Docker 28 reports a load as done even if it could not unpack it, as
+    on a full disk, and it does not try for another CPU.
+    """
+    platform = f"linux/{json.loads(config)['architecture']}"
+    made = client.api.create_container(
+        image_id, entrypoint=["true"], network_disabled=True, platform=platform
+    )
+    client.api.remove_container(made["Id"], v=True)
+
+
+def _remove_if_untagged(client: "DockerClient", image_id: str) -> None:
+    from docker.errors import APIError
+
+    found = inspect_image(client, image_id) or {}
+    names = [*(found.get("RepoTags") or ()), *(found.get("RepoDigests") or ())]
+    if all(name.startswith("moby-dangling@") for name in names):
+        with suppress(APIError):  # A container uses it, or the disk is too full even for this.
+            client.api.remove_image(image_id)

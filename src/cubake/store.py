@@ -44,7 +44,7 @@ FOLDERS: dict[str, FolderRole] = {
     "scratch": "leftovers",
     "stamps": "leftovers",
 }
-"""Every folder of the store; a test fails if the code names another. `cache prune` goes by this.
+"""Every folder of the store; `Store.folder` refuses another. `cache prune` goes by this.
 
 It keeps records, and the downloads that any lock among them names. It keeps a file that is named
 by a key while it keeps that key's blob, and removes all leftovers.
@@ -141,8 +141,10 @@ class Store:
             except OSError:
                 pass  # Some network file systems have no such locks.
 
-    def folder(self, *names: str) -> Path:
-        path = self.root.joinpath(*names)
+    def folder(self, name: str, *below: str) -> Path:
+        if name not in FOLDERS:
+            raise ValueError(f"The store has no folder '{name}'. Declare it in `store.FOLDERS`.")
+        path = self.root.joinpath(name, *below)
         path.mkdir(parents=True, exist_ok=True)
         return path
 
@@ -274,7 +276,8 @@ class Store:
             lock.release()
 
     def require_space(self, size: int, purpose: str) -> None:
-        free = shutil.disk_usage(self.folder()).free
+        self.root.mkdir(parents=True, exist_ok=True)
+        free = shutil.disk_usage(self.root).free
         if free < size:
             raise MachineError(
                 f"{purpose} needs {human_size(size)}, and {human_size(free)} is free.",

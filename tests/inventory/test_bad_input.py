@@ -12,10 +12,10 @@ from support import packing
 from support.compilers import gcc_for, gencode, run
 
 from cubake.errors import InputError
+from cubake.files.archives import limits
 from cubake.files.archives.content import HEAD, DamageError, Window
 from cubake.files.archives.members import inside
-from cubake.inventory import limits
-from cubake.inventory.binary import lz4
+from cubake.inventory.binary.fatbin import unpack_lz4
 from cubake.inventory.binary.read import is_binary, read_binary
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord, ScannedLayer
@@ -103,11 +103,11 @@ def test_a_corrupt_fat_binary_in_a_sound_library_is_damage(samples):
 @given(st.binary(max_size=200), st.integers(1, 500))
 def test_lz4_keeps_to_its_limit(block, limit):
     with suppress(DamageError):
-        assert len(lz4.unpack(block, limit)) <= limit
+        assert len(unpack_lz4(block, limit)) <= limit
 
 
 def test_lz4_matches_may_overlap_their_output():
-    assert lz4.unpack(b"\x23ab\x02\x00\x10c", 100) == b"ababababac"
+    assert unpack_lz4(b"\x23ab\x02\x00\x10c", 100) == b"ababababac"
 
 
 @pytest.mark.parametrize("kind", ARCHIVES)

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import IO, cast
 
 from cubake.errors import InputError
-from cubake.files.archives import packages, tar
+from cubake.files.archives import ar, tar
 from cubake.files.archives.content import CHUNK, HEAD, DamageError, Stored, UnsupportedError, Window
 from cubake.files.archives.members import Member, contained
 from cubake.files.archives.open_files import OpenFiles
 from cubake.files.archives.zip import MAGIC as ZIP_MAGIC
-from cubake.files.archives.zip import Zip
+from cubake.files.archives.zip import Zip, conda_members, is_conda
 from cubake.files.folders.taking import folder_tree
 from cubake.files.tree import File, FileTree, Folder, Link, plain_mode
 from cubake.files.wheel_install import install_wheel
@@ -66,16 +66,16 @@ class Archives(ExitStack):
 
     def _unpack(self, window: Window, name: str) -> FileTree:
         head = window.read(0, HEAD)
-        if packages.is_deb(head):
-            return self._tar(packages.deb_tar(window, "data"), name)
+        if ar.is_deb(head):
+            return self._tar(ar.deb_tar(window, "data"), name)
         if tar.may_be_tar(head) and not head.startswith(ZIP_MAGIC):
             return self._tar(window, name)
         # A self-extracting zip starts with a program, so only its name tells what it is.
         if not head.startswith(ZIP_MAGIC) and not name.lower().endswith((".zip", ".whl")):
             raise DamageError("it is no tar, zip or Debian package" if head else "it is empty")
         archive = Zip(window.open(), self.scratch)
-        if packages.is_conda(archive) and not name.lower().endswith(".zip"):
-            return self._tree(packages.conda_members(archive, self.scratch), name)
+        if is_conda(archive) and not name.lower().endswith(".zip"):
+            return self._tree(conda_members(archive, self.scratch), name)
         if name.lower().endswith(".conda"):
             raise DamageError("it does not hold the tars of a conda package")
         return self._zip(archive, name)
@@ -151,7 +151,7 @@ def _is_unpacked(path: Path, name: str) -> bool:
         window = Window.of_file(file)
         head, holds_tar = window.read(0, HEAD), tar.holds_tar(window)
     if _UNTELLING_NAME.search(lower_name):
-        return holds_tar or head.startswith(ZIP_MAGIC) or packages.is_deb(head)
+        return holds_tar or head.startswith(ZIP_MAGIC) or ar.is_deb(head)
     if holds_tar:
         warn(
             f"{name} is a tar archive, but its name does not say so, and it stays packed. To have "

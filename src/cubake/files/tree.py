@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 EPOCH = 946_684_800
 """Every file gets this time, the start of 2000. Zip and other formats cannot store 1970."""
 _CHUNK = 1 << 20
+_END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
 
 
 @dataclass(frozen=True)
@@ -144,8 +145,8 @@ class TarWriter:
     """Writes trees in sorted order with one fixed time, so that equal trees give equal bytes."""
 
     def __init__(self, file: IO[bytes], *, hashes: bool = True) -> None:
-        self.file, self._hashes = file, hashes
-        self.written: FileTree = {}
+        self._file, self._hashes = file, hashes
+        self._written: FileTree = {}
         self.sha256: dict[str, str] = {}
 
     def add(self, tree: FileTree) -> None:
@@ -153,35 +154,22 @@ class TarWriter:
             self._add(path, tree[path])
 
     def finish(self) -> None:
-        self.file.write(bytes(2 * tarfile.BLOCKSIZE))
+        self._file.write(_END_OF_TAR)
 
     def _add(self, path: str, entry: TreeEntry) -> None:
         if parent := posixpath.dirname(path):
-            if parent not in self.written:
+            if parent not in self._written:
                 self._add(parent, Folder())
-            if not isinstance(self.written[parent], Folder):
+            if not isinstance(self._written[parent], Folder):
                 raise InputError(
                     f"{path} lies in {parent}, which is not a folder.",
                     fix="Check the recipe's sources, and where `files` puts them.",
                 )
-        self.written[path] = entry
-        self.file.write(tar_header(path, entry))
-        if isinstance(entry, File):
-            digest, size = hashlib.sha256(), 0
-            with entry.open() as content:
-                while chunk := content.read(_CHUNK):
-                    if self._hashes:
-                        digest.update(chunk)
-                    self.file.write(chunk)
-                    size += len(chunk)
-            if size != entry.size:
-                raise InputError(
-                    f"{printable(path)} changed its size while it was being read.",
-                    fix="Wait until nothing writes to it, and run the command again.",
-                )
-            self.file.write(bytes(-entry.size % tarfile.BLOCKSIZE))
-            if self._hashes:
-                self.sha256[path] = digest.hexdigest()
+        self._written[path] = entry
+        digest = hashlib.sha256() if self._hashes and isinstance(entry, File) else None
+        self._file.writelines(_tar_member(path, entry, digest))
+        if digest:
+            self.sha256[path] = digest.hexdigest()
 
 
 def write_tar(tree: FileTree, path: Path) -> None:
@@ -191,7 +179,34 @@ def write_tar(tree: FileTree, path: Path) -> None:
         writer.finish()
 
 
-def tar_header(path: str, entry: TreeEntry) -> bytes:
+def tar_stream(tree: FileTree) -> Iterator[bytes]:
+    """Yield a tar of exactly these entries, in the tree's own order."""
+    for path, entry in tree.items():
+        yield from _tar_member(path, entry, None)
+    yield _END_OF_TAR
+
+
+def _tar_member(path: str, entry: TreeEntry, digest: "hashlib._Hash | None") -> Iterator[bytes]:
+    """Published thin releases need these very bytes. `digest` is fed a file's content."""
+    yield _tar_header(path, entry)
+    if not isinstance(entry, File):
+        return
+    size = 0
+    with entry.open() as content:
+        while chunk := content.read(_CHUNK):
+            if digest:
+                digest.update(chunk)
+            size += len(chunk)
+            yield chunk
+    if size != entry.size:
+        raise InputError(
+            f"{printable(path)} changed its size while it was being read.",
+            fix="Wait until nothing writes to it, and run the command again.",
+        )
+    yield bytes(-size % tarfile.BLOCKSIZE)
+
+
+def _tar_header(path: str, entry: TreeEntry) -> bytes:
     info = tarfile.TarInfo(path)
     info.mtime = EPOCH
     if isinstance(entry, Link):
@@ -222,3 +237,6 @@ def _regex(pattern: str) -> re.Pattern[str]:
     wild = {"**/": "(?:[^/]+/)*", "**": ".+?", "*": "[^/]*", "?": "[^/]"}
     parts = re.split(r"(\*\*/|\*\*|\*|\?)", "*" if pattern == "." else pattern)
     return re.compile("".join(wild.get(part) or re.escape(part) for part in parts) + "(?=/|$)")
+
+
+tar_header = _tar_header

@@ -1,22 +1,9 @@
 """Parses the parts of an image's OCI config that the audit and the SBOM use."""
 
-from typing import Any
-
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError
 
 from cubake.files.archives.content import DamageError
-from cubake.spec.manifest import Record
-
-
-class Document(Record):
-    """A JSON document from a tool written in Go, which writes null for an empty list or map."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_nulls(cls, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: item for key, item in value.items() if item is not None}
-        return value
+from cubake.spec.manifest import Document
 
 
 class RunSettings(Document):

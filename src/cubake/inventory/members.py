@@ -1,4 +1,4 @@
-"""Lists a folder's files as if they were an archive's members, and applies the limits to either."""
+"""Lists a folder's files as if they were an archive's members."""
 
 import os
 import stat
@@ -8,7 +8,6 @@ from pathlib import Path
 
 from cubake.files.archives.content import Stored, Window
 from cubake.files.archives.members import Member, as_text, inside
-from cubake.inventory import limits
 
 
 def folder_members(root: Path) -> Iterator[Member]:
@@ -47,17 +46,3 @@ def members_in(folder: str, members: Iterator[Member]) -> Iterator[Member]:
         if member.path.startswith(start):
             link = member.link.removeprefix(start) if member.kind == "hard-link" else member.link
             yield replace(member, path=member.path.removeprefix(start), link=link)
-
-
-def within_limits(members: Iterator[Member], where: str) -> Iterator[Member]:
-    """Pass the members on. Declared sizes count, so a huge member is refused before it is read."""
-    total = 0
-    for count, member in enumerate(members, 1):
-        total += member.size
-        limits.enforce(count, limits.ENTRIES, "The number of entries", where)
-        limits.enforce(len(member.path), limits.PATH_LENGTH, "The length of a path", where)
-        limits.enforce(len(member.link), limits.PATH_LENGTH, "The length of a link", where)
-        limits.enforce(member.path.count("/"), limits.PATH_DEPTH, "The depth of a path", where)
-        limits.enforce(member.size, limits.FILE_BYTES, f"The size of {member.path}", where)
-        limits.enforce(total, limits.ARCHIVE_BYTES, "The unpacked size", where)
-        yield member

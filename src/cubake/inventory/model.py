@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from cubake.errors import InputError
 from cubake.inventory import texts
-from cubake.inventory.packages import dpkg, python
+from cubake.inventory.packages import conda, dpkg, python
 from cubake.inventory.records import Binary, FileRecord, ScannedLayer
 from cubake.inventory.tree import MergedTree
 from cubake.spec.manifest import BOARD_LABEL, FURTHER_BOARDS_LABEL, INHERITED_LABEL, RecipeManifest
@@ -104,6 +104,10 @@ class Inventory:
     @cached_property
     def debian_packages(self) -> tuple[dpkg.InstalledDebianPackage, ...]:
         return dpkg.packages(self.tree)
+
+    @cached_property
+    def conda_package(self) -> conda.CondaPackage | None:
+        return conda.conda_package(self.tree)
 
     @cached_property
     def os_release(self) -> dict[str, str]:

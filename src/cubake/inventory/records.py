@@ -5,6 +5,7 @@ from typing import Literal
 
 from cubake.text import VersionTuple
 
+WHITEOUT = ".wh."
 EntryKind = Literal["file", "folder", "link", "hard-link", "device"]
 BinaryKind = Literal["program", "library", "object", "archive", "cubin", "fatbin", "ptx", "other"]
 
@@ -157,6 +158,10 @@ class FileRecord:
     @property
     def folder(self) -> str:
         return self.path.rpartition("/")[0]
+
+    @property
+    def is_whiteout(self) -> bool:
+        return self.name.startswith(WHITEOUT)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from cubake.errors import InputError
+from cubake.files.archives import limits
 from cubake.files.archives.content import DamageError, UnsupportedError
 from cubake.files.archives.members import Member
-from cubake.inventory import limits, sha512, texts
+from cubake.inventory import sha512, texts
 from cubake.inventory.binary.read import is_binary, read_binary
-from cubake.inventory.members import within_limits
 from cubake.inventory.packages import python_source
 from cubake.inventory.records import FileRecord
 from cubake.text import printable
@@ -19,7 +19,7 @@ def scan(members: Iterator[Member], where: str, *, hashes: bool = True) -> tuple
     entries: dict[str, FileRecord] = {}
     text_size = 0
     with damage_as_error(where):
-        for member in within_limits(members, where):
+        for member in limits.applied_to(members, where):
             entry = _entry(member, where, hashes)
             if entry.kind == "hard-link" and (original := entries.get(entry.link)):
                 entry = replace(original, path=entry.path)

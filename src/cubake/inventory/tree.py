@@ -3,14 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from cubake.inventory import limits
-from cubake.inventory.records import FileRecord, ScannedLayer
+from cubake.files.archives import limits
+from cubake.inventory.records import WHITEOUT, FileRecord, ScannedLayer
 
-_WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
-
-
-def is_whiteout(entry: FileRecord) -> bool:
-    return entry.name.startswith(_WHITEOUT)
+_OPAQUE = ".wh..wh..opq"
 
 
 @dataclass(slots=True)
@@ -27,10 +23,11 @@ class MergedTree:
         self._root = _Node(FileRecord("", "folder"), 0)
         for index, layer in enumerate(layers):
             # A whiteout hides files of lower layers only, so it goes before its layer's own files.
-            for entry in filter(is_whiteout, layer.entries):
-                self._hide(entry)
             for entry in layer.entries:
-                if not is_whiteout(entry):
+                if entry.is_whiteout:
+                    self._hide(entry)
+            for entry in layer.entries:
+                if not entry.is_whiteout:
                     self._add(entry, index)
 
     def __iter__(self) -> Iterator[FileRecord]:
@@ -96,7 +93,7 @@ class MergedTree:
         if whiteout.name == _OPAQUE:
             folder.children.clear()
         else:
-            folder.children.pop(whiteout.name.removeprefix(_WHITEOUT), None)
+            folder.children.pop(whiteout.name.removeprefix(WHITEOUT), None)
 
     def _add(self, entry: FileRecord, layer: int) -> None:
         if entry.kind == "hard-link":

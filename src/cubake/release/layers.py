@@ -1,11 +1,11 @@
 """Lists a release's compressed layers, and the sources of those that were compiled."""
 
-import json
 from pathlib import Path
 
 from cubake.errors import InputError
 from cubake.files import tree as trees
 from cubake.files.reading import Archives
+from cubake.files.saved_image import DOCKER_INDEX, docker_index
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.onboard.manifest import OmittedDriver, ReleaseLayer, kept_file, layer_file, plan_file
 from cubake.release.compress import compressed_all
@@ -13,7 +13,7 @@ from cubake.release.thin.splitting import LayerThinner
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, RecipeManifest
 from cubake.store import Store, fingerprint
 
-DOCKER_INDEX, DOCKER_CONFIG = "manifest.json", "config.json"
+DOCKER_CONFIG = "config.json"
 
 
 def layer_files(
@@ -63,9 +63,8 @@ def layer_files(
     if image:
         # Docker needs no file for a layer that it has, which is how a foreign base is supplied.
         names = [layer_file(layer) or f"base/{layer['sha256']}" for layer in layers]
-        tags = [f"{built.tag}:latest"]
-        index = [{"Config": DOCKER_CONFIG, "RepoTags": tags, "Layers": names}]
-        files |= {DOCKER_INDEX: json.dumps(index).encode(), DOCKER_CONFIG: built.config.encode()}
+        index = docker_index(DOCKER_CONFIG, names, [f"{built.tag}:latest"])
+        files |= {DOCKER_INDEX: index, DOCKER_CONFIG: built.config.encode()}
     return layers, files
 
 

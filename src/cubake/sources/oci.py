@@ -1,19 +1,19 @@
 """Pulls a foreign base through the engine, with the user's logins, and stores its layers."""
 
-import io
+import itertools
 import json
-import posixpath
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cubake import engine
 from cubake.errors import InputError, MachineError
 from cubake.files.archives.compression import decompressed
-from cubake.files.archives.content import DamageError, Readable, Window
+from cubake.files.archives.content import CHUNK, ChunkStream, Content, DamageError, Readable, Window
 from cubake.files.archives.tar import Tar
+from cubake.files.saved_image import SavedImages
 from cubake.sources.local import changed_while_read
 from cubake.spec.manifest import Input, Record
 from cubake.spec.mirrors import Mirrors
@@ -73,7 +73,7 @@ def from_archive(path: Path, sha256: str, platform: str, store: Store) -> BaseIm
     def read(scratch: Path) -> BaseImage:
         try:
             with path.open("rb") as file:
-                base = _store_saved(Window.of_file(file), scratch, platform, store)
+                base = _store_saved(Window.of_file(file), str(path), scratch, platform, store)
         except (DamageError, KeyError, ValueError, IsADirectoryError):
             raise InputError(
                 "This is not the archive of one image.",
@@ -120,8 +120,8 @@ def _copy_from_engine(
     image = engine.api_get(client, f"/images/{reference}/json", query).json()
     store.require_space(image["Size"], "The base's copy in the store")
     with engine.api_get(client, f"/images/{reference}/get", query, stream=True) as saved:
-        chunks = _Chunks(saved.iter_content(1 << 20))
-        return _store_saved(io.BufferedReader(chunks), scratch, platform, store)
+        stream = ChunkStream(saved.iter_content(CHUNK))
+        return _store_saved(stream, reference, scratch, platform, store)
 
 
 def _cached(store: Store, key: str, obtain: Callable[[Path], BaseImage]) -> BaseImage:
@@ -136,28 +136,29 @@ def _cached(store: Store, key: str, obtain: Callable[[Path], BaseImage]) -> Base
     return _cached(store, key, obtain)
 
 
-def _store_saved(saved: Window | Readable, scratch: Path, platform: str, store: Store) -> BaseImage:
-    """Store the layers of a `docker save` stream. Its index may come last, so all is unpacked."""
-    members: dict[str, Path] = {}
-    links: dict[str, str] = {}
-    for member in Tar(saved, scratch).members():
-        if member.kind == "link":
-            links[member.path] = posixpath.normpath(f"{member.path}/../{member.link}")
-        elif member.content:
-            members[member.path] = scratch / f"member-{len(members)}"
-            with members[member.path].open("wb") as copy:
-                copy.writelines(member.content.chunks())
-    [index] = json.loads(members["manifest.json"].read_bytes())
-    config = members[index["Config"]].read_text(encoding="utf-8")
+def _store_saved(
+    archive: Window | Readable, where: str, scratch: Path, platform: str, store: Store
+) -> BaseImage:
+    numbers = itertools.count()
+
+    def copy_layer(_: str, content: Content) -> tuple[None, Path]:
+        copy = scratch / f"layer-{next(numbers)}"
+        with copy.open("wb") as file:
+            file.writelines(content.chunks())
+        return None, copy
+
+    saved = SavedImages(Tar(archive, scratch).members(), where, copy_layer)
+    [image] = saved.docker_images()
+    config = saved.document(image.config).decode()
     facts = json.loads(config)
     if (found := f"{facts['os']}/{facts['architecture']}") != platform:
         raise InputError(
             f"The base is for {found}, and the board needs {platform}.",
             fix="Name an image that has the board's platform.",
         )
-    names = [links.get(name, name) for name in index["Layers"]]
-    stored = {name: store.adopt(_plain(members[name])) for name in dict.fromkeys(names)}
-    layers = tuple(stored[name] for name in names)
+    copies = [saved.layer(path) for path in image.layers]
+    stored = {copy: store.adopt(_plain(copy)) for copy in dict.fromkeys(copies)}
+    layers = tuple(stored[copy] for copy in copies)
     if [f"sha256:{layer}" for layer in layers] != facts["rootfs"]["diff_ids"]:
         raise InputError("The base's layers do not match its config.", fix="Fetch it again.")
     return BaseImage(config=config, layers=layers)
@@ -168,7 +169,7 @@ def _plain(layer: Path) -> Path:
         if not (content := decompressed(raw)):
             return layer
         with layer.with_suffix(".tar").open("wb") as plain:
-            shutil.copyfileobj(content, plain, 1 << 20)
+            shutil.copyfileobj(content, plain, CHUNK)
     layer.unlink()
     return layer.with_suffix(".tar")
 
@@ -197,18 +198,3 @@ def _unreachable(reference: str, cause: str) -> MachineError:
         fix="Check the tag, the network and `docker login`. Or name a mirror under `rewrite` in "
         "mirrors.yaml; or build from a `docker save` archive with --source BASE=PATH.",
     )
-
-
-class _Chunks(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self.chunks = chunks
-        self.rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self.rest = self.rest or memoryview(next(self.chunks, b""))
-        size = min(len(buffer), len(self.rest))
-        buffer[:size], self.rest = self.rest[:size], self.rest[size:]
-        return size

@@ -3,9 +3,9 @@
 Its path is share/cubake/RECIPE.json, under `PREFIX`.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from cubake.spec.reading.model import Arch, Model, RelativePath
 
@@ -30,6 +30,17 @@ class Record(Model):
     """
 
     model_config = ConfigDict(extra="ignore")
+
+
+class Document(Record):
+    """A JSON document from a tool written in Go, which writes null for an empty list or map."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: item for key, item in value.items() if item is not None}
+        return value
 
 
 class Input(Record):

@@ -21,3 +21,15 @@ def ar_members(window: Window, what: str) -> Iterator[tuple[str, Window]]:
         yield name, window.part(position + _HEADER_SIZE, size, what)
         # Members are padded to an even size.
         position += _HEADER_SIZE + size + size % 2
+
+
+def is_deb(head: bytes) -> bool:
+    return head.startswith(MAGIC + b"debian-binary")
+
+
+def deb_tar(package: Window, part: str) -> Window:
+    """Return the `data` or `control` tar of a Debian package, still compressed."""
+    for name, content in ar_members(package, "a part of the Debian package"):
+        if name.startswith(f"{part}.tar"):
+            return content
+    raise DamageError(f"the Debian package has no {part}.tar")

@@ -27,6 +27,19 @@ class Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
+class ChunkStream:
+    """Presents chunks, such as those of a response, as a `Readable`."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._rest = memoryview(b"")
+
+    def read(self, size: int, /) -> bytes:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        data, self._rest = self._rest[:size], self._rest[size:]
+        return bytes(data)
+
+
 @dataclass(frozen=True)
 class Window:
     """A range of bytes in an open file. It is not mapped, since that would count as our memory."""

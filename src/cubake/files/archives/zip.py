@@ -1,7 +1,8 @@
-"""Reads the members of a zip, and decodes their names."""
+"""Reads the members of a zip or a `.conda` package, and decodes their names."""
 
 import io
 import lzma
+import re
 import stat
 import struct
 import zipfile
@@ -13,8 +14,10 @@ from typing import IO, cast
 
 from isal import isal_zlib
 
+from cubake.files.archives import compression
 from cubake.files.archives.content import DamageError, Spool, Streamed, UnsupportedError
 from cubake.files.archives.members import Member, as_text
+from cubake.files.archives.tar import Tar
 
 MAGIC = (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08")
 """How a zip starts: with a member, with the end record if it is empty, or as a split archive."""
@@ -22,6 +25,7 @@ MAGIC = (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08")
 _ENCRYPTED_FLAG, _UTF8_FLAG = 0x1, 0x800
 _UNICODE_PATH_FIELD = 0x7075
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_CONDA_TAR = re.compile(r"(pkg|info)-[^/]*\.tar\.zst")
 _LONGEST_LINK = 1 << 16
 _ZIP_ERRORS = (
     zipfile.BadZipFile,
@@ -148,3 +152,15 @@ def _as_damage() -> Iterator[None]:
         yield
     except _ZIP_ERRORS as error:
         raise DamageError(f"it is not a whole zip archive ({error})") from None
+
+
+def is_conda(archive: Zip) -> bool:
+    """Whether a zip is a `.conda` package, whose files lie in two tars inside it."""
+    return any(name.startswith("pkg-") and _CONDA_TAR.fullmatch(name) for name in archive.names)
+
+
+def conda_members(archive: Zip, scratch: Path) -> Iterator[Member]:
+    """Yield the files of a `.conda` package, and its description under `info/`."""
+    for member in archive.members():
+        if member.content and _CONDA_TAR.fullmatch(member.path):
+            yield from Tar(compression.reader(member.content.window()), scratch).members()

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import IO, Literal, cast
 
 from cubake.files.archives.content import DamageError, Window, WindowReader
-from cubake.inventory.binary import lz4
 from cubake.inventory.records import FatBinaries, GpuEntry
 from cubake.text import VersionTuple
 
@@ -22,6 +21,7 @@ _START = MAGIC + struct.pack("<HH", 1, _HEADER.size)
 _ENTRY = struct.Struct("<H2xIQI4xHHI8xQ8xQ")
 _KINDS: dict[int, Literal["cubin", "ptx"]] = {1: "ptx", 2: "cubin"}
 _LZ4, _ZSTD, _EXACT, _FAMILY = 0x2000, 0x8000, 0x100000, 0x200000
+_SHORTEST_LZ4_MATCH = 4
 _LARGEST_STUB = 16 << 10
 _RELEASE_WITHIN = 256 << 10
 _LONGEST_PADDING = 1 << 16
@@ -53,7 +53,7 @@ class _Piece:
             except zstandard.ZstdError:
                 raise DamageError("its GPU code does not decompress") from None
         if self.flags & _LZ4:
-            return lz4.unpack(self.payload.read(0, 2 * size), size)
+            return unpack_lz4(self.payload.read(0, 2 * size), size)
         return self.payload.read(0, size)
 
     def has_kernels(self) -> bool:
@@ -139,3 +139,36 @@ def _pieces(body: Window) -> list[_Piece]:
         pieces.append(_Piece(entry, payload, flags, unpacked_size))
         at += header_size + size
     return pieces
+
+
+def unpack_lz4(block: bytes, limit: int) -> bytes:
+    """The first `limit` bytes of a block. nvcc uses LZ4 before CUDA 13, and later on request."""
+    output = bytearray()
+    at = 0
+    try:
+        while at < len(block) and len(output) < limit:
+            token = block[at]
+            literals, at = _lz4_length(block, at + 1, token >> 4)
+            output += block[at : at + literals]
+            at += literals
+            if at >= len(block):
+                break
+            distance = block[at] | block[at + 1] << 8
+            length, at = _lz4_length(block, at + 2, token & 15)
+            if not 0 < distance <= len(output):
+                raise IndexError
+            length = min(length + _SHORTEST_LZ4_MATCH, limit)
+            start = len(output) - distance
+            output += (output[start : start + length] * (length // distance + 1))[:length]
+    except IndexError:
+        raise DamageError("its GPU code does not decompress") from None
+    return bytes(output[:limit])
+
+
+def _lz4_length(block: bytes, at: int, length: int) -> tuple[int, int]:
+    more = length == 15
+    while more:
+        length += block[at]
+        more = block[at] == 255
+        at += 1
+    return length, at

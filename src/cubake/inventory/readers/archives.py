@@ -6,20 +6,19 @@ from itertools import islice
 from pathlib import Path
 
 from cubake.errors import InputError
-from cubake.files.archives import packages
+from cubake.files.archives import ar, limits
 from cubake.files.archives.content import CHUNK, Stored, Window
 from cubake.files.archives.members import Member
 from cubake.files.archives.tar import Tar, may_be_tar
-from cubake.files.archives.zip import Zip
+from cubake.files.archives.zip import Zip, conda_members, is_conda
+from cubake.files.saved_image import is_telltale
 from cubake.image.exports import zip_of
 from cubake.inventory import cache
 from cubake.inventory.image_config import ImageConfig
-from cubake.inventory.members import members_in, within_limits
+from cubake.inventory.members import members_in
 from cubake.inventory.model import Form, Inventory
 from cubake.inventory.packages import dpkg
-from cubake.inventory.packages.conda import conda_package
-from cubake.inventory.packages.wheel import zip_members
-from cubake.inventory.readers.image_archive import is_telltale, lists_images, read_image_archive
+from cubake.inventory.readers.image_archive import lists_images, read_image_archive
 from cubake.inventory.readers.recognise import sole_image_folder
 from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import damage_as_error, scan
@@ -58,7 +57,7 @@ def read_archive(path: Path, target: str, store: Store, architecture: str) -> In
     """Read a tar, zip, wheel, Debian or conda package, or saved image, known by its content."""
     with path.open("rb") as file, damage_as_error(target):
         content = Stored(Window.of_file(file))
-        if packages.is_deb(content.head):
+        if ar.is_deb(content.head):
             return _read_deb(content, target, store)
         if may_be_tar(content.head):
             return _read_tar(content, target, store, architecture)
@@ -83,16 +82,14 @@ def _read_tar(content: Stored, target: str, store: Store, architecture: str) -> 
         found = "" if lists_images(layer) else sole_image_folder(inventory)
         if found is None:
             # conda's older format is a plain .tar.bz2.
-            return (
-                replace(inventory, form="package") if conda_package(inventory.tree) else inventory
-            )
+            return replace(inventory, form="package") if inventory.conda_package else inventory
         folder = found
     members = members_in(folder, Tar(window, scratch).members())
     return read_image_archive(members, target, store, architecture)
 
 
 def _starts_like_an_image(tar: Tar, target: str) -> bool:
-    for member in islice(within_limits(tar.members(), target), _MEMBERS_TO_PEEK):
+    for member in islice(limits.applied_to(tar.members(), target), _MEMBERS_TO_PEEK):
         if is_telltale(member.path):
             return True
         if member.size > CHUNK:
@@ -101,11 +98,13 @@ def _starts_like_an_image(tar: Tar, target: str) -> bool:
 
 
 def _read_zip(content: Stored, target: str, store: Store, architecture: str) -> Inventory:
-    file, scratch = content.window().file, store.folder("scratch")
-    if packages.is_conda(archive := Zip(file, scratch)):
-        layer = _scanned(content, packages.conda_members(archive, scratch), target, store)
+    scratch = store.folder("scratch")
+    archive = Zip(content.window().file, scratch)
+    if is_conda(archive):
+        layer = _scanned(content, conda_members(archive, scratch), target, store)
         return Inventory(target, "package", (layer,), digest=content.sha256)
-    layer = _scanned(content, zip_members(file, scratch, target), target, store)
+    limits.enforce(archive.unpacked_size, limits.ARCHIVE_BYTES, "The unpacked size", target)
+    layer = _scanned(content, archive.members(), target, store)
     tops = {entry.path.partition("/")[0] for entry in layer.entries}
     form: Form = "wheel" if any(top.endswith(".dist-info") for top in tops) else "archive"
     inventory = Inventory(target, form, (layer,), digest=content.sha256)
@@ -122,10 +121,10 @@ def _read_deb(content: Stored, target: str, store: Store) -> Inventory:
 
 
 def _deb_members(package: Window, scratch: Path) -> Iterator[Member]:
-    for member in Tar(packages.deb_tar(package, "control"), scratch).members():
+    for member in Tar(ar.deb_tar(package, "control"), scratch).members():
         if member.path == "control":
             yield replace(member, path=dpkg.CONTROL_FILE)
-    yield from Tar(packages.deb_tar(package, "data"), scratch).members()
+    yield from Tar(ar.deb_tar(package, "data"), scratch).members()
 
 
 def _scanned(content: Stored, members: Iterator[Member], target: str, store: Store) -> ScannedLayer:

@@ -1,14 +1,13 @@
 """Makes the inventory of an image that is in the Docker engine."""
 
 import re
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 from cubake import engine
 from cubake.errors import MachineError
-from cubake.files.archives.content import CHUNK
+from cubake.files.archives.content import CHUNK, ChunkStream
 from cubake.files.archives.tar import Tar
 from cubake.inventory import cache
 from cubake.inventory.image_config import ImageConfig
@@ -29,7 +28,7 @@ def read_docker_image(reference: str, store: Store) -> Inventory | None:
                 return None
             if known := _from_store(reference, facts, store):
                 return known
-            saved = _ChunkStream(client.api.get_image(facts["Id"], chunk_size=CHUNK))
+            saved = ChunkStream(client.api.get_image(facts["Id"], chunk_size=CHUNK))
             members = Tar(saved, store.folder("scratch")).members()
             inventory = read_image_archive(members, reference, store, facts.get("Architecture", ""))
             return replace(inventory, digest=_id(facts))
@@ -66,14 +65,3 @@ def _from_store(reference: str, facts: dict[str, Any], store: Store) -> Inventor
 def _id(facts: dict[str, Any]) -> str:
     """Return the image ID: its config's digest, or its manifest's in containerd's image store."""
     return str(facts["Id"]).partition(":")[2]
-
-
-class _ChunkStream:
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
-        self._rest = memoryview(b"")
-
-    def read(self, size: int, /) -> bytes:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        data, self._rest = self._rest[:size], self._rest[size:]
-        return bytes(data)

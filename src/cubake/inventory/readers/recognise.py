@@ -5,7 +5,6 @@ import re
 
 from cubake.errors import InputError
 from cubake.inventory.model import Inventory
-from cubake.inventory.packages.conda import conda_package
 from cubake.text import counted, listed, printable
 
 # `docker save`, podman and skopeo name the files beside an image's manifest.json after digests.
@@ -20,7 +19,7 @@ def holds_software(inventory: Inventory) -> bool:
         or inventory.distributions
         or inventory.debian_packages
         or inventory.manifests
-        or conda_package(inventory.tree)
+        or inventory.conda_package
     )
 
 

@@ -13,10 +13,10 @@ from urllib.parse import quote, unquote
 from pydantic import Field, ValidationError
 
 from cubake.errors import InputError, suggest
-from cubake.inventory.image_config import Document
 from cubake.review.licenses.rulings import is_package, package_of
 from cubake.review.vulnerabilities import Vulnerability
 from cubake.sbom.bill import Bill, SbomComponent
+from cubake.spec.manifest import Document
 from cubake.terminal import warn
 from cubake.text import counted, listed, printable
 

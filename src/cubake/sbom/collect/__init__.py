@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord
-from cubake.inventory.tree import is_whiteout
 from cubake.sbom.bill import Bill, ComponentFile, LayerSize, OperatingSystem, SbomComponent
 from cubake.sbom.collect.attribution import Attribution
 from cubake.sbom.collect.base_image import link_to_base
@@ -155,7 +154,7 @@ def _add_hidden(
 
 
 def _is_hidden(entry: FileRecord, inventory: Inventory) -> bool:
-    if entry.kind != "file" or is_whiteout(entry):
+    if entry.kind != "file" or entry.is_whiteout:
         return False
     final = inventory.tree.entry(entry.path)
     return final is None or final.sha256 != entry.sha256

@@ -1,7 +1,6 @@
 """Makes the component for a target that is a conda package."""
 
 from cubake.inventory.model import Inventory
-from cubake.inventory.packages.conda import conda_package
 from cubake.sbom import licensing
 from cubake.sbom.bill import SbomComponent, make_purl
 from cubake.spec.policies.license_policy import Policy
@@ -10,7 +9,7 @@ _BUILD_RECORDS = ("info/recipe/", "info/test")
 
 
 def conda_component(inventory: Inventory, policy: Policy) -> SbomComponent | None:
-    if not (package := conda_package(inventory.tree)):
+    if not (package := inventory.conda_package):
         return None
     name, version = package.name, package.version
     # The recipe and tests under `info` have licences too, which are not the package's.

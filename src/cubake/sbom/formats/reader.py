@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from cubake.inventory.image_config import Document
+from cubake.spec.manifest import Document
 
 
 class CdxLicenseName(Document):

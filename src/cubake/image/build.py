@@ -21,7 +21,6 @@ from cubake.inventory.readers.read import read_path
 from cubake.layers import schedule
 from cubake.layers.assembly import assemble, ensure_loaded, loaded_id
 from cubake.layers.foreign_base import ForeignBase
-from cubake.layers.inputs import PlacedInput
 from cubake.layers.plan import print_outputs, print_plan
 from cubake.layers.record import BuiltImage
 from cubake.layers.shared.origins import recall_origin
@@ -31,8 +30,7 @@ from cubake.lock.as_locked import as_locked
 from cubake.lock.board_wheels import LockHooks
 from cubake.lock.locker import LockedInputs, Locker
 from cubake.lock.outdated import outdated
-from cubake.lock.pure_wheels import BuildTools
-from cubake.lock.requirements import indexes_of, python_set
+from cubake.lock.requirements import indexes_of
 from cubake.release.board_content import services_of
 from cubake.remote.download import MissingDownloadError
 from cubake.sources.fetch import Fetcher
@@ -45,8 +43,9 @@ from cubake.stage.builder import arch_to_fetch_for, builder_arch, require_native
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.compile_lanes import engine_capacity, stages_at_once
 from cubake.stage.dockerfile import write_dockerfile
-from cubake.stage.native_python import NativePython
-from cubake.stage.pure_wheel import PureWheelBuilder
+from cubake.stage.inputs import PlacedInput
+from cubake.stage.native_python import NativePython, python_set
+from cubake.stage.pure_wheel import BuildTools, PureWheelBuilder
 from cubake.wheel.in_image import ImageWheels
 from cubake.wheel.made import sbom_path
 from cubake.workspace import Workspace

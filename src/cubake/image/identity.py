@@ -8,7 +8,7 @@ from cubake.errors import InputError
 from cubake.files.reading import Archives
 from cubake.files.tree import File
 from cubake.layers.foreign_base import ForeignBase
-from cubake.layers.keys import KeyDocument, changed_fields
+from cubake.layers.keys import changed_fields
 from cubake.layers.record import ADDED_LAYERS, BuildOrigin, BuiltImage
 from cubake.layers.steps import Planner, Step
 from cubake.lock.as_locked import WHEEL_LAYER
@@ -19,6 +19,7 @@ from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, Input, RecipeManifest
 from cubake.spec.mirrors import Mirrors
 from cubake.spec.stack import Stack, following, load_stack
 from cubake.stage.buildkit import BuildKit
+from cubake.stage.inputs import KeyDocument
 from cubake.store import Store, sha256_of_json
 from cubake.terminal import warn
 from cubake.text import listed, printable

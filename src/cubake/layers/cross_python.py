@@ -12,15 +12,13 @@ from cubake.files import tree as trees
 from cubake.files.link_stubs import for_linking
 from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree
-from cubake.layers import inputs
-from cubake.layers.inputs import PlacedInput
-from cubake.layers.keys import LAYER_REVISION, KeyDocument
 from cubake.lock.cross_python import is_listed
 from cubake.lock.locker import LockedInputs
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import PYTHON_FOLDER, Input
 from cubake.spec.reading.model import ARCHES, Arch
 from cubake.spec.stack import StackComponent
+from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, tree_of
 from cubake.store import Store, fingerprint, sha256_of_json
 
 _NOT_FOR_COMPILERS = ("bin", "**/*.py", "**/*.pyi", "**/*.bc", "**/bin")
@@ -101,7 +99,7 @@ class CrossPython:
         return tree | trees.under("target", _for_linking(theirs, store))
 
     def _tools(self, archives: Archives, store: Store) -> FileTree:
-        return trees.under("tools", inputs.tree_of(self.tools, archives, store))
+        return trees.under("tools", tree_of(self.tools, archives, store))
 
 
 def interpreter(
@@ -115,7 +113,7 @@ def interpreter(
 
 def _tree(locked: list[Input], kind: str, archives: Archives, store: Store) -> FileTree:
     placed = [PlacedInput(file) for file in locked if file.kind == kind]
-    return inputs.tree_of(placed, archives, store)
+    return tree_of(placed, archives, store)
 
 
 def _for_linking(tree: FileTree, store: Store) -> FileTree:

@@ -8,8 +8,6 @@ from pathlib import Path
 from cubake.errors import InputError
 from cubake.files.archives.members import contained
 from cubake.files.tree import File, FileTree
-from cubake.layers import inputs
-from cubake.layers.inputs import PlacedInput
 from cubake.layers.placing import Placer
 from cubake.layers.step import OnOutput, Step, keyed_step
 from cubake.layers.step_tools import StepTools
@@ -20,6 +18,7 @@ from cubake.sources.local import local_folder
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER
 from cubake.spec.own_layers import BakedModel, CopiedFiles, CopiedPath, ProjectPackage
 from cubake.spec.stack import StackComponent
+from cubake.stage.inputs import PlacedInput, tree_of
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class FileSteps:
                 placer = Placer(self.system.outline(below) if below else {}, content.where)
                 for placed in placed_inputs:
                     if placed.is_folder:
-                        placer.add(inputs.tree_of([placed], archives, tools.store))
+                        placer.add(tree_of([placed], archives, tools.store))
                     else:
                         file = File.at(placed.stored(tools.store))
                         name = f"/{placed.input.file}" if placer.is_folder(placed.to) else ""

@@ -9,19 +9,13 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-from cubake.layers.inputs import PlacedInput
 from cubake.spec.manifest import Input, RecipeManifest
 from cubake.spec.stack import Stack, StackComponent
 from cubake.stage.dockerfile import Renderer
+from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput
 from cubake.stage.stages import AptStage, CompileStage, SystemStage, base_stage, compile_stage
 from cubake.store import sha256_of_json
-
-LAYER_REVISION = 2
-"""The documents' version. Raise it when cubake would write other bytes for the same inputs."""
-
-KeyDocument = dict[str, Any]
 
 # They tell the plan and the scheduler about a build, or name inputs that are listed by hash.
 _NOT_CONTENT = {"memory_per_job", "cpu_minutes", "otherwise", "patches", "packages", "toolchain"}

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from cubake.files.reading import Archives
 from cubake.files.tree import FileTree
-from cubake.layers.inputs import PlacedInput
-from cubake.layers.keys import KeyDocument
 from cubake.layers.step import OnOutput
 from cubake.layers.step_tools import StepTools
 from cubake.lock.pure_wheels import SDISTS, tools_key
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input
 from cubake.spec.stack import StackComponent
+from cubake.stage.inputs import KeyDocument, PlacedInput
 
 
 class PythonPart:

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from cubake.layers.inputs import PlacedInput
-from cubake.layers.keys import KeyDocument
 from cubake.layers.record import CacheOrigin
 from cubake.spec.manifest import Input
 from cubake.spec.stack import StackComponent
 from cubake.stage.compiler_cache import CcacheUse
+from cubake.stage.inputs import KeyDocument, PlacedInput
 from cubake.store import sha256_of_json
 
 Action = Literal["install", "unpack", "compile", "link", "copy"]

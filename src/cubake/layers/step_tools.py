@@ -9,17 +9,17 @@ from cubake.files import tree as trees
 from cubake.files.reading import Archives
 from cubake.files.tree import FileTree, Folder
 from cubake.layers.foreign_base import ForeignBase
-from cubake.layers.keys import LAYER_REVISION, KeyDocument, KeyWriter
+from cubake.layers.keys import KeyWriter
 from cubake.layers.step import BuildContext, OnOutput
 from cubake.lock.locker import LockedInputs
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import DEBIAN_ARCH, Arch
 from cubake.spec.stack import Stack, StackComponent
-from cubake.stage.bootstrap import bootstrap_tar
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.compiler_cache import AS_RENDERED, CcacheUse
 from cubake.stage.dockerfile import Renderer
+from cubake.stage.inputs import LAYER_REVISION, KeyDocument, bootstrap_tar
 from cubake.stage.native_python import NativePython
 from cubake.stage.native_tools import native_tools
 from cubake.stage.pure_wheel import PureWheelBuilder

@@ -13,8 +13,7 @@ from cubake.layers import inputs
 from cubake.layers.cross_python import CrossPython
 from cubake.layers.file_steps import FileSteps
 from cubake.layers.foreign_base import ForeignBase
-from cubake.layers.inputs import PlacedInput
-from cubake.layers.keys import LAYER_REVISION, KeyDocument, compile_key
+from cubake.layers.keys import compile_key
 from cubake.layers.python_part import PythonPart
 from cubake.layers.step import Action, BuildContext, OnOutput, Step, keyed_step
 from cubake.layers.step_tools import StepTools
@@ -31,6 +30,7 @@ from cubake.spec.stack import Stack, StackComponent
 from cubake.stage import in_stage
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.compiler_cache import AS_RENDERED, CcacheUse
+from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, plain, tree_of
 from cubake.stage.stages import SystemStage, compile_stage
 from cubake.store import fingerprint
 
@@ -154,9 +154,9 @@ class Planner:
             if ccache.recompile:
                 self.store.remember(stage_key, exported)
             with self.tools.archives() as archives:
-                tree = inputs.tree_of(wheels, archives, self.store)
+                tree = tree_of(wheels, archives, self.store)
                 tree |= python.built(archives, on_output)
-                tree |= inputs.plain(archives.read(self.store.blob(exported), "exported.tar"))
+                tree |= plain(archives.read(self.store.blob(exported), "exported.tar"))
                 write_layer(tree, layer, manifest, archives, result, python.with_bytecode)
 
         action: Action = "unpack" if self.store.recall(stage_key) else "compile"
@@ -246,7 +246,7 @@ class Planner:
 
     def _tar_of(self, placed_inputs: list[PlacedInput], *, verify: bool) -> Path:
         def arrange(archives: Archives) -> FileTree:
-            return inputs.tree_of(placed_inputs, archives, self.store)
+            return tree_of(placed_inputs, archives, self.store)
 
         key = fingerprint(LAYER_REVISION, [placed.identity for placed in placed_inputs])
         return self.tools.tar(key, arrange, verify=verify)
@@ -258,7 +258,7 @@ class Planner:
         archives: Archives,
         built: FileTree | None = None,
     ) -> FileTree:
-        tree = inputs.tree_of(placed_inputs, archives, self.store) | (built or {})
+        tree = tree_of(placed_inputs, archives, self.store) | (built or {})
         keep = component.recipe.files.keep
         return trees.keep(tree, keep, component.file) if keep else tree
 

@@ -4,7 +4,7 @@ A package's own code never runs on this machine: the caller builds each wheel in
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,29 +17,17 @@ from cubake.sources.python.pypi import Platform, UnresolvableError
 from cubake.sources.python.sdist_metadata import write_metadata_wheel
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import ARCHES
+from cubake.stage.pure_wheel import BuildTools, UnmetRequirementsError
 from cubake.terminal import err, human_size
 
 SDISTS = "sdists"
 """The key under which a lock keeps a layer's sdists, next to the machines' keys."""
-BuildTools = Mapping[str, tuple[Input, ...]]
-"""The wheels that build a package, for each CPU of a builder."""
 WheelMaker = Callable[[Input, BuildTools, Path], Path]
 """Builds an sdist with those tools, and gives the wheel's path in that folder."""
 
 _FRONT_END = "build"
 _LIMIT = 100_000_000
 _VERSIONS_TRIED = 3
-
-
-class UnmetRequirementsError(FailedError):
-    """A build back end has asked for packages that its pyproject.toml does not list."""
-
-    def __init__(self, requirements: list[str]) -> None:
-        super().__init__(
-            f"The build also needs {', '.join(requirements)}.",
-            fix="Add that to `build-system.requires` in pyproject.toml.",
-        )
-        self.requirements = requirements
 
 
 def tools_key(package: str) -> str:

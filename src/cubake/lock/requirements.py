@@ -17,6 +17,7 @@ from cubake.spec.own_layers import AptPackages, PythonRequirements
 from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.source import Source
 from cubake.spec.stack import Stack, StackComponent
+from cubake.stage.native_python import python_set
 
 BOARD = "board"
 _PYTHON_ON_WINDOWS = "3.12"
@@ -148,14 +149,6 @@ def system_set(stack: Stack, layer: StackComponent) -> PackageSet:
     added = (name for apt in contents if isinstance(apt, AptPackages) for name in apt.names)
     base = base_set(stack)
     return PackageSet(base.suite, base.arch, tuple(sorted({*base.packages, *map(str, added)})))
-
-
-def python_set(stack: Stack, builder: Arch) -> PackageSet | None:
-    """The base's Python for a builder's CPU, if the base says which packages give it."""
-    system = stack.base.recipe.debian
-    if not system or not system.python_packages:
-        return None
-    return PackageSet(system.suite, DEBIAN_ARCH[builder], tuple(sorted(system.python_packages)))
 
 
 def builder_set(stack: Stack, layer: StackComponent, builder: Arch) -> PackageSet:

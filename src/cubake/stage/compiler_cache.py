@@ -8,7 +8,7 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from cubake.layers.keys import KeyDocument
+from cubake.stage.inputs import KeyDocument
 from cubake.store import fingerprint
 
 _SHARED = "/cubake/shared-ccache"

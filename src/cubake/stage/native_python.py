@@ -15,20 +15,26 @@ from cubake.errors import MachineError
 from cubake.files import tree as trees
 from cubake.files.reading import Archives
 from cubake.files.tree import EPOCH, File, FileTree, Link
-from cubake.layers.keys import KeyDocument
-from cubake.lock.requirements import python_set
 from cubake.sources.debian.archive import PackageSet
 from cubake.spec.manifest import Input
-from cubake.spec.reading.model import ARCHES, Arch
+from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.stack import Stack
 from cubake.stage import write_bytecode
-from cubake.stage.bootstrap import bootstrap_tar
 from cubake.stage.builder import as_arch
+from cubake.stage.inputs import KeyDocument, bootstrap_tar
 from cubake.store import Store
 
 # Each batch has a new process, so a file's bytes cannot depend on the number of cores.
 _BATCH = 250
 _TO_RUN = ("usr/bin/python3*", "usr/lib/python3.*/encodings", "usr/lib/*-linux-gnu/*.so*")
+
+
+def python_set(stack: Stack, builder: Arch) -> PackageSet | None:
+    """The base's Python for a builder's CPU, if the base says which packages give it."""
+    system = stack.base.recipe.debian
+    if not system or not system.python_packages:
+        return None
+    return PackageSet(system.suite, DEBIAN_ARCH[builder], tuple(sorted(system.python_packages)))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Builds the wheel of a Python project in a stage that has no network and no compiler."""
 
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,19 +9,30 @@ from cubake.errors import FailedError
 from cubake.files import tree as trees
 from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree
-from cubake.layers import inputs
-from cubake.layers.inputs import PlacedInput
-from cubake.layers.keys import LAYER_REVISION, KeyDocument
-from cubake.lock.pure_wheels import BuildTools, UnmetRequirementsError
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import DEBIAN_ARCH, Arch
 from cubake.stage.buildkit import BuildKit
+from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, tree_of
 from cubake.stage.native_python import NativePython
 from cubake.store import fingerprint
 
+BuildTools = Mapping[str, tuple[Input, ...]]
+"""The wheels that build a package, for each CPU of a builder."""
+
 _DOCKERFILE, _SCRIPT = "pure-wheel.Dockerfile", "build_pure_wheel.py"
 _UNMET = "unmet.txt"
+
+
+class UnmetRequirementsError(FailedError):
+    """A build back end has asked for packages that its pyproject.toml does not list."""
+
+    def __init__(self, requirements: list[str]) -> None:
+        super().__init__(
+            f"The build also needs {', '.join(requirements)}.",
+            fix="Add that to `build-system.requires` in pyproject.toml.",
+        )
+        self.requirements = requirements
 
 
 @dataclass(frozen=True)
@@ -77,8 +88,8 @@ class PureWheelBuilder:
     ) -> None:
         store = self.buildkit.store
         with Archives(store.folder("scratch")) as archives:
-            installed = inputs.tree_of([PlacedInput(tool) for tool in tools], archives, store)
-            tree = trees.under("src", inputs.tree_of([source], archives, store))
+            installed = tree_of([PlacedInput(tool) for tool in tools], archives, store)
+            tree = trees.under("src", tree_of([source], archives, store))
             trees.write_tar(tree | trees.under("tools", installed), result.with_name("stage.tar"))
         context: dict[str, Path | bytes] = {
             "python.tar": self.python.system(self.builder),

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Folder, write_tar
 from cubake.layers.record import BuiltImage, BuiltLayer
-from cubake.lock.requirements import indexes_of, python_set
+from cubake.lock.requirements import indexes_of
 from cubake.release.thin.plan import (
     BytecodePython,
     MemberOrigin,
@@ -26,6 +26,7 @@ from cubake.sources.fetch import Fetcher
 from cubake.sources.python.pypi import Indexes, PackageIndex
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, PYTHON_FOLDER, Input, RecipeManifest
 from cubake.spec.stack import Stack
+from cubake.stage.native_python import python_set
 from cubake.store import Store
 from cubake.terminal import warn
 from cubake.text import listed

@@ -2,17 +2,22 @@
 
 import posixpath
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from cubake.audit.cuda import compat_overlays, driver
+from cubake.audit.cuda import driver
 from cubake.audit.cuda.driver import LIBCUDA, CudaDriver
 from cubake.audit.cuda.suites import InstalledSuite
-from cubake.audit.loading import search_path, used_files
-from cubake.audit.loading.interpreters import python_of_folder, python_of_module, pythons_in
-from cubake.audit.loading.loader import Loader
-from cubake.audit.loading.python_packages import PythonPackages
+from cubake.audit.loading import search_path
+from cubake.audit.loading.loader import LoadedObject, LoadedProcess, Loader
+from cubake.audit.loading.python_packages import (
+    PythonPackages,
+    python_of_folder,
+    python_of_module,
+    pythons_in,
+)
 from cubake.audit.loading.usage import Usage
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord
@@ -79,8 +84,8 @@ class AuditSubject:
         return bool(pythons) and built_for not in pythons
 
     @cached_property
-    def overlays(self) -> list[compat_overlays.CompatOverlay]:
-        return compat_overlays.overlays(self.inventory, self.board)
+    def overlays(self) -> list[driver.CompatOverlay]:
+        return driver.compat_overlays(self.inventory, self.board)
 
     @cached_property
     def shipped_drivers(self) -> list[CudaDriver]:
@@ -145,7 +150,7 @@ class AuditSubject:
             cuda for path, cuda in self.drivers.items() if not self.inventory.is_inherited(path)
         )
         drivers = {cuda.path for cuda in (self.default_driver, *ours)}
-        return used_files.loaded_by_ours(self.inventory, self.loader, self.suites) | drivers
+        return _loaded_by_ours(self.inventory, self.loader, self.suites) | drivers
 
     def _loader(self, library_path: tuple[str, ...]) -> Loader:
         dormant = tuple(
@@ -186,3 +191,39 @@ class AuditSubject:
         folders = search_path.default_folders(self.board)
         has_libc = any(tree.resolve(f"{folder}/libc.so.6") for folder in folders)
         return bool(self.inventory.os_release) or (has_libc and tree.resolve("etc") is not None)
+
+
+def _loaded_by_ours(
+    inventory: Inventory, loader: Loader, suites: Sequence[InstalledSuite]
+) -> set[str]:
+    """The files that our layers load, in an image on a foreign base."""
+    paths: set[str] = set()
+    for process in (*loader.processes, *_opened(inventory, loader)):
+        opened = process.root.parent is not None
+        used = {
+            loaded.entry.path
+            for loaded in process.objects
+            if opened or not inventory.is_inherited(loaded.entry.path)
+        }
+        # Needs are in the loader's order, so a user comes before what it brings in.
+        for need in process.needs:
+            if need.user.entry.path in used and need.found.entry:
+                used.add(need.found.entry.path)
+        paths |= used
+    # One part of a suite opens the others itself.
+    for parts in (parts for suite in suites for parts in suite.parts.values()):
+        if any(entry.path in paths for entry, _ in parts):
+            paths.update(entry.path for entry, _ in parts)
+    return paths
+
+
+def _opened(inventory: Inventory, loader: Loader) -> Iterator[LoadedProcess]:
+    """What a recipe says that it opens at run time, with all that comes in with it."""
+    for placed in inventory.manifests:
+        manifest = placed.manifest
+        paths = map(placed.path, manifest.gpu_code or manifest.files)
+        for user in filter(None, map(loader.as_loaded, paths)):
+            for name in manifest.opens:
+                found = loader.find(name, user)
+                if found.entry and found.library:
+                    yield loader.load(LoadedObject(found.entry, found.library, found.folder, user))

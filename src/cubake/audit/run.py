@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 
-from cubake.audit import inherited, other_os, unused
+from cubake.audit import inherited, unused
 from cubake.audit import waivers as waiving
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding, Report, one_per_cause
 from cubake.audit.rules import RULES
 from cubake.inventory.model import Inventory
+from cubake.inventory.records import FileRecord
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
 from cubake.spec.knowledge import Knowledge, matches
@@ -24,7 +25,7 @@ def audit(
     waivers: Sequence[Waiver] = (),
     library_path: Sequence[str] = (),
 ) -> Report:
-    inventory, for_other_os = other_os.set_aside(inventory, board)
+    inventory, for_other_os = _set_aside_other_os(inventory, board)
     subject = AuditSubject(inventory, board, tuple(library_path), for_other_os, knowledge)
     own_waivers = waiving.audit_waivers(waivers, RULES, inventory.target)
     # Each finding is about one file until the merge, so that waivers can apply to single files.
@@ -57,3 +58,33 @@ def _with_advice(finding: Finding, knowledge: Knowledge) -> Finding:
 def worst(reports: Iterable[Report]) -> Report:
     """Of the reports for several boards, the one for a page that shows a single audit."""
     return max(reports, key=lambda report: (report.count("error"), report.count("warning")))
+
+
+def _set_aside_other_os(inventory: Inventory, board: Board) -> tuple[Inventory, tuple[str, ...]]:
+    """Treat binaries for another OS as data, such as the Windows launchers in a Linux image.
+
+    Return the inventory with them as plain files, and their paths.
+    """
+
+    def is_foreign(entry: FileRecord) -> bool:
+        binary = entry.binary
+        if not binary or not (binary.machine or binary.for_windows):
+            return False
+        return binary.for_windows != board.is_windows
+
+    paths = tuple(
+        entry.path for layer in inventory.layers for entry in layer.entries if is_foreign(entry)
+    )
+    if not paths:
+        return inventory, ()
+    layers = tuple(
+        replace(
+            layer,
+            entries=tuple(
+                replace(entry, binary=None) if is_foreign(entry) else entry
+                for entry in layer.entries
+            ),
+        )
+        for layer in inventory.layers
+    )
+    return replace(inventory, layers=layers), paths

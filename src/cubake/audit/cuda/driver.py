@@ -6,6 +6,7 @@ from typing import Literal
 
 from cubake.audit.cuda import cuda_releases
 from cubake.audit.loading.loader import LoadedProcess, Loader
+from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord
 from cubake.spec.board import Board
 from cubake.text import VersionTuple, as_version, dotted
@@ -17,6 +18,8 @@ _BRANCH = re.compile(r"\.so\.(\d{3})\.\d")
 _TOOLKIT_FOLDER = re.compile(r"cuda-(\d\d)\.(\d)/compat")
 # A real driver is tens of megabytes; a stub has only the names of the functions.
 _SMALLEST_DRIVER = 1 << 20
+COMPAT_VARIABLE = "CUBAKE_COMPAT"
+COMPAT_SETTINGS = ("auto", "on", "off")
 
 
 @dataclass(frozen=True)
@@ -88,3 +91,37 @@ def _libcuda(loader: Loader, process: LoadedProcess | None) -> FileRecord | None
             return loader.find(SONAME, loaded).entry
     has_gpu_code = (loaded for loaded in process.objects if loaded.binary.fat_binaries)
     return loader.find(SONAME, next(has_gpu_code, None)).entry
+
+
+@dataclass(frozen=True)
+class CompatOverlay:
+    folder: str
+    driver: CudaDriver | None
+    """None if the folder has no libcuda."""
+    setting: str
+    chosen: bool
+
+
+def compat_overlays(inventory: Inventory, board: Board) -> list[CompatOverlay]:
+    """Predicts which compat driver of our layers the launcher puts first on LD_LIBRARY_PATH."""
+    setting, found = _compat_setting(inventory, board), []
+    for placed in inventory.manifests:
+        if placed.manifest.compat_driver:
+            folder = placed.path(placed.manifest.compat_driver)
+            entry = inventory.tree.resolve(f"{folder}/{SONAME}")
+            driver = driver_in_file(entry, board) if entry else None
+            chosen = setting == "on" or (setting == "auto" and _may_be_newer(driver, board))
+            found.append(CompatOverlay(folder, driver, setting, chosen))
+    return found
+
+
+def _compat_setting(inventory: Inventory, board: Board) -> str:
+    if inventory.config:
+        return inventory.config.environment.get(COMPAT_VARIABLE) or "auto"
+    return "on" if board.compat.use == "required" else "auto"
+
+
+def _may_be_newer(driver: CudaDriver | None, board: Board) -> bool:
+    if not driver or driver.kind != "compat":
+        return False
+    return not driver.cuda or driver.cuda > stock_driver(board).cuda

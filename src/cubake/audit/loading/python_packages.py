@@ -1,4 +1,4 @@
-"""Works out what the Python packages of a target import, require and load for each other."""
+"""Works out which Python a target has, and what its packages import, require and load."""
 
 import posixpath
 import re
@@ -12,6 +12,9 @@ from cubake.inventory.records import FileRecord
 _TEST_FOLDERS = {"test", "tests", "testdata"}
 _REQUIREMENT = re.compile(r"([\w.-]+)\s*(?:\[([^\]]*)\])?")
 _FOR_EXTRA = re.compile(r"""\bextra\s*==\s*["']([^"']*)""")
+_INTERPRETER = re.compile(r"(?:python|libpython)(3\.\d+t?)(?:\.so[\d.]*)?")
+_SITE = re.compile(r"(?:^|/)python(3\.\d+t?)/(?:site|dist)-packages/")
+_TAGGED_MODULE = re.compile(r"([^.]+)\.cpython-3(\d+t?)[dm]*-[\w-]+\.so")
 
 
 def closure(start: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:
@@ -221,3 +224,20 @@ def _requirements_of(package: Distribution, extra: str) -> Iterator[tuple[str, l
         found = _REQUIREMENT.match(line)
         if found and extra in (_FOR_EXTRA.findall(line) or [""]):
             yield re.sub(r"[-_.]+", "-", found[1]).lower(), re.findall(r"[\w.-]+", found[2] or "")
+
+
+def pythons_in(inventory: Inventory) -> set[str]:
+    names = (entry.name for entry, _ in inventory.binaries)
+    return {found[1] for found in map(_INTERPRETER.fullmatch, names) if found}
+
+
+def python_of_folder(path: str) -> str:
+    """The version in a path such as lib/python3.12/site-packages, or nothing."""
+    found = _SITE.search(path)
+    return found[1] if found else ""
+
+
+def python_of_module(name: str) -> str:
+    """The only version that finds a module with this file name, or nothing if all do."""
+    found = _TAGGED_MODULE.fullmatch(name)
+    return f"3.{found[2]}" if found else ""

@@ -3,8 +3,15 @@
 from collections.abc import Iterator
 
 from cubake.audit.analysis import AuditSubject
-from cubake.audit.cuda import compat_overlays, cuda_releases
-from cubake.audit.cuda.driver import SONAME, CudaDriver, stock_driver
+from cubake.audit.cuda import cuda_releases
+from cubake.audit.cuda.driver import (
+    COMPAT_SETTINGS,
+    COMPAT_VARIABLE,
+    SONAME,
+    CompatOverlay,
+    CudaDriver,
+    stock_driver,
+)
 from cubake.audit.findings import Finding
 from cubake.inventory.records import Binary, FileRecord
 from cubake.text import dotted, listed
@@ -63,11 +70,11 @@ def _python_opens_newer_cuda(subject: AuditSubject) -> Iterator[Finding]:
             )
 
 
-def _overlay(overlay: compat_overlays.CompatOverlay) -> Iterator[Finding]:
-    if overlay.setting not in compat_overlays.SETTINGS:
-        setting = f"{compat_overlays.VARIABLE} is '{overlay.setting}'"
+def _overlay(overlay: CompatOverlay) -> Iterator[Finding]:
+    if overlay.setting not in COMPAT_SETTINGS:
+        setting = f"{COMPAT_VARIABLE} is '{overlay.setting}'"
         message = f"{setting}, so the launcher will start nothing."
-        yield Finding(NAME, "error", ".", message, f"It takes {listed(compat_overlays.SETTINGS)}.")
+        yield Finding(NAME, "error", ".", message, f"It takes {listed(COMPAT_SETTINGS)}.")
     if not overlay.driver or (overlay.driver.kind == "stub" and not overlay.chosen):
         message = f"A recipe says that this folder holds a compat driver; it has no real {SONAME}."
         fix = "Check the recipe's source, and the files that it keeps."
@@ -122,7 +129,7 @@ def _compat(subject: AuditSubject, driver: CudaDriver) -> Iterator[Finding]:
     )
     if setting:
         instead = "off" if board.compat.use == "forbidden" else "auto"
-        remove = f"Set {compat_overlays.VARIABLE}={instead}, or leave its layer out."
+        remove = f"Set {COMPAT_VARIABLE}={instead}, or leave its layer out."
     if board.compat.use == "forbidden":
         yield Finding(
             NAME, "error", driver.path, f"{would_load}, and {board.name} forbids one.", remove

@@ -10,6 +10,8 @@ from pydantic import ValidationError
 from cubake.errors import InputError
 from cubake.inventory import texts
 from cubake.inventory.packages import conda, dpkg, python
+from cubake.inventory.packages.dpkg import InstalledDebianPackage
+from cubake.inventory.packages.python import Distribution
 from cubake.inventory.records import Binary, FileRecord, ScannedLayer
 from cubake.inventory.tree import MergedTree
 from cubake.spec.manifest import BOARD_LABEL, FURTHER_BOARDS_LABEL, INHERITED_LABEL, RecipeManifest
@@ -17,6 +19,15 @@ from cubake.text import printable
 
 if TYPE_CHECKING:
     from cubake.inventory.image_config import ImageConfig
+
+__all__ = [
+    "Distribution",
+    "Form",
+    "InstalledDebianPackage",
+    "InstalledManifest",
+    "Inventory",
+    "MergedTree",
+]
 
 Form = Literal["image", "archive", "wheel", "package", "folder", "binary"]
 
@@ -98,11 +109,11 @@ class Inventory:
         return tuple(entry for entry in self.tree if entry.text and texts.is_license(entry.path))
 
     @cached_property
-    def distributions(self) -> tuple[python.Distribution, ...]:
+    def distributions(self) -> tuple[Distribution, ...]:
         return python.distributions(self.tree)
 
     @cached_property
-    def debian_packages(self) -> tuple[dpkg.InstalledDebianPackage, ...]:
+    def debian_packages(self) -> tuple[InstalledDebianPackage, ...]:
         return dpkg.packages(self.tree)
 
     @cached_property
@@ -130,10 +141,10 @@ class Inventory:
         """The manifest that lists this file or link."""
         return self._listed_in_manifests.get(path)
 
-    def distributions_of(self, path: str) -> list[python.Distribution]:
+    def distributions_of(self, path: str) -> list[Distribution]:
         return self._recorded.get(path, [])
 
-    def debian_package_of(self, path: str) -> dpkg.InstalledDebianPackage | None:
+    def debian_package_of(self, path: str) -> InstalledDebianPackage | None:
         return self._listed_by_dpkg.get(path)
 
     @cached_property
@@ -145,15 +156,15 @@ class Inventory:
         }
 
     @cached_property
-    def _recorded(self) -> dict[str, list[python.Distribution]]:
-        owners: dict[str, list[python.Distribution]] = {}
+    def _recorded(self) -> dict[str, list[Distribution]]:
+        owners: dict[str, list[Distribution]] = {}
         for distribution in self.distributions:
             for path in {file.path for file in distribution.files}:
                 owners.setdefault(path, []).append(distribution)
         return owners
 
     @cached_property
-    def _listed_by_dpkg(self) -> dict[str, dpkg.InstalledDebianPackage]:
+    def _listed_by_dpkg(self) -> dict[str, InstalledDebianPackage]:
         return {path: package for package in self.debian_packages for path in package.files}
 
     def _manifest(self, entry: FileRecord) -> RecipeManifest:

@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from cubake.inventory.model import Inventory
-from cubake.inventory.packages.python import Distribution
+from cubake.inventory.model import Distribution, Inventory
 from cubake.inventory.records import FileRecord
 
 _TEST_FOLDERS = {"test", "tests", "testdata"}

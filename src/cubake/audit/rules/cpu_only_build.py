@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.inventory.packages.python import Distribution
+from cubake.inventory.model import Distribution
 from cubake.inventory.records import Binary, FileRecord
 from cubake.spec.knowledge import Knowledge
 

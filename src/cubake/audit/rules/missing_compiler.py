@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.inventory.packages.python import Distribution
+from cubake.inventory.model import Distribution
 from cubake.text import listed
 
 NAME = "missing-compiler"

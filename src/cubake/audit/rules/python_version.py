@@ -7,7 +7,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding, Severity
 from cubake.audit.loading.python_packages import python_of_module
-from cubake.inventory.packages.python import Distribution
+from cubake.inventory.model import Distribution
 from cubake.inventory.records import FileRecord
 from cubake.onboard.install.python import tags_fit
 from cubake.text import listed

@@ -3,8 +3,7 @@
 import posixpath
 import re
 
-from cubake.inventory.model import Inventory
-from cubake.inventory.packages.dpkg import InstalledDebianPackage
+from cubake.inventory.model import InstalledDebianPackage, Inventory
 from cubake.sbom import licensing
 from cubake.sbom.bill import SbomComponent, make_purl
 from cubake.spec.manifest import Input

@@ -6,8 +6,7 @@ from dataclasses import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from cubake.inventory.model import Inventory
-from cubake.inventory.packages.python import Distribution
+from cubake.inventory.model import Distribution, Inventory
 from cubake.sbom import licensing
 from cubake.sbom.bill import SbomComponent, make_purl
 from cubake.spec.manifest import Input

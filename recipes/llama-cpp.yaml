@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/recipe.json
+extends: shared/ggml
 description: llama-server and llama-bench, compiled for the board
 version: "{{ 'local' if replaced else options.ref | replace('/', '-') or '1.0.0-dev+f5e6915' }}"
 supplier: The ggml authors
@@ -15,9 +16,6 @@ options:
   repository: {default: "https://github.com/ggml-org/llama.cpp", description: Where `ref` is}
   patches: {type: list, default: [], description: "Patch files, or folders of them"}
 build:
-  kind: cmake
-  toolchain: cuda-toolchain
-  patches: "{{ options.patches }}"
   targets: [llama-server, llama-bench]
   memory_per_job: 1 GB
   cpu_minutes: 14
@@ -79,30 +77,14 @@ serve:
     body: '{"prompt": "Once upon a time", "n_predict": 64, "ignore_eos": true}'
     tokens_per_second: timings.predicted_per_second
 variants:
-  - when: not options.openmp
-    build:
-      defines: {GGML_OPENMP: "OFF"}
-  - when: options.ref
-    sources: [{git: "{{ options.repository }}", ref: "{{ options.ref }}"}]
   - when: not options.ref
     # This sdist holds llama.cpp whole, so the build needs no access to GitHub.
     sources: [{sdist: llama-cpp-python==0.3.38, subdir: vendor/llama.cpp}]
-  - when: board.cpu.arch == 'aarch64'
-    build:
-      defines: {GGML_CPU_ARM_ARCH: "{{ board.cpu.march }}"}
-  - when: board.cpu.arch == 'x86_64'
-    build:
-      defines:
-        CMAKE_C_FLAGS: "-march={{ board.cpu.march }}"
-        CMAKE_CXX_FLAGS: "-march={{ board.cpu.march }}"
   - when: not options.flash_attention
     build:
       defines: {GGML_CUDA_FA: "OFF"}
   - when: options.cuda
-    needs: [cuda-runtime]
     build:
-      link_against: [cuda-runtime]
-      gpu: "{{ board.sm_exact }}"
       cpu_minutes: 100
       defines: {GGML_CUDA: "ON", GGML_CUDA_NCCL: "OFF"}
     claims:

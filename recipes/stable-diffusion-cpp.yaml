@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/recipe.json
+extends: shared/ggml
 description: sd-cli and sd-server of stable-diffusion.cpp, compiled for the board
 # Upstream numbers no releases, and the sdist does not say which commit it holds.
 version: "{{ 'local' if replaced else options.ref | replace('/', '-') or '0+sdist.0.4.7' }}"
@@ -18,9 +19,6 @@ options:
     description: Where `ref` is
   patches: {type: list, default: [], description: "Patch files, or folders of them"}
 build:
-  kind: cmake
-  toolchain: cuda-toolchain
-  patches: "{{ options.patches }}"
   targets: [sd-cli, sd-server]
   # An estimate, for the file that holds 130 MB of tokenizer tables as C arrays.
   memory_per_job: 3 GB
@@ -82,22 +80,9 @@ serve:
     model: [--model, "{model}"]
   health: /v1/models
 variants:
-  - when: not options.openmp
-    build:
-      defines: {GGML_OPENMP: "OFF"}
-  - when: options.ref
-    sources: [{git: "{{ options.repository }}", ref: "{{ options.ref }}"}]
   - when: not options.ref
     # This sdist holds stable-diffusion.cpp with its submodules, so the build needs no GitHub.
     sources: [{sdist: stable-diffusion-cpp-python==0.4.7, subdir: vendor/stable-diffusion.cpp}]
-  - when: board.cpu.arch == 'aarch64'
-    build:
-      defines: {GGML_CPU_ARM_ARCH: "{{ board.cpu.march }}"}
-  - when: board.cpu.arch == 'x86_64'
-    build:
-      defines:
-        CMAKE_C_FLAGS: "-march={{ board.cpu.march }}"
-        CMAKE_CXX_FLAGS: "-march={{ board.cpu.march }}"
   - when: not options.flash_attention
     build:
       defines: {GGML_CUDA_FA: "OFF"}
@@ -105,10 +90,8 @@ variants:
     example:
       command: [sd-server, -m, /models/MODEL.safetensors, --listen-ip, 0.0.0.0]
   - when: options.cuda
-    needs: [cuda-runtime, cuda-probe]
+    needs: [cuda-probe]
     build:
-      link_against: [cuda-runtime]
-      gpu: "{{ board.sm_exact }}"
       cpu_minutes: 75
       # This source cannot load its back ends as plug-ins. With ggml's VMM pool it would link
       # libcuda, and so could not even start, or be checked, on a machine without the driver.

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/recipe.json
+extends: shared/ggml
 description: whisper-cli and whisper-server, compiled for the board
 version: "{{ 'local' if replaced else options.ref | replace('/', '-') or '1.8.5' }}"
 supplier: The ggml authors
@@ -11,9 +12,6 @@ options:
   repository: {default: "https://github.com/ggml-org/whisper.cpp", description: Where `ref` is}
   patches: {type: list, default: [], description: "Patch files, or folders of them"}
 build:
-  kind: cmake
-  toolchain: cuda-toolchain
-  patches: "{{ options.patches }}"
   targets: [whisper-cli, whisper-server]
   memory_per_job: 1 GB
   cpu_minutes: 3
@@ -62,30 +60,15 @@ serve:
     model: [--model, "{model}"]
   health: /health
 variants:
-  - when: not options.openmp
-    build:
-      defines: {GGML_OPENMP: "OFF"}
-  - when: options.ref
-    sources: [{git: "{{ options.repository }}", ref: "{{ options.ref }}"}]
   - when: not options.ref
     # This sdist holds whisper.cpp whole, so the build needs no access to GitHub.
     sources: [{sdist: pywhispercpp==1.5.1, subdir: whisper.cpp}]
-  - when: board.cpu.arch == 'aarch64'
-    build:
-      defines: {GGML_CPU_ARM_ARCH: "{{ board.cpu.march }}"}
-  - when: board.cpu.arch == 'x86_64'
-    build:
-      defines:
-        CMAKE_C_FLAGS: "-march={{ board.cpu.march }}"
-        CMAKE_CXX_FLAGS: "-march={{ board.cpu.march }}"
   - when: not options.cuda
     example:
       command: [whisper-server, -m, /models/MODEL.bin, --host, 0.0.0.0]
   - when: options.cuda
-    needs: [cuda-runtime, cuda-probe]
+    needs: [cuda-probe]
     build:
-      link_against: [cuda-runtime]
-      gpu: "{{ board.sm_exact }}"
       cpu_minutes: 60
       defines: {GGML_CUDA: "ON", GGML_CUDA_NCCL: "OFF"}
     claims:

@@ -12,7 +12,7 @@ from cubake.spec.image import Image
 from cubake.spec.knowledge import Knowledge
 from cubake.spec.reading.extends import inherited
 from cubake.spec.reading.model import parse
-from cubake.spec.reading.yaml_reader import YamlTable, YamlText, at, merge, read_table, where_is
+from cubake.spec.reading.yaml_reader import YamlTable, YamlText, at, read_table, where_is
 from cubake.spec.shared_board import shared_board
 
 CatalogKind = Literal["board", "recipe", "image"]
@@ -88,7 +88,7 @@ class Catalog:
         }
         return dict(sorted(paths.items()))
 
-    def file(self, kind: CatalogKind, name: str, where: str = "") -> Path:
+    def file(self, kind: CatalogKind, name: str) -> Path:
         files = self.files(kind)
         if name in files:
             return files[name]
@@ -96,24 +96,16 @@ class Catalog:
         misnamed = (self.project / expected).with_suffix(".yml")
         raise InputError(
             f"There is no {kind} named '{name}'.",
-            where=where or where_is(name),
+            where=where_is(name),
             fix=f"Rename {misnamed} to {expected}." if misnamed.exists() else suggest(name, files),
         )
 
-    def table(self, kind: CatalogKind, name: str, where: str = "") -> YamlTable:
-        """Read the YAML without validating it, and add the `name` that the file's path implies."""
-        table = read_table(self.file(kind, name, where))
-        written = table.setdefault("name", at(table.where, name))
-        if written != name:
-            raise InputError(
-                f"The name here differs from the file's, '{name}'.",
-                where=written.where,
-                fix="Remove the key `name`. The name is taken from the file's path.",
-            )
-        return table
+    def table(self, kind: CatalogKind, name: str) -> YamlTable:
+        """The YAML, merged with all that it extends, and not yet validated."""
+        return inherited(self._lineage(kind, name), kind)
 
     def board(self, name: str) -> Board:
-        return parse(Board, self._board_table(name, ()))
+        return parse(Board, self.table("board", name))
 
     def shared_board(self, names: Sequence[str]) -> Board:
         """The one board, or what the several share."""
@@ -124,34 +116,55 @@ class Catalog:
         return [self.board(name) for name in self.files("board")]
 
     def image(self, name: str) -> Image:
-        return parse(Image, inherited(self.image_tables(name)))
+        return parse(Image, self.table("image", name))
 
     def image_tables(self, name: str) -> list[YamlTable]:
         """The tables of an image and of those that it extends, the first ancestor first."""
-        tables = [self.table("image", name)]
-        while isinstance(parent := tables[0].get("extends"), YamlText):
-            if parent in (names := [str(table["name"]) for table in reversed(tables)]):
-                raise InputError(
-                    f"Images extend each other in a cycle: {' -> '.join([*names, parent])}.",
-                    where=parent.where,
-                    fix="Remove one `extends`, or give your image a name of its own.",
-                )
-            tables.insert(0, self.table("image", parent))
-        return tables
+        return self._lineage("image", name)
 
     def knowledge(self) -> Knowledge:
         """The project's entries and the shipped ones together: a file never hides another."""
         paths = [path for root in self.roots for path in sorted(root.glob("knowledge/[!.]*.y*ml"))]
         return Knowledge.joined([parse(Knowledge, read_table(path)) for path in paths])
 
-    def _board_table(self, name: str, children: tuple[str, ...]) -> YamlTable:
-        if name in children:
+    def _lineage(self, kind: CatalogKind, name: str) -> list[YamlTable]:
+        tables = [_named_table(self.file(kind, name), name)]
+        while isinstance(parent := tables[0].get("extends"), YamlText):
+            names = [str(table["name"]) for table in reversed(tables)]
+            if parent in names:
+                raise InputError(
+                    f"{kind.title()}s extend each other in a cycle: "
+                    f"{' -> '.join([*names, parent])}.",
+                    where=parent.where,
+                    fix=f"Remove one `extends`, or give your {kind} a name of its own.",
+                )
+            is_part = kind == "recipe" and parent.startswith("shared/")
+            path = self._shared_part(parent) if is_part else self.file(kind, parent)
+            tables.insert(0, _named_table(path, parent))
+        return tables
+
+    def _shared_part(self, name: YamlText) -> Path:
+        """Finds a file of recipes/shared/, which need not be a whole recipe."""
+        parts = {
+            f"shared/{path.stem}": path
+            for root in reversed(self.roots)
+            for path in root.glob("recipes/shared/*.yaml")
+        }
+        if name not in parts:
             raise InputError(
-                f"Boards extend each other in a cycle: {' -> '.join([*children, name])}.",
-                where=where_is(name),
-                fix="Remove one `extends`.",
+                f"There is no recipes/{name}.yaml.", where=name.where, fix=suggest(name, parts)
             )
-        table = self.table("board", name)
-        if not isinstance(parent := table.get("extends"), YamlText):
-            return table
-        return merge(self._board_table(parent, (*children, name)), table, append=False)
+        return parts[name]
+
+
+def _named_table(path: Path, name: str) -> YamlTable:
+    """Reads the YAML, and adds the `name` that the file's path implies."""
+    table = read_table(path)
+    written = table.setdefault("name", at(table.where, name))
+    if written != name:
+        raise InputError(
+            f"The name here differs from the file's, '{name}'.",
+            where=written.where,
+            fix="Remove the key `name`. The name is taken from the file's path.",
+        )
+    return table

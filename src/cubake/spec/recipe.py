@@ -207,6 +207,10 @@ class Serve(Model):
 
 class Recipe(Model):
     name: Name
+    extends: str | None = None
+    """A recipe, or shared/NAME for recipes/shared/NAME.yaml. Its keys apply wherever this file is
+    silent, and its `needs`, `checks` and `variants` go before this file's.
+    """
     kind: Literal["layer", "base", "toolchain"] = "layer"
     os: OsFamily = "linux"
     """The operating system of the boards that the recipe is for."""

@@ -1,8 +1,8 @@
 """Generates the JSON Schemas that editors use to check boards, recipes and images.
 
 `python -m cubake.spec.schemas FOLDER` writes them. They describe the files as a user writes them,
-which differ from the models in four ways: the name comes from the file's path, a board may inherit
-keys, any scalar in a recipe may be a template, and a recipe may have variants.
+which differ from the models in four ways: the name comes from the file's path, keys may be
+inherited, any scalar in a recipe may be a template, and a recipe may have variants.
 """
 
 import ast
@@ -41,13 +41,15 @@ def schemas() -> dict[str, Schema]:
     ]
     for choice in ("LayerChoice", "WheelChoice"):
         image["$defs"][choice] = {"anyOf": [{"type": "string"}, image["$defs"][choice]]}
-    recipe["required"].remove("name")
-    variant = {
+    whole = [key for key in recipe.pop("required") if key != "name"]
+    recipe["anyOf"] = [{"required": ["extends"]}, {"required": whole}]
+    variant: Schema = {
         "type": "object",
         "properties": {"when": {"type": "string"}, **copy.deepcopy(recipe["properties"])},
         "required": ["when"],
         "additionalProperties": False,
     }
+    del variant["properties"]["extends"]
     for completed_by_variants in ("Example", "Serve"):
         recipe["$defs"][completed_by_variants].pop("required")
     recipe["properties"]["variants"] = {"type": "array", "items": variant}

@@ -74,6 +74,12 @@ def _expanded(written: YamlTable, names: Mapping[str, object]) -> Recipe:
                 where=variant.where,
                 fix="Write `- when: options.NAME`, and below it the keys that then apply.",
             )
+        if "extends" in variant:
+            raise InputError(
+                "A variant cannot have `extends`.",
+                where=variant["extends"].where,
+                fix="Move it to the top of the recipe.",
+            )
         extra = without(variant, "when")
         validate(Recipe, extra, partial=True)
         if _evaluate(_lone_expression(when) or when, when.where, names):

@@ -1,4 +1,4 @@
-"""Merges the YAML of an image with that of the images that it extends."""
+"""Merges the YAML of a board, recipe or image with that of the ones that it extends."""
 
 from collections.abc import Sequence
 
@@ -15,27 +15,42 @@ from cubake.spec.reading.yaml_reader import (
 )
 from cubake.spec.variables import over_inherited
 
-_APPENDED = ("layers", "apt", "python", "copy", "checks", "waivers", "extra_files")
+# The keys whose lists are appended. Any other list replaces the inherited one.
+_APPENDED = {
+    "board": (),
+    "recipe": ("needs", "checks", "variants"),
+    "image": ("layers", "apt", "python", "copy", "checks", "waivers", "extra_files"),
+}
 _BOARDS = {"board", "boards"}
 
 
-def inherited(tables: Sequence[YamlTable]) -> YamlTable:
+def inherited(tables: Sequence[YamlTable], kind: str = "image") -> YamlTable:
     """`tables` start with the first ancestor."""
     merged, *children = tables
-    for table in tables if children else ():
-        validate(Image, table, partial=True)
     for child in children:
-        # An image must never be published to the place of the one that it extends.
-        parent = without(merged, "publish", *({"base"} & set(child)))
-        parent = without(parent, *_BOARDS) if _BOARDS & set(child) else parent
-        merged = merge(parent, child, append=False)
-        appended = merge(parent, child, append=True)
-        merged.update({key: appended[key] for key in _APPENDED if key in appended})
-        container, ports = merged.get("container"), child_at(appended, "container", "ports")
-        if isinstance(container, YamlTable) and isinstance(ports, YamlList):
-            container["ports"] = ports
-        _chain_variables(parent, child, merged)
-        merged.where = child.where
+        merged = _over_image(merged, child) if kind == "image" else _over(merged, child, kind)
+    return merged
+
+
+def _over(parent: YamlTable, child: YamlTable, kind: str) -> YamlTable:
+    merged, appended = merge(parent, child, append=False), merge(parent, child, append=True)
+    merged.update({key: appended[key] for key in _APPENDED[kind] if key in appended})
+    merged.where = child.where
+    return merged
+
+
+def _over_image(parent: YamlTable, child: YamlTable) -> YamlTable:
+    for table in (parent, child):
+        validate(Image, table, partial=True)
+    # An image must never be published to the place of the one that it extends.
+    parent = without(parent, "publish", *({"base"} & set(child)))
+    parent = without(parent, *_BOARDS) if _BOARDS & set(child) else parent
+    merged = _over(parent, child, "image")
+    container = merged.get("container")
+    ports = child_at(merge(parent, child, append=True), "container", "ports")
+    if isinstance(container, YamlTable) and isinstance(ports, YamlList):
+        container["ports"] = ports
+    _chain_variables(parent, child, merged)
     return merged
 
 

@@ -19,7 +19,7 @@ from cubake.image.notice import notice_layer
 from cubake.inventory.cache import stored_layer
 from cubake.inventory.readers.read import read_path
 from cubake.layers import schedule
-from cubake.layers.assembly import assemble, ensure_loaded, loaded_id
+from cubake.layers.assembly import assemble, ensure_loaded
 from cubake.layers.foreign_base import ForeignBase
 from cubake.layers.plan import print_outputs, print_plan
 from cubake.layers.record import BuiltImage
@@ -144,7 +144,7 @@ class ImageBuild:
                 built = assemble(locked, [*layers, notice], base_config)
             origin = origin_of(self.workspace, stack, steps)
             built = built.model_copy(update={"locks": pins.as_files(), "origin": origin})
-            if "image" in built.outputs and not loaded_id(client, built):
+            if "image" in built.outputs and not engine.loaded_id(client, built.tag, built.config):
                 with progress.activities() as shown, shown.running(f"Loading {built.tag}"):
                     ensure_loaded(client, built, store)
         built.save(store)

@@ -130,10 +130,6 @@ def _labels(stack: Stack, inherited_layers: int) -> dict[str, str]:
     return labels
 
 
-def loaded_id(client: "DockerClient", built: BuiltImage) -> str | None:
-    return engine.loaded_id(client, built.tag, built.config)
-
-
 def ensure_loaded(client: "DockerClient", built: BuiltImage, store: Store) -> str:
     """Loads the image and gives its ID. If the engine allows, only missing layers are sent."""
     if image_id := engine.loaded_id(client, built.tag, built.config):

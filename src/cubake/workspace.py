@@ -43,7 +43,7 @@ class Workspace:
 
     @cached_property
     def license_policy(self) -> "Policy":
-        from cubake.spec.policies.license_policy_files import load_policy
+        from cubake.spec.policies.license_policy import load_policy
 
         return load_policy(self.catalog)
 

@@ -9,8 +9,7 @@ from support.compilers import install_toolkit
 from cubake.errors import InputError
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.image import Waiver
-from cubake.spec.policies.license_policy import Destination
-from cubake.spec.policies.license_policy_files import load_policy
+from cubake.spec.policies.license_policy import Destination, load_policy
 
 CUDART = "libcudart.so.13"
 

@@ -1,16 +1,19 @@
-"""Defines the models of the redistribution policy, which is read from the files in licenses/."""
+"""Defines the redistribution policy, and reads it from the files in licenses/."""
 
 import fnmatch
 import functools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cubake.errors import InputError
-from cubake.spec.reading.model import Model, Name, Sha256, matching
+from cubake.errors import InputError, MachineError
+from cubake.spec.catalog import Catalog
+from cubake.spec.reading.model import Model, Name, Sha256, matching, parse
+from cubake.spec.reading.yaml_reader import read_table
 
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
 DestinationName = Annotated[
@@ -223,3 +226,37 @@ class Policy:
     @functools.cached_property
     def _by_text(self) -> dict[str, Terms]:
         return {text.sha256: terms for terms in self.terms.values() for text in terms.texts}
+
+
+def load_policy(catalog: Catalog) -> Policy:
+    """Reads licenses/, preferring the project's files to cubake's own."""
+    files = {
+        path.stem: path
+        for root in reversed(catalog.roots)
+        for path in sorted(root.glob("licenses/terms/[!.]*.yaml"))
+    }
+    terms = {name: parse(Terms, read_table(path)) for name, path in sorted(files.items())}
+    name_by_hash: dict[str, str] = {}
+    for name, license_terms in terms.items():
+        for text in license_terms.texts:
+            if (first := name_by_hash.setdefault(text.sha256, name)) != name:
+                raise InputError(
+                    f"The text {text.sha256} also has terms in {files[first]}.",
+                    where=str(files[name]),
+                    fix="List the text in only one file. To replace terms that ship with cubake, "
+                    "give your file the same name as cubake's.",
+                )
+    return Policy(
+        terms,
+        parse(NvidiaPolicy, read_table(_require_file(catalog, "licenses/nvidia.yaml"))),
+        parse(OpenSourcePolicy, read_table(_require_file(catalog, "licenses/open-source.yaml"))),
+        parse(
+            TelemetryList, read_table(_require_file(catalog, "licenses/telemetry.yaml"))
+        ).packages,
+    )
+
+
+def _require_file(catalog: Catalog, relative: str) -> Path:
+    if path := catalog.find(relative):
+        return path
+    raise MachineError(f"This installation lacks {relative}.", fix="Install cubake again.")

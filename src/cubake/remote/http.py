@@ -13,6 +13,9 @@ from cubake.errors import MachineError
 from cubake.proxies import proxy_for
 from cubake.terminal import without_credentials
 
+# One for all clients, or threads that start together would each load the certificates.
+_adding_a_route = threading.Lock()
+
 
 def new_client(timeout: httpx.Timeout, headers: Mapping[str, str]) -> httpx.Client:
     return httpx.Client(
@@ -25,7 +28,6 @@ class _ProxyChooser(httpx.BaseTransport):
 
     def __init__(self) -> None:
         self._routes: dict[str | None, httpx.HTTPTransport] = {}
-        self._adding = threading.Lock()
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         proxy = proxy_for(str(request.url))
@@ -42,8 +44,8 @@ class _ProxyChooser(httpx.BaseTransport):
             route.close()
 
     def _route(self, proxy: str | None) -> httpx.HTTPTransport:
-        trust = _certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
-        with self._adding:
+        with _adding_a_route:
+            trust = _certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
             if proxy not in self._routes:
                 try:
                     self._routes[proxy] = httpx.HTTPTransport(verify=trust, proxy=proxy)

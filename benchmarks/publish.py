@@ -23,7 +23,7 @@ from support.releases import Maker
 
 from cubake import engine
 from cubake.commands.release import release
-from cubake.release.compress import gzip_key
+from cubake.files.compress import gzip_key
 from cubake.store import Store
 from cubake.workspace import Workspace
 

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from cubake.release.compress import compressed
+from cubake.files.compress import compressed
 
 pytestmark = pytest.mark.docker
 TAG = "cubake/deployed"

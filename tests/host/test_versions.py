@@ -17,7 +17,9 @@ from cubake import engine, process
 from cubake.errors import MachineError
 from cubake.host import prerequisites, tools
 from cubake.image import engine_cache
-from cubake.remote import signing
+from cubake.onboard.manifest import MANIFEST
+from cubake.release.folder import check_signature
+from cubake.remote.signing import sign_file
 from cubake.sources import oci
 from cubake.sources.debian import archive as debian
 from cubake.spec.mirrors import Mirrors
@@ -94,17 +96,17 @@ def test_a_cosign_without_signing_configs_signs_in_the_same_format(wrap, signabl
         offline = '[ "$1" != sign-blob ] || set -- "$@" --use-signing-config=false'
     refusal, run = rejecting("--use-signing-config").splitlines()
     wrap("cosign", "\n".join([default, refusal, offline, run]))
-    signature = signable / signing.sign(signable, "cosign.key")
+    signature = sign_file(signable / MANIFEST, "cosign.key")
     assert "sigstore.bundle.v0.3" in json.loads(signature.read_text())["mediaType"]
-    signing.check_signature(signable, "cosign.pub")
+    check_signature(signable, "cosign.pub")
 
 
 @pytest.mark.needs("cosign")
 def test_too_old_a_cosign_is_not_taken_for_a_bad_signature(wrap, signable):
-    signing.sign(signable, "cosign.key")
+    sign_file(signable / MANIFEST, "cosign.key")
     wrap("cosign", rejecting("--new-bundle-format"))
     with pytest.raises(MachineError, match="too old"):
-        signing.check_signature(signable, "cosign.pub")
+        check_signature(signable, "cosign.pub")
     assert "too old" in need("signs").state
 
 

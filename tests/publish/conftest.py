@@ -9,7 +9,7 @@ from support.hubs import HuggingFaceServer, ModelScopeServer, environment
 from support.registry import running_registry
 from support.releases import Maker
 
-from cubake.remote import download, retry
+from cubake.remote import download, repository
 from cubake.store import Store
 
 
@@ -43,7 +43,7 @@ def fresh_and_quick(hubs, monkeypatch):
         server.reset()
     sleep = time.sleep
     monkeypatch.setattr(time, "sleep", lambda seconds: sleep(min(seconds, 0.002)))
-    monkeypatch.setattr(retry, "RETRY_DELAYS", (0,))
+    monkeypatch.setattr(repository, "RETRY_DELAYS", (0,))
     monkeypatch.setattr(download, "RETRY_DELAYS", ())
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cubake.layers.shared.connect import open_place
+from cubake.layers.shared.places import open_place
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,7 @@ from support.hub_server import TOKEN, Refused
 
 from cubake.errors import CubakeError
 from cubake.publish.candidate import ReleaseCandidate
-from cubake.remote.connect import connect
-from cubake.remote.repository import Publication
-from cubake.remote.retry import with_retries
+from cubake.publish.repositories import Publication, open_repository
 from cubake.workspace import Workspace
 
 FAULTS = [401, 413, 429, 500, "drop", "drop after", "kill"]
@@ -40,8 +38,7 @@ class Update:
         self.parcel = Publication(folder, entry, catalog, public=False)
 
     def publish(self):
-        remote = connect(self.to, self.maker.store)
-        with_retries(remote, lambda: remote.publish(self.parcel))
+        open_repository(self.to, self.maker.store).publish(self.parcel)
 
     def rewind(self):
         self.hub.reset()

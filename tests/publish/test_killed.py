@@ -12,7 +12,7 @@ import pytest
 from support.project import tar_of
 from support.releases import Maker
 
-from cubake.layers.shared.connect import open_place
+from cubake.layers.shared.places import open_place
 from cubake.layers.shared.writing import CacheWriter, EntryDraft
 from cubake.store import write_whole
 
@@ -26,7 +26,7 @@ sys.addaudithook(stop)
 COMMAND = "from cubake.cli import main; main(sys.argv[2:])"
 WRITE = "from cubake.store import *; write_whole(Path(sys.argv[1], 'file'), 'theirs')"
 PUSH = """
-from cubake.layers.shared.in_folder import *
+from cubake.layers.shared.places import *
 FolderPlace(Path(sys.argv[1])).put("entry", {"content": Path(sys.executable)}, public=False)
 """
 

@@ -20,7 +20,7 @@ from cubake import api
 from cubake.checks.results import CheckResult, CheckResults
 from cubake.image.identity import locked_steps
 from cubake.layers.record import BuiltImage
-from cubake.layers.shared.connect import open_place
+from cubake.layers.shared.places import open_place
 from cubake.layers.shared.writing import CacheWriter, EntryDraft
 from cubake.spec.catalog import shipped_root
 from cubake.spec.stack import load_stack

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from cubake import engine
-from cubake.remote.skopeo import MANIFEST_TYPE
+from cubake.remote.registry import MANIFEST_TYPE
 from cubake.store import sha256_of
 
 

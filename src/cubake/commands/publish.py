@@ -1,25 +1,22 @@
-"""Runs the steps of `publish` in order, for each destination."""
+"""Runs the steps of `publish`, `pull` and `cache push` in order."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from cubake.commands.gate import require_approval, require_passing
+from cubake.commands.gate import require_approval, require_may_pass_on, require_passing
 from cubake.commands.release import verify
 from cubake.commands.review import ReviewOptions, TargetReview
-from cubake.errors import CubakeError, InputError
-from cubake.inventory.readers.release_manifest import manifest_of
-from cubake.publish.candidate import ReleaseCandidate
-from cubake.publish.card import card_text
-from cubake.publish.index import HubIndex, IndexEntry
+from cubake.image.cache_push import CachePush, PushOptions
+from cubake.publish import pulled, selection
+from cubake.publish.candidate import ReleaseCandidate, require_release_of
+from cubake.publish.download import download_release, trusted_manifest
+from cubake.publish.repositories import open_repository
+from cubake.publish.sending import Sending, destinations_of
+from cubake.release.folder import signature_state
 from cubake.release.latest import latest_release, warn_if_outdated
-from cubake.release.shipped import thin_notes
-from cubake.remote.connect import connect
-from cubake.remote.repository import Publication, valid_repository
-from cubake.remote.retry import with_retries
-from cubake.spec.policies.license_policy import Destination
-from cubake.store import Store
-from cubake.terminal import err, human_size, out
-from cubake.text import listed
+from cubake.release.thin.restore import fill
+from cubake.terminal import err, out
+from cubake.text import printable
 from cubake.workspace import Workspace
 
 
@@ -35,65 +32,61 @@ def publish(
     sign_off: Path | None = None,
     sign_off_keys: Sequence[Path] = (),
 ) -> None:
-    catalog = workspace.catalog
-    image = catalog.image(name)
-    if not (destinations := list(dict.fromkeys(map(valid_repository, to or image.publish.to)))):
-        raise InputError(
-            f"No destination is given for {name}.",
-            fix="Give --to hf:OWNER/NAME, or list destinations under `publish.to` in image.yaml.",
-        )
+    image = workspace.catalog.image(name)
+    destinations = destinations_of(image, to)
     folder = release or latest_release(workspace, name)
     verify(folder, None)
-    if (released := manifest_of(folder)["image"]) != name:
-        raise InputError(
-            f"This is a release of {released!a}.", where=str(folder), fix=f"Name one of {name}."
-        )
+    require_release_of(name, folder)
     if release:
         warn_if_outdated(workspace, name, folder)
     options = ReviewOptions(sign_off=sign_off)
     review = TargetReview(str(folder), options, workspace, checked=False)
     approval = require_approval(review, required=require_sign_off, keys=sign_off_keys)
     candidate = ReleaseCandidate(folder, image, workspace)
-    publication = Publication(folder, candidate.entry(), catalog, public)
-    # A fault in the user's template should not wait for the end of an upload.
-    card_text(catalog, HubIndex().including(publication.entry), destinations[0], "")
-    if dry_run:
-        _print_files(publication.entry)
-    summary, failures = [], {}
+    sending = Sending(candidate, public=public, dry_run=dry_run)
+    sending.rehearse(destinations[0])
     for destination in destinations:
-        try:
-            place = Destination.parse(destination)
-            verdicts = [documents.verdict(place, image.waivers) for documents in candidate.dossiers]
-            for note in thin_notes(candidate.manifest["layers"], verdicts):
-                out.print(note)
-            require_passing(review, verdicts, approval, destination)
-            state, detail = (
-                ("not sent", "dry run")
-                if dry_run
-                else _send(publication, destination, workspace.store)
-            )
-        except CubakeError as error:
-            err.print(f"error: {error}")
-            state, detail, failures[destination] = "failed", error.what.splitlines()[0], error
-        summary.append(f"  {state:9}  {destination}  {detail}")
-    out.print(publication.entry.title, style="bold")
-    out.print(*summary, sep="\n")
-    if failures:
-        failure = CubakeError(
-            f"{'It could' if dry_run else 'It did'} not go to {listed(failures)}.",
-            fix="Fix that, and run the command again: it sends only what is missing.",
-        )
-        failure.exit_code = min(error.exit_code for error in failures.values())
-        raise failure
+        with sending.failing_alone(destination):
+            require_passing(review, candidate.verdicts(destination), approval, destination)
+            sending.send(destination)
+    sending.finish()
 
 
-def _print_files(entry: IndexEntry) -> None:
-    for name, file in entry.files.items():
-        out.print(f"  {human_size(file.size):>9}  {entry.path}/{name}")
-    out.print(f"  {human_size(entry.size):>9}  in all, for {listed(entry.boards)}")
+def pull(
+    workspace: Workspace,
+    source: str,
+    *,
+    board: str | None = None,
+    image: str | None = None,
+    version: str | None = None,
+    key: str | None = None,
+    output: Path | None = None,
+    load: bool = True,
+) -> None:
+    repository = open_repository(source, workspace.store)
+    index = repository.index()
+    boards = selection.lineage(workspace.catalog, index, board)
+    entry = selection.choose(index, boards, image, version, source)
+    err.print(f"Pulling {entry.title} for {boards[0]}")
+    manifest = trusted_manifest(repository, entry, key)
+    load = load and pulled.can_load(entry)
+    folder = output or workspace.project / "dist" / entry.image / entry.version
+    download_release(repository, entry, folder)
+    # Only an image that is loaded now can do without its layers in the folder.
+    if not load or "bundle" in entry.outputs:
+        fill(folder, workspace)
+    if load:
+        pulled.load_image(workspace, entry, manifest, folder)
+    out.print(f"Pulled {entry.title} into {folder}", style="bold")
+    out.print(f"It is intact, and {signature_state(folder, key)}.")
+    for line in pulled.next_steps(workspace.catalog, entry, manifest, folder, boards, loaded=load):
+        out.print(printable(line))
 
 
-def _send(publication: Publication, destination: str, store: Store) -> tuple[str, str]:
-    remote = connect(destination, store)
-    result = with_retries(remote, lambda: remote.publish(publication))
-    return "published" if result.changed else "unchanged", result.address
+def cache_push(workspace: Workspace, name: str, options: PushOptions) -> None:
+    push = CachePush(workspace, name, options)
+    if not push.layers:
+        return out.print(f"{name} has no layer that is costly to make.")
+    push.require_sound_build()
+    require_may_pass_on(workspace, name, push.documents, push.destinations)
+    push.send()

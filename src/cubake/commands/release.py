@@ -23,7 +23,6 @@ from cubake.release.provenance import PROVENANCE_FILE, provenance
 from cubake.release.receipts import attach_receipts
 from cubake.release.thin import restore
 from cubake.release.thin.splitting import LayerThinner
-from cubake.remote.signing import check_signature, signature_state
 from cubake.store import sha256_of
 from cubake.terminal import err, human_size, out
 from cubake.text import listed, printable
@@ -98,10 +97,10 @@ def release(
 def verify(folder: Path, key: str | None) -> None:
     folders.require_intact(folder)
     if key:
-        check_signature(folder, key)
+        folders.check_signature(folder, key)
     manifest = manifest_of(folder)
     title = printable(f"{manifest['image']} {manifest['version']}")
-    out.print(f"{title} is intact, and {signature_state(folder, key)}.")
+    out.print(f"{title} is intact, and {folders.signature_state(folder, key)}.")
     _print_left_out(folder, manifest)
 
 

@@ -7,24 +7,28 @@ from pathlib import Path
 
 from cubake.audit.run import audit
 from cubake.checks.results import CheckResults
-from cubake.errors import CubakeError
+from cubake.errors import CubakeError, InputError
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.archives import read_archive
 from cubake.inventory.readers.release import packed_outputs, read_shipped
 from cubake.inventory.readers.release_manifest import manifest_of
 from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, boards_of
-from cubake.publish.index import BoardFit, IndexedCheck, IndexedExample, IndexedFile, IndexEntry
+from cubake.publish.index import BoardFit, IndexedCheck, IndexedExample, IndexEntry
 from cubake.release.receipts import board_runs
-from cubake.release.shipped import further_parts
+from cubake.release.shipped import further_parts, thin_notes
+from cubake.remote.repository import RemoteFile
 from cubake.review.documents import ComplianceDocuments
+from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image
 from cubake.spec.manifest import Input
+from cubake.spec.policies.license_policy import Destination
 from cubake.spec.shared_board import shared_board
 from cubake.spec.stack import load_stack
 from cubake.store import sha256_of
+from cubake.terminal import out
 from cubake.text import as_version
 from cubake.workspace import Workspace
 
@@ -66,7 +70,7 @@ class ReleaseCandidate:
             outputs=tuple(manifest["outputs"]),
             base=f"{base.name}@sha256:{base.sha256}" if base else "",
             files={
-                name: IndexedFile(sha256=hashes[name], size=(folder / name).stat().st_size)
+                name: RemoteFile(sha256=hashes[name], size=(folder / name).stat().st_size)
                 for name in sorted(hashes)
             },
             checks=tuple(
@@ -87,6 +91,14 @@ class ReleaseCandidate:
             about=settings.about,
             credits=settings.credits,
         )
+
+    def verdicts(self, destination: str) -> list[LicenseVerdict]:
+        """Judges the licences for this destination, and prints what being thin changes."""
+        place = Destination.parse(destination)
+        verdicts = [documents.verdict(place, self.image.waivers) for documents in self.dossiers]
+        for note in thin_notes(self.manifest["layers"], verdicts):
+            out.print(note)
+        return verdicts
 
     def _bundle(self, image: Inventory) -> Inventory:
         pairs = zip(image.layers, self.manifest["layers"], strict=True)
@@ -126,6 +138,14 @@ class ReleaseCandidate:
             else:
                 unfit.append(board.name)
         return boards, unfit
+
+
+def require_release_of(name: str, folder: Path) -> None:
+    released = manifest_of(folder)["image"]
+    if released != name:
+        raise InputError(
+            f"This is a release of {released!a}.", where=str(folder), fix=f"Name one of {name}."
+        )
 
 
 def foreign_base(folder: Path) -> Input | None:

@@ -8,14 +8,15 @@ import json
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from cubake.errors import InputError
 from cubake.onboard.manifest import MANIFEST, THIN_FOLDER
 from cubake.release.receipts import BoardRun
+from cubake.remote.repository import RemoteFile
 from cubake.spec.image import CardText
 from cubake.spec.manifest import Record
-from cubake.spec.reading.model import Name, Sha256, Version
+from cubake.spec.reading.model import Name, Version
 from cubake.text import printable
 
 INDEX = "cubake-index.json"
@@ -26,13 +27,6 @@ def _plain_path(path: str) -> str:
     if {"", ".", ".."} & set(path.split("/")) or "\\" in path or not path.isprintable():
         raise ValueError("expected a path inside the release")
     return path
-
-
-class IndexedFile(Record):
-    """A file of a release."""
-
-    sha256: Sha256
-    size: NonNegativeInt
 
 
 class BoardFit(Record):
@@ -72,7 +66,7 @@ class IndexEntry(Record):
     outputs: tuple[str, ...]
     base: str
     """The reference by digest of a base that comes from a registry, or an empty string."""
-    files: dict[Annotated[str, AfterValidator(_plain_path)], IndexedFile]
+    files: dict[Annotated[str, AfterValidator(_plain_path)], RemoteFile]
     checks: tuple[IndexedCheck, ...]
     emulated: bool
     runs: tuple[BoardRun, ...] = Field(default=(), exclude_if=lambda runs: not runs)

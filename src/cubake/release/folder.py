@@ -18,7 +18,7 @@ from cubake.onboard.manifest import (
     problems_in,
     sums_text,
 )
-from cubake.remote.signing import sign
+from cubake.remote.signing import sign_file, verify_file
 from cubake.store import fingerprint, sha256_of
 from cubake.terminal import out
 from cubake.text import printable
@@ -82,7 +82,7 @@ def write_release(
             else:
                 shutil.copyfile(source, draft / name)
         restore_modes(draft, manifest)
-        own = [MANIFEST, *([sign(draft, key)] if key else [])]
+        own = [MANIFEST, *([sign_file(draft / MANIFEST, key).name] if key else [])]
         sums = manifest["files"] | {name: sha256_of(draft / name) for name in own}
         (draft / SUMS).write_text(sums_text(sums), encoding="utf-8", newline="\n")
         # A file of the store never changes, but one of the project may be edited meanwhile.
@@ -119,3 +119,25 @@ def require_intact(folder: Path, *, unpack: bool = True) -> None:
 
 def content_sha256(source: bytes | Path) -> str:
     return hashlib.sha256(source).hexdigest() if isinstance(source, bytes) else sha256_of(source)
+
+
+def check_signature(folder: Path, key: str) -> None:
+    """Raise an error unless the release in `folder` was signed by the owner of this public key."""
+    if not (folder / SIGNATURE).exists():
+        raise FailedError(
+            "The release is unsigned.", where=str(folder), fix="Get a signed one, or give no --key."
+        )
+    result = verify_file(folder / MANIFEST, key)
+    if result.code:
+        raise FailedError(
+            f"The signature does not hold for this key:\n{result.complaint}",
+            where=str(folder),
+            fix="Check that it is the publisher's public key. If so, do not use this release.",
+        )
+
+
+def signature_state(folder: Path, checked_with: str | None) -> str:
+    """A few words on the signature. `checked_with` is the key that `check_signature` accepted."""
+    if checked_with:
+        return "the signature holds"
+    return "signed; give --key to check by whom" if (folder / SIGNATURE).exists() else "unsigned"

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from cubake.errors import InputError
 from cubake.files import tree as trees
+from cubake.files.compress import compressed_all
 from cubake.files.reading import Archives
 from cubake.files.saved_image import DOCKER_INDEX, docker_index
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.onboard.manifest import OmittedDriver, ReleaseLayer, kept_file, layer_file, plan_file
-from cubake.release.compress import compressed_all
 from cubake.release.thin.splitting import LayerThinner
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, RecipeManifest
 from cubake.store import Store, fingerprint

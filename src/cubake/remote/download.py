@@ -10,12 +10,12 @@ import httpx
 
 from cubake.errors import FailedError, MachineError
 from cubake.remote.http import new_client
+from cubake.remote.retry import TEMPORARY_STATUSES, TransientError, with_retries
 from cubake.spec.manifest import Input
 from cubake.store import Store, sha256_of
 from cubake.terminal import without_credentials
 
 RETRY_DELAYS = (0.5, 1.0, 2.0, 4.0)
-_WORTH_RETRYING = {408, 429, 500, 502, 503, 504}
 DOWNLOAD_FIX = (
     "Check the network. You can also name a mirror in mirrors.yaml, put the file in a folder "
     "listed under `folders` there, or build with --source RECIPE=PATH."
@@ -123,29 +123,39 @@ class Downloader:
         on_progress: Callable[[int], None],
         headers: Mapping[str, str] = {},
     ) -> None:
-        delays, furthest = list(RETRY_DELAYS), 0
-        while True:
+        furthest = 0
+
+        def attempt() -> None:
+            nonlocal furthest
             try:
-                return self._download_remainder(locked, url, partial, on_progress, headers)
-            except httpx.HTTPStatusError as error:
-                status = error.response.status_code
-                if status in (404, 410):
-                    raise MissingDownloadError(locked, url) from None
-                cause, retry = f"the server answered {status}", status in _WORTH_RETRYING
+                self._download_remainder(locked, url, partial, on_progress, headers)
             except httpx.HTTPError as error:
-                cause = without_credentials(str(error)) or type(error).__name__
-                retry = not isinstance(error, httpx.UnsupportedProtocol)
-                if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not furthest:
-                    # Retry only once, so that an unreachable server is reported within seconds.
-                    del delays[1:]
-            if (size := _size_on_disk(partial)) > furthest:
-                delays, furthest = list(RETRY_DELAYS), size
-            if not (retry and delays) or self.cancelled.wait(delays.pop(0)):
-                raise MachineError(
-                    f"{locked.file} could not be downloaded: {cause}.",
-                    where=without_credentials(url),
-                    fix=DOWNLOAD_FIX,
-                )
+                failure = self._failure(error, locked, url)
+                if isinstance(failure, TransientError):
+                    no_connection = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                    failure.unreachable = no_connection and not furthest
+                    failure.made_headway = _size_on_disk(partial) > furthest
+                    furthest = max(furthest, _size_on_disk(partial))
+                raise failure from None
+
+        with_retries(attempt, RETRY_DELAYS, lambda _, seconds: self.cancelled.wait(seconds))
+
+    def _failure(self, error: httpx.HTTPError, locked: Input, url: str) -> MachineError:
+        if isinstance(error, httpx.HTTPStatusError):
+            status = error.response.status_code
+            if status in (404, 410):
+                return MissingDownloadError(locked, url)
+            cause = f"the server answered {status}"
+            temporary = status in TEMPORARY_STATUSES
+        else:
+            cause = without_credentials(str(error)) or type(error).__name__
+            temporary = not isinstance(error, httpx.UnsupportedProtocol)
+        kind = TransientError if temporary and not self.cancelled.is_set() else MachineError
+        return kind(
+            f"{locked.file} could not be downloaded: {cause}.",
+            where=without_credentials(url),
+            fix=DOWNLOAD_FIX,
+        )
 
     def _download_remainder(
         self,

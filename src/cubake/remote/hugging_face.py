@@ -35,11 +35,11 @@ class HuggingFace(Hub):
 
     @property
     def page(self) -> str:
-        return without_credentials(f"{self._api.endpoint}/{self.repository}")
+        return without_credentials(f"{self._api.endpoint}/{self.path}")
 
     def state(self) -> HubState | None:
         try:
-            refs = self._api.list_repo_refs(self.repository)
+            refs = self._api.list_repo_refs(self.path)
         except RepositoryNotFoundError:
             return None
         head = {branch.name: branch.target_commit for branch in refs.branches}[self.branch]
@@ -47,20 +47,20 @@ class HuggingFace(Hub):
             file.path: HubFile(file.size, file.lfs.sha256)
             if file.lfs
             else HubFile(file.size, "", file.blob_id)
-            for file in self._api.list_repo_tree(self.repository, recursive=True, revision=head)
+            for file in self._api.list_repo_tree(self.path, recursive=True, revision=head)
             if isinstance(file, RepoFile)
         }
         return HubState(head, files, frozenset(tag.name for tag in refs.tags))
 
-    def create(self, *, public: bool) -> None:
-        self._api.create_repo(self.repository, private=not public, exist_ok=True)
+    def _create(self, *, public: bool) -> None:
+        self._api.create_repo(self.path, private=not public, exist_ok=True)
 
     def stage(self, uploads: Sequence[Upload]) -> None:
         # The SDK draws the progress bars, and marks each operation as sent.
         self._operations = {
             upload: CommitOperationAdd(upload.path, upload.source) for upload in uploads
         }
-        self._api.preupload_lfs_files(self.repository, self._operations.values(), free_memory=False)
+        self._api.preupload_lfs_files(self.path, self._operations.values(), free_memory=False)
 
     def commit(self, uploads: Sequence[Upload], message: str, parent: str) -> None:
         staged, self._operations = self._operations, {}
@@ -69,11 +69,11 @@ class HuggingFace(Hub):
             for upload in uploads
         ]
         self._api.create_commit(
-            self.repository, operations, commit_message=message, parent_commit=parent or None
+            self.path, operations, commit_message=message, parent_commit=parent or None
         )
 
     def tag(self, name: str, revision: str) -> None:
-        self._api.create_tag(self.repository, tag=name, revision=revision, exist_ok=True)
+        self._api.create_tag(self.path, tag=name, revision=revision, exist_ok=True)
 
     def url(self, path: str, revision: str) -> str:
-        return hf_hub_url(self.repository, path, revision=revision)
+        return hf_hub_url(self.path, path, revision=revision)

@@ -13,9 +13,9 @@ from modelscope_hub import HubApi, constants
 from modelscope_hub.config import HubConfig
 from modelscope_hub.errors import APIError, NotExistError
 
+from cubake.progress import transfer_bars
 from cubake.remote.hub import Hub, HubFile, HubState, Upload
 from cubake.remote.retry import TransientError
-from cubake.sources.fetch import transfer_bars
 from cubake.store import Store
 from cubake.terminal import without_credentials
 from cubake.text import printable
@@ -48,24 +48,24 @@ class ModelScope(Hub):
 
     @property
     def page(self) -> str:
-        return without_credentials(f"{self._client.endpoint}/models/{self.repository}")
+        return without_credentials(f"{self._client.endpoint}/models/{self.path}")
 
     def state(self) -> HubState | None:
         try:
-            _, tags = self._client.list_revisions_detail(self.repository, _KIND)
+            _, tags = self._client.list_revisions_detail(self.path, _KIND)
         except NotExistError:
             return None
         files = {
             file["Path"]: HubFile(file["Size"], file.get("Sha256") or "")
-            for file in self._client.list_repo_files(self.repository, _KIND, self.branch)
+            for file in self._client.list_repo_files(self.path, _KIND, self.branch)
             if file.get("Type") != "tree"
         }
         return HubState(self.branch, files, frozenset(tag["Revision"] for tag in tags))
 
-    def create(self, *, public: bool) -> None:
+    def _create(self, *, public: bool) -> None:
         visibility = constants.Visibility.PUBLIC if public else constants.Visibility.PRIVATE
         # Without a licence, the SDK would declare Apache-2.0.
-        self._api.create_repo(self.repository, _KIND, visibility=visibility, license="other")
+        self._api.create_repo(self.path, _KIND, visibility=visibility, license="other")
 
     def stage(self, uploads: Sequence[Upload]) -> None:
         large = {upload.sha256: upload for upload in filter(_is_large, uploads)}
@@ -74,7 +74,7 @@ class ModelScope(Hub):
                 upload = large[sha256]
                 # Ask for each URL just before its upload, since it could expire during another.
                 described = [{"oid": sha256, "size": upload.size}]
-                addresses = self._client.validate_blobs(self.repository, _KIND, described)
+                addresses = self._client.validate_blobs(self.path, _KIND, described)
                 if address := addresses.get(sha256):
                     bar = bars.add_task(posixpath.basename(upload.path)[:24], total=upload.size)
                     source = upload.source
@@ -93,7 +93,7 @@ class ModelScope(Hub):
         self.stage(uploads)
         actions = list(map(_action, uploads))
         try:
-            self._client.create_commit(self.repository, _KIND, actions, message, self.branch)
+            self._client.create_commit(self.path, _KIND, actions, message, self.branch)
         except APIError as error:
             temporary = error.retryable or _TEMPORARY_REFUSAL.search(error.message)
             if error.status_code != 400 or not temporary:
@@ -105,10 +105,10 @@ class ModelScope(Hub):
             ) from None
 
     def tag(self, name: str, revision: str) -> None:
-        self._api.create_repo_tag(self.repository, _KIND, name, revision=revision)
+        self._api.create_repo_tag(self.path, _KIND, name, revision=revision)
 
     def url(self, path: str, revision: str) -> str:
-        return self._client.get_download_url(self.repository, _KIND, path, revision)
+        return self._client.get_download_url(self.path, _KIND, path, revision)
 
 
 def _is_large(upload: Upload) -> bool:

@@ -1,134 +1,214 @@
-"""Publishes a release to an OCI registry: the image, its SBOM, and the whole folder as an artifact.
-
-The image and the artifact share the layers' blobs. The index is pushed last, so `pull` never sees
-half a release.
-"""
+"""Copies manifests and blobs to and from a registry with skopeo, which finds the user's logins."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from cubake.errors import MachineError
-from cubake.inventory.readers.release_manifest import manifest_of
-from cubake.onboard.manifest import ReleaseLayer
-from cubake.publish.index import INDEX, HubIndex, IndexedFile, IndexEntry
-from cubake.release.compress import compressed
-from cubake.release.layers import DOCKER_CONFIG
-from cubake.remote.repository import Publication, PublishResult, Remote
-from cubake.remote.skopeo import Artifact, Blob, Skopeo
-from cubake.store import Store
-from cubake.terminal import err, warn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-_INDEX_TAG = "cubake-index"
-_SBOM = "sbom.image.cdx.json"
-_LAYER_TYPE = "application/vnd.oci.image.layer.v1.tar+gzip"
-_CONFIG_TYPE = "application/vnd.oci.image.config.v1+json"
-_FILE_TYPE = "application/octet-stream"
+from cubake import process, proxies
+from cubake.errors import CubakeError, FailedError, InputError, MachineError
+from cubake.host import tools
+from cubake.remote.repository import RemoteFile, Repository
+from cubake.remote.retry import TransientError
+from cubake.store import Store, fingerprint, sha256_of
+from cubake.terminal import err, without_credentials
+from cubake.text import printable
+
+MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
+FILE_TYPE = "application/octet-stream"
+_TITLE = "org.opencontainers.image.title"
+# Docker Hub says "denied" of a repository that does not exist yet.
+_ABSENT = re.compile(r"manifest unknown|name unknown|not known to registry|not found|denied", re.I)
+_PERMANENT = re.compile(r"unauthorized|denied|authentication|x509|HTTP response|\b40[13]\b|\b413\b")
+_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3})(:\d+)?/")
 
 
-class Registry(Remote):
+@dataclass(frozen=True)
+class Blob:
+    media_type: str
+    sha256: str
+    source: Path
+    title: str = ""
+
+    @classmethod
+    def written(cls, folder: Path, media_type: str, content: bytes, title: str = "") -> "Blob":
+        sha256 = hashlib.sha256(content).hexdigest()
+        (folder / sha256).write_bytes(content)
+        return cls(media_type, sha256, folder / sha256, title)
+
+    def described(self) -> dict[str, object]:
+        title = {"annotations": {_TITLE: self.title}}
+        return {
+            "mediaType": self.media_type,
+            "digest": f"sha256:{self.sha256}",
+            "size": self.source.stat().st_size,
+            **(title if self.title else {}),
+        }
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """An OCI manifest's content: an image, or other files stored as if they were its layers."""
+
+    config: Blob
+    layers: tuple[Blob, ...]
+
+    @property
+    def manifest(self) -> bytes:
+        content = {
+            "schemaVersion": 2,
+            "mediaType": MANIFEST_TYPE,
+            "config": self.config.described(),
+            "layers": [layer.described() for layer in self.layers],
+        }
+        return json.dumps(content, separators=(",", ":")).encode()
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.manifest).hexdigest()
+
+
+class Registry(Repository):
     def __init__(self, name: str, store: Store) -> None:
         super().__init__(name, store)
-        self._skopeo = Skopeo(self.repository, store)
-        self._changed = False
+        # As with Docker, a registry on this machine needs no certificate.
+        self._is_local = bool(_LOOPBACK.match(self.path))
 
-    def publish(self, parcel: Publication) -> PublishResult:
-        entry = parcel.entry
-        files = {
-            name: Blob(_FILE_TYPE, file.sha256, parcel.folder / name, name)
-            for name, file in entry.files.items()
-        }
-        with self.store.scratch() as scratch:
-            immutable = {_release_tag(entry): _artifact(scratch, "release", *files.values())}
-            if image := self._image(parcel, files):
-                # The tag at which cosign and other tools look for an image's SBOM.
-                sbom = Blob(
-                    "application/vnd.cyclonedx+json", files[_SBOM].sha256, files[_SBOM].source
-                )
-                immutable[entry.tag] = image
-                attached = {f"sha256-{image.sha256}.sbom": _artifact(scratch, "sbom", sbom)}
-            else:
-                attached = {}
-            existing = {tag: self._skopeo.manifest(tag) for tag in immutable}
-            for tag, artifact in immutable.items():
-                if existing[tag] not in (None, artifact.manifest):
-                    raise self.taken(entry, f"the tag {tag}")
-            for tag, artifact in (attached | immutable).items():
-                self._push_if_changed(tag, artifact)
-            known = self.index()
-            if not known.releases:
-                warn(f"{self.name}: the registry, not --public, decides who may see it.")
-            index = known.including(entry)
-            if entry.thin:
-                warn(f"{self.name}: a thin release has no image there; `cubake pull` makes it.")
-            images = [other for other in index.releases if _has_image(other)]
-            if image and entry == [other for other in images if other.image == entry.image][-1]:
-                self._push_if_changed(entry.image, image)
-            if image and entry == images[-1]:
-                self._push_if_changed("latest", image)
-            listing = _blob(scratch, "application/json", index.as_bytes(), INDEX)
-            self._push_if_changed(_INDEX_TAG, _artifact(scratch, "index", listing))
-            tag = entry.tag if image else _release_tag(entry)
-            return PublishResult(
-                self._changed, f"{self.repository}:{tag}@sha256:{immutable[tag].sha256}"
-            )
-
-    def index(self) -> HubIndex:
-        if not (blobs := self._skopeo.blobs(_INDEX_TAG)):
-            return HubIndex()
-        if not self.store.has(blobs[0]):
-            self._skopeo.pull(_INDEX_TAG, {blobs[0]: INDEX}, blobs)
-        return HubIndex.parse(self.store.blob(blobs[0]).read_bytes(), self.name)
-
-    def fetch(self, entry: IndexEntry, files: Mapping[str, IndexedFile]) -> None:
-        wanted = {
-            file.sha256: name for name, file in files.items() if not self.store.has(file.sha256)
-        }
-        if wanted:
-            self._skopeo.pull(
-                _release_tag(entry), wanted, (file.sha256 for file in entry.files.values())
-            )
-
-    def _push_if_changed(self, tag: str, artifact: Artifact) -> None:
-        if self._skopeo.manifest(tag) != artifact.manifest:
-            err.print(f"{self.name}: pushing {tag}")
-            self._changed = True
-            self._skopeo.push(artifact, tag)
-
-    def _image(self, parcel: Publication, files: Mapping[str, Blob]) -> Artifact | None:
-        def blob(layer: ReleaseLayer) -> Blob:
-            if layer["file"]:
-                return Blob(_LAYER_TYPE, files[layer["file"]].sha256, files[layer["file"]].source)
-            if not self.store.has(layer["sha256"]):
-                raise MachineError(
-                    "`docker pull` needs the foreign base's layers too, and the store lacks them.",
-                    where=self.name,
-                    fix=f"Run `cubake fetch {parcel.entry.image}`.",
-                )
-            packed = compressed(self.store, layer["sha256"])
-            return Blob(_LAYER_TYPE, packed.name, packed)
-
-        if not _has_image(parcel.entry):
+    def manifest(self, tag: str) -> bytes | None:
+        result = _ask("inspect", "--raw", *self._tls(""), self._remote(tag))
+        if not result.code:
+            return result.stdout.encode()
+        if _ABSENT.search(result.stderr):
             return None
-        config = Blob(_CONFIG_TYPE, files[DOCKER_CONFIG].sha256, files[DOCKER_CONFIG].source)
-        return Artifact(config, tuple(map(blob, manifest_of(parcel.folder)["layers"])))
+        raise self._failure(result.complaint)
+
+    def tags(self) -> list[str]:
+        """Empty if there is no such repository."""
+        result = _ask("list-tags", *self._tls(""), f"docker://{self.path}")
+        if not result.code:
+            return list(json.loads(result.stdout)["Tags"] or ())
+        if _ABSENT.search(result.stderr):
+            return []
+        raise self._failure(result.complaint)
+
+    def blobs(self, tag: str) -> list[str] | None:
+        """The sha256 of each layer under this tag, or None if there is no such tag."""
+        if (manifest := self.manifest(tag)) is None:
+            return None
+        try:
+            digests = [layer["digest"] for layer in json.loads(manifest)["layers"]]
+            if digests and all(re.fullmatch(r"sha256:[0-9a-f]{64}", digest) for digest in digests):
+                return [digest.removeprefix("sha256:") for digest in digests]
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise InputError(
+            f"cubake did not write the tag {tag}.", where=self.name, fix="Check the name."
+        )
+
+    def files(self, tag: str) -> dict[str, RemoteFile]:
+        """The layers under this tag, by their titles."""
+        manifest = self.manifest(tag)
+        try:
+            return {
+                str(layer["annotations"][_TITLE]): RemoteFile(
+                    sha256=layer["digest"].removeprefix("sha256:"), size=layer["size"]
+                )
+                for layer in json.loads(manifest or b"")["layers"]
+            }
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise FailedError("Its manifest is missing, or is not cubake's.") from None
+
+    def push(self, artifact: Artifact, tag: str) -> None:
+        """Upload the blobs that the registry lacks, then verify the digest of the tag."""
+        with self.store.scratch() as folder:
+            (folder / "version").write_text("Directory Transport Version: 1.1\n")
+            (folder / "manifest.json").write_bytes(artifact.manifest)
+            blobs = {blob.sha256: blob.source for blob in (artifact.config, *artifact.layers)}
+            for sha256, source in blobs.items():
+                (folder / sha256).symlink_to(source.absolute())
+            self._copy([*self._tls("dest-"), f"dir:{folder}", self._remote(tag)], tag, len(blobs))
+        if self.manifest(tag) != artifact.manifest:
+            raise FailedError(
+                f"After the push, the registry reports another digest for the tag {tag}.",
+                where=self.name,
+                fix="The registry must keep OCI manifests as they are sent.",
+            )
+
+    def pull(self, tag: str, wanted: Mapping[str, str], others: Iterable[str]) -> None:
+        """Download the blobs in `wanted`, which maps each sha256 to a file name, into the store.
+
+        `others` are the tag's remaining blobs. A finished blob is kept even if the run is stopped.
+        """
+        name = fingerprint(self.path, tag)
+        with self.store.lock(name, "the same download"), self.store.scratch(name) as layout:
+            blobs = layout / "blobs/sha256"
+            blobs.mkdir(parents=True)
+            # skopeo copies every blob for which the layout has no file, so empty files skip these.
+            for sha256 in set(others) - set(wanted):
+                (blobs / sha256).touch()
+            try:
+                # The name is relative because skopeo would split a path at a colon.
+                self._copy(
+                    [*self._tls("src-"), self._remote(tag), "oci:.:x"], tag, len(wanted), layout
+                )
+            finally:
+                for sha256 in wanted:
+                    if (blobs / sha256).is_file() and sha256_of(blobs / sha256) == sha256:
+                        self.store.adopt(blobs / sha256, sha256)
+        if absent := [name for sha256, name in wanted.items() if not self.store.has(sha256)]:
+            raise FailedError(
+                f"The tag {tag} lacks {absent[0]}.",
+                where=self.name,
+                fix="Its publisher must publish it again.",
+            )
+
+    def _copy(self, arguments: list[str], title: str, count: int, cwd: Path | None = None) -> None:
+        lines: list[str] = []
+        columns = TextColumn(title, markup=False), BarColumn(), MofNCompleteColumn()
+        with Progress(
+            *columns, TimeElapsedColumn(), console=err, transient=True, disable=not err.is_terminal
+        ) as bars:
+            bar = bars.add_task(title, total=count)
+
+            def on_line(line: str) -> None:
+                lines.append(line)
+                # skopeo names a blob when it starts on it, and reports no progress to a pipe.
+                started = sum(earlier.startswith("Copying blob") for earlier in lines)
+                bars.update(bar, completed=min(started, count - 1))
+
+            code = process.stream(
+                ["skopeo", "copy", "--preserve-digests", *arguments],
+                on_line,
+                env=proxies.for_go(),
+                cwd=cwd,
+            )
+        if code and not tools.skopeo_keeps_digests():
+            raise MachineError(
+                "This skopeo is too old: it cannot copy files without changing their digests.",
+                where=self.name,
+                fix=tools.UPGRADE_SKOPEO,
+            )
+        if code:
+            raise self._failure(without_credentials(lines[-1]) if lines else f"code {code}")
+
+    def _remote(self, tag: str) -> str:
+        return f"docker://{self.path}:{tag}"
+
+    def _tls(self, side: str) -> list[str]:
+        return [f"--{side}tls-verify=false"] if self._is_local else []
+
+    def _failure(self, complaint: str) -> CubakeError:
+        cause = complaint.rpartition("msg=")[2]
+        return (MachineError if _PERMANENT.search(cause) else TransientError)(
+            f"skopeo failed: {printable(cause)}",
+            where=self.name,
+            fix="Check the name, the network, and `docker login` or `skopeo login`.",
+        )
 
 
-def _has_image(entry: IndexEntry) -> bool:
-    return "image" in entry.outputs and not entry.thin
-
-
-def _release_tag(entry: IndexEntry) -> str:
-    return f"{entry.tag}.release"
-
-
-def _artifact(scratch: Path, kind: str, *files: Blob) -> Artifact:
-    config = json.dumps({"kind": kind}).encode()
-    return Artifact(_blob(scratch, f"application/vnd.cubake.{kind}.v1+json", config), files)
-
-
-def _blob(scratch: Path, media_type: str, content: bytes, title: str = "") -> Blob:
-    sha256 = hashlib.sha256(content).hexdigest()
-    (scratch / sha256).write_bytes(content)
-    return Blob(media_type, sha256, scratch / sha256, title)
+def _ask(*arguments: str) -> process.ProcessResult:
+    return process.run(["skopeo", *arguments], env=proxies.for_go())

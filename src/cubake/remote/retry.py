@@ -1,123 +1,44 @@
-"""Retries calls to hubs and registries, and turns SDK errors into ours with the token removed."""
+"""Tries again what failed temporarily. Every transfer goes through this one loop."""
 
-import errno
-import logging
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-from cubake.errors import CubakeError, MachineError
-from cubake.remote.repository import Remote
-from cubake.terminal import warn, without_credentials
-from cubake.text import printable
+from cubake.errors import MachineError
 
-RETRY_DELAYS = (1.0, 4.0, 15.0)
-_LONGEST_WAIT = 120
-_LONGEST_CAUSE = 400
-# A hub answers 409 or 412 when somebody else committed first.
-_RETRIED_STATUSES = {408, 409, 412, 429, 500, 502, 503, 504}
-_DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.ENOENT}
-_SDK_LOGS = ("huggingface_hub", "modelscope_hub")
-_LOG_IN = "Check the name, and that your token is valid and has access to this repository."
-_ADVICE = {
-    401: _LOG_IN,
-    403: _LOG_IN,
-    413: "The server or a proxy refuses a file this large. Check its limits and your quota.",
-    429: "The server asks for a pause. Run the command again later; it resumes where it stopped.",
-}
+TEMPORARY_STATUSES = {408, 429, 500, 502, 503, 504}
 
 T = TypeVar("T")
 
 
 class TransientError(MachineError):
-    """A temporary failure, which is worth another try after `wait` seconds or more."""
+    """A temporary failure, which is worth another try."""
 
     wait = 0.0
+    """The pause in seconds that the server asks for."""
+    made_headway = False
+    """The attempt got further than the earlier ones, so the count of retries starts again."""
+    unreachable = False
+    """The server never answered. It gets one more try, so that this is reported within seconds."""
 
 
-def with_retries(remote: Remote, action: Callable[[], T]) -> T:
-    """Run `action`, and run it again after each of the RETRY_DELAYS while it fails temporarily."""
-    delays = list(RETRY_DELAYS)
+def with_retries(
+    attempt: Callable[[], T],
+    delays: Sequence[float],
+    pause: Callable[[TransientError, float], object],
+) -> T:
+    """Run `attempt`, and run it again after each delay while it raises TransientError.
+
+    `pause` does the waiting. The last failure is final, so that nested loops do not multiply.
+    """
+    left = list(delays)
     while True:
         try:
-            with _redacted_logs(remote.secret()):
-                return action()
-        except Exception as error:
-            failure = _to_cubake_error(error, remote)
-        # The SDK's error may quote the token. Raising outside `except` keeps it out of tracebacks.
-        if not (isinstance(failure, TransientError) and delays):
-            raise failure from None
-        pause = max(delays.pop(0), failure.wait)
-        warn(f"{remote.name}: {failure.what} Trying again in {pause:.0f} s.")
-        time.sleep(pause)
-
-
-def _to_cubake_error(error: Exception, remote: Remote) -> CubakeError:
-    if isinstance(error, CubakeError):
-        error.what = _redact(error.what, remote.secret())
-        error.args, error.__context__ = (error.what,), None
-        return error
-    causes = list(_chain(error))
-    for cause in causes:
-        if isinstance(cause, OSError) and cause.errno in _DISK_ERRORS:
-            where = str(cause.filename or "")
-            return MachineError(
-                f"{cause.strerror}.",
-                where=where,
-                fix="Check that the path exists and is writable, and that its disk has room.",
-            )
-    response: Any = next((found for found in map(_response, causes) if found is not None), None)
-    statuses = (getattr(source, "status_code", None) for source in (response, *causes))
-    status = next(filter(None, statuses), 0)
-    text = " ".join(_redact(str(error), remote.secret()).split())[:_LONGEST_CAUSE]
-    head = f"The server answered {status}" if status else "The exchange failed"
-    malformed = isinstance(error, ValueError | LookupError | TypeError | AttributeError)
-    temporary = status in _RETRIED_STATUSES if status else not malformed
-    failure = (TransientError if temporary else MachineError)(
-        f"{head} ({type(error).__name__}: {printable(text)}).",
-        where=remote.name,
-        fix=_ADVICE.get(status, "Check the network and the endpoint, then run the command again."),
-    )
-    retry_after = getattr(error, "retry_after", None) or getattr(response, "headers", {}).get(
-        "Retry-After"
-    )
-    if isinstance(failure, TransientError) and str(retry_after).isdecimal():
-        failure.wait = min(int(str(retry_after)), _LONGEST_WAIT)
-    return failure
-
-
-def _response(error: BaseException) -> object:
-    return getattr(error, "response", None)
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__
-
-
-def _redact(text: str, secret: str) -> str:
-    # Word by word, because a token that was pasted with a line break is quoted with it escaped.
-    for word in secret.split():
-        text = text.replace(word, "[token]")
-    return without_credentials(text)
-
-
-@contextmanager
-def _redacted_logs(secret: str) -> Iterator[None]:
-    """Redact the SDKs' logs, which hold signed URLs and the server's answers."""
-
-    def scrub(record: logging.LogRecord) -> bool:
-        record.msg, record.args = _redact(record.getMessage(), secret), None
-        record.exc_info = None
-        return True
-
-    handlers = [handler for name in _SDK_LOGS for handler in logging.getLogger(name).handlers]
-    for handler in handlers:
-        handler.addFilter(scrub)
-    try:
-        yield
-    finally:
-        for handler in handlers:
-            handler.removeFilter(scrub)
+            return attempt()
+        except TransientError as failure:
+            if failure.made_headway:
+                left = list(delays)
+            elif failure.unreachable:
+                del left[1:]
+            if not left:
+                raise MachineError(failure.what, where=failure.where, fix=failure.fix) from None
+            pause(failure, max(left.pop(0), failure.wait))

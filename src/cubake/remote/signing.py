@@ -1,4 +1,4 @@
-"""Signs a release's manifest, a sign-off or a cache's entry with cosign, and verifies that.
+"""Signs a file with cosign, and verifies that.
 
 Both work offline, and cosign 2.5, 2.6 and 3 read each other's signatures.
 """
@@ -9,30 +9,14 @@ import tempfile
 from pathlib import Path
 
 from cubake import process
-from cubake.errors import FailedError, InputError, MachineError
+from cubake.errors import InputError, MachineError
 from cubake.host import tools
-from cubake.onboard.manifest import MANIFEST, SIGNATURE
 
 # Only the given key is trusted. Without this empty list of authorities, cosign 2 would download
 # Sigstore's list.
 _NO_AUTHORITIES = {"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}
 # cosign 3 needs this flag to stay offline, and cosign 2.5 rejects it.
 _NO_SIGNING_SERVICES = "--use-signing-config=false"
-
-
-def check_signature(folder: Path, key: str) -> None:
-    """Raise an error unless the release in `folder` was signed by the owner of this public key."""
-    if not (folder / SIGNATURE).exists():
-        raise FailedError(
-            "The release is unsigned.", where=str(folder), fix="Get a signed one, or give no --key."
-        )
-    result = verify_file(folder / MANIFEST, key)
-    if result.code:
-        raise FailedError(
-            f"The signature does not hold for this key:\n{result.complaint}",
-            where=str(folder),
-            fix="Check that it is the publisher's public key. If so, do not use this release.",
-        )
 
 
 def signature_of(file: Path) -> Path:
@@ -48,18 +32,6 @@ def verify_file(file: Path, key: str) -> process.ProcessResult:
         # The signature was made offline, so there is no entry in a transparency log to look for.
         flags = ["--insecure-ignore-tlog", f"--trusted-root={trusted_root}"]
         return _cosign("verify-blob", key, file, *flags)
-
-
-def signature_state(folder: Path, checked_with: str | None) -> str:
-    """A few words on the signature. `checked_with` is the key that `check_signature` accepted."""
-    if checked_with:
-        return "the signature holds"
-    return "signed; give --key to check by whom" if (folder / SIGNATURE).exists() else "unsigned"
-
-
-def sign(folder: Path, key: str) -> str:
-    """Sign the manifest in `folder` with this private key, and return the signature's file name."""
-    return sign_file(folder / MANIFEST, key).name
 
 
 def sign_file(file: Path, key: str) -> Path:

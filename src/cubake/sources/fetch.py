@@ -9,6 +9,7 @@ from pathlib import Path
 from rich import progress
 
 from cubake.errors import MachineError
+from cubake.progress import transfer_bars as transfer_bars
 from cubake.remote.download import Downloader, MissingDownloadError, sha1_of
 from cubake.sources import conda, models
 from cubake.sources.debian.archive import Archive
@@ -161,16 +162,3 @@ class Fetcher:
     def _local_files(self) -> Iterable[Path]:
         paths = (path for folder in self.mirrors.folders for path in folder.rglob("*"))
         return (path for path in paths if path.is_file())
-
-
-def transfer_bars() -> progress.Progress:
-    return progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
-        progress.TimeRemainingColumn(),
-        console=err,
-        transient=True,
-        disable=not err.is_terminal,
-    )

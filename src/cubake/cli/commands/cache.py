@@ -70,7 +70,8 @@ def push(
     ] = None,
 ) -> None:
     """Send the costly layers of an image's last build to a shared cache."""
-    from cubake.commands import cache_push
+    from cubake.commands.publish import cache_push
+    from cubake.image.cache_push import PushOptions
 
-    options = cache_push.PushOptions(to or (), key, compiler_cache, public, builder, jobs)
-    cache_push.push(workspace(), image, options)
+    options = PushOptions(to or (), key, compiler_cache, public, builder, jobs)
+    cache_push(workspace(), image, options)

@@ -104,7 +104,7 @@ def pull(
     ] = False,
 ) -> None:
     """Download the newest release for this board, verify it, and load its image."""
-    from cubake.commands.pull import pull
+    from cubake.commands.publish import pull
 
     pull(
         workspace(),

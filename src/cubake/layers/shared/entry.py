@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from cubake.publish.index import IndexedFile
+from cubake.remote.repository import RemoteFile
 from cubake.spec.manifest import Record
 from cubake.spec.reading.model import Sha256
 
@@ -37,10 +37,10 @@ class CacheEntry(Record):
     """The key of the layer whose build made it."""
     recipe: str
     version: str
-    tar: IndexedFile
-    packed: IndexedFile
+    tar: RemoteFile
+    packed: RemoteFile
     """content.tar.gz, which unpacks to `tar`."""
-    notice: IndexedFile
+    notice: RemoteFile
     made_from: dict[Literal["source.tar", "patches.tar"], Sha256] = {}
     """What a release ships as the layer's source. The entry does not hold these files."""
 

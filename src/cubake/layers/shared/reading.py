@@ -1,11 +1,18 @@
-"""Reads an entry of a shared cache, checks it, and brings its content into the store."""
+"""Reads an entry of a shared cache, checks its signer, and brings its content into the store."""
 
+import base64
+import binascii
+import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from pydantic import ValidationError
 
-from cubake.errors import FailedError
+from cubake.errors import FailedError, InputError
+from cubake.files.compress import decompressed
+from cubake.inventory.cache import stored_layer
 from cubake.layers.record import CacheOrigin
 from cubake.layers.shared.entry import (
     CONTENT,
@@ -14,9 +21,51 @@ from cubake.layers.shared.entry import (
     CacheEntry,
     EntryName,
 )
-from cubake.layers.shared.place import CachePlace
-from cubake.layers.shared.trust import PublicKey, signer_of
-from cubake.store import Store
+from cubake.layers.shared.places import CachePlace
+from cubake.remote.signing import signature_of, verify_file
+from cubake.store import Store, sha256_of
+from cubake.text import listed
+
+_FILES_SHOWN = 8
+_PEM = re.compile(rb"-----BEGIN PUBLIC KEY-----(.+?)-----END PUBLIC KEY-----", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class PublicKey:
+    der: bytes
+
+    @classmethod
+    def parse(cls, text: bytes, where: str) -> "PublicKey":
+        # Without its NUL bytes, UTF-16 as PowerShell writes it reads like ASCII.
+        found = _PEM.search(text.replace(b"\0", b""))
+        try:
+            der = base64.b64decode(found[1]) if found else b""
+        except binascii.Error:
+            der = b""
+        if not der:
+            raise InputError(
+                "This is not a public key.",
+                where=where,
+                fix="Name the cosign.pub that `cosign generate-key-pair` wrote.",
+            )
+        return cls(der)
+
+    @classmethod
+    def read(cls, file: Path) -> "PublicKey":
+        if not file.is_file():
+            raise InputError(
+                "There is no such key.", where=str(file), fix="Correct `layer_cache.trusted_keys`."
+            )
+        return cls.parse(file.read_bytes(), str(file))
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.der).hexdigest()
+
+    @property
+    def pem(self) -> bytes:
+        body = base64.encodebytes(self.der)
+        return b"-----BEGIN PUBLIC KEY-----\n%b-----END PUBLIC KEY-----\n" % body
 
 
 @dataclass(frozen=True)
@@ -43,16 +92,31 @@ class TrustedEntry:
 
     def fetch(self, store: Store) -> str:
         """Gives the sha256 of the plain tar, which is then in the store and has been hashed."""
-        from cubake.publish.release_download import unpacked
-
         tar = self.entry.tar
         if not store.discard_if_damaged(tar.sha256) and store.has(tar.sha256):
             return tar.sha256
         packed = self.place.download(self.name, CONTENT, self.entry.packed)
+        if not decompressed(store, packed, tar.sha256):
+            raise FailedError(f"{CONTENT} is damaged: it has not the entry's hash.")
+        return tar.sha256
+
+    def difference_from(self, ours: str, store: Store) -> str:
+        """How the content differs from the stored layer `ours`. Empty if it is the same."""
         try:
-            return unpacked(store, packed, tar.sha256)
-        except FailedError:
-            raise FailedError(f"{CONTENT} is damaged: it has not the entry's hash.") from None
+            packed = self.place.download(self.name, CONTENT, self.entry.packed)
+            if sha256_of(packed) != self.entry.packed.sha256:
+                return f"{CONTENT} is damaged."
+            if self.entry.tar.sha256 == ours:
+                return ""
+            theirs = self.fetch(store)
+        except FailedError as error:
+            return error.what
+        here, there = (
+            {file.path: file for file in stored_layer(store, layer).entries}
+            for layer in (ours, theirs)
+        )
+        paths = sorted(path for path in {*here, *there} if here.get(path) != there.get(path))
+        return f"It differs in {listed(paths, _FILES_SHOWN) or 'the headers of its tar'}."
 
 
 def read_entry(
@@ -65,10 +129,27 @@ def read_entry(
         entry = CacheEntry.model_validate_json(description)
     except ValidationError:
         raise FailedError(f"Its {DESCRIPTION} is damaged or missing.") from None
-    signer = None if keys is None else signer_of(description, signature, keys, store)
+    signer = None if keys is None else _signer_of(description, signature, keys, store)
     # Anybody who may write there can give a well-signed entry the name of another key.
     if (entry.key, entry.variant) != (name.key, name.variant):
         raise FailedError("It was made for another key than its name says.")
     if EntryName.of(entry, description, signature or b"") != name:
         raise FailedError("It is damaged: it has not the hash that ends its name.")
     return TrustedEntry(place, name, entry, signer)
+
+
+def _signer_of(
+    description: bytes, signature: bytes | None, keys: Sequence[PublicKey], store: Store
+) -> PublicKey:
+    """Raises FailedError unless one of the keys has signed exactly these bytes."""
+    if not signature:
+        raise FailedError("It is unsigned.")
+    with store.scratch() as scratch:
+        file, key_file = scratch / DESCRIPTION, scratch / "key.pub"
+        file.write_bytes(description)
+        signature_of(file).write_bytes(signature)
+        for key in keys:
+            key_file.write_bytes(key.pem)
+            if not verify_file(file, str(key_file)).code:
+                return key
+    raise FailedError("No trusted key has signed it, or it has changed since.")

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 from cubake.errors import CubakeError, FailedError, MachineError
 from cubake.layers.shared.entry import EntryName
-from cubake.layers.shared.place import CachePlace
-from cubake.layers.shared.reading import TrustedEntry, read_entry
-from cubake.layers.shared.trust import PublicKey
+from cubake.layers.shared.places import CachePlace
+from cubake.layers.shared.reading import PublicKey, TrustedEntry, read_entry
 from cubake.store import Store
 from cubake.terminal import err, warn
 from cubake.text import printable

@@ -16,13 +16,13 @@ from cubake.layers.step import Step
 from cubake.spec.reading.model import Arch
 from cubake.spec.settings import SETTINGS_FILE
 from cubake.stage.compiler_cache import CcacheUse, compiler_cache_key
-from cubake.terminal import err, warn
+from cubake.terminal import err, out, warn
+from cubake.text import listed, printable
 from cubake.workspace import Workspace
 
 if TYPE_CHECKING:
-    from cubake.layers.shared.reading import TrustedEntry
+    from cubake.layers.shared.reading import PublicKey, TrustedEntry
     from cubake.layers.shared.search import CacheSearch
-    from cubake.layers.shared.trust import PublicKey
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _is_trusted(workspace: Workspace, origin: CacheOrigin) -> bool:
 
 
 def _trusted_keys(workspace: Workspace) -> "list[PublicKey]":
-    from cubake.layers.shared.trust import PublicKey
+    from cubake.layers.shared.reading import PublicKey
 
     files = [workspace.project / file for file in workspace.settings.layer_cache.trusted_keys]
     for file in files:
@@ -97,13 +97,21 @@ class CacheUse:
 
     def compare(self, steps: Sequence[Step]) -> None:
         """With the option `verify`, fails unless the caches hold the bytes that were just made."""
-        if self._options.verify:
-            from cubake.layers.shared.comparison import require_same_bytes
-
-            pairs = [
-                (step, found) for step in steps for found in self._to_compare.get(step.key, ())
-            ]
-            require_same_bytes(pairs, self._store)
+        wrong = []
+        for step in steps:
+            for found in self._to_compare.get(step.key, ()):
+                problem = found.difference_from(str(self._store.recall(step.key)), self._store)
+                outcome = f"{problem} Its name is {found.name}." if problem else "The same bytes."
+                out.print(printable(f"{step.name} in {found.place.name}: {outcome}"))
+                if problem:
+                    wrong.append(step.name)
+        if wrong:
+            names = listed(dict.fromkeys(wrong))
+            raise FailedError(
+                f"The cache has other bytes for {names}, so nothing was tagged.",
+                fix="The recipe is not reproducible, or the cache is not to be trusted. The layers "
+                "that were made here are kept, and the next build uses them.",
+            )
 
     def _without_untrusted(self, step: Step) -> Step:
         """Has the store forget a layer that rests on a key that this project does not trust."""
@@ -130,7 +138,7 @@ class CacheUse:
         if not (names := list(dict.fromkeys(settings.places if given is None else given))):
             return None
 
-        from cubake.layers.shared.connect import is_remote, open_place
+        from cubake.layers.shared.places import is_remote, open_place
         from cubake.layers.shared.search import CacheSearch
         from cubake.remote.signing import require_cosign
 

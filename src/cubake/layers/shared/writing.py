@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Literal
 
 from cubake.errors import FailedError
+from cubake.files.compress import compressed
 from cubake.layers.shared.entry import CONTENT, DESCRIPTION, CacheEntry, EntryName
-from cubake.layers.shared.place import CachePlace
-from cubake.layers.shared.reading import read_entry
-from cubake.layers.shared.trust import PublicKey
-from cubake.publish.index import IndexedFile
-from cubake.release.compress import compressed
+from cubake.layers.shared.places import CachePlace
+from cubake.layers.shared.reading import PublicKey, read_entry
+from cubake.remote.repository import RemoteFile
 from cubake.remote.signing import public_key_of, sign_file
 from cubake.sbom.file_names import NOTICE_FILE
 from cubake.store import Store, sha256_of
@@ -80,5 +79,5 @@ class CacheWriter:
         return entry.packed.size
 
 
-def _described(file: Path, sha256: str) -> IndexedFile:
-    return IndexedFile(sha256=sha256, size=file.stat().st_size)
+def _described(file: Path, sha256: str) -> RemoteFile:
+    return RemoteFile(sha256=sha256, size=file.stat().st_size)

@@ -13,13 +13,13 @@ from cubake import progress
 from cubake.drafts import draft_in, remove_dead_drafts
 from cubake.errors import CubakeError, FailedError
 from cubake.files import tree as trees
+from cubake.files.compress import compressed_all
 from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Folder
 from cubake.inventory.readers.release_manifest import manifest_of
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, read_lock
 from cubake.onboard.archives import damage_in
 from cubake.onboard.manifest import ReleaseLayer, kept_file, layer_file, left_out, plan_file
-from cubake.release.compress import compressed_all
 from cubake.release.thin.plan import BytecodePython, RemakePlan, UnpackedFile
 from cubake.release.thin.splitting import download_tree, layer_hashes
 from cubake.remote.download import MissingDownloadError

@@ -1,23 +1,18 @@
-"""Downloads and verifies a published release, and unpacks its layers into the store."""
+"""Downloads and verifies a published release."""
 
-import gzip
 import os
 import shutil
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
 from cubake.drafts import draft_in, remove_dead_drafts
 from cubake.errors import FailedError, InputError
 from cubake.inventory.readers.release_manifest import manifest_of
-from cubake.onboard.basics import copy_hashing
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, ReleaseManifest, boards_of
 from cubake.publish.index import IndexEntry
+from cubake.publish.repositories import ReleaseRepository
 from cubake.release import folder as folders
-from cubake.remote.repository import Remote
-from cubake.remote.retry import with_retries
-from cubake.remote.signing import check_signature
-from cubake.store import Store, sha256_of
+from cubake.store import sha256_of
 from cubake.terminal import err, human_size
 from cubake.text import counted, listed
 
@@ -25,21 +20,23 @@ from cubake.text import counted, listed
 _METADATA = (MANIFEST, SIGNATURE, SUMS)
 
 
-def trusted_manifest(remote: Remote, entry: IndexEntry, key: str | None) -> ReleaseManifest:
+def trusted_manifest(
+    repository: ReleaseRepository, entry: IndexEntry, key: str | None
+) -> ReleaseManifest:
     """Download a release's manifest, and verify its signature if a key is given.
 
     Only the manifest is signed, so the index's entry is checked against it.
     """
     names = [name for name in _METADATA if name in entry.files]
-    _download(remote, entry, names)
-    with remote.store.scratch() as scratch:
+    _download(repository, entry, names)
+    with repository.store.scratch() as scratch:
         for name in names:
-            shutil.copyfile(remote.store.blob(entry.files[name].sha256), scratch / name)
+            shutil.copyfile(repository.store.blob(entry.files[name].sha256), scratch / name)
         try:
             if key:
-                check_signature(scratch, key)
+                folders.check_signature(scratch, key)
         except FailedError as error:
-            error.where = f"{remote.name}, {entry.title}"
+            error.where = f"{repository.name}, {entry.title}"
             raise
         manifest = manifest_of(scratch)
     hashes = {name: file.sha256 for name, file in entry.files.items() if name not in _METADATA}
@@ -57,15 +54,15 @@ def trusted_manifest(remote: Remote, entry: IndexEntry, key: str | None) -> Rele
     if not agrees:
         raise FailedError(
             f"The index and the manifest of {entry.title} disagree.",
-            where=remote.name,
+            where=repository.name,
             fix="Do not use this release, and tell its publisher.",
         )
     return manifest
 
 
-def download_release(remote: Remote, entry: IndexEntry, folder: Path) -> None:
+def download_release(repository: ReleaseRepository, entry: IndexEntry, folder: Path) -> None:
     """Download a release into `folder`, which appears only once it is complete and verified."""
-    store = remote.store
+    store = repository.store
     remove_dead_drafts(folder.parent)
     if folder.is_dir() and any(folder.iterdir()):
         if folders.problems(folder) or sha256_of(folder / MANIFEST) != entry.files[MANIFEST].sha256:
@@ -75,44 +72,28 @@ def download_release(remote: Remote, entry: IndexEntry, folder: Path) -> None:
                 fix="`cubake verify` shows what. Remove it, or name another folder with -o.",
             )
         return
-    _download(remote, entry, entry.files, announce=True)
+    _download(repository, entry, entry.files, announce=True)
     with draft_in(folder.parent) as draft:
         for name, file in entry.files.items():
             _link_or_copy(store.blob(file.sha256), draft / name, share=name.startswith("layers/"))
         if problems := folders.problems(draft):
             raise FailedError(
                 f"{entry.title} is not intact ({listed(problems, 3)}).",
-                where=remote.name,
+                where=repository.name,
                 fix="Do not use this release, and tell its publisher.",
             )
         folders.restore_modes(draft, manifest_of(draft))
         draft.replace(folder)
 
 
-def unpacked(store: Store, packed: Path, expected: str | None = None) -> str:
-    """Decompress a gzip file into the store, and return the sha256 of its content."""
-    if expected and not store.discard_if_damaged(expected) and store.has(expected):
-        return expected
-    name = f"unpack-{packed.name}"
-    with store.lock(name, "unpacking the same file"), store.scratch(name) as scratch:
-        try:
-            with gzip.open(packed) as content, (scratch / "plain").open("wb") as plain:
-                found = copy_hashing(content, plain)  # type: ignore[arg-type]
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            found = ""
-        if not found or found != (expected or found):
-            raise FailedError(
-                "This file is damaged, or its content differs from the release's manifest.",
-                where=str(packed),
-                fix="Do not use this release, and tell its publisher.",
-            )
-        return store.adopt(scratch / "plain", found)
-
-
 def _download(
-    remote: Remote, entry: IndexEntry, names: Iterable[str], *, announce: bool = False
+    repository: ReleaseRepository,
+    entry: IndexEntry,
+    names: Iterable[str],
+    *,
+    announce: bool = False,
 ) -> None:
-    store, missing = remote.store, {}
+    store, missing = repository.store, {}
     for name in names:
         file = entry.files[name]
         # Pulled folders hold hard links into the store, so an edit there damages the stored file.
@@ -124,7 +105,7 @@ def _download(
     if announce:
         amount = f"{human_size(size)} of {human_size(entry.size)}"
         err.print(f"Downloading {counted(len(missing), 'file')}, {amount}")
-    with_retries(remote, lambda: remote.fetch(entry, missing))
+    repository.fetch(entry, missing)
 
 
 def _link_or_copy(blob: Path, path: Path, *, share: bool) -> None:

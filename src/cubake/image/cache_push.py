@@ -1,23 +1,22 @@
-"""Runs the steps of `cache push` in order, for each place."""
+"""Sends a build's costly layers, and the results of its compiles, to shared caches."""
 
 import tarfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from cubake import progress
 from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResults
-from cubake.commands.gate import require_may_pass_on
 from cubake.errors import FailedError, InputError
 from cubake.image.build import ImageBuild
 from cubake.image.identity import ProjectBuild, find_build, locked_steps
 from cubake.inventory.cache import stored_layer
 from cubake.inventory.model import Inventory
 from cubake.layers.record import BuiltLayer
-from cubake.layers.shared.connect import open_place
 from cubake.layers.shared.entry import ANY_BUILDER
-from cubake.layers.shared.place import CachePlace
+from cubake.layers.shared.places import open_place
 from cubake.layers.shared.use import require_trusted
 from cubake.layers.shared.writing import CacheWriter, EntryDraft
 from cubake.layers.step import Step
@@ -43,74 +42,42 @@ class PushOptions:
     jobs: int | None = None
 
 
-def push(workspace: Workspace, name: str, options: PushOptions) -> None:
-    writers = _writers(workspace, options)
-    build = find_build(workspace, name).require_current()
-    if not (layers := _costly_layers(workspace, build)):
-        return out.print(f"{name} has no layer that is costly to make.")
-    pushing = _Push(workspace, build, layers, options)
-    pushing.require_permission([writer.place for writer in writers])
-    for writer in writers:
-        place = writer.place
-        out.print(place.name if place.is_remote else f"The folder {place.name}", style="bold")
-        place.remove_leftovers()
-        pushing.send_layers(writer)
-        if options.compiler_cache:
-            pushing.send_compiler_caches(writer)
+class CachePush:
+    def __init__(self, workspace: Workspace, name: str, options: PushOptions) -> None:
+        self.workspace, self.options = workspace, options
+        self.writers = _writers(workspace, options)
+        self.build = find_build(workspace, name).require_current()
+        self.layers = _costly_layers(workspace, self.build)
 
+    @cached_property
+    def documents(self) -> ComplianceDocuments:
+        """Those of the layers that will be sent."""
+        return self._documents(self.build.built.name, [layer for _, layer in self.layers])
 
-def _writers(workspace: Workspace, options: PushOptions) -> list[CacheWriter]:
-    start = Path.cwd() if options.to else workspace.project
-    if not (names := options.to or workspace.settings.layer_cache.places[:1]):
-        raise InputError(
-            "No cache is named.",
-            fix=f"Give --to PLACE, or `layer_cache.places` in {SETTINGS_FILE}.",
-        )
-    places = [open_place(name, start, workspace.store) for name in dict.fromkeys(names)]
-    if not options.key and (remote := [place for place in places if place.is_remote]):
-        raise InputError(
-            "A remote cache takes only signed entries.",
-            where=remote[0].name,
-            fix="Give --key, with a private key from `cosign generate-key-pair`.",
-        )
-    return [CacheWriter(place, workspace.store, options.key, options.public) for place in places]
-
-
-def _costly_layers(workspace: Workspace, build: ProjectBuild) -> list[tuple[Step, BuiltLayer]]:
-    built = build.built
-    documents = built.origin.spec.get("layers", {}) if built.origin else {}
-    steps = locked_steps(workspace, build.stack, built.locks) if documents else []
-    if not steps or any(documents.get(step.name) != step.document for step in steps):
-        raise InputError(
-            f"The keys of this build of {built.name} are not known.",
-            fix=f"Run `cubake build {built.name}`.",
-        )
-    made = {layer.recipe: layer for layer in built.layers if layer.role in ("base", "layer")}
-    return [(step, made[step.name]) for step in steps if step.is_costly]
-
-
-@dataclass(frozen=True)
-class _Push:
-    workspace: Workspace
-    build: ProjectBuild
-    layers: Sequence[tuple[Step, BuiltLayer]]
-    options: PushOptions
-
-    def require_permission(self, places: Sequence[CachePlace]) -> None:
-        """Judges the whole build, and the passing on of the layers that will be sent."""
-        workspace, built = self.workspace, self.build.built
-        workspace.store.verify(layer.sha256 for layer in built.layers)
-        require_trusted(workspace, built)
-        self._require_no_failed_check()
-        documents = self._documents(built.name, [layer for _, layer in self.layers])
-        destinations = {
+    @property
+    def destinations(self) -> dict[str, Destination | None]:
+        return {
             place.name: Destination.parse(place.name) if place.is_remote else None
-            for place in places
+            for place in (writer.place for writer in self.writers)
         }
-        require_may_pass_on(workspace, built.name, documents, destinations)
-        settings = workspace.settings
-        if not settings.company and any(part.copyleft for part in documents.bill.components):
+
+    def require_sound_build(self) -> None:
+        built = self.build.built
+        self.workspace.store.verify(layer.sha256 for layer in built.layers)
+        require_trusted(self.workspace, built)
+        self._require_no_failed_check()
+
+    def send(self) -> None:
+        components = self.documents.bill.components
+        if not self.workspace.settings.company and any(part.copyleft for part in components):
             warn(f"The entries' source offer names nobody. Set `company` in {SETTINGS_FILE}.")
+        for writer in self.writers:
+            place = writer.place
+            out.print(place.name if place.is_remote else f"The folder {place.name}", style="bold")
+            place.remove_leftovers()
+            self._send_layers(writer)
+            if self.options.compiler_cache:
+                self._send_compiler_caches(writer)
 
     def _require_no_failed_check(self) -> None:
         """A build that was never checked may go, since a cache is filled long before a release."""
@@ -125,7 +92,7 @@ class _Push:
                 f"These checks have changed since they were run: {listed(changed)}.", fix=fix
             )
 
-    def send_layers(self, writer: CacheWriter) -> None:
+    def _send_layers(self, writer: CacheWriter) -> None:
         for step, layer in self.layers:
             draft = self._draft(step, layer)
             size = None
@@ -133,7 +100,7 @@ class _Push:
                 size = writer.add(draft, layer.sha256, self._notice(layer))
             _report(step.name, size)
 
-    def send_compiler_caches(self, writer: CacheWriter) -> None:
+    def _send_compiler_caches(self, writer: CacheWriter) -> None:
         """Only running a compile again tells its results from those of the user's other builds."""
         built, options = self.build.built, self.options
         replaced = (part for part in self.build.stack.layers if part.replacement)
@@ -199,6 +166,36 @@ class _Push:
     def _inventory(self, name: str, layers: Sequence[BuiltLayer]) -> Inventory:
         scanned = tuple(stored_layer(self.workspace.store, layer.sha256) for layer in layers)
         return Inventory(name, "archive", scanned, board=self.build.built.board)
+
+
+def _writers(workspace: Workspace, options: PushOptions) -> list[CacheWriter]:
+    start = Path.cwd() if options.to else workspace.project
+    if not (names := options.to or workspace.settings.layer_cache.places[:1]):
+        raise InputError(
+            "No cache is named.",
+            fix=f"Give --to PLACE, or `layer_cache.places` in {SETTINGS_FILE}.",
+        )
+    places = [open_place(name, start, workspace.store) for name in dict.fromkeys(names)]
+    if not options.key and (remote := [place for place in places if place.is_remote]):
+        raise InputError(
+            "A remote cache takes only signed entries.",
+            where=remote[0].name,
+            fix="Give --key, with a private key from `cosign generate-key-pair`.",
+        )
+    return [CacheWriter(place, workspace.store, options.key, options.public) for place in places]
+
+
+def _costly_layers(workspace: Workspace, build: ProjectBuild) -> list[tuple[Step, BuiltLayer]]:
+    built = build.built
+    documents = built.origin.spec.get("layers", {}) if built.origin else {}
+    steps = locked_steps(workspace, build.stack, built.locks) if documents else []
+    if not steps or any(documents.get(step.name) != step.document for step in steps):
+        raise InputError(
+            f"The keys of this build of {built.name} are not known.",
+            fix=f"Run `cubake build {built.name}`.",
+        )
+    made = {layer.recipe: layer for layer in built.layers if layer.role in ("base", "layer")}
+    return [(step, made[step.name]) for step in steps if step.is_costly]
 
 
 def _report(title: str, size: int | None) -> None:

@@ -1,0 +1,162 @@
+"""Makes a downloaded release usable: loads its image, and tells how to run or install it."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from cubake import engine, progress
+from cubake.errors import FailedError, MachineError
+from cubake.files.compress import decompressed
+from cubake.layers.assembly import ensure_loaded
+from cubake.layers.record import BuildOrigin, BuiltImage, BuiltLayer
+from cubake.onboard.manifest import SCRIPT, ReleaseManifest, boards_of
+from cubake.publish.candidate import examples_of, foreign_base
+from cubake.publish.index import IndexEntry
+from cubake.release.layers import DOCKER_CONFIG
+from cubake.release.thin.restore import restore_layers
+from cubake.sources import oci
+from cubake.spec.board import Board
+from cubake.spec.catalog import Catalog
+from cubake.spec.docker_run import run_lines
+from cubake.store import Store
+from cubake.terminal import warn
+from cubake.workspace import Workspace
+
+_LOCKS = ("lock.yaml", "debian.lock.yaml")
+
+
+def can_load(entry: IndexEntry) -> bool:
+    """Checked before the download. A bundle or a wheel is of use even without an engine."""
+    if "image" not in entry.outputs:
+        return False
+    try:
+        engine.connect().close()
+    except MachineError as error:
+        if entry.outputs == ("image",):
+            error.fix += " Or give --no-load, to download only."
+            raise
+        warn(f"{error.what} The image will not be loaded.")
+        return False
+    return True
+
+
+def load_image(
+    workspace: Workspace, entry: IndexEntry, manifest: ReleaseManifest, folder: Path
+) -> None:
+    """Loads the image into the engine, and records it as a build, so that it can be checked."""
+    restore_layers(folder, workspace)
+    built = _as_build(workspace, entry, manifest, folder)
+    with (
+        closing(engine.connect()) as client,
+        progress.activities() as shown,
+        shown.running(f"Loading {built.tag}"),
+    ):
+        ensure_loaded(client, built, workspace.store)
+    built.save(workspace.store)
+
+
+def next_steps(
+    catalog: Catalog,
+    entry: IndexEntry,
+    manifest: ReleaseManifest,
+    folder: Path,
+    boards: Sequence[str],
+    *,
+    loaded: bool,
+) -> list[str]:
+    """The commands come from this machine's recipes and boards, because the index is unsigned."""
+    lines = []
+    if loaded:
+        board = _board(catalog, manifest, boards[0])
+        runs = run_lines(
+            f"cubake/{entry.image}", board.docker_run, examples_of(catalog, entry.image)
+        )
+        lines += ["Run the image:", *(f"  {line}" for line in runs)]
+    elif "image" in entry.outputs:
+        words = f"tar -C {shlex.quote(str(folder))} -c manifest.json config.json layers"
+        first = " after pulling the base that lock.yaml names" if entry.base else ""
+        lines += [f"Load the image{first}:", f"  {words} | docker load"]
+    if "bundle" in entry.outputs:
+        install = ["sudo", "python3", str(folder / SCRIPT), "install", "--home", "/data/cubake"]
+        lines += ["Install the bundle, in a home of your choice:"]
+        if not set(entry.built_for) & set(boards):
+            install.append("--any-board")
+        lines += [f"  {shlex.join(install)}"]
+    if wheels := [str(folder / name) for name in entry.files if name.startswith("wheels/")]:
+        lines += ["Install the wheel; the card names what it needs beside it:"]
+        lines += [f"  {shlex.join(['pip', 'install', *wheels])}"]
+    if "zip" in entry.outputs:
+        lines += [f"Unpack on Windows: {file}" for file in folder.glob("*.zip")]
+    return lines
+
+
+def _board(catalog: Catalog, manifest: ReleaseManifest, name: str) -> Board:
+    if name in catalog.files("board"):
+        return catalog.board(name)
+    return Board.model_validate(max(boards_of(manifest), key=lambda facts: facts["name"] == name))
+
+
+def _as_build(
+    workspace: Workspace, entry: IndexEntry, manifest: ReleaseManifest, folder: Path
+) -> BuiltImage:
+    """Unpacks the layers into the store, and returns the record that a build would have left."""
+    store = workspace.store
+    config = (folder / DOCKER_CONFIG).read_text(encoding="utf-8")
+    layers = [BuiltLayer.model_validate(layer) for layer in manifest["layers"]]
+    facts = json.loads(config)
+    if facts["rootfs"]["diff_ids"] != [f"sha256:{layer.sha256}" for layer in layers]:
+        raise FailedError(
+            "The image's config and the manifest name different layers.",
+            where=str(folder),
+            fix="Do not use this release, and tell its publisher.",
+        )
+    inherited = [layer.sha256 for layer in layers if layer.role == "inherited"]
+    if not all(map(store.has, inherited)):
+        _fetch_base(workspace, folder, f"{facts['os']}/{facts['architecture']}", inherited)
+    store.require_space(
+        sum(layer.size for layer in layers if not store.has(layer.sha256)), "Unpacking"
+    )
+    with progress.activities() as shown, shown.running("Unpacking the layers"):
+        for position, listed in enumerate(manifest["layers"]):
+            if listed["file"]:
+                _unpacked(store, folder / listed["file"], listed["sha256"])
+            if listed["role"] == "layer":
+                sources = (
+                    name for name in entry.files if name.startswith(f"sources/{listed['recipe']}/")
+                )
+                made_from = {Path(name).stem: _unpacked(store, folder / name) for name in sources}
+                layers[position] = layers[position].model_copy(update={"made_from": made_from})
+    return BuiltImage(
+        name=entry.image,
+        version=entry.version.rpartition("-")[0],
+        board=entry.board,
+        further_boards=entry.further_boards,
+        config=config,
+        layers=tuple(layers),
+        outputs=entry.outputs,
+        locks={name: (folder / name).read_text("utf-8") for name in _LOCKS if name in entry.files},
+        origin=BuildOrigin(project=str(workspace.project.resolve())),
+    )
+
+
+def _fetch_base(workspace: Workspace, folder: Path, platform: str, layers: list[str]) -> None:
+    locked, mirrors = foreign_base(folder), workspace.mirrors
+    base = locked and oci.pulled(locked, platform, workspace.store, mirrors, offline=False)
+    if not base or list(base.layers) != layers:
+        raise FailedError(
+            "The image's lock does not name its base, as happens when --source gave the base.",
+            where=str(folder),
+            fix="Ask its publisher for a release on a base that is in a registry.",
+        )
+
+
+def _unpacked(store: Store, packed: Path, expected: str | None = None) -> str:
+    if sha256 := decompressed(store, packed, expected):
+        return sha256
+    raise FailedError(
+        "This file is damaged, or its content differs from the release's manifest.",
+        where=str(packed),
+        fix="Do not use this release, and tell its publisher.",
+    )

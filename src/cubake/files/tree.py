@@ -237,6 +237,3 @@ def _regex(pattern: str) -> re.Pattern[str]:
     wild = {"**/": "(?:[^/]+/)*", "**": ".+?", "*": "[^/]*", "?": "[^/]"}
     parts = re.split(r"(\*\*/|\*\*|\*|\?)", "*" if pattern == "." else pattern)
     return re.compile("".join(wild.get(part) or re.escape(part) for part in parts) + "(?=/|$)")
-
-
-tar_header = _tar_header

@@ -4,7 +4,6 @@ import hashlib
 import os
 import platform
 import shutil
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +35,6 @@ from cubake.text import printable
 from cubake.workspace import Workspace
 
 _LAYERS_AT_ONCE = 4
-_CHUNK = 1 << 20
 
 
 def restore_layers(folder: Path, workspace: Workspace) -> None:
@@ -169,22 +167,12 @@ def _tree_of(
 
 
 def _write_in_order(tree: FileTree, result: Path) -> str:
-    """Unlike `TarWriter`, this hashes the tar and not its files. It returns that sha256."""
+    """Returns the tar's sha256."""
     digest = hashlib.sha256()
     with result.open("wb") as file:
-
-        def write(data: bytes) -> None:
-            digest.update(data)
-            file.write(data)
-
-        for path, entry in tree.items():
-            write(trees.tar_header(path, entry))
-            if isinstance(entry, File):
-                with entry.open() as content:
-                    while chunk := content.read(_CHUNK):
-                        write(chunk)
-                write(bytes(-entry.size % tarfile.BLOCKSIZE))
-        write(bytes(2 * tarfile.BLOCKSIZE))
+        for chunk in trees.tar_stream(tree):
+            digest.update(chunk)
+            file.write(chunk)
     return digest.hexdigest()
 
 

@@ -15,7 +15,7 @@ from cubake.audit.run import audit
 from cubake.audit.text import report_text, table_text
 from cubake.errors import FailedError, InputError
 from cubake.image.per_board import TargetReader, require_folders
-from cubake.image.targets import PYPI, names_built_image
+from cubake.image.targets import PYPI, waivers_for
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.recognise import require_software
 from cubake.results import AuditResult
@@ -161,9 +161,3 @@ def _audit(
         library_path=library_path,
         knowledge=workspace.knowledge,
     )
-
-
-def waivers_for(target: str, board: Board, catalog: Catalog) -> Sequence[Waiver]:
-    """An image's waivers hold only for its own boards, since they were written for those."""
-    image = catalog.image(target) if names_built_image(target, catalog) else None
-    return image.waivers if image and board.name in image.board_names else ()

@@ -7,9 +7,9 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from cubake.commands.review import VEX_FILE, ReviewOptions, TargetReview
 from cubake.errors import FailedError, InputError, suggest
-from cubake.release.approval import replace_sign_off
+from cubake.judgement.approval import replace_sign_off
+from cubake.judgement.target import VEX_FILE, ReviewOptions, TargetReview
 from cubake.remote.signing import sign_file
 from cubake.review.assessment import Assessment
 from cubake.review.decisions import vex

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cubake.commands.gate import require_approval, require_may_pass_on, require_passing
-from cubake.commands.release import verify
-from cubake.commands.review import ReviewOptions, TargetReview
 from cubake.image.cache_push import CachePush, PushOptions
+from cubake.judgement.gate import require_approval, require_may_pass_on, require_passing
+from cubake.judgement.target import ReviewOptions, TargetReview
 from cubake.publish import pulled, selection
 from cubake.publish.candidate import ReleaseCandidate, require_release_of
 from cubake.publish.download import download_release, trusted_manifest
@@ -14,6 +13,7 @@ from cubake.publish.repositories import open_repository
 from cubake.publish.sending import Sending, destinations_of
 from cubake.release.folder import signature_state
 from cubake.release.latest import latest_release, warn_if_outdated
+from cubake.release.make import verify
 from cubake.release.thin.restore import fill
 from cubake.terminal import err, out
 from cubake.text import printable

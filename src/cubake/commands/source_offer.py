@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from cubake.commands.review import ReviewOptions, TargetReview
 from cubake.errors import CubakeError, FailedError, InputError, suggest
+from cubake.judgement.target import ReviewOptions, TargetReview
 from cubake.review.licenses.rulings import matches, names_of, title_of
 from cubake.review.offered_sources import (
     KeptFile,

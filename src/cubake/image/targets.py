@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from cubake.inventory.readers.read import read_path
 from cubake.inventory.readers.recognise import require_software
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
+from cubake.spec.image import Waiver
 from cubake.store import Store
 from cubake.terminal import warn
 from cubake.workspace import Workspace
@@ -61,6 +63,12 @@ def inventory_of(
 
 def names_built_image(target: str, catalog: Catalog) -> bool:
     return not os.path.lexists(target) and target in catalog.files("image")
+
+
+def waivers_for(target: str, board: Board, catalog: Catalog) -> Sequence[Waiver]:
+    """An image's waivers hold only for its own boards, since they were written for those."""
+    image = catalog.image(target) if names_built_image(target, catalog) else None
+    return image.waivers if image and board.name in image.board_names else ()
 
 
 def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> Inventory:

@@ -129,7 +129,7 @@ def sign_off(
 ) -> None:
     """Record who decided each open point of TARGET's review and why; approve and sign it."""
     from cubake.commands import decisions
-    from cubake.commands.review import ReviewOptions
+    from cubake.judgement.target import ReviewOptions
 
     options = ReviewOptions(
         None, to, policy, None, vulnerabilities, scanner, database, vex or (), sign_off

@@ -1,0 +1,338 @@
+"""Judges a target. `review`, `sign-off` and every gate take their verdict from here."""
+
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+from cubake.audit.findings import Report
+from cubake.errors import InputError
+from cubake.image.reviewed_target import read_summary, read_target
+from cubake.image.targets import names_built_image, waivers_for
+from cubake.inventory.model import Inventory
+from cubake.inventory.readers.release import read_shipped
+from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.judgement.approval import release_target, signature_report, why_void
+from cubake.onboard.manifest import left_out, unfilled
+from cubake.release.folder import require_intact
+from cubake.release.shipped import further_parts, is_release, thin_notes
+from cubake.release.whole_image import UNSEEN_FIX, read_whole
+from cubake.review.assessment import Assessment
+from cubake.review.decisions import baseline, known_findings
+from cubake.review.decisions.points import ReviewPoint
+from cubake.review.decisions.sign_off_file import policy_hash
+from cubake.review.decisions.sign_off_history import SignOffFile, SignOffHistory
+from cubake.review.decisions.vex import VexFile, idle_statements, read_vex, with_statements
+from cubake.review.documents import ComplianceDocuments
+from cubake.review.licenses.rulings import idle_entries, read_company_policy
+from cubake.review.licenses.verdict import LicenseVerdict
+from cubake.review.offered_sources import safe_name
+from cubake.review.scanners import require_scanner_name, scan_for_vulnerabilities
+from cubake.review.vulnerabilities import Vulnerability, VulnerabilityScan
+from cubake.sbom.bill import SbomComponent
+from cubake.sbom.diff import summarise
+from cubake.spec.catalog import Catalog
+from cubake.spec.policies.company_policy import CompanyPolicy
+from cubake.spec.policies.license_policy import Destination
+from cubake.spec.policies.sign_off import Decision, SignedTarget, SignOff
+from cubake.store import fingerprint
+from cubake.terminal import warn
+from cubake.text import listed, printable
+from cubake.workspace import Workspace
+
+SIGN_OFF_FILE, VEX_FILE, FINDINGS_FILE = "sign-off.yaml", "vex.cdx.json", "findings.json"
+
+
+@dataclass(frozen=True)
+class ReviewOptions:
+    board: str | None = None
+    to: str | None = None
+    policy: Path | None = None
+    baseline: str | None = None
+    vulnerabilities: bool = False
+    scanner: str | None = None
+    database: Path | None = None
+    vex: Sequence[Path] = ()
+    sign_off: Path | None = None
+
+
+def records_folder(catalog: Catalog, name: str) -> Path:
+    """Where a target's sign-off and VEX are kept, unless an option names other files."""
+    return catalog.project / "reviews" / safe_name(name)
+
+
+def project_policy(workspace: Workspace, named: Path | None = None) -> Path | None:
+    written = workspace.settings.review.policy
+    return named or (workspace.project / written if written else None)
+
+
+def trusted_keys(workspace: Workspace) -> list[Path]:
+    return [workspace.project / key for key in workspace.settings.review.trusted_keys]
+
+
+class TargetReview:
+    """The policy, the scan and the decisions judge `whole`: all that the board will run.
+
+    The rules on passing files on judge `parts`, which is less if a release leaves layers out.
+    """
+
+    def __init__(
+        self,
+        target: str,
+        options: ReviewOptions,
+        workspace: Workspace,
+        *,
+        inventory: Inventory | None = None,
+        checked: bool = True,
+    ) -> None:
+        """Unless `checked` is off, a release must be intact, and the target hold something."""
+        self.target, self.options, self.workspace = target, options, workspace
+        self.store = store = workspace.store
+        # The small files are read first, so that a mistake in one does not wait for the target.
+        self.destination = Destination.parse(options.to) if options.to is not None else None
+        require_scanner_name(options.scanner)
+        self.policy_file = project_policy(workspace, options.policy)
+        self.policy = read_company_policy(self.policy_file) if self.policy_file else None
+        self._given_vex = {path: read_vex(path) for path in options.vex}
+        self.release = Path(target) if not inventory and is_release(Path(target)) else None
+        if self.release:
+            if checked:
+                require_intact(self.release)
+            inventory = read_shipped(self.release, manifest_of(self.release), store)
+        self.inventory, self.board = read_target(target, options.board, workspace, inventory)
+        further = further_parts(self.release, store) if self.release else []
+        self.parts = [
+            ComplianceDocuments(part, workspace, self.board) for part in (self.inventory, *further)
+        ]
+        whole, self.unseen = self.inventory, list[str]()
+        if self.release:
+            whole, self.unseen = read_whole(self.release, self.inventory, workspace)
+        self.documents = self.parts[0]
+        if whole is not self.inventory:
+            self.documents = ComplianceDocuments(whole, workspace, self.board)
+        self.whole = [self.documents, *self.parts[1:]]
+        if checked and not (self.documents.bill.components or self.documents.bill.unattributed):
+            raise InputError(
+                "Nothing was found in it, so there is nothing to review.",
+                where=self.target,
+                fix="Name an image, a release's folder, a package, or a folder of installed files.",
+            )
+
+    @cached_property
+    def components(self) -> list[SbomComponent]:
+        return [component for part in self.whole for component in part.bill.components]
+
+    @cached_property
+    def signed_target(self) -> SignedTarget:
+        if self.release:
+            return release_target(self.release)
+        bill = self.documents.bill
+        digests = {bill.form: bill.digest or bill.content_digest}
+        return SignedTarget(name=printable(bill.name), version=bill.version, digests=digests)
+
+    def record(self, name: str) -> Path:
+        return records_folder(self.workspace.catalog, self.signed_target.name) / name
+
+    def require_outside_release(self, path: Path) -> None:
+        if self.release and path.resolve().is_relative_to(self.release.resolve()):
+            raise InputError(
+                "Writing into the release would break its checksums.",
+                where=str(path),
+                fix="Run the command from another folder, or name a place outside the release.",
+            )
+
+    def lock(self, file: Path) -> AbstractContextManager[None]:
+        """To be held from reading a record until writing it."""
+        return self.store.lock(fingerprint(str(file.resolve())), f"with {file.name}")
+
+    @property
+    def sign_off_file(self) -> Path:
+        return self.options.sign_off or self.record(SIGN_OFF_FILE)
+
+    @cached_property
+    def sign_offs(self) -> SignOffHistory:
+        return SignOffHistory.read(self.sign_off_file, self.signed_target)
+
+    @cached_property
+    def other_sign_offs(self) -> SignOffHistory:
+        """The project's own, if --sign-off names another file."""
+        kept = self.record(SIGN_OFF_FILE)
+        if kept.resolve() == self.sign_off_file.resolve():
+            return SignOffHistory(self.signed_target, [])
+        return SignOffHistory.read(kept, self.signed_target)
+
+    def project_rejection(self, point: ReviewPoint) -> Decision | None:
+        """Naming another sign-off does not get past what the project's own rejects."""
+        entry = self.other_sign_offs.entry_for(point)
+        return entry if entry.decision == "reject" else None
+
+    def decision_on(self, point: ReviewPoint) -> Decision:
+        return self.project_rejection(point) or self.sign_offs.entry_for(point)
+
+    @cached_property
+    def named_vex(self) -> dict[Path, VexFile]:
+        """Without --vex, these are the files that the target's sign-off was made with."""
+        files, own = self._given_vex, self.sign_offs.own
+        if own and not files:
+            paths = (self.workspace.project / name for name in own.content.vex_files)
+            files = {path: read_vex(path) for path in paths if path.exists()}
+        kept = self.record(VEX_FILE).resolve()
+        return {path: file for path, file in files.items() if path.resolve() != kept}
+
+    @cached_property
+    def vex(self) -> dict[Path, VexFile]:
+        """The project's own file always applies, and has the last word."""
+        kept = self.record(VEX_FILE)
+        return self.named_vex | ({kept: read_vex(kept)} if kept.exists() else {})
+
+    @cached_property
+    def _stated(self) -> list[Vulnerability]:
+        own = self.vex.get(self.record(VEX_FILE))
+        return known_findings.stated(own, self.components, self.documents.bill) if own else []
+
+    @cached_property
+    def basis(self) -> SignOff:
+        """An empty sign-off that says what a verdict rests on now."""
+        project, policy = self.workspace.project, self.options.policy
+        statements = [(it.id, it.component.ref, it.statement, it.decided) for it in self._stated]
+        named = [file.sha256 for file in self.named_vex.values()]
+        return SignOff(
+            format=1,
+            target=self.signed_target,
+            policy=policy_hash(self.policy),
+            policy_file=os.path.relpath(policy, project) if policy else "",
+            vex=tuple(file.sha256 for file in self.vex.values()),
+            vex_files=tuple(os.path.relpath(path, project) for path in self.named_vex),
+            statements=fingerprint(named, sorted(statements)),
+        )
+
+    @property
+    def unseen_doubts(self) -> list[str]:
+        return [printable(f"{listed(self.unseen)} not seen")] if self.unseen else []
+
+    def judge(
+        self, verdicts: Sequence[LicenseVerdict], scan: VulnerabilityScan | None = None
+    ) -> Assessment:
+        """Takes the rules' verdict on each part, and adds all that the project has on record."""
+        known = known_findings.remembered(self.record(FINDINGS_FILE), self.components)
+        known += [item for item in self._stated if not item.decided]
+        known = known_findings.other_than(scan.found if scan else (), known)
+        return Assessment(
+            tuple(zip((part.bill for part in self.whole), verdicts, strict=True)),
+            self.policy,
+            self.decision_on,
+            scan=scan,
+            known=with_statements(known, list(self.vex.values()), self.documents.bill),
+            doubts=self.unseen_doubts,
+        )
+
+    def why_void(self, approved: SignOffFile, assessment: Assessment) -> str:
+        return why_void(approved, self.basis, assessment, self.workspace.project)
+
+    def assess(self) -> Assessment:
+        """Judges the target as the options ask, with a scan and a baseline."""
+        options, catalog = self.options, self.workspace.catalog
+        waivers = (
+            catalog.image(self.target).waivers if names_built_image(self.target, catalog) else ()
+        )
+        verdicts = [part.verdict(self.destination, waivers) for part in self.parts]
+        assessment = self.judge(verdicts, self._scan())
+        self.name_idle_entries()
+        notes = [f"Policy: {_shown(self.policy_file, catalog) or 'the built-in one'}"]
+        doubts = list(assessment.doubts)
+        if self.sign_offs.files:
+            file = self.sign_offs.own or self.sign_offs.files[0]
+            state, is_sound = self._state_of(file, assessment)
+            notes.append(f"Sign-off: {_shown(file.path, catalog)}, {state}")
+            doubts += [] if is_sound else ["a signature that does not hold"]
+        notes += self._release_notes(verdicts)
+        notes += [f"VEX: {_shown(path, catalog)}" for path in self.vex]
+        old = self._baseline(options.baseline) if options.baseline is not None else None
+        return replace(assessment, baseline=old, notes=notes, doubts=doubts)
+
+    def name_idle_entries(self) -> None:
+        paths = [file.path for part in self.whole for file in part.bill.unattributed]
+        for message in idle_entries(self.policy, self.components, paths) if self.policy else ():
+            warn(message)
+
+    def _scan(self) -> VulnerabilityScan | None:
+        options, bill, vex = self.options, self.documents.bill, list(self.vex.values())
+        is_required = (self.policy or CompanyPolicy()).vulnerabilities.required
+        is_asked_for = options.vulnerabilities or options.scanner or options.database or options.vex
+        if not (is_asked_for or is_required):
+            return None
+        scan = scan_for_vulnerabilities(self.whole, options.scanner, options.database)
+        file = self.record(FINDINGS_FILE)
+        if scan.found:
+            self.require_outside_release(file)
+        with self.lock(file):
+            known_findings.remember_scan(file, scan)
+        for message in idle_statements(scan.found, vex, bill) if scan.searched else ():
+            warn(message)
+        return replace(scan, found=with_statements(scan.found, vex, bill))
+
+    def _release_notes(self, verdicts: Sequence[LicenseVerdict]) -> list[str]:
+        if not self.release:
+            return []
+        manifest = manifest_of(self.release)
+        notes = thin_notes(manifest["layers"], verdicts)
+        if unfilled(self.release, manifest) != left_out(manifest):
+            notes.append("The folder also has filled-in layers, which are no part of the release.")
+        if self.unseen:
+            notes.append(
+                printable(f"The release does not list {listed(self.unseen)}. {UNSEEN_FIX}")
+            )
+        return notes
+
+    def audit(self) -> Report | None:
+        from cubake.audit.run import audit, worst
+
+        # An audit of a part of an image would miss its libraries.
+        if not self.board or self.documents is not self.parts[0]:
+            return None
+        knowledge = self.workspace.knowledge
+        return worst(
+            audit(
+                self.inventory,
+                board,
+                today=date.today(),
+                waivers=waivers_for(self.target, board, self.workspace.catalog),
+                knowledge=knowledge,
+            )
+            for board in self.board.each
+        )
+
+    def _baseline(self, old: str) -> baseline.Baseline:
+        if is_release(folder := Path(old)):
+            require_intact(folder)
+            shipped = read_shipped(folder, manifest_of(folder), self.store)
+            whole, _ = read_whole(folder, shipped, self.workspace)
+            before = summarise(ComplianceDocuments(whole, self.workspace).sbom(), old)
+        else:
+            before = read_summary(old, self.workspace)
+        if not before.components:
+            raise InputError("The baseline has no components.", where=old, fix="Name another.")
+        now = summarise(self.documents.sbom(), self.target)
+        return baseline.compare(old, before, now, self.documents.bill)
+
+    def _state_of(self, file: SignOffFile, assessment: Assessment) -> tuple[str, bool]:
+        """Also gives whether nothing is wrong with its signature."""
+        target, approved = file.content.target, file.content.approved
+        if file is not self.sign_offs.own:
+            theirs = f"{target.name} {target.version}".strip()
+            carried = "decisions on unchanged components carry over"
+            return f"made for other digests ({theirs}); {carried}", True
+        signature, is_sound = signature_report(file.path, trusted_keys(self.workspace))
+        if not approved:
+            return "not approved yet" + ("" if is_sound else f", {signature}"), is_sound
+        if void := self.why_void(file, assessment):
+            return f"the approval of {approved.by} is void. {void}", is_sound
+        return f"approved by {approved.by} on {approved.date}, {signature}", is_sound
+
+
+def _shown(path: Path | None, catalog: Catalog) -> str:
+    is_inside = path and path.is_relative_to(catalog.project)
+    return str(path.relative_to(catalog.project) if path and is_inside else path or "")

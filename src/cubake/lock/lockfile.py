@@ -1,6 +1,5 @@
 """Reads and writes lock files: one for each image, and one of Debian packages for all images."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -55,8 +54,7 @@ def image_lock_path(image: str) -> str:
 
 
 def without_hash(files: Iterable[Input]) -> list[Input]:
-    """Return the files whose sha256 is none, such as the asterisks with which a hub hides it."""
-    return [file for file in files if not re.fullmatch("[0-9a-f]{64}", file.sha256)]
+    return [file for file in files if not file.has_hash]
 
 
 def read_lock(model: type[LockT], path: Path) -> LockT:

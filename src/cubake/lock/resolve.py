@@ -3,9 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError
@@ -16,9 +14,9 @@ from cubake.lock.cross_python import resolve_build_python
 from cubake.lock.lockfile import ImageLock, without_hash
 from cubake.lock.pure_wheels import build_tools, tools_key
 from cubake.lock.requirements import BOARD, RequirementGroup, board_platform, groups_of
-from cubake.sources import conda, models, oci
+from cubake.sources import models, oci
 from cubake.sources.fetch import Fetcher
-from cubake.spec.addresses import storable
+from cubake.sources.kinds import file_for, kind_of
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
 from cubake.spec.own_layers import BakedModel, ProjectPackage
@@ -32,16 +30,7 @@ LISTED = "listed"
 
 
 def satisfies(locked: Input, source: Source) -> bool:
-    """Return whether a locked file is a valid result for an sdist, conda, git or url source."""
-    if source.sdist:
-        requirement = Requirement(source.sdist)
-        same_name = (locked.kind, locked.name) == ("sdist", canonicalize_name(requirement.name))
-        return same_name and requirement.specifier.contains(locked.version, prereleases=True)
-    if source.conda:
-        return (locked.kind, f"{locked.name}=={locked.version}") == ("conda", source.conda)
-    if source.git:
-        return locked.url == f"{source.git}#{source.ref}"
-    return (locked.url, locked.sha256) == (storable(source.url or ""), source.sha256)
+    return kind_of(source).satisfies(locked, source)
 
 
 def model_hash(model: BakedModel) -> str:
@@ -118,9 +107,9 @@ class Resolver:
         for recipe, sources in of_layers.sources.items():
             if recipe in compiled:
                 continue  # Its sdist was chosen with the wheels.
-            archives = (self._archive(recipe, source, BOARD) for source in sources)
+            chosen = (self._file(recipe, source, BOARD) for source in sources)
             machines = inputs[recipe] = wheels.pop(recipe, {})
-            machines[BOARD] = (*filter(None, archives), *machines.get(BOARD, ()))
+            machines[BOARD] = (*filter(None, chosen), *machines.get(BOARD, ()))
         inputs |= wheels
         for group in of_toolchains:
             for recipe, files in self._resolve_toolchain(group).items():
@@ -170,43 +159,19 @@ class Resolver:
                     files += self.fetcher.all_sized(
                         new for new in wheels if new.name not in skipped
                     )
-                elif archive := self._archive(recipe, source, group.machine):
-                    files.append(archive)
+                elif file := self._file(recipe, source, group.machine):
+                    files.append(file)
         return resolved
 
-    def _archive(self, recipe: str, source: Source, machine: str) -> Input | None:
-        if source.pypi or source is self.replaced.get(recipe):
+    def _file(self, recipe: str, source: Source, machine: str) -> Input | None:
+        if source is self.replaced.get(recipe):
             return None
-        kept = (
-            locked
-            for locked in self._previously_locked(recipe, machine)
-            if satisfies(locked, source) and self._matches_board_cpu(locked)
-        )
-        return self.fetcher.sized(next(kept, None) or self._resolve_archive(source))
-
-    def _matches_board_cpu(self, old: Input) -> bool:
-        """Check a conda package's architecture, because the image's board may have changed."""
-        return old.kind != "conda" or old.file.startswith(conda.folders(self.stack.board.cpu.arch))
-
-    def _resolve_archive(self, source: Source) -> Input:
-        fetcher = self.fetcher
-        if source.sdist:
-            return fetcher.index.sdist(source.sdist)
-        if source.conda:
-            arch = self.stack.board.cpu.arch
-            return conda.resolve(source.conda, arch, fetcher.mirrors, fetcher.store)
-        if source.git and source.ref:
-            return fetcher.git.resolve(source.git, source.ref)
-        assert source.url and source.sha256
-        file = unquote(urlsplit(source.url).path).rpartition("/")[2]
-        return Input(
-            kind="url",
-            name=file,
-            file=file,
-            size=source.size or 0,
-            sha256=source.sha256,
-            url=storable(source.url),
-        )
+        kind, arch = kind_of(source), self.stack.board.cpu.arch
+        old = self._previously_locked(recipe, machine)
+        # The image's board may have changed.
+        kept = file_for(source, (file for file in old if kind.fits_cpu(file, arch)))
+        file = kept or kind.resolve(source, arch, self.fetcher)
+        return file and self.fetcher.sized(file)
 
     def _resolve_listed(
         self, recipe: str, source: Source, locked: tuple[Input, ...]
@@ -216,7 +181,8 @@ class Resolver:
         if source is self.replaced[recipe]:
             text = local_lists(self.stack, store)[recipe]
         else:
-            checkout = next(candidate for candidate in locked if satisfies(candidate, source))
+            checkout = file_for(source, locked)
+            assert checkout
             self.fetcher.fetch([checkout])
             text = _read_list_file(store.blob(checkout.sha256), checkout.file, source.lists, store)
         known = {download.url: download for download in self._previously_locked(recipe, LISTED)}

@@ -7,22 +7,41 @@ from typing import TYPE_CHECKING, Literal
 from cubake.errors import InputError, MachineError
 from cubake.proxies import proxy_for
 from cubake.remote.download import Downloader, MissingDownloadError
+from cubake.sources.kinds import SourceKind
 from cubake.spec.manifest import Input
 from cubake.spec.mirrors import Mirrors
 from cubake.spec.reading.model import Arch
+from cubake.spec.source import Source
 from cubake.store import Store
 from cubake.terminal import without_credentials
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
+    from cubake.sources.fetch import Fetcher
 
-def folders(arch: Arch) -> tuple[Literal["linux-64", "linux-aarch64", "noarch"], ...]:
+
+class Conda(SourceKind):
+    purl_type = "conda"
+    purl_in_pedigree = True
+    is_public = True
+    is_offered = True
+
+    def resolve(self, source: Source, arch: Arch, fetcher: "Fetcher") -> Input:
+        return resolve_all([str(source.conda)], arch, fetcher.mirrors, fetcher.store)[0]
+
+    def satisfies(self, locked: Input, source: Source) -> bool:
+        return (locked.kind, f"{locked.name}=={locked.version}") == ("conda", source.conda)
+
+    def fits_cpu(self, locked: Input, arch: Arch) -> bool:
+        return locked.file.startswith(_folders(arch))
+
+    def address(self, locked: Input, fetcher: "Fetcher") -> str:
+        return f"{_channel(fetcher.mirrors)}/{locked.file}"
+
+
+def _folders(arch: Arch) -> tuple[Literal["linux-64", "linux-aarch64", "noarch"], ...]:
     return "linux-64" if arch == "x86_64" else "linux-aarch64", "noarch"
-
-
-def resolve(pin: str, arch: Arch, mirrors: Mirrors, store: Store) -> Input:
-    return resolve_all([pin], arch, mirrors, store)[0]
 
 
 def resolve_all(pins: Sequence[str], arch: Arch, mirrors: Mirrors, store: Store) -> list[Input]:
@@ -35,7 +54,7 @@ def resolve_all(pins: Sequence[str], arch: Arch, mirrors: Mirrors, store: Store)
         specs = [MatchSpec(pin) for pin in pins]
         with _readable_channel(arch, mirrors, store) as channel:
             gateway = Gateway(cache_dir=store.folder("conda"))
-            found = asyncio.run(gateway.query([channel], folders(arch), specs, recursive=False))
+            found = asyncio.run(gateway.query([channel], _folders(arch), specs, recursive=False))
         records = [record for subdir_records in found for record in subdir_records if record.sha256]
     except MachineError:
         raise
@@ -60,7 +79,7 @@ def _readable_channel(arch: Arch, mirrors: Mirrors, store: Store) -> Iterator[st
         yield mirrors.conda or "conda-forge"
         return
     with store.scratch() as copy, closing(Downloader(store)) as downloader:
-        for folder in folders(arch):
+        for folder in _folders(arch):
             (copy / folder).mkdir()
             index, packed = copy / folder / "repodata.json", copy / f"{folder}.json.zst"
             try:
@@ -91,10 +110,6 @@ def _newest(pin: str, arch: Arch, records: list["RepoDataRecord"]) -> Input:
         size=newest.size or 0,
         sha256=(newest.sha256 or b"").hex(),
     )
-
-
-def address(locked: Input, mirrors: Mirrors) -> str:
-    return f"{_channel(mirrors)}/{locked.file}"
 
 
 def _channel(mirrors: Mirrors) -> str:

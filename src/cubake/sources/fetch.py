@@ -1,7 +1,7 @@
 """Fetches locked inputs into the store, several at a time."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -10,10 +10,9 @@ from rich import progress
 
 from cubake.errors import MachineError
 from cubake.progress import transfer_bars as transfer_bars
-from cubake.remote.download import Downloader, MissingDownloadError, sha1_of
-from cubake.sources import conda, models
+from cubake.remote.download import Downloader, sha1_of
 from cubake.sources.debian.archive import Archive
-from cubake.sources.git import Git
+from cubake.sources.kinds import kind_of
 from cubake.sources.python.pypi import Indexes, PackageIndex
 from cubake.spec.manifest import Input
 from cubake.store import Store, sha256_of
@@ -45,7 +44,6 @@ class Fetcher:
         self.offline = offline
         self.index = PackageIndex(mirrors, indexes)
         self.archive = Archive(store, mirrors)
-        self.git = Git(store, mirrors)
 
     def learn(self, listed: Input, sha1: str) -> Input:
         """Find or download a file that is known only by its SHA-1, and add its size and sha256."""
@@ -81,8 +79,8 @@ class Fetcher:
                 fix="Run `cubake fetch IMAGE` with a network first, or leave out --offline.",
             )
         self.store.require_space(total, "The download")
-        for repository in (locked for locked in missing if locked.kind == "git"):
-            self.git.fetch(repository)
+        for locked in missing:
+            kind_of(locked).make(locked, self)
         if not (missing := missing_from(self.store, missing)):
             return
         err.print(f"Downloading {len(missing)} file(s), {human_size(total)}")
@@ -110,43 +108,13 @@ class Fetcher:
             bars.advance(total_bar, done - counted)
             counted = done
 
-        headers = models.headers(self.mirrors) if locked.kind == "model" else {}
-        url = self.mirrors.redirect(self._address(locked))
-        try:
+        def download(url: str, headers: Mapping[str, str]) -> None:
             downloader.download(locked, url, show, headers)
-        except MissingDownloadError:
-            if locked.kind != "debian":
-                raise
-            self._download_snapshot(downloader, locked, url, show)
+
+        kind_of(locked).fetch(locked, self, download)
         bars.remove_task(bar)
         if locked.size >= _MIN_BYTES_TO_LOG and not err.is_terminal:
             err.print(f"  {locked.name} {locked.version}: {human_size(locked.size)}")
-
-    def _download_snapshot(
-        self, downloader: Downloader, gone: Input, mirror: str, show: Callable[[int], None]
-    ) -> None:
-        """Take a file that has left Debian's mirror from the snapshot archive."""
-        try:
-            if url := self.archive.snapshots.address(gone):
-                return downloader.download(gone, url, show)
-            cause = "Nor does Debian's snapshot archive."
-        except MachineError as error:
-            cause = f"Debian's snapshot archive did not give it either. {error.what}"
-        missing = MissingDownloadError(gone, mirror, also=cause)
-        missing.fix = (
-            "Check the network, or name a copy of that archive as `debian_snapshot` in "
-            "mirrors.yaml. `cubake lock IMAGE --update` takes newer packages."
-        )
-        raise missing
-
-    def _address(self, locked: Input) -> str:
-        if locked.kind == "debian":
-            return self.archive.address(locked)
-        if locked.kind == "conda":
-            return conda.address(locked, self.mirrors)
-        if locked.kind == "model":
-            return models.address(locked)
-        return locked.url or self.index.address(locked)
 
     def _copy_local(self, missing: list[Input]) -> None:
         """Each local file is hashed at most once, however many are wanted."""

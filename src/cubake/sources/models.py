@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from cubake.errors import CubakeError, InputError, MachineError
 from cubake.files import tree as trees
-from cubake.lock.lockfile import without_hash
+from cubake.sources.kinds import Download, SourceKind
 from cubake.spec.manifest import Input
 from cubake.spec.mirrors import Mirrors
 from cubake.spec.own_layers import UNKNOWN, BakedModel
@@ -20,16 +20,20 @@ from cubake.text import listed
 if TYPE_CHECKING:
     from huggingface_hub import HfApi
 
+    from cubake.sources.fetch import Fetcher
+
 _ENDPOINT = "https://huggingface.co"
 
 
-def address(locked: Input) -> str:
-    return f"{_endpoint()}/{locked.name}/resolve/{locked.version}/{quote(locked.file)}"
+class ModelFile(SourceKind):
+    is_public = True
+    is_archive = False
 
-
-def headers(mirrors: Mirrors) -> dict[str, str]:
-    token = _token(mirrors)
-    return {"Authorization": f"Bearer {token}"} if token else {}
+    def fetch(self, locked: Input, fetcher: "Fetcher", download: Download) -> None:
+        url = f"{_endpoint()}/{locked.name}/resolve/{locked.version}/{quote(locked.file)}"
+        token = _token(fetcher.mirrors)
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        download(fetcher.mirrors.redirect(url), headers)
 
 
 def commit_of(model: BakedModel, mirrors: Mirrors) -> str:
@@ -58,7 +62,7 @@ def resolve(model: BakedModel, mirrors: Mirrors, store: Store) -> tuple[tuple[In
             locked.append(
                 Input(kind="model", name=name, version=commit, file=path, size=size, sha256=sha256)
             )
-    if hidden := without_hash(locked):
+    if hidden := [file for file in locked if not file.has_hash]:
         raise InputError(
             f"Hugging Face hides the hash of {hidden[0].file}, as it does if {name} is gated.",
             where=model.where,

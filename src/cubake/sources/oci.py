@@ -14,6 +14,7 @@ from cubake.files.archives.compression import decompressed
 from cubake.files.archives.content import CHUNK, ChunkStream, Content, DamageError, Readable, Window
 from cubake.files.archives.tar import Tar
 from cubake.files.saved_image import SavedImages
+from cubake.sources.kinds import Purl, SourceKind
 from cubake.sources.local import changed_while_read
 from cubake.spec.manifest import Input, Record
 from cubake.spec.mirrors import Mirrors
@@ -22,6 +23,17 @@ from cubake.terminal import err
 
 if TYPE_CHECKING:
     from docker import DockerClient
+
+
+class Image(SourceKind):
+    """A base is locked by `resolve` and fetched by `pulled`, since it is no single file."""
+
+    purl_in_pedigree = True
+
+    def purl(self, locked: Input) -> Purl:
+        name, digest = locked.name.rpartition("/")[2], f"sha256:{locked.sha256}"
+        origin = {"repository_url": locked.name, "tag": locked.version}
+        return Purl("oci", name, digest, qualifiers=origin)
 
 
 class BaseImage(Record):

@@ -3,6 +3,7 @@
 Its path is share/cubake/RECIPE.json, under `PREFIX`.
 """
 
+import re
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, model_validator
@@ -58,6 +59,11 @@ class Input(Record):
     """
     url: str = ""
     """The address, set only if the recipe itself gives one. For git, it ends in #REF."""
+
+    @property
+    def has_hash(self) -> bool:
+        """False for what is no sha256, such as the asterisks with which a hub hides one."""
+        return bool(re.fullmatch("[0-9a-f]{64}", self.sha256))
 
 
 class Vendored(Model):

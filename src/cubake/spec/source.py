@@ -31,7 +31,7 @@ IndexUrl = Annotated[
 PackageName = Annotated[
     str, matching(r"[A-Za-z0-9][\w.-]*", "a package's name"), AfterValidator(canonicalize_name)
 ]
-_KINDS = ("pypi", "sdist", "debian", "conda", "url", "git", "path")
+_KIND_KEYS = ("pypi", "sdist", "debian", "conda", "url", "git", "path")
 
 
 class Listed(Model):
@@ -95,10 +95,15 @@ class Source(Model):
     to: RelativePath = "."
     """The folder to put this source in, relative to the recipe's source folder."""
 
+    @property
+    def kind(self) -> str:
+        """The kind of the inputs that it gives."""
+        return "wheel" if self.pypi else next(key for key in _KIND_KEYS if getattr(self, key))
+
     @model_validator(mode="after")
     def _has_consistent_keys(self) -> Self:
-        if sum(bool(getattr(self, kind)) for kind in _KINDS) != 1:
-            raise ValueError(f"expected exactly one of {', '.join(_KINDS)}")
+        if sum(bool(getattr(self, key)) for key in _KIND_KEYS) != 1:
+            raise ValueError(f"expected exactly one of {', '.join(_KIND_KEYS)}")
         if bool(self.url) != bool(self.sha256):
             raise ValueError("`url` and `sha256` go together")
         if bool(self.git) != bool(self.ref) or (self.lists and not self.git):

@@ -5,19 +5,26 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from email import message_from_string
 from email.message import Message
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from cubake import process, proxies
 from cubake.errors import InputError, MachineError
 from cubake.host.tools import DEBIAN_KEYRING, UPGRADE_KEYRING
+from cubake.remote.download import MissingDownloadError
 from cubake.sources.debian.snapshot import Snapshots
+from cubake.sources.kinds import Download, Purl, SourceKind
 from cubake.spec.manifest import Input
 from cubake.spec.mirrors import Mirrors
 from cubake.store import Store, fingerprint
+
+if TYPE_CHECKING:
+    from cubake.sources.fetch import Fetcher
 
 _SECURITY_POOL = "pool/updates/"
 # How apt reports a key that the keyring lacks, when it verifies with gpgv and with sqv.
@@ -26,6 +33,36 @@ _SNAPSHOT_TIME = re.compile(r"/\d{8}(T\d{6}Z)?$")
 
 SourcePackages = dict[tuple[str, str], tuple[Input, ...]]
 """The files of source packages, by name and version."""
+
+
+class Debian(SourceKind):
+    """Packages are locked in sets, which all images share. They leave the mirrors in time, so no
+    thin release relies on them.
+    """
+
+    is_package = True
+    is_offered = True
+
+    def fetch(self, locked: Input, fetcher: "Fetcher", download: Download) -> None:
+        url = fetcher.mirrors.redirect(fetcher.archive.address(locked))
+        with suppress(MissingDownloadError):
+            return download(url, {})
+        try:
+            if snapshot := fetcher.archive.snapshots.address(locked):
+                return download(snapshot, {})
+            cause = "Nor does Debian's snapshot archive."
+        except MachineError as error:
+            cause = f"Debian's snapshot archive did not give it either. {error.what}"
+        missing = MissingDownloadError(locked, url, also=cause)
+        missing.fix = (
+            "Check the network, or name a copy of that archive as `debian_snapshot` in "
+            "mirrors.yaml. `cubake lock IMAGE --update` takes newer packages."
+        )
+        raise missing
+
+    def purl(self, locked: Input) -> Purl:
+        arch = locked.file.removesuffix(".deb").rpartition("_")[2]
+        return Purl("deb", locked.name, locked.version, "debian", {"arch": arch})
 
 
 @dataclass(frozen=True)

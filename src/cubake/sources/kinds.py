@@ -1,0 +1,144 @@
+"""Says what a kind of source does, lists all kinds, and defines the three that need no client.
+
+A new kind takes a key in `spec.source.Source`, a subclass of `SourceKind`, and a row in `_kinds`.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from cubake.spec.addresses import storable
+from cubake.spec.manifest import Input
+from cubake.spec.reading.model import Arch
+from cubake.spec.source import Source
+
+if TYPE_CHECKING:
+    from cubake.sources.fetch import Fetcher
+
+Download = Callable[[str, Mapping[str, str]], None]
+"""Downloads one locked file into the store, from an address and with these headers."""
+
+
+class Purl(NamedTuple):
+    type: str
+    name: str
+    version: str
+    namespace: str = ""
+    qualifiers: Mapping[str, str] = {}
+
+
+class SourceKind:
+    """The defaults are those of a local file, and of a kind that only a later cubake knows."""
+
+    purl_type = "generic"
+    purl_in_pedigree = False
+    """Whether the SBOM gives its purl where it lists what a layer was made from."""
+    is_package = False
+    """Whether it is a component of the SBOM by itself, and so no part of its recipe's source."""
+    is_public = False
+    """Whether a thin release may leave its files out, for the receiver to download."""
+    is_offered = False
+    """Whether `cubake sources` can fetch it from what a manifest says."""
+    needs_url = False
+    """Whether a name and a version do not say where it is."""
+    is_archive = True
+    has_top_folder = False
+    """Whether its archive has all files in one folder, which unpacking removes."""
+    is_checkout = False
+    """Whether it is a repository at the commit that its version names."""
+
+    def resolve(self, source: Source, arch: Arch, fetcher: "Fetcher") -> Input | None:
+        """Chooses the source's file. Gives None if it is locked with others, or not at all."""
+        return None
+
+    def satisfies(self, locked: Input, source: Source) -> bool:
+        """Whether `resolve` could have chosen this file."""
+        return False
+
+    def fits_cpu(self, locked: Input, arch: Arch) -> bool:
+        return True
+
+    def can_be_offered(self, locked: Input) -> bool:
+        return self.is_offered
+
+    def make(self, locked: Input, fetcher: "Fetcher") -> None:
+        """Puts a file that is no download into the store."""
+
+    def address(self, locked: Input, fetcher: "Fetcher") -> str:
+        return locked.url or fetcher.index.address(locked)
+
+    def fetch(self, locked: Input, fetcher: "Fetcher", download: Download) -> None:
+        download(fetcher.mirrors.redirect(self.address(locked, fetcher)), {})
+
+    def purl(self, locked: Input) -> Purl:
+        """Names no download host, except an image's registry and a git repository's address."""
+        return Purl(self.purl_type, locked.name, locked.version)
+
+
+class Wheel(SourceKind):
+    """Wheels depend on each other, so `lock/` chooses those of an image together."""
+
+    purl_type = "pypi"
+    is_package = True
+    is_public = True
+
+
+class Sdist(SourceKind):
+    purl_type = "pypi"
+    is_offered = True
+    has_top_folder = True
+
+    def resolve(self, source: Source, arch: Arch, fetcher: "Fetcher") -> Input:
+        return fetcher.index.sdist(str(source.sdist))
+
+    def satisfies(self, locked: Input, source: Source) -> bool:
+        requirement = Requirement(str(source.sdist))
+        same_name = (locked.kind, locked.name) == ("sdist", canonicalize_name(requirement.name))
+        return same_name and requirement.specifier.contains(locked.version, prereleases=True)
+
+
+class Url(SourceKind):
+    is_public = True
+    is_offered = True
+    needs_url = True
+
+    def resolve(self, source: Source, arch: Arch, fetcher: "Fetcher") -> Input:
+        assert source.url and source.sha256
+        file = unquote(urlsplit(source.url).path).rpartition("/")[2]
+        size, url = source.size or 0, storable(source.url)
+        return Input(kind="url", name=file, file=file, size=size, sha256=source.sha256, url=url)
+
+    def satisfies(self, locked: Input, source: Source) -> bool:
+        return (locked.url, locked.sha256) == (storable(str(source.url)), source.sha256)
+
+
+@functools.cache
+def _kinds() -> dict[str, SourceKind]:
+    # These modules import the base class from this one.
+    from cubake.sources import conda, git, models, oci
+    from cubake.sources.debian import archive as debian
+
+    return {
+        "wheel": Wheel(),
+        "sdist": Sdist(),
+        "url": Url(),
+        "debian": debian.Debian(),
+        "conda": conda.Conda(),
+        "git": git.Git(),
+        "path": SourceKind(),
+        "model": models.ModelFile(),
+        "image": oci.Image(),
+    }
+
+
+def kind_of(source: Source | Input) -> SourceKind:
+    return _kinds().get(source.kind, SourceKind())
+
+
+def file_for(source: Source, files: Iterable[Input]) -> Input | None:
+    """Finds the file that was locked for a source."""
+    return next((locked for locked in files if kind_of(source).satisfies(locked, source)), None)

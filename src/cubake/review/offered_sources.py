@@ -7,6 +7,7 @@ from typing import Literal
 
 from cubake.review.licenses.rulings import title_of
 from cubake.sbom.bill import Bill, SbomComponent
+from cubake.sources.kinds import kind_of
 from cubake.spec.manifest import Input, Record
 from cubake.spec.policies.sign_off import SignedTarget
 from cubake.spec.reading.model import RelativePath, Sha256
@@ -68,10 +69,8 @@ def _sources_of(component: SbomComponent, bill: Bill) -> Iterator[OfferedSource]
         for relation in filter(None, map(_BUILT_USING.fullmatch, component.built_using)):
             yield OfferedSource("debian", relation[1], relation[2])
     elif manifest := component.manifest:
-        archives = (used for used in manifest.sources if used.kind not in ("wheel", "debian"))
-        yield OfferedSource(
-            "recipe", component.name, component.version, (*archives, *manifest.patches)
-        )
+        own = (used for used in manifest.sources if not kind_of(used).is_package)
+        yield OfferedSource("recipe", component.name, component.version, (*own, *manifest.patches))
     elif compiler := _compiled_by(component, bill):
         yield from _sources_of(compiler, bill)
     elif host and _is_in_hosts_source(component, host, bill):

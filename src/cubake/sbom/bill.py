@@ -1,6 +1,5 @@
 """Defines the bill of materials: the components of a target, and the files that each owns."""
 
-import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 from packageurl import PackageURL
 
 from cubake.inventory.records import FileRecord
+from cubake.sources.kinds import kind_of
 from cubake.spec.manifest import Input, RecipeManifest
 from cubake.spec.policies.license_policy import Terms
 
@@ -21,7 +21,6 @@ Evidence = Literal["", "sbom", "vendor-list", "cargo", "go", "notice", "folder",
 build record of a Rust or Go binary, a third-party notice, a licence in a folder such as
 third_party/NAME, or a library in a `*.libs` folder.
 """
-_REPOSITORY = re.compile(r"https://[\w.:/-]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,25 +217,9 @@ def make_purl(kind: str, name: str, version: str, namespace: str = "", **qualifi
     return PackageURL(kind, namespace or None, name, version.strip() or None, given).to_string()
 
 
-def input_purl(one: Input) -> str:
-    """Return the package URL of a build input.
-
-    It names no download host, except for the registry of an image and the web address of a git
-    repository.
-    """
-    locked = one  # The parameter keeps its released name.
-    if locked.kind == "debian":
-        arch = locked.file.removesuffix(".deb").rpartition("_")[2]
-        return make_purl("deb", locked.name, locked.version, "debian", arch=arch)
-    if locked.kind == "image":
-        name, digest = locked.name.rpartition("/")[2], f"sha256:{locked.sha256}"
-        return make_purl("oci", name, digest, repository_url=locked.name, tag=locked.version)
-    if locked.kind == "git" and (address := _REPOSITORY.fullmatch(locked.url.partition("#")[0])):
-        return make_purl(
-            "generic", locked.name, locked.version, vcs_url=f"git+{address[0]}@{locked.version}"
-        )
-    kind = {"wheel": "pypi", "sdist": "pypi", "conda": "conda"}.get(locked.kind, "generic")
-    return make_purl(kind, locked.name, locked.version)
+def input_purl(locked: Input) -> str:
+    purl = kind_of(locked).purl(locked)
+    return make_purl(purl.type, purl.name, purl.version, purl.namespace, **purl.qualifiers)
 
 
 def purl_or_generic(claimed: str, name: str, version: str) -> str:

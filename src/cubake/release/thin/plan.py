@@ -12,21 +12,20 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, NonNegativeInt, ValidationError, model_validator
 
 from cubake.errors import InputError
+from cubake.sources.kinds import kind_of
 from cubake.spec.manifest import Input, Record
 from cubake.spec.reading.model import Name, matching
 from cubake.text import printable
 
-PUBLIC_KINDS = ("wheel", "conda", "url", "model")
-"""Debian removes old packages from its archive, and a git checkout is not one pinned file."""
-
 
 def is_download(locked: Input) -> bool:
     """Whether another machine can fetch it from what its lock entry says."""
-    is_pinned = locked.kind in PUBLIC_KINDS and re.fullmatch("[0-9a-f]{64}", locked.sha256)
-    if locked.url:
-        return bool(is_pinned) and locked.url.startswith(("http://", "https://"))
-    is_plain = re.fullmatch(r"\w[\w./-]* [\w.+!-]+", f"{locked.name} {locked.version}")
-    return bool(is_pinned and is_plain) and locked.kind != "url"
+    kind = kind_of(locked)
+    if not (kind.is_public and locked.has_hash):
+        return False
+    if locked.url or kind.needs_url:
+        return locked.url.startswith(("http://", "https://"))
+    return bool(re.fullmatch(r"\w[\w./-]* [\w.+!-]+", f"{locked.name} {locked.version}"))
 
 
 def _download(locked: Input) -> Input:

@@ -23,6 +23,7 @@ from cubake.release.thin.plan import (
     is_download,
 )
 from cubake.sources.fetch import Fetcher
+from cubake.sources.kinds import kind_of
 from cubake.sources.python.pypi import Indexes, PackageIndex
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, PYTHON_FOLDER, Input, RecipeManifest
 from cubake.spec.stack import Stack
@@ -98,7 +99,7 @@ class LayerThinner:
             # What --source or `path` gives is in no lock.
             if is_download(source) and source.sha256 in self._lock
             # A compiled layer holds at most a stray file of its source code.
-            if source.kind == "wheel" or not manifest.compiled
+            if kind_of(source).is_package or not manifest.compiled
             if not self._fetcher.index.own.private_address(source)
         ]
         index = self._usual_index
@@ -149,7 +150,7 @@ def _find_files(
     contents = [
         (download, download_tree(download, archives, store))
         for download in downloads
-        if download.kind != "model" and (download, "") not in found.values()
+        if kind_of(download).is_archive and (download, "") not in found.values()
     ]
     # Most files lie where their wheel puts them, and its RECORD saves unpacking them.
     for download, content in contents:

@@ -9,6 +9,7 @@ from cubake.inventory.model import InstalledManifest, Inventory
 from cubake.inventory.records import FileRecord
 from cubake.sbom.bill import BuildTool, SbomComponent, input_purl, purl_or_generic
 from cubake.sbom.collect.base_image import image_source
+from cubake.sources.kinds import kind_of
 from cubake.spec.manifest import Input, Vendored
 
 _UNKNOWN = "NOASSERTION"
@@ -31,7 +32,7 @@ def layer_component(
     }
     own_texts = (path for path in manifest.license_files if path not in third_party_texts)
     recipes_in_layer = sum(other.layer == placed.layer for other in inventory.manifests)
-    archives = [source for source in manifest.sources if source.kind not in ("wheel", "debian")]
+    sources = [source for source in manifest.sources if not kind_of(source).is_package]
     patches = manifest.patches
     component = SbomComponent(
         "layer",
@@ -48,10 +49,10 @@ def layer_component(
             if text.path not in packaged
         ),
         sha256=inventory.layers[placed.layer].digest if recipes_in_layer == 1 else "",
-        origin=", ".join(posixpath.basename(archive.file) for archive in archives),
+        origin=", ".join(posixpath.basename(source.file) for source in sources),
         source=", ".join(
             [
-                *map(_describe_source, archives),
+                *map(_describe_source, sources),
                 *(f"patch {_describe_source(patch)}" for patch in patches),
             ]
         ),
@@ -65,7 +66,7 @@ def layer_component(
 
 
 def _describe_source(source: Input) -> str:
-    pin = f"commit {source.version}" if source.kind == "git" else f"sha256 {source.sha256}"
+    pin = f"commit {source.version}" if kind_of(source).is_checkout else f"sha256 {source.sha256}"
     return f"{source.url or source.file} ({pin})"
 
 

@@ -27,13 +27,13 @@ from cubake.sbom.collect.base_image import image_source
 from cubake.sbom.formats import facts as sbom_facts
 from cubake.sbom.formats.facts import SUBJECT_REF, SYSTEM_REF, Party
 from cubake.sbom.licensing import is_spdx
+from cubake.sources.kinds import kind_of
 from cubake.spec.manifest import RecipeManifest
 
 PROPERTIES_FORMAT = 1
 """The format version of the SBOM's `cubake:` properties."""
 _BUILT_USING = re.compile(r"(\S+) \(= (\S+)\)")
 _LONGEST_VERSION = 1024
-_WITH_PURL = ("conda", "git", "image")
 
 Json = dict[str, Any]
 
@@ -245,11 +245,13 @@ def _pedigree(ref: str, manifest: RecipeManifest) -> cdx_component.Pedigree | No
             type=ComponentType.FILE,
             name=source.file,
             version=source.version or None,
-            purl=PackageURL.from_string(input_purl(source)) if source.kind in _WITH_PURL else None,
+            purl=PackageURL.from_string(input_purl(source))
+            if kind_of(source).purl_in_pedigree
+            else None,
             hashes=_hashes(source.sha256),
         )
         for source in dict.fromkeys(manifest.sources)
-        if source.kind not in ("wheel", "debian")
+        if not kind_of(source).is_package
     ]
     patches = [
         cdx_component.Patch(

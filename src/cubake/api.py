@@ -330,24 +330,10 @@ def check(
     `image` is one of the project's, or the reference of an image in Docker. For a reference, the
     checks are those that the image carries, and a receipt is written: to `output`, if it is given.
     """
-    from cubake.commands.check_carried import check_carried
-    from cubake.image.check import check_image
-    from cubake.image.engine_images import engine_image
+    from cubake.commands.check import check
 
     with _call(project, cache, progress) as call:
-        if in_engine := engine_image(image, call.workspace.catalog):
-            return call.finish(check_carried(in_engine, _path(output), call.workspace))
-        if output:
-            raise InputError(
-                "A receipt is written only for the checks that an image carries.",
-                fix=f"Name the image as Docker does: cubake/{image}.",
-            )
-        found = check_image(call.workspace, image)
-        outcomes = tuple(
-            CheckOutcome(result.recipe, result.name, result.status, result.detail)
-            for result in found.results
-        )
-        return call.finish(ChecksResult(outcomes, found.emulated))
+        return call.finish(check(call.workspace, image, _path(output)))
 
 
 def release(

@@ -16,8 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from cubake import process
 from cubake.errors import MachineError
-from cubake.onboard.docker_cli import CONTENT_LABEL
-from cubake.onboard.image_loading import image_folder
+from cubake.onboard.docker_cli import CONTENT_LABEL, image_folder
 from cubake.terminal import human_size
 
 if TYPE_CHECKING:

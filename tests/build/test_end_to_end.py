@@ -13,11 +13,11 @@ from support.compilers import install_toolkit, run
 
 from cubake import engine
 from cubake.checks.results import CheckResults
-from cubake.checks.runner import CHECK_LABEL
 from cubake.files.tree import File
 from cubake.image.identity import locked_steps
 from cubake.layers import step_tools
 from cubake.layers.record import BuiltImage
+from cubake.onboard.checks.checking import CHECK_LABEL
 from cubake.spec.catalog import shipped_root
 from cubake.spec.stack import load_stack
 from cubake.stage.native_tools import native_tools

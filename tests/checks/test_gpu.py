@@ -2,8 +2,13 @@ import os
 
 import pytest
 
-from cubake.checks import gpu
+from cubake.checks.runner import sdk_options
 from cubake.errors import InputError
+from cubake.onboard.machine import board_here
+
+
+def why_no_gpu(board, arch, root):
+    return board_here([board.model_dump(mode="json")], arch, root)[1] or None
 
 
 @pytest.fixture
@@ -19,26 +24,26 @@ def smi(project, monkeypatch):
 
 def test_gpu_checks_run_only_on_the_boards_gpu(project, smi):
     thor = project.catalog.board("thor")
-    assert "x86_64" in gpu.why_no_gpu(thor, "x86_64", project.root)
-    assert "no NVIDIA GPU" in gpu.why_no_gpu(thor, "aarch64", project.root)
+    assert "x86_64" in why_no_gpu(thor, "x86_64", project.root)
+    assert "no NVIDIA GPU" in why_no_gpu(thor, "aarch64", project.root)
     smi("12.1")
-    assert "this one is 12.1" in gpu.why_no_gpu(thor, "aarch64", project.root)
+    assert "this one is 12.1" in why_no_gpu(thor, "aarch64", project.root)
     smi("11.0")
-    assert gpu.why_no_gpu(thor, "aarch64", project.root) is None
+    assert why_no_gpu(thor, "aarch64", project.root) is None
 
 
 def test_a_board_without_nvidia_smi_is_known_by_its_files(project, smi):
     drive = project.catalog.board("drive-thor")
     project.write("proc/device-tree/compatible", "nvidia,p3960\0nvidia,tegra264\0")
-    assert gpu.why_no_gpu(drive, "aarch64", project.root)
+    assert why_no_gpu(drive, "aarch64", project.root)
     project.write("etc/nvidia/version-ubuntu-rootfs.txt", f"7.0.3.0-1{os.linesep}")
-    assert gpu.why_no_gpu(drive, "aarch64", project.root) is None
+    assert why_no_gpu(drive, "aarch64", project.root) is None
 
 
 def test_the_boards_flags_reach_the_sdk(project):
     thor = project.catalog.board("thor")
-    assert gpu.container_options(thor) == {"runtime": "nvidia"}
-    [request] = gpu.container_options(project.catalog.board("gb10"))["device_requests"]
+    assert sdk_options(thor.docker_run, "thor") == {"runtime": "nvidia"}
+    [request] = sdk_options(project.catalog.board("gb10").docker_run, "gb10")["device_requests"]
     assert (request.count, request.capabilities) == (-1, [["gpu"]])
     with pytest.raises(InputError, match="--ipc"):
-        gpu.container_options(thor.model_copy(update={"docker_run": ("--ipc=host",)}))
+        sdk_options(["--ipc=host"], "thor")

@@ -13,7 +13,7 @@ from docker import APIClient
 from support.engines import CONTAINERD_STORE, newer_engine, running_engine
 from support.packing import saved_image, tar
 
-from cubake.onboard.image_loading import image_folder
+from cubake.onboard.docker_cli import image_folder
 from cubake.spec.reading.model import DEBIAN_ARCH
 from cubake.store import Store
 

@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 from support.releases import SERVER
 
-from cubake.onboard import processes
 from cubake.onboard.home import Home, Install
-from cubake.onboard.install import services
+from cubake.onboard.install import processes, services
 
 CLOSE_FILES = "python3 -c 'import subprocess, sys; subprocess.run(sys.argv[1:])'"
 DETACH = "python3 -c 'import subprocess, sys; subprocess.Popen(sys.argv[1:], start_new_session=1)'"

@@ -7,7 +7,7 @@ import pytest
 
 from cubake.onboard.home import Home
 from cubake.onboard.install import lifecycle
-from cubake.onboard.install.backups import FileCopy
+from cubake.onboard.install.owner_files import FileCopy
 
 FIRST = '[Service]\nExecStart="/bin/true"\n'
 SECOND = '[Service]\nExecStart="/bin/true" --edited\n'

@@ -1,6 +1,6 @@
 """Says how each check of an image runs, and hashes it so that results can be bound to it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from cubake.errors import InputError
@@ -11,22 +11,28 @@ from cubake.spec.stack import Stack
 from cubake.store import fingerprint, sha256_of
 
 
-def check_hashes(catalog: Catalog, stack: Stack) -> dict[str, str]:
-    """Hashes each check's settings and the files that it is given. The keys are RECIPE/CHECK."""
-    hashes: dict[str, str] = {}
+def checks_of(catalog: Catalog, stack: Stack) -> Iterator[tuple[str, Check, list[Path]]]:
+    """Gives each check of the image, with its recipe's name and its files."""
     for component in (stack.base, *stack.layers):
         for check in component.recipe.checks:
-            name = f"{component.name}/{check.name}"
             paths = [catalog.beside(component.file, file) for file in check.files]
-            if folder := next(filter(Path.is_dir, paths), None):
+            for folder in filter(Path.is_dir, paths):
                 raise InputError(
-                    f"The check {name} takes files, and {folder} is a folder.",
+                    f"The check {component.name}/{check.name} takes files, and {folder} is a "
+                    "folder.",
                     where=str(component.file),
                     fix="List each file.",
                 )
-            files = list(map(sha256_of, paths))
-            # Two checks of a recipe may share a name.
-            hashes[name] = fingerprint(hashes.get(name), check.model_dump(mode="json"), files)
+            yield component.name, check, paths
+
+
+def check_hashes(catalog: Catalog, stack: Stack) -> dict[str, str]:
+    """Hashes each check's settings and the files that it is given. The keys are RECIPE/CHECK."""
+    hashes: dict[str, str] = {}
+    for recipe, check, paths in checks_of(catalog, stack):
+        name, files = f"{recipe}/{check.name}", list(map(sha256_of, paths))
+        # Two checks of a recipe may share a name.
+        hashes[name] = fingerprint(hashes.get(name), check.model_dump(mode="json"), files)
     return hashes
 
 

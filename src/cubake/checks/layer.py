@@ -8,7 +8,7 @@ import tarfile
 from collections.abc import Mapping
 from importlib.metadata import version
 
-from cubake.checks.definitions import as_carried, check_hashes, check_wrappers, differing
+from cubake.checks.definitions import as_carried, check_hashes, check_wrappers, checks_of, differing
 from cubake.files.board_script import board_modules, without_comments
 from cubake.files.tree import File, FileTree, Folder, under, write_tar
 from cubake.layers.record import CHECKS_LAYER, BuiltImage, BuiltLayer
@@ -40,15 +40,14 @@ def checks_layer(workspace: Workspace, stack: Stack) -> BuiltLayer:
     """It depends on no other layer's bytes, so an edit of the app leaves it as it is."""
     hashes, checks, shipped = check_hashes(workspace.catalog, stack), [], _runner()
     users: dict[str, File] = {}
-    for component in (stack.base, *stack.layers):
-        for check in component.recipe.checks:
-            paths = []
-            for source in (workspace.catalog.beside(component.file, name) for name in check.files):
-                file = File.at(source)
-                paths.append(f"files/{file.sha256()[:12]}/{source.name}")
-                is_shipped = source.is_relative_to(shipped_root() / "recipes")
-                (shipped if is_shipped else users)[f"{FOLDER}/{paths[-1]}"] = file
-            checks.append(as_carried(stack, component.name, check, paths))
+    for recipe, check, sources in checks_of(workspace.catalog, stack):
+        paths = []
+        for source in sources:
+            file = File.at(source)
+            paths.append(f"files/{file.sha256()[:12]}/{source.name}")
+            is_shipped = source.is_relative_to(shipped_root() / "recipes")
+            (shipped if is_shipped else users)[f"{FOLDER}/{paths[-1]}"] = file
+        checks.append(as_carried(stack, recipe, check, paths))
     carried = CarriedChecks(
         format=FORMAT,
         image=stack.image.name,

@@ -1,16 +1,23 @@
-"""Stores and loads the results of a build's checks, under the image's digest."""
+"""Prints the results of checks, and stores those of a build under the image's digest."""
 
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import ValidationError
+from rich.text import Text
 
 from cubake.checks.definitions import differing
+from cubake.errors import FailedError
 from cubake.spec.manifest import Record
+from cubake.spec.recipe import Check
 from cubake.store import Store, write_whole
+from cubake.terminal import out
+from cubake.text import printable
 
 Status = Literal["passed", "failed", "not run"]
+_STYLES = {"passed": "green", "failed": "red", "not run": "yellow"}
 
 
 class CheckResult(Record):
@@ -21,6 +28,11 @@ class CheckResult(Record):
     detail: str
     """The last output, or why the check failed or was not run."""
     seconds: float = 0
+
+    @classmethod
+    def of(cls, recipe: str, check: Check, status: Status, detail: str, seconds: float = 0) -> Self:
+        name, gpu = check.name, check.gpu
+        return cls(recipe=recipe, name=name, gpu=gpu, status=status, detail=detail, seconds=seconds)
 
     @property
     def label(self) -> str:
@@ -63,3 +75,28 @@ class CheckResults(Record):
 
 def _path(store: Store, digest: str) -> Path:
     return store.root / "checks" / f"{digest}.json"
+
+
+def print_heading(image: str, *, emulated: bool) -> None:
+    out.print(f"Checking {printable(image)}{', under QEMU' if emulated else ''}", style="bold")
+
+
+def print_outcome(status: Status, label: str, detail: str, seconds: float | None) -> None:
+    detail = "\n".join(printable(line.expandtabs()) for line in detail.splitlines())
+    if status == "failed":
+        ending = f"\n{textwrap.indent(detail, ' ' * 12)}"
+    else:
+        ending = f": {detail}" if status == "not run" or seconds is None else f" ({seconds} s)"
+    out.print(Text.assemble((f"  {status:8}", _STYLES[status]), printable(label), ending))
+
+
+def print_totals(statuses: Sequence[Status]) -> None:
+    out.print(f"Checks: {', '.join(f'{statuses.count(kind)} {kind}' for kind in _STYLES)}")
+
+
+def require_no_failure(image: str, statuses: Sequence[Status]) -> None:
+    if "failed" in statuses:
+        raise FailedError(
+            f"{statuses.count('failed')} of the checks of {printable(image)} failed.",
+            fix="Their last output is above.",
+        )

@@ -21,7 +21,7 @@ from cubake.text import counted, listed, printable
 def audit_for_host(
     payload: Payload, host: str, facts: dict[str, Any], knowledge: Knowledge, *, verbose: bool
 ) -> None:
-    """Prints the audit against the facts of `onboard.survey`, and fails on an error."""
+    """Prints the audit against the facts that the agent's `probe` gave, and fails on an error."""
     boards = payload.boards
     expected = next((board for board in boards if board.name == facts["board"]), boards[0])
     if (arch := facts["cpu"]["arch"]) != expected.cpu.arch:

@@ -1,10 +1,9 @@
-"""Deploys to one host: probes, audits, sends, activates, and connects again after a break."""
+"""Deploys to each host: probes, audits, sends, activates, and connects again after a break."""
 
-import json
 import re
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,45 +11,59 @@ from typing import Any
 from pydantic import ValidationError
 
 from cubake.deploy.found_board import audit_for_host
-from cubake.deploy.payload import DeployedOutput, Payload
-from cubake.deploy.session import ConnectionCutError, connected
+from cubake.deploy.payload import DeployedOutput, Payload, PayloadLayer
+from cubake.deploy.plan import DeployPlan
+from cubake.deploy.session import BoardSession, ConnectionCutError, connected
 from cubake.deploy.ssh import SshLogin, UnreachableError
-from cubake.deploy.transfer import LayerSender
-from cubake.errors import FailedError, MachineError
-from cubake.onboard.checks.receipts import is_good_enough
+from cubake.errors import CubakeError, FailedError, MachineError
+from cubake.failures import as_cubake_error
+from cubake.onboard.checks.carried import BoardFacts
+from cubake.onboard.checks.receipts import as_text, is_good_enough
+from cubake.onboard.deploy.received import layer_file_name
 from cubake.release.receipts import BoardReceipt
-from cubake.spec.board import Board
-from cubake.spec.knowledge import Knowledge
+from cubake.sources.fetch import transfer_bars
 from cubake.store import write_whole
-from cubake.terminal import err, out, warn
+from cubake.terminal import err, for_threads, human_size, out, warn
 from cubake.text import listed, printable
 
 RECONNECT_DELAYS = (2, 10, 30)
 """In seconds. The count starts again whenever a connection has made headway."""
 _MORE_THAN_BUFFERS_HOLD = 32 << 20
+_CHUNK = 1 << 18
 _AS_BEFORE = "What was there before is still in use."
 
 
-@dataclass(frozen=True)
-class DeployPlan:
-    """What is the same for every host."""
+def deploy_to_each(plan: DeployPlan, logins: Sequence[SshLogin]) -> None:
+    # The likelier output is made now, so that a fault in it stops the run before any host is asked.
+    boards = [board.model_dump(mode="json") for board in plan.payload(plan.outputs[0]).boards]
+    rows, failures = [("Host", "Outcome", "Sent", "")], {}
+    for login in logins:
+        host, deployment = str(login.host), _HostDeployment(plan, boards, login)
+        out.print(f"Deploying {plan.name} to {host}", style="bold")
+        try:
+            outcome, detail = "deployed", deployment.run()
+        except (CubakeError, OSError) as error:
+            failure = failures[host] = as_cubake_error(error) or CubakeError(str(error))
+            err.print(f"error: {host}: {failure}")
+            outcome, detail = "failed", failure.what.splitlines()[0]
+        rows.append((host, outcome, human_size(deployment.sender.bytes_sent), detail))
+    width = max(len(row[0]) for row in rows)
+    lines = (f"{host:{width}}  {state:8}  {sent:>8}  {rest}" for host, state, sent, rest in rows)
+    out.print("", *map(str.rstrip, lines), sep="\n")
+    if failures:
+        failure = CubakeError(
+            f"{plan.name} was not deployed to {listed(failures)}.",
+            fix="Fix that, and run the command again: it sends only what is missing.",
+        )
+        failure.exit_code = min(error.exit_code for error in failures.values())
+        raise failure
 
-    boards: Sequence[Board]
-    outputs: Sequence[DeployedOutput]
-    payload: Callable[[DeployedOutput], Payload]
-    knowledge: Knowledge
-    receipts: Path
-    home: str
-    install_flags: Sequence[str]
-    verbose: bool
-    allow_no_gpu: bool
 
-
-class HostDeployment:
-    def __init__(self, plan: DeployPlan, login: SshLogin) -> None:
-        self._plan, self._login = plan, login
+class _HostDeployment:
+    def __init__(self, plan: DeployPlan, boards: list[BoardFacts], login: SshLogin) -> None:
+        self._plan, self._request, self._boards, self._login = plan, plan.request, boards, login
         self._audited: tuple[dict[str, Any], Payload] | None = None
-        self.sender = LayerSender()
+        self.sender = _LayerSender()
 
     def run(self) -> str:
         """Returns a few words on what was deployed and how its checks went."""
@@ -72,23 +85,21 @@ class HostDeployment:
             time.sleep(delays.pop(0))
 
     def _attempt(self) -> str:
-        plan = self._plan
         with connected(self._login) as session:
-            boards = [board.model_dump(mode="json") for board in plan.boards]
-            payload = self._audited_payload(session.ask("probe", boards=boards))
+            payload = self._audited_payload(session.ask("probe", boards=self._boards))
             lacking = session.ask(
                 "begin",
-                home=plan.home,
+                home=self._request.home,
                 output=payload.output,
                 image=payload.name,
-                details=payload.details(plan.install_flags),
+                details=payload.details(self._request.install_flags),
             )
             layers = {layer.sha256: layer for layer in payload.layers if layer.sha256 in lacking}
             err.print(f"  It lacks {len(layers)} of {len(payload.layers)} layers")
             self.sender.send(session, list(layers.values()))
-            receipt = session.ask("activate", allow_no_gpu=plan.allow_no_gpu)
+            receipt = session.ask("activate", allow_no_gpu=self._request.allow_no_gpu)
         if receipt is None:
-            if not plan.allow_no_gpu:
+            if not self._request.allow_no_gpu:
                 raise FailedError(
                     f"{payload.name} carries no checks, so nothing shows that it works there.",
                     fix=f"{_AS_BEFORE} Build it again to add them, or give --allow-no-gpu.",
@@ -101,14 +112,15 @@ class HostDeployment:
         if not self._audited or self._audited[0] != facts:
             plan, host = self._plan, str(self._login.host)
             payload = plan.payload(_output_for(facts["engine"], plan.outputs))
-            audit_for_host(payload, host, facts, plan.knowledge, verbose=plan.verbose)
-            if facts["no_gpu"] and not plan.allow_no_gpu:
+            knowledge = plan.workspace.knowledge
+            audit_for_host(payload, host, facts, knowledge, verbose=self._request.verbose)
+            if facts["no_gpu"] and not self._request.allow_no_gpu:
                 raise _no_gpu(facts["no_gpu"], "Nothing was sent.")
             self._audited = (facts, payload)
         return self._audited[1]
 
     def _keep_receipt(self, payload: Payload, document: Any) -> str:
-        text = json.dumps(document, indent=1) + "\n"
+        text = as_text(document)
         try:
             receipt = BoardReceipt.model_validate_json(text)
         except ValidationError:
@@ -120,10 +132,11 @@ class HostDeployment:
             )
         host = re.sub(r"[^\w.-]+", "_", str(self._login.host))
         name = f"{host}-{payload.output}-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.json"
-        write_whole(path := self._plan.receipts / name, text)
+        path = self._plan.receipts / name
+        write_whole(path, text)
         out.print(f"The receipt is {path}")
         run = receipt.run()
-        if is_good_enough(document, allow_no_gpu=self._plan.allow_no_gpu):
+        if is_good_enough(document, allow_no_gpu=self._request.allow_no_gpu):
             return run.summary if run.status == "passed" else "GPU checks not run"
         if is_good_enough(document, allow_no_gpu=True):
             reasons = (line.detail for line in receipt.results if line.name == "gpu")
@@ -157,3 +170,45 @@ def _output_for(engine: dict[str, Any], outputs: Sequence[DeployedOutput]) -> De
         printable(f"It cannot load the image. {engine['problem']}"),
         fix=f"{remedy}. Or {instead}.",
     )
+
+
+class _LayerSender:
+    """One for each host. It counts across connections."""
+
+    def __init__(self) -> None:
+        self.bytes_sent = 0
+
+    def send(self, session: BoardSession, layers: Sequence[PayloadLayer]) -> None:
+        if not all(layer.packed for layer in layers):
+            err.print("  Compressing the layers")
+        with ThreadPoolExecutor() as pool:
+            packed = pool.map(for_threads(PayloadLayer.pack), layers)
+            files = {
+                layer_file_name(layer.sha256, sha256): (printable(layer.recipe), path)
+                for layer, (path, sha256) in zip(layers, packed, strict=True)
+            }
+        sizes = {name: path.stat().st_size for name, (_, path) in files.items()}
+        offsets = session.ask("reserve", sizes=sizes)
+        for name, (title, path) in files.items():
+            offset = min(max(0, int(offsets[name])), sizes[name])
+            # What arrived before a power cut may be damaged. The board then drops the whole file.
+            for start in (offset, 0):
+                done = f", of which {human_size(start)} arrived before" if start else ""
+                err.print(f"  Sending {title}: {human_size(sizes[name])}{done}")
+                chunks = self._chunks(title, path, start)
+                if session.ask("receive", chunks, name=name, size=sizes[name] - start):
+                    break
+            else:
+                raise MachineError(
+                    f"The layer {title} arrived twice with another sha256.",
+                    fix="Nothing was changed. Check the disk and memory of both machines.",
+                )
+
+    def _chunks(self, title: str, path: Path, start: int) -> Iterator[bytes]:
+        with transfer_bars() as bars, path.open("rb") as file:
+            bar = bars.add_task(f"  {title[:24]}", total=path.stat().st_size, completed=start)
+            file.seek(start)
+            while chunk := file.read(_CHUNK):
+                yield chunk
+                self.bytes_sent += len(chunk)
+                bars.advance(bar, len(chunk))

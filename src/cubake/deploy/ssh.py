@@ -56,7 +56,8 @@ class SshHost:
         return cls(found["host"], found["user"] or "", int(found["port"] or 0))
 
     def __str__(self) -> str:
-        return f"{self.user}{'@' * bool(self.user)}{self.host}{f':{self.port}' * bool(self.port)}"
+        address = f"{self.user}@{self.host}" if self.user else self.host
+        return f"{address}:{self.port}" if self.port else address
 
     def login(self, config: Path | None) -> list[str]:
         """The arguments of `ssh` that name this host."""
@@ -76,7 +77,7 @@ class SshLogin:
 
     def command(self) -> list[str]:
         options = [word for option in self._options() for word in ("-o", option)]
-        remote = f"{'sudo -n ' * self.sudo}{_REMOTE_COMMAND}"
+        remote = f"sudo -n {_REMOTE_COMMAND}" if self.sudo else _REMOTE_COMMAND
         return ["ssh", "-T", *options, *self.host.login(self.config), remote]
 
     def failure(self, code: int, stderr: str) -> MachineError:

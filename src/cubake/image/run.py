@@ -10,12 +10,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from cubake.checks.in_engine import engine_image, refusals_as_errors
 from cubake.errors import InputError, MachineError
-from cubake.image.engine_images import engine_image, refusals_as_errors
 from cubake.onboard import machine
 from cubake.onboard.checks.carried import BoardFacts, NoChecksCarried
-from cubake.onboard.checks.emulation import qemu_flags
-from cubake.onboard.checks.image_checks import gpu_flags
+from cubake.onboard.checks.checking import qemu_choices
+from cubake.onboard.checks.image_checks import carried_by, flags_for, gpu_flags, working_qemu
 from cubake.onboard.docker_cli import EngineImage, bind_mount
 from cubake.spec.catalog import Catalog
 from cubake.spec.docker_run import state_path, volume_flags
@@ -90,7 +90,7 @@ def _loaded_build(name: str, workspace: Workspace) -> EngineImage:
 
 def _carried(image: EngineImage, catalog: Catalog) -> tuple[list[BoardFacts], _Examples]:
     try:
-        carried, _ = image.carried()
+        carried, _ = carried_by(image)
     except NoChecksCarried:
         name = image.labels.get(BOARD_LABEL, "")
         return [_facts(catalog, name)] if name in catalog.files("board") else [], ()
@@ -102,10 +102,7 @@ def _facts(catalog: Catalog, board: str) -> BoardFacts:
 
 
 def _board_flags(
-    image: EngineImage,
-    carried: list[BoardFacts],
-    request: RunRequest,
-    workspace: Workspace,
+    image: EngineImage, carried: list[BoardFacts], request: RunRequest, workspace: Workspace
 ) -> list[str]:
     catalog = workspace.catalog
     ours = catalog.files("board")
@@ -129,8 +126,12 @@ def _board_flags(
     warn(printable(f"This machine is not {names}: {why_not}. The image runs {how}."))
     if not image.emulated:
         return []
-    flags = qemu_flags(image, workspace.store.folder("checks"), try_them=not request.only_print)
-    return [f"--platform={image.platform}", *flags]
+    folder = workspace.store.folder("checks")
+    if request.only_print:
+        qemu = qemu_choices(image.arch, image.engine["NCPU"], folder)[0]
+    else:
+        qemu = working_qemu(image, folder)
+    return [f"--platform={image.platform}", *flags_for(qemu)]
 
 
 def _require_same_cpu(image: EngineImage, board: Mapping[str, Any], request: RunRequest) -> None:

@@ -1,4 +1,8 @@
-"""Installs and runs a release on the board. Each release holds this package as board.pyz.
+"""Is the part of cubake that runs on the board. `files.board_script` packs it in three ways.
+
+install/   is a release's board.pyz
+checks/    runs checks; an image carries `local_checks`
+deploy/    is the agent that `cubake deploy` sends over SSH
 
 It runs on Python 3.10 with the standard library alone, so its imports are relative, and it imports
 no other part of cubake.

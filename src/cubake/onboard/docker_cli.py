@@ -1,28 +1,28 @@
-"""Reads an image in the Docker engine through the `docker` program, as a board has no SDK."""
+"""Asks the Docker engine about itself and its images through the `docker` program."""
 
 import csv
 import hashlib
 import io
 import json
+import os
 import posixpath
 import re
 import subprocess
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from .basics import BAD_INPUT, MACHINE, Refusal
-from .checks.carried import FOLDER, INDEX, CarriedChecks, NoChecksCarried, parse_carried
-from .manifest import PREFIX
 
 NAME_LABEL = "io.cubake.image"
 CONTENT_LABEL = "io.cubake.content"
 """A hash of the layers and settings. Unlike the image's ID, it is the same on every engine."""
 
 _SECONDS = 300
+_CONTAINERD = "run/containerd/containerd.sock"
 _ARCHES = {"arm64": "aarch64", "amd64": "x86_64"}
 
 
@@ -62,6 +62,21 @@ def docker(
         ) from None
 
 
+def saved_files(*arguments: str) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
+    """Streams the files of `docker save`. If that fails, they simply end."""
+    command = ["docker", "save", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as save:
+        try:
+            with tarfile.open(fileobj=save.stdout, mode="r|", bufsize=1 << 16) as archive:
+                for member in archive:
+                    if member.isfile() and (content := archive.extractfile(member)):
+                        yield member, content
+        except tarfile.TarError:
+            pass
+        finally:
+            save.kill()
+
+
 def bind_mount(source: Path, target: str) -> str:
     """Docker reads this flag as CSV, so unlike -v it takes a path with a colon or a comma."""
     line = io.StringIO()
@@ -80,6 +95,29 @@ def engine_info() -> dict[str, Any]:
             "Run `sudo usermod -aG docker $USER`, then log in again.",
         )
     raise NoDocker("No Docker engine answers.", "Start it. `docker info` says more.")
+
+
+def uses_containerd_store(engine: Mapping[str, Any]) -> bool:
+    return "containerd.snapshotter" in str(engine.get("DriverStatus"))
+
+
+def image_folder(engine: Mapping[str, Any], root: Path = Path("/")) -> Path | None:
+    """Find where the engine keeps its images, if that is on this machine.
+
+    Docker does not say. It uses the system's containerd if one runs, and that ignores Docker's
+    `data-root`. Otherwise it starts one of its own, in its data folder.
+    """
+    folder = engine.get("DockerRootDir", "")
+    # Unlike Path.exists, os.access raises nothing for a folder that only root may enter.
+    has_its_own = os.access(f"{folder}/containerd/daemon", os.F_OK)
+    if uses_containerd_store(engine) and not has_its_own and os.access(root / _CONTAINERD, os.F_OK):
+        folder = "/var/lib/containerd"
+        with suppress(OSError):
+            config = (root / "etc/containerd/config.toml").read_text(errors="replace")
+            above_sections = re.split(r"(?m)^\s*\[", config)[0]
+            if stated := re.search(r"""(?m)^\s*root\s*=\s*["']([^"']+)""", above_sections):
+                folder = stated[1]
+    return Path(folder) if os.access(folder, os.F_OK) else None
 
 
 class ContainerRefused(Refusal):
@@ -144,22 +182,10 @@ class EngineImage:
         finally:
             docker("rm", "--force", "--volumes", name)
 
-    def carried(self) -> tuple[CarriedChecks, tarfile.TarFile]:
-        """Gives checks.json, and a tar of the folder that holds it. Nothing of the image runs."""
-        with self.container((), ["true"]) as name:
-            done = docker("cp", f"{name}:/{PREFIX}/{FOLDER}", "-")
-        if done.returncode and not re.search(rb"(?i)no such|not find", done.stderr):
-            raise ContainerRefused(done)
-        with suppress(KeyError, tarfile.TarError):
-            archive = tarfile.TarFile(fileobj=io.BytesIO(done.stdout))
-            if index := archive.extractfile(f"{FOLDER}/{INDEX}"):
-                return parse_carried(index.read(), self.reference), archive
-        raise NoChecksCarried(self.reference)
-
     def digest(self, config: str | None = None) -> str:
         """Gives the sha256 of the config. If `config` is given, it must be this image's."""
-        uses_containerd = "containerd.snapshotter" in str(self.engine.get("DriverStatus"))
-        own = "" if uses_containerd else str(self.inspected["Id"]).removeprefix("sha256:")
+        image_id = str(self.inspected["Id"]).removeprefix("sha256:")
+        own = "" if uses_containerd_store(self.engine) else image_id
         if config is None:
             return own or self._digest_in_export()
         digest, wanted = hashlib.sha256(config.encode()).hexdigest(), json.loads(config)
@@ -175,17 +201,10 @@ class EngineImage:
         """On containerd's store an ID is a manifest's hash, and only an export names the config."""
         # An image for another CPU needs --platform, which Docker has from 28 on.
         for flags in ([], [f"--platform={self.platform}"]):
-            command = ["docker", "save", *flags, self.inspected["Id"]]
-            with (
-                subprocess.Popen(
-                    command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-                ) as save,
-                suppress(tarfile.TarError, ValueError, LookupError, TypeError),
-                tarfile.open(fileobj=save.stdout, mode="r|") as export,
-            ):
-                for member in export:
-                    if member.name == "manifest.json" and (index := export.extractfile(member)):
-                        path = json.load(index)[0]["Config"]
+            with suppress(tarfile.TarError, ValueError, LookupError, TypeError):
+                for member, content in saved_files(*flags, self.inspected["Id"]):
+                    if member.name == "manifest.json":
+                        path = json.load(content)[0]["Config"]
                         return str(posixpath.basename(path)).removesuffix(".json")
         raise Refusal(
             f"The engine does not export {self.reference}, so its digest is unknown.",

@@ -93,10 +93,8 @@ def board_here(
     if found := _ask_nvidia_smi("compute_cap"):
         wanted = " or ".join(dict.fromkeys(board["compute_capability"] for board in boards))
         board = board_with_gpu(boards, found, root)
-        return (
-            board,
-            "" if board else f"needs a GPU of {wanted}, and this one is {', '.join(found)}",
-        )
+        why_not = f"needs a GPU of {wanted}, and this one is {', '.join(found)}"
+        return board, "" if board else why_not
     # DRIVE Thor has no nvidia-smi to ask.
     board = next((board for board in boards if matches(board["recognise"], root)), None)
     return board, "" if board else "this machine has no NVIDIA GPU"

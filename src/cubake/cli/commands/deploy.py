@@ -75,6 +75,7 @@ def deploy(
 ) -> None:
     """Send an image or bundle to boards over SSH, run its GPU checks there, and keep receipts."""
     from cubake.commands.deploy import deploy
+    from cubake.deploy.plan import DeployRequest
 
     values = [
         ("models", models),
@@ -82,17 +83,18 @@ def deploy(
         *(("replace", unit) for unit in replace or ()),
     ]
     flags = [f"--{flag}={value}" for flag, value in values if value]
-    deploy(
-        workspace(),
-        image,
+    switches = {"--no-systemd": no_systemd, "--any-board": any_board}
+    flags += [flag for flag, is_given in switches.items() if is_given]
+    request = DeployRequest(
         to=[*(to or ()), *(more_hosts or ())],
         release=release,
         key=key,
         output=output,
         home=home,
-        install_flags=flags + ["--no-systemd"] * no_systemd + ["--any-board"] * any_board,
+        install_flags=flags,
         sudo=sudo,
         ssh_config=ssh_config,
         verbose=verbose,
         allow_no_gpu=allow_no_gpu,
     )
+    deploy(workspace(), image, request)

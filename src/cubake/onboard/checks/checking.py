@@ -1,28 +1,25 @@
-"""Holds what every runner of checks shares: the time limit, QEMU's settings, and the judgement."""
+"""Describes how a check is run and judged, for whatever carries it out.
 
-import os
+That is testcontainers in `cubake.checks.runner`, the `docker` program in `image_checks`, or a
+plain process in `local_checks`.
+"""
+
 import re
-import signal
-import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from ..home import Install
+from ..basics import write
+from .carried import CarriedCheck
 
 CHECK_LABEL = "io.cubake.check"
-GRACE_SECONDS = 30
 LINES_SHOWN = 15
-NO_SUCH_PROGRAM = 127
-# Emulate every instruction, but with a cheap cipher for pointer authentication.
-QEMU_CPU = "max,pauth-impdef=on"
-# No board has Arm's matrix extension, and with QEMU 7.2's, NumPy's matrix products are wrong.
-# A QEMU that is too old to have the extension refuses the switch for it.
-WITHOUT_SME = ["env", f"QEMU_CPU={QEMU_CPU},sme=off"]
+TIMED_OUT, NO_SUCH_PROGRAM, KILLED = 124, 127, 137
 
-_TIMED_OUT = (124, 137)
+_GRACE_SECONDS = 30
+# Emulate every instruction, but with a cheap cipher for pointer authentication.
+_QEMU_CPU = "max,pauth-impdef=on"
 _ARM_CPU = """processor\t: {}
 Features\t: fp asimd aes pmull sha1 sha2 crc32 atomics fphp asimdhp asimdrdm asimddp
 CPU implementer\t: 0x41
@@ -34,60 +31,95 @@ CPU revision\t: 0
 """
 
 
+class CheckFile(NamedTuple):
+    name: str
+    content: bytes
+    mode: int
+
+
+@dataclass(frozen=True)
+class Container:
+    """One command in a container of its own, with no network, entrypoint or health check.
+
+    The container removes itself even if its runner is killed. It has an init process, because a
+    crashed PID 1 hangs under QEMU.
+    """
+
+    run: Sequence[str] = ("true",)
+    seconds: int = 120
+    env: Mapping[str, str] = field(default_factory=dict)
+    mounts: Mapping[str, Path] = field(default_factory=dict)
+    """Files and folders of this machine, by their path in the container. They are read-only."""
+    gpu_flags: Sequence[str] = ()
+    """As `docker run` takes them."""
+    user: str = ""
+    folder: str = ""
+    """Empty means the image's own, as does an empty `user`."""
+    files: Sequence[CheckFile] = ()
+    """They are copied into `folder`."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def for_check(
+        self, check: CarriedCheck, wrappers: Sequence[str], files: Sequence[CheckFile]
+    ) -> "Container":
+        """Keeps the variables and mounts, and the GPU if the check needs it."""
+        return replace(
+            self,
+            run=[*wrappers, *check["run"]],
+            seconds=check["timeout"],
+            gpu_flags=self.gpu_flags if check["gpu"] else (),
+            user="0" if check["as_root"] else "",
+            folder=check["folder"],
+            files=files,
+            labels={CHECK_LABEL: check["name"]},
+        )
+
+    @property
+    def command(self) -> list[str]:
+        return ["timeout", "-k", "5", str(self.seconds), *self.run]
+
+    @property
+    def lifetime(self) -> int:
+        """The seconds after which `command` has ended, one way or another."""
+        return self.seconds + _GRACE_SECONDS
+
+
+def qemu_choices(arch: str, cores: int, folder: Path) -> list[Container]:
+    """Gives containers that try out QEMU's settings, the best first. It writes into `folder`."""
+    if arch != "aarch64":
+        return [Container()]
+    write(folder / "cpuinfo", arm_cpuinfo(cores).encode(), 0o644)
+    mounts = {"/proc/cpuinfo": folder / "cpuinfo"}
+    # No board has Arm's matrix extension, and with QEMU 7.2's, NumPy's matrix products are wrong.
+    # A QEMU that is too old to have the extension refuses the switch for it.
+    cpus = (f"{_QEMU_CPU},sme=off", _QEMU_CPU)
+    return [Container(env={"QEMU_CPU": cpu}, mounts=mounts) for cpu in cpus]
+
+
 def arm_cpuinfo(cores: int) -> str:
     """Under an older QEMU a program reads the host's file, and onnxruntime crashes on x86's."""
     return "".join(map(_ARM_CPU.format, range(cores)))
 
 
-def limited(seconds: int, command: Sequence[str]) -> list[str]:
-    return ["timeout", "-k", "5", str(seconds), *command]
+def gpu_obstacle(check: Mapping[str, Any], board: str, why_no_gpu: str = "") -> str:
+    """Says why a check cannot have the GPU. `board` is the one whose GPU works here, or empty."""
+    if not board:
+        return why_no_gpu or "no usable GPU"
+    boards = check.get("boards")
+    return f"it is for {' and '.join(boards)}" if boards and board not in boards else ""
 
 
 def judge(
-    expect: str, timeout: int, code: int, output: str
+    check: Mapping[str, Any], code: int, output: str
 ) -> tuple[Literal["passed", "failed"], str]:
     """Gives the status, with the last line of the output or with what went wrong."""
     lines = output.strip().splitlines()
-    if code in _TIMED_OUT:
-        problem = f"It was killed, or did not finish within {timeout} seconds."
+    if code in (TIMED_OUT, KILLED):
+        problem = f"It was killed, or did not finish within {check['timeout']} seconds."
     elif code:
         problem = f"It ended with code {code}."
-    elif not re.search(expect, output, re.MULTILINE):
-        problem = f"Its output does not match {expect}"
+    elif not re.search(check["expect"], output, re.MULTILINE):
+        problem = f"Its output does not match {check['expect']}"
     else:
         return "passed", lines[-1] if lines else ""
     return "failed", "\n".join([problem, *lines[-LINES_SHOWN:]])
-
-
-def why_not_for(boards: Sequence[str], here: str) -> str:
-    """Says why a GPU check that is limited to `boards` does not run on the board `here`."""
-    return f"it is for {' and '.join(boards)}" if boards and here not in boards else ""
-
-
-def run_without_engine(
-    install: Install, check: Mapping[str, Any], folder: Path, env: Mapping[str, str]
-) -> tuple[int, str]:
-    """Gives the exit code and the output. Whatever the check started ends with it."""
-    with tempfile.TemporaryFile() as output:
-        try:
-            process = subprocess.Popen(
-                install.command(check["run"]),
-                cwd=folder,
-                env={**env, "PYTHONDONTWRITEBYTECODE": "1"},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        except OSError as error:
-            return NO_SUCH_PROGRAM, str(error)
-        try:
-            code = process.wait(check["timeout"])
-        except subprocess.TimeoutExpired:
-            code = _TIMED_OUT[0]
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        output.seek(0)
-        return 128 - code if code < 0 else code, output.read().decode(errors="replace")

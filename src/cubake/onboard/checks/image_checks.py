@@ -1,21 +1,29 @@
-"""Runs the checks that an image carries, each in a container of its own with no network."""
+"""Runs the checks that an image carries, through the `docker` program."""
 
 import io
-import posixpath
 import re
 import tarfile
-import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .. import machine
-from ..basics import BAD_INPUT, Refusal
-from ..docker_cli import ContainerRefused, EngineImage, docker
-from .carried import FOLDER, CarriedCheck, label_of
-from .checking import CHECK_LABEL, GRACE_SECONDS, NO_SUCH_PROGRAM, limited, why_not_for
-from .emulation import qemu_flags
+from ..basics import BAD_INPUT, MACHINE, Refusal
+from ..docker_cli import ContainerRefused, EngineImage, bind_mount, docker
+from ..manifest import PREFIX
+from .carried import (
+    FOLDER,
+    INDEX,
+    CarriedCheck,
+    CarriedChecks,
+    NoChecksCarried,
+    label_of,
+    parse_carried,
+)
+from .checking import NO_SUCH_PROGRAM, CheckFile, Container, gpu_obstacle, qemu_choices
 from .receipts import (
     CheckEntry,
     Receipt,
@@ -30,15 +38,15 @@ from .receipts import (
 _GPU_FLAGS = re.compile(
     r"((--runtime[=\0]nvidia|--gpus[=\0]all|--device[=\0](nvidia\.com/gpu=\w+|/dev/nv[\w-]+))\0)*"
 )
-_SHORT_SECONDS = 120
+_SECONDS_TO_START = 120
 
 
 def check_in_engine(
-    reference: str | EngineImage,
+    image: EngineImage,
     *,
+    boards: Sequence[Mapping[str, Any]],
+    scratch: Path,
     config: str | None = None,
-    boards: Sequence[Mapping[str, Any]] = (),
-    scratch: Path | None = None,
     report: Callable[[CheckEntry], None] = print_entry,
 ) -> Receipt:
     """A failed check is a verdict in the receipt, and raises nothing.
@@ -46,26 +54,31 @@ def check_in_engine(
     `config` is the text of the config that the image must have. Each of `boards` is trusted, and
     replaces the image's board of that name. The engine must be able to mount from `scratch`.
     """
-    image = EngineImage.named(reference) if isinstance(reference, str) else reference
-    carried, files = image.carried()
+    carried, archive = carried_by(image)
     digest = image.digest(config)
     trusted = {board["name"]: board for board in boards}
     known = [trusted.get(board["name"], board) for board in carried["boards"]]
     here, why_not = machine.board_here(known, image.engine["Architecture"])
     flags = gpu_flags(here, trusted=here["name"] in trusted) if here else []
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        containers = _Containers(image, carried["wrappers"], Path(folder))
-        results = Results(containers.ask_gpu(flags, here) if here else not_run(why_not), report)
-        for check in carried["checks"]:
-            obstacle = why_not_for(check["boards"], results.board)
-            obstacle = obstacle if results.board else why_not or "no usable GPU"
-            if check["gpu"] and obstacle:
-                outcome = not_run(obstacle)
-            else:
-                start, options = time.monotonic(), flags if check["gpu"] else []
-                outcome = judged(check, *containers.run_check(check, options, files))
-                outcome["seconds"] = round(time.monotonic() - start, 1)
-            results.note(label_of(check), outcome)
+    base = working_qemu(image, scratch) if image.emulated else Container(gpu_flags=flags)
+
+    def run(check: CarriedCheck) -> CheckEntry:
+        try:
+            files = _files_of(check, archive)
+        except KeyError as missing:
+            return judged(check, 1, f"The image lacks a file of this check: {missing.args[0]}")
+        return judged(check, *_execute(image, base.for_check(check, carried["wrappers"], files)))
+
+    question = replace(base, run=[*carried["wrappers"], "python3", *machine.ASK_THE_DRIVER])
+    results = Results(_ask_gpu(image, question, here) if here else not_run(why_not), report)
+    for check in carried["checks"]:
+        obstacle = gpu_obstacle(check, results.board, why_not)
+        if check["gpu"] and obstacle:
+            outcome = not_run(obstacle)
+        else:
+            start = time.monotonic()
+            outcome = run(check) | {"seconds": round(time.monotonic() - start, 1)}
+        results.note(label_of(check), outcome)
     receipt = results.receipt(carried["image"], digest, "engine")
     receipt["emulated"], receipt["checks"] = image.emulated, carried["hashes"]
     return receipt
@@ -83,65 +96,83 @@ def gpu_flags(board: Mapping[str, Any], *, trusted: bool) -> list[str]:
     )
 
 
-class _Containers:
-    def __init__(self, image: EngineImage, wrappers: Sequence[str], scratch: Path) -> None:
-        self._image, self._wrappers = image, list(wrappers)
-        # A container ends and removes itself even if we are killed. A crashed PID 1 hangs under
-        # QEMU, hence --init.
-        self._options = ["--rm", "--init", "--network=none", "--no-healthcheck"]
-        if image.emulated:
-            self._options += qemu_flags(image, scratch)
-
-    def ask_gpu(self, flags: Sequence[str], board: Mapping[str, Any]) -> CheckEntry:
-        """Asks from inside, since the runtime or a compat driver may change the answer."""
-        command = [*self._wrappers, "python3", *machine.ASK_THE_DRIVER]
-        code, output = self._run(command, _SHORT_SECONDS, flags)
-        if code == NO_SUCH_PROGRAM:  # A foreign base need not have Python.
-            return gpu_result(machine.gpu_facts(), [board])
-        facts = machine.facts_in_answer(code, output, output)
-        if code:
-            return result_of(False, f"CUDA cannot start in a container: {facts['error']}")
-        return gpu_result(facts, [board])
-
-    def run_check(
-        self, check: CarriedCheck, flags: Sequence[str], carried: tarfile.TarFile
-    ) -> tuple[int, str]:
-        options = [*flags, f"--workdir={check['folder']}", f"--label={CHECK_LABEL}={check['name']}"]
-        options += ["--user=0"] if check["as_root"] else []
-        try:
-            files = {check["folder"]: _packed(check["files"], carried)} if check["files"] else {}
-        except KeyError as missing:
-            return 1, f"The image lacks a file of this check: {missing.args[0]}"
-        return self._run([*self._wrappers, *check["run"]], check["timeout"], options, files)
-
-    def _run(
-        self,
-        command: Sequence[str],
-        seconds: int,
-        options: Sequence[str] = (),
-        files: Mapping[str, bytes] = {},
-    ) -> tuple[int, str]:
-        """`files` are tars, by the folder to unpack them in."""
-        options = [*self._options, *options]
-        try:
-            with self._image.container(options, limited(seconds, command)) as name:
-                for folder, tar in files.items():
-                    done = docker("cp", "-", f"{name}:{folder}", send=tar)
-                    if done.returncode:
-                        raise ContainerRefused(done)
-                patience = seconds + GRACE_SECONDS + _SHORT_SECONDS
-                done = docker("start", "--attach", name, timeout=patience, merged=True)
-        except ContainerRefused as refused:
-            return 125, f"The container did not start: {refused.reason}"
-        return done.returncode, done.stdout.decode(errors="replace")
+def carried_by(image: EngineImage) -> tuple[CarriedChecks, tarfile.TarFile]:
+    """Gives checks.json, and a tar of the folder that holds it. Nothing of the image runs."""
+    with image.container((), ["true"]) as name:
+        done = docker("cp", f"{name}:/{PREFIX}/{FOLDER}", "-")
+    if done.returncode and not re.search(rb"(?i)no such|not find", done.stderr):
+        raise ContainerRefused(done)
+    with suppress(KeyError, tarfile.TarError):
+        archive = tarfile.TarFile(fileobj=io.BytesIO(done.stdout))
+        if index := archive.extractfile(f"{FOLDER}/{INDEX}"):
+            return parse_carried(index.read(), image.reference), archive
+    raise NoChecksCarried(image.reference)
 
 
-def _packed(paths: Sequence[str], carried: tarfile.TarFile) -> bytes:
+def working_qemu(image: EngineImage, folder: Path) -> Container:
+    """Gives the first of the settings for QEMU with which the image starts."""
+    for choice in qemu_choices(image.arch, image.engine["NCPU"], folder):
+        with image.container(["--network=none", *flags_for(choice)], choice.run) as name:
+            done = docker("start", "--attach", name, merged=True)
+        if not done.returncode:
+            return choice
+    reason = done.stdout.decode(errors="replace").strip()
+    raise Refusal(
+        f"This machine cannot run a container for {image.platform}: {reason!a}",
+        "Run `cubake setup`, which installs QEMU, or use the image on its board.",
+        MACHINE,
+    )
+
+
+def flags_for(container: Container) -> list[str]:
+    flags = [f"{bind_mount(source, path)},readonly" for path, source in container.mounts.items()]
+    flags += [f"--env={name}={value}" for name, value in container.env.items()]
+    flags += [f"--label={name}={value}" for name, value in container.labels.items()]
+    flags += [f"--workdir={container.folder}"] if container.folder else []
+    flags += [f"--user={container.user}"] if container.user else []
+    return [*flags, *container.gpu_flags]
+
+
+def _ask_gpu(image: EngineImage, question: Container, board: Mapping[str, Any]) -> CheckEntry:
+    """Asks from inside, since the runtime or a compat driver may change the answer."""
+    code, output = _execute(image, question)
+    if code == NO_SUCH_PROGRAM:  # A foreign base need not have Python.
+        return gpu_result(machine.gpu_facts(), [board])
+    facts = machine.facts_in_answer(code, output, output)
+    if code:
+        return result_of(False, f"CUDA cannot start in a container: {facts['error']}")
+    return gpu_result(facts, [board])
+
+
+def _files_of(check: CarriedCheck, archive: tarfile.TarFile) -> list[CheckFile]:
+    files = []
+    for path in check["files"]:
+        member = archive.getmember(f"{FOLDER}/{path}")
+        content = archive.extractfile(member)
+        files.append(CheckFile(Path(path).name, content.read() if content else b"", member.mode))
+    return files
+
+
+def _execute(image: EngineImage, container: Container) -> tuple[int, str]:
+    options = ["--rm", "--init", "--network=none", "--no-healthcheck", *flags_for(container)]
+    try:
+        with image.container(options, container.command) as name:
+            if container.files:
+                done = docker("cp", "-", f"{name}:{container.folder}", send=_tar(container.files))
+                if done.returncode:
+                    raise ContainerRefused(done)
+            patience = container.lifetime + _SECONDS_TO_START
+            done = docker("start", "--attach", name, timeout=patience, merged=True)
+    except ContainerRefused as refused:
+        return 125, f"The container did not start: {refused.reason}"
+    return done.returncode, done.stdout.decode(errors="replace")
+
+
+def _tar(files: Sequence[CheckFile]) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
-        for path in paths:
-            member = carried.getmember(f"{FOLDER}/{path}")
-            copy = tarfile.TarInfo(posixpath.basename(path))
-            copy.size, copy.mode = member.size, member.mode
-            tar.addfile(copy, carried.extractfile(member))
+        for file in files:
+            member = tarfile.TarInfo(file.name)
+            member.size, member.mode = len(file.content), file.mode
+            tar.addfile(member, io.BytesIO(file.content))
     return buffer.getvalue()

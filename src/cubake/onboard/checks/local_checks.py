@@ -5,11 +5,14 @@ import json
 import os
 import re
 import shutil
+import signal
+import subprocess
 import sys
 import tempfile
-from contextlib import redirect_stdout
+from collections.abc import Mapping
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from .. import machine
 from ..basics import BAD_INPUT, FAILED, MACHINE, Refusal, sha256_of
@@ -17,7 +20,7 @@ from ..home import Install
 from ..manifest import PREFIX, ReleaseManifest
 from . import receipts
 from .carried import FOLDER, INDEX, WORKING_FOLDER, CarriedCheck, label_of, parse_carried
-from .checking import run_without_engine, why_not_for
+from .checking import NO_SUCH_PROGRAM, TIMED_OUT, gpu_obstacle
 from .receipts import CheckEntry, Receipt, Results, gpu_result, judged, not_run, result_of
 
 _MANIFESTS = "share/cubake"
@@ -71,7 +74,7 @@ def check_files(prefix: Path, digest: str = "") -> Receipt:
     results = Results(gpu_result(machine.gpu_facts(install), carried["boards"]))
     results.note("files", _verify(prefix, list(manifests.values())))
     for check in carried["checks"]:
-        no_gpu = why_not_for(check["boards"], results.board) if results.board else "no usable GPU"
+        no_gpu = gpu_obstacle(check, results.board)
         if check["needs_image"] and not in_image:
             outcome = not_run("it needs a container of the image")
         elif check["recipe"] not in manifests:
@@ -125,3 +128,32 @@ def _run(install: Install, check: CarriedCheck, *, in_image: bool) -> CheckEntry
         code, output = run_without_engine(install, check, folder, env)
     # `expect` knows the files by their paths in the image.
     return judged(check, code, output.replace(str(install.prefix), f"/{PREFIX}"))
+
+
+def run_without_engine(
+    install: Install, check: Mapping[str, Any], folder: Path, env: Mapping[str, str]
+) -> tuple[int, str]:
+    """Gives the exit code and the output. Whatever the check started ends with it."""
+    with tempfile.TemporaryFile() as output:
+        try:
+            process = subprocess.Popen(
+                install.command(check["run"]),
+                cwd=folder,
+                env={**env, "PYTHONDONTWRITEBYTECODE": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return NO_SUCH_PROGRAM, str(error)
+        try:
+            code = process.wait(check["timeout"])
+        except subprocess.TimeoutExpired:
+            code = TIMED_OUT
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        output.seek(0)
+        return 128 - code if code < 0 else code, output.read().decode(errors="replace")

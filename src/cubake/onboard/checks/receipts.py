@@ -63,7 +63,7 @@ def not_run(reason: str) -> CheckEntry:
 
 
 def judged(check: Mapping[str, Any], code: int, output: str) -> CheckEntry:
-    status, detail = judge(check["expect"], check["timeout"], code, output)
+    status, detail = judge(check, code, output)
     return result_of(status == "passed", detail, output=output.strip().splitlines()[-LINES_SHOWN:])
 
 
@@ -152,13 +152,11 @@ def save(receipt: Receipt, path: Path) -> None:
     write(path, as_text(receipt).encode())
 
 
-def is_receipt(path: Path) -> bool:
-    try:
-        return {"manifest_sha256", "verdict"} <= set(json.loads(path.read_bytes()).keys())
-    except (ValueError, AttributeError):
-        return False
-
-
 def holds_something_else(path: Path) -> bool:
     """Whether a receipt that is written to `path` would destroy what is not an earlier one."""
-    return path.is_dir() or (path.is_file() and bool(path.stat().st_size) and not is_receipt(path))
+    if not (path.is_file() and path.stat().st_size):
+        return path.is_dir()
+    try:
+        return not {"manifest_sha256", "verdict"} <= json.loads(path.read_bytes()).keys()
+    except (ValueError, AttributeError):
+        return True

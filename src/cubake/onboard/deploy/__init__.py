@@ -1,1 +1,1 @@
-"""Is the end of `cubake deploy` that runs on the board."""
+"""Holds the end of `cubake deploy` that runs on the board."""

@@ -1,20 +1,23 @@
 """Serves the requests of `cubake deploy` on the board, which sends this package along with them."""
 
 import os
+import platform
+import shutil
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .. import machine
 from ..basics import Refusal, refusal_for
 from ..checks.receipts import is_good_enough
+from ..docker_cli import engine_info
 from ..home import Home
 from .bundle_delivery import BundleDelivery
 from .channel import Channel, SenderGoneError
 from .image_delivery import ImageDelivery
 from .received import ReceivedLayers, require_space
-from .survey import survey
 
 DEFAULT_HOME = "~/.local/share/cubake"
 
@@ -27,8 +30,24 @@ class Agent:
         self._files: dict[str, Path] = {}
         """The layers that are at hand, by the sha256 of their tar."""
 
-    def probe(self, boards: list[dict[str, Any]]) -> dict[str, Any]:
-        return survey(boards)
+    def probe(self, boards: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        """Give the facts to audit against. `board` names this machine's, if `boards` has it."""
+        facts, gpu = machine.system_facts(), machine.gpu_facts()
+        facts["os"]["python"] = ".".join(platform.python_version_tuple()[:2])
+        facts["cpu"]["sve"] = "sve" in machine.cpu_features()
+        board = next((board for board in boards if machine.matches(board["recognise"])), None)
+        if problem := gpu.pop("error"):
+            problem = f"CUDA error {problem}" if isinstance(problem, int) else problem
+        else:
+            gpu |= {"driver": machine.driver_version(), "libraries": machine.driver_libraries()}
+            board = machine.board_with_gpu(boards, [gpu["compute_capability"]])
+        return facts | {
+            "board": board["name"] if board else "",
+            "gpu": None if problem else gpu,
+            "gpu_problem": problem or "",
+            "no_gpu": "" if board else _why_no_gpu(boards, gpu_answered=not problem),
+            "engine": _engine_state(),
+        }
 
     def begin(self, home: str, output: str, image: str, details: dict[str, Any]) -> list[str]:
         """Refuse what cannot work here, and name the layers that must be sent."""
@@ -90,3 +109,22 @@ def serve() -> None:
         pass
     finally:
         agent.close()
+
+
+def _why_no_gpu(boards: Sequence[Mapping[str, Any]], *, gpu_answered: bool) -> str:
+    """Empty unless that is certain: a container, or a bundle's compat driver, may reach a GPU."""
+    if gpu_answered:
+        return f"its GPU is not that of {machine.names_of(boards)}"
+    if machine.has_gpu_device():
+        return ""
+    return machine.board_here(boards, platform.machine())[1]
+
+
+def _engine_state() -> dict[str, Any]:
+    """Say whether Docker is installed, and why its engine cannot be used if that is so."""
+    try:
+        engine_info()
+    except Refusal as refusal:
+        problem = str(refusal).splitlines()[0]
+        return {"installed": bool(shutil.which("docker")), "problem": problem}
+    return {"installed": True, "problem": ""}

@@ -4,7 +4,6 @@ import base64
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime, timezone
 from pathlib import Path
 
 from ..basics import MACHINE, Refusal, link, write
@@ -13,7 +12,7 @@ from ..home import HAND_MADE, Home
 from ..install import lifecycle, preflight
 from ..install.accept import accept
 from ..install.command import parse_install_request
-from ..manifest import RECEIPTS, read_manifest, unpacked_sha256
+from ..manifest import read_manifest, unpacked_sha256
 
 
 class BundleDelivery:
@@ -43,11 +42,9 @@ class BundleDelivery:
         home = self._home
         current, previous, settings = home.named("current"), home.named("previous"), home.settings()
         lifecycle.install(home, self._request)
-        now = datetime.now(timezone.utc)
-        path = home.root / RECEIPTS / f"{self._version}-{now:%Y%m%dT%H%M%SZ}.json"
         is_accepted = False
         try:
-            receipt = accept(home, path)
+            receipt = accept(home, None)
             is_accepted = is_good_enough(receipt, allow_no_gpu=allow_no_gpu)
         finally:
             if current != self._version and not is_accepted:
@@ -67,19 +64,9 @@ class BundleDelivery:
         preflight.check_board(manifest, any_board=self._request.any_board)
         preflight.check_disk(self._home, manifest, unpacked=True)
         preflight.check_huge_pages(manifest)
-        unhashed = manifest.copy()
-        unhashed["models"] = {
-            name: {"source": model["source"], "sha256": ""}
-            for name, model in manifest["models"].items()
-        }
-        preflight.check_models(unhashed, Path(settings.models))
-        units = settings.units
-        if (
-            manifest["services"]
-            and units
-            and Path(units).exists()
-            and not os.access(units, os.W_OK)
-        ):
+        preflight.check_models(manifest, Path(settings.models), by_hash=False)
+        units = settings.units if manifest["services"] else ""
+        if units and Path(units).exists() and not os.access(units, os.W_OK):
             raise Refusal(
                 f"This user may not write the services' units to {units}.",
                 "Give --sudo, or --no-systemd to start the services directly.",

@@ -1,28 +1,38 @@
 """Loads an image that `cubake deploy` sends, and tags it `latest` if it passes its checks."""
 
+import gzip
 import json
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+import zlib
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
+from ..basics import MACHINE, Refusal, copy_hashing
 from ..checks import receipts
 from ..checks.carried import NoChecksCarried
 from ..checks.image_checks import check_in_engine
-from ..docker_cli import CONTENT_LABEL, engine_info
-from ..home import Home
-from ..image_loading import (
+from ..docker_cli import (
+    CONTENT_LABEL,
+    EngineImage,
+    docker,
+    engine_info,
     image_folder,
-    inspect_images,
-    load,
-    run_docker,
-    save_layers,
+    saved_files,
     uses_containerd_store,
 )
+from ..home import Home
 from ..manifest import RECEIPTS
 from .received import require_space
 
+_GZIP_MAGIC = b"\x1f\x8b"
 # Saving an image reads all of it. To get less than this share of it, the network is quicker.
 _SHARE_WORTH_SAVING = 1 / 20
 
@@ -45,7 +55,7 @@ class ImageDelivery:
         engine = engine_info()
         self._data_folder = image_folder(engine)
         self._is_classic = "Driver" in engine and not uses_containerd_store(engine)
-        self._images = inspect_images(*set(run_docker("images", "--quiet", "--no-trunc").split()))
+        self._images = _inspect_images(*set(_run_docker("images", "--quiet", "--no-trunc").split()))
         content = facts["config"]["Labels"][CONTENT_LABEL]
         same = (
             image["Id"]
@@ -73,7 +83,7 @@ class ImageDelivery:
             if sizes and sum(sizes.values()) >= image.get("Size", 0) * _SHARE_WORTH_SAVING:
                 require_space({self._scratch: sum(sizes.values())})
                 print(f"Copying layers out of the image {image['Id'][:19]}")
-                found |= save_layers(image["Id"], sizes, self._scratch)
+                found |= _save_layers(image["Id"], sizes, self._scratch)
         return found
 
     def space_needed(self, file_sizes: Mapping[str, int]) -> dict[Path, int]:
@@ -89,13 +99,14 @@ class ImageDelivery:
         """Return None for an image that carries no checks."""
         candidate, latest = f"{self._tag}:candidate", f"{self._tag}:latest"
         if self._loaded:
-            run_docker("tag", self._loaded, candidate)
+            _run_docker("tag", self._loaded, candidate)
         else:
             print(f"Loading {candidate}")
-            load(candidate, self._archive(candidate, files))
+            _load(candidate, self._archive(candidate, files))
+        image = EngineImage.named(candidate)
         try:
             receipt = check_in_engine(
-                candidate, config=self._config, boards=self._boards, scratch=self._scratch
+                image, config=self._config, boards=self._boards, scratch=self._scratch
             )
         except NoChecksCarried:
             receipt = None
@@ -104,10 +115,10 @@ class ImageDelivery:
         if not receipts.is_good_enough(receipt, allow_no_gpu=allow_no_gpu):
             print(f"The image stays {candidate}, and {latest} is as it was.")
             return receipt
-        if len({image["Id"] for image in inspect_images(candidate, latest)}) > 1:
-            run_docker("tag", latest, f"{self._tag}:previous")
-        run_docker("tag", candidate, latest)
-        run_docker("rmi", candidate)
+        if len({image["Id"] for image in _inspect_images(candidate, latest)}) > 1:
+            _run_docker("tag", latest, f"{self._tag}:previous")
+        _run_docker("tag", candidate, latest)
+        _run_docker("rmi", candidate)
         print(f"The image is {latest}.")
         return receipt
 
@@ -133,3 +144,87 @@ def _layers_of(image: Mapping[str, Any]) -> list[str]:
 
 def _hashes(digests: Collection[str]) -> list[str]:
     return [digest.removeprefix("sha256:") for digest in digests]
+
+
+def _run_docker(*words: str) -> str:
+    done = docker(*words)
+    if done.returncode:
+        raise _engine_refusal(words[0], done.stderr)
+    return done.stdout.decode()
+
+
+def _inspect_images(*references: str) -> list[dict[str, Any]]:
+    """Describe those of the images that exist."""
+    found = docker("image", "inspect", *references).stdout if references else b""
+    return list(json.loads(found or b"[]"))
+
+
+def _load(tag: str, members: Mapping[str, Path]) -> None:
+    """Stream a tar of these files, which names the image `tag`, into `docker load`."""
+    with (
+        tempfile.TemporaryFile() as output,
+        subprocess.Popen(
+            ["docker", "load", "--quiet"],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            bufsize=0,
+        ) as child,
+    ):
+        with (
+            suppress(BrokenPipeError),
+            tarfile.open(fileobj=child.stdin, mode="w|", bufsize=1 << 16) as archive,
+        ):
+            for name, path in members.items():
+                archive.add(path, name)
+        child.communicate()
+        output.seek(0)
+        said = output.read()
+    # The containerd store keeps an image that it could not unpack, and Docker 28 even exits with 0.
+    not_unpacked = re.search(rb"Error unpacking|failed to unpack", said)
+    if not_unpacked:
+        docker("rmi", tag)
+    if not_unpacked or child.returncode:
+        raise _engine_refusal("load", said)
+
+
+def _save_layers(image: str, sizes: Mapping[str, int], folder: Path) -> dict[str, Path]:
+    """Copy layers out of an image. `sizes` gives the size of each one's tar, by its sha256.
+
+    Engines name and compress the files of `docker save` in different ways, so a layer is known by
+    its content. One that does not turn up, for whatever reason, is left out of the result.
+    """
+    found: dict[str, Path] = {}
+    draft = folder / "saved"
+    with suppress(OSError, tarfile.TarError):
+        for member, content in saved_files(image):
+            head = content.read(2)
+            if head != _GZIP_MAGIC and member.size not in sizes.values():
+                continue
+            with draft.open("wb") as copy:
+                copy.write(head)
+                shutil.copyfileobj(content, copy, 1 << 20)
+            sha256 = _plain_sha256(draft, is_packed=head == _GZIP_MAGIC)
+            if sha256 in sizes:
+                found[sha256] = draft.replace(folder / sha256)
+            if len(found) == len(sizes):
+                break
+    draft.unlink(missing_ok=True)
+    return found
+
+
+def _plain_sha256(path: Path, *, is_packed: bool) -> str:
+    try:
+        with gzip.open(path) if is_packed else path.open("rb") as file:
+            return copy_hashing(cast(IO[bytes], file), None)
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        return ""
+
+
+def _engine_refusal(command: str, output: bytes) -> Refusal:
+    complaint = " ".join(output.decode(errors="replace").split())[-500:]
+    return Refusal(
+        f"`docker {command}` failed: {complaint}",
+        "Check the engine, and the free space of its data folder. Then deploy again.",
+        MACHINE,
+    )

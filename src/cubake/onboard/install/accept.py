@@ -9,13 +9,14 @@ from pathlib import Path
 from .. import machine
 from ..basics import sha256_of
 from ..checks import receipts
-from ..checks.checking import run_without_engine, why_not_for
+from ..checks.checking import gpu_obstacle
+from ..checks.local_checks import run_without_engine
 from ..checks.receipts import CheckEntry, Receipt, Results, gpu_result, judged, not_run, result_of
 from ..home import Home, Install
 from ..manifest import FOR_THE_BOARD, MANIFEST, RECEIPTS, GpuCheck, Service, boards_of
-from ..processes import LOCKS, processes_of
 from . import services
-from .backups import keep_copy_of
+from .owner_files import keep_copy_of
+from .processes import LOCKS, processes_of
 
 
 def accept(home: Home, output: Path | None) -> Receipt:
@@ -23,8 +24,7 @@ def accept(home: Home, output: Path | None) -> Receipt:
     manifest, complaints_before = install.manifest, machine.kernel_complaints()
     results = Results(gpu_result(machine.gpu_facts(install), boards_of(manifest)))
     for check in manifest["gpu_checks"]:
-        obstacle = why_not_for(check.get("boards", ()), results.board)
-        obstacle = obstacle if results.board else "no usable GPU"
+        obstacle = gpu_obstacle(check, results.board)
         outcome = not_run(obstacle) if obstacle else _run_check(install, check)
         results.note(f"{check['recipe']}/{check['name']}", outcome)
     for name, service in install.services.items():

@@ -10,8 +10,7 @@ from ..basics import BAD_INPUT, Refusal, link, rename, write
 from ..home import HAND_MADE, LINKS, Home, Install, Settings
 from ..manifest import SCRIPT, ReleaseManifest
 from . import preflight, services
-from .backups import FileCopy, keep_copy_of, set_aside
-from .contents import changed_files, unverifiable_files
+from .owner_files import FileCopy, changed_files, keep_copy_of, set_aside, unverifiable_files
 from .python import check_python
 from .units import Units, systemctl, unit_name
 from .unpack import unpack
@@ -29,7 +28,7 @@ class InstallRequest:
 
 
 def install(home: Home, request: InstallRequest) -> None:
-    manifest = request.staged or preflight.verified(request.release, unpack=False)
+    manifest = request.staged or preflight.verified(request.release)
     preflight.check_board(manifest, any_board=request.any_board)
     name = f"{manifest['image']}-{manifest['version']}"
     with home.locked():

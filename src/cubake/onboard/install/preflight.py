@@ -22,8 +22,8 @@ from . import services
 _SPARE_BYTES = 1_000_000
 
 
-def verified(release: Path, *, unpack: bool = True) -> ReleaseManifest:
-    if problems := problems_in(release, unpack=unpack):
+def verified(release: Path) -> ReleaseManifest:
+    if problems := problems_in(release, unpack=False):
         lines = "\n".join(f"  {problem}" for problem in problems)
         raise Refusal(
             f"The release is not intact:\n{lines}", "Nothing was changed. Copy the release again."
@@ -98,12 +98,12 @@ def check_disk(home: Home, manifest: ReleaseManifest, *, unpacked: bool) -> None
         )
 
 
-def check_models(manifest: ReleaseManifest, folder: Path) -> None:
+def check_models(manifest: ReleaseManifest, folder: Path, *, by_hash: bool = True) -> None:
     for name, model in manifest["models"].items():
         fix = f"Get it from {model['source']}, or name another folder with --models."
         if not (folder / name).is_file():
             raise Refusal(f"The model {folder / name} is missing.", fix, MACHINE)
-        if model["sha256"] and sha256_of(folder / name) != model["sha256"]:
+        if by_hash and model["sha256"] and sha256_of(folder / name) != model["sha256"]:
             raise Refusal(f"The model {folder / name} has another sha256.", fix, MACHINE)
 
 

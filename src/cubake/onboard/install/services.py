@@ -16,7 +16,7 @@ from typing import NamedTuple
 from ..basics import BAD_INPUT, MACHINE, Refusal
 from ..home import Home, Install
 from ..manifest import SCRIPT, Service
-from ..processes import LOCKS, MARKER, lock_holder, marker_of, processes_of, stop_processes
+from .processes import LOCKS, MARKER, lock_holder, marker_of, processes_of, stop_processes
 
 _LOCK_DESCRIPTOR = 100
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -21,7 +21,7 @@ from pathlib import Path
 from ..basics import BAD_INPUT, MACHINE, Refusal
 from ..home import HAND_MADE, Home, Install
 from ..manifest import FOR_THE_BOARD
-from .backups import FileCopy, set_aside
+from .owner_files import FileCopy, set_aside
 
 MARK = "# Written by cubake for "
 _LINK_FOLDERS = (".wants", ".requires", ".upholds")

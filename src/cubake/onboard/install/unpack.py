@@ -26,7 +26,7 @@ from ..manifest import (
     layer_file,
     unpacked_sha256,
 )
-from .contents import record_contents
+from .owner_files import record_contents
 from .preflight import damaged_release
 
 

@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .basics import MACHINE, Refusal
+from ..basics import MACHINE, Refusal
 
 LOCKS = "running"
 """The folder in each installed version that has a lock file for each service."""

@@ -354,7 +354,7 @@ def release(
     they are run first; without `run_checks`, that raises FailedError instead.
     """
     from cubake.commands import release as steps
-    from cubake.inventory.readers.release_manifest import manifest_of
+    from cubake.inventory.release import manifest_of
 
     with _call(project, cache, progress) as call:
         folder = steps.release(

@@ -21,7 +21,7 @@ from support.releases import Maker
 
 from cubake import engine
 from cubake.errors import FailedError, InputError
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of
 from cubake.onboard.manifest import kept_file, left_out, plan_file
 from cubake.release.latest import latest_release
 from cubake.release.make import release

@@ -16,8 +16,7 @@ from cubake.image.identity import ProjectBuild
 from cubake.inventory import cache
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.archives import read_built
-from cubake.inventory.readers.release import read_release
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of, read_release
 from cubake.onboard.manifest import (
     FOR_THE_BOARD,
     MANIFEST,

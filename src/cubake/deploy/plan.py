@@ -12,7 +12,7 @@ from cubake.deploy.payload import DeployedOutput, Payload
 from cubake.deploy.ssh import SshHost, SshLogin, require_ssh
 from cubake.errors import InputError
 from cubake.image.identity import find_build
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of
 from cubake.onboard.manifest import RECEIPTS
 from cubake.release.check_results import require_current_checks
 from cubake.release.receipts import receipts_folder

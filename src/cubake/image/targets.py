@@ -74,8 +74,7 @@ def waivers_for(target: str, board: Board, catalog: Catalog) -> Sequence[Waiver]
 def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> Inventory:
     folder = Path(target)
     if (folder / "release.json").is_file() and (folder / "checks.json").is_file():
-        from cubake.inventory.readers.release import read_release
-        from cubake.inventory.readers.release_manifest import manifest_of
+        from cubake.inventory.release import manifest_of, read_release
 
         return read_release(folder, manifest_of(folder), store)
     architecture = board.debian_arch if board else ""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cubake.errors import InputError
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of
 from cubake.onboard.manifest import MANIFEST
 from cubake.remote.signing import signature_of, verify_file
 from cubake.review.assessment import Assessment

@@ -13,8 +13,7 @@ from cubake.errors import InputError
 from cubake.image.reviewed_target import read_summary, read_target
 from cubake.image.targets import names_built_image, waivers_for
 from cubake.inventory.model import Inventory
-from cubake.inventory.readers.release import read_shipped
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of, read_shipped
 from cubake.judgement.approval import release_target, signature_report, why_void
 from cubake.onboard.manifest import left_out, unfilled
 from cubake.release.folder import require_intact

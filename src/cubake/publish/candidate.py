@@ -10,8 +10,7 @@ from cubake.checks.results import CheckResults
 from cubake.errors import CubakeError, InputError
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.archives import read_archive
-from cubake.inventory.readers.release import packed_outputs, read_shipped
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of, packed_outputs, read_shipped
 from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, boards_of
 from cubake.publish.index import BoardFit, IndexedCheck, IndexedExample, IndexEntry

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cubake.drafts import draft_in, remove_dead_drafts
 from cubake.errors import FailedError, InputError
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, ReleaseManifest, boards_of
 from cubake.publish.index import IndexEntry
 from cubake.publish.repositories import ReleaseRepository

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from cubake.errors import FailedError, InputError, MachineError
 from cubake.files.compress import compressed
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of
 from cubake.onboard.manifest import ReleaseLayer
 from cubake.publish.card import card_text
 from cubake.publish.index import INDEX, HubIndex, IndexEntry

@@ -6,7 +6,7 @@ from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResults
 from cubake.errors import CubakeError, InputError
 from cubake.image.identity import ProjectBuild, find_build
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of
 from cubake.layers.record import BuiltImage
 from cubake.onboard.manifest import MANIFEST
 from cubake.release import board_content

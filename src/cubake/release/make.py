@@ -7,8 +7,7 @@ from cubake.errors import InputError
 from cubake.image.cached_sources import fetch_cached_sources
 from cubake.image.exports import export_files
 from cubake.image.identity import find_build
-from cubake.inventory.readers.release import read_kept
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of, read_kept
 from cubake.layers.shared.use import require_trusted
 from cubake.onboard.manifest import ReleaseManifest, is_thin, kept_file, unfilled
 from cubake.release import board_content

@@ -13,7 +13,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, NonNegativeInt, ValidationError
 
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of
 from cubake.onboard.manifest import MANIFEST, RECEIPTS
 from cubake.spec.manifest import Record
 from cubake.store import sha256_of, write_whole

@@ -6,8 +6,7 @@ from pathlib import Path
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.archives import read_archive
 from cubake.inventory.readers.read import read_path
-from cubake.inventory.readers.release import packed_outputs
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of, packed_outputs
 from cubake.onboard.manifest import MANIFEST, SUMS, ReleaseLayer
 from cubake.release.check_results import CHECKS_FILE
 from cubake.release.extra_files import EXTRA_FOLDER

@@ -15,9 +15,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from cubake.errors import InputError
 from cubake.inventory.model import Inventory
-from cubake.inventory.readers.release import layer_at_hand
-from cubake.inventory.readers.release_manifest import manifest_of
 from cubake.inventory.records import FileRecord, ScannedLayer
+from cubake.inventory.release import layer_at_hand, manifest_of
 from cubake.onboard.manifest import ReleaseLayer
 from cubake.release.thin.restore import restore_layers
 from cubake.workspace import Workspace

@@ -15,7 +15,7 @@ from cubake.files import tree as trees
 from cubake.files.compress import compressed_all
 from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Folder
-from cubake.inventory.readers.release_manifest import manifest_of
+from cubake.inventory.release import manifest_of
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, read_lock
 from cubake.onboard.archives import damage_in
 from cubake.onboard.manifest import ReleaseLayer, kept_file, layer_file, left_out, plan_file

@@ -12,10 +12,26 @@ from cubake.inventory.model import Inventory
 from cubake.inventory.readers.archives import read_archive
 from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import damage_as_error
-from cubake.onboard.manifest import ReleaseLayer, ReleaseManifest, boards_of, kept_file, layer_file
+from cubake.onboard.basics import Refusal
+from cubake.onboard.manifest import (
+    ReleaseLayer,
+    ReleaseManifest,
+    boards_of,
+    kept_file,
+    layer_file,
+    read_manifest,
+)
 from cubake.store import Store, sha256_of
 from cubake.terminal import warn
 from cubake.text import printable
+
+
+def manifest_of(folder: Path) -> ReleaseManifest:
+    """Read the manifest with the reader of the board's script."""
+    try:
+        return read_manifest(folder)
+    except Refusal as refusal:
+        raise InputError(str(refusal)) from None
 
 
 def read_release(folder: Path, manifest: ReleaseManifest, store: Store) -> Inventory:

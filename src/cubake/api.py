@@ -23,8 +23,7 @@ from typing import TypeVar
 from cubake import proxies, terminal
 from cubake.audit.findings import Finding, Report
 from cubake.audit.newest import NewestRelease, RejectedRelease
-from cubake.errors import CubakeError, FailedError, InputError, MachineError
-from cubake.failures import as_cubake_error
+from cubake.errors import CubakeError, FailedError, InputError, MachineError, as_cubake_error
 from cubake.results import (
     AuditResult,
     BaseResult,

@@ -1,6 +1,7 @@
 """Defines the errors that cubake reports to a user, each with its exit code."""
 
 import difflib
+import errno
 import re
 from collections.abc import Iterable
 from urllib.parse import quote
@@ -9,6 +10,8 @@ DISK_FULL_FIX = (
     "Free some space there, and run the command again. If the disk holds cubake's cache, use "
     "`cubake cache prune`, or set CUBAKE_CACHE to a folder on a larger disk."
 )
+# Only Docker's SDK lets these through: our own downloads and the hubs' errors are caught earlier.
+_ENGINE_CLIENTS = ("docker", "requests", "urllib3")
 _SHORTEST_SECRET = 4
 _concealed: dict[str, str] = {}
 """The name of the variable from which each value came."""
@@ -74,3 +77,25 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(name, names, n=1, cutoff=0.5):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(names)}." if names else "Remove it."
+
+
+def as_cubake_error(error: Exception) -> CubakeError | None:
+    """Words an error of the system or of Docker's SDK. Returns None for what can only be a bug."""
+    if isinstance(error, CubakeError):
+        return error
+    if type(error).__module__.partition(".")[0] in _ENGINE_CLIENTS:
+        return MachineError(
+            f"The Docker engine stopped answering, or refused: {error}",
+            fix="`cubake doctor` checks it, and `cubake setup` starts it. Then run this again.",
+        )
+    if isinstance(error, OSError):
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return MachineError(
+            f"{error.strerror or error}.",
+            # A copy or a move names two files, and the disk that is full is the second's.
+            where=str((full and error.filename2) or error.filename or ""),
+            fix=DISK_FULL_FIX
+            if full
+            else "Fix that and run the command again; `cubake doctor` checks the machine.",
+        )
+    return None

@@ -14,8 +14,7 @@ from typer.core import TyperCommand, TyperOption
 
 from cubake import proxies
 from cubake.cli import commands
-from cubake.errors import CubakeError, InputError
-from cubake.failures import as_cubake_error
+from cubake.errors import CubakeError, InputError, as_cubake_error
 
 _INTERRUPTED = 130
 """The exit code that Typer gives after Ctrl-C."""

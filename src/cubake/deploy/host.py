@@ -15,8 +15,7 @@ from cubake.deploy.payload import DeployedOutput, Payload, PayloadLayer
 from cubake.deploy.plan import DeployPlan
 from cubake.deploy.session import BoardSession, ConnectionCutError, connected
 from cubake.deploy.ssh import SshLogin, UnreachableError
-from cubake.errors import CubakeError, FailedError, MachineError
-from cubake.failures import as_cubake_error
+from cubake.errors import CubakeError, FailedError, MachineError, as_cubake_error
 from cubake.onboard.checks.carried import BoardFacts
 from cubake.onboard.checks.receipts import as_text, is_good_enough
 from cubake.onboard.deploy.received import layer_file_name

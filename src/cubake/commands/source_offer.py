@@ -22,6 +22,7 @@ from cubake.review.offered_sources import (
 from cubake.sbom.bill import SbomComponent
 from cubake.sources.debian.source_packages import DebianSources
 from cubake.sources.fetch import Fetcher
+from cubake.sources.kinds import kind_of
 from cubake.spec.manifest import Input
 from cubake.store import fingerprint, sha256_of, write_whole
 from cubake.terminal import human_size, out
@@ -29,7 +30,6 @@ from cubake.text import counted, printable
 from cubake.workspace import Workspace
 
 _Offer = dict[OfferedSource, list[SbomComponent]]
-_REMOTE = re.compile(r"(https?|ssh)://|git@")
 
 
 def keep_sources(target: str, folder: Path, supplied: Sequence[str], workspace: Workspace) -> Path:
@@ -141,7 +141,7 @@ class _SourceFinder:
         inputs, store = self._inputs_of(source), self._fetcher.store
         store.discard_damaged(used.sha256 for used in inputs)
         for used in inputs:
-            if not (store.has(used.sha256) or _is_downloadable(used)):
+            if not (store.has(used.sha256) or kind_of(used).can_be_offered(used)):
                 raise FailedError(
                     f"{used.file} was a local file or an image, and is not in the cache."
                 )
@@ -159,9 +159,7 @@ class _SourceFinder:
                 raise FailedError("The package index has no source release of it.") from None
         if source.kind == "debian":
             return self._debian_sources.files_of(source.name, source.version)
-        if source.inputs and all(
-            re.fullmatch("[0-9a-f]{64}", used.sha256) for used in source.inputs
-        ):
+        if source.inputs and all(used.has_hash for used in source.inputs):
             return source.inputs
         raise FailedError("The target does not say where its source is.")
 
@@ -173,9 +171,3 @@ class _SourceFinder:
             raise FailedError("It is not from a release of Debian.")
         wanted = [(one.name, one.version) for one in self._wanted if one.kind == "debian"]
         return DebianSources(self._fetcher.archive, suite, wanted)
-
-
-def _is_downloadable(used: Input) -> bool:
-    if used.kind == "git":
-        return bool(_REMOTE.match(used.url) and re.fullmatch("[0-9a-f]{40,64}", used.version))
-    return used.kind in ("debian", "sdist", "conda", "url")

@@ -22,8 +22,8 @@ from support.registry import running_registry
 from support.releases import Maker
 
 from cubake import engine
+from cubake.commands.release import release
 from cubake.files.compress import gzip_key
-from cubake.release.make import release
 from cubake.store import Store
 from cubake.workspace import Workspace
 

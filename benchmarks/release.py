@@ -74,7 +74,7 @@ def row(title: str, cost: Cost, size: float) -> list[object]:
 
 def speed(built: BuiltImage, store: Store, work: Path) -> bool:
     env = cache_as_after(built, store, work / "cache")
-    measure([sys.executable, "-c", "import cubake.api, cubake.cli, cubake.release.make"])
+    measure([sys.executable, "-c", "import cubake.api, cubake.cli, cubake.commands.release"])
     ours = measure(cubake("release", built.name, "-o", work / "full"), env)
     size = megabytes(work / "full/layers")
     layers = [store.blob(layer.sha256) for layer in built.layers]

@@ -20,11 +20,11 @@ from support.project import Project, tar_of, wheel_of
 from support.releases import Maker
 
 from cubake import engine
+from cubake.commands.release import release
 from cubake.errors import FailedError, InputError
 from cubake.inventory.release import manifest_of
 from cubake.onboard.manifest import kept_file, left_out, plan_file
 from cubake.release.latest import latest_release
-from cubake.release.make import release
 from cubake.release.thin import restore
 from cubake.release.thin.plan import BytecodePython
 from cubake.sources.fetch import Fetcher

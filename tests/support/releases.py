@@ -8,13 +8,13 @@ from pathlib import Path
 from cubake.checks.definitions import check_hashes
 from cubake.checks.layer import checks_layer
 from cubake.checks.results import CheckResult, CheckResults
+from cubake.commands.release import release
 from cubake.files.tree import File, write_tar
 from cubake.image.build import ImageBuild
 from cubake.image.identity import origin_of
 from cubake.layers.assembly import assemble
 from cubake.layers.record import BuiltLayer
 from cubake.layers.steps import Planner
-from cubake.release.make import release
 from cubake.stage.buildkit import BuildKit
 from cubake.workspace import Workspace
 

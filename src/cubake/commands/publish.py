@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cubake.commands.release import verify
 from cubake.image.cache_push import CachePush, PushOptions
 from cubake.judgement.gate import require_approval, require_may_pass_on, require_passing
 from cubake.judgement.target import ReviewOptions, TargetReview
@@ -13,7 +14,6 @@ from cubake.publish.repositories import open_repository
 from cubake.publish.sending import Sending, destinations_of
 from cubake.release.folder import signature_state
 from cubake.release.latest import latest_release, warn_if_outdated
-from cubake.release.make import verify
 from cubake.release.thin.restore import fill
 from cubake.terminal import err, out
 from cubake.text import printable

@@ -20,7 +20,7 @@ from cubake.judgement.target import (
     trusted_keys,
 )
 from cubake.release.latest import latest_release
-from cubake.release.whole_image import UNSEEN_FIX
+from cubake.release.shipped import UNSEEN_FIX
 from cubake.remote.signing import signature_of
 from cubake.review.decisions.points import ReviewPoint
 from cubake.review.documents import ComplianceDocuments

@@ -16,9 +16,8 @@ from cubake.inventory.model import Inventory
 from cubake.inventory.release import manifest_of, read_shipped
 from cubake.judgement.approval import release_target, signature_report, why_void
 from cubake.onboard.manifest import left_out, unfilled
-from cubake.release.folder import require_intact
-from cubake.release.shipped import further_parts, is_release, thin_notes
-from cubake.release.whole_image import UNSEEN_FIX, read_whole
+from cubake.release.folder import is_release, require_intact
+from cubake.release.shipped import UNSEEN_FIX, further_parts, read_whole, thin_notes
 from cubake.review.assessment import Assessment
 from cubake.review.decisions import baseline, known_findings
 from cubake.review.decisions.points import ReviewPoint

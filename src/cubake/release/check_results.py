@@ -11,8 +11,6 @@ from cubake.store import Store
 from cubake.terminal import warn
 from cubake.text import listed
 
-CHECKS_FILE = "checks.json"
-
 
 def has_current_results(built: BuiltImage, checks: Mapping[str, str], store: Store) -> bool:
     found = CheckResults.load(store, built.digest)

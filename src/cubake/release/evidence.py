@@ -14,8 +14,8 @@ from cubake.inventory.readers.archives import read_archive, read_built
 from cubake.inventory.records import ScannedLayer
 from cubake.layers.record import BuiltImage
 from cubake.onboard.manifest import ReleaseLayer
-from cubake.release.shipped import thin_notes
-from cubake.release.whole_image import listings
+from cubake.release.folder import AUDIT_FILE
+from cubake.release.shipped import listings, thin_notes
 from cubake.review.assessment import Assessment
 from cubake.review.documents import ComplianceDocuments
 from cubake.sbom.file_names import CSV_FILE, NOTICE_FILE, REVIEW_FILE
@@ -43,8 +43,8 @@ def evidence_files(
     workspace: Workspace,
     stack: Stack,
     outputs: dict[str, Inventory],
-    layers: Sequence[ReleaseLayer] = (),
-    kept: Mapping[str, ScannedLayer] = {},
+    layers: Sequence[ReleaseLayer],
+    kept: Mapping[str, ScannedLayer],
 ) -> dict[str, bytes]:
     """`kept` is what a thin release holds of each left-out layer. The rules see only that."""
     board, waivers = stack.board, stack.image.waivers
@@ -93,5 +93,5 @@ def evidence_files(
         REVIEW_FILE: whole.review(verdict, worst(reports[largest]), assessment).encode(),
         CSV_FILE: whole.csv(assessment),
         **listings(layers, outputs[largest]),
-        "audit.json": json.dumps(audits, indent=1).encode() + b"\n",
+        AUDIT_FILE: json.dumps(audits, indent=1).encode() + b"\n",
     }

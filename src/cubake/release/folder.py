@@ -1,4 +1,4 @@
-"""Writes a release's folder, whole or not at all, and verifies one."""
+"""Names the files of a release's folder, writes it whole or not at all, and verifies one."""
 
 import hashlib
 import json
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cubake.drafts import draft_in, remove_dead_drafts
 from cubake.errors import FailedError, InputError
+from cubake.files.folders.taking import take_folder
 from cubake.onboard.basics import Refusal
 from cubake.onboard.manifest import (
     MANIFEST,
@@ -19,25 +20,37 @@ from cubake.onboard.manifest import (
     sums_text,
 )
 from cubake.remote.signing import sign_file, verify_file
-from cubake.store import fingerprint, sha256_of
+from cubake.spec.image import Image
+from cubake.store import sha256_of
 from cubake.terminal import out
 from cubake.text import printable
 
+CHECKS_FILE = "checks.json"
+AUDIT_FILE = "audit.json"
+PROVENANCE_FILE = "provenance.intoto.json"
+EXTRA_FOLDER = "extra"
 ReleaseContent = Mapping[str, bytes | Path]
 
 
-def sealed(
-    manifest: ReleaseManifest, content: ReleaseContent, hashed: Mapping[str, str] = {}
-) -> ReleaseManifest:
-    """Adds the files' hashes and modes, and a version that covers the whole content.
-
-    `hashed` has the sha256 of the files that were hashed in the store a moment ago.
-    """
-    files = {name: hashed.get(name) or content_sha256(content[name]) for name in sorted(content)}
-    if programs := executables(content):
-        manifest = {**manifest, "executable": programs}
-    short = fingerprint(manifest, files)[:8]
-    return {**manifest, "version": f"{manifest['version']}-{short}", "files": files}
+def extra_files(project: Path, image: Image, *, quiet: bool = False) -> dict[str, Path]:
+    """The keys are the files' names in the release."""
+    files = {}
+    for name in image.extra_files:
+        top = project / name
+        if not top.exists():
+            raise InputError(f"`extra_files` names {name}, which is not there.", fix="Correct it.")
+        paths = [top]
+        if top.is_dir():
+            taken = take_folder(top, as_is=True)
+            paths = [top / inner for inner in taken.tree]
+            if not quiet:
+                taken.report()
+        for path in filter(Path.is_file, paths):
+            relative = path.relative_to(project).as_posix()
+            if not relative.isprintable() or "\\" in relative:
+                raise InputError(f"{relative!a} cannot be listed in {SUMS}.", fix="Rename it.")
+            files[f"{EXTRA_FOLDER}/{relative}"] = path
+    return files
 
 
 def executables(content: ReleaseContent) -> list[str]:
@@ -60,7 +73,7 @@ def write_release(
     manifest: ReleaseManifest,
     content: ReleaseContent,
     key: str | None,
-    hashed: Collection[str] = (),
+    hashed: Collection[str],
 ) -> bool:
     """Returns False, and writes nothing, if the folder already holds this release."""
     text = json.dumps(manifest, indent=1).encode() + b"\n"
@@ -95,6 +108,13 @@ def write_release(
         else:
             draft.replace(folder)
     return True
+
+
+def is_release(folder: Path) -> bool:
+    """A release that has lost a file is still one, so that it is refused and not read as files."""
+    others = (SUMS, AUDIT_FILE, PROVENANCE_FILE)
+    own = sum((folder / name).is_file() for name in (MANIFEST, CHECKS_FILE))
+    return own == 2 or own + sum((folder / name).is_file() for name in others) >= 3
 
 
 def problems(folder: Path, *, unpack: bool = True) -> list[str]:

@@ -10,9 +10,7 @@ from cubake.inventory.release import manifest_of
 from cubake.layers.record import BuiltImage
 from cubake.onboard.manifest import MANIFEST
 from cubake.release import board_content
-from cubake.release.check_results import CHECKS_FILE
-from cubake.release.extra_files import EXTRA_FOLDER, extra_files
-from cubake.release.folder import executables
+from cubake.release.folder import CHECKS_FILE, EXTRA_FOLDER, executables, extra_files
 from cubake.spec.catalog import Catalog
 from cubake.store import sha256_of
 from cubake.terminal import warn

@@ -9,7 +9,6 @@ from cubake.layers.record import BuiltImage
 from cubake.sbom.bill import input_purl
 from cubake.store import sha256_of_json
 
-PROVENANCE_FILE = "provenance.intoto.json"
 _BUILD_TYPE = "urn:cubake:build-type:image:1"
 _BUILDER = "urn:cubake:builder:local"
 """Whichever machine ran `cubake build`. Only the release's signature says whose that was."""

@@ -56,8 +56,10 @@ class BoardRun(Record):
     @property
     def machine(self) -> str:
         facts = [self.gpu or "a machine with no usable GPU"]
-        facts += [f"driver {self.driver}"] * bool(self.driver)
-        facts += [f"CUDA {self.cuda}"] * bool(self.cuda)
+        if self.driver:
+            facts.append(f"driver {self.driver}")
+        if self.cuda:
+            facts.append(f"CUDA {self.cuda}")
         return ", ".join(facts)
 
     @property

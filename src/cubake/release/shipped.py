@@ -1,26 +1,33 @@
-"""Reads everything that a release's folder ships, for the licence review."""
+"""Reads a release for its review: what its folder ships, and all that a board will run of it.
 
+A release lists the files of each layer that it does not hold, so that a review needs no download.
+"""
+
+import gzip
+import re
+import zlib
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
+from pydantic import TypeAdapter, ValidationError
+
+from cubake.errors import InputError
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.archives import read_archive
 from cubake.inventory.readers.read import read_path
-from cubake.inventory.release import manifest_of, packed_outputs
-from cubake.onboard.manifest import MANIFEST, SUMS, ReleaseLayer
-from cubake.release.check_results import CHECKS_FILE
-from cubake.release.extra_files import EXTRA_FOLDER
-from cubake.release.provenance import PROVENANCE_FILE
+from cubake.inventory.records import FileRecord, ScannedLayer
+from cubake.inventory.release import layer_at_hand, manifest_of, packed_outputs
+from cubake.onboard.manifest import ReleaseLayer
+from cubake.release.folder import EXTRA_FOLDER
+from cubake.release.thin.restore import restore_layers
 from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.store import Store
 from cubake.text import listed, printable
+from cubake.workspace import Workspace
 
-
-def is_release(folder: Path) -> bool:
-    """A release that has lost a file is still one, so that it is refused and not read as files."""
-    others = (SUMS, "audit.json", PROVENANCE_FILE)
-    own = sum((folder / name).is_file() for name in (MANIFEST, CHECKS_FILE))
-    return own == 2 or own + sum((folder / name).is_file() for name in others) >= 3
+UNSEEN_FIX = "Make the release again, or build the image here so that the cache has those layers."
 
 
 def thin_notes(layers: Sequence[ReleaseLayer], verdicts: Iterable[LicenseVerdict]) -> list[str]:
@@ -55,3 +62,77 @@ def further_parts(folder: Path, store: Store) -> list[Inventory]:
     if (folder / EXTRA_FOLDER).is_dir():
         parts.append(read_path(folder / EXTRA_FOLDER, store, target=EXTRA_FOLDER))
     return parts
+
+
+@dataclass(frozen=True)
+class _Listing:
+    format: Literal[1]
+    layer: ScannedLayer
+
+
+def listings(layers: Sequence[ReleaseLayer], image: Inventory) -> dict[str, bytes]:
+    by_digest = {layer.digest: layer for layer in image.layers}
+    files = {}
+    for index, layer in enumerate(layers):
+        if _is_partial(layer):
+            entries = tuple(map(_for_review, by_digest[layer["sha256"]].entries))
+            listing = _Listing(1, ScannedLayer(entries, layer["sha256"]))
+            text = TypeAdapter(_Listing).dump_json(listing, exclude_defaults=True)
+            files[_listing_file(index)] = gzip.compress(text, mtime=0)
+    return files
+
+
+def read_whole(
+    folder: Path, shipped: Inventory, workspace: Workspace
+) -> tuple[Inventory, list[str]]:
+    """Also names the layers that could not be read: a foreign base's, if they are not listed."""
+    listed = manifest_of(folder)["layers"]
+    if not any(map(_is_partial, listed)):
+        return shipped, []
+    layers, unseen = [], []
+    for index, (layer, held) in enumerate(zip(listed, shipped.layers, strict=True)):
+        whole = _whole_layer(folder, layer, index, workspace) if _is_partial(layer) else held
+        layers.append(whole or held)
+        # A layer that lacks only its compat driver still names that in its manifest.
+        if not whole and not layer["file"]:
+            unseen.append(layer["recipe"])
+    return replace(shipped, layers=tuple(layers)), list(dict.fromkeys(unseen))
+
+
+def _whole_layer(
+    folder: Path, layer: ReleaseLayer, index: int, workspace: Workspace
+) -> ScannedLayer | None:
+    if not re.fullmatch("[0-9a-f]{64}", layer["sha256"]):
+        raise InputError(
+            "It has a layer without a sha256.", where=str(folder), fix="Do not use it."
+        )
+    found = layer_at_hand(folder, layer, workspace.store) or _read_listing(
+        folder, index, layer["sha256"]
+    )
+    if found or not layer.get("left_out"):
+        return found
+    restore_layers(folder, workspace)
+    return layer_at_hand(folder, layer, workspace.store)
+
+
+def _is_partial(layer: ReleaseLayer) -> bool:
+    return not layer["file"] or bool(layer["taken"])
+
+
+def _listing_file(index: int) -> str:
+    return f"inventory/layer-{index + 1}.json.gz"
+
+
+def _for_review(entry: FileRecord) -> FileRecord:
+    """Drops the bulk, which only the audit reads."""
+    binary = replace(entry.binary, symbols=None) if entry.binary else None
+    return replace(entry, binary=binary, python=None)
+
+
+def _read_listing(folder: Path, index: int, sha256: str) -> ScannedLayer | None:
+    try:
+        text = gzip.decompress((folder / _listing_file(index)).read_bytes())
+        layer = TypeAdapter(_Listing).validate_json(text).layer
+    except (OSError, EOFError, zlib.error, ValidationError):
+        return None
+    return layer if layer.digest == sha256 else None

@@ -57,7 +57,7 @@ def verify(
     key: Annotated[str | None, typer.Option(help="The publisher's cosign public key.")] = None,
 ) -> None:
     """Name each missing, changed or extra file of a release, and check its signature."""
-    from cubake.release.make import verify
+    from cubake.commands.release import verify
 
     verify(folder, key)
 
@@ -66,6 +66,6 @@ def fill(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A thin release's folder.")],
 ) -> None:
     """Make the layers that a thin release leaves out, and put them into its folder."""
-    from cubake.release.make import fill
+    from cubake.commands.release import fill
 
     fill(workspace(), folder)

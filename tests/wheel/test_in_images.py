@@ -8,7 +8,7 @@ import pytest
 from support.project import tar_of, wheel_of
 
 from cubake.lock.lockfile import ImageLock, read_lock
-from cubake.sources.python.sdist_metadata import write_metadata_wheel
+from cubake.sources.python.project import write_metadata_wheel
 from cubake.spec.manifest import Input
 
 IMAGE = "test-python-build"

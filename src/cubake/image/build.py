@@ -7,17 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cubake import engine, progress
-from cubake.audit.rules.cpu_only_build import uses_cuda
 from cubake.checks.layer import checks_layer
 from cubake.commands.audit import audit_built
 from cubake.errors import InputError
-from cubake.files.reading import Archives
 from cubake.image.early_checks import check_locked, check_on_base, check_written, require_own_lock
 from cubake.image.exports import export_files
 from cubake.image.identity import origin_of
 from cubake.image.notice import notice_layer
 from cubake.inventory.cache import stored_layer
-from cubake.inventory.readers.read import read_path
 from cubake.layers import schedule
 from cubake.layers.assembly import assemble, ensure_loaded
 from cubake.layers.foreign_base import ForeignBase
@@ -27,7 +24,6 @@ from cubake.layers.shared.origins import recall_origin
 from cubake.layers.shared.use import CacheOptions, CacheUse
 from cubake.layers.steps import Planner, Step
 from cubake.lock.as_locked import as_locked
-from cubake.lock.board_wheels import LockHooks
 from cubake.lock.locker import LockedInputs, Locker
 from cubake.lock.outdated import outdated
 from cubake.lock.requirements import indexes_of
@@ -36,16 +32,12 @@ from cubake.remote.download import MissingDownloadError
 from cubake.sources.fetch import Fetcher
 from cubake.sources.local import parse_replacement
 from cubake.sources.python.held_back import HeldBack
-from cubake.spec.manifest import Input
 from cubake.spec.reading.model import Arch
 from cubake.spec.stack import load_stack
 from cubake.stage.builder import arch_to_fetch_for, builder_arch, require_native_builder
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.compile_lanes import engine_capacity, stages_at_once
 from cubake.stage.dockerfile import write_dockerfile
-from cubake.stage.inputs import PlacedInput
-from cubake.stage.native_python import NativePython, python_set
-from cubake.stage.pure_wheel import BuildTools, PureWheelBuilder
 from cubake.wheel.in_image import ImageWheels
 from cubake.wheel.made import sbom_path
 from cubake.workspace import Workspace
@@ -77,12 +69,10 @@ class ImageBuild:
         mirrors = workspace.mirrors
         indexes = indexes_of(self.stack, mirrors)
         self.fetcher = Fetcher(workspace, offline=offline, indexes=indexes)
-        can_build = python_set(self.stack, self.stack.board.cpu.arch)
-        self._hooks = LockHooks(self._make_wheel if can_build else None, self._uses_gpu)
-        self.locker = Locker(
-            workspace.catalog, self.stack, self.fetcher, locked=locked, hooks=self._hooks
-        )
         self.buildkit = BuildKit(workspace.store, jobs, builder, cache_from, cache_to, shell=shell)
+        self.locker = Locker(
+            workspace.catalog, self.stack, self.fetcher, locked=locked, buildkit=self.buildkit
+        )
         self.layer_cache = layer_cache or CacheOptions()
         self._caches = CacheUse(workspace, self.layer_cache, offline)
         self.exported: list[Path] = []
@@ -95,7 +85,7 @@ class ImageBuild:
 
     def outdated(self) -> dict[str, list[HeldBack]]:
         pins = self.locker.existing_pins()
-        return outdated(self.workspace.catalog, self.stack, pins, self.fetcher, self._hooks)
+        return outdated(self.stack, pins, self.fetcher, self.buildkit)
 
     def render(self, *, check: bool = False) -> None:
         write_dockerfile(self.workspace.catalog, self.stack, check=check)
@@ -190,26 +180,6 @@ class ImageBuild:
         if len(sizes) < 2 or buildkit.jobs or buildkit.builder:
             return 1
         return stages_at_once(sizes, *engine_capacity(client))
-
-    def _make_wheel(self, sdist: Input, tools: BuildTools, folder: Path) -> Path:
-        python = NativePython.of(self.stack, self.locker.debian_sets(), self.store)
-        assert python
-        arch = builder_arch(self.buildkit, self.stack)
-        builder = PureWheelBuilder(self.workspace.catalog, self.buildkit, python, arch)
-        source = PlacedInput(sdist, form="wrapped")
-        if not builder.is_built(source, tools):
-            self.fetcher.fetch([sdist, *builder.downloads(tools)])
-        with Archives(self.store.folder("scratch")) as archives:
-            name, wheel = builder.wheel(source, tools, archives, lambda _: None)
-            (folder / name).write_bytes(wheel.read())
-        return folder / name
-
-    def _uses_gpu(self, file: Input) -> bool:
-        if file.kind != "wheel":
-            return False
-        inventory = read_path(self.store.blob(file.sha256), self.store, target=file.file)
-        knowledge = self.workspace.knowledge
-        return any(uses_cuda(knowledge, binary) for _, binary in inventory.binaries)
 
     def _plan(self, planned: list[Step], builder: Arch) -> tuple[list[Step], list[Step]]:
         """If an entry of a shared cache proves damaged, the plan changes and is shown again."""

@@ -4,21 +4,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from cubake.errors import InputError
 from cubake.image.targets import PYPI
 from cubake.inventory.model import Inventory
 from cubake.inventory.packages.installation import installed_together
 from cubake.inventory.readers.read import read_path
 from cubake.sources.fetch import Fetcher
-from cubake.sources.python.requirements_file import fetch_requirements
+from cubake.sources.local import local_wheel
+from cubake.sources.python.listed_hashes import require_listed_hashes
+from cubake.sources.python.platform import Platform
+from cubake.sources.python.requirement_lines import lines_of
 from cubake.sources.python.single_wheel import PYTHONS, find_wheel, no_wheel, parse_requirement
+from cubake.sources.python.solver import RequirementSet
+from cubake.sources.python.uv_output import Package, UnresolvableError
 from cubake.spec.board import Board
-from cubake.terminal import err
-from cubake.text import listed
+from cubake.terminal import err, warn
+from cubake.text import listed, printable
 from cubake.workspace import Workspace
 
 
 class PackageReader:
-    def __init__(self, workspace: Workspace, python: str | None = None) -> None:
+    def __init__(self, workspace: Workspace, python: str | None) -> None:
         """Without `python`, a set is resolved for the boards' usual one, and a wheel for any."""
         self._workspace = workspace
         self._fetcher = Fetcher(workspace)
@@ -39,11 +45,65 @@ class PackageReader:
 
     def requirements(self, files: Sequence[Path], board: Board) -> Inventory:
         python, store = self._pythons[0], self._fetcher.store
-        wheels = fetch_requirements(files, board, python, self._fetcher, self._workspace.project)
+        wheels = self._fetch_requirements(files, board)
         target = f"{listed(map(str, files))} ({len(wheels)} wheels, Python {python})"
         return installed_together(
             target, (read_path(path, store, target=name) for name, path in wheels.items())
         )
+
+    def _fetch_requirements(self, files: Sequence[Path], board: Board) -> dict[str, Path]:
+        """Returns the path of each wheel, by its file name."""
+        for file in files:
+            if not file.is_file():
+                raise InputError("There is no such file.", where=str(file), fix="Check the path.")
+        fetcher, lines = self._fetcher, lines_of(files)
+        wheels, paths = {}, {}
+        for package in self._resolve(files, board):
+            if path := package.wheels[0].path:
+                wheel = local_wheel(path.resolve(), self._workspace.project, fetcher.store)
+            else:
+                wheel = fetcher.index.wheel_of(package)
+            wheels[wheel.name] = wheel
+            paths[wheel.file] = fetcher.store.blob(wheel.sha256)
+        if not wheels:
+            raise InputError(
+                f"It requires no wheel on {board.name}.",
+                where=listed(map(str, files)),
+                fix="Check the file's content.",
+            )
+        require_listed_hashes(lines, wheels, fetcher)
+        fetcher.fetch(wheels.values())
+        return paths
+
+    def _resolve(self, files: Sequence[Path], board: Board) -> list[Package]:
+        """Gives the packages that have a wheel, and warns of what the audit then misses."""
+        python = self._pythons[0]
+        platform = Platform(board.cpu.arch, python, board.os.glibc)
+        solver = replace(self._fetcher.index.solver, project=self._workspace.project)
+        request = RequirementSet(files=tuple(file.absolute() for file in files))
+        try:
+            packages = solver.packages(request, platform)
+            alone = solver.packages(request, platform, dependencies=False)
+        except UnresolvableError as error:
+            raise InputError(
+                error.what,
+                where=listed(map(str, files)),
+                fix=f"Only wheels for {board.name} and Python {python} can be audited. Correct the "
+                "requirement, leave out a package that has no wheel, or choose another --python.",
+            ) from None
+        if names := listed(package.name for package in packages if not package.wheels):
+            warn(f"{printable(names)} would be built from source, and so was not audited.")
+        # A resolver goes back to old releases in silence, and those may have no GPU code at all.
+        newest = {package.name: package.version for package in alone}
+        packages = [package for package in packages if package.wheels]
+        for package in packages:
+            version = newest.get(package.name, package.version)
+            if version != package.version:
+                warn(
+                    f"{package.name} resolves to {package.version}, not to {version}, because of "
+                    f"its dependencies or of the other requirements. Pin {version} to see which."
+                )
+        return packages
 
     def _wheel(self, requirement: str, board: Board) -> Inventory | None:
         if not (wheel := find_wheel(requirement, board, self._fetcher, self._pythons)):

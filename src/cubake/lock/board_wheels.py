@@ -1,49 +1,43 @@
 """Chooses the Python packages of all of an image's layers together, and gives each to one layer.
 
-The software on top chooses: a recipe's default versions give way to it, where the recipe allows.
+The software on top chooses: where a recipe's versions do not fit it, the recipe's `loose`
+requirements are taken in their place. The lock lists such recipes under `gave_way`.
 """
 
 import os
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
+from cubake.audit.rules.cpu_only_build import uses_cuda
 from cubake.errors import InputError
-from cubake.lock.pure_wheels import SDISTS, PureWheels, WheelMaker, tools_key
+from cubake.inventory.readers.read import read_path
+from cubake.lock.pure_wheels import SDISTS, PureWheels, tools_key
 from cubake.lock.requirements import BOARD, board_platform, own_lines
 from cubake.sources.fetch import Fetcher
 from cubake.sources.local import IN_PROJECT, local_wheel
 from cubake.sources.python.held_back import HeldBack, held_back
 from cubake.sources.python.listed_hashes import require_listed_hashes
-from cubake.sources.python.pypi import UnresolvableError, best_wheel, local_path
-from cubake.sources.python.requirement_lines import RequirementLine
-from cubake.sources.python.solver import RequirementSet, Solution, Solver, Versions
+from cubake.sources.python.requirement_lines import RequirementLine, project_indexes
+from cubake.sources.python.solver import RequirementSet
+from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions
 from cubake.spec.addresses import path_as_written
-from cubake.spec.catalog import Catalog
 from cubake.spec.limits import require_few_packages
 from cubake.spec.manifest import Input
 from cubake.spec.own_layers import CompiledPackage, PythonRequirements
 from cubake.spec.stack import Stack, StackComponent
+from cubake.stage.buildkit import BuildKit
+from cubake.stage.native_python import NativePython
 from cubake.terminal import err, for_threads, human_size
 from cubake.text import counted, listed, printable
 
 LockedFiles = dict[str, dict[str, tuple[Input, ...]]]
-
-
-@dataclass(frozen=True)
-class LockHooks:
-    """What resolving needs of the steps that come after it."""
-
-    make_wheel: WheelMaker | None = None
-    uses_gpu: Callable[[Input], bool] | None = None
-    """Looks into a wheel that is in the store."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,7 @@ class _Part:
 class Choice(NamedTuple):
     parts: list[_Part]
     solution: Solution
-    packages: list[dict[str, Any]]
+    packages: list[Package]
     files: dict[str, Input]
     held: list[HeldBack]
 
@@ -69,29 +63,32 @@ class Choice(NamedTuple):
 class BoardWheels:
     def __init__(
         self,
-        catalog: Catalog,
         stack: Stack,
         fetcher: Fetcher,
         old: LockedFiles,
-        hooks: LockHooks,
+        buildkit: BuildKit,
+        python: NativePython | None,
         scratch: Path,
     ) -> None:
-        self.catalog = catalog
+        """`buildkit` and `python` build the sdists of packages that have no wheel."""
+        self.catalog = fetcher.workspace.catalog
         self.stack = stack
         self.fetcher = fetcher
         self.old = old
-        self.hooks = hooks
-        platform, overrides = board_platform(stack), stack.image.python.overrides
-        self.solver = Solver(fetcher.index, platform, catalog.project, overrides, scratch)
+        self.platform = board_platform(stack)
+        self.solver = replace(
+            fetcher.index.solver,
+            project=self.catalog.project,
+            overrides=stack.image.python.overrides,
+            built=scratch,
+        )
         self.compiled = {
             layer.content.name: layer
             for layer in stack.layers
             if isinstance(layer.content, CompiledPackage)
         }
-        self.pure = PureWheels(
-            fetcher, platform, hooks.make_wheel, scratch, frozenset(self.compiled)
-        )
-        self.yielding = {layer.name for layer in stack.layers if _may_give_way(layer)}
+        self.pure = PureWheels(stack, fetcher, buildkit, python, scratch, self.compiled)
+        self.loose_recipes = {layer.name for layer in stack.layers if _may_be_loose(layer)}
         self.gave_way: tuple[str, ...] = ()
 
     def lock(self) -> LockedFiles:
@@ -99,7 +96,7 @@ class BoardWheels:
             return {}
         parts, solution, packages, files, held = self.choose()
         if parts != list(self._parts(loose=False)):
-            self.gave_way = tuple(sorted(self.yielding))
+            self.gave_way = tuple(sorted(self.loose_recipes))
         require_listed_hashes((line for part in parts for line in part.lines), files, self.fetcher)
         locked = self._by_layer(parts, solution, packages, files)
         shipped = {file.name: file for files in locked.values() for file in python_files(files)}
@@ -129,24 +126,27 @@ class BoardWheels:
                 if self.pure.add_for(error):
                     continue
                 raise self.pure.explained(error, self._where(error)) from None
-            require_few_packages(self.stack, len(solution.pins), "Python")
-            packages = self.solver.packages(solution)
-            files = {package["name"]: self._file(package, parts, solution) for package in packages}
+            count = len(solution.versions) + len(solution.addresses)
+            require_few_packages(self.stack, count, "Python")
+            request = _request(parts)
+            packages = self.solver.packages(request.within(solution.exact.values()), self.platform)
+            files = {package.name: self._file(package, parts, solution) for package in packages}
             updated = cache(lambda: self._solve({})[1].versions if preferred else {})
-            # The versions that `_solve` fixed on its way must not be given as a reason.
-            as_asked = replace(solution, request=_request(parts))
-            held = held_back(self.solver, as_asked, self._lines(parts), updated)
+            indexes, lines = self.fetcher.index.own, self._lines(parts)
+            held = held_back(self.solver, indexes, self.platform, request, solution, lines, updated)
             # uv goes back to an old release when a newer one needs a package with only an sdist.
             compiled = [name for name, file in files.items() if not _is_pure(file)]
-            if not [
-                row for row in held if row.refusal and self.pure.add_for(row.refusal, compiled)
-            ]:
+            added = [self.pure.add_for(row.refusal, compiled) for row in held if row.refusal]
+            if not any(added):
                 return Choice(parts, solution, packages, files, held)
 
     def _solve(self, preferred: Versions) -> tuple[list[_Part], Solution]:
-        solve, strict = self.solver.solve, list(self._parts(loose=False))
-        below = [part for part in strict if part.layer in self.yielding]
-        on_top = [part for part in strict if part.layer not in self.yielding]
+        def solve(request: RequirementSet, preferred: Versions) -> Solution:
+            return self.solver.solve(request, self.platform, preferred)
+
+        strict = list(self._parts(loose=False))
+        below = [part for part in strict if part.layer in self.loose_recipes]
+        on_top = [part for part in strict if part.layer not in self.loose_recipes]
         if not (below and _request(on_top)):
             return strict, solve(_request(strict), preferred)
         wanted = solve(_request(on_top), preferred).versions
@@ -156,7 +156,7 @@ class BoardWheels:
         with suppress(UnresolvableError):
             return strict, solve(_request(strict).within(chosen), preferred)
         loose = list(self._parts(loose=True))
-        preferred = {**solve(_request(below)).versions, **preferred}
+        preferred = {**solve(_request(below), {}).versions, **preferred}
         with suppress(UnresolvableError):
             return loose, solve(_request(loose).within(chosen), preferred)
         return loose, solve(_request(loose), preferred)
@@ -164,15 +164,15 @@ class BoardWheels:
     def _parts(self, *, loose: bool) -> Iterator[_Part]:
         """Recipes come first, so that each finds its own packages in its layer."""
         for layer in self.stack.layers:
-            gives_way = loose and layer.name in self.yielding
+            is_loose = loose and layer.name in self.loose_recipes
             where = f"the recipe {layer.name}"
             for source in layer.recipe.sources:
                 if source.pypi:
-                    texts = (gives_way and source.loose) or (source.pypi,)
+                    texts = (is_loose and source.loose) or (source.pypi,)
                     lines = tuple(RequirementLine(text, where) for text in texts)
                     omit = frozenset(map(canonicalize_name, source.omit))
                     yield _Part(layer.name, RequirementSet(texts), lines, omit, source.shared)
-            if layer.recipe.pins and not gives_way:
+            if layer.recipe.pins and not is_loose:
                 lines = tuple(RequirementLine(text, where) for text in layer.recipe.pins)
                 yield _Part(layer.name, RequirementSet(layer.recipe.pins), lines, installed=False)
         for layer in self.stack.layers:
@@ -192,21 +192,21 @@ class BoardWheels:
 
     def _where(self, error: UnresolvableError) -> str:
         """Finds the line that uv objects to. The user's own lines are likelier than a recipe's."""
-        if found := re.search(r"parse requirement in `(.*?)` at position (\d+)", error.explanation):
-            path = self.catalog.project / found[1]
+        if error.unparsed:
+            name, offset = error.unparsed
+            path = self.catalog.project / name
             if path.is_file():
-                number = path.read_bytes().count(b"\n", 0, int(found[2]) + 1) + 1
+                number = path.read_bytes().count(b"\n", 0, offset + 1) + 1
                 return f"{path}:{number}"
-        named = re.findall(r"(?:you require|depends on) ([\w.-]+)", error.explanation)
         lines = [line for part in reversed(list(self._parts(loose=False))) for line in part.lines]
-        for line in (line for line in lines if line.name in named):
+        for line in (line for line in lines if line.name in error.required):
             layers = (layer for layer in self.stack.layers if line.where.endswith(f" {layer.name}"))
             return next((str(layer.file) for layer in layers), line.where)
         return str(self.catalog.file("image", self.stack.image.name))
 
-    def _file(self, package: Mapping[str, Any], parts: list[_Part], solution: Solution) -> Input:
-        name, lines = package["name"], [line for part in parts for line in part.lines]
-        if not (wheel := best_wheel(package)):
+    def _file(self, package: Package, parts: list[_Part], solution: Solution) -> Input:
+        name, lines = package.name, [line for part in parts for line in part.lines]
+        if not package.wheels:
             named = [line for line in lines if line.name == name]
             named += (line for line in lines if line.is_path)
             raise InputError(
@@ -215,11 +215,11 @@ class BoardWheels:
                 fix="Name your own project under `python.project`. For another, build a wheel with "
                 "`cubake wheel`, and name its file instead.",
             )
-        path = local_path(wheel)
+        path = package.wheels[0].path
         if name in self.compiled and not (path and path.parent == self.pure.folder):
-            return self._sdist_of(name, package["version"])
+            return self._sdist_of(name, package.version)
         if not path:
-            return self.fetcher.index.locked_wheel(package, wheel, solution.as_written(name))
+            return self.fetcher.index.locked_wheel(package, solution.addresses.get(name, ""))
         if path.parent == self.pure.folder:
             return self.pure.built[path.name][0]
         project = self.catalog.project.resolve()
@@ -246,12 +246,12 @@ class BoardWheels:
         self,
         parts: list[_Part],
         solution: Solution,
-        packages: list[dict[str, Any]],
+        packages: list[Package],
         files: Mapping[str, Input],
     ) -> LockedFiles:
         parts = [part for part in parts if part.installed]
         with ThreadPoolExecutor() as pool:
-            names_of = for_threads(lambda part: self.solver.names(part.request, solution, packages))
+            names_of = for_threads(lambda part: self._needed_by(part, solution, packages))
             needs = list(pool.map(names_of, parts))
         owned: set[str] = set()
         by_layer: dict[str, dict[str, Input]] = {}
@@ -269,6 +269,18 @@ class BoardWheels:
                 locked[layer][SDISTS] = sdists
         return locked
 
+    def _needed_by(self, part: _Part, solution: Solution, packages: list[Package]) -> set[str]:
+        index, constraints = self.fetcher.index, solution.exact
+        # A part may not know which address, path or index another part names for a package.
+        # It is given the very wheel, since the usual index's may have other dependencies.
+        known = {name for own in project_indexes(part.request.files) for name in own.packages}
+        for package in packages:
+            has_index = index.own.of_package(package.name) and package.name not in known
+            if has_index or package.by_address:
+                constraints[package.name] = index.direct_requirement(package)
+        request = part.request.within(constraints.values())
+        return {package.name for package in self.solver.packages(request, self.platform)}
+
     def _require_gpu_builds(
         self,
         parts: list[_Part],
@@ -278,15 +290,13 @@ class BoardWheels:
     ) -> None:
         knowledge = self.fetcher.workspace.knowledge
         with_cuda = {
-            dependency.dependent
-            for dependency in solution.dependencies
-            if knowledge.package_has(dependency.name, "is-cuda") and dependency.name in files
+            dependent
+            for name in files
+            if knowledge.package_has(name, "is-cuda")
+            for dependent in solution.dependents.get(name, ())
         }
         for name in sorted(set(files) - with_cuda - set(self.stack.image.python.cpu_only)):
-            if not (self.hooks.uses_gpu and knowledge.package_has(name, "has-gpu-build")):
-                continue
-            self.fetcher.fetch([files[name]])
-            if not self.hooks.uses_gpu(files[name]):
+            if knowledge.package_has(name, "has-gpu-build") and not self._uses_gpu(files[name]):
                 lines = (line.where for part in parts for line in part.lines if line.name == name)
                 why = "".join(f"\n{printable(str(row))}" for row in held if row.name == name)
                 raise InputError(
@@ -296,6 +306,14 @@ class BoardWheels:
                     "`python.build`, which cross-compiles one. If the CPU is meant, add it to "
                     "`python.cpu_only`.",
                 )
+
+    def _uses_gpu(self, file: Input) -> bool:
+        if file.kind != "wheel":
+            return False
+        self.fetcher.fetch([file])
+        store, knowledge = self.fetcher.store, self.fetcher.workspace.knowledge
+        inventory = read_path(store.blob(file.sha256), store, target=file.file)
+        return any(uses_cuda(knowledge, binary) for _, binary in inventory.binaries)
 
     def _print(self, parts: list[_Part], files: Mapping[str, Input], held: list[HeldBack]) -> None:
         asked = dict.fromkeys(
@@ -313,7 +331,7 @@ class BoardWheels:
             err.print(f"  {printable(str(row))}")
 
 
-def _may_give_way(layer: StackComponent) -> bool:
+def _may_be_loose(layer: StackComponent) -> bool:
     return not layer.chosen and any(source.loose for source in layer.recipe.sources)
 
 

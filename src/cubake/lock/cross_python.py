@@ -9,8 +9,8 @@ from packaging.utils import canonicalize_name
 from cubake.errors import InputError
 from cubake.sources import conda
 from cubake.sources.fetch import Fetcher
+from cubake.sources.python.platform import Platform
 from cubake.sources.python.project import read_project
-from cubake.sources.python.pypi import Platform
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import ARCHES, Arch
 from cubake.spec.stack import Stack, StackComponent
@@ -49,7 +49,7 @@ def resolve_build_python(
     fetcher: Fetcher,
     in_image: Iterable[Input],
     previous: LockedByMachine,
-    sdist: Input | None = None,
+    sdist: Input | None,
 ) -> dict[str, tuple[Input, ...]]:
     """Returns the files for each CPU. Those for the board's CPU are also the ones to link.
 
@@ -79,7 +79,7 @@ def resolve_build_python(
         platform = Platform(arch, python.system.python, python.system.glibc)
         try:
             # What runs the build must be of the same version as what is linked.
-            pins = pins or index.versions(requirements, platform, preferred)
+            pins = pins or index.pins(requirements, platform, preferred)
             wheels = index.wheels(requirements, platform, pins)
         except InputError as error:
             raise InputError(

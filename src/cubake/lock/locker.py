@@ -7,7 +7,6 @@ from pathlib import Path
 
 from cubake.errors import InputError, MachineError
 from cubake.lock import cross_python
-from cubake.lock.board_wheels import LockHooks
 from cubake.lock.lockfile import (
     DEBIAN_LOCK,
     DebianLock,
@@ -30,6 +29,8 @@ from cubake.spec.manifest import Input
 from cubake.spec.own_layers import AptPackages, BakedModel, ProjectPackage, PythonRequirements
 from cubake.spec.source import Source
 from cubake.spec.stack import Stack, load_stack
+from cubake.stage.buildkit import BuildKit
+from cubake.stage.native_python import NativePython
 from cubake.store import fingerprint
 from cubake.terminal import err, warn
 
@@ -131,9 +132,10 @@ class Locker:
         fetcher: Fetcher,
         *,
         locked: bool = False,
-        hooks: LockHooks | None = None,
+        buildkit: BuildKit | None = None,
     ) -> None:
-        self.hooks = hooks
+        """`buildkit` builds the sdists of Python packages that have no wheel."""
+        self.buildkit = buildkit or BuildKit(fetcher.store)
         self.catalog = catalog
         self.stack = stack
         self.fetcher = fetcher
@@ -148,13 +150,14 @@ class Locker:
         """
         reader = Locker(self.catalog, self.stack, self.fetcher)
         reader._may_resolve = False
-        tracked = LockedInputs(reader._image_lock(False), reader._debian_sets(False))
+        tracked = LockedInputs(reader._image_lock(False, None), reader._debian_sets(False))
         return tracked if used and tracked.as_files() == used else reader.pins()
 
     def pins(self, *, update: bool = False) -> LockedInputs:
         """Return the locked inputs, first updating any missing or stale lock if that is allowed."""
         sets = self.debian_sets(update=update)
-        return LockedInputs(self._image_lock(update), sets)
+        python = NativePython.of(self.stack, sets, self.fetcher.store)
+        return LockedInputs(self._image_lock(update, python), sets)
 
     def debian_sets(self, *, update: bool = False) -> dict[PackageSet, tuple[Input, ...]]:
         sets = self._debian_sets(update)
@@ -200,7 +203,7 @@ class Locker:
         name = fingerprint([package.sha256 for package in tracked])
         return self.fetcher.store.root / "apt" / f"instead-of-{name}.yaml"
 
-    def _image_lock(self, update: bool) -> ImageLock:
+    def _image_lock(self, update: bool, python: NativePython | None) -> ImageLock:
         relative, store = image_lock_path(self.stack.image.name), self.fetcher.store
         shared = shared_lock(self.catalog, self.stack)
         if shared and shared.is_relative_to(self.catalog.project.resolve() / "images"):
@@ -224,7 +227,7 @@ class Locker:
                 return cached
         self._begin_resolving(relative, "does not match the recipes" if path else "is not there")
         start = old if update else self._over_ancestors(old)
-        lock = Resolver(self.stack, self.fetcher, start, self.catalog, self.hooks).lock(spec)
+        lock = Resolver(self.stack, self.fetcher, start, self.buildkit, python).lock(spec)
         if replaced or not shared or lock != read_lock(ImageLock, shared):
             write_lock(lock, destination)
         return lock

@@ -4,43 +4,45 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from cubake.lock.board_wheels import BoardWheels, LockHooks, python_files
+from cubake.lock.board_wheels import BoardWheels, python_files
 from cubake.lock.locker import LockedInputs
 from cubake.lock.requirements import base_set, board_platform, system_set
 from cubake.sources import models
 from cubake.sources.fetch import Fetcher
 from cubake.sources.python.held_back import HeldBack
-from cubake.spec.catalog import Catalog
 from cubake.spec.own_layers import AptPackages, BakedModel
 from cubake.spec.stack import Stack
+from cubake.stage.buildkit import BuildKit
+from cubake.stage.native_python import NativePython
 
 _KEPT = "the lock keeps it; --update takes it"
 
 
 def outdated(
-    catalog: Catalog, stack: Stack, pins: LockedInputs, fetcher: Fetcher, hooks: LockHooks
+    stack: Stack, locked: LockedInputs, fetcher: Fetcher, buildkit: BuildKit
 ) -> dict[str, list[HeldBack]]:
     """Gives, for each kind of input that ships, those of which there is a newer version."""
-    locked = pins.image.inputs
-    shipped = {file.name for layer in stack.layers for file in python_files(locked.get(layer.name))}
+    inputs = locked.image.inputs
+    shipped = {file.name for layer in stack.layers for file in python_files(inputs.get(layer.name))}
+    python = NativePython.of(stack, locked.debian, fetcher.store)
     with fetcher.store.scratch() as scratch:
-        wheels = BoardWheels(catalog, stack, fetcher, locked, hooks, scratch)
+        wheels = BoardWheels(stack, fetcher, inputs, buildkit, python, scratch)
         held = wheels.choose().held if shipped else []
     return {
         "Python packages": [row for row in held if row.name in shipped],
-        "Sources and models": list(_sources(stack, pins, fetcher)),
-        "Debian packages": list(_debian(stack, pins, fetcher)),
+        "Sources and models": list(_sources(stack, locked, fetcher)),
+        "Debian packages": list(_debian(stack, locked, fetcher)),
     }
 
 
-def _sources(stack: Stack, pins: LockedInputs, fetcher: Fetcher) -> Iterator[HeldBack]:
+def _sources(stack: Stack, locked: LockedInputs, fetcher: Fetcher) -> Iterator[HeldBack]:
     for layer in stack.layers:
         if isinstance(model := layer.content, BakedModel):
-            commit = pins.of(layer.name)[0].version
+            commit = locked.of(layer.name)[0].version
             if (newest := models.commit_of(model, fetcher.mirrors)) != commit:
                 yield HeldBack(model.repository, commit[:12], newest[:12], _KEPT)
         for source in (source for source in layer.recipe.sources if source.sdist):
-            sdist, python = pins.archive(layer.name, source), board_platform(stack).python
+            sdist, python = locked.archive(layer.name, source), board_platform(stack).python
             newest = fetcher.index.newest_version(sdist.name, python) or sdist.version
             if Version(newest) > Version(sdist.version):
                 is_allowed = fetcher.index.newest_version(str(source.sdist), python) == newest
@@ -48,12 +50,12 @@ def _sources(stack: Stack, pins: LockedInputs, fetcher: Fetcher) -> Iterator[Hel
                 yield HeldBack(sdist.name, sdist.version, newest, reason)
 
 
-def _debian(stack: Stack, pins: LockedInputs, fetcher: Fetcher) -> Iterator[HeldBack]:
+def _debian(stack: Stack, locked: LockedInputs, fetcher: Fetcher) -> Iterator[HeldBack]:
     if not stack.base.recipe.debian:
         return
     added = [layer for layer in stack.layers if isinstance(layer.content, AptPackages)]
     system = system_set(stack, added[-1]) if added else base_set(stack)
     newest = {package.name: package.version for package in fetcher.archive.resolve(system)}
-    for package in pins.debian[system]:
+    for package in locked.debian[system]:
         if newest.get(package.name, package.version) != package.version:
             yield HeldBack(package.name, package.version, newest[package.name], _KEPT)

@@ -1,29 +1,32 @@
 """Locks the sdists of packages that have no wheel, with the tools that build them.
 
-A package's own code never runs on this machine: the caller builds each wheel in a stage.
+A package's own code never runs on this machine: each wheel is built in a stage.
 """
 
-import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from packaging.version import Version
 
 from cubake.errors import CubakeError, FailedError, InputError
+from cubake.files.reading import Archives
+from cubake.lock.requirements import board_platform
 from cubake.sources.fetch import Fetcher
-from cubake.sources.python.project import read_project
-from cubake.sources.python.pypi import Platform, UnresolvableError
-from cubake.sources.python.sdist_metadata import write_metadata_wheel
+from cubake.sources.python.platform import Platform
+from cubake.sources.python.project import read_project, write_metadata_wheel
+from cubake.sources.python.uv_output import UnresolvableError
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import ARCHES
-from cubake.stage.pure_wheel import BuildTools, UnmetRequirementsError
+from cubake.spec.stack import Stack
+from cubake.stage.builder import builder_arch
+from cubake.stage.buildkit import BuildKit
+from cubake.stage.inputs import PlacedInput
+from cubake.stage.native_python import NativePython
+from cubake.stage.pure_wheel import BuildTools, PureWheelBuilder, UnmetRequirementsError
 from cubake.terminal import err, human_size
 
 SDISTS = "sdists"
 """The key under which a lock keeps a layer's sdists, next to the machines' keys."""
-WheelMaker = Callable[[Input, BuildTools, Path], Path]
-"""Builds an sdist with those tools, and gives the wheel's path in that folder."""
 
 _FRONT_END = "build"
 _LIMIT = 100_000_000
@@ -41,58 +44,80 @@ def build_tools(
     requirements, tools = [_FRONT_END, *requires], {}
     for arch in ARCHES:
         platform = Platform(arch, target.python, target.glibc)
-        pins = fetcher.index.versions(requirements, platform, old.get(arch, ()))
+        pins = fetcher.index.pins(requirements, platform, old.get(arch, ()))
         tools[arch] = fetcher.all_sized(fetcher.index.wheels(requirements, platform, pins))
     return {str(arch): wheels for arch, wheels in tools.items()}
 
 
-@dataclass
 class PureWheels:
-    fetcher: Fetcher
-    target: Platform
-    make: WheelMaker | None
-    folder: Path
-    """Where the wheels go, for uv to find."""
-    compiled: frozenset[str] = frozenset()
-    """The packages of `python.build`. Resolving takes their metadata, and builds nothing."""
-    built: dict[str, tuple[Input, BuildTools]] = field(default_factory=dict)
-    """The sdist and the tools of each wheel, by its file name."""
-    refused: dict[str, str] = field(default_factory=dict)
-    """Why a package's sdist did not give a pure wheel, by the package's name."""
-    _tried: dict[str, list[str]] = field(default_factory=dict)
+    def __init__(
+        self,
+        stack: Stack,
+        fetcher: Fetcher,
+        buildkit: BuildKit,
+        python: NativePython | None,
+        folder: Path,
+        compiled: Collection[str],
+    ) -> None:
+        self.stack = stack
+        self.fetcher = fetcher
+        self.buildkit = buildkit
+        self.python = python
+        self.target = board_platform(stack)
+        self.folder = folder
+        """Where the wheels go, for uv to find."""
+        self.compiled = compiled
+        """The packages of `python.build`. Resolving takes their metadata, and builds nothing."""
+        self.built: dict[str, tuple[Input, BuildTools]] = {}
+        """The sdist and the tools of each wheel, by its file name."""
+        self._refused: dict[str, str] = {}
+        """Why a package's sdist did not give a pure wheel, by the package's name."""
+        self._tried: dict[str, list[str]] = {}
 
     def add_locked(self, sdist: Input, tools: BuildTools) -> None:
         if sdist.name in self.compiled:
             self._add_metadata(sdist)
-        elif self.make:
-            self.built[self.make(sdist, tools, self.folder).name] = sdist, tools
+        elif self.python:
+            self._add_wheel(sdist, tools)
         else:
             return
         self._tried.setdefault(sdist.name, []).append(sdist.version)
 
     def _add_metadata(self, sdist: Input) -> None:
-        self.fetcher.fetch([sdist := self.fetcher.sized(sdist)])
+        sdist = self.fetcher.sized(sdist)
+        self.fetcher.fetch([sdist])
         self.built[write_metadata_wheel(sdist, self.fetcher.store, self.folder).name] = sdist, {}
+
+    def _add_wheel(self, sdist: Input, tools: BuildTools) -> None:
+        assert self.python
+        catalog, arch = self.fetcher.workspace.catalog, builder_arch(self.buildkit, self.stack)
+        builder = PureWheelBuilder(catalog, self.buildkit, self.python, arch)
+        source = PlacedInput(sdist, form="wrapped")
+        if not builder.is_built(source, tools):
+            self.fetcher.fetch([sdist, *builder.downloads(tools)])
+        with Archives(self.fetcher.store.folder("scratch")) as archives:
+            name, wheel = builder.wheel(source, tools, archives, lambda _: None)
+            (self.folder / name).write_bytes(wheel.read())
+        self.built[name] = sdist, tools
 
     def add_for(self, error: UnresolvableError, but: Iterable[str] = ()) -> bool:
         """Builds what uv found no wheel of. Returns whether there is a new wheel to try with."""
         count = len(self.built)
-        for name in sorted(set(error.without_wheels) - {*self.refused, *but}):
+        for name in sorted(set(error.without_wheels) - {*self._refused, *but}):
             tried = self._tried.setdefault(name, [])
             if len(tried) < _VERSIONS_TRIED and (sdist := self._sdist(name, error)):
                 tried.append(sdist.version)
                 try:
                     self._build(sdist)
                 except (FailedError, InputError) as failure:
-                    self.refused[name] = f"{sdist.version}: {failure.what}"
+                    self._refused[name] = f"{sdist.version}: {failure.what}"
         return len(self.built) > count
 
     def _sdist(self, name: str, error: UnresolvableError) -> Input | None:
         """Takes the newest release that uv's explanation names, and that was not yet tried."""
-        pattern = rf"(?<![\w.-]){re.escape(name)}((?:[<>=!~]=?[\w.*+!]+,?)*) ha(?:s|ve) no usable"
         others = [f"!={version}" for version in self._tried[name]]
         found = []
-        for specifier in re.findall(pattern, " ".join(error.explanation.split())) or [""]:
+        for specifier in error.ranges_without_wheels(name) or [""]:
             wanted = name + ",".join(filter(None, [specifier, *others]))
             if version := self.fetcher.index.newest_version(wanted, self.target.python):
                 found.append(version)
@@ -104,7 +129,7 @@ class PureWheels:
     def _build(self, sdist: Input) -> None:
         if sdist.name in self.compiled:
             return self._add_metadata(sdist)
-        if not self.make:
+        if not self.python:
             raise InputError("The base has no Python that cubake can build with.")
         _require_small("The sdist is", [sdist])
         err.print(f"{sdist.name} {sdist.version} has no wheel, so its sdist is built")
@@ -116,21 +141,18 @@ class PureWheels:
             tools = build_tools(requires, self.target, self.fetcher, {})
             _require_small("Its build tools are", tools[ARCHES[0]])
             try:
-                wheel = self.make(sdist, tools, self.folder)
+                return self._add_wheel(sdist, tools)
             except UnmetRequirementsError as unmet:
                 if is_last:
                     raise
                 requires += unmet.requirements
-            else:
-                self.built[wheel.name] = sdist, tools
-                return
 
     def explained(self, error: UnresolvableError, where: str) -> CubakeError:
         """Names the package that cannot be had, if an sdist is the cause."""
-        for name in (name for name in error.without_wheels if name in self.refused):
+        for name in (name for name in error.without_wheels if name in self._refused):
             return InputError(
                 f"{name} has no wheel for the board, and is not pure Python.\n"
-                f"{name} {self.refused[name]}",
+                f"{name} {self._refused[name]}",
                 where=where,
                 fix=f"Choose a version that has a wheel, or add {name} to `python.build` in "
                 "image.yaml, which cross-compiles it.",
@@ -139,5 +161,6 @@ class PureWheels:
 
 
 def _require_small(subject: str, files: Iterable[Input]) -> None:
-    if (size := sum(file.size for file in files)) > _LIMIT:
+    size = sum(file.size for file in files)
+    if size > _LIMIT:
         raise InputError(f"{subject} {human_size(size)}, and the limit is {human_size(_LIMIT)}.")

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from cubake.errors import InputError
 from cubake.files.reading import Archives
 from cubake.files.tree import File, without_top_folder
-from cubake.lock.board_wheels import BoardWheels, LockHooks
+from cubake.lock.board_wheels import BoardWheels
 from cubake.lock.cross_python import resolve_build_python
 from cubake.lock.lockfile import ImageLock, without_hash
 from cubake.lock.pure_wheels import build_tools, tools_key
@@ -17,11 +17,12 @@ from cubake.lock.requirements import BOARD, RequirementGroup, board_platform, gr
 from cubake.sources import models, oci
 from cubake.sources.fetch import Fetcher
 from cubake.sources.kinds import file_for, kind_of
-from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
 from cubake.spec.own_layers import BakedModel, ProjectPackage
 from cubake.spec.source import Listed, Source
 from cubake.spec.stack import Stack
+from cubake.stage.buildkit import BuildKit
+from cubake.stage.native_python import NativePython
 from cubake.store import Store, fingerprint
 from cubake.terminal import err, human_size
 
@@ -53,12 +54,12 @@ class Resolver:
         stack: Stack,
         fetcher: Fetcher,
         old: ImageLock,
-        catalog: Catalog,
-        hooks: LockHooks | None,
+        buildkit: BuildKit,
+        python: NativePython | None,
     ) -> None:
         """Entries of the `old` lock are kept wherever they still satisfy the recipes."""
-        self.catalog = catalog
-        self.hooks = hooks or LockHooks()
+        self.buildkit = buildkit
+        self.python = python
         self._gave_way: tuple[str, ...] = ()
         self.stack = stack
         self.fetcher = fetcher
@@ -99,7 +100,7 @@ class Resolver:
             }
         with self.fetcher.store.scratch() as scratch:
             chooser = BoardWheels(
-                self.catalog, self.stack, self.fetcher, self.old.inputs, self.hooks, scratch
+                self.stack, self.fetcher, self.old.inputs, self.buildkit, self.python, scratch
             )
             wheels, self._gave_way = chooser.lock(), chooser.gave_way
         of_layers, *of_toolchains = groups_of(self.stack)
@@ -148,9 +149,7 @@ class Resolver:
             previous = self._previously_locked(recipe, group.machine)
             preferred = [locked for locked in previous if locked.kind == "wheel"]
             wanted = [source.pypi for source in sources if source.pypi]
-            pins = (
-                index.versions([*wanted, *group.pins], group.platform, preferred) if wanted else []
-            )
+            pins = index.pins([*wanted, *group.pins], group.platform, preferred) if wanted else []
             files = resolved[recipe] = []
             for source in sources:
                 if source.pypi:

@@ -19,7 +19,7 @@ from cubake.inventory.model import Inventory
 from cubake.layers.assembly import ensure_loaded
 from cubake.layers.cross_python import interpreter
 from cubake.layers.record import BuiltImage
-from cubake.sources.python.pypi import Platform
+from cubake.sources.python.platform import Platform
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input
 from cubake.spec.recipe import Check
 from cubake.spec.stack import Stack

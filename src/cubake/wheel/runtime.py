@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 from cubake.files.reading import Archives
 from cubake.lock.cross_python import is_listed
 from cubake.sources.fetch import Fetcher
-from cubake.sources.python.pypi import Platform
+from cubake.sources.python.platform import Platform
 from cubake.spec.board import Board
 from cubake.spec.manifest import Input
 from cubake.wheel.inspection import MadeWheel
@@ -28,15 +28,16 @@ def resolve_runtime(
     # A wheel may link a build requirement, and not say that it needs it at run time.
     libraries = {name for _, binary in wheel.inventory.binaries for name in binary.needed}
     linked = [file.name for file in tools if _has_any(file, libraries, fetcher)]
-    if not (requirements := [*named, *linked]):
+    requirements = [*named, *linked]
+    if not requirements:
         return ()
     platform = Platform(board.cpu.arch, wheel.python, board.os.glibc)
-    versions = fetcher.index.versions(requirements, platform, tools)
+    pins = fetcher.index.pins(requirements, platform, tools)
     wanted = {canonicalize_name(Requirement(text).name) for text in named}
     own = {package.canonical_name for package in wheel.inventory.distributions}
     return tuple(
         file
-        for file in fetcher.index.wheels(requirements, platform, versions)
+        for file in fetcher.index.wheels(requirements, platform, pins)
         if file.name in wanted or not is_listed(file.name, wheel.layer.python, "unused")
         if file.name not in own
     )

@@ -1,6 +1,5 @@
 """Finds the packages that are not at their newest release, and what holds each one back."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -8,9 +7,11 @@ from dataclasses import dataclass, replace
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from cubake.sources.python.pypi import UnresolvableError
+from cubake.sources.python.platform import Platform
+from cubake.sources.python.pypi import Indexes
 from cubake.sources.python.requirement_lines import RequirementLine
-from cubake.sources.python.solver import RequirementSet, Solution, Solver, Versions
+from cubake.sources.python.solver import RequirementSet, Solver
+from cubake.sources.python.uv_output import Solution, UnresolvableError, Versions
 from cubake.terminal import for_threads
 
 _PARALLEL_QUESTIONS = 6
@@ -31,21 +32,27 @@ class HeldBack:
 
 def held_back(
     solver: Solver,
+    indexes: Indexes,
+    platform: Platform,
+    request: RequirementSet,
     solution: Solution,
     lines: Sequence[RequirementLine],
     updated: Callable[[], Versions],
 ) -> list[HeldBack]:
     """`updated` gives the versions that would be chosen if there were no lock."""
     versions = solution.versions
-    newest = solver.newest(versions)
+    # A package that has an index of its own is left out, as no other index may be asked for it.
+    public = (name for name in versions if not indexes.of_package(name))
+    newest = solver.newest(public, platform.python)
     behind = {
         name: version for name, version in versions.items() if _is_newer(newest, name, version)
     }
     limits = {name: list(_limits(name, solver, solution, lines)) for name in behind}
-    allowed = solver.newest(
+    within_limits = (
         name + ",".join(str(specifier) for specifier, _ in limits[name] if specifier)
         for name in behind
     )
+    allowed = solver.newest(within_limits, platform.python)
     free = [name for name, version in behind.items() if _is_newer(allowed, name, version)]
     without_lock = updated() if free else {}
 
@@ -56,13 +63,12 @@ def held_back(
             return replace(held, reason=reasons[0] if reasons else "the requirements together")
         if _is_newer(without_lock, name, versions[name]):
             return replace(held, reason=f"the lock keeps it; --update takes {without_lock[name]}")
+        floors = (f"{other}>={_public(version)}" for other, version in versions.items())
+        newer = RequirementSet((f"{name}=={allowed[name]}",))
         try:
-            floors = (f"{other}>={_public(version)}" for other, version in versions.items())
-            solver.solve(
-                RequirementSet((f"{name}=={allowed[name]}",)) + solution.request.within(floors)
-            )
+            solver.solve(newer + request.within(floors), platform, {})
         except UnresolvableError as error:
-            return replace(held, reason=_causes(error.explanation), refusal=error)
+            return replace(held, reason=error.causes, refusal=error)
         return replace(held, reason=f"{allowed[name]} would fit, if it were asked for")
 
     with ThreadPoolExecutor(_PARALLEL_QUESTIONS) as pool:
@@ -80,13 +86,14 @@ def _limits(
         return specifier.contains(versions[name], prereleases=True)
 
     for line in lines:
-        if line.name == name and (parsed := line.requirement) and binds(parsed.specifier):
+        parsed = line.requirement if line.name == name else None
+        if parsed and binds(parsed.specifier):
             yield parsed.specifier, f"{line.where} asks for {name}{_range(parsed.specifier)}"
     is_overridden = any(RequirementLine(text, "").name == name for text in solver.overrides)
-    for dependency in () if is_overridden else solution.dependencies:
-        if dependency.name == name and binds(dependency.specifier):
-            dependent = f"{dependency.dependent} {versions.get(dependency.dependent, '')}".strip()
-            yield dependency.specifier, f"{dependent} requires {name}{_range(dependency.specifier)}"
+    for asked in () if is_overridden else solution.ranges:
+        if asked.name == name and binds(asked.specifier):
+            dependent = f"{asked.dependent} {versions.get(asked.dependent, '')}".strip()
+            yield asked.specifier, f"{dependent} requires {name}{_range(asked.specifier)}"
 
 
 def _range(specifier: SpecifierSet) -> str:
@@ -99,10 +106,3 @@ def _is_newer(candidates: Versions, name: str, version: str) -> bool:
 
 def _public(version: str) -> str:
     return version.partition("+")[0]
-
-
-def _causes(explanation: str) -> str:
-    """Keeps the facts of uv's derivation, and leaves out its conclusions."""
-    text = " ".join(explanation.partition("\nhint:")[0].split())
-    facts = re.findall(r"[Bb]ecause (.*?),? we can conclude", text)
-    return re.sub(r" and you require \S+", "", "; ".join(facts[:3])) or text

@@ -1,8 +1,10 @@
-"""Reads a Python project's name and build requirements from its source, without running it."""
+"""Reads what a Python project says of itself in its source, without running it."""
 
 import email
 import re
 import tomllib
+import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,13 +13,15 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from cubake.errors import InputError
 from cubake.files.reading import Archives
-from cubake.files.tree import File, FileTree
+from cubake.files.tree import File, FileTree, select, without_top_folder
+from cubake.spec.manifest import Input
 from cubake.spec.own_layers import PYPROJECT
 from cubake.store import Store
 from cubake.text import listed, printable
 
 _WITHOUT_BUILD_SYSTEM = ["setuptools>=40.8.0"]
 """What PEP 517 gives a project that has only a setup.py."""
+_FOR_RESOLVING = ("Requires-Python", "Requires-Dist", "Provides-Extra")
 
 
 @dataclass(frozen=True)
@@ -66,8 +70,45 @@ def read_project(path: Path, file_name: str, store: Store) -> PythonProject:
     )
 
 
+def write_metadata_wheel(sdist: Input, store: Store, folder: Path) -> Path:
+    """The wheel holds only the sdist's metadata, so that uv can resolve it without a build."""
+    with Archives(store.folder("scratch")) as archives:
+        tree = without_top_folder(archives.read(store.blob(sdist.sha256), sdist.file))
+
+        def text_of(pattern: str) -> str:
+            paths = sorted((path for path, _ in select(tree, pattern)), key=len)
+            file = tree[paths[0]] if paths else None
+            return file.read().decode(errors="replace") if isinstance(file, File) else ""
+
+        metadata = email.message_from_string(text_of("PKG-INFO"))
+        lines = [f"{key}: {value}" for key in _FOR_RESOLVING for value in metadata.get_all(key, ())]
+        if "Requires-Dist" not in metadata:
+            lines += _from_egg_info(text_of("**/*.egg-info/requires.txt"))
+    name = f"{sdist.name.replace('-', '_')}-{sdist.version}"
+    head = ["Metadata-Version: 2.1", f"Name: {sdist.name}", f"Version: {sdist.version}"]
+    path = folder / f"{name}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{name}.dist-info/METADATA", "\n".join([*head, *lines, ""]))
+        wheel.writestr(f"{name}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+        wheel.writestr(f"{name}.dist-info/RECORD", "")
+    return path
+
+
+def _from_egg_info(requires: str) -> Iterator[str]:
+    """Before version 68, setuptools kept the requirements only here, under [EXTRA:MARKER]."""
+    marker = ""
+    for line in filter(None, map(str.strip, requires.splitlines())):
+        if section := re.fullmatch(r"\[([^:\]]*):?(.*)\]", line):
+            extra, condition = section.groups()
+            parts = (extra and f'extra == "{extra}"', condition and f"({condition})")
+            marker = " and ".join(filter(None, parts))
+        else:
+            yield f"Requires-Dist: {line}" + (f" ; {marker}" if marker else "")
+
+
 def _table(pyproject: dict[str, Any], name: str) -> dict[str, Any]:
-    return table if isinstance(table := pyproject.get(name), dict) else {}
+    table = pyproject.get(name)
+    return table if isinstance(table, dict) else {}
 
 
 def _build_requires(system: dict[str, Any], where: str) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from cubake.errors import InputError
 from cubake.sources.fetch import Fetcher
-from cubake.sources.python.pypi import Platform
+from cubake.sources.python.platform import Platform
 from cubake.spec.board import Board
 from cubake.spec.manifest import Input
 from cubake.terminal import without_credentials
@@ -35,9 +35,8 @@ def find_wheel(
     requirement = str(parse_requirement(requirement))
     for python in pythons:
         platform = Platform(board.cpu.arch, python, board.os.glibc)
-        with suppress(InputError):
-            if wheels := fetcher.index.wheels([requirement], platform, dependencies=False):
-                return wheels[0]
+        if package := fetcher.index.release(requirement, platform):
+            return fetcher.index.wheel_of(package)
     return None
 
 

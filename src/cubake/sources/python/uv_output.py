@@ -1,0 +1,203 @@
+"""Reads all that uv writes. Check this module when uv's upper bound is raised.
+
+Versions, files and dependents come from its requirements files and pylock.toml. It tells the range
+that a package asks for only in its debug log, and why it failed only in prose.
+"""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from cubake.errors import CubakeError, InputError, MachineError, concealed
+from cubake.spec.addresses import file_name
+from cubake.terminal import without_credentials
+
+ENVIRONMENT = {"NO_COLOR": "1", "UV_NO_WRAP": "1", "RUST_LOG": "uv_resolver::resolver=debug"}
+"""Makes uv write what is read here."""
+Versions = Mapping[str, str]
+
+_LOGGED = ("DEBUG ", "INFO ", "WARN ")
+_NETWORK_FAULT = re.compile(r"Failed to (fetch|download)|[Rr]equest failed|HTTP status|timed? ?out")
+# Should this line change, `held_back` finds no range and asks uv for the newer version instead.
+_RANGE = re.compile(
+    r"Adding transitive dependency for ([\w.-]+)(?:\[.*?\]|\{.*?\})*==(\S+): "
+    r"([\w.-]+)(?:\[.*?\]|\{.*?\})*(.*)"
+)
+
+
+@dataclass(frozen=True)
+class Range:
+    """The versions of the package `name` that `dependent` allows."""
+
+    dependent: str
+    name: str
+    specifier: SpecifierSet
+
+
+@dataclass(frozen=True)
+class Solution:
+    versions: Versions
+    addresses: Mapping[str, str]
+    """NAME @ ADDRESS for each package that is asked for so, with its variables not filled in."""
+    dependents: Mapping[str, list[str]]
+    """The packages that require each package."""
+    ranges: tuple[Range, ...]
+
+    @property
+    def pins(self) -> list[str]:
+        return [f"{name}=={version}" for name, version in self.versions.items()]
+
+    @property
+    def exact(self) -> dict[str, str]:
+        """A constraint for each version, by name. With ==, 2.0 would also admit 2.0+cpu."""
+        return {name: f"{name}==={version}" for name, version in self.versions.items()}
+
+
+@dataclass(frozen=True)
+class PackageFile:
+    url: str
+    size: int
+    sha256: str
+
+    @property
+    def name(self) -> str:
+        return file_name(self.url)
+
+    @property
+    def path(self) -> Path | None:
+        """Where it lies, if it is on this machine."""
+        address = urlsplit(self.url)
+        return Path(url2pathname(address.path)) if address.scheme == "file" else None
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    wheels: tuple[PackageFile, ...]
+    """Empty for a folder, a repository or a source archive."""
+    sdist: PackageFile | None
+    by_address: bool
+    """Whether a requirement gives its file, and no index."""
+
+
+class UnresolvableError(InputError):
+    def __init__(self, explanation: str) -> None:
+        lines = explanation.splitlines()
+        shown = lines if len(lines) < 25 else [*lines[:4], "  ...", *lines[-16:]]
+        super().__init__(
+            "\n".join(["These Python packages cannot be resolved:", *shown]),
+            fix="Correct the names or versions in the recipes.",
+        )
+        self._explanation = concealed(explanation)
+
+    @property
+    def without_wheels(self) -> list[str]:
+        """The packages that have an sdist, and no wheel that fits."""
+        return re.findall(r"Wheels are required for `([\w.-]+)`", self._explanation)
+
+    def ranges_without_wheels(self, name: str) -> list[str]:
+        pattern = rf"(?<![\w.-]){re.escape(name)}((?:[<>=!~]=?[\w.*+!]+,?)*) ha(?:s|ve) no usable"
+        return re.findall(pattern, " ".join(self._explanation.split()))
+
+    @property
+    def required(self) -> list[str]:
+        """The packages whose requirements take part in the conflict."""
+        return re.findall(r"(?:you require|depends on) ([\w.-]+)", self._explanation)
+
+    @property
+    def unparsed(self) -> tuple[str, int] | None:
+        """The file and the offset in bytes of a line that is no requirement."""
+        found = re.search(r"parse requirement in `(.*?)` at position (\d+)", self._explanation)
+        return (found[1], int(found[2])) if found else None
+
+    @property
+    def causes(self) -> str:
+        """The facts of uv's derivation, without its conclusions."""
+        text = " ".join(self._explanation.partition("\nhint:")[0].split())
+        facts = re.findall(r"[Bb]ecause (.*?),? we can conclude", text)
+        return re.sub(r" and you require \S+", "", "; ".join(facts[:3])) or text
+
+
+def read_failure(log: str) -> CubakeError:
+    said = (line for line in log.splitlines() if not line.startswith(_LOGGED))
+    complaint = without_credentials("\n".join(said).strip())
+    if "No solution found" in complaint or not _NETWORK_FAULT.search(complaint):
+        return UnresolvableError(complaint)
+    return MachineError(
+        f"The package index could not be read:\n{complaint}",
+        fix="Check the network, or name another index as `pypi` in mirrors.yaml.",
+    )
+
+
+def read_versions(requirements: str) -> dict[str, str]:
+    """Where markers give a package several versions, the highest counts."""
+    versions: dict[str, str] = {}
+    for written, version in re.findall(r"^([\w.-]+)==([^\s;]+)", requirements, re.MULTILINE):
+        name = canonicalize_name(written)
+        versions[name] = max(version, versions.get(name, version), key=Version)
+    return versions
+
+
+def read_solution(requirements: str, log: str) -> Solution:
+    versions, addresses, dependents = read_versions(requirements), {}, {}
+    # An entry is a line and the indented comments below it, which say what requires it.
+    for line, comments in re.findall(r"^(\S.*)((?:\n +#.*)*)", requirements, re.MULTILINE):
+        name = re.split("==| @ ", line)[0]
+        dependents[name] = re.findall(r"# +(?:via |  )([\w.-]+)$", comments, re.MULTILINE)
+        if name not in versions:
+            addresses[name] = line
+    return Solution(versions, addresses, dependents, tuple(dict.fromkeys(_ranges(log, versions))))
+
+
+def read_packages(pylock: str, folder: Path) -> list[Package]:
+    """`folder` is where uv wrote the file, and where its paths start."""
+
+    def file_of(table: Mapping[str, Any]) -> PackageFile:
+        if "path" in table:
+            url = Path(os.path.normpath(folder / table["path"])).as_uri()
+        else:
+            url = table["url"]
+        return PackageFile(url, table.get("size", 0), table.get("hashes", {}).get("sha256", ""))
+
+    def package_of(table: Mapping[str, Any]) -> Package:
+        files = map(file_of, [table["archive"]] if "archive" in table else table.get("wheels", ()))
+        return Package(
+            name=table["name"],
+            version=table.get("version", ""),
+            wheels=tuple(file for file in files if file.name.endswith(".whl")),
+            sdist=file_of(table["sdist"]) if "sdist" in table else None,
+            by_address="archive" in table,
+        )
+
+    return [package_of(table) for table in tomllib.loads(pylock).get("packages", ())]
+
+
+def _ranges(log: str, versions: Versions) -> Iterator[Range]:
+    for dependent, version, name, text in _RANGE.findall(log):
+        # The log also has the versions that uv tried and gave up.
+        if dependent != name and versions.get(dependent, version) == version:
+            yield Range(dependent, name, _specifier(text))
+
+
+def _specifier(text: str) -> SpecifierSet:
+    """Reads a range of uv's. Of a union, such as `!=` leaves, only the last part's end is kept."""
+    last = text.rpartition("|")[2].strip()
+    if exact := re.fullmatch(r">=(\S+), <\1\+", last):
+        return SpecifierSet(f"=={exact[1]}")
+    bounds = [part.strip() for part in last.split(",") if "|" not in text or "<" in part]
+    text = ",".join(re.sub(r"<(\S+)\+$", r"<=\1", part).removesuffix(".dev0") for part in bounds)
+    try:
+        return SpecifierSet(text.strip("*"))
+    except InvalidSpecifier:
+        return SpecifierSet()

@@ -50,10 +50,10 @@ def test_sources_are_fetched_by_hash_and_kept(cubake, packed, server, store):
 @pytest.mark.timeout(600)
 @pytest.mark.needs("mmdebstrap")
 def test_debians_own_source_packages(cubake, packed, store):
-    from cubake.sources.debian.archive import Archive
+    from cubake.sources.debian import Apt
     from cubake.spec.mirrors import Mirrors
 
-    [(_, version), *_] = Archive(store, Mirrors()).source_packages("trixie", ["hostname"])
+    [(_, version), *_] = Apt(store, Mirrors()).source_packages("trixie", ["hostname"])
     status = "Package: hostname\nStatus: install ok installed\nArchitecture: arm64\n"
     files = {
         "etc/os-release": "ID=debian\nVERSION_ID=13\nVERSION_CODENAME=trixie\n",

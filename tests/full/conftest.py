@@ -21,7 +21,7 @@ from cubake import engine
 from cubake.files.reading import Archives
 from cubake.files.tree import File
 from cubake.image.build import ImageBuild
-from cubake.sources.debian.archive import PackageSet
+from cubake.sources.debian import PackageSet
 from cubake.sources.fetch import Fetcher
 from cubake.spec.catalog import Catalog
 from cubake.spec.reading.model import DEBIAN_ARCH

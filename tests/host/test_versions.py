@@ -20,8 +20,7 @@ from cubake.image import engine_cache
 from cubake.onboard.manifest import MANIFEST
 from cubake.release.folder import check_signature
 from cubake.remote.signing import sign_file
-from cubake.sources import oci
-from cubake.sources.debian import archive as debian
+from cubake.sources import debian, oci
 from cubake.spec.mirrors import Mirrors
 
 
@@ -53,7 +52,7 @@ def need(name):
 @pytest.mark.needs("mmdebstrap")
 def test_mmdebstrap_is_told_that_root_is_safe(wrap, store):
     wrap("mmdebstrap", 'case "$*" in *check/chrootless*) exec "$real" "$@";; esac\nexit 25')
-    assert len(debian.Archive(store, Mirrors())._defaults) >= 2
+    assert len(debian.Apt(store, Mirrors())._defaults) >= 2
 
 
 @pytest.mark.needs("mmdebstrap", "git")
@@ -65,7 +64,7 @@ def test_a_keyring_that_lacks_the_suites_key(store, tmp_path, monkeypatch):
     sources = need("fetch sources")
     assert (sources.met, sources.optional, "dpkg -i" in sources.advice) == (False, True, True)
     with pytest.raises(MachineError, match=r"(?s)too old.*dpkg -i"):
-        debian.Archive(store, Mirrors()).resolve(debian.PackageSet("trixie", "arm64", ("hello",)))
+        debian.Apt(store, Mirrors()).resolve(debian.PackageSet("trixie", "arm64", ("hello",)))
 
 
 @pytest.mark.needs("skopeo", "docker-registry")

@@ -10,8 +10,8 @@ from support import packing
 from support.debian_archive import TIME, binary_stanza, source_stanza
 
 from cubake.lock.lockfile import DEBIAN_LOCK
-from cubake.sources.debian import snapshot as debian_snapshot
-from cubake.sources.debian.archive import Archive
+from cubake.sources import debian_snapshots
+from cubake.sources.debian import Apt
 from cubake.sources.fetch import Fetcher
 from cubake.spec.mirrors import Mirrors
 
@@ -62,8 +62,8 @@ def test_apt_supplies_the_archives_address(fetch, debian, store, project, monkey
 @pytest.mark.needs("mmdebstrap")
 def test_an_older_apt_leaves_it_to_the_usual_mirrors_domain(store, monkeypatch):
     """Only the address is worked out. Nothing is asked of it."""
-    monkeypatch.setattr(debian_snapshot, "_known_to_apt", lambda: "")
-    archive = Archive(store, Mirrors(debian="https://mirror.example/debian"))
+    monkeypatch.setattr(debian_snapshots, "_known_to_apt", lambda: "")
+    archive = Apt(store, Mirrors(debian="https://mirror.example/debian"))
     host = urlsplit(archive.snapshots.mirror("debian", TIME)).hostname
     assert f" {host}\n" in Path(shutil.which("mmdebstrap")).read_text()  # Its manual names it.
 
@@ -155,6 +155,4 @@ def test_only_a_snapshot_may_have_expired(cubake, project, debian, folder, code)
 
 
 def test_no_other_test_reaches_the_real_archive(store):
-    assert (
-        Archive(store, Mirrors()).snapshots.mirror("debian", TIME).startswith("http://127.0.0.1:")
-    )
+    assert Apt(store, Mirrors()).snapshots.mirror("debian", TIME).startswith("http://127.0.0.1:")

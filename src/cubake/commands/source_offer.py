@@ -20,7 +20,7 @@ from cubake.review.offered_sources import (
     safe_name,
 )
 from cubake.sbom.bill import SbomComponent
-from cubake.sources.debian.source_packages import DebianSources
+from cubake.sources.debian import DebianSources
 from cubake.sources.fetch import Fetcher
 from cubake.sources.kinds import kind_of
 from cubake.spec.manifest import Input

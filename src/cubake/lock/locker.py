@@ -20,7 +20,7 @@ from cubake.lock.lockfile import (
 )
 from cubake.lock.requirements import BOARD, debian_sets_of, groups_of, own_lines
 from cubake.lock.resolve import Resolver, local_lists, model_hash, satisfies
-from cubake.sources.debian.archive import PackageSet
+from cubake.sources.debian import PackageSet
 from cubake.sources.fetch import Fetcher, missing_from
 from cubake.sources.local import IN_PROJECT, local_wheel
 from cubake.spec.addresses import is_private, written_path

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from packaging.version import Version
 
-from cubake.sources.debian.archive import PackageSet
+from cubake.sources.debian import PackageSet
 from cubake.sources.python.platform import Platform
 from cubake.sources.python.pypi import Indexes
 from cubake.sources.python.requirement_lines import RequirementLine, lines_of, project_indexes

@@ -11,7 +11,7 @@ from rich import progress
 from cubake.errors import MachineError
 from cubake.progress import transfer_bars as transfer_bars
 from cubake.remote.download import Downloader, sha1_of
-from cubake.sources.debian.archive import Archive
+from cubake.sources.debian import Apt
 from cubake.sources.kinds import kind_of
 from cubake.sources.python.pypi import Indexes, PackageIndex
 from cubake.spec.manifest import Input
@@ -43,7 +43,7 @@ class Fetcher:
         self.mirrors = mirrors
         self.offline = offline
         self.index = PackageIndex(mirrors, indexes)
-        self.archive = Archive(store, mirrors)
+        self.archive = Apt(store, mirrors)
 
     def learn(self, listed: Input, sha1: str) -> Input:
         """Find or download a file that is known only by its SHA-1, and add its size and sha256."""

@@ -119,8 +119,7 @@ class Url(SourceKind):
 @functools.cache
 def _kinds() -> dict[str, SourceKind]:
     # These modules import the base class from this one.
-    from cubake.sources import conda, git, models, oci
-    from cubake.sources.debian import archive as debian
+    from cubake.sources import conda, debian, git, models, oci
 
     return {
         "wheel": Wheel(),

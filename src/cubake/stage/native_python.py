@@ -15,7 +15,7 @@ from cubake.errors import MachineError
 from cubake.files import tree as trees
 from cubake.files.reading import Archives
 from cubake.files.tree import EPOCH, File, FileTree, Link
-from cubake.sources.debian.archive import PackageSet
+from cubake.sources.debian import PackageSet
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.stack import Stack

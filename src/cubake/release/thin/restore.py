@@ -22,7 +22,7 @@ from cubake.onboard.manifest import ReleaseLayer, kept_file, layer_file, left_ou
 from cubake.release.thin.plan import BytecodePython, RemakePlan, UnpackedFile
 from cubake.release.thin.splitting import download_tree, layer_hashes
 from cubake.remote.download import MissingDownloadError
-from cubake.sources.debian.archive import PackageSet
+from cubake.sources.debian import PackageSet
 from cubake.sources.fetch import Fetcher, missing_from
 from cubake.spec.catalog import shipped_root
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER

@@ -4,7 +4,7 @@ import functools
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from email import message_from_string
@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from cubake import process, proxies
-from cubake.errors import InputError, MachineError
+from cubake.errors import FailedError, InputError, MachineError
 from cubake.host.tools import DEBIAN_KEYRING, UPGRADE_KEYRING
 from cubake.remote.download import MissingDownloadError
-from cubake.sources.debian.snapshot import Snapshots
+from cubake.sources.debian_snapshots import Snapshots
 from cubake.sources.kinds import Download, Purl, SourceKind
 from cubake.spec.manifest import Input
 from cubake.spec.mirrors import Mirrors
@@ -31,7 +31,8 @@ _SECURITY_POOL = "pool/updates/"
 _UNKNOWN_KEY = re.compile(r"NO_PUBKEY|Missing key")
 _SNAPSHOT_TIME = re.compile(r"/\d{8}(T\d{6}Z)?$")
 
-SourcePackages = dict[tuple[str, str], tuple[Input, ...]]
+_Package = tuple[str, str]
+SourcePackages = dict[_Package, tuple[Input, ...]]
 """The files of source packages, by name and version."""
 
 
@@ -82,7 +83,7 @@ class PackageSet:
         return sorted({name.partition(":")[2] for name in self.packages} - {"", self.arch})
 
 
-class Archive:
+class Apt:
     def __init__(self, store: Store, mirrors: Mirrors) -> None:
         self.store = store
         self.mirrors = mirrors
@@ -209,6 +210,67 @@ class Archive:
             f"mmdebstrap named no mirror:\n{result.complaint}",
             fix="Set `debian` and `debian_security` in mirrors.yaml.",
         )
+
+
+class DebianSources:
+    """Finds the files of source packages in signed lists: the mirror's, or else past ones."""
+
+    def __init__(self, apt: Apt, suite: str, wanted: Collection[_Package]) -> None:
+        """`wanted` has the name and version of all that will be asked for, as lists are large."""
+        self._apt, self._suite, self._wanted = apt, suite, wanted
+        self._names = {name for name, _ in wanted}
+        self._mirror_fault = ""
+        self._snapshot_faults: dict[_Package, str] = {}
+
+    def files_of(self, name: str, version: str) -> tuple[Input, ...]:
+        if files := self._found.get((name, version)):
+            return files
+        mirror = self._mirror_fault or f"The mirror no longer has {name} {version}."
+        raise FailedError(f"{mirror} {self._snapshot_faults[name, version]}")
+
+    @functools.cached_property
+    def _found(self) -> SourcePackages:
+        found: SourcePackages = {}
+        try:
+            found = self._apt.source_packages(self._suite, self._names)
+        except MachineError as error:
+            self._mirror_fault = error.what  # A suite leaves the mirrors when its support ends.
+        gone = [package for package in self._wanted if package not in found]
+        arrivals = {package: self._times_of(package) for package in gone}
+        # The lists of the latest arrival usually have all the others too.
+        for time in sorted(set().union(*arrivals.values()), reverse=True):
+            arrived = [package for package, times in arrivals.items() if time in times]
+            self._search(time, arrived, found)
+        return found
+
+    def _times_of(self, package: _Package) -> set[str]:
+        try:
+            times = self._apt.snapshots.times_of(*package)
+        except MachineError as error:
+            self._snapshot_faults[package] = (
+                f"Debian's snapshot archive could not be asked. {error.what} Check the network, "
+                "or name a copy of it as `debian_snapshot` in mirrors.yaml."
+            )
+            return set()
+        self._snapshot_faults[package] = "Debian's snapshot archive does not have it."
+        return times
+
+    def _search(self, time: str, arrived: list[_Package], found: SourcePackages) -> None:
+        """Add the lists of that time to `found`, until it has the packages that arrived then."""
+        fault = ""
+        # Each is read by itself, because some of the suites may not have existed yet.
+        for suite, url in self._apt.past_suites(self._suite, time).items():
+            if all(package in found for package in arrived):
+                return
+            try:
+                with self._apt.store.scratch() as folder:
+                    found |= self._apt.read_sources(folder, {suite: url}, self._names)
+            except MachineError as error:
+                fault = fault or error.what
+        for package in arrived:
+            self._snapshot_faults[package] = (
+                f"No signed list of {time} in Debian's snapshot archive has it. {fault}"
+            )
 
 
 def _suites(suite: str, main: str, security: str) -> dict[str, str]:

@@ -1,1 +1,0 @@
-"""Resolves and locates Debian's packages with apt."""

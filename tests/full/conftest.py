@@ -77,7 +77,7 @@ def protoc_zip(store):
     fetcher = Fetcher(Workspace(Catalog(Path.cwd()), store))
     names = ("protobuf-compiler", "libprotoc32", "libprotobuf32")
     wanted = PackageSet("bookworm", DEBIAN_ARCH[platform.machine()], names, system=False)
-    fetcher.fetch(packages := fetcher.archive.resolve(wanted))
+    fetcher.fetch(packages := fetcher.apt.resolve(wanted))
     start = '#!/bin/sh\ncd "$(dirname "$0")/.." && LD_LIBRARY_PATH=lib exec lib/protoc "$@"\n'
     files = {"bin/protoc": start}
     with Archives(store.folder("scratch")) as archives:

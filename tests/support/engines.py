@@ -22,7 +22,7 @@ def newer_engine(store, folder):
     """Unpacks Debian 13's engine, which has the containerd image store, and gives `programs`."""
     arch = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
     fetcher = Fetcher(Workspace(Catalog(Path.cwd()), store))
-    debs = fetcher.archive.resolve(PackageSet("trixie", arch, ("docker.io", "containerd"), False))
+    debs = fetcher.apt.resolve(PackageSet("trixie", arch, ("docker.io", "containerd"), False))
     fetcher.fetch(debs)
     for deb in debs:
         subprocess.run(["dpkg-deb", "-x", store.blob(deb.sha256), folder], check=True, timeout=300)

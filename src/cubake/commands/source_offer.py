@@ -170,4 +170,4 @@ class _SourceFinder:
         if system.get("ID") != "debian" or not re.fullmatch("[a-z]+", suite):
             raise FailedError("It is not from a release of Debian.")
         wanted = [(one.name, one.version) for one in self._wanted if one.kind == "debian"]
-        return DebianSources(self._fetcher.archive, suite, wanted)
+        return DebianSources(self._fetcher.apt, suite, wanted)

@@ -19,9 +19,10 @@ from cubake.lock.lockfile import (
     write_lock,
 )
 from cubake.lock.requirements import BOARD, debian_sets_of, groups_of, own_lines
-from cubake.lock.resolve import Resolver, local_lists, model_hash, satisfies
+from cubake.lock.resolve import Resolver, local_lists, model_hash
 from cubake.sources.debian import PackageSet
 from cubake.sources.fetch import Fetcher, missing_from
+from cubake.sources.kinds import file_for
 from cubake.sources.local import IN_PROJECT, local_wheel
 from cubake.spec.addresses import is_private, written_path
 from cubake.spec.catalog import Catalog
@@ -56,8 +57,10 @@ class LockedInputs:
         return {"lock.yaml": lock_text(self.image), "debian.lock.yaml": lock_text(sets)}
 
     def archive(self, recipe: str, source: Source) -> Input:
-        """Return the locked file of an `sdist`, `conda`, `url` or `git` source."""
-        return next(locked for locked in self.of(recipe) if satisfies(locked, source))
+        """Return the file of a source that is locked by itself, as an sdist or a checkout is."""
+        locked = file_for(source, self.of(recipe))
+        assert locked
+        return locked
 
 
 def spec_hash(stack: Stack) -> str:
@@ -182,7 +185,7 @@ class Locker:
         replaced = False
         for package_set, tracked in self._debian_sets(update=False).items():
             if gone in (self._newer_packages(package_set, tracked) or tracked):
-                fresh = self.fetcher.archive.resolve(package_set)
+                fresh = self.fetcher.apt.resolve(package_set)
                 if gone in fresh:
                     return False
                 write_lock(
@@ -276,7 +279,7 @@ class Locker:
 
     def _resolve_debian(self, package_set: PackageSet) -> tuple[Input, ...]:
         try:
-            return self.fetcher.archive.resolve(package_set)
+            return self.fetcher.apt.resolve(package_set)
         except InputError as error:
             contents = (layer.content for layer in reversed(self.stack.layers))
             names = (name for apt in contents if isinstance(apt, AptPackages) for name in apt.names)

@@ -55,7 +55,7 @@ def _debian(stack: Stack, locked: LockedInputs, fetcher: Fetcher) -> Iterator[He
         return
     added = [layer for layer in stack.layers if isinstance(layer.content, AptPackages)]
     system = system_set(stack, added[-1]) if added else base_set(stack)
-    newest = {package.name: package.version for package in fetcher.archive.resolve(system)}
+    newest = {package.name: package.version for package in fetcher.apt.resolve(system)}
     for package in locked.debian[system]:
         if newest.get(package.name, package.version) != package.version:
             yield HeldBack(package.name, package.version, newest[package.name], _KEPT)

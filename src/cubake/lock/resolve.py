@@ -30,10 +30,6 @@ LISTED = "listed"
 """The key under which a lock keeps a source's `lists` downloads, next to the machines' keys."""
 
 
-def satisfies(locked: Input, source: Source) -> bool:
-    return kind_of(source).satisfies(locked, source)
-
-
 def model_hash(model: BakedModel) -> str:
     return fingerprint(model.repository, model.revision, model.file, model.patterns, model.sha256)
 

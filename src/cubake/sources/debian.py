@@ -45,11 +45,11 @@ class Debian(SourceKind):
     is_offered = True
 
     def fetch(self, locked: Input, fetcher: "Fetcher", download: Download) -> None:
-        url = fetcher.mirrors.redirect(fetcher.archive.address(locked))
+        url = fetcher.mirrors.redirect(fetcher.apt.address(locked))
         with suppress(MissingDownloadError):
             return download(url, {})
         try:
-            if snapshot := fetcher.archive.snapshots.address(locked):
+            if snapshot := fetcher.apt.snapshots.address(locked):
                 return download(snapshot, {})
             cause = "Nor does Debian's snapshot archive."
         except MachineError as error:

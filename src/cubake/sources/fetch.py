@@ -43,7 +43,7 @@ class Fetcher:
         self.mirrors = mirrors
         self.offline = offline
         self.index = PackageIndex(mirrors, indexes)
-        self.archive = Apt(store, mirrors)
+        self.apt = Apt(store, mirrors)
 
     def learn(self, listed: Input, sha1: str) -> Input:
         """Find or download a file that is known only by its SHA-1, and add its size and sha256."""

@@ -21,10 +21,10 @@ from cubake.layers.steps import Planner, Step
 from cubake.lock.locker import LockedInputs, Locker, StaleLockError
 from cubake.lock.lockfile import ImageLock, image_lock_path, lock_text, read_lock, write_lock
 from cubake.lock.requirements import BOARD, indexes_of
-from cubake.lock.resolve import satisfies
 from cubake.remote.download import MissingDownloadError
 from cubake.results import WheelResult
 from cubake.sources.fetch import Fetcher
+from cubake.sources.kinds import file_for
 from cubake.sources.python.project import PythonProject, read_project
 from cubake.sources.python.single_wheel import parse_requirement
 from cubake.spec.catalog import Catalog
@@ -159,7 +159,7 @@ class WheelBuild:
         """The newest release is taken, unless the index is not to be asked."""
         if self.request.lock or self.request.offline:
             files = (file for by_cpu in old.inputs.values() for file in by_cpu.get(BOARD, ()))
-            if locked := next((file for file in files if satisfies(file, source)), None):
+            if locked := file_for(source, files):
                 return locked
             raise self._stale()
         try:

@@ -108,7 +108,7 @@ def native_python(wanted: BytecodePython, fetcher: Fetcher) -> NativePython:
     except MissingDownloadError:
         packages = ()  # Debian has replaced one. Its updates keep the version of Python.
     if not packages:
-        packages = fetcher.archive.resolve(package_set)
+        packages = fetcher.apt.resolve(package_set)
         fetcher.fetch(packages)
     return NativePython(store, wanted.version, {arch: packages}, {})
 

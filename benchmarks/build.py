@@ -28,7 +28,6 @@ from cubake.image.build import ImageBuild
 from cubake.inventory.readers.archives import read_built
 from cubake.inventory.readers.read import read_path
 from cubake.layers.record import BuiltImage
-from cubake.layers.steps import Planner
 from cubake.spec.catalog import Catalog
 from cubake.stage.buildkit import BuildKit
 from cubake.store import Store
@@ -119,8 +118,8 @@ def cross(_: argparse.Namespace) -> bool:
         with cold("sample", project) as store:
             build = ImageBuild(Workspace(project, store), "sample")
             for arch, runner in (("x86_64", BuildKit), ("aarch64", OnAnArmHost)):
-                planner = Planner(project, build.stack, build.locker.pins(), arch, runner(store))
-                step = planner.steps()[-1]
+                build.buildkit = runner(store)
+                step = build.plan(arch).steps[-1]
                 build.fetcher.fetch(step.downloads)
                 step.make(Path(name, "layer.tar"), lambda _: None)
                 seconds[arch] = sample_seconds(Path(name, "layer.tar"), arch, store)

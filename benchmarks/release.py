@@ -23,10 +23,10 @@ from support.hubs import HuggingFaceServer, ModelScopeServer, environment
 from cubake import engine
 from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResult, CheckResults
-from cubake.image.build import ImageBuild
+from cubake.image.build import ImageBuild, build_image
+from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltImage
 from cubake.spec.catalog import Catalog
-from cubake.spec.stack import load_stack
 from cubake.store import Store
 from cubake.workspace import Workspace
 
@@ -38,7 +38,7 @@ CATALOG = Catalog(Path.cwd())
 
 def build(name: str, store: Store) -> BuiltImage:
     with mock.patch("cubake.image.build.ensure_loaded"):
-        return ImageBuild(Workspace(CATALOG, store), name).build()
+        return build_image(ImageBuild(Workspace(CATALOG, store), name))[0]
 
 
 def cache_as_after(built: BuiltImage, store: Store, cache: Path) -> dict[str, object]:
@@ -53,7 +53,7 @@ def cache_as_after(built: BuiltImage, store: Store, cache: Path) -> dict[str, ob
         CheckResult(
             recipe=part.name, name=check.name, gpu=check.gpu, status="not run", detail="A benchmark"
         )
-        for part in (stack.base, *stack.layers)
+        for part in (stack.base, *stack.recipes)
         for check in part.recipe.checks
     ]
     checks = check_hashes(CATALOG, stack)

@@ -22,7 +22,6 @@ from measuring import goal, print_table
 
 from cubake.image.build import ImageBuild
 from cubake.inventory.readers.read import read_path
-from cubake.layers.steps import Planner
 from cubake.onboard.checks.checking import arm_cpuinfo
 from cubake.spec.catalog import Catalog
 from cubake.stage.buildkit import BuildKit
@@ -74,10 +73,8 @@ def timed(
     build: ImageBuild, arch: str, runner: type[BuildKit], folder: Path
 ) -> tuple[float, float]:
     """Gives the seconds on the clock and of CPU, after seeing that the right thing was built."""
-    planner = Planner(
-        build.workspace.catalog, build.stack, build.locker.pins(), arch, runner(build.store)
-    )
-    step = planner.steps()[-1]
+    build.buildkit = runner(build.store)
+    step = build.plan(arch).steps[-1]
     build.fetcher.fetch(step.downloads)
     step.make(folder / f"{arch}.tar", lambda _: None)
     with tarfile.open(folder / f"{arch}.tar") as layer:

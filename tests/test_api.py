@@ -7,7 +7,6 @@ from support.project import wheel_of
 from support.releases import Maker
 
 from cubake import api, terminal
-from cubake.image.build import ImageBuild
 
 
 @pytest.fixture
@@ -63,6 +62,6 @@ def test_failures_are_our_errors(project, store, monkeypatch):
 
     with pytest.raises(api.InputError, match="no such folder"):
         api.build("thor", project="absent")
-    monkeypatch.setattr(ImageBuild, "build", full_disk)
+    monkeypatch.setattr("cubake.image.build.build_image", full_disk)
     with pytest.raises(api.MachineError, match="No space"):
         api.build("thor")

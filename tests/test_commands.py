@@ -11,8 +11,6 @@ import pytest
 import requests
 import yaml
 
-from cubake.image.build import ImageBuild
-
 
 def test_list_has_shipped_and_own_things(cubake, project):
     project.recipe("mine")
@@ -115,6 +113,6 @@ def test_colour_needs_a_terminal_and_gives_way_to_no_color(project, store):
     ],
 )
 def test_a_stop_from_outside_says_what_to_do(cubake, project, monkeypatch, raised, code, words):
-    monkeypatch.setattr(ImageBuild, "build", Mock(side_effect=raised))
+    monkeypatch.setattr("cubake.image.build.build_image", Mock(side_effect=raised))
     result = cubake("build", "thor")
     assert (result.code, words in result.err) == (code, True)

@@ -1,6 +1,6 @@
 import pytest
 
-from cubake.spec.stack import load_stack
+from cubake.layers.kinds import load_stack
 
 
 def recipe_in_image(cubake, project, name):

@@ -20,7 +20,9 @@ def no_engine(monkeypatch, tmp_path):
 
 def test_prune_keeps_what_a_wheels_lock_names_and_all_takes_the_lock(cubake, project, store):
     download = store.derive("key", lambda path: path.write_text("a build requirement"))
-    request = WheelRequest("pypi:kernels", ["thor"], WheelSettings())
+    request = WheelRequest(
+        "pypi:kernels", ["thor"], WheelSettings(), None, None, None, False, False, True, None
+    )
     lock = WheelBuild(request, Workspace(project.catalog, store), BuildKit(store)).lock_file
     write_whole(lock, f"sha256: {download}")
     assert (cubake("cache", "prune").code, store.has(download), lock.exists()) == (0, True, True)

@@ -99,7 +99,7 @@ def audit(
     `python` chooses the wheels in both cases.
     """
     from cubake.commands import audit as steps
-    from cubake.image.targets import PYPI
+    from cubake.spec.addresses import PYPI
 
     name = os.fspath(target or "")
     names, folders, files = _as_list(boards), _as_list(library_path), _as_list(requirements)
@@ -220,7 +220,7 @@ def build(
     With `shell`, a failed compile first opens a shell in its stage, on this process's own input.
     `layer_cache` lists shared caches to use instead of those in cubake.yaml; an empty list is none.
     """
-    from cubake.image.build import ImageBuild
+    from cubake.image.build import ImageBuild, build_image
     from cubake.layers.shared.use import CacheOptions
 
     if verify_cache and cache_from:
@@ -228,8 +228,7 @@ def build(
             "With --cache-from, --verify-cache would compare one cache with another.",
             fix="Leave one of them out.",
         )
-    places = [layer_cache] if isinstance(layer_cache, os.PathLike) else layer_cache
-    caches = CacheOptions(None if places is None else _as_list(places), strict_cache, verify_cache)
+    caches = CacheOptions(_places(layer_cache), strict_cache, verify_cache)
     if jobs is not None and jobs < 1:
         raise InputError(f"`jobs` cannot be {jobs}.", fix="Give 1 or more, or None.")
     with _call(project, cache, progress) as call:
@@ -246,9 +245,9 @@ def build(
             shell=shell,
             layer_cache=caches,
         )
-        built = image_build.build()
+        built, exported = build_image(image_build)
         tag = built.tag if "image" in built.outputs else None
-        files = tuple(image_build.exported)
+        files = tuple(exported)
         return call.finish(
             BuildResult(image, built.board, built.digest, built.size, tag, files, built.boards)
         )
@@ -276,6 +275,7 @@ def wheel(
     memory_per_job: str | None = None,
     builder: str | None = None,
     shell: bool = False,
+    layer_cache: Sequence[StrPath] | None = None,
     project: StrPath | None = None,
     cache: StrPath | None = None,
     progress: ProgressCallback | None = None,
@@ -310,6 +310,7 @@ def wheel(
         update,
         offline,
         run_import,
+        _places(layer_cache),
     )
     with _call(project, cache, progress) as call:
         buildkit = BuildKit(call.workspace.store, jobs, builder, shell=shell)
@@ -394,6 +395,11 @@ def _call(
         if failure is None or failure is error:
             raise
         raise failure from error
+
+
+def _places(layer_cache: Sequence[StrPath] | None) -> list[str] | None:
+    places = [layer_cache] if isinstance(layer_cache, os.PathLike) else layer_cache
+    return None if places is None else _as_list(places)
 
 
 def _path(path: StrPath | None) -> Path | None:

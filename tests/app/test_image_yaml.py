@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cubake.layers.assembly import assemble
-from cubake.spec.stack import load_stack
+from cubake.layers.kinds import load_stack
 
 MINE = "images/mine/image.yaml"
 AWKWARD = """a "b" 'c' $HOME $(id) `id` \\ {{ 1 }}"""
@@ -136,6 +136,6 @@ def test_new_starts_an_image_from_an_apps_folder(cubake, project, folder, files,
         project.write(f"{folder}/{name}", text)
     assert cubake("new", "image", "mine", "--source", folder, "--extends", "gb10-onnx").code == 0
     stack = load_stack(project.catalog, "mine")
-    own = [layer.name.removeprefix("mine-") for layer in stack.layers if layer.content]
+    own = [layer.name.removeprefix("mine-") for layer in stack.own]
     assert (stack.board.name, own, stack.image.container.command) == ("gb10", layers, command)
     assert "cubake new image" in cubake("new", "recipe", "other", "--source", folder).err

@@ -8,7 +8,6 @@ from support.file_server import FileServer
 from support.project import wheel_of
 
 from cubake.image.build import ImageBuild
-from cubake.lock.as_locked import as_locked
 from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.workspace import Workspace
 
@@ -155,7 +154,7 @@ def test_the_software_on_top_chooses(cubake, project, index, store):
     assert "blas 1.0, not 3.0: engine 2.0 requires blas==1.0" in result.err
     assert "The usual versions of runtime do not fit" in result.err
     build = ImageBuild(Workspace(project.catalog, store), "mine")
-    stack, _ = as_locked(project.catalog, build.stack, build.locker.pins())
+    stack = build.as_locked(build.locker.pins())
     assert stack.layers[0].recipe.env == {"BLAS": "1.0"}
 
     # A version that the image sets holds, and the lock then says what that costs.
@@ -214,7 +213,7 @@ def test_outdated_tells_later_what_is_newer_and_why(cubake, project, index):
 def test_a_large_wheel_has_a_layer_that_another_package_leaves_alone(
     cubake, project, index, monkeypatch
 ):
-    monkeypatch.setattr("cubake.lock.as_locked._LARGE_WHEEL", 5000)
+    monkeypatch.setattr("cubake.layers.kinds.python._LARGE_WHEEL", 5000)
     index.publish(*wheel_of("large", "1.0", ["blas"], files={"large/data": "x" * 5000}))
 
     def keys(packages):

@@ -7,7 +7,6 @@ import pytest
 
 from cubake import engine
 from cubake.image.build import ImageBuild
-from cubake.lock.as_locked import as_locked
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.workspace import Workspace
 
@@ -19,12 +18,13 @@ STAND_IN = Path(__file__).parents[1] / "full/stand_ins/comfyui"
 def test_an_image_has_one_cuda_and_says_which(board, stack, store):
     catalog = Catalog(shipped_root())
     build = ImageBuild(Workspace(catalog, store), f"{board}-{stack}", locked=True, offline=True)
-    locked, pins = as_locked(catalog, build.stack, build.locker.pins())
+    locks = build.locker.pins()
+    locked = build.as_locked(locks)
     versions = {
-        (file.name, file.version) for layer in locked.layers for file in pins.of(layer.name)
+        (file.name, file.version) for layer in locked.layers for file in locks.of(layer.name)
     }
     assert len(dict(versions)) == len(versions)
-    recipes = {layer.name: layer.recipe for layer in locked.layers}
+    recipes = {layer.name: layer.recipe for layer in locked.recipes}
     assert ("cuda-toolkit", recipes["cuda-runtime"].env["CUDA_VERSION"]) in versions
     assert ("nvidia-cudnn-cu13", recipes["cudnn"].version) in versions
     assert (stack, recipes[stack].version) in versions

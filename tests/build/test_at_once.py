@@ -9,8 +9,8 @@ import pytest
 from cubake import process, terminal
 from cubake.errors import FailedError
 from cubake.layers import schedule
-from cubake.layers.step import keyed_step
-from cubake.spec.stack import load_stack
+from cubake.layers.kinds import load_stack
+from cubake.layers.step import Step
 from cubake.stage.compile_lanes import CompileLanes, stages_at_once
 from cubake.store import is_abandoned, sha256_of
 
@@ -46,11 +46,11 @@ def make(project, store):
             result.write_bytes(bytes(number))
 
         action = "compile" if number else "unpack"
-        return keyed_step(stack.layers[0], action, {"number": number}, write)
+        return Step(stack.layers[0], action, {"number": number}, write)
 
-    def run(functions, at_once, *fetch):
+    def run(functions, at_once, fetch=list):
         steps = [numbered(*pair) for pair in enumerate(functions)]
-        return schedule.make_layers(stack, steps, store, lambda _: None, at_once, *fetch)
+        return schedule.make_layers(steps, store, at_once, fetch, scan=False)
 
     return run
 
@@ -138,7 +138,7 @@ def test_downloads_are_hashed_side_by_side_and_a_damaged_one_is_named(project, s
         (folder / "bad").write_text("bad")
         good, bad = store.adopt(folder / "good"), store.adopt(folder / "bad", "0" * 64)
     downloads = tuple(SimpleNamespace(sha256=sha256, size=1) for sha256 in (good, bad))
-    step = replace(keyed_step(layer, "unpack", {}, print), downloads=downloads)
+    step = replace(Step(layer, "unpack", {}, print), downloads=downloads)
     together = threading.Barrier(2, timeout=10)
 
     def hashing(path):

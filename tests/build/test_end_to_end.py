@@ -15,11 +15,11 @@ from cubake import engine
 from cubake.checks.results import CheckResults
 from cubake.files.tree import File
 from cubake.image.identity import locked_steps
-from cubake.layers import step_tools
+from cubake.layers import workshop
+from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltImage
 from cubake.onboard.checks.checking import CHECK_LABEL
 from cubake.spec.catalog import shipped_root
-from cubake.spec.stack import load_stack
 from cubake.stage.native_tools import native_tools
 from cubake.store import Store
 from cubake.workspace import Workspace
@@ -274,8 +274,8 @@ def test_dpkg_runs_the_builders_own_tools_and_the_base_is_the_same_without(
 ):
     def build_with(tools):
         with monkeypatch.context() as patch:
-            patch.setattr(step_tools, "native_tools", tools)
-            patch.setattr(step_tools, "LAYER_REVISION", uuid.uuid4().hex)
+            patch.setattr(workshop, "native_tools", tools)
+            patch.setattr(workshop, "LAYER_REVISION", uuid.uuid4().hex)
             stack = load_stack(project.catalog, IMAGE)
             store.forget(locked_steps(Workspace(project.catalog, store), stack)[0].key)
             shutil.rmtree(store.root / "stamps", ignore_errors=True)

@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from support.project import Project, tar_of
 
 from cubake.layers.keys import without_comments
-from cubake.layers.steps import Planner
+from cubake.layers.kinds import load_stack, steps_of
+from cubake.layers.workshop import Workshop
 from cubake.lock.locker import LockedInputs
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock
 from cubake.lock.requirements import debian_sets_of
 from cubake.spec import recipe as models
 from cubake.spec.catalog import shipped_root
-from cubake.spec.stack import load_stack
 from cubake.stage.buildkit import BuildKit
 from cubake.store import Store
 
@@ -132,8 +132,10 @@ def step_in(folder, recipe, *, builder="x86_64", jobs=None, comment="", more=())
         wanted: DEBIAN.get(wanted.name, DEBIAN[min(DEBIAN)][:3]) for wanted in debian_sets_of(stack)
     }
     buildkit = BuildKit(Store(project.root / "store"), jobs)
-    steps = Planner(project.catalog, stack, LockedInputs(lock, sets), builder, buildkit).steps()
-    return next(step for step in steps if step.component.name == "r")
+    steps = steps_of(
+        Workshop(project.catalog, stack, LockedInputs(lock, sets), builder, buildkit, None)
+    )
+    return next(step for step in steps if step.layer.name == "r")
 
 
 def key_and_bytes(folder, recipe, **options):

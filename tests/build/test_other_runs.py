@@ -10,7 +10,7 @@ import pytest
 
 from cubake import terminal
 from cubake.image.build import ImageBuild
-from cubake.layers.step_tools import StepTools
+from cubake.layers.workshop import Workshop
 from cubake.stage import buildkit, compile_lanes
 from cubake.store import is_abandoned
 from cubake.workspace import Workspace
@@ -45,9 +45,10 @@ def beside_a_long_compile(project, store, monkeypatch):
         project.recipe(name, f"build: {build}\nfiles: {{keep: [{{from: build/x, to: bin}}]}}")
         project.image(name, f"[{name}]")
         image = ImageBuild(Workspace(project.catalog, store), name)
-        pins = SimpleNamespace(debian=image.locker.debian_sets())
-        tools = StepTools(project.catalog, image.stack, pins, "x86_64", image.buildkit, None)
-        return lambda: tools.export(image.stack.layers[0], {}, project.root / name, print)
+        locks = SimpleNamespace(debian=image.locker.debian_sets())
+        tools = Workshop(project.catalog, image.stack, locks, "x86_64", image.buildkit, None)
+        settings = image.stack.layers[0].recipe.build
+        return lambda: tools.export(name, {}, project.root / name, print, settings)
 
     def run(long, short):
         first, second = stage("long", long), stage("short", short)

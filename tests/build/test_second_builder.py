@@ -11,8 +11,8 @@ from support.small_compile import write_image, write_recipe
 
 from cubake.host.setup import conda_program
 from cubake.image.identity import locked_steps
+from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltImage
-from cubake.spec.stack import load_stack
 from cubake.store import Store
 from cubake.workspace import Workspace
 

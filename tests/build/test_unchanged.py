@@ -10,9 +10,9 @@ from support.releases import Maker
 
 from cubake.image import unchanged
 from cubake.image.identity import locked_steps
+from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltImage, record_path
 from cubake.results import BuildResult
-from cubake.spec.stack import load_stack
 from cubake.terminal import out
 from cubake.workspace import Workspace
 

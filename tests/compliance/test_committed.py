@@ -5,6 +5,7 @@ import json
 import pytest
 from support import sbom_judges
 
+from cubake.layers.kinds import load_stack
 from cubake.layers.record import CHECKS_LAYER
 from cubake.lock.locker import shared_lock
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, image_lock_path, read_lock
@@ -14,7 +15,6 @@ from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.sources.local import local_input
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.reading.model import ARCHES
-from cubake.spec.stack import load_stack
 
 ROOT = shipped_root()
 # Not every folder in sboms/, since a build of any other image writes one there too.
@@ -63,7 +63,7 @@ def test_what_ships_is_what_the_lock_pins(image):
     packages = [one for one in components if fact(one, "kind") in ("debian", "python")]
     local = {
         source.path.rpartition("/")[2]
-        for layer in stack.layers
+        for layer in stack.recipes
         for source in layer.recipe.sources
         if source.path
     }
@@ -76,10 +76,12 @@ def test_what_ships_is_what_the_lock_pins(image):
     assert hashes(packages + sources) == {one.sha256 for one in locked}
     recipes = [layer for layer in layers if layer["name"] != CHECKS_LAYER]
     assert {(one["name"], one["version"]) for one in recipes} == {
-        (one.name, one.recipe.version) for one in (stack.base, *stack.layers)
+        (one.name, one.about.version) for one in (stack.base, *stack.layers)
     }
     assert {(fact(one, "host"), one["name"]) for one in components if fact(one, "inside")} >= {
-        (layer.name, claim.name) for layer in stack.layers for claim in layer.recipe.claims.vendored
+        (layer.name, claim.name)
+        for layer in stack.recipes
+        for claim in layer.recipe.claims.vendored
     }
 
 
@@ -88,7 +90,7 @@ def test_the_build_tools_are_those_locked_for_one_builder(image):
 
     def locked_for(builder):
         tools = []
-        for layer in (one for one in stack.layers if one.recipe.compiles):
+        for layer in (one for one in stack.recipes if one.recipe.compiles):
             toolchain = inputs[stack.toolchain_of(layer).name]
             tools += [*toolchain[BOARD], *toolchain[builder]]
             scripts = [source.path for source in stack.toolchain_of(layer).recipe.sources]

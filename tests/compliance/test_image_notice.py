@@ -8,9 +8,9 @@ from cubake.image.identity import find_build
 from cubake.image.notice import notice_layer
 from cubake.inventory.readers.archives import read_built
 from cubake.layers.assembly import assemble
+from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltLayer
 from cubake.review.documents import ComplianceDocuments
-from cubake.spec.stack import load_stack
 from cubake.store import Store, write_whole
 from cubake.workspace import Workspace
 

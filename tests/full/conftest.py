@@ -20,7 +20,7 @@ from support.repositories import commit, git
 from cubake import engine
 from cubake.files.reading import Archives
 from cubake.files.tree import File
-from cubake.image.build import ImageBuild
+from cubake.image.build import ImageBuild, build_image
 from cubake.sources.debian import PackageSet
 from cubake.sources.fetch import Fetcher
 from cubake.spec.catalog import Catalog
@@ -123,7 +123,8 @@ def ngc(tmp_path_factory, cache, registry, native_board):
     project.recipe("system", f"kind: base\ndebian: {system}")
     project.write("images/test-ngc/image.yaml", f"board: {native_board}\nbase: system\nlayers: []")
     with chdir(project.root):
-        built = ImageBuild(Workspace(project.catalog, Store(cache / "v1")), "test-ngc").build()
+        workspace = Workspace(project.catalog, Store(cache / "v1"))
+        built, _ = build_image(ImageBuild(workspace, "test-ngc"))
     context = shutil.copytree(STAND_INS / "ngc", project.root / "context")
     shutil.copytree(install_toolkit("13.2"), context / "cuda")
     tag, docker = f"{registry}/nvidia/pytorch:26.05-py3", engine.build_client()

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from cubake.layers.kinds import load_stack
 from cubake.spec.catalog import shipped_root
-from cubake.spec.stack import load_stack
 
 # As reported from Thor, the fault needs a prompt of over 8 tokens and the tensor cores' GEMM.
 ENGINE = """

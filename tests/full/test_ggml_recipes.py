@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from cubake.release.board_content import services_of
+from cubake.image.services import services_of
+from cubake.layers.kinds import load_stack
 from cubake.spec.catalog import shipped_root
-from cubake.spec.stack import load_stack
 
 IMAGE = "test-ggml"
 # The same soname in both, as with a `ref` of llama.cpp from before ggml 1.0.

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from cubake.errors import InputError
+from cubake.layers.kinds import load_stack
 from cubake.spec.catalog import shipped_root
-from cubake.spec.stack import load_stack
 
 
 @pytest.mark.parametrize(

@@ -19,11 +19,11 @@ from support.small_compile import PATCH, compiler_cache, write_image, write_smal
 from cubake import api
 from cubake.checks.results import CheckResult, CheckResults
 from cubake.image.identity import locked_steps
+from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltImage
 from cubake.layers.shared.places import open_place
 from cubake.layers.shared.writing import CacheWriter, EntryDraft
 from cubake.spec.catalog import shipped_root
-from cubake.spec.stack import load_stack
 from cubake.store import Store, sha256_of
 from cubake.workspace import Workspace
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from cubake.errors import InputError
-from cubake.release.board_content import services_of
-from cubake.spec.stack import load_stack
+from cubake.image.services import services_of
+from cubake.layers.kinds import load_stack
 from cubake.terminal import reporting_to
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from cubake.errors import InputError
-from cubake.spec.stack import load_stack
+from cubake.layers.kinds import load_stack
 from cubake.stage.stages import compile_stage
 
 

@@ -5,12 +5,12 @@ import pytest
 import yaml
 
 from cubake.image.build import ImageBuild
+from cubake.layers.kinds import load_stack
 from cubake.lock.locker import shared_lock
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, image_lock_path, read_lock
 from cubake.lock.requirements import debian_sets_of
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.schemas import as_text, schemas
-from cubake.spec.stack import load_stack
 from cubake.workspace import Workspace
 
 ROOT = shipped_root()
@@ -47,7 +47,7 @@ def test_the_lock_is_current(image, store):
         assert all(build.locker.pins().debian.values())
     else:
         # Its first build writes the lock. Only an image that needs GitHub or NGC may do without.
-        assert any(source.git for layer in build.stack.layers for source in layer.recipe.sources)
+        assert any(source.git for layer in build.stack.recipes for source in layer.recipe.sources)
 
 
 def test_the_debian_lock_has_no_unused_set():

@@ -1,7 +1,7 @@
 import pytest
 
 from cubake.errors import InputError
-from cubake.spec.stack import load_stack
+from cubake.layers.kinds import load_stack
 
 
 def stack_of(project, layers, board="thor"):

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from cubake.layers.assembly import assemble
-from cubake.spec.stack import load_stack
+from cubake.layers.kinds import load_stack
 
 USUAL_PATH = "/opt/cubake/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -4,16 +4,13 @@ import io
 import tarfile
 
 from cubake.image.build import ImageBuild
-from cubake.layers.steps import Planner
-from cubake.stage.buildkit import BuildKit
 from cubake.workspace import Workspace
 
 
 def last_step(project, store, sources=()):
     """Of the top layer of the image `mine`, with its downloads done."""
     build = ImageBuild(Workspace(project.catalog, store), "mine", sources=sources)
-    planner = Planner(project.catalog, build.stack, build.locker.pins(), "x86_64", BuildKit(store))
-    step = planner.steps()[len(build.stack.layers)]
+    step = build.plan("x86_64").steps[len(build.stack.layers)]
     build.fetcher.fetch(step.downloads)
     return step
 

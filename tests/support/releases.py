@@ -14,8 +14,6 @@ from cubake.image.build import ImageBuild
 from cubake.image.identity import origin_of
 from cubake.layers.assembly import assemble
 from cubake.layers.record import BuiltLayer
-from cubake.layers.steps import Planner
-from cubake.stage.buildkit import BuildKit
 from cubake.workspace import Workspace
 
 SERVER = """
@@ -80,8 +78,8 @@ class Maker:
         )
         catalog, store = self.project.catalog, self.store
         build = ImageBuild(Workspace(catalog, store), self.name, sources=sources)
-        pins = build.locker.pins()
-        steps = Planner(catalog, build.stack, pins, "x86_64", BuildKit(store)).steps()
+        plan = build.plan("x86_64")
+        steps = plan.steps
         build.fetcher.fetch(file for step in steps[1:] for file in step.downloads)
         base = store.derive("base", lambda path: write_tar(self.base, path))
         size = store.blob(base).stat().st_size
@@ -89,11 +87,11 @@ class Maker:
         for step in steps[1 : len(build.stack.layers) + 1]:
             blob = store.derive(step.key, lambda path, step=step: step.make(path, print))
             size = store.blob(blob).stat().st_size
-            layers.append(BuiltLayer(recipe=step.component.name, sha256=blob, size=size))
+            layers.append(BuiltLayer(recipe=step.layer.name, sha256=blob, size=size))
         if self.carries_checks:
             layers.append(checks_layer(Workspace(catalog, store), build.stack))
         record = {
-            "locks": pins.as_files(),
+            "locks": plan.locks.as_files(),
             "origin": origin_of(Workspace(catalog, store), build.stack, steps),
         }
         built = assemble(build.stack, layers).model_copy(update=record)

@@ -22,9 +22,8 @@ def build(cubake, project, tmp_path, monkeypatch):
         (file := tmp_path / WHEEL.name).write_text(f"{stack.board.name} {source.read_text()}")
         yield [SimpleNamespace(file=file)]
 
-    pins = SimpleNamespace(image=ImageLock(spec=""))
-    monkeypatch.setattr(pipeline.WheelBuild, "_fetch", lambda *_: ([None], pins))
-    monkeypatch.setattr(pipeline.schedule, "make_layers", lambda *_: [None])
+    plan = SimpleNamespace(steps=[None], locks=SimpleNamespace(image=ImageLock(spec="")))
+    monkeypatch.setattr(pipeline.WheelBuild, "_make", lambda *_: (plan, [None]))
     monkeypatch.setattr(pipeline, "wheels_of", wheels_of)
     monkeypatch.setattr(pipeline, "inspect", lambda *_: None)
     monkeypatch.setattr(pipeline, "audit_wheel", lambda *_: (None,))

@@ -14,7 +14,7 @@ from cubake.store import fingerprint, sha256_of
 def checks_of(catalog: Catalog, stack: Stack) -> Iterator[tuple[str, Check, list[Path]]]:
     """Gives each check of the image, with its recipe's name and its files."""
     for component in (stack.base, *stack.layers):
-        for check in component.recipe.checks:
+        for check in component.checks:
             paths = [catalog.beside(component.file, file) for file in check.files]
             for folder in filter(Path.is_dir, paths):
                 raise InputError(
@@ -43,14 +43,14 @@ def differing(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 
 def check_wrappers(stack: Stack) -> list[str]:
     """Checks go through no entrypoint, but they need the driver that the image would choose."""
-    launchers = (layer.recipe for layer in stack.layers if layer.recipe.claims.compat_driver)
+    launchers = (layer.recipe for layer in stack.recipes if layer.recipe.claims.compat_driver)
     return [word for recipe in launchers for word in recipe.entrypoint]
 
 
 def as_carried(stack: Stack, recipe: str, check: Check, files: Sequence[str] = ()) -> CarriedCheck:
     """A recipe's checks do not depend on how the image above it is run. The image's own do."""
     container = stack.image.container
-    own = next((layer.content for layer in stack.layers if layer.name == recipe), None)
+    own = next((layer for layer in stack.own if layer.name == recipe), None)
     folder = container.workdir if own else None
     return CarriedCheck(
         recipe=recipe,

@@ -54,7 +54,7 @@ def checks_layer(workspace: Workspace, stack: Stack) -> BuiltLayer:
         base=stack.base.name,
         boards=[board.model_dump(mode="json", exclude={"references"}) for board in stack.boards],
         wrappers=check_wrappers(stack),
-        env={name: value for layer in stack.layers for name, value in layer.recipe.env.items()},
+        env={name: value for layer in stack.recipes for name, value in layer.recipe.env.items()},
         checks=checks,
         hashes=hashes,
         examples=[example.model_dump(mode="json") for example in stack.examples],

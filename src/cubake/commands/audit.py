@@ -2,61 +2,26 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cubake import terminal
 from cubake.audit.findings import Report
 from cubake.audit.newest import find_newest
 from cubake.audit.run import audit
 from cubake.audit.text import report_text, table_text
-from cubake.errors import FailedError, InputError
+from cubake.errors import InputError
 from cubake.image.per_board import TargetReader, require_folders
-from cubake.image.targets import PYPI, waivers_for
+from cubake.image.targets import waivers_for
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.recognise import require_software
 from cubake.results import AuditResult
+from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Waiver
-from cubake.spec.knowledge import Knowledge
-from cubake.store import Store
-from cubake.text import counted
 from cubake.workspace import Workspace
-
-if TYPE_CHECKING:
-    from cubake.layers.record import BuiltImage
-
-
-def audit_built(
-    built: "BuiltImage",
-    board: Board,
-    waivers: Sequence[Waiver],
-    store: Store,
-    knowledge: Knowledge,
-) -> Report:
-    """Prints the audit of a build, and fails on an error that no waiver covers."""
-    from cubake.inventory.readers.archives import read_built
-
-    report = audit(
-        read_built(built, store), board, today=date.today(), waivers=waivers, knowledge=knowledge
-    )
-    terminal.out.print(report_text(report))
-    if report.verdict != "fail" and {"image", "bundle"} <= set(built.outputs):
-        bundle = replace(read_built(built, store, "bundle"), target=f"The bundle {built.name}")
-        report = audit(bundle, board, today=date.today(), waivers=waivers, knowledge=knowledge)
-        terminal.out.print(report_text(report))
-    if report.verdict == "fail":
-        raise FailedError(
-            f"The audit found {counted(report.count('error'), 'error')}, so nothing was tagged.",
-            where=built.name,
-            fix="Fix what it lists above, or add a waiver to image.yaml, with a reason and an "
-            "expiry date.",
-        )
-    return report
 
 
 def audit_for_boards(

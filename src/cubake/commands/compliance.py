@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cubake.errors import InputError, suggest
-from cubake.image.reviewed_target import read_summary, read_target, source_date
+from cubake.image.reviewed_target import read_summary, read_target
 from cubake.image.targets import names_built_image
 from cubake.inventory import sha512
 from cubake.judgement.target import ReviewOptions, TargetReview
 from cubake.results import KnownVulnerability, ListedComponent, OpenPoint, ReviewResult, SbomResult
 from cubake.review.decisions.sign_off_file import read_sign_off
-from cubake.review.documents import ComplianceDocuments
+from cubake.review.documents import ComplianceDocuments, source_date
 from cubake.review.licenses.rulings import title_of
 from cubake.review.own_files import write_documents
 from cubake.review.text import assessment_text, diff_text

@@ -1,52 +1,44 @@
 """Runs the steps of `lock`, `fetch`, `render` and `build` in order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from datetime import date
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cubake import engine, progress
+from cubake.audit.run import audit
+from cubake.audit.text import report_text
 from cubake.checks.layer import checks_layer
-from cubake.commands.audit import audit_built
-from cubake.errors import InputError
-from cubake.image.early_checks import check_locked, check_on_base, check_written, require_own_lock
+from cubake.errors import FailedError, InputError
 from cubake.image.exports import export_files
 from cubake.image.identity import origin_of
 from cubake.image.notice import notice_layer
-from cubake.inventory.cache import stored_layer
-from cubake.layers import schedule
+from cubake.image.services import services_of
+from cubake.inventory.readers.archives import read_built
 from cubake.layers.assembly import assemble, ensure_loaded
-from cubake.layers.foreign_base import ForeignBase
-from cubake.layers.plan import print_outputs, print_plan
+from cubake.layers.build import StackBuild
+from cubake.layers.kinds import load_stack
+from cubake.layers.plan import print_outputs
 from cubake.layers.record import BuiltImage
-from cubake.layers.shared.origins import recall_origin
-from cubake.layers.shared.use import CacheOptions, CacheUse
-from cubake.layers.steps import Planner, Step
-from cubake.lock.as_locked import as_locked
-from cubake.lock.locker import LockedInputs, Locker
+from cubake.layers.shared.use import CacheOptions
+from cubake.lock.lockfile import ImageLock, image_lock_path, read_lock
 from cubake.lock.outdated import outdated
-from cubake.lock.requirements import indexes_of
-from cubake.release.board_content import services_of
-from cubake.remote.download import MissingDownloadError
-from cubake.sources.fetch import Fetcher
 from cubake.sources.local import parse_replacement
 from cubake.sources.python.held_back import HeldBack
-from cubake.spec.reading.model import Arch
-from cubake.spec.stack import load_stack
+from cubake.spec.stack import Stack
 from cubake.stage.builder import arch_to_fetch_for, builder_arch, require_native_builder
 from cubake.stage.buildkit import BuildKit
-from cubake.stage.compile_lanes import engine_capacity, stages_at_once
 from cubake.stage.dockerfile import write_dockerfile
+from cubake.store import Store
+from cubake.terminal import out
+from cubake.text import counted
 from cubake.wheel.in_image import ImageWheels
-from cubake.wheel.made import sbom_path
 from cubake.workspace import Workspace
 
-if TYPE_CHECKING:
-    from docker import DockerClient
 
-
-class ImageBuild:
+class ImageBuild(StackBuild):
     def __init__(
         self,
         workspace: Workspace,
@@ -63,151 +55,100 @@ class ImageBuild:
         layer_cache: CacheOptions | None = None,
     ) -> None:
         """Each of `sources` is written RECIPE=PATH."""
-        self.workspace = workspace
-        self.store = workspace.store
-        self.stack = load_stack(workspace.catalog, name, dict(map(parse_replacement, sources)))
-        mirrors = workspace.mirrors
-        indexes = indexes_of(self.stack, mirrors)
-        self.fetcher = Fetcher(workspace, offline=offline, indexes=indexes)
-        self.buildkit = BuildKit(workspace.store, jobs, builder, cache_from, cache_to, shell=shell)
-        self.locker = Locker(
-            workspace.catalog, self.stack, self.fetcher, locked=locked, buildkit=self.buildkit
-        )
-        self.layer_cache = layer_cache or CacheOptions()
-        self._caches = CacheUse(workspace, self.layer_cache, offline)
-        self.exported: list[Path] = []
-        """The wheels or the zip that `build` wrote."""
+        stack = load_stack(workspace.catalog, name, dict(map(parse_replacement, sources)))
+        buildkit = BuildKit(workspace.store, jobs, builder, cache_from, cache_to, shell=shell)
+        caches = layer_cache or CacheOptions()
+        super().__init__(workspace, stack, buildkit, caches, offline=offline, locked=locked)
 
     def lock(self, *, update: bool = False) -> None:
-        check_written(self.stack)
-        require_own_lock(self.workspace.project, self.stack.image.name)
-        check_locked(self.workspace.catalog, self.stack, self.locker.pins(update=update))
+        self.check_written()
+        _require_own_lock(self.workspace.project, self.stack.image.name)
+        self.as_locked(self.locker.pins(update=update))
 
     def outdated(self) -> dict[str, list[HeldBack]]:
-        pins = self.locker.existing_pins()
-        return outdated(self.stack, pins, self.fetcher, self.buildkit)
+        return outdated(self.stack, self.locker.existing_pins(), self.fetcher, self.buildkit)
 
     def render(self, *, check: bool = False) -> None:
         write_dockerfile(self.workspace.catalog, self.stack, check=check)
 
     def fetch(self) -> None:
-        self._fetch(arch_to_fetch_for(self.buildkit, self.stack), self._all_but_shared)
+        self.fetch_all(arch_to_fetch_for(self.buildkit, self.stack))
 
-    def ready_to_run(self, key: str, builder: Arch) -> Step:
-        """Gives the step with this key, with its inputs in the store."""
 
-        def choose(steps: list[Step], _: Arch) -> tuple[list[Step], list[Step]]:
-            chosen = [replace(step, again=True) for step in steps if step.key == key]
-            return chosen, schedule.prepare(chosen, self.store)
+def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:
+    """Gives the build's record, and the wheels or the zip that it wrote."""
+    workspace, store, stack = build.workspace, build.store, build.stack
+    is_image = "image" in stack.image.outputs
+    _check_before_work(workspace, stack)
+    builder = builder_arch(build.buildkit, stack)
+    require_native_builder(stack, builder)
 
-        if not (steps := self._fetch(builder, choose)[0]):
-            name = self.stack.image.name
-            raise InputError(f"The lock of {name} has changed.", fix=f"Run `cubake build {name}`.")
-        return steps[0]
+    plan = build.prepare(build.plan(builder))
+    # Made first, so that a check's missing file is not found only after a long compile.
+    checks = [checks_layer(workspace, plan.stack)] if is_image else []
+    layers = [*build.make(plan, scan="zip" not in stack.image.outputs), *checks]
+    built = assemble(plan.stack, layers, plan.base_config)
 
-    def build(self) -> BuiltImage:
-        stack, store = self.stack, self.store
-        with closing(engine.connect()) as client:
-            services_of(stack)  # A fault in them should not wait for the release.
-            _ = self.workspace.settings  # Nor one in these for the notice.
-            builder = builder_arch(self.buildkit, stack)
-            require_native_builder(stack, builder)
-            steps, pins, foreign = self._fetch(builder, self._plan)
-            locked, _ = as_locked(self.workspace.catalog, stack, pins)
-            # First, so that a check's missing file is not found only after a long compile.
-            is_image = "image" in stack.image.outputs
-            checks = [checks_layer(self.workspace, locked)] if is_image else []
-            at_once = self._compiles_at_once(steps, client)
-            made = schedule.make_layers(
-                stack, steps, store, self._scan, at_once, self.fetcher.fetch
+    _audit(workspace, stack, built)
+    sboms = ImageWheels(workspace, plan, build.fetcher).check(built)
+
+    if is_image:
+        notice = notice_layer(built, stack, workspace)
+        built = assemble(plan.stack, [*layers, notice], plan.base_config)
+        _load(built, store)
+    origin = origin_of(workspace, stack, plan.steps)
+    built = built.model_copy(update={"locks": plan.locks.as_files(), "origin": origin})
+    built.save(store)
+
+    exported = export_files(built, store, workspace.project / "dist" / built.name, sboms)
+    print_outputs(built, stack, exported)
+    return built, exported
+
+
+def _check_before_work(workspace: Workspace, stack: Stack) -> None:
+    """Finds the faults that would otherwise show only in the load, the release or the notice."""
+    engine.connect().close()
+    services_of(stack)
+    _ = workspace.settings
+
+
+def _audit(workspace: Workspace, stack: Stack, built: BuiltImage) -> None:
+    """Prints the audit for each board, and fails on an error that no waiver covers."""
+    inventories = [read_built(built, workspace.store)]
+    if {"image", "bundle"} <= set(built.outputs):
+        bundle = read_built(built, workspace.store, "bundle")
+        inventories.append(replace(bundle, target=f"The bundle {built.name}"))
+    waivers, knowledge = stack.image.waivers, workspace.knowledge
+    for board, inventory in product(stack.boards, inventories):
+        report = audit(inventory, board, today=date.today(), waivers=waivers, knowledge=knowledge)
+        out.print(report_text(report))
+        if report.verdict == "fail":
+            errors = counted(report.count("error"), "error")
+            raise FailedError(
+                f"The audit found {errors}, so nothing was tagged.",
+                where=built.name,
+                fix="Fix what it lists above, or add a waiver to image.yaml, with a reason and an "
+                "expiry date.",
             )
-            self._caches.compare(steps)
-            layers = [*(foreign.layers if foreign else ()), *made, *checks]
-            base_config = foreign.content.config if foreign else "{}"
-            built = assemble(locked, layers, base_config)
-            for board in stack.boards:
-                audit_built(built, board, stack.image.waivers, store, self.workspace.knowledge)
-            wheels = ImageWheels(self.workspace, locked, pins, self.fetcher, foreign)
-            sboms = wheels.check(steps, built)
-            if "image" in built.outputs:
-                notice = notice_layer(built, stack, self.workspace)
-                built = assemble(locked, [*layers, notice], base_config)
-            origin = origin_of(self.workspace, stack, steps)
-            built = built.model_copy(update={"locks": pins.as_files(), "origin": origin})
-            if "image" in built.outputs and not engine.loaded_id(client, built.tag, built.config):
-                with progress.activities() as shown, shown.running(f"Loading {built.tag}"):
-                    ensure_loaded(client, built, store)
-        built.save(store)
-        beside = {sbom_path(Path(wheel)).name: sbom for wheel, sbom in sboms.items()}
-        folder = self.workspace.project / "dist" / built.name
-        self.exported = export_files(built, store, folder, beside)
-        print_outputs(built, stack, self.exported)
-        return built
 
-    def _fetch(
-        self, builder: Arch, choose: Callable[[list[Step], Arch], tuple[list[Step], list[Step]]]
-    ) -> tuple[list[Step], LockedInputs, ForeignBase | None]:
-        """Plans all steps. `choose` gives them as they will run, and those whose inputs to get."""
-        check_written(self.stack)
-        catalog = self.workspace.catalog
-        while True:
-            pins = self.locker.pins()
-            check_locked(catalog, self.stack, pins)
-            remote = bool(self.buildkit.builder)
-            foreign = ForeignBase.of(self.stack, pins, self.fetcher, remote_builder=remote)
-            steps = Planner(catalog, self.stack, pins, builder, self.buildkit, foreign).steps()
-            steps, pending = choose(steps, builder)
-            if foreign:
-                check_on_base(catalog, pins, foreign)
-            try:
-                self.fetcher.fetch(file for step in pending for file in step.downloads)
-            except MissingDownloadError as error:
-                if not self.locker.replace_gone(error.locked):
-                    raise
-            else:
-                return steps, pins, foreign
 
-    def _compiles_at_once(self, steps: Sequence[Step], client: "DockerClient") -> int:
-        buildkit = self.buildkit
-        if buildkit.shell:
-            return 0  # A shell needs the terminal, and Ctrl-C, for itself.
-        sizes = [
-            int(step.component.recipe.build.memory_per_job)
-            for step in steps
-            if step.action == "compile" and schedule.is_pending(step, self.store)
-        ]
-        # --jobs limits the whole build, and another builder's memory is not known.
-        if len(sizes) < 2 or buildkit.jobs or buildkit.builder:
-            return 1
-        return stages_at_once(sizes, *engine_capacity(client))
+def _load(built: BuiltImage, store: Store) -> None:
+    with closing(engine.connect()) as client:
+        if not engine.loaded_id(client, built.tag, built.config):
+            with progress.activities() as shown, shown.running(f"Loading {built.tag}"):
+                ensure_loaded(client, built, store)
 
-    def _plan(self, planned: list[Step], builder: Arch) -> tuple[list[Step], list[Step]]:
-        """If an entry of a shared cache proves damaged, the plan changes and is shown again."""
-        while True:
-            steps, offers = self._caches.offers(planned, builder)
-            taken = {key for key, offer in offers.items() if offer.is_layer}
-            pending = schedule.prepare(
-                [step for step in steps if step.key not in taken], self.store
-            )
-            print_plan(self.workspace, self.stack, steps, offers)
-            schedule.require_space(pending, self.store)
-            if (ready := self._caches.take(steps)) is not None:
-                # Offline, a file that is missing should be named before any work.
-                early = pending if self.fetcher.offline else map(schedule.before_any_stage, pending)
-                return ready, list(early)
 
-    def _all_but_shared(self, steps: list[Step], builder: Arch) -> tuple[list[Step], list[Step]]:
-        """A layer that a shared cache has is fetched in place of its inputs."""
-        while self._caches.take(self._caches.offers(steps, builder, layers_only=True)[0]) is None:
-            pass
-        origins = ((step, recall_origin(self.store, step.key)) for step in steps)
-        return steps, [
-            step
-            for step, origin in origins
-            if not (origin and origin.kind == "layer" and self.store.recall(step.key))
-        ]
-
-    def _scan(self, layer: str) -> None:
-        """Reads a new layer for the audit now, while the base is still being made."""
-        if "zip" not in self.stack.image.outputs:
-            stored_layer(self.store, layer)
+def _require_own_lock(project: Path, image: str) -> None:
+    """An update replaces the lock without reading it. It may be damaged, but must be cubake's."""
+    path = project / image_lock_path(image)
+    if not path.is_file() or b"`cubake lock`" in path.read_bytes():
+        return
+    try:
+        read_lock(ImageLock, path)
+    except InputError:
+        raise InputError(
+            "cubake did not write this file, and would replace it with the image's lock.",
+            where=str(path),
+            fix="Move it away, or remove it.",
+        ) from None

@@ -103,7 +103,7 @@ class CachePush:
     def _send_compiler_caches(self, writer: CacheWriter) -> None:
         """Only running a compile again tells its results from those of the user's other builds."""
         built, options = self.build.built, self.options
-        replaced = (part for part in self.build.stack.layers if part.replacement)
+        replaced = (part for part in self.build.stack.recipes if part.replacement)
         image = ImageBuild(
             self.workspace,
             built.name,
@@ -145,7 +145,7 @@ class CachePush:
             return sha256 if any(member.isfile() for member in results) else None
 
     def _draft(self, step: Step, layer: BuiltLayer) -> EntryDraft:
-        version, builder = step.component.recipe.version, self._builder_of(layer)
+        version, builder = step.layer.about.version, self._builder_of(layer)
         return EntryDraft("layer", step.key, builder, step.key, step.name, version, layer.made_from)
 
     def _builder_of(self, layer: BuiltLayer) -> str:

@@ -1,5 +1,6 @@
 """Finds a project's build of an image, and compares it with the project as it is now."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,24 +9,24 @@ from cubake.errors import InputError
 from cubake.files.reading import Archives
 from cubake.files.tree import File
 from cubake.layers.foreign_base import ForeignBase
-from cubake.layers.keys import changed_fields
+from cubake.layers.keys import changes_between
+from cubake.layers.kinds import as_locked, load_stack, steps_of
+from cubake.layers.kinds.python import WHEEL_LAYER
 from cubake.layers.record import ADDED_LAYERS, BuildOrigin, BuiltImage
-from cubake.layers.steps import Planner, Step
-from cubake.lock.as_locked import WHEEL_LAYER
+from cubake.layers.step import Step
+from cubake.layers.workshop import Workshop
 from cubake.lock.locker import LockedInputs, Locker, StaleLockError
 from cubake.sources.fetch import Fetcher
 from cubake.sources.local import local_input
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, Input, RecipeManifest
 from cubake.spec.mirrors import Mirrors
-from cubake.spec.stack import Stack, following, load_stack
+from cubake.spec.stack import Stack, following
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.inputs import KeyDocument
 from cubake.store import Store, sha256_of_json
 from cubake.terminal import warn
-from cubake.text import listed, printable
+from cubake.text import printable
 from cubake.workspace import Workspace
-
-_FIELDS_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,7 @@ def origin_of(workspace: Workspace, stack: Stack, steps: Sequence[Step]) -> Buil
         project=str(workspace.project.resolve()),
         spec_sha256=sha256_of_json(spec),
         spec=spec,
-        replacements={
-            component.name: str(component.replacement)
-            for component in (stack.base, *stack.layers)
-            if component.replacement
-        },
+        replacements={name: str(path) for name, path in stack.replacements.items()},
     )
 
 
@@ -98,23 +95,25 @@ def locked_steps(
     `used` are the lock files of an earlier build.
     """
     fetcher = Fetcher(workspace.with_mirrors(Mirrors()), offline=True)
-    pins = Locker(workspace.catalog, stack, fetcher).existing_pins(used)
-    foreign = ForeignBase.of(stack, pins, fetcher, remote_builder=False)
-    return _steps(workspace, stack, pins, foreign)
+    locks = Locker(workspace.catalog, stack, fetcher).existing_pins(used)
+    foreign = ForeignBase.of(stack, locks, fetcher, remote_builder=False)
+    return _steps(workspace, stack, locks, foreign)
 
 
-def reason_for(step: Step, previous: BuiltImage | None) -> str:
-    """Says which fields of the step's key differ from the previous build's."""
-    documents = previous.origin.spec.get("layers", {}) if previous and previous.origin else {}
-    return _fields(documents[step.name], step.document) if step.name in documents else ""
+def keys_json(workspace: Workspace, name: str) -> str:
+    """Lists each layer's key with the document that it is the sha256 of."""
+    steps = locked_steps(workspace, load_stack(workspace.catalog, name))
+    layers = [{"layer": step.name, "key": step.key, "document": step.document} for step in steps]
+    return json.dumps(layers, indent=1, sort_keys=True)
 
 
 def _steps(
-    workspace: Workspace, stack: Stack, pins: LockedInputs, foreign: ForeignBase | None
+    workspace: Workspace, stack: Stack, locks: LockedInputs, foreign: ForeignBase | None
 ) -> list[Step]:
     # Any builder will do, since no key depends on it.
     buildkit = BuildKit(workspace.store)
-    return Planner(workspace.catalog, stack, pins, "x86_64", buildkit, foreign).steps()
+    stack = as_locked(workspace.catalog, stack, locks)
+    return steps_of(Workshop(workspace.catalog, stack, locks, "x86_64", buildkit, foreign))
 
 
 def _spec(workspace: Workspace, stack: Stack, steps: Sequence[Step]) -> KeyDocument:
@@ -126,7 +125,8 @@ def _spec(workspace: Workspace, stack: Stack, steps: Sequence[Step]) -> KeyDocum
 
 def _settings(workspace: Workspace, stack: Stack) -> KeyDocument:
     """Lists what goes into the image's config, its notice and the record, beside the layers."""
-    recipes = [component.recipe for component in (stack.base, *stack.layers)]
+    names = [layer.name for layer in (stack.base, *stack.layers)]
+    recipes = [component.recipe for component in (stack.base, *stack.recipes)]
     in_notice = {"company"} if "image" in stack.image.outputs else set()
     return {
         **workspace.settings.model_dump(include=in_notice, exclude_none=True),
@@ -135,39 +135,35 @@ def _settings(workspace: Workspace, stack: Stack) -> KeyDocument:
         ),
         **stack.image.model_dump(mode="json", include={"container"}, exclude_defaults=True),
         "outputs": list(stack.image.outputs),
-        "layers": [recipe.name for recipe in recipes],
-        "env": {recipe.name: dict(recipe.env) for recipe in recipes},
+        "layers": names,
+        "env": {name: {} for name in names} | {recipe.name: dict(recipe.env) for recipe in recipes},
         "entrypoint": [word for recipe in recipes for word in recipe.entrypoint],
     }
 
 
 def _changes(
-    workspace: Workspace, stack: Stack, origin: BuildOrigin, locks: dict[str, str]
+    workspace: Workspace, stack: Stack, origin: BuildOrigin, used: dict[str, str]
 ) -> list[str]:
     old_layers = origin.spec["layers"]
-    fields = _fields(origin.spec["image"], _settings(workspace, stack))
+    fields = changes_between(origin.spec["image"], _settings(workspace, stack))
     changes = [f"the image: {fields}"] if fields else []
-    gone = {
-        component.name
-        for component in (stack.base, *stack.layers)
-        if component.replacement and not component.replacement.exists()
-    }
+    gone = {name for name, path in stack.replacements.items() if not path.exists()}
     for recipe in sorted(gone):
         warn(f"{recipe} was built from {origin.replacements[recipe]}, which is no longer there.")
     fetcher = Fetcher(workspace.with_mirrors(Mirrors()), offline=True)
     try:
-        pins = Locker(workspace.catalog, stack, fetcher).existing_pins(locks)
+        locks = Locker(workspace.catalog, stack, fetcher).existing_pins(used)
     except StaleLockError as stale:
         return [*changes, f"{stale.where}: {stale.what}"]
     if stack.base.name in gone and (image := stack.base.recipe.image):
         archive = Input.model_validate(old_layers[stack.base.name]["inputs"][0])
         foreign: ForeignBase | None = ForeignBase(stack, image, archive, fetcher, False)
     else:
-        foreign = ForeignBase.of(stack, pins, fetcher, remote_builder=False)
+        foreign = ForeignBase.of(stack, locks, fetcher, remote_builder=False)
     present = replace(
         stack, layers=tuple(layer for layer in stack.layers if layer.name not in gone)
     )
-    steps = _steps(workspace, present, pins, foreign)
+    steps = _steps(workspace, present, locks, foreign)
     if sha256_of_json(_spec(workspace, stack, steps)) == origin.spec_sha256:
         return []
     new_layers = {step.name: step.document for step in steps}
@@ -175,16 +171,9 @@ def _changes(
         if name.split()[0] not in gone and old_layers.get(name) != new_layers.get(name):
             in_both = name in old_layers and name in new_layers
             state = "removed" if name in old_layers else "added"
-            fields = _fields(old_layers[name], new_layers[name]) if in_both else state
+            fields = changes_between(old_layers[name], new_layers[name]) if in_both else state
             changes.append(f"{name}: {fields}")
     return changes
-
-
-def _fields(old: KeyDocument, new: KeyDocument) -> str:
-    fields = list(changed_fields(old, new))
-    # The rendered stage and a file's size follow from other fields, which say more.
-    causes = [field for field in fields if field != "dockerfile" and not field.endswith("].size")]
-    return listed(causes or fields, _FIELDS_SHOWN)
 
 
 def _changes_in_layers(workspace: Workspace, stack: Stack, built: BuiltImage) -> list[str]:
@@ -194,7 +183,7 @@ def _changes_in_layers(workspace: Workspace, stack: Stack, built: BuiltImage) ->
     blobs = {
         layer.recipe: layer.sha256 for layer in built.layers if layer.role in ("base", "layer")
     }
-    for component in (stack.base, *stack.layers):
+    for component in (stack.base, *stack.recipes):
         manifest = _manifest_in(blobs.get(component.name), component.name, workspace.store)
         if not manifest:
             continue
@@ -212,7 +201,8 @@ def _changes_in_layers(workspace: Workspace, stack: Stack, built: BuiltImage) ->
 
 def changes_in_outline(stack: Stack, built: BuiltImage) -> list[str]:
     image = stack.image
-    recipes = [part.name for part in (stack.base, *stack.layers) if not part.recipe.ships_nothing]
+    recipes = [] if stack.base.recipe.ships_nothing else [stack.base.name]
+    recipes += [layer.name for layer in stack.layers]
     names = dict.fromkeys(
         layer.recipe for layer in built.layers if layer.recipe not in ADDED_LAYERS
     )

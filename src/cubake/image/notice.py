@@ -13,7 +13,6 @@ from cubake.layers.record import NOTICE_LAYER, BuiltImage, BuiltLayer
 from cubake.onboard.docker_cli import CONTENT_LABEL
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import NOTICE_PATH
-from cubake.spec.own_layers import CopiedFiles, ProjectPackage
 from cubake.spec.stack import Stack
 from cubake.store import fingerprint, sha256_of
 from cubake.workspace import Workspace
@@ -23,11 +22,7 @@ def notice_layer(built: BuiltImage, stack: Stack, workspace: Workspace) -> Built
     """`built` is the image without this layer. The notice names no digest, being part of it."""
     store = workspace.store
     config = ImageConfig.parse(built.config)
-    own = {
-        layer.name
-        for layer in stack.layers
-        if isinstance(layer.content, CopiedFiles | ProjectPackage)
-    }
+    own = {layer.name for layer in stack.own if layer.is_users_code}
     reduced = {
         layer.sha256: _without_own_code(cache.stored_layer(store, layer.sha256))
         for layer in built.layers

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from cubake.errors import InputError
-from cubake.image.targets import PYPI, inventory_of
+from cubake.image.targets import inventory_of
 from cubake.inventory.model import Inventory
+from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board
 from cubake.terminal import warn
 from cubake.workspace import Workspace

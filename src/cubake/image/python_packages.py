@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from cubake.errors import InputError
-from cubake.image.targets import PYPI
 from cubake.inventory.model import Inventory
 from cubake.inventory.packages.installation import installed_together
 from cubake.inventory.readers.read import read_path
@@ -17,6 +16,7 @@ from cubake.sources.python.requirement_lines import lines_of
 from cubake.sources.python.single_wheel import PYTHONS, find_wheel, no_wheel, parse_requirement
 from cubake.sources.python.solver import RequirementSet
 from cubake.sources.python.uv_output import Package, UnresolvableError
+from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board
 from cubake.terminal import err, warn
 from cubake.text import listed, printable

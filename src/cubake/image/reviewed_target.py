@@ -1,8 +1,6 @@
 """Reads the target that a user names to `sbom`, `review` or `diff`."""
 
-import os
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 from cubake.errors import InputError
@@ -47,20 +45,6 @@ def read_summary(target: str, workspace: Workspace) -> SbomSummary:
         raise InputError("There is no such file.", where=target, fix="Check the path.")
     documents = ComplianceDocuments(inventory_of(target, workspace), workspace)
     return summarise(documents.sbom(), target)
-
-
-def source_date() -> datetime | None:
-    """Reads the SBOM's timestamp from SOURCE_DATE_EPOCH."""
-    if not (seconds := os.environ.get("SOURCE_DATE_EPOCH")):
-        return None
-    try:
-        return datetime.fromtimestamp(int(seconds), UTC)
-    except (ValueError, OverflowError, OSError):
-        raise InputError(
-            f"'{seconds}' is not a time.",
-            where="SOURCE_DATE_EPOCH",
-            fix="Give whole seconds since 1970, or unset it.",
-        ) from None
 
 
 def _is_json(path: Path) -> bool:

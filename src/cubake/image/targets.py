@@ -10,6 +10,7 @@ from cubake.errors import InputError, MachineError, suggest
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.read import read_path
 from cubake.inventory.readers.recognise import require_software
+from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Waiver
@@ -17,7 +18,6 @@ from cubake.store import Store
 from cubake.terminal import warn
 from cubake.workspace import Workspace
 
-PYPI = "pypi:"
 _IMAGE_REFERENCE = re.compile(
     r"([A-Za-z0-9][\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*"
     r"(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?"

@@ -62,7 +62,7 @@ def assemble(stack: Stack, layers: Sequence[BuiltLayer], base_config: str = "{}"
 
 
 def _settings(stack: Stack, inherited: dict[str, Any]) -> dict[str, Any]:
-    recipes = [component.recipe for component in (stack.base, *stack.layers)]
+    recipes = [component.recipe for component in (stack.base, *stack.recipes)]
     env = _FOR_NVIDIAS_RUNTIME | {
         name: value for recipe in recipes for name, value in recipe.env.items()
     }
@@ -109,9 +109,9 @@ def _running(container: Container, inherited: dict[str, Any]) -> dict[str, Any]:
 
 
 def _labels(stack: Stack, inherited_layers: int) -> dict[str, str]:
-    components = (stack.base, *stack.layers)
-    stated = (part for part in components if not part.content or part.recipe.license != UNKNOWN)
-    licenses = {component.recipe.license for component in stated}
+    unstated = {layer.name for layer in stack.own if layer.about.license == UNKNOWN}
+    layers = (stack.base, *stack.layers)
+    licenses = {layer.about.license for layer in layers if layer.name not in unstated}
     labels = {
         "org.opencontainers.image.title": stack.image.name,
         "org.opencontainers.image.description": stack.image.description,

@@ -27,7 +27,7 @@ class ForeignBase:
 
     @classmethod
     def of(
-        cls, stack: Stack, pins: LockedInputs, fetcher: Fetcher, *, remote_builder: bool
+        cls, stack: Stack, locks: LockedInputs, fetcher: Fetcher, *, remote_builder: bool
     ) -> "ForeignBase | None":
         base = stack.base
         if not base.recipe.image:
@@ -35,13 +35,13 @@ class ForeignBase:
         if (
             base.replacement
             and remote_builder
-            and any(layer.recipe.build.in_base for layer in stack.layers)
+            and any(layer.recipe.build.in_base for layer in stack.recipes)
         ):
             raise InputError(
                 "Another builder cannot see a base that --source gives.",
                 fix="Push the base to a registry, and name it under `rewrite` in mirrors.yaml.",
             )
-        source = local_input(base.replacement) if base.replacement else pins.of(base.name)[0]
+        source = local_input(base.replacement) if base.replacement else locks.of(base.name)[0]
         return cls(stack, base.recipe.image, source, fetcher, remote_builder)
 
     def fetch(self) -> oci.BaseImage:

@@ -13,15 +13,12 @@ from cubake.errors import InputError
 from cubake.files import overlay
 from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Folder, Link, TreeEntry
-from cubake.layers.step import Step
-from cubake.spec.own_layers import CopiedFiles
 from cubake.store import Store, fingerprint
 from cubake.text import printable
 
 _MOUNTED = ("dev", "proc", "sys")
 _MOST_LINKS = 40
 _ANY_FILE = File.of(b"")
-_FIX = "Copy to another place, or `exclude` it. To put a file in a folder, end `to` with /."
 
 
 def outline(layers: Sequence[str], store: Store) -> FileTree:
@@ -41,7 +38,7 @@ def outline(layers: Sequence[str], store: Store) -> FileTree:
 class Placer:
     """Collects one layer's files over what lies `below`."""
 
-    def __init__(self, below: FileTree, where: str, fix: str = _FIX) -> None:
+    def __init__(self, below: FileTree, where: str, fix: str) -> None:
         self._all = dict(below)
         self._added: FileTree = {}
         self._where, self._fix = where, fix
@@ -97,30 +94,6 @@ class Placer:
 
     def _refusal(self, what: str) -> InputError:
         return InputError(printable(what), where=self._where, fix=self._fix)
-
-
-def require_copies_fit(steps: Sequence[Step], layers: Sequence[str], store: Store) -> None:
-    """A copy is laid over the system. The other layers are made beside it, so are compared now."""
-    for number, step in enumerate(steps):
-        content = step.component.content
-        if not (isinstance(content, CopiedFiles) and content.copies):
-            continue
-        copied = outline([layers[number]], store)
-        for index, other in enumerate(steps):
-            is_in_system = other.is_system and not isinstance(other.component.content, CopiedFiles)
-            if index == number or (index < number and is_in_system):
-                continue
-            theirs = outline([layers[index]], store)
-            for path in sorted(copied.keys() & theirs.keys()):
-                ours = copied[path]
-                if isinstance(ours, Folder) != isinstance(theirs[path], Folder):
-                    kinds = [type(entry).__name__.lower() for entry in (ours, theirs[path])]
-                    raise InputError(
-                        f"`copy` makes /{printable(path)} a {kinds[0]}, and in {other.name} it is "
-                        f"a {kinds[1]}. One would replace the other.",
-                        where=content.where,
-                        fix=_FIX,
-                    )
 
 
 def _add_parents(tree: FileTree, paths: list[str]) -> None:

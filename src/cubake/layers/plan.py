@@ -1,6 +1,5 @@
-"""Prints what a build is about to do, what it has made, and the keys of its layers."""
+"""Prints what a build is about to do, and what it has made."""
 
-import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,14 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cubake.errors import CubakeError, InputError
-from cubake.image.identity import locked_steps, reason_for
+from cubake.layers.keys import changes_between
+from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltImage
 from cubake.layers.schedule import is_pending
-from cubake.layers.steps import Step
+from cubake.layers.step import Step
 from cubake.sources.fetch import missing_from
 from cubake.spec.catalog import Catalog
 from cubake.spec.docker_run import run_lines
-from cubake.spec.stack import Stack, StackComponent, load_stack
+from cubake.spec.recipe import Build
+from cubake.spec.stack import Stack
 from cubake.terminal import err, human_size, out
 from cubake.text import listed, printable
 from cubake.workspace import Workspace
@@ -33,10 +34,7 @@ class CacheOffer:
 
 
 def print_plan(
-    workspace: Workspace,
-    stack: Stack,
-    steps: list[Step],
-    offers: Mapping[str, CacheOffer] = {},
+    workspace: Workspace, stack: Stack, steps: list[Step], offers: Mapping[str, CacheOffer]
 ) -> None:
     """`offers` are by the steps' keys."""
     store = workspace.store
@@ -44,14 +42,14 @@ def print_plan(
     taken = {key for key, offer in offers.items() if offer.is_layer}
     pending = [step for step in steps if is_pending(step, store) and step.key not in taken]
     unaided = (step for step in pending if step.action == "compile" and step.key not in offers)
-    long = [step for step in unaided if _is_long(step.component)]
+    long = [step for step in unaided if _is_long(step.build)]
     previous = None
     with suppress(InputError):  # This build replaces a damaged record.
         previous = BuiltImage.read(store, stack.image.name, workspace.project)
     cores = os.cpu_count() or 1
-    titles = [f"{step.name} {step.component.recipe.version}" for step in steps]
+    titles = [f"{step.name} {step.layer.about.version}" for step in steps]
     for step, title in zip(steps, titles, strict=True):
-        build = step.component.recipe.build
+        build = step.build
         state: str = step.action if step in pending else "cached"
         if state == "compile" and build.gpu:
             state += f" for {listed(f'sm_{gpu}' for gpu in build.gpus)}"
@@ -64,7 +62,7 @@ def print_plan(
         if offer := offers.get(step.key):
             source = f"from {printable(offer.place)} ({human_size(offer.size)})"
             state = source if offer.is_layer else f"{state}, with the compiler cache {source}"
-        if step in pending and (reason := reason_for(step, previous)):
+        if step in pending and (reason := _changes(step, previous)):
             state += f" (changed: {printable(reason)})"
         err.print(f"  {title:{max(map(len, titles))}}  {state}")
     for placed in dict.fromkeys(placed for step in steps for placed in step.local):
@@ -97,15 +95,14 @@ def print_outputs(built: BuiltImage, stack: Stack, exported: list[Path]) -> None
                 out.print(f"  {line}")
 
 
-def keys_json(workspace: Workspace, name: str) -> str:
-    """Lists each layer's key with the document that it is the sha256 of."""
-    steps = locked_steps(workspace, load_stack(workspace.catalog, name))
-    layers = [{"layer": step.name, "key": step.key, "document": step.document} for step in steps]
-    return json.dumps(layers, indent=1, sort_keys=True)
+def _changes(step: Step, previous: BuiltImage | None) -> str:
+    """Says which fields of the step's key differ from the previous build's."""
+    documents = previous.origin.spec.get("layers", {}) if previous and previous.origin else {}
+    return changes_between(documents[step.name], step.document) if step.name in documents else ""
 
 
-def _is_long(component: StackComponent) -> bool:
-    return component.recipe.build.cpu_minutes >= _LONG_CPU_MINUTES
+def _is_long(build: Build) -> bool:
+    return build.cpu_minutes >= _LONG_CPU_MINUTES
 
 
 def _quicker_images(catalog: Catalog, stack: Stack) -> list[str]:
@@ -115,10 +112,10 @@ def _quicker_images(catalog: Catalog, stack: Stack) -> list[str]:
         try:
             if catalog.image(name).board_names != stack.image.board_names:
                 continue
-            layers = load_stack(catalog, name).layers
+            other = load_stack(catalog, name)
         except CubakeError:
             continue  # A fault in another image is reported when that image is used.
-        is_part = {layer.name for layer in layers} < {layer.name for layer in stack.layers}
-        if is_part and not any(map(_is_long, layers)):
+        is_part = {layer.name for layer in other.layers} < {layer.name for layer in stack.layers}
+        if is_part and not any(_is_long(layer.recipe.build) for layer in other.recipes):
             quicker.append(name)
     return quicker

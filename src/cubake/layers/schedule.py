@@ -7,16 +7,14 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from cubake import process, progress
-from cubake.layers.placing import require_copies_fit
+from cubake.inventory.cache import stored_layer
 from cubake.layers.record import BuiltLayer
 from cubake.layers.shared.origins import recall_origin, remember_origin
 from cubake.layers.step import OnOutput, Step
 from cubake.sources.fetch import missing_from
 from cubake.spec.manifest import Input
-from cubake.spec.stack import Stack
 from cubake.store import Store, is_abandoned
 from cubake.terminal import for_threads
 
@@ -55,18 +53,18 @@ def before_any_stage(step: Step) -> Step:
 
 
 def make_layers(
-    stack: Stack,
     steps: list[Step],
     store: Store,
-    on_new_layer: Callable[[str], object],
-    compiles_at_once: int = 0,
-    fetch: Callable[[Iterable[Input]], object] = lambda _: None,
+    compiles_at_once: int,
+    fetch: Callable[[Iterable[Input]], object],
+    *,
+    scan: bool,
 ) -> list[BuiltLayer]:
-    """`on_new_layer` gets the sha256 of each layer that was not in the store before.
+    """Makes the system's layers, the compiles and the other layers side by side.
 
-    The system's layers, the compiles and the other layers are made side by side. With no
-    `compiles_at_once`, the compiles take their turn among the others, in the caller's thread.
-    That thread first gives `fetch` the downloads of its own steps, while the stages already run.
+    With no `compiles_at_once`, the compiles take their turn among the others, in the caller's
+    thread. That thread first gives `fetch` the downloads of its own steps, while the stages run.
+    With `scan`, each new layer is read for the audit at once, while others are still being made.
     """
     made: dict[int, BuiltLayer] = {}
 
@@ -74,8 +72,9 @@ def make_layers(
         if step.again or not (sha256 := store.recall(step.key)):
             with shown.running(f"{step.name}: {step.action}") as on_output:
                 sha256 = _run(step, store, on_output)
-                on_new_layer(sha256)
-        made[id(step)] = _record(stack, step, sha256, store)
+                if scan:
+                    stored_layer(store, sha256)
+        made[id(step)] = _record(step, sha256, store)
 
     others: deque[Step] = deque()
     system: deque[Step] = deque()
@@ -84,15 +83,14 @@ def make_layers(
         is_beside = compiles_at_once and step.action == "compile"
         (system if step.is_system else compiles if is_beside else others).append(step)
     if compiles_at_once > 1:  # The longest goes first, so that the short ones end within its time.
-        compiles = deque(
-            sorted(compiles, key=lambda step: -step.component.recipe.build.cpu_minutes)
-        )
+        compiles = deque(sorted(compiles, key=lambda step: -step.build.cpu_minutes))
     wanted = [file for step in others if is_pending(step, store) for file in step.downloads]
     with progress.activities() as shown:
         _work_through([others, system, *[compiles] * compiles_at_once], make, lambda: fetch(wanted))
-    layers = [made[id(step)] for step in steps]
-    require_copies_fit(steps, [layer.sha256 for layer in layers], store)
-    return layers
+    for step in steps:
+        if step.check_beside:
+            step.check_beside(steps)
+    return [made[id(step)] for step in steps]
 
 
 def _work_through(
@@ -159,20 +157,17 @@ def _download_sizes(steps: list[Step]) -> dict[str, int]:
     return {download.sha256: download.size for step in steps for download in step.downloads}
 
 
-def _record(stack: Stack, step: Step, sha256: str, store: Store) -> BuiltLayer:
-    role: Literal["base", "layer", "links", "files"] = "links" if step.action == "link" else "layer"
-    if step.component.content:
-        role = step.component.content.role
+def _record(step: Step, sha256: str, store: Store) -> BuiltLayer:
     origin = recall_origin(store, step.key)
     if origin and origin.made_from and missing_from(store, step.source_downloads):
         made_from = origin.made_from  # Only a release needs the source.
     else:
         made_from = {name: blob.name for name, blob in step.made_from().items()}
     return BuiltLayer(
-        recipe=step.component.name,
+        recipe=step.layer.name,
         sha256=sha256,
         size=store.blob(sha256).stat().st_size,
-        role="base" if step.component is stack.base else role,
+        role=step.role,
         made_from=made_from,
         from_cache=origin,
     )

@@ -2,47 +2,65 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from cubake.layers.record import CacheOrigin
 from cubake.spec.manifest import Input
-from cubake.spec.stack import StackComponent
+from cubake.spec.own_layers import LayerRole
+from cubake.spec.recipe import Build
+from cubake.spec.stack import Layer
 from cubake.stage.compiler_cache import CcacheUse
 from cubake.stage.inputs import KeyDocument, PlacedInput
 from cubake.store import sha256_of_json
 
 Action = Literal["install", "unpack", "compile", "link", "copy"]
 OnOutput = Callable[[str], None]
-BuildContext = dict[str, Path | bytes]
 
 
 @dataclass(frozen=True)
 class Step:
-    component: StackComponent
+    layer: Layer
     action: Action
-    key: str
-    downloads: tuple[Input, ...]
+    document: KeyDocument
+    """All that the layer's content depends on."""
     make: Callable[[Path, OnOutput], None]
-    made_from: Callable[[], dict[str, Path]] = dict
-    """Gives the paths in the store of source.tar and patches.tar, for a layer that is compiled."""
-    document: KeyDocument = field(default_factory=dict)
-    """The document that `key` is the sha256 of."""
-    local: tuple[PlacedInput, ...] = ()
-    """The local sources, as they were when the key was made."""
-    stage_key: str = ""
-    """The key of what a compiled layer's stage exports."""
+    downloads: tuple[Input, ...] = ()
+    inputs: Sequence[PlacedInput] = ()
+    role: LayerRole = "layer"
     is_system: bool = False
     """Whether it changes the base's system, and so runs after those below it that do."""
+    check_beside: Callable[[Sequence["Step"]], None] | None = None
+    """Compares its layer with those of the build's other steps, once all are made."""
+    again: bool = False
+    """Whether it runs although the store has its layer."""
+
+    # The rest is for a layer that is compiled.
+    build: Build = field(default_factory=Build)
+    stage_key: str = ""
+    """The key of what its stage exports."""
+    run_stage: Callable[[Path, OnOutput, CcacheUse], None] | None = None
+    made_from: Callable[[], dict[str, Path]] = dict
+    """Gives the paths in the store of source.tar and patches.tar."""
     source_downloads: tuple[Input, ...] = ()
     """The downloads that `made_from` needs."""
-    run_stage: Callable[[Path, OnOutput, CcacheUse], None] | None = None
-    """Runs a compiled layer's stage, and writes what that exports."""
     maker_with: Callable[[CcacheUse], Callable[[Path, OnOutput], None]] | None = None
     origin: CacheOrigin | None = None
     """The shared compiler cache that `make` uses."""
-    again: bool = False
-    """Whether it runs although the store has its layer."""
+
+    @cached_property
+    def key(self) -> str:
+        return sha256_of_json(self.document)
+
+    @property
+    def name(self) -> str:
+        return self.layer.name + (" (links)" if self.role == "links" else "")
+
+    @property
+    def local(self) -> list[PlacedInput]:
+        """The local sources, as they were when the key was made."""
+        return [placed for placed in self.inputs if placed.local]
 
     @property
     def is_costly(self) -> bool:
@@ -54,29 +72,7 @@ class Step:
             return self
         return replace(self, make=self.maker_with(ccache), action="compile")
 
-    @property
-    def name(self) -> str:
-        """A recipe's links from outside the prefix are a layer of their own."""
-        return self.component.name + (" (links)" if "image_links" in self.document else "")
 
-
-def keyed_step(
-    component: StackComponent,
-    action: Action,
-    document: KeyDocument,
-    make: Callable[[Path, OnOutput], None],
-    downloads: Sequence[Input] = (),
-    placed_inputs: Sequence[PlacedInput] = (),
-    *,
-    is_system: bool = False,
-) -> Step:
-    return Step(
-        component,
-        action,
-        sha256_of_json(document),
-        tuple(downloads),
-        make,
-        document=document,
-        local=tuple(placed for placed in placed_inputs if placed.local),
-        is_system=is_system,
-    )
+def system_of(steps: Sequence[Step]) -> list[Step]:
+    """Leaves out copied files, so that an edit of them does not install packages again."""
+    return [step for step in steps if step.is_system and step.action != "copy"]

@@ -30,7 +30,6 @@ from cubake.sources.python.uv_output import Package, Solution, UnresolvableError
 from cubake.spec.addresses import path_as_written
 from cubake.spec.limits import require_few_packages
 from cubake.spec.manifest import Input
-from cubake.spec.own_layers import CompiledPackage, PythonRequirements
 from cubake.spec.stack import Stack, StackComponent
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
@@ -82,13 +81,9 @@ class BoardWheels:
             overrides=stack.image.python.overrides,
             built=scratch,
         )
-        self.compiled = {
-            layer.content.name: layer
-            for layer in stack.layers
-            if isinstance(layer.content, CompiledPackage)
-        }
+        self.compiled = stack.built_packages
         self.pure = PureWheels(stack, fetcher, buildkit, python, scratch, self.compiled)
-        self.loose_recipes = {layer.name for layer in stack.layers if _may_be_loose(layer)}
+        self.loose_recipes = {layer.name for layer in stack.recipes if _may_be_loose(layer)}
         self.gave_way: tuple[str, ...] = ()
 
     def lock(self) -> LockedFiles:
@@ -163,7 +158,7 @@ class BoardWheels:
 
     def _parts(self, *, loose: bool) -> Iterator[_Part]:
         """Recipes come first, so that each finds its own packages in its layer."""
-        for layer in self.stack.layers:
+        for layer in self.stack.recipes:
             is_loose = loose and layer.name in self.loose_recipes
             where = f"the recipe {layer.name}"
             for source in layer.recipe.sources:
@@ -175,10 +170,9 @@ class BoardWheels:
             if layer.recipe.pins and not is_loose:
                 lines = tuple(RequirementLine(text, where) for text in layer.recipe.pins)
                 yield _Part(layer.name, RequirementSet(layer.recipe.pins), lines, installed=False)
-        for layer in self.stack.layers:
-            if isinstance(content := layer.content, PythonRequirements):
-                request = RequirementSet(content.packages, content.files)
-                yield _Part(layer.name, request, tuple(own_lines(content)))
+        for name, asked in self.stack.requirements.items():
+            request = RequirementSet(asked.packages, asked.files)
+            yield _Part(name, request, tuple(own_lines(asked)))
 
     def _lines(self, parts: list[_Part]) -> list[RequirementLine]:
         overrides = [RequirementLine(text, "python.overrides") for text in self.solver.overrides]
@@ -234,10 +228,10 @@ class BoardWheels:
         try:
             return self.fetcher.index.sdist(f"{name}=={version}")
         except InputError:
-            content = self.compiled[name].content
+            layer = next(layer for layer in self.stack.own if layer.built_package == name)
             raise InputError(
                 f"{name} {version} has no sdist to build.",
-                where=content.where if content else "",
+                where=layer.where,
                 fix="Choose a version that has one. Or build its repository with `cubake wheel`, "
                 "and name the wheel's file in a requirements file.",
             ) from None

@@ -32,7 +32,7 @@ def spec_of(stack: Stack) -> list[object]:
     """Lists what makes the locked build requirements stale when it changes."""
     return [
         (layer.name, layer.python.options, _conda_pins(layer.python), requirements_of(layer))
-        for layer in stack.layers
+        for layer in stack.recipes
         if layer.python
     ]
 

@@ -1,7 +1,7 @@
 """Keeps an image's lock files up to date, and looks up the locked files of each recipe."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -18,8 +18,8 @@ from cubake.lock.lockfile import (
     without_hash,
     write_lock,
 )
-from cubake.lock.requirements import BOARD, debian_sets_of, groups_of, own_lines
-from cubake.lock.resolve import Resolver, local_lists, model_hash
+from cubake.lock.requirements import BOARD, debian_sets_of, groups_of
+from cubake.lock.resolve import Resolver, local_lists
 from cubake.sources.debian import PackageSet
 from cubake.sources.fetch import Fetcher, missing_from
 from cubake.sources.kinds import file_for
@@ -27,9 +27,9 @@ from cubake.sources.local import IN_PROJECT, local_wheel
 from cubake.spec.addresses import is_private, written_path
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
-from cubake.spec.own_layers import AptPackages, BakedModel, ProjectPackage, PythonRequirements
+from cubake.spec.own_layers import OwnLayer
 from cubake.spec.source import Source
-from cubake.spec.stack import Stack, load_stack
+from cubake.spec.stack import Stack, read_stack
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
 from cubake.store import fingerprint
@@ -56,11 +56,31 @@ class LockedInputs:
         )
         return {"lock.yaml": lock_text(self.image), "debian.lock.yaml": lock_text(sets)}
 
-    def archive(self, recipe: str, source: Source) -> Input:
+    def file_of(self, recipe: str, source: Source) -> Input:
         """Return the file of a source that is locked by itself, as an sdist or a checkout is."""
         locked = file_for(source, self.of(recipe))
         assert locked
         return locked
+
+
+class LockingLayer(OwnLayer):
+    """What an image's own layer adds to the lock. By default, that is nothing."""
+
+    def asked(self) -> object:
+        """What it asks for, as JSON data. The lock is stale when this changes."""
+        return None
+
+    def lock(self, stack: Stack, fetcher: Fetcher, old: ImageLock) -> ImageLock:
+        """Gives its own entries. It keeps those of `old` that still serve."""
+        return ImageLock(spec="")
+
+    def newer(self, locks: LockedInputs, fetcher: Fetcher) -> Iterable[tuple[str, str, str]]:
+        """Gives the name, locked version and newest version of what `--update` would change."""
+        return ()
+
+
+def locking_layers(stack: Stack) -> list[LockingLayer]:
+    return [layer for layer in stack.own if isinstance(layer, LockingLayer)]
 
 
 def spec_hash(stack: Stack) -> str:
@@ -86,13 +106,9 @@ def spec_hash(stack: Stack) -> str:
 
 def _own_requirements(stack: Stack) -> Iterator[object]:
     """Yields nothing for an image of recipes alone, whose locks so keep the hash that they have."""
-    for name, content in ((layer.name, layer.content) for layer in stack.layers):
-        if isinstance(content, PythonRequirements):
-            yield name, [(line.text, line.is_constraint) for line in own_lines(content)]
-        elif isinstance(content, ProjectPackage):
-            yield name, content.build_requires
-        elif isinstance(content, BakedModel):
-            yield name, model_hash(content)
+    for layer in locking_layers(stack):
+        if (asked := layer.asked()) is not None:
+            yield layer.name, asked
     settings = {"overrides", "indexes", "cpu_only"}
     if chosen := stack.image.python.model_dump(include=settings, exclude_defaults=True):
         yield chosen
@@ -103,11 +119,10 @@ def shared_lock(catalog: Catalog, stack: Stack) -> Path | None:
     locks = _ancestors_locks(catalog, stack)
     if not locks or catalog.find(image_lock_path(stack.image.name)):
         return None
-    components = (stack.base, *stack.layers)
-    replacements = {part.name: part.replacement for part in components if part.replacement}
     try:
+        parent = read_stack(catalog, locks[0].parent.name, stack.replacements, stack.kinds)
         # Not the hash in the lock: an outdated lock is still shared, and is renewed for both.
-        parent_spec = spec_hash(load_stack(catalog, locks[0].parent.name, replacements))
+        parent_spec = spec_hash(parent)
     except InputError:
         return None  # The parent need not be complete by itself.
     if parent_spec != spec_hash(stack) or _overrules(stack, read_lock(ImageLock, locks[0])):
@@ -124,7 +139,7 @@ def _ancestors_locks(catalog: Catalog, stack: Stack) -> list[Path]:
 
 def _overrules(stack: Stack, lock: ImageLock) -> bool:
     """An option that is now set may have the value that it had before it gave way."""
-    return any(layer.chosen and layer.name in lock.gave_way for layer in stack.layers)
+    return any(layer.chosen and layer.name in lock.gave_way for layer in stack.recipes)
 
 
 class Locker:
@@ -217,11 +232,7 @@ class Locker:
         if old.spec == (spec := spec_hash(self.stack)) and not lists and self._still_holds(old):
             return old
         destination = self.catalog.project / relative
-        if replaced := [
-            component.name
-            for component in (self.stack.base, *self.stack.layers)
-            if component.replacement
-        ]:
+        if replaced := list(self.stack.replacements):
             # A lock resolved with --source is valid only for that local source, so it is kept in
             # the cache and not in the project.
             name = fingerprint(spec, old.model_dump(), replaced, lists)
@@ -230,7 +241,11 @@ class Locker:
                 return cached
         self._begin_resolving(relative, "does not match the recipes" if path else "is not there")
         start = old if update else self._over_ancestors(old)
+        parts = [own.lock(self.stack, self.fetcher, start) for own in locking_layers(self.stack)]
         lock = Resolver(self.stack, self.fetcher, start, self.buildkit, python).lock(spec)
+        # The files of models come last in a lock.
+        for part in sorted(parts, key=lambda part: bool(part.models)):
+            lock = lock.model_copy(update=_entries(lock, part))
         if replaced or not shared or lock != read_lock(ImageLock, shared):
             write_lock(lock, destination)
         return lock
@@ -238,10 +253,7 @@ class Locker:
     def _over_ancestors(self, own: ImageLock) -> ImageLock:
         """Starts from the lock of the extended image, so that the two share its layers."""
         for path in _ancestors_locks(self.catalog, self.stack):
-            parent = read_lock(ImageLock, path)
-            fields = ("inputs", "licenses", "models")
-            merged = {field: getattr(parent, field) | getattr(own, field) for field in fields}
-            own = own.model_copy(update=merged)
+            own = own.model_copy(update=_entries(read_lock(ImageLock, path), own))
         return own
 
     def _still_holds(self, lock: ImageLock) -> bool:
@@ -281,8 +293,7 @@ class Locker:
         try:
             return self.fetcher.apt.resolve(package_set)
         except InputError as error:
-            contents = (layer.content for layer in reversed(self.stack.layers))
-            names = (name for apt in contents if isinstance(apt, AptPackages) for name in apt.names)
+            names = (name for layer in reversed(self.stack.own) for name in layer.debian_packages)
             words = set(re.findall(r"[\w.+-]+", error.what.partition("\n")[2]))
             if name := next((name for name in names if name in words), None):
                 raise InputError(error.what, where=name.where, fix="Correct the name.") from None
@@ -300,6 +311,11 @@ class Locker:
         # A lone wheel has no project, and the path of its lock would mean nothing to the user.
         is_cached = self.catalog.project.is_relative_to(self.fetcher.store.root)
         err.print(f"Resolving what {'the lock' if is_cached else relative} lacks")
+
+
+def _entries(older: ImageLock, newer: ImageLock) -> dict[str, object]:
+    fields = ("inputs", "licenses", "models")
+    return {field: getattr(older, field) | getattr(newer, field) for field in fields}
 
 
 def _read_cached(model: type[LockT], path: Path) -> LockT | None:

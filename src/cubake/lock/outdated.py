@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from packaging.version import Version
 
 from cubake.lock.board_wheels import BoardWheels, python_files
-from cubake.lock.locker import LockedInputs
-from cubake.lock.requirements import base_set, board_platform, system_set
-from cubake.sources import models
+from cubake.lock.locker import LockedInputs, locking_layers
+from cubake.lock.requirements import board_platform, system_set
 from cubake.sources.fetch import Fetcher
 from cubake.sources.python.held_back import HeldBack
-from cubake.spec.own_layers import AptPackages, BakedModel
-from cubake.spec.stack import Stack
+from cubake.spec.stack import Stack, component_of
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
 
@@ -36,13 +34,14 @@ def outdated(
 
 
 def _sources(stack: Stack, locked: LockedInputs, fetcher: Fetcher) -> Iterator[HeldBack]:
+    own = {layer.name: layer for layer in locking_layers(stack)}
     for layer in stack.layers:
-        if isinstance(model := layer.content, BakedModel):
-            commit = locked.of(layer.name)[0].version
-            if (newest := models.commit_of(model, fetcher.mirrors)) != commit:
-                yield HeldBack(model.repository, commit[:12], newest[:12], _KEPT)
-        for source in (source for source in layer.recipe.sources if source.sdist):
-            sdist, python = locked.archive(layer.name, source), board_platform(stack).python
+        if layer.name in own:
+            yield from (HeldBack(*row, _KEPT) for row in own[layer.name].newer(locked, fetcher))
+        component = component_of(layer)
+        sources = component.recipe.sources if component else ()
+        for source in (source for source in sources if source.sdist):
+            sdist, python = locked.file_of(layer.name, source), board_platform(stack).python
             newest = fetcher.index.newest_version(sdist.name, python) or sdist.version
             if Version(newest) > Version(sdist.version):
                 is_allowed = fetcher.index.newest_version(str(source.sdist), python) == newest
@@ -53,8 +52,7 @@ def _sources(stack: Stack, locked: LockedInputs, fetcher: Fetcher) -> Iterator[H
 def _debian(stack: Stack, locked: LockedInputs, fetcher: Fetcher) -> Iterator[HeldBack]:
     if not stack.base.recipe.debian:
         return
-    added = [layer for layer in stack.layers if isinstance(layer.content, AptPackages)]
-    system = system_set(stack, added[-1]) if added else base_set(stack)
+    system = system_set(stack, (stack.base, *stack.layers)[-1])
     newest = {package.name: package.version for package in fetcher.apt.resolve(system)}
     for package in locked.debian[system]:
         if newest.get(package.name, package.version) != package.version:

@@ -1,7 +1,7 @@
 """Collects what an image needs from package indexes. A lock is stale when this changes."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
@@ -14,10 +14,10 @@ from cubake.sources.python.pypi import Indexes
 from cubake.sources.python.requirement_lines import RequirementLine, lines_of, project_indexes
 from cubake.spec.addresses import is_private, unset_variables
 from cubake.spec.mirrors import Mirrors
-from cubake.spec.own_layers import AptPackages, PythonRequirements
+from cubake.spec.own_layers import PythonRequirements
 from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.source import Source
-from cubake.spec.stack import Stack, StackComponent
+from cubake.spec.stack import Layer, Stack, StackComponent, component_of
 from cubake.stage.native_python import python_set
 
 BOARD = "board"
@@ -40,7 +40,7 @@ class RequirementGroup:
 
 def groups_of(stack: Stack) -> list[RequirementGroup]:
     on_board = board_platform(stack)
-    groups = [_requirement_group(BOARD, on_board, stack.layers)]
+    groups = [_requirement_group(BOARD, on_board, stack.recipes)]
     for toolchain in stack.toolchains.values():
         groups.append(_requirement_group(BOARD, on_board, (toolchain,)))
         system = toolchain.system
@@ -61,7 +61,7 @@ def board_platform(stack: Stack) -> Platform:
 
 
 def _requirement_group(
-    machine: str, platform: Platform, components: tuple[StackComponent, ...]
+    machine: str, platform: Platform, components: Sequence[StackComponent]
 ) -> RequirementGroup:
     sources = {
         component.name: tuple(
@@ -93,8 +93,7 @@ def own_lines(content: PythonRequirements) -> Iterator[RequirementLine]:
 
 def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
     """Collects the indexes of `python.indexes`, and those that the requirements files name."""
-    contents = (layer.content for layer in stack.layers)
-    own = [content for content in contents if isinstance(content, PythonRequirements)]
+    own = stack.requirements.values()
     lines = [line for content in own for line in own_lines(content)]
 
     def addresses(*options: str) -> Iterator[str]:
@@ -107,7 +106,7 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
         _with_login(name, mirrors.redirect(url)) for name, url in stack.image.python.indexes.items()
     )
     of_project = project_indexes(file for content in own for file in content.files)
-    components = (stack.base, *stack.layers, *stack.toolchains.values())
+    components = (stack.base, *stack.recipes, *stack.toolchains.values())
     private = {
         str(source.sha256): source.url
         for component in components
@@ -144,10 +143,11 @@ def base_set(stack: Stack) -> PackageSet:
     return PackageSet(system.suite, stack.board.debian_arch, tuple(sorted(set(system.packages))))
 
 
-def system_set(stack: Stack, layer: StackComponent) -> PackageSet:
-    """The whole Debian system once a layer of `apt` packages, and all below it, are installed."""
-    contents = (below.content for below in stack.layers[: stack.layers.index(layer) + 1])
-    added = (name for apt in contents if isinstance(apt, AptPackages) for name in apt.names)
+def system_set(stack: Stack, top: Layer) -> PackageSet:
+    """The whole Debian system once this layer and all below it are installed."""
+    names = [layer.name for layer in (stack.base, *stack.layers)]
+    below = names[: names.index(top.name) + 1]
+    added = (name for layer in stack.own if layer.name in below for name in layer.debian_packages)
     base = base_set(stack)
     return PackageSet(base.suite, base.arch, tuple(sorted({*base.packages, *map(str, added)})))
 
@@ -165,9 +165,12 @@ def source_set(stack: Stack, package: str) -> PackageSet:
 def debian_sets_of(stack: Stack) -> list[PackageSet]:
     sets = [base_set(stack)] if stack.base.recipe.debian else []
     sets += filter(None, (python_set(stack, arch) for arch in ARCHES))
-    for component in (*stack.layers, *stack.toolchains.values()):
-        if isinstance(component.content, AptPackages):
-            sets.append(system_set(stack, component))
+    with_packages = {layer.name for layer in stack.own if layer.debian_packages}
+    for layer in (*stack.layers, *stack.toolchains.values()):
+        if layer.name in with_packages:
+            sets.append(system_set(stack, layer))
+        if not (component := component_of(layer)):
+            continue
         sets += [
             source_set(stack, source.debian) for source in component.recipe.sources if source.debian
         ]

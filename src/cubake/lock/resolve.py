@@ -11,34 +11,27 @@ from cubake.files.reading import Archives
 from cubake.files.tree import File, without_top_folder
 from cubake.lock.board_wheels import BoardWheels
 from cubake.lock.cross_python import resolve_build_python
-from cubake.lock.lockfile import ImageLock, without_hash
-from cubake.lock.pure_wheels import build_tools, tools_key
-from cubake.lock.requirements import BOARD, RequirementGroup, board_platform, groups_of
-from cubake.sources import models, oci
+from cubake.lock.lockfile import ImageLock
+from cubake.lock.requirements import BOARD, RequirementGroup, groups_of
+from cubake.sources import oci
 from cubake.sources.fetch import Fetcher
 from cubake.sources.kinds import file_for, kind_of
 from cubake.spec.manifest import Input
-from cubake.spec.own_layers import BakedModel, ProjectPackage
 from cubake.spec.source import Listed, Source
 from cubake.spec.stack import Stack
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
-from cubake.store import Store, fingerprint
-from cubake.terminal import err, human_size
+from cubake.store import Store
 
 LISTED = "listed"
 """The key under which a lock keeps a source's `lists` downloads, next to the machines' keys."""
-
-
-def model_hash(model: BakedModel) -> str:
-    return fingerprint(model.repository, model.revision, model.file, model.patterns, model.sha256)
 
 
 def local_lists(stack: Stack, store: Store) -> dict[str, str]:
     """Return, by recipe, the text of the `lists` file in each source that --source replaces."""
     return {
         layer.name: _read_list_file(layer.replacement, layer.replacement.name, source.lists, store)
-        for layer in stack.layers
+        for layer in stack.recipes
         if layer.replacement and layer.replacement.exists()
         if (source := layer.replaced_source) and source.lists
     }
@@ -60,26 +53,11 @@ class Resolver:
         self.stack = stack
         self.fetcher = fetcher
         self.old = old
-        self.replaced = {layer.name: layer.replaced_source for layer in stack.layers}
+        self.replaced = {layer.name: layer.replaced_source for layer in stack.recipes}
 
     def lock(self, spec: str) -> ImageLock:
-        asked, licenses, files = {}, {}, {}
-        for name, model in ((layer.name, layer.content) for layer in self.stack.layers):
-            if isinstance(model, BakedModel):
-                asked[name] = model_hash(model)
-                is_sound = not without_hash(self._previously_locked(name, BOARD))
-                if self.old.models.get(name) == asked[name] and is_sound:
-                    locked, licenses[name] = self.old.inputs[name][BOARD], self.old.licenses[name]
-                else:
-                    mirrors, store = self.fetcher.mirrors, self.fetcher.store
-                    locked, licenses[name] = models.resolve(model, mirrors, store)
-                    size = human_size(sum(file.size for file in locked))
-                    err.print(f"Chose {model.repository} at {locked[0].version[:12]}: {size}")
-                files[name] = {BOARD: locked}
-        inputs = self.inputs() | files
-        return ImageLock(
-            spec=spec, inputs=inputs, gave_way=self._gave_way, licenses=licenses, models=asked
-        )
+        inputs = self.inputs()
+        return ImageLock(spec=spec, inputs=inputs, gave_way=self._gave_way)
 
     def inputs(self) -> dict[str, dict[str, tuple[Input, ...]]]:
         inputs: dict[str, dict[str, tuple[Input, ...]]] = {}
@@ -111,13 +89,7 @@ class Resolver:
         for group in of_toolchains:
             for recipe, files in self._resolve_toolchain(group).items():
                 inputs.setdefault(recipe, {})[group.machine] = tuple(files)
-        for layer in self.stack.layers:
-            if isinstance(project := layer.content, ProjectPackage):
-                key, target = tools_key(layer.name), board_platform(self.stack)
-                before = self.old.inputs.get(key, {})
-                inputs[key] = dict(
-                    build_tools(project.build_requires, target, self.fetcher, before)
-                )
+        for layer in self.stack.recipes:
             for source in layer.recipe.sources:
                 if source.lists:
                     listed = self._resolve_listed(layer.name, source, inputs[layer.name][BOARD])
@@ -128,9 +100,10 @@ class Resolver:
     def _add_build_pythons(self, inputs: dict[str, dict[str, tuple[Input, ...]]]) -> None:
         layers, arch = self.stack.layers, self.stack.board.cpu.arch
         in_image = [file for layer in layers for file in inputs.get(layer.name, {}).get(BOARD, ())]
-        for layer in (layer for layer in layers if layer.python):
+        for layer in (layer for layer in self.stack.recipes if layer.python):
             previous = self.old.inputs.get(layer.name, {})
-            sdist = inputs[layer.name][BOARD][0] if layer.content else None
+            is_package = layer in self.stack.built_packages.values()
+            sdist = inputs[layer.name][BOARD][0] if is_package else None
             locked = resolve_build_python(layer, arch, self.fetcher, in_image, previous, sdist)
             for cpu, files in locked.items():
                 inputs.setdefault(layer.name, {})[cpu] = self.fetcher.all_sized(files)

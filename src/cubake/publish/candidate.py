@@ -11,6 +11,7 @@ from cubake.errors import CubakeError, InputError
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.archives import read_archive
 from cubake.inventory.release import manifest_of, packed_outputs, read_shipped
+from cubake.layers.kinds import load_stack
 from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, boards_of
 from cubake.publish.index import BoardFit, IndexedCheck, IndexedExample, IndexEntry
@@ -25,7 +26,6 @@ from cubake.spec.image import Image
 from cubake.spec.manifest import Input
 from cubake.spec.policies.license_policy import Destination
 from cubake.spec.shared_board import shared_board
-from cubake.spec.stack import load_stack
 from cubake.store import sha256_of
 from cubake.terminal import out
 from cubake.text import as_version

@@ -80,7 +80,7 @@ def evidence_files(
     if has_offer and not workspace.settings.company:
         warn(f"The source offer in {NOTICE_FILE} names nobody. Set `company` in {SETTINGS_FILE}.")
     environment = {
-        name: value for layer in stack.layers for name, value in layer.recipe.env.items()
+        name: value for layer in stack.recipes for name, value in layer.recipe.env.items()
     }
     audits = {
         f"{output}@{report.board.name}" if index else output: report.as_json()

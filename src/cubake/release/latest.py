@@ -6,6 +6,7 @@ from cubake.checks.definitions import check_hashes
 from cubake.checks.results import CheckResults
 from cubake.errors import CubakeError, InputError
 from cubake.image.identity import ProjectBuild, find_build
+from cubake.image.services import services_of
 from cubake.inventory.release import manifest_of
 from cubake.layers.record import BuiltImage
 from cubake.onboard.manifest import MANIFEST
@@ -66,7 +67,7 @@ def warn_if_outdated(workspace: Workspace, name: str, folder: Path) -> None:
 def _changes(catalog: Catalog, build: ProjectBuild, folder: Path) -> list[str]:
     """Compares what a release takes from the project itself, rather than from the build."""
     manifest, stack = manifest_of(folder), build.stack
-    services = board_content.services_of(stack)
+    services = services_of(stack)
     changes = ["services"] if services != manifest["services"] else []
     changes += ["models"] if board_content.models_of(stack, services) != manifest["models"] else []
     results = CheckResults.read(folder / CHECKS_FILE)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cubake.checks.definitions import check_hashes
 from cubake.image.identity import ProjectBuild
+from cubake.image.services import services_of
 from cubake.inventory.release import read_kept
 from cubake.onboard.manifest import (
     FORMAT,
@@ -28,7 +29,7 @@ from cubake.workspace import Workspace
 class NewRelease:
     def __init__(self, workspace: Workspace, build: ProjectBuild) -> None:
         self._workspace, self._built, self._stack = workspace, build.built, build.stack
-        self._services = board_content.services_of(build.stack)
+        self._services = services_of(build.stack)
         self._layers: list[ReleaseLayer] = []
         self.content: dict[str, bytes | Path] = {}
         """The files, by their names in the release."""
@@ -91,7 +92,7 @@ class NewRelease:
 
     def _description(self) -> ReleaseManifest:
         built, stack, layers, services = self._built, self._stack, self._layers, self._services
-        recipes = [layer.recipe for layer in stack.layers]
+        recipes = [layer.recipe for layer in stack.recipes]
         boards = [board.model_dump(mode="json") for board in stack.boards]
         manifest = ReleaseManifest(
             format=THIN_FORMAT if any(layer.get("left_out") for layer in layers) else FORMAT,

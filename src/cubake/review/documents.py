@@ -1,10 +1,12 @@
 """Produces the SBOM, notice, licence verdict, review page and spreadsheet of one inventory."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 from cubake.audit.findings import Report
+from cubake.errors import InputError
 from cubake.inventory.model import Inventory
 from cubake.review.assessment import Assessment
 from cubake.review.licenses.verdict import LicenseVerdict, license_verdict
@@ -99,3 +101,17 @@ def _publisher(bill: Bill, workspace: Workspace) -> Party | None:
     definition = workspace.catalog.files("image").get(bill.name)
     is_ours = definition and definition.is_relative_to(shipped_root() / "images")
     return Party("The cubake project") if is_ours else None
+
+
+def source_date() -> datetime | None:
+    """Reads the SBOM's timestamp from SOURCE_DATE_EPOCH."""
+    if not (seconds := os.environ.get("SOURCE_DATE_EPOCH")):
+        return None
+    try:
+        return datetime.fromtimestamp(int(seconds), UTC)
+    except (ValueError, OverflowError, OSError):
+        raise InputError(
+            f"'{seconds}' is not a time.",
+            where="SOURCE_DATE_EPOCH",
+            fix="Give whole seconds since 1970, or unset it.",
+        ) from None

@@ -12,6 +12,8 @@ from urllib.parse import unquote, urlsplit
 
 from cubake.errors import conceal
 
+PYPI = "pypi:"
+"""How a target or a source that names a package of the index starts."""
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 
 

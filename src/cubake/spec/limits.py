@@ -14,7 +14,7 @@ def require_few_layers(stack: Stack, inherited: int = 0) -> None:
     """`inherited` are a foreign base's. Only a locked stack has the layers of its large wheels."""
     if "image" not in stack.image.outputs:
         return
-    linked = [layer for layer in stack.layers if layer.recipe.image_links]
+    linked = [layer for layer in stack.recipes if layer.recipe.image_links]
     links = 0 if stack.base.recipe.image else len(linked)
     base = inherited + 1
     count = base + len(stack.layers) + links + _ADDED_LAYERS

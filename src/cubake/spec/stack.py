@@ -1,7 +1,7 @@
 """Loads an image together with the board, base, layers and toolchains that it refers to."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from cubake.errors import InputError, suggest
@@ -9,7 +9,7 @@ from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.docker_run import volume_flags
 from cubake.spec.image import Image
-from cubake.spec.own_layers import AptPackages, LayerContent, OwnLayer, OwnLayers, apt_layer
+from cubake.spec.own_layers import About, ImageFile, OwnLayer, PythonRequirements
 from cubake.spec.reading.expand import Options, expand
 from cubake.spec.reading.extends import inherited
 from cubake.spec.reading.model import parse
@@ -19,10 +19,9 @@ from cubake.spec.reading.yaml_reader import (
     YamlTable,
     YamlText,
     at,
-    child_at,
     merge,
 )
-from cubake.spec.recipe import Example, Recipe
+from cubake.spec.recipe import Check, Example, Recipe
 from cubake.spec.source import DebianSystem, Source, System
 
 
@@ -37,14 +36,20 @@ class StackComponent:
     """The local path that --source gives in place of the recipe's source."""
     python: "StackComponent | None" = None
     """The toolchain that `build.python` adds to the recipe's own."""
-    content: LayerContent | None = None
-    """What the layer holds, if it comes from keys such as `apt` or `copy` and not from a recipe."""
     chosen: Mapping[str, YamlNode] = field(default_factory=dict)
     """The options that the image sets."""
 
     @property
     def name(self) -> str:
         return self.recipe.name
+
+    @property
+    def about(self) -> About:
+        return About(**{fact.name: getattr(self.recipe, fact.name) for fact in fields(About)})
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return self.recipe.checks
 
     @property
     def system(self) -> System:
@@ -74,6 +79,13 @@ class StackComponent:
         return next((source for source in sources if not source.pypi), None)
 
 
+Layer = StackComponent | OwnLayer
+
+
+def component_of(layer: Layer) -> StackComponent | None:
+    return layer.component if isinstance(layer, OwnLayer) else layer
+
+
 @dataclass(frozen=True)
 class Stack:
     """An image with everything that it refers to loaded."""
@@ -82,9 +94,34 @@ class Stack:
     board: Board
     """With several boards, what they share, under the first one's name."""
     base: StackComponent
-    layers: tuple[StackComponent, ...]
+    layers: tuple[Layer, ...]
     """The layers from the bottom up. Each comes after all the layers that it needs."""
     toolchains: Mapping[str, StackComponent]
+    kinds: Sequence[type[OwnLayer]] = ()
+    """The kinds of layer that its image.yaml was read for."""
+
+    @property
+    def recipes(self) -> list[StackComponent]:
+        """The layers that a recipe makes, from the bottom up."""
+        return list(filter(None, map(component_of, self.layers)))
+
+    @property
+    def own(self) -> list[OwnLayer]:
+        return [layer for layer in self.layers if isinstance(layer, OwnLayer)]
+
+    @property
+    def requirements(self) -> dict[str, PythonRequirements]:
+        """What the image's own keys ask of the Python resolver, by layer."""
+        return {layer.name: layer.requirements for layer in self.own if layer.requirements}
+
+    @property
+    def built_packages(self) -> dict[str, StackComponent]:
+        return {layer.built_package: layer.component for layer in self.own if layer.component}
+
+    @property
+    def replacements(self) -> dict[str, Path]:
+        parts = (self.base, *self.recipes)
+        return {part.name: part.replacement for part in parts if part.replacement}
 
     @property
     def boards(self) -> tuple[Board, ...]:
@@ -96,7 +133,7 @@ class Stack:
     @property
     def state(self) -> list[str]:
         """The folders that outlast a container."""
-        recipes = (component.recipe for component in (self.base, *self.layers))
+        recipes = (component.recipe for component in (self.base, *self.recipes))
         return list(dict.fromkeys(name for recipe in recipes for name in recipe.state))
 
     @property
@@ -113,7 +150,7 @@ class Stack:
     def _ways_to_start(self) -> list[Example]:
         container = self.image.container
         if not container.command:
-            return [layer.recipe.example for layer in self.layers if layer.recipe.example]
+            return [layer.recipe.example for layer in self.recipes if layer.recipe.example]
         ports = dict.fromkeys(port.removesuffix("/tcp") for port in container.ports)
         flags = (
             word for port in ports for word in ("-p", f"127.0.0.1:{port.split('/')[0]}:{port}")
@@ -138,7 +175,9 @@ def load_component(
 def following(catalog: Catalog, stack: Stack, versions: Mapping[str, str]) -> Stack:
     """Sets each option that `follows` a package to that package's locked version."""
 
-    def settled(layer: StackComponent) -> StackComponent:
+    def settled(layer: Layer) -> Layer:
+        if isinstance(layer, OwnLayer):
+            return layer
         followed = {
             name: at(str(layer.file), versions[option.follows])
             for name, option in layer.recipe.options.items()
@@ -164,14 +203,17 @@ def with_python(
     return replace(layer, python=load_component(catalog, python.recipe, board, chosen))
 
 
-def load_stack(catalog: Catalog, name: str, replacements: Mapping[str, Path] = {}) -> Stack:
+def read_stack(
+    catalog: Catalog, name: str, replacements: Mapping[str, Path], kinds: Sequence[type[OwnLayer]]
+) -> Stack:
     tables = catalog.image_tables(name)
     written = inherited(tables)
     image = parse(Image, written)
     names_at = written["boards"] if image.boards else YamlList([written["board"]])
     assert isinstance(names_at, YamlList)
-    loader = _StackLoader(catalog, catalog.shared_board([*map(_as_text, names_at)]), replacements)
-    _require_fitting_outputs(image, loader.board, written.get("outputs", written).where)
+    board = catalog.shared_board([*map(_as_text, names_at)])
+    loader = _StackLoader(catalog, board, replacements, kinds)
+    _require_fitting_outputs(image, board, written.get("outputs", written).where)
     base_name = loader.choose_base(written.get("base", at(written.where, image.base.recipe)))
     listed = [loader.choose(table.get("layers", YamlList())) for table in tables]
     base = loader.of_kind("base", base_name)
@@ -180,22 +222,21 @@ def load_stack(catalog: Catalog, name: str, replacements: Mapping[str, Path] = {
         for recipe in recipes:
             if loader.component(recipe).recipe.kind != "toolchain":
                 loader.add_layer(recipe, (), base)
-        for own in OwnLayers(catalog, table, written, image, base.recipe).layers():
-            loader.add_own(own, base)
-    for layer in loader.layers.values():
+        image_file = ImageFile(catalog, table, written, image, base.recipe)
+        for kind in kinds:
+            for own in kind.read(image_file):
+                loader.add_own(own, base)
+    stack = Stack(image, board, base, tuple(loader.layers.values()), loader.toolchains, kinds)
+    for layer in stack.own:
         _require_fit_for_bundle(image, layer)
-    replaceable = [layer for layer in loader.layers.values() if layer.recipe.sources]
-    names = [
-        component.name
-        for component in (*replaceable, base)
-        if component is not base or base.recipe.image
-    ]
+    names = [layer.name for layer in stack.recipes if layer.recipe.sources]
+    names += [base.name] if base.recipe.image else []
     if unknown := set(replacements) - set(names):
         raise InputError(
             f"{name} has no recipe '{min(unknown)}' whose source --source could replace.",
             fix=suggest(min(unknown), names),
         )
-    return Stack(image, loader.board, base, tuple(loader.layers.values()), loader.toolchains)
+    return stack
 
 
 def _require_fitting_outputs(image: Image, board: Board, where: str) -> None:
@@ -211,12 +252,12 @@ def _require_fitting_outputs(image: Image, board: Board, where: str) -> None:
         )
 
 
-def _require_fit_for_bundle(image: Image, layer: StackComponent) -> None:
+def _require_fit_for_bundle(image: Image, layer: OwnLayer) -> None:
     """A bundle or a zip would lack, with no word, whatever lies outside the prefix."""
-    if layer.content and layer.content.role != "layer" and {"bundle", "zip"} & set(image.outputs):
+    if layer.role != "layer" and {"bundle", "zip"} & set(image.outputs):
         raise InputError(
             f"Only an image can hold {layer.name}, because its files lie outside /opt/cubake.",
-            where=layer.content.where,
+            where=layer.where,
             fix="Write `outputs: [image]`. For a bundle, copy to a relative path, and take a "
             "Debian package as a `debian` source of a recipe.",
         )
@@ -229,13 +270,20 @@ def _as_text(tree: YamlNode) -> YamlText:
 
 
 class _StackLoader:
-    def __init__(self, catalog: Catalog, board: Board, replacements: Mapping[str, Path]) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        board: Board,
+        replacements: Mapping[str, Path],
+        kinds: Sequence[type[OwnLayer]],
+    ) -> None:
+        self.kinds = kinds
         self.replacements = replacements
         self.catalog = catalog
         self.board = board
         self.chosen: dict[str, YamlTable] = {}
         self.loaded: dict[str, StackComponent] = {}
-        self.layers: dict[str, StackComponent] = {}
+        self.layers: dict[str, Layer] = {}
         self.toolchains: dict[str, StackComponent] = {}
 
     def choose_base(self, entry: YamlNode) -> YamlText:
@@ -261,24 +309,18 @@ class _StackLoader:
         return names
 
     def add_own(self, own: OwnLayer, base: StackComponent) -> None:
-        name = own.recipe.name
+        name = own.name
         if name in self.layers or name in self.chosen:
             raise InputError(
                 f"This key makes a layer named '{name}', and the image has another of that name.",
-                where=own.content.where,
+                where=own.where,
                 fix="Rename the recipe or the image.",
             )
-        if isinstance(own.content, AptPackages) and not base.recipe.debian:
-            raise InputError(
-                f"Debian packages cannot be added to {base.name}, because it is not a Debian "
-                "system that cubake builds.",
-                where=own.content.where,
-                fix="Use the base `debian`, or give the .deb as a `url` source of a recipe.",
-            )
-        layer = StackComponent(own.recipe, {}, own.file, content=own.content)
-        if toolchain := own.recipe.build.toolchain:
-            self.toolchains[toolchain] = self.of_kind("toolchain", at(own.content.where, toolchain))
-        self.layers[name] = with_python(self.catalog, layer, self.board, base)
+        if own.component:
+            toolchain = str(own.component.recipe.build.toolchain)
+            self.toolchains[toolchain] = self.of_kind("toolchain", at(own.where, toolchain))
+            own = replace(own, component=with_python(self.catalog, own.component, self.board, base))
+        self.layers[name] = own
 
     def component(self, name: YamlText) -> StackComponent:
         if name not in self.loaded:
@@ -327,10 +369,9 @@ class _StackLoader:
             self.toolchains[toolchain] = self.of_kind(
                 "toolchain", self._locate_name(layer, toolchain)
             )
-        if layer.recipe.apt and base.recipe.debian:
-            where = child_at(self.catalog.table("recipe", name), "apt").where
-            packages = tuple(at(where, package) for package in layer.recipe.apt)
-            self.add_own(apt_layer(name, packages, base.recipe, layer.file), base)
+        for kind in self.kinds:
+            for own in kind.below(layer, self.catalog.table("recipe", name), base.recipe):
+                self.add_own(own, base)
         self.layers[name] = layer
 
     def _locate_name(self, layer: StackComponent, name: str) -> YamlText:

@@ -32,7 +32,7 @@ def arch_to_fetch_for(buildkit: BuildKit, stack: Stack) -> Arch:
 def require_native_builder(stack: Stack, builder: Arch) -> None:
     """A layer that is compiled inside the base needs its compilers, which are never emulated."""
     arch = stack.board.cpu.arch
-    for layer in stack.layers:
+    for layer in stack.recipes:
         if layer.recipe.build.in_base and builder != arch:
             raise MachineError(
                 f"{layer.name} cannot be cross-compiled: it needs an {arch} builder, and this "

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from cubake.errors import FailedError, InputError
 from cubake.files.tree import EPOCH
 from cubake.spec.catalog import Catalog
-from cubake.spec.own_layers import AptPackages
 from cubake.spec.reading.templates import Templates
 from cubake.spec.stack import Stack
 from cubake.stage.stages import AptStage, CompileStage, SystemStage, base_stage, compile_stage
@@ -52,13 +51,13 @@ class Renderer:
         self.templates = Templates(catalog, exec_form=exec_form, env_value=env_value)
 
     def dockerfile(self, stack: Stack) -> str:
-        compiled = [compile_stage(stack, layer) for layer in stack.layers if layer.recipe.compiles]
+        compiled = [compile_stage(stack, layer) for layer in stack.recipes if layer.recipe.compiles]
         systems = [base_stage(stack)] if stack.base.recipe.debian else []
         systems += dict.fromkeys(stage.builder for stage in compiled if stage.builder)
         added = [
             AptStage(layer.name, stack.board.platform)
-            for layer in stack.layers
-            if isinstance(layer.content, AptPackages)
+            for layer in stack.own
+            if layer.debian_packages
         ]
         stages: list[SystemStage | AptStage | CompileStage] = [*systems, *added, *compiled]
         facts = {"stack": stack, "staged": [stage.name for stage in stages]}

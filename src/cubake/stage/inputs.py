@@ -59,6 +59,12 @@ class PlacedInput:
         mode = "x" if self.executable else ""
         return self.input.sha256, self.input.file, self.subdir, self.to, self.form, mode
 
+    @property
+    def document(self) -> KeyDocument:
+        place = {"subdir": self.subdir, "to": self.to, "form": self.form}
+        mode = {"executable": True} if self.executable else {}
+        return self.input.model_dump(mode="json", exclude_defaults=True) | place | mode
+
     def stored(self, store: Store) -> Path:
         """Gives the input's path in the store. A local source is first copied there, once."""
         if self.local:

@@ -13,20 +13,19 @@ from packaging.utils import canonicalize_name
 from pydantic import ValidationError
 
 from cubake.errors import InputError, MachineError
-from cubake.image.targets import PYPI
-from cubake.layers import schedule
 from cubake.layers.assembly import assemble
-from cubake.layers.plan import print_plan
-from cubake.layers.steps import Planner, Step
-from cubake.lock.locker import LockedInputs, Locker, StaleLockError
+from cubake.layers.build import Plan, StackBuild
+from cubake.layers.record import BuiltLayer
+from cubake.layers.shared.use import CacheOptions
+from cubake.lock.locker import LockedInputs, StaleLockError
 from cubake.lock.lockfile import ImageLock, image_lock_path, lock_text, read_lock, write_lock
-from cubake.lock.requirements import BOARD, indexes_of
-from cubake.remote.download import MissingDownloadError
+from cubake.lock.requirements import BOARD
 from cubake.results import WheelResult
 from cubake.sources.fetch import Fetcher
 from cubake.sources.kinds import file_for
 from cubake.sources.python.project import PythonProject, read_project
 from cubake.sources.python.single_wheel import parse_requirement
+from cubake.spec.addresses import PYPI
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image
 from cubake.spec.manifest import Input
@@ -57,12 +56,14 @@ class WheelRequest:
     """A folder, an sdist or pypi:NAME."""
     boards: Sequence[str]
     settings: WheelSettings
-    python: str | None = None
-    cuda: str | None = None
-    lock: Path | None = None
-    update: bool = False
-    offline: bool = False
-    run_import: bool = True
+    python: str | None
+    cuda: str | None
+    lock: Path | None
+    update: bool
+    offline: bool
+    run_import: bool
+    layer_cache: Sequence[str] | None
+    """The shared caches to use. None means those of cubake.yaml."""
 
 
 class WheelBuild:
@@ -99,14 +100,13 @@ class WheelBuild:
         request, store = self.request, self.store
         old = self._start_lock()
         stack = self._stack(*self._source(old))
-        steps, pins = self._fetch(stack)
-        *base, layer = schedule.make_layers(stack, steps, store, lambda _: None)
-        lock = pins.image
-        with wheels_of(steps[-1], layer, stack, store) as [wheel]:
+        plan, (*base, layer) = self._make(stack)
+        lock = plan.locks.image
+        with wheels_of(plan.steps[-1], layer, stack, store) as [wheel]:
             inspect(wheel, self.board)
             reports = audit_wheel(wheel, stack, self.workspace.knowledge)
             if request.run_import:
-                beside, lock = self._to_import_with(wheel, stack, pins)
+                beside, lock = self._to_import_with(wheel, stack, plan.locks)
                 image = assemble(replace(stack, layers=()), base)
                 image = image.model_copy(update={"name": f"wheel-{self.home}"})
                 way_out = f"If it lacks a package, add that with --with. {_SKIP}"
@@ -188,29 +188,28 @@ class WheelBuild:
         layer = replace(layer, file=Path(request.source))
         return Stack(image, board, base, (layer,), {toolchain.name: toolchain})
 
-    def _fetch(self, stack: Stack) -> tuple[list[Step], LockedInputs]:
-        indexes = indexes_of(stack, self.workspace.mirrors)
-        self.fetcher = Fetcher(self.workspace, offline=self.request.offline, indexes=indexes)
+    def _make(self, stack: Stack) -> tuple[Plan, list[BuiltLayer]]:
+        request = self.request
+        build = StackBuild(
+            self.workspace,
+            stack,
+            self.buildkit,
+            CacheOptions(request.layer_cache),
+            offline=request.offline,
+            locks_in=self.locks,
+            with_base=request.run_import,
+        )
+        self.fetcher = build.fetcher
         builder = builder_arch(self.buildkit, stack)
-        locker = Locker(self.locks, stack, self.fetcher)
         try:
-            if self.request.lock or self.request.offline:
-                locker.existing_pins()
+            if request.lock or request.offline:
+                build.locker.existing_pins()
         except StaleLockError:
             raise self._stale() from None
-        while True:
-            pins = locker.pins()
-            _print_choices(stack, pins)
-            steps = Planner(self.workspace.catalog, stack, pins, builder, self.buildkit).steps()
-            steps = steps if self.request.run_import else steps[1:]  # Only it needs the base.
-            pending = schedule.prepare(steps, self.store)
-            print_plan(self.workspace, stack, steps)
-            try:
-                self.fetcher.fetch(file for step in pending for file in step.downloads)
-                return steps, pins
-            except MissingDownloadError as error:
-                if not locker.replace_gone(error.locked):
-                    raise
+        plan = build.plan(builder)
+        _print_choices(stack, plan.locks)
+        plan = build.prepare(plan)
+        return plan, build.make(plan, scan=False)
 
     def _stale(self) -> InputError | MachineError:
         if given := self.request.lock:
@@ -224,12 +223,12 @@ class WheelBuild:
         )
 
     def _to_import_with(
-        self, wheel: MadeWheel, stack: Stack, pins: LockedInputs
+        self, wheel: MadeWheel, stack: Stack, locks: LockedInputs
     ) -> tuple[list[Input], ImageLock]:
         """Fetches what the wheel requires, and what it was linked against. Both join the lock."""
-        layer, arch, lock = wheel.layer, self.board.cpu.arch, pins.image
+        layer, arch, lock = wheel.layer, self.board.cpu.arch, locks.image
         assert layer.python
-        built_with, more = pins.of(layer.name, arch), self.request.settings.requires
+        built_with, more = locks.of(layer.name, arch), self.request.settings.requires
         key = f"{_IMPORT}-{fingerprint(wheel.requirements, more)[:12]}"
         if key not in (by_cpu := lock.inputs[layer.name]):
             if self.request.offline:
@@ -245,7 +244,7 @@ class WheelBuild:
             lock = lock.model_copy(update={"inputs": lock.inputs | {layer.name: by_cpu}})
             write_lock(lock, self.lock_file)
         # The toolchain has the CUDA runtime that a wheel without such a requirement was linked to.
-        files = (*pins.of(stack.toolchain_of(layer).name), *by_cpu[key])
+        files = (*locks.of(stack.toolchain_of(layer).name), *by_cpu[key])
         beside = list({file.name: file for file in files}.values())
         if wheel.python != stack.base.system.python:
             beside += [file for file in built_with if file.kind == "conda"]
@@ -301,12 +300,12 @@ def _require_supported(project: PythonProject, python: str) -> None:
             )
 
 
-def _print_choices(stack: Stack, pins: LockedInputs) -> None:
-    [layer] = stack.layers
+def _print_choices(stack: Stack, locks: LockedInputs) -> None:
+    [layer] = stack.recipes
     assert layer.recipe.build.python
     named = {
         canonicalize_name(Requirement(text).name) for text in layer.recipe.build.python.requires
     }
-    files = (file for file in pins.of(layer.name, stack.board.cpu.arch) if file.name in named)
+    files = (file for file in locks.of(layer.name, stack.board.cpu.arch) if file.name in named)
     if versions := [f"{file.name} {file.version}" for file in files]:
         err.print(f"Building with {listed(versions, 20)}; --update takes newer ones, if any.")

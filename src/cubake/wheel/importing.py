@@ -17,7 +17,7 @@ from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Link
 from cubake.inventory.model import Inventory
 from cubake.layers.assembly import ensure_loaded
-from cubake.layers.cross_python import interpreter
+from cubake.layers.kinds.toolchain import interpreter
 from cubake.layers.record import BuiltImage
 from cubake.sources.python.platform import Platform
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input

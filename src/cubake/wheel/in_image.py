@@ -4,19 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cubake.layers.assembly import assemble
-from cubake.layers.foreign_base import ForeignBase
+from cubake.layers.build import Plan
 from cubake.layers.record import BuiltImage, BuiltLayer
-from cubake.layers.steps import Step
 from cubake.lock.cross_python import is_listed
-from cubake.lock.locker import LockedInputs
 from cubake.sources.fetch import Fetcher
 from cubake.spec.container import Container
 from cubake.spec.manifest import Input
-from cubake.spec.stack import Stack
 from cubake.terminal import warn
 from cubake.wheel.importing import import_wheel
 from cubake.wheel.inspection import MadeWheel, audit_wheel, inspect
-from cubake.wheel.made import may_make_wheels, sbom_of, wheels_of
+from cubake.wheel.made import may_make_wheels, sbom_of, sbom_path, wheels_of
 from cubake.workspace import Workspace
 
 _WAY_OUT = (
@@ -28,39 +25,41 @@ _WAY_OUT = (
 @dataclass(frozen=True)
 class ImageWheels:
     workspace: Workspace
-    stack: Stack
-    pins: LockedInputs
+    plan: Plan
     fetcher: Fetcher
-    foreign: ForeignBase | None
 
-    def check(self, steps: Sequence[Step], built: BuiltImage) -> dict[str, bytes]:
-        """Raises FailedError for a faulty wheel. Gives the SBOMs to export, by wheel name."""
-        sboms, store = {}, self.fetcher.store
-        for step in filter(may_make_wheels, () if self.stack.board.is_windows else steps):
+    def check(self, built: BuiltImage) -> dict[str, bytes]:
+        """Raises FailedError for a faulty wheel. Gives the SBOMs to export, by file name."""
+        if self.plan.stack.board.is_windows:
+            return {}
+        sboms, stack, store = {}, self.plan.stack, self.workspace.store
+        makers = {layer.name for layer in stack.recipes if may_make_wheels(layer.recipe)}
+        for step in (step for step in self.plan.steps if step.name in makers):
             height = [layer.sha256 for layer in built.layers].index(str(store.recall(step.key)))
             layer = built.layers[height]
-            with wheels_of(step, layer, self.stack, store) as wheels:
+            with wheels_of(step, layer, stack, store) as wheels:
                 for wheel in wheels:
-                    inspect(wheel, self.stack.board)
+                    inspect(wheel, stack.board)
                     # The image's audit has judged an installed wheel, beside its compat driver.
-                    if not step.component.recipe.files.install:
-                        audit_wheel(wheel, self.stack, self.workspace.knowledge)
+                    if not wheel.layer.recipe.files.install:
+                        audit_wheel(wheel, stack, self.workspace.knowledge)
                     self._import(wheel, built, built.layers[: height + 1])
                     if "wheel" in built.outputs:
-                        sboms[wheel.file.name] = sbom_of(wheel, layer, self.stack, self.workspace)
+                        name = sbom_path(wheel.file).name
+                        sboms[name] = sbom_of(wheel, layer, stack, self.workspace)
         return sboms
 
     def _import(self, wheel: MadeWheel, built: BuiltImage, layers: Sequence[BuiltLayer]) -> None:
         """The layers above the wheel's are left out, so that an edit of them repeats nothing."""
         if not wheel.layer.recipe.import_check:
             return warn(f"{wheel.file.name} was not imported.")
-        stack = self.stack
+        stack = self.plan.stack
         names = {layer.recipe for layer in layers}
         below = tuple(part for part in stack.layers if part.name in names)
         # The container's user and folder may be in the layers that are left out.
         plain = stack.image.model_copy(update={"container": Container()})
         stack = replace(stack, image=plain, layers=below)
-        image = assemble(stack, layers, self.foreign.content.config if self.foreign else "{}")
+        image = assemble(stack, layers, self.plan.base_config)
         image = image.model_copy(update={"name": f"{built.name}-wheel-import"})
         beside = self._for_other_python(wheel)
         self.fetcher.fetch(beside)
@@ -69,7 +68,7 @@ class ImageWheels:
     def _for_other_python(self, wheel: MadeWheel) -> list[Input]:
         """The image's own packages are for the base's Python, so the build's stand in for them."""
         python = wheel.layer.python
-        if not python or wheel.python == self.stack.base.system.python:
+        if not python or wheel.python == self.plan.stack.base.system.python:
             return []
-        files = self.pins.of(wheel.layer.name, self.stack.board.cpu.arch)
+        files = self.plan.locks.of(wheel.layer.name, self.plan.stack.board.cpu.arch)
         return [file for file in files if not is_listed(file.name, python, "link_only")]

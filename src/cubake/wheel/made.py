@@ -12,14 +12,14 @@ from cubake.drafts import draft_in
 from cubake.errors import InputError
 from cubake.files.reading import Archives
 from cubake.files.tree import File
-from cubake.image.reviewed_target import source_date
 from cubake.inventory.cache import stored_layer
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.read import read_path
 from cubake.layers.record import BuiltLayer
-from cubake.layers.steps import Step
-from cubake.review.documents import ComplianceDocuments
-from cubake.spec.stack import Stack
+from cubake.layers.step import Step
+from cubake.review.documents import ComplianceDocuments, source_date
+from cubake.spec.recipe import Recipe
+from cubake.spec.stack import Stack, StackComponent
 from cubake.spec.wheel import WHEEL_FOLDER
 from cubake.store import Store, fingerprint, sha256_of
 from cubake.text import listed, printable
@@ -29,12 +29,11 @@ from cubake.workspace import Workspace
 _LABEL = re.compile(r"^# For (?P<boards>.+); the wheel's sha256 is (?P<sha256>\w+)$", re.MULTILINE)
 
 
-def may_make_wheels(step: Step) -> bool:
-    recipe = step.component.recipe
+def may_make_wheels(recipe: Recipe) -> bool:
     names = (*(rule.pattern for rule in recipe.files.keep), *recipe.files.install)
     keeps_them = any(name.endswith(".whl") for name in names)
     keeps_them |= any(rule.to == WHEEL_FOLDER for rule in recipe.files.keep)
-    return bool(step.stage_key) and keeps_them
+    return recipe.compiles and keeps_them
 
 
 @contextmanager
@@ -42,7 +41,8 @@ def wheels_of(
     step: Step, layer: BuiltLayer, stack: Stack, store: Store
 ) -> Iterator[list[MadeWheel]]:
     """The stage's export is read if it is at hand, since a layer may drop a wheel it installed."""
-    component = step.component
+    component = step.layer
+    assert isinstance(component, StackComponent)
     python = (component.python or stack.base).system.python
     wheels = []
     with store.scratch() as folder:

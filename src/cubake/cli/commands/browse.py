@@ -14,7 +14,7 @@ def register(app: typer.Typer) -> None:
 
 def list_all() -> None:
     """List the images, boards and recipes."""
-    from cubake.spec import browse
+    from cubake.commands import browse
 
     browse.print_all(catalog())
 
@@ -40,10 +40,10 @@ def show(
 ) -> None:
     """Print one image, board or recipe, resolved, as YAML."""
     if keys:
-        from cubake.layers.plan import keys_json
+        from cubake.image.identity import keys_json
 
         print(keys_json(workspace(), name.removeprefix("image/")))
     else:
-        from cubake.spec import browse
+        from cubake.commands import browse
 
         print(browse.describe(catalog(), name, board), end="")

@@ -79,7 +79,7 @@ def fetch(
     """Download all that `build --offline` needs."""
     from cubake.layers.shared.use import CacheOptions
 
-    caches = CacheOptions(_places(layer_cache, no_layer_cache))
+    caches = CacheOptions(cache_places(layer_cache, no_layer_cache))
     _image_build(
         image, locked=locked, builder=builder, sources=source or (), layer_cache=caches
     ).fetch()
@@ -141,7 +141,7 @@ def build(
             cache_from=cache_from or (),
             cache_to=cache_to or (),
             shell=shell,
-            layer_cache=_places(layer_cache, no_layer_cache),
+            layer_cache=cache_places(layer_cache, no_layer_cache),
             strict_cache=strict_cache,
             verify_cache=verify_cache,
             progress=terminal.show,
@@ -166,7 +166,7 @@ def check(
     api.check(image, output=output, progress=terminal.show)
 
 
-def _places(named: list[str] | None, ignore_settings: bool) -> list[str] | None:
+def cache_places(named: list[str] | None, ignore_settings: bool) -> list[str] | None:
     return named or ([] if ignore_settings else None)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cubake.cli.arguments import names_of
-from cubake.cli.commands.build import Shell
+from cubake.cli.commands.build import LayerCaches, NoLayerCache, Shell, cache_places
 from cubake.errors import InputError
 
 Repeated = list[str] | None
@@ -80,6 +80,8 @@ def wheel(
     ] = None,
     builder: Annotated[str | None, typer.Option(help="A buildx builder to compile on.")] = None,
     shell: Shell = False,
+    layer_cache: LayerCaches = None,
+    no_layer_cache: NoLayerCache = False,
 ) -> None:
     """Cross-build, audit and import one Python wheel for a board."""
     from cubake import api, terminal
@@ -108,6 +110,7 @@ def wheel(
         memory_per_job=memory_per_job,
         builder=builder,
         shell=shell,
+        layer_cache=cache_places(layer_cache, no_layer_cache),
         progress=terminal.show,
     )
 

@@ -7,7 +7,7 @@ import yaml
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog, CatalogKind
-from cubake.spec.stack import StackComponent, load_component, load_stack
+from cubake.spec.stack import Layer, component_of, load_component
 from cubake.terminal import out
 
 _KINDS: tuple[CatalogKind, ...] = get_args(CatalogKind)
@@ -56,6 +56,8 @@ def describe(catalog: Catalog, name: str, board: str | None) -> str:
 
 
 def _image(catalog: Catalog, name: str) -> dict[str, Any]:
+    from cubake.layers.kinds import load_stack  # `cubake list` starts faster without it.
+
     stack = load_stack(catalog, name)
     return stack.image.model_dump(mode="json") | {
         "base": _summary(stack.base),
@@ -64,10 +66,11 @@ def _image(catalog: Catalog, name: str) -> dict[str, Any]:
     }
 
 
-def _summary(component: StackComponent) -> dict[str, Any]:
-    recipe = component.recipe
-    summary = {"recipe": recipe.name, "version": recipe.version, "options": component.options}
-    summary |= {"gpu": " ".join(f"sm_{gpu}" for gpu in recipe.build.gpus)}
+def _summary(layer: Layer) -> dict[str, Any]:
+    summary: dict[str, Any] = {"recipe": layer.name, "version": layer.about.version}
+    if component := component_of(layer):
+        gpus = " ".join(f"sm_{gpu}" for gpu in component.recipe.build.gpus)
+        summary |= {"options": component.options, "gpu": gpus}
     return {key: value for key, value in summary.items() if value}
 
 

@@ -1,21 +1,24 @@
-"""Holds what all of an image's steps use: the store, BuildKit, templates and a Python."""
+"""Holds what every kind of layer is made with: the store, BuildKit, templates and a Python."""
 
 import posixpath
-from collections.abc import Callable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from cubake.errors import InputError
+from cubake.files import overlay
 from cubake.files import tree as trees
 from cubake.files.reading import Archives
 from cubake.files.tree import FileTree, Folder
+from cubake.layers import placing
 from cubake.layers.foreign_base import ForeignBase
-from cubake.layers.keys import KeyWriter
-from cubake.layers.step import BuildContext, OnOutput
-from cubake.lock.locker import LockedInputs
+from cubake.layers.step import OnOutput, Step
+from cubake.lock.locker import LockedInputs, LockingLayer
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import DEBIAN_ARCH, Arch
-from cubake.spec.stack import Stack, StackComponent
+from cubake.spec.recipe import Build
+from cubake.spec.stack import Layer, Stack
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.compiler_cache import AS_RENDERED, CcacheUse
 from cubake.stage.dockerfile import Renderer
@@ -25,30 +28,49 @@ from cubake.stage.native_tools import native_tools
 from cubake.stage.pure_wheel import PureWheelBuilder
 from cubake.store import fingerprint
 
+BuildContext = dict[str, Path | bytes]
+
 _INSTALL_SCRIPT = "install-debian.sh"
+# During a stage the engine mounts its own files over these paths, and leaves empty ones behind.
+_ENGINE_LEFTOVERS = ("etc/hostname", "etc/hosts", "etc/resolv.conf", "dev/*", "cubake", "debs")
 
 
-class StepTools:
+class Kind(ABC):
+    """A kind of layer."""
+
+    @abstractmethod
+    def step(self, workshop: "Workshop", below: Sequence[Step]) -> Step:
+        """Works out the layer's key and how it is made. It downloads and runs nothing."""
+
+
+class OwnKind(LockingLayer, Kind):
+    """A kind of layer that a key of image.yaml asks for."""
+
+    def as_locked(self, locks: LockedInputs) -> "Sequence[OwnKind]":
+        """Gives the layer with what only the lock knows of it, or the layers that it becomes."""
+        return [self]
+
+
+class Workshop:
     def __init__(
         self,
         catalog: Catalog,
         stack: Stack,
-        pins: LockedInputs,
+        locks: LockedInputs,
         builder: Arch,
         buildkit: BuildKit,
         foreign: ForeignBase | None,
     ) -> None:
         self.catalog = catalog
         self.stack = stack
-        self.pins = pins
+        self.locks = locks
         self.builder = builder
         self.buildkit = buildkit
         self.foreign = foreign
         self.store = buildkit.store
         self.renderer = Renderer(catalog)
         self.install_script = catalog.template_text(_INSTALL_SCRIPT)
-        self.keys = KeyWriter(stack, self.renderer, self.install_script)
-        self.python = NativePython.of(stack, pins.debian, self.store)
+        self.python = NativePython.of(stack, locks.debian, self.store)
 
     @property
     def bytecode_key(self) -> KeyDocument:
@@ -63,7 +85,7 @@ class StepTools:
     ) -> FileTree:
         return self.python.with_bytecode(tree, root, patterns, archives) if self.python else tree
 
-    def wheel_builder(self, layer: StackComponent) -> PureWheelBuilder:
+    def wheel_builder(self, layer: Layer) -> PureWheelBuilder:
         if not self.python:
             raise InputError(
                 f"The base {self.stack.base.name} has no Python that cubake can build with.",
@@ -111,24 +133,44 @@ class StepTools:
 
     def export(
         self,
-        component: StackComponent,
+        stage: str,
         context: BuildContext,
         result: Path,
         on_output: OnOutput,
+        build: Build | None = None,
         ccache: CcacheUse = AS_RENDERED,
     ) -> None:
-        recipe = component.recipe
-        foreign = self.foreign if recipe.build.in_base else None
+        """Runs a stage of the Dockerfile. One that compiles has a `build`."""
         self.buildkit.export(
-            ccache.dockerfile(self.renderer.dockerfile(self.stack), component.name),
-            ccache.target(component.name),
-            context | ccache.context(component.name),
+            ccache.dockerfile(self.renderer.dockerfile(self.stack), stage),
+            ccache.target(stage),
+            context | ccache.context(stage),
             result,
             on_output,
-            memory_per_job=int(recipe.build.memory_per_job) if recipe.compiles else 0,
+            memory_per_job=int(build.memory_per_job) if build else 0,
             platform=f"linux/{DEBIAN_ARCH[self.builder]}",
-            base=foreign.for_stages() if foreign else "",
+            base=self.foreign.for_stages() if self.foreign and build and build.in_base else "",
         )
+
+    def exported_system(self, exported: Path, archives: Archives) -> FileTree:
+        dropped = (*_ENGINE_LEFTOVERS, *self.stack.base.recipe.files.drop)
+        return trees.drop(archives.read(exported, exported.name), dropped)
+
+    def with_system_bytecode(self, system: FileTree, archives: Archives) -> FileTree:
+        return self.with_bytecode(system, "", ["usr/lib/python3*"], archives)
+
+    def stacked(self, steps: Sequence[Step], archives: Archives) -> FileTree:
+        """The files of these steps' layers, over those of a foreign base."""
+        inherited = self.foreign.content.layers if self.foreign else ()
+        ours = [str(self.store.recall(step.key)) for step in steps]
+        paths = [*map(self.store.blob, inherited), *map(self.store.verified, ours)]
+        return overlay.stacked([archives.read(path, "layer.tar") for path in paths])
+
+    def outline(self, steps: Sequence[Step]) -> FileTree:
+        """As `stacked`, without the files' content. It is kept in the store."""
+        inherited = self.foreign.content.layers if self.foreign else ()
+        ours = filter(None, (self.store.recall(step.key) for step in steps))
+        return placing.outline([*inherited, *ours], self.store)
 
     def archives(self) -> Archives:
         return Archives(self.store.folder("scratch"))

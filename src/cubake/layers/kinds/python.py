@@ -1,0 +1,175 @@
+"""`python`: an image's wheels, the packages that it compiles, and the project's own package."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from cubake.layers.keys import layer_document
+from cubake.layers.kinds.compiled import CompiledRecipe
+from cubake.layers.kinds.copy import users_folder
+from cubake.layers.kinds.recipe import PythonPart
+from cubake.layers.step import OnOutput, Step
+from cubake.layers.workshop import OwnKind, Workshop
+from cubake.layers.writing import describe, with_relative_links, write_layer
+from cubake.lock.locker import LockedInputs
+from cubake.lock.lockfile import ImageLock
+from cubake.lock.pure_wheels import build_tools, tools_key
+from cubake.lock.requirements import (
+    board_platform,
+    own_lines,
+)
+from cubake.sources.fetch import Fetcher
+from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input
+from cubake.spec.own_layers import (
+    PYPROJECT,
+    About,
+    ImageFile,
+    PythonRequirements,
+    read_pyproject,
+)
+from cubake.spec.source import Source
+from cubake.spec.stack import Stack, StackComponent
+from cubake.spec.wheel import WHEEL_FOLDER, wheel_recipe
+from cubake.stage.inputs import PlacedInput, tree_of
+
+WHEEL_LAYER = "wheel-"
+"""How the name of a large wheel's own layer starts."""
+_LARGE_WHEEL = 50_000_000
+# An image can have about 125 layers.
+_MOST_WHEEL_LAYERS = 24
+
+
+@dataclass(frozen=True)
+class PythonPackages(OwnKind):
+    wheels: tuple[Input, ...] = ()
+    """They are known only from the lock."""
+
+    @classmethod
+    def read(cls, written: ImageFile) -> Iterator[Self]:
+        python, project = written.contents.python, _pyproject(written)
+        names = written.located(python.requirements, "python", "requirements")
+        files = [written.file_named(name, name.where) for name in names]
+        files += [project] if project else []
+        packages = written.located(python.packages, "python", "packages")
+        packages += written.located(tuple(wheel.name for wheel in python.build), "python", "build")
+        if files or packages:
+            about = About(f"{written.name}-python", f"Python packages for {written.name}")
+            asked = PythonRequirements(written.where("python"), tuple(files), packages)
+            yield cls(about=about, file=written.file, where=asked.where, requirements=asked)
+
+    def asked(self) -> list[tuple[str, bool]]:
+        assert self.requirements
+        return [(line.text, line.is_constraint) for line in own_lines(self.requirements)]
+
+    def as_locked(self, locks: LockedInputs) -> list[Self]:
+        """A large wheel gets its own layer, which another package then does not make again."""
+        files = locks.of(self.name)
+        by_size = sorted(files, key=lambda file: -file.size)[:_MOST_WHEEL_LAYERS]
+        large = [file for file in by_size if file.size >= _LARGE_WHEEL]
+        layers = []
+        for wheel in large:
+            about = About(WHEEL_LAYER + wheel.name, f"The wheel of {wheel.name}")
+            layers.append(replace(self, about=about, wheels=(wheel,), requirements=None))
+        return [*layers, replace(self, wheels=tuple(file for file in files if file not in large))]
+
+    def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
+        inputs = [PlacedInput(wheel) for wheel in self.wheels]
+        python = PythonPart(workshop, self, inputs)
+        sources = [*self.wheels, *python.sdists]
+        manifest = describe(self.about, workshop.stack.board, sources, python.build_tools)
+
+        def make(result: Path, on_output: OnOutput) -> None:
+            with workshop.archives() as archives:
+                built = python.built(archives, on_output)
+                tree = with_relative_links(tree_of(inputs, archives, workshop.store) | built)
+                write_layer(python.with_bytecode(tree, archives), manifest, result)
+
+        document = layer_document(manifest, inputs) | python.document
+        return Step(self, "unpack", document, make, (*self.wheels, *python.downloads))
+
+
+class BuiltPackage(OwnKind):
+    """A package of `python.build`. It is compiled by the recipe that `cubake wheel` uses."""
+
+    @classmethod
+    def read(cls, written: ImageFile) -> Iterator[Self]:
+        for index, wheel in enumerate(written.contents.python.build):
+            for patch in written.located(wheel.patches, "python", "build", index, "patches"):
+                written.catalog.of_image(written.file, patch, patch.where)
+            board = written.catalog.shared_board(written.image.board_names)
+            recipe = wheel_recipe(wheel.name, "0", Source(sdist=wheel.name), wheel, board)
+            dropped = () if "wheel" in written.image.outputs else (WHEEL_FOLDER,)
+            layout = {"install": (f"{WHEEL_FOLDER}/*.whl",), "drop": dropped}
+            recipe = recipe.model_copy(update={"files": recipe.files.model_copy(update=layout)})
+            component = StackComponent(recipe, {}, written.file)
+            yield cls(
+                about=component.about,
+                file=written.file,
+                where=written.where("python", "build", index),
+                component=component,
+                built_package=wheel.name,
+            )
+
+    def as_locked(self, locks: LockedInputs) -> list[Self]:
+        assert self.component
+        version = locks.of(self.name)[0].version.rpartition("!")[2]
+        recipe = self.component.recipe.model_copy(update={"version": version})
+        component = replace(self.component, recipe=recipe)
+        return [replace(self, about=component.about, component=component)]
+
+    def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
+        assert self.component
+        return CompiledRecipe(self.component).step(workshop, below)
+
+
+@dataclass(frozen=True)
+class ProjectPackage(OwnKind):
+    """The wheel of `python.project`, if that has a `[build-system]`."""
+
+    folder: Path
+    build_requires: tuple[str, ...]
+    is_users_code = True
+
+    @classmethod
+    def read(cls, written: ImageFile) -> Iterator[Self]:
+        path = _pyproject(written)
+        if path and isinstance(system := read_pyproject(path).get("build-system"), dict):
+            requires = tuple(map(str, system.get("requires", ())))
+            about = written.about_users_code("project", f"The package of {written.name}")
+            yield cls(path.parent, requires, about=about, file=written.file, where=str(path))
+
+    def asked(self) -> tuple[str, ...]:
+        return self.build_requires
+
+    def lock(self, stack: Stack, fetcher: Fetcher, old: ImageLock) -> ImageLock:
+        key, target = tools_key(self.name), board_platform(stack)
+        tools = build_tools(self.build_requires, target, fetcher, old.inputs.get(key, {}))
+        return ImageLock(spec="", inputs={key: dict(tools)})
+
+    def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
+        source = users_folder(workshop.catalog, self.folder, ".")
+        builder = workshop.wheel_builder(self)
+        tools = workshop.locks.image.inputs[tools_key(self.name)]
+        used = dict.fromkeys(wheel for machine in tools.values() for wheel in machine)
+        manifest = describe(self.about, workshop.stack.board, [source.input], list(used))
+
+        def make(result: Path, on_output: OnOutput) -> None:
+            with workshop.archives() as archives:
+                name, wheel = builder.wheel(source, tools, archives, on_output)
+                tree = archives.installed(wheel, name)
+                tree = workshop.with_bytecode(tree, PREFIX, [PYTHON_FOLDER], archives)
+                write_layer(with_relative_links(tree), manifest, result)
+
+        document = layer_document(manifest, [source]) | workshop.bytecode_key
+        document["wheel"] = builder.document(tools)
+        downloads = (*builder.downloads(tools), *workshop.bytecode_downloads)
+        return Step(self, "install", document, make, downloads, [source])
+
+
+def _pyproject(written: ImageFile) -> Path | None:
+    if not (folder := written.contents.python.project):
+        return None
+    where = written.where("python", "project")
+    return written.file_named(posixpath.normpath(f"{folder}/{PYPROJECT}"), where)

@@ -76,6 +76,7 @@ CONTENT_IF_COMPILED = {
 }
 NOT_CONTENT = {
     "env": {"A": "WORD"},
+    "state": ["WORD"],
     "entrypoint": ["WORD"],
     "import_check": False,
     "several_gpus": False,
@@ -158,6 +159,8 @@ def test_every_field_of_a_recipe_is_classified():
     fields -= {"apt", "build.python"}
     # It needs `build.gpu`, and tests/spec/test_boards.py finds it in the stage.
     fields -= {"build.further_gpus"}
+    # It only brings in other keys, each of which is classified.
+    fields -= {"extends"}
     # `pins` and remote sources act through the lock, which has a test of its own below.
     assert fields - classified - NOT_OF_A_LAYER == {"sources", "pins"}
 

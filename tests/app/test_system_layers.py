@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cubake.files import overlay
-from cubake.files.reading import Archives
 from cubake.files.tree import EPOCH, File, Folder, Link
+from cubake.files.unpacking import Unpacker
 from cubake.image.build import ImageBuild
 from cubake.stage.native_python import NativePython
 from cubake.store import Store
@@ -47,8 +47,8 @@ def test_pyc_files_are_the_same_on_any_number_of_cores(project, shared_cache, mo
 
     def compiled(cores):
         monkeypatch.setattr(os, "cpu_count", lambda: cores)
-        with Archives(store.folder("scratch")) as archives:
-            whole = python.with_bytecode(tree, "app", ["*"], archives)
+        with Unpacker(store.folder("scratch")) as unpacker:
+            whole = python.with_bytecode(tree, "app", ["*"], unpacker)
             return {path: file.read() for path, file in whole.items() if path not in tree}
 
     first = compiled(1)

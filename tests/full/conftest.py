@@ -18,8 +18,8 @@ from support.registry import running_registry
 from support.repositories import commit, git
 
 from cubake import engine
-from cubake.files.reading import Archives
 from cubake.files.tree import File
+from cubake.files.unpacking import Unpacker
 from cubake.image.build import ImageBuild, build_image
 from cubake.sources.debian import PackageSet
 from cubake.sources.fetch import Fetcher
@@ -80,9 +80,9 @@ def protoc_zip(store):
     fetcher.fetch(packages := fetcher.apt.resolve(wanted))
     start = '#!/bin/sh\ncd "$(dirname "$0")/.." && LD_LIBRARY_PATH=lib exec lib/protoc "$@"\n'
     files = {"bin/protoc": start}
-    with Archives(store.folder("scratch")) as archives:
+    with Unpacker(store.folder("scratch")) as unpacker:
         for package in packages:
-            for path, entry in archives.read(store.blob(package.sha256), package.file).items():
+            for path, entry in unpacker.read(store.blob(package.sha256), package.file).items():
                 if isinstance(entry, File) and (found := re.search(_PROTOC_FILE, path)):
                     files[f"lib/{found[1]}"] = entry.read()
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:

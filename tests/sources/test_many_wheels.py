@@ -9,8 +9,8 @@ import pytest
 from support.project import wheel_of
 from support.releases import Maker
 
-from cubake.files.reading import Archives
 from cubake.files.tree import File
+from cubake.files.unpacking import Unpacker
 
 NAMES = [f"p{number}" for number in range(150)]
 
@@ -28,11 +28,11 @@ def few_open_files():
 @pytest.mark.parametrize("in_a_tree", [False, True])
 def test_every_wheel_can_be_read_after_all_were_listed(tmp_path, in_a_tree):
     tree = {}
-    with few_open_files(), Archives(tmp_path) as archives:
+    with few_open_files(), Unpacker(tmp_path) as unpacker:
         for name in NAMES:
             file, content = wheel_of(name, "1", files={f"{name}/data": name})
             (path := tmp_path / file).write_bytes(content)
-            tree |= archives.installed(File.at(path)) if in_a_tree else archives.read(path, file)
+            tree |= unpacker.installed(File.at(path)) if in_a_tree else unpacker.read(path, file)
         assert [tree[f"python/{name}/data"].read().decode() for name in NAMES] == NAMES
 
 

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from cubake.drafts import draft_in
 from cubake.errors import FailedError, InputError
-from cubake.files.reading import Archives
 from cubake.files.tree import EPOCH, File, FileTree, Link, inside, select
+from cubake.files.unpacking import Unpacker
 from cubake.layers.record import BuiltImage
 from cubake.spec.manifest import PREFIX, Record
 from cubake.spec.wheel import WHEEL_FOLDER
@@ -37,8 +37,8 @@ def export_files(
         return _write({f"{built.name}-{built.version}.zip": File.at(zip_of(built, store))}, folder)
     if "wheel" not in built.outputs:
         return []
-    with Archives(store.folder("scratch")) as archives:
-        tree = _merged(built, store, archives)
+    with Unpacker(store.folder("scratch")) as unpacker:
+        tree = _merged(built, store, unpacker)
         wheels = {
             posixpath.basename(path): wheel
             for path, _ in select(tree, f"{WHEEL_FOLDER}/*.whl")
@@ -57,8 +57,8 @@ def zip_of(built: BuiltImage, store: Store) -> Path:
     """Zips the layers' files into the store. Equal layers give equal bytes."""
 
     def make(result: Path) -> None:
-        with Archives(store.folder("scratch")) as archives, zipfile.ZipFile(result, "w") as archive:
-            tree = _merged(built, store, archives)
+        with Unpacker(store.folder("scratch")) as unpacker, zipfile.ZipFile(result, "w") as archive:
+            tree = _merged(built, store, unpacker)
             for path in sorted(tree):
                 if file := _file_behind(tree, path):
                     member = zipfile.ZipInfo(path, time.gmtime(EPOCH)[:6])
@@ -71,10 +71,10 @@ def zip_of(built: BuiltImage, store: Store) -> Path:
     return store.blob(store.derive(key, make, verify=True))
 
 
-def _merged(built: BuiltImage, store: Store, archives: Archives) -> FileTree:
+def _merged(built: BuiltImage, store: Store, unpacker: Unpacker) -> FileTree:
     tree: FileTree = {}
     for layer in (layer for layer in built.layers if layer.role == "layer"):
-        tree |= inside(PREFIX, archives.read(store.verified(layer.sha256), "layer.tar"))
+        tree |= inside(PREFIX, unpacker.read(store.verified(layer.sha256), "layer.tar"))
     return tree
 
 

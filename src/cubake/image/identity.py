@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cubake.errors import InputError
-from cubake.files.reading import Archives
 from cubake.files.tree import File
+from cubake.files.unpacking import Unpacker
 from cubake.layers.foreign_base import ForeignBase
 from cubake.layers.keys import changes_between
 from cubake.layers.kinds import as_locked, load_stack, steps_of
@@ -215,9 +215,9 @@ def changes_in_outline(stack: Stack, built: BuiltImage) -> list[str]:
 def _manifest_in(layer: str | None, recipe: str, store: Store) -> RecipeManifest | None:
     if not layer:
         return None
-    with Archives(store.folder("scratch")) as archives:
+    with Unpacker(store.folder("scratch")) as unpacker:
         try:
-            tree = archives.read(store.blob(layer), "layer.tar")
+            tree = unpacker.read(store.blob(layer), "layer.tar")
         except InputError:
             store.verify([layer])  # Says that the cache is damaged, and asks for a build.
             raise

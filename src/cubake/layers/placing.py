@@ -11,8 +11,8 @@ from pathlib import Path
 
 from cubake.errors import InputError
 from cubake.files import overlay
-from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Folder, Link, TreeEntry
+from cubake.files.unpacking import Unpacker
 from cubake.store import Store, fingerprint
 from cubake.text import printable
 
@@ -25,8 +25,8 @@ def outline(layers: Sequence[str], store: Store) -> FileTree:
     """The folders, links and names of files that these layers give together."""
 
     def make(result: Path) -> None:
-        with Archives(store.folder("scratch")) as archives:
-            tree = overlay.stacked(archives.read(store.blob(one), "layer.tar") for one in layers)
+        with Unpacker(store.folder("scratch")) as unpacker:
+            tree = overlay.stacked(unpacker.read(store.blob(one), "layer.tar") for one in layers)
         result.write_text(json.dumps({path: _as_json(entry) for path, entry in tree.items()}))
 
     stored = store.blob(store.derive(fingerprint("outline", layers), make, verify=True))

@@ -8,8 +8,8 @@ from pathlib import Path
 from cubake.errors import InputError
 from cubake.files import overlay
 from cubake.files import tree as trees
-from cubake.files.reading import Archives
 from cubake.files.tree import FileTree, Folder
+from cubake.files.unpacking import Unpacker
 from cubake.layers import placing
 from cubake.layers.foreign_base import ForeignBase
 from cubake.layers.step import OnOutput, Step
@@ -81,9 +81,9 @@ class Workshop:
         return self.python.downloads if self.python else ()
 
     def with_bytecode(
-        self, tree: FileTree, root: str, patterns: Iterable[str], archives: Archives
+        self, tree: FileTree, root: str, patterns: Iterable[str], unpacker: Unpacker
     ) -> FileTree:
-        return self.python.with_bytecode(tree, root, patterns, archives) if self.python else tree
+        return self.python.with_bytecode(tree, root, patterns, unpacker) if self.python else tree
 
     def wheel_builder(self, layer: Layer) -> PureWheelBuilder:
         if not self.python:
@@ -110,8 +110,8 @@ class Workshop:
     def native_context(self, stage: str) -> BuildContext:
         system = bootstrap_tar(self.native_downloads, self.store)
 
-        def arrange(archives: Archives) -> FileTree:
-            return {"bin": Folder()} | native_tools(archives.read(system, "system.tar"))
+        def arrange(unpacker: Unpacker) -> FileTree:
+            return {"bin": Folder()} | native_tools(unpacker.read(system, "system.tar"))
 
         key = fingerprint(LAYER_REVISION, "native tools", system.name)
         return {f"{stage}/native.tar": self.tar(key, arrange)}
@@ -123,11 +123,11 @@ class Workshop:
         }
 
     def tar(
-        self, key: str, arrange: Callable[[Archives], FileTree], *, verify: bool = True
+        self, key: str, arrange: Callable[[Unpacker], FileTree], *, verify: bool = True
     ) -> Path:
         def make(result: Path) -> None:
-            with self.archives() as archives:
-                trees.write_tar(arrange(archives), result)
+            with self.unpacker() as unpacker:
+                trees.write_tar(arrange(unpacker), result)
 
         return self.store.blob(self.store.derive(key, make, verify=verify))
 
@@ -152,19 +152,19 @@ class Workshop:
             base=self.foreign.for_stages() if self.foreign and build and build.in_base else "",
         )
 
-    def exported_system(self, exported: Path, archives: Archives) -> FileTree:
+    def exported_system(self, exported: Path, unpacker: Unpacker) -> FileTree:
         dropped = (*_ENGINE_LEFTOVERS, *self.stack.base.recipe.files.drop)
-        return trees.drop(archives.read(exported, exported.name), dropped)
+        return trees.drop(unpacker.read(exported, exported.name), dropped)
 
-    def with_system_bytecode(self, system: FileTree, archives: Archives) -> FileTree:
-        return self.with_bytecode(system, "", ["usr/lib/python3*"], archives)
+    def with_system_bytecode(self, system: FileTree, unpacker: Unpacker) -> FileTree:
+        return self.with_bytecode(system, "", ["usr/lib/python3*"], unpacker)
 
-    def stacked(self, steps: Sequence[Step], archives: Archives) -> FileTree:
+    def stacked(self, steps: Sequence[Step], unpacker: Unpacker) -> FileTree:
         """The files of these steps' layers, over those of a foreign base."""
         inherited = self.foreign.content.layers if self.foreign else ()
         ours = [str(self.store.recall(step.key)) for step in steps]
         paths = [*map(self.store.blob, inherited), *map(self.store.verified, ours)]
-        return overlay.stacked([archives.read(path, "layer.tar") for path in paths])
+        return overlay.stacked([unpacker.read(path, "layer.tar") for path in paths])
 
     def outline(self, steps: Sequence[Step]) -> FileTree:
         """As `stacked`, without the files' content. It is kept in the store."""
@@ -172,5 +172,5 @@ class Workshop:
         ours = filter(None, (self.store.recall(step.key) for step in steps))
         return placing.outline([*inherited, *ours], self.store)
 
-    def archives(self) -> Archives:
-        return Archives(self.store.folder("scratch"))
+    def unpacker(self) -> Unpacker:
+        return Unpacker(self.store.folder("scratch"))

@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from cubake.errors import CubakeError, FailedError, InputError
-from cubake.files.reading import Archives
+from cubake.files.unpacking import Unpacker
 from cubake.lock.requirements import board_platform
 from cubake.sources.fetch import Fetcher
 from cubake.sources.python.platform import Platform
@@ -95,8 +95,8 @@ class PureWheels:
         source = PlacedInput(sdist, form="wrapped")
         if not builder.is_built(source, tools):
             self.fetcher.fetch([sdist, *builder.downloads(tools)])
-        with Archives(self.fetcher.store.folder("scratch")) as archives:
-            name, wheel = builder.wheel(source, tools, archives, lambda _: None)
+        with Unpacker(self.fetcher.store.folder("scratch")) as unpacker:
+            name, wheel = builder.wheel(source, tools, unpacker, lambda _: None)
             (self.folder / name).write_bytes(wheel.read())
         self.built[name] = sdist, tools
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError
-from cubake.files.reading import Archives
 from cubake.files.tree import File, without_top_folder
+from cubake.files.unpacking import Unpacker
 from cubake.lock.board_wheels import BoardWheels
 from cubake.lock.cross_python import resolve_build_python
 from cubake.lock.lockfile import ImageLock
@@ -165,8 +165,8 @@ class Resolver:
 
 
 def _read_list_file(path: Path, name: str, lists: Listed, store: Store) -> str:
-    with Archives(store.folder("scratch")) as archives:
-        tree = archives.read(path, name)
+    with Unpacker(store.folder("scratch")) as unpacker:
+        tree = unpacker.read(path, name)
         file = tree.get(lists.file) or without_top_folder(tree).get(lists.file)
         if isinstance(file, File):
             return file.read().decode("utf-8-sig", errors="replace")

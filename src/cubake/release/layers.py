@@ -5,8 +5,8 @@ from pathlib import Path
 from cubake.errors import InputError
 from cubake.files import tree as trees
 from cubake.files.compress import compressed_all
-from cubake.files.reading import Archives
 from cubake.files.saved_image import DOCKER_INDEX, docker_index
+from cubake.files.unpacking import Unpacker
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.onboard.manifest import OmittedDriver, ReleaseLayer, kept_file, layer_file, plan_file
 from cubake.release.thin.splitting import LayerThinner
@@ -72,8 +72,8 @@ def _less_compat(layer: BuiltLayer, store: Store) -> tuple[str, OmittedDriver | 
     """Takes a compat driver's files out of the layer, and says where the board can get them."""
     if layer.role != "layer":
         return layer.sha256, None
-    with Archives(store.folder("scratch")) as archives:
-        tree = archives.read(store.verified(layer.sha256), "layer.tar")
+    with Unpacker(store.folder("scratch")) as unpacker:
+        tree = unpacker.read(store.verified(layer.sha256), "layer.tar")
         described = tree[f"{PREFIX}/{MANIFEST_FOLDER}/{layer.recipe}.json"]
         assert isinstance(described, trees.File)
         manifest = RecipeManifest.model_validate_json(described.read())

@@ -14,8 +14,8 @@ from packaging.utils import parse_wheel_filename
 from cubake import consulted
 from cubake.errors import InputError
 from cubake.files.folders.taking import TakenFolder, take_folder
-from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Folder, write_tar
+from cubake.files.unpacking import Unpacker
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint, sha256_of
 
@@ -93,8 +93,8 @@ def changed_while_read(path: Path) -> InputError:
 
 def _tar_sha256(tar: Path) -> str:
     # A file that changed its size during the copy leaves a tar that cannot be read.
-    with suppress(InputError), Archives(tar.parent) as archives:
-        return _tree_sha256(archives.read(tar, COPY_NAME))
+    with suppress(InputError), Unpacker(tar.parent) as unpacker:
+        return _tree_sha256(unpacker.read(tar, COPY_NAME))
     return ""
 
 

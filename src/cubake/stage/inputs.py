@@ -8,8 +8,8 @@ from typing import Any, Literal
 from cubake.errors import InputError
 from cubake.files import tree as trees
 from cubake.files.folders.taking import TakenFolder
-from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Folder, Link
+from cubake.files.unpacking import Unpacker
 from cubake.sources.local import COPY_NAME, local_folder, local_input, stored_copy
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint
@@ -72,7 +72,7 @@ class PlacedInput:
         return store.blob(self.input.sha256)
 
 
-def tree_of(pieces: list[PlacedInput], archives: Archives, store: Store) -> FileTree:
+def tree_of(pieces: list[PlacedInput], unpacker: Unpacker, store: Store) -> FileTree:
     """Unpacks all inputs into one tree. Where two have the same path, the later one wins."""
     tree: FileTree = {}
     for placed in pieces:
@@ -81,7 +81,7 @@ def tree_of(pieces: list[PlacedInput], archives: Archives, store: Store) -> File
         if placed.form == "packed":
             content: FileTree = {name: File.at(path)}
         else:
-            content = archives.read(path, COPY_NAME if placed.is_folder else name)
+            content = unpacker.read(path, COPY_NAME if placed.is_folder else name)
         if (
             placed.executable
             and list(content) == [name]
@@ -116,18 +116,18 @@ def plain(tree: FileTree) -> FileTree:
 
 def bootstrap_tar(packages: tuple[Input, ...], store: Store) -> Path:
     def make(result: Path) -> None:
-        with Archives(store.folder("scratch")) as archives:
-            trees.write_tar(_bootstrap_tree(packages, archives, store), result)
+        with Unpacker(store.folder("scratch")) as unpacker:
+            trees.write_tar(_bootstrap_tree(packages, unpacker, store), result)
 
     key = fingerprint(LAYER_REVISION, "bootstrap", [package.sha256 for package in packages])
     return store.blob(store.derive(key, make, verify=True))
 
 
-def _bootstrap_tree(packages: tuple[Input, ...], archives: Archives, store: Store) -> FileTree:
+def _bootstrap_tree(packages: tuple[Input, ...], unpacker: Unpacker, store: Store) -> FileTree:
     """Extracts Debian packages, which gives enough of a system for dpkg to install them."""
     tree: FileTree = {}
     for package in packages:
-        for path, entry in archives.read(store.blob(package.sha256), package.file).items():
+        for path, entry in unpacker.read(store.blob(package.sha256), package.file).items():
             top = path.split("/")[0]
             if top in _MERGED_INTO_USR:
                 tree[top] = Link(f"usr/{top}")

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 from cubake import process
 from cubake.errors import MachineError
 from cubake.files import tree as trees
-from cubake.files.reading import Archives
 from cubake.files.tree import EPOCH, File, FileTree, Link
+from cubake.files.unpacking import Unpacker
 from cubake.sources.debian import PackageSet
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
@@ -70,7 +70,7 @@ class NativePython:
         return bootstrap_tar(self.packages[arch], self.store)
 
     def with_bytecode(
-        self, tree: FileTree, root: str, patterns: Iterable[str], archives: Archives
+        self, tree: FileTree, root: str, patterns: Iterable[str], unpacker: Unpacker
     ) -> FileTree:
         """Adds a .pyc for each matching source. `root` is where the tree lies in the image."""
         selected = {path for pattern in patterns for path, _ in trees.select(tree, pattern)}
@@ -81,8 +81,8 @@ class NativePython:
         ]
         if not sources:
             return tree
-        scratch = Path(archives.enter_context(TemporaryDirectory(dir=archives.scratch)))
-        command = self._unpacked_in(scratch / "python", archives)
+        scratch = Path(unpacker.enter_context(TemporaryDirectory(dir=unpacker.scratch)))
+        command = self._unpacked_in(scratch / "python", unpacker)
         env = {"PYTHONHOME": str(scratch / "python/usr"), "PYTHONPATH": "", "PYTHONHASHSEED": "0"}
         batches = []
         for start in range(0, len(sources), _BATCH):
@@ -109,9 +109,9 @@ class NativePython:
         # A wheel may list a .pyc of its own in its RECORD.
         return tree | compiled | {path: tree[path] for path in compiled if _is_wheels(tree, path)}
 
-    def _unpacked_in(self, folder: Path, archives: Archives) -> list[str | Path]:
+    def _unpacked_in(self, folder: Path, unpacker: Unpacker) -> list[str | Path]:
         """Gives the command that runs `write_bytecode` with Debian's loader and libraries."""
-        tree = archives.read(self.system(as_arch(platform.machine())), "python.tar")
+        tree = unpacker.read(self.system(as_arch(platform.machine())), "python.tar")
         for path in {path for pattern in _TO_RUN for path, _ in trees.select(tree, pattern)}:
             entry, target = tree[path], folder / path
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from cubake.errors import FailedError
 from cubake.files import tree as trees
-from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree
+from cubake.files.unpacking import Unpacker
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import DEBIAN_ARCH, Arch
@@ -62,7 +62,7 @@ class PureWheelBuilder:
         self,
         source: PlacedInput,
         tools: BuildTools,
-        archives: Archives,
+        unpacker: Unpacker,
         on_output: Callable[[str], None],
     ) -> tuple[str, File]:
         """Gives the wheel's file name, and the wheel."""
@@ -70,11 +70,11 @@ class PureWheelBuilder:
 
         def make(result: Path) -> None:
             self._run_stage(source, tools[self.builder], result, on_output)
-            with Archives(store.folder("scratch")) as reader:
+            with Unpacker(store.folder("scratch")) as reader:
                 _pure_wheel_in(reader.read(result, "exported.tar"))
 
         exported = store.blob(store.derive(self._key(source, tools), make, verify=True))
-        return _pure_wheel_in(archives.read(exported, "exported.tar"))
+        return _pure_wheel_in(unpacker.read(exported, "exported.tar"))
 
     def _key(self, source: PlacedInput, tools: BuildTools) -> str:
         return fingerprint(LAYER_REVISION, "pure wheel", source.identity, self.document(tools))
@@ -87,9 +87,9 @@ class PureWheelBuilder:
         on_output: Callable[[str], None],
     ) -> None:
         store = self.buildkit.store
-        with Archives(store.folder("scratch")) as archives:
-            installed = tree_of([PlacedInput(tool) for tool in tools], archives, store)
-            tree = trees.under("src", tree_of([source], archives, store))
+        with Unpacker(store.folder("scratch")) as unpacker:
+            installed = tree_of([PlacedInput(tool) for tool in tools], unpacker, store)
+            tree = trees.under("src", tree_of([source], unpacker, store))
             trees.write_tar(tree | trees.under("tools", installed), result.with_name("stage.tar"))
         context: dict[str, Path | bytes] = {
             "python.tar": self.python.system(self.builder),

@@ -13,8 +13,8 @@ from uv import find_uv_bin
 from cubake import engine, process, progress
 from cubake.checks.runner import CheckRunner
 from cubake.errors import FailedError
-from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Link
+from cubake.files.unpacking import Unpacker
 from cubake.inventory.model import Inventory
 from cubake.layers.assembly import ensure_loaded
 from cubake.layers.kinds.toolchain import interpreter
@@ -117,8 +117,8 @@ def _lay_out(
     python = "python3"
     if any(file.kind == "conda" for file in beside):
         assert wheel.layer.python
-        with Archives(store.folder("scratch")) as archives:
-            tree = interpreter(wheel.layer.python, list(beside), archives, store)
+        with Unpacker(store.folder("scratch")) as unpacker:
+            tree = interpreter(wheel.layer.python, list(beside), unpacker, store)
             _write(tree, folder / "interpreter")
         python = f"{_MOUNT}/interpreter/bin/python3"
     # An empty library stands in for the driver's. Its functions are looked up only when called.

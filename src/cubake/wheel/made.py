@@ -10,8 +10,8 @@ from pathlib import Path
 
 from cubake.drafts import draft_in
 from cubake.errors import InputError
-from cubake.files.reading import Archives
 from cubake.files.tree import File
+from cubake.files.unpacking import Unpacker
 from cubake.inventory.cache import stored_layer
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.read import read_path
@@ -46,9 +46,9 @@ def wheels_of(
     python = (component.python or stack.base).system.python
     wheels = []
     with store.scratch() as folder:
-        with Archives(folder) as archives:
+        with Unpacker(folder) as unpacker:
             tar = store.verified(store.recall(step.stage_key) or layer.sha256)
-            for path, file in sorted(archives.read(tar, "exported.tar").items()):
+            for path, file in sorted(unpacker.read(tar, "exported.tar").items()):
                 if path.endswith(".whl") and isinstance(file, File):
                     copy = folder / posixpath.basename(path)
                     with file.open() as content, copy.open("wb") as written:

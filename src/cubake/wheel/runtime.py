@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from cubake.files.reading import Archives
+from cubake.files.unpacking import Unpacker
 from cubake.lock.cross_python import is_listed
 from cubake.sources.fetch import Fetcher
 from cubake.sources.python.platform import Platform
@@ -47,6 +47,6 @@ def _has_any(package: Input, libraries: set[str], fetcher: Fetcher) -> bool:
     if package.file.endswith("-any.whl"):
         return False
     fetcher.fetch([package])
-    with Archives(fetcher.store.folder("scratch")) as archives:
-        paths = archives.read(fetcher.store.blob(package.sha256), package.file)
+    with Unpacker(fetcher.store.folder("scratch")) as unpacker:
+        paths = unpacker.read(fetcher.store.blob(package.sha256), package.file)
         return any(path.rpartition("/")[2] in libraries for path in paths)

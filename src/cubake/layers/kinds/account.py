@@ -42,8 +42,8 @@ class Account(OwnKind):
         manifest, system = describe(self.about, workshop.stack.board, ()), system_of(below)
 
         def make(result: Path, _: OnOutput) -> None:
-            with workshop.archives() as archives:
-                files = workshop.stacked(system, archives)
+            with workshop.unpacker() as unpacker:
+                files = workshop.stacked(system, unpacker)
                 placer = Placer(files, self.where, "Choose another name.")
                 placer.add(_account_files(self.user, files))
                 write_base(placer.layer, manifest, result)

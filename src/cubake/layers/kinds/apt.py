@@ -68,8 +68,8 @@ class AptPackages(OwnKind):
         script = workshop.catalog.template_text(_ADD_SCRIPT)
 
         def make(result: Path, on_output: OnOutput) -> None:
-            with workshop.archives() as archives:
-                old = new = _without_bytecode(workshop.stacked(system, archives))
+            with workshop.unpacker() as unpacker:
+                old = new = _without_bytecode(workshop.stacked(system, unpacker))
                 if packages:
                     exported = result.with_name("exported.tar")
                     trees.write_tar(old, result.with_name("below.tar"))
@@ -80,9 +80,9 @@ class AptPackages(OwnKind):
                         **workshop.native_context(self.name),
                     }
                     workshop.export(self.name, context, exported, on_output)
-                    new = _without_bytecode(workshop.exported_system(exported, archives))
+                    new = _without_bytecode(workshop.exported_system(exported, unpacker))
                 changed = overlay.difference(old, new)
-                write_base(workshop.with_system_bytecode(changed, archives), manifest, result)
+                write_base(workshop.with_system_bytecode(changed, unpacker), manifest, result)
 
         document = layer_document(manifest, map(PlacedInput, packages)) | {
             "dockerfile": stage_hash(workshop.renderer, AptStage(self.name, stack.board.platform)),

@@ -32,9 +32,9 @@ class DebianBase(Kind):
             context = workshop.system_context(base.name, packages)
             context |= workshop.native_context(base.name)
             workshop.export(base.name, context, exported, on_output)
-            with workshop.archives() as archives:
-                system = workshop.exported_system(exported, archives)
-                write_base(workshop.with_system_bytecode(system, archives), manifest, result)
+            with workshop.unpacker() as unpacker:
+                system = workshop.exported_system(exported, unpacker)
+                write_base(workshop.with_system_bytecode(system, unpacker), manifest, result)
 
         stage = base_stage(replace(stack, base=content_only(base)))
         document = layer_document(manifest, map(PlacedInput, packages), base.recipe.files) | {

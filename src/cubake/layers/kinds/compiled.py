@@ -64,10 +64,10 @@ class CompiledRecipe(Kind):
             exported = store.derive(key, lambda tar: run_stage(tar, on_output, ccache), verify=True)
             if ccache.recompile:
                 store.remember(stage_key, exported)
-            with workshop.archives() as archives:
-                tree = tree_of(wheels, archives, store) | python.built(archives, on_output)
-                tree |= plain(archives.read(store.blob(exported), "exported.tar"))
-                write_recipe(tree, layer, manifest, python, archives, result)
+            with workshop.unpacker() as unpacker:
+                tree = tree_of(wheels, unpacker, store) | python.built(unpacker, on_output)
+                tree |= plain(unpacker.read(store.blob(exported), "exported.tar"))
+                write_recipe(tree, layer, manifest, python, unpacker, result)
 
         return Step(
             layer,

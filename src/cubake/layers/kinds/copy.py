@@ -70,17 +70,17 @@ class CopiedFiles(OwnKind):
         manifest = describe(self.about, workshop.stack.board, [placed.input for placed in inputs])
 
         def make(result: Path, _: OnOutput) -> None:
-            with workshop.archives() as archives:
+            with workshop.unpacker() as unpacker:
                 placer = Placer(workshop.outline(system) if system else {}, self.where, _FIX)
                 for placed in inputs:
                     if placed.is_folder:
-                        placer.add(tree_of([placed], archives, store))
+                        placer.add(tree_of([placed], unpacker, store))
                     else:
                         file = File.at(placed.stored(store))
                         name = f"/{placed.input.file}" if placer.is_folder(placed.to) else ""
                         mode = 0o755 if placed.executable else 0o644
                         placer.add({placed.to + name: replace(file, mode=mode)})
-                tree = workshop.with_bytecode(placer.layer, "", ["*"], archives)
+                tree = workshop.with_bytecode(placer.layer, "", ["*"], unpacker)
                 inside = {posixpath.relpath(f"/{path}", f"/{PREFIX}"): tree[path] for path in tree}
                 write_layer(inside, manifest, result)
 

@@ -81,10 +81,10 @@ class PythonPackages(OwnKind):
         manifest = describe(self.about, workshop.stack.board, sources, python.build_tools)
 
         def make(result: Path, on_output: OnOutput) -> None:
-            with workshop.archives() as archives:
-                built = python.built(archives, on_output)
-                tree = with_relative_links(tree_of(inputs, archives, workshop.store) | built)
-                write_layer(python.with_bytecode(tree, archives), manifest, result)
+            with workshop.unpacker() as unpacker:
+                built = python.built(unpacker, on_output)
+                tree = with_relative_links(tree_of(inputs, unpacker, workshop.store) | built)
+                write_layer(python.with_bytecode(tree, unpacker), manifest, result)
 
         document = layer_document(manifest, inputs) | python.document
         return Step(self, "unpack", document, make, (*self.wheels, *python.downloads))
@@ -156,10 +156,10 @@ class ProjectPackage(OwnKind):
         manifest = describe(self.about, workshop.stack.board, [source.input], list(used))
 
         def make(result: Path, on_output: OnOutput) -> None:
-            with workshop.archives() as archives:
-                name, wheel = builder.wheel(source, tools, archives, on_output)
-                tree = archives.installed(wheel, name)
-                tree = workshop.with_bytecode(tree, PREFIX, [PYTHON_FOLDER], archives)
+            with workshop.unpacker() as unpacker:
+                name, wheel = builder.wheel(source, tools, unpacker, on_output)
+                tree = unpacker.installed(wheel, name)
+                tree = workshop.with_bytecode(tree, PREFIX, [PYTHON_FOLDER], unpacker)
                 write_layer(with_relative_links(tree), manifest, result)
 
         document = layer_document(manifest, [source]) | workshop.bytecode_key

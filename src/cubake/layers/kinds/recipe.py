@@ -10,8 +10,8 @@ from packaging.utils import canonicalize_name
 
 from cubake.errors import FailedError, InputError
 from cubake.files import tree as trees
-from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Link
+from cubake.files.unpacking import Unpacker
 from cubake.layers.keys import layer_document
 from cubake.layers.step import OnOutput, Step
 from cubake.layers.workshop import Kind, Workshop
@@ -42,10 +42,10 @@ class UnpackedRecipe(Kind):
         manifest = describe_recipe(layer, workshop.stack.board, sources, python.build_tools)
 
         def make(result: Path, on_output: OnOutput) -> None:
-            with workshop.archives() as archives:
-                built = python.built(archives, on_output)
-                tree = kept(layer, tree_of(inputs, archives, workshop.store) | built)
-                write_recipe(tree, layer, manifest, python, archives, result)
+            with workshop.unpacker() as unpacker:
+                built = python.built(unpacker, on_output)
+                tree = kept(layer, tree_of(inputs, unpacker, workshop.store) | built)
+                write_recipe(tree, layer, manifest, python, unpacker, result)
 
         document = layer_document(manifest, inputs, files) | python.document
         downloads = (*downloads_of(inputs), *python.downloads)
@@ -111,17 +111,17 @@ class PythonPart:
             downloads += [source.input, *self._workshop.wheel_builder(self._layer).downloads(tools)]
         return downloads
 
-    def built(self, archives: Archives, on_output: OnOutput) -> FileTree:
+    def built(self, unpacker: Unpacker, on_output: OnOutput) -> FileTree:
         tree: FileTree = {}
         for source, tools in self._builds:
             builder = self._workshop.wheel_builder(self._layer)
-            name, wheel = builder.wheel(source, tools, archives, on_output)
-            tree |= archives.installed(wheel, name)
+            name, wheel = builder.wheel(source, tools, unpacker, on_output)
+            tree |= unpacker.installed(wheel, name)
         return tree
 
-    def with_bytecode(self, tree: FileTree, archives: Archives) -> FileTree:
+    def with_bytecode(self, tree: FileTree, unpacker: Unpacker) -> FileTree:
         patterns = [PYTHON_FOLDER] if self._has_packages else []
-        return self._workshop.with_bytecode(tree, PREFIX, patterns, archives)
+        return self._workshop.with_bytecode(tree, PREFIX, patterns, unpacker)
 
 
 def inputs_of(workshop: Workshop, component: StackComponent) -> list[PlacedInput]:
@@ -214,19 +214,19 @@ def write_recipe(
     component: StackComponent,
     manifest: RecipeManifest,
     python: PythonPart,
-    archives: Archives,
+    unpacker: Unpacker,
     result: Path,
 ) -> None:
     """Lays the tree out as the recipe's `files` say, and writes the layer."""
     layout = component.recipe.files
     for pattern in layout.install:
         for path in _files_matching(pattern, tree, component):
-            tree = tree | archives.installed(cast(File, tree[path]), posixpath.basename(path))
+            tree = tree | unpacker.installed(cast(File, tree[path]), posixpath.basename(path))
     tree = with_relative_links(trees.drop(tree, layout.drop))
     for alias in layout.alias:
         folder, name = posixpath.split(_files_matching(alias.of, tree, component)[-1])
         tree.setdefault(f"{folder}/{alias.name}", Link(name))
-    tree = python.with_bytecode(trees.links(tree, layout.link, component.file) | tree, archives)
+    tree = python.with_bytecode(trees.links(tree, layout.link, component.file) | tree, unpacker)
     vendored = tuple(_located(claim, tree, component) for claim in manifest.vendored)
     write_layer(tree, manifest.model_copy(update={"vendored": vendored}), result)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cubake.files import tree as trees
 from cubake.files.link_stubs import for_linking
-from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree
+from cubake.files.unpacking import Unpacker
 from cubake.layers.keys import build_settings, script_hash, stage_hash
 from cubake.layers.kinds.recipe import downloads_of, inputs_of, kept
 from cubake.layers.workshop import BuildContext, Workshop
@@ -71,8 +71,8 @@ def _toolchain(workshop: Workshop, layer: StackComponent, system: SystemStage) -
     toolchain_id = fingerprint([tool.sha256 for tool in used], *settings)
     tar_key = fingerprint(LAYER_REVISION, toolchain_id, [placed.identity for placed in inputs])
 
-    def arrange(archives: Archives) -> FileTree:
-        tree = trees.drop(kept(toolchain, tree_of(inputs, archives, workshop.store)), files.drop)
+    def arrange(unpacker: Unpacker) -> FileTree:
+        tree = trees.drop(kept(toolchain, tree_of(inputs, unpacker, workshop.store)), files.drop)
         tree |= trees.links(tree, files.link, toolchain.file)
         return tree | {"toolchain-id": File.of(toolchain_id.encode())}
 
@@ -135,7 +135,7 @@ class _CrossPython:
     def _context(self, document: KeyDocument) -> BuildContext:
         """Each tar changes less often than the next, so that BuildKit can reuse its layer."""
 
-        def tar(arrange: Callable[[Archives], FileTree], *content: object) -> Path:
+        def tar(arrange: Callable[[Unpacker], FileTree], *content: object) -> Path:
             key = fingerprint(LAYER_REVISION, "cross-python", arrange.__name__, content)
             return self.workshop.tar(key, arrange, verify=False)
 
@@ -150,37 +150,37 @@ class _CrossPython:
             f"{stage}/tools.tar": tar(self._tools, document["tools"]),
         }
 
-    def _interpreters(self, archives: Archives) -> FileTree:
-        theirs = interpreter(self.python, self.on_board, archives, self.store)
+    def _interpreters(self, unpacker: Unpacker) -> FileTree:
+        theirs = interpreter(self.python, self.on_board, unpacker, self.store)
         wanted = ("include", "lib/libpython*", "lib/python3*/_sysconfigdata*")
         target = {path: theirs[path] for part in wanted for path, _ in trees.select(theirs, part)}
-        ours = interpreter(self.python, self.on_builder, archives, self.store)
+        ours = interpreter(self.python, self.on_builder, unpacker, self.store)
         return ours | trees.under("target", _for_linking(target, self.store))
 
-    def _packages(self, archives: Archives) -> FileTree:
-        ours = _tree(self.on_builder, "wheel", archives, self.store)
+    def _packages(self, unpacker: Unpacker) -> FileTree:
+        ours = _tree(self.on_builder, "wheel", unpacker, self.store)
         folder = f"lib/python{self.python.system.python}/site-packages"
         tree = trees.under(folder, trees.inside(PYTHON_FOLDER, ours))
         tree |= trees.drop(ours, [PYTHON_FOLDER])
-        theirs = trees.drop(_tree(self.on_board, "wheel", archives, self.store), _NOT_FOR_COMPILERS)
+        theirs = trees.drop(_tree(self.on_board, "wheel", unpacker, self.store), _NOT_FOR_COMPILERS)
         return tree | trees.under("target", _for_linking(theirs, self.store))
 
-    def _tools(self, archives: Archives) -> FileTree:
-        return trees.under("tools", tree_of(self.scripts, archives, self.store))
+    def _tools(self, unpacker: Unpacker) -> FileTree:
+        return trees.under("tools", tree_of(self.scripts, unpacker, self.store))
 
 
 def interpreter(
-    python: StackComponent, locked: list[Input], archives: Archives, store: Store
+    python: StackComponent, locked: list[Input], unpacker: Unpacker, store: Store
 ) -> FileTree:
     """Unpacks the Python among the `locked` files of one CPU."""
     files = python.recipe.files
-    tree = trees.keep(_tree(locked, "conda", archives, store), files.keep, python.file)
+    tree = trees.keep(_tree(locked, "conda", unpacker, store), files.keep, python.file)
     return trees.drop(tree, files.drop)
 
 
-def _tree(locked: list[Input], kind: str, archives: Archives, store: Store) -> FileTree:
+def _tree(locked: list[Input], kind: str, unpacker: Unpacker, store: Store) -> FileTree:
     placed = [PlacedInput(file) for file in locked if file.kind == kind]
-    return tree_of(placed, archives, store)
+    return tree_of(placed, unpacker, store)
 
 
 def _for_linking(tree: FileTree, store: Store) -> FileTree:

@@ -13,8 +13,8 @@ from cubake.drafts import draft_in, remove_dead_drafts
 from cubake.errors import CubakeError, FailedError
 from cubake.files import tree as trees
 from cubake.files.compress import compressed_all
-from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Folder
+from cubake.files.unpacking import Unpacker
 from cubake.inventory.release import manifest_of
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, read_lock
 from cubake.onboard.archives import damage_in
@@ -120,11 +120,11 @@ def _remake(
     with (
         store.lock(name, "making the same layer"),
         store.scratch(name) as scratch,
-        Archives(scratch) as archives,
+        Unpacker(scratch) as unpacker,
     ):
         if store.has(layer["sha256"]):
             return
-        tree = _tree_of(plan, folder / kept_file(layer), python, archives, store)
+        tree = _tree_of(plan, folder / kept_file(layer), python, unpacker, store)
         if _write_in_order(tree, scratch / "layer") != layer["sha256"]:
             raise FailedError(
                 printable(
@@ -139,18 +139,18 @@ def _remake(
 
 
 def _tree_of(
-    plan: RemakePlan, kept: Path, python: NativePython | None, archives: Archives, store: Store
+    plan: RemakePlan, kept: Path, python: NativePython | None, unpacker: Unpacker, store: Store
 ) -> FileTree:
     """A member that cannot be found is left out, which the layer's digest then shows."""
     contents: dict[int, FileTree] = {}
-    available = archives.read(kept, kept.name)
+    available = unpacker.read(kept, kept.name)
     for path, origin in plan.members.items():
         if origin == "folder":
             available[path] = Folder()
         elif isinstance(origin, UnpackedFile):
             download = plan.downloads[origin.download]
             if origin.member and origin.download not in contents:
-                contents[origin.download] = download_tree(download, archives, store)
+                contents[origin.download] = download_tree(download, unpacker, store)
             file = (
                 contents[origin.download].get(origin.member)
                 if origin.member
@@ -161,7 +161,7 @@ def _tree_of(
     if python:
         # Every source is compiled, even where its .pyc is kept, so the batches are the build's.
         inside = trees.inside(PREFIX, available)
-        compiled = python.with_bytecode(inside, PREFIX, [PYTHON_FOLDER], archives)
+        compiled = python.with_bytecode(inside, PREFIX, [PYTHON_FOLDER], unpacker)
         available = trees.under(PREFIX, compiled) | available
     return {path: available[path] for path in plan.members if path in available}
 

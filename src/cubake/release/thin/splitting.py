@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, Folder, write_tar
+from cubake.files.unpacking import Unpacker
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.lock.requirements import indexes_of
 from cubake.release.thin.plan import (
@@ -56,8 +56,8 @@ def layer_hashes(tree: FileTree, recipe: str) -> tuple[RecipeManifest, dict[str,
     return manifest, {posixpath.normpath(f"{PREFIX}/{name}"): sha256 for name, sha256 in files}
 
 
-def download_tree(download: Input, archives: Archives, store: Store) -> FileTree:
-    return archives.read(store.blob(download.sha256), posixpath.basename(download.file))
+def download_tree(download: Input, unpacker: Unpacker, store: Store) -> FileTree:
+    return unpacker.read(store.blob(download.sha256), posixpath.basename(download.file))
 
 
 class LayerThinner:
@@ -77,14 +77,14 @@ class LayerThinner:
         if layer.role not in ("layer", "files"):
             return None
         store = self._store
-        with Archives(store.folder("scratch")) as archives, store.scratch() as scratch:
-            tree = archives.read(store.blob(layer.sha256), "layer.tar")
+        with Unpacker(store.folder("scratch")) as unpacker, store.scratch() as scratch:
+            tree = unpacker.read(store.blob(layer.sha256), "layer.tar")
             if not (described := layer_hashes(tree, layer.recipe)):
                 return None
             manifest, hashes = described
             downloads = self._public_downloads(manifest)
             self._fetcher.fetch(downloads)
-            if not (found := _find_files(tree, hashes, downloads, archives, store)):
+            if not (found := _find_files(tree, hashes, downloads, unpacker, store)):
                 return None
             plan = self._plan(tree, found)
             kept = {path: tree[path] for path, origin in plan.members.items() if origin == "kept"}
@@ -142,13 +142,13 @@ class LayerThinner:
 
 
 def _find_files(
-    tree: FileTree, hashes: dict[str, str], downloads: list[Input], archives: Archives, store: Store
+    tree: FileTree, hashes: dict[str, str], downloads: list[Input], unpacker: Unpacker, store: Store
 ) -> dict[str, tuple[Input, str]]:
     """Gives the download and its member for each of the layer's files that one of them has."""
     whole = {download.sha256: download for download in downloads}
     found = {path: (whole[sha256], "") for path, sha256 in hashes.items() if sha256 in whole}
     contents = [
-        (download, download_tree(download, archives, store))
+        (download, download_tree(download, unpacker, store))
         for download in downloads
         if kind_of(download).is_archive and (download, "") not in found.values()
     ]

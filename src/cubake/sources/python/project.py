@@ -12,8 +12,8 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 
 from cubake.errors import InputError
-from cubake.files.reading import Archives
 from cubake.files.tree import File, FileTree, select, without_top_folder
+from cubake.files.unpacking import Unpacker
 from cubake.spec.manifest import Input
 from cubake.spec.own_layers import PYPROJECT
 from cubake.store import Store
@@ -37,8 +37,8 @@ class PythonProject:
 
 def read_project(path: Path, file_name: str, store: Store) -> PythonProject:
     """`path` is a folder or an archive, which is called `file_name`."""
-    with Archives(store.folder("scratch")) as archives:
-        tree = archives.read(path, file_name)
+    with Unpacker(store.folder("scratch")) as unpacker:
+        tree = unpacker.read(path, file_name)
         tops = {name.partition("/")[0] for name in tree}
         is_wrapped = path.is_file() and len(tops) == 1 and not isinstance(tree.get(min(tops)), File)
         start = f"{min(tops)}/" if is_wrapped else ""
@@ -72,8 +72,8 @@ def read_project(path: Path, file_name: str, store: Store) -> PythonProject:
 
 def write_metadata_wheel(sdist: Input, store: Store, folder: Path) -> Path:
     """The wheel holds only the sdist's metadata, so that uv can resolve it without a build."""
-    with Archives(store.folder("scratch")) as archives:
-        tree = without_top_folder(archives.read(store.blob(sdist.sha256), sdist.file))
+    with Unpacker(store.folder("scratch")) as unpacker:
+        tree = without_top_folder(unpacker.read(store.blob(sdist.sha256), sdist.file))
 
         def text_of(pattern: str) -> str:
             paths = sorted((path for path, _ in select(tree, pattern)), key=len)

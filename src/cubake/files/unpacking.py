@@ -4,7 +4,8 @@ import functools
 import io
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO, cast
@@ -13,7 +14,6 @@ from cubake.errors import InputError
 from cubake.files.archives import ar, tar
 from cubake.files.archives.content import CHUNK, HEAD, DamageError, Stored, UnsupportedError, Window
 from cubake.files.archives.members import Member, contained
-from cubake.files.archives.open_files import OpenFiles
 from cubake.files.archives.zip import MAGIC as ZIP_MAGIC
 from cubake.files.archives.zip import Zip, conda_members, is_conda
 from cubake.files.folders.taking import folder_tree
@@ -30,15 +30,17 @@ _UNSUPPORTED_NAME = re.compile(r"\.(tar\.(z|lz|lz4|lzo|br|7z)|taz|7z|rar)$")
 # Names such as `download`, `v1.2.3` and `source.gz` leave open what is in the file.
 _UNTELLING_NAME = re.compile(rf"^[^.]*$|\.(\d[^.]*|{_COMPRESSION})$")
 _KEEP_PACKED = "To ship it as one file, put it in a folder and name the folder as the source."
+_OPEN_AT_ONCE = 4
+_Opener = Callable[[], IO[bytes]]
 
 
-class Archives(ExitStack):
+class Unpacker(ExitStack):
     """Reads sources as trees. Their files can be read until this context is left."""
 
     def __init__(self, scratch: Path) -> None:
         super().__init__()
         self.scratch = scratch
-        self._files = self.enter_context(closing(OpenFiles()))
+        self._files = self.enter_context(closing(_OpenFiles()))
 
     def read(self, path: Path, name: str) -> FileTree:
         """Return what is in the folder or archive at `path`, or else the file itself as `name`.
@@ -165,7 +167,7 @@ def _open_member(archive: Zip, raw_name: str, archive_name: str) -> IO[bytes]:
 
 
 class _ZipMember(io.BufferedIOBase):
-    """Reads a zip's member, whose damage shows only now, long after `Archives.read` returned."""
+    """Reads a zip's member, whose damage shows only now, long after `Unpacker.read` returned."""
 
     def __init__(self, stream: IO[bytes], archive_name: str) -> None:
         self._stream, self._archive_name = stream, archive_name
@@ -189,3 +191,47 @@ def _as_refusal(name: str) -> Iterator[None]:
             if isinstance(error, UnsupportedError)
             else "Download, copy or pack it again.",
         ) from None
+
+
+class _OpenFiles:
+    """Keeps only a few of any number of files open, and opens one again when it is next read."""
+
+    def __init__(self) -> None:
+        self._open: dict[_Opener, IO[bytes]] = {}
+        self._mutex = threading.Lock()
+
+    def open(self, opener: _Opener) -> IO[bytes]:
+        """Gives a seekable file. What `opener` opens must stay in place until `close`."""
+        with self._mutex:
+            size = self._file(opener).seek(0, io.SEEK_END)
+        return Window(cast(IO[bytes], _Reopened(self, opener)), 0, size).open()
+
+    def read(self, opener: _Opener, offset: int, size: int) -> bytes:
+        with self._mutex:
+            file = self._file(opener)
+            file.seek(offset)
+            return file.read(size)
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
+
+    def _file(self, opener: _Opener) -> IO[bytes]:
+        file = self._open.pop(opener, None) or opener()
+        if len(self._open) == _OPEN_AT_ONCE:
+            self._open.pop(next(iter(self._open))).close()
+        self._open[opener] = file
+        return file
+
+
+class _Reopened:
+    """Has the two methods that a `Window` calls."""
+
+    def __init__(self, files: _OpenFiles, opener: _Opener) -> None:
+        self._files, self._opener, self._position = files, opener, 0
+
+    def seek(self, position: int) -> None:
+        self._position = position
+
+    def read(self, size: int) -> bytes:
+        return self._files.read(self._opener, self._position, size)

@@ -6,8 +6,8 @@ from support import packing
 
 from cubake.commands.audit import audit_built
 from cubake.errors import FailedError, InputError
+from cubake.image.python_packages import PackageReader
 from cubake.layers.record import BuiltImage, BuiltLayer
-from cubake.sources.python import single_wheel as wheel
 from cubake.spec.image import Waiver
 
 PROBE = "opt/cubake/bin/probe"
@@ -118,13 +118,13 @@ def test_pypi_audits_the_wheel_of_each_board(cubake, monkeypatch, tmp_path, for_
     path = tmp_path / "blob"
     path.write_bytes(packing.zip_of(packing.distribution("demo", "1", {"k.so": for_gb10})))
 
-    def fetch_wheel(requirement, board, workspace):
+    def download(reader, requirement, board):
         assert requirement == "demo==1"
         if board.cpu.arch != "aarch64":
             raise InputError("There is no such wheel.")
         return path, "demo-1-py3-none-any.whl"
 
-    monkeypatch.setattr(wheel, "fetch_wheel", fetch_wheel)
+    monkeypatch.setattr(PackageReader, "download", download)
     assert cubake("audit", "pypi:demo==1", "--board", "thor").code == 1
     assert cubake("audit", "pypi:demo==1", "--board", "hopper").code == 2
     survey = cubake("audit", "pypi:demo==1")

@@ -10,8 +10,8 @@ import pytest
 from support.compilers import install_toolkit, run
 
 from cubake.audit.run import audit
+from cubake.image.python_packages import PackageReader
 from cubake.inventory.readers.read import read_path
-from cubake.sources.python.single_wheel import fetch_wheel
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 from cubake.workspace import Workspace
@@ -19,6 +19,10 @@ from cubake.workspace import Workspace
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 # The user's own store, taken before a test replaces it, keeps the downloads between runs.
 DOWNLOADS = Store.default()
+
+
+def fetch_wheel(requirement, board):
+    return PackageReader(Workspace(Catalog(Path.cwd()), DOWNLOADS)).download(requirement, board)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +34,7 @@ DOWNLOADS = Store.default()
     ],
 )
 def test_verdicts_and_counts(board, knowledge, store, tmp_path, requirement, thor, gb10):
-    wheel, _ = fetch_wheel(requirement, board("thor"), Workspace(Catalog(Path.cwd()), DOWNLOADS))
+    wheel, _ = fetch_wheel(requirement, board("thor"))
     inventory = read_path(wheel, store)
     reports = [
         audit(inventory, board(name), today=date.today(), knowledge=knowledge)
@@ -71,7 +75,7 @@ NO_ERROR, CLEAN, ERROR = {"pass", "warn"}, {"pass"}, {"fail"}
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_verdicts_on_python_packages(board, knowledge, store, requirement, thor, gb10):
-    wheel, _ = fetch_wheel(requirement, board("thor"), Workspace(Catalog(Path.cwd()), DOWNLOADS))
+    wheel, _ = fetch_wheel(requirement, board("thor"))
     inventory = read_path(wheel, store)
     for name, verdicts in (("thor", thor), ("gb10", gb10)):
         report = audit(inventory, board(name), today=date.today(), knowledge=knowledge)
@@ -80,9 +84,7 @@ def test_verdicts_on_python_packages(board, knowledge, store, requirement, thor,
 
 def test_a_windows_wheel(board, knowledge, store, tmp_path):
     """It has machine code up to sm_89, and for sm_120 in only some of its fat binaries."""
-    wheel, name = fetch_wheel(
-        "onnxruntime-gpu==1.32.0", board("windows"), Workspace(Catalog(Path.cwd()), DOWNLOADS)
-    )
+    wheel, name = fetch_wheel("onnxruntime-gpu==1.32.0", board("windows"))
     assert name.endswith("win_amd64.whl")
     inventory = read_path(wheel, store)
     verdicts = {}

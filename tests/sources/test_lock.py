@@ -7,9 +7,9 @@ from support.project import tar_of, wheel_of
 
 from cubake.errors import MachineError
 from cubake.image.build import ImageBuild
+from cubake.image.python_packages import PackageReader
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock, write_lock
 from cubake.sources.fetch import Fetcher
-from cubake.sources.python.single_wheel import fetch_wheel
 from cubake.spec.catalog import Catalog
 from cubake.workspace import Workspace
 
@@ -61,7 +61,8 @@ def test_the_boards_wheel_is_chosen_and_found_again(cubake, project, index, stor
     Fetcher(Workspace(Catalog(Path.cwd()), store)).fetch([wheel])
     assert store.has(wheel.sha256)
     thor = project.catalog.board("thor")
-    assert "cp312" in fetch_wheel("native==1.0", thor, Workspace(Catalog(project.root), store))[1]
+    reader = PackageReader(Workspace(Catalog(project.root), store))
+    assert "cp312" in reader.download("native==1.0", thor)[1]
 
 
 def test_an_sdist_is_locked_without_being_built(cubake, project, index):

@@ -68,8 +68,7 @@ def audit_package(
     newest: bool,
 ) -> AuditResult:
     """Audits the newest wheel of a package. With `newest`, it goes back until one passes."""
-    from cubake.image.python_packages import PackageReader
-    from cubake.sources.python.single_wheel import no_wheel
+    from cubake.image.python_packages import PackageReader, no_wheel
 
     reader, reports, searches = PackageReader(workspace, python), [], []
     for board in _named_boards(board_names, workspace.catalog):

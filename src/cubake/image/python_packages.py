@@ -12,8 +12,7 @@ from cubake.sources.fetch import Fetcher
 from cubake.sources.local import local_wheel
 from cubake.sources.python.listed_hashes import require_listed_hashes
 from cubake.sources.python.platform import Platform
-from cubake.sources.python.requirement_lines import lines_of
-from cubake.sources.python.single_wheel import PYTHONS, find_wheel, no_wheel, parse_requirement
+from cubake.sources.python.requirement_lines import lines_of, parse_requirement
 from cubake.sources.python.solver import RequirementSet
 from cubake.sources.python.uv_output import Package, UnresolvableError
 from cubake.spec.addresses import PYPI
@@ -22,13 +21,16 @@ from cubake.terminal import err, warn
 from cubake.text import listed, printable
 from cubake.workspace import Workspace
 
+# 3.12 is tried first, because the boards' Ubuntu 24.04 ships it. The oldest comes last.
+_PYTHONS = ("3.12", "3.13", "3.14", "3.11", "3.10")
+
 
 class PackageReader:
-    def __init__(self, workspace: Workspace, python: str | None) -> None:
+    def __init__(self, workspace: Workspace, python: str | None = None) -> None:
         """Without `python`, a set is resolved for the boards' usual one, and a wheel for any."""
         self._workspace = workspace
         self._fetcher = Fetcher(workspace)
-        self._pythons = (python,) if python else PYTHONS
+        self._pythons = (python,) if python else _PYTHONS
 
     def wheel(self, requirement: str, board: Board) -> Inventory:
         if inventory := self._wheel(requirement, board):
@@ -50,6 +52,17 @@ class PackageReader:
         return installed_together(
             target, (read_path(path, store, target=name) for name, path in wheels.items())
         )
+
+    def download(self, requirement: str, board: Board) -> tuple[Path, str] | None:
+        """Gives the path and the file name of the wheel for the first Python that has one."""
+        index, parsed = self._fetcher.index, str(parse_requirement(requirement))
+        for python in self._pythons:
+            platform = Platform(board.cpu.arch, python, board.os.glibc)
+            if package := index.solver.release(parsed, platform):
+                wheel = index.wheel_of(package)
+                self._fetcher.fetch([wheel])
+                return self._fetcher.store.blob(wheel.sha256), wheel.file
+        return None
 
     def _fetch_requirements(self, files: Sequence[Path], board: Board) -> dict[str, Path]:
         """Returns the path of each wheel, by its file name."""
@@ -106,9 +119,17 @@ class PackageReader:
         return packages
 
     def _wheel(self, requirement: str, board: Board) -> Inventory | None:
-        if not (wheel := find_wheel(requirement, board, self._fetcher, self._pythons)):
+        found = self.download(requirement, board)
+        if not found:
             return None
-        self._fetcher.fetch([wheel])
-        store = self._fetcher.store
-        inventory = read_path(store.blob(wheel.sha256), store, target=wheel.file)
+        path, name = found
+        inventory = read_path(path, self._fetcher.store, target=name)
         return replace(inventory, target=f"{PYPI}{requirement}")
+
+
+def no_wheel(requirement: str, board: Board) -> InputError:
+    return InputError(
+        f"The package index has no {board.cpu.arch} {board.os.family.title()} wheel of "
+        f"{requirement} for {board.name}.",
+        fix="Check the name and version, or try a newer version.",
+    )

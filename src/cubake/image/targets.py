@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from cubake.errors import InputError, MachineError, suggest
@@ -83,7 +82,7 @@ def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> 
 
 
 def _from_pypi(target: str, workspace: Workspace, board: Board | None) -> Inventory:
-    from cubake.sources.python.single_wheel import fetch_wheel
+    from cubake.image.python_packages import PackageReader
 
     if board is None:
         raise InputError(
@@ -91,8 +90,7 @@ def _from_pypi(target: str, workspace: Workspace, board: Board | None) -> Invent
             where=target,
             fix="Name a board, or download the wheel and name its file.",
         )
-    wheel, file_name = fetch_wheel(target.removeprefix(PYPI), board, workspace)
-    return replace(read_path(wheel, workspace.store, target=file_name), target=target)
+    return PackageReader(workspace).wheel(target.removeprefix(PYPI), board)
 
 
 def _from_docker(target: str, workspace: Workspace) -> Inventory:

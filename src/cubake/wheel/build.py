@@ -24,7 +24,7 @@ from cubake.results import WheelResult
 from cubake.sources.fetch import Fetcher
 from cubake.sources.kinds import file_for
 from cubake.sources.python.project import PythonProject, read_project
-from cubake.sources.python.single_wheel import parse_requirement
+from cubake.sources.python.requirement_lines import parse_requirement
 from cubake.spec.addresses import PYPI
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image
@@ -38,10 +38,9 @@ from cubake.stage.buildkit import BuildKit
 from cubake.store import fingerprint
 from cubake.terminal import err, human_size, out, warn
 from cubake.text import listed
-from cubake.wheel.importing import import_wheel
+from cubake.wheel.importing import import_wheel, resolve_runtime
 from cubake.wheel.inspection import MadeWheel, audit_wheel, inspect
 from cubake.wheel.made import hand_over, lock_path, sbom_of, sbom_path, wheels_of
-from cubake.wheel.runtime import resolve_runtime
 from cubake.workspace import Workspace
 
 _IMAGE = "wheel"

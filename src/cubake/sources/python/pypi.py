@@ -45,11 +45,8 @@ class PackageIndex:
     def __init__(self, mirrors: Mirrors, own: Indexes | None = None) -> None:
         uv_has_one = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
         self.own = own or Indexes()
-        usual = mirrors.pypi or uv_has_one or os.environ.get("PIP_INDEX_URL", "")
-        self.url = self.own.default or usual
-        self.solver = Solver(self.url, self.own.extra, self.own.links)
-        self._usual = usual
-        self._mirrors = mirrors
+        self._usual = mirrors.pypi or uv_has_one or os.environ.get("PIP_INDEX_URL", "")
+        self.solver = Solver(self.own.default or self._usual, self.own.extra, self.own.links)
         self._addresses: dict[str, str] = {}
 
     def pins(
@@ -70,13 +67,6 @@ class PackageIndex:
     ) -> list[Input]:
         request = RequirementSet(tuple(requirements)).within(pins)
         return [self.wheel_of(package) for package in self.solver.packages(request, platform)]
-
-    def release(self, requirement: str, platform: Platform) -> Package | None:
-        """The newest that has a wheel for the platform, whatever it depends on."""
-        with suppress(UnresolvableError):
-            request = RequirementSet((requirement,))
-            return next(iter(self.solver.packages(request, platform, dependencies=False)), None)
-        return None
 
     def newest_version(self, requirement: str, oldest_python: str) -> str | None:
         with suppress(UnresolvableError):
@@ -119,13 +109,11 @@ class PackageIndex:
             )
         # Two indexes may have other files for one version, so each is also asked by itself.
         others = (*self.own.extra, *(one.url for one in self.own.of_project if not one.explicit))
-        alone = (self.url, *others, self._usual) if others or self.own.default else ()
-        first = map(self._alone, self.own.of_package(locked.name))
-        for index in (*first, self, *map(self._alone, alone)):
+        alone = (self.solver.index, *others, self._usual) if others or self.own.default else ()
+        first = map(Solver, self.own.of_package(locked.name))
+        for solver in (*first, self.solver, *map(Solver, alone)):
             if locked.file not in self._addresses:
-                with suppress(UnresolvableError):
-                    index._look_up(locked)
-                self._addresses |= index._addresses
+                self._addresses |= {file.name: file.url for file in _files_like(locked, solver)}
         if locked.file not in self._addresses:
             self._require_variables(locked, self.own.unset)
             raise MachineError(
@@ -136,7 +124,7 @@ class PackageIndex:
 
     def offers(self, wheel: Input) -> bool:
         """Whether the index has a file with that wheel's sha256."""
-        return any(file.sha256 == wheel.sha256 for file in self._wheels_like(wheel))
+        return any(file.sha256 == wheel.sha256 for file in _files_like(wheel, self.solver))
 
     def direct_requirement(self, package: Package) -> str:
         """Asks for the package's very wheel, by its address."""
@@ -153,24 +141,11 @@ class PackageIndex:
                 fix="Set that in the environment, as when the lock was written.",
             )
 
-    def _alone(self, url: str) -> "PackageIndex":
-        return PackageIndex(self._mirrors, Indexes(url))
-
-    def _look_up(self, locked: Input) -> None:
-        if locked.kind == "sdist":
-            self.sdist(f"{locked.name}=={locked.version}")
-        else:
-            self._addresses |= {wheel.name: wheel.url for wheel in self._wheels_like(locked)}
-
-    def _wheels_like(self, wheel: Input) -> tuple[PackageFile, ...]:
-        package = self.release(f"{wheel.name}=={wheel.version}", Platform.of_wheel(wheel.file))
-        return package.wheels if package else ()
-
     def _with_login(self, url: str) -> str:
         """uv leaves the index's login out of the addresses that it reports."""
         file, own = urlsplit(url), self.own
         of_project = (index.url for index in own.of_project)
-        for index in map(urlsplit, (self.url, *own.extra, *own.links, *of_project)):
+        for index in map(urlsplit, (self.solver.index, *own.extra, *own.links, *of_project)):
             if index.username and (index.scheme, index.netloc.rpartition("@")[2]) == file[:2]:
                 return file._replace(netloc=index.netloc).geturl()
         return url
@@ -190,3 +165,15 @@ class PackageIndex:
             size=file.size,
             sha256=file.sha256,
         )
+
+
+def _files_like(locked: Input, solver: Solver) -> Sequence[PackageFile]:
+    """The sdist of a locked file's release, or the wheels that fit where it does."""
+    pin = f"{locked.name}=={locked.version}"
+    if locked.kind == "sdist":
+        with suppress(UnresolvableError):
+            sdist = solver.source_release(pin).sdist
+            return [sdist] if sdist else []
+        return []
+    package = solver.release(pin, Platform.of_wheel(locked.file))
+    return package.wheels if package else []

@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from cubake.errors import InputError
 from cubake.spec.addresses import conceal_variables, file_name, is_private
 from cubake.spec.own_layers import PYPROJECT, read_pyproject
 from cubake.spec.reading.yaml_reader import read_text
+from cubake.terminal import without_credentials
 
 INCLUDE = ("-r", "--requirement")
 CONSTRAIN = ("-c", "--constraint")
@@ -97,6 +99,17 @@ class RequirementLine:
     def value_of(self, *options: str) -> str:
         found = _OPTION.fullmatch(self.text)
         return found[2].strip("'\"") if found and found[1] in options else ""
+
+
+def parse_requirement(text: str) -> Requirement:
+    with suppress(InvalidRequirement):
+        requirement = Requirement(text)
+        if not requirement.url:
+            return requirement
+    raise InputError(
+        f"'{without_credentials(text)}' does not name a package.",
+        fix="Write it as pypi:NAME==VERSION.",
+    )
 
 
 def lines_of(files: Iterable[Path]) -> list[RequirementLine]:

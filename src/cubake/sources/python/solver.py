@@ -1,7 +1,7 @@
 """The one resolver of Python packages. Every question about them is a run of `uv pip compile`."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,9 +11,7 @@ from uv import find_uv_bin
 from cubake import process
 from cubake.sources.python import uv_output
 from cubake.sources.python.platform import Platform
-from cubake.sources.python.uv_output import Package, Solution, Versions
-
-_PINS, _PYLOCK = "pins.txt", "pylock.toml"
+from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions
 
 
 @dataclass(frozen=True)
@@ -41,8 +39,8 @@ class RequirementSet:
 class Solver:
     index: str
     """Empty for uv's usual one."""
-    extra_indexes: tuple[str, ...]
-    links: tuple[str, ...]
+    extra_indexes: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
     project: Path | None = None
     """The folder whose settings uv takes, and where a requirement's path starts."""
     overrides: tuple[str, ...] = ()
@@ -51,11 +49,7 @@ class Solver:
 
     def solve(self, request: RequirementSet, platform: Platform, preferred: Versions) -> Solution:
         """A preferred version is kept if it still fits."""
-        with TemporaryDirectory() as folder:
-            output = Path(folder, _PINS)
-            output.write_text("".join(f"{name}=={preferred[name]}\n" for name in preferred))
-            log = self._compile(request, platform.flags, output)
-            return uv_output.read_solution(output.read_text(encoding="utf-8"), log)
+        return self._solution(request, platform.flags, preferred)
 
     def packages(
         self, request: RequirementSet, platform: Platform, *, dependencies: bool = True
@@ -69,7 +63,15 @@ class Solver:
         flags = platform.flags if dependencies else [*platform.flags, "--no-deps"]
         return [ranked(package) for package in self._packages(request, flags)]
 
-    def source_release(self, requirement: str, *, for_any_python: bool) -> Package:
+    def release(self, requirement: str, platform: Platform) -> Package | None:
+        """The newest that has a wheel for the platform, whatever it depends on."""
+        try:
+            packages = self.packages(RequirementSet((requirement,)), platform, dependencies=False)
+        except UnresolvableError:
+            return None
+        return packages[0] if packages else None
+
+    def source_release(self, requirement: str, *, for_any_python: bool = False) -> Package:
         flags = ["--no-deps", "--no-binary", ":all:"]
         if for_any_python:
             # uv ignores upper bounds on Python, so a version that high fits every release.
@@ -84,18 +86,23 @@ class Solver:
             return {}
         # With --no-deps uv reads no metadata, so it builds no sdist.
         flags = ["--no-deps", "--universal", "--python-version", oldest_python]
-        with TemporaryDirectory() as folder:
-            output = Path(folder, _PINS)
-            replace(self, overrides=())._compile(request, flags, output)
-            return uv_output.read_versions(output.read_text(encoding="utf-8"))
+        return replace(self, overrides=())._solution(request, flags, {}).versions
 
-    def _packages(self, request: RequirementSet, flags: Sequence[str]) -> list[Package]:
+    def _solution(self, request: RequirementSet, flags: list[str], preferred: Versions) -> Solution:
         with TemporaryDirectory() as folder:
-            output = Path(folder, _PYLOCK)
+            output = Path(folder, "pins.txt")
+            output.write_text("".join(f"{name}=={preferred[name]}\n" for name in preferred))
+            # The project's own settings for uv must not change the form that is read.
+            log = self._compile(request, [*flags, "--annotate", "--annotation-style=split"], output)
+            return uv_output.read_solution(output.read_text(encoding="utf-8"), log)
+
+    def _packages(self, request: RequirementSet, flags: list[str]) -> list[Package]:
+        with TemporaryDirectory() as folder:
+            output = Path(folder, "pylock.toml")
             self._compile(request, flags, output)
             return uv_output.read_packages(output.read_text(encoding="utf-8"), output.parent)
 
-    def _compile(self, request: RequirementSet, flags: Sequence[str], output: Path) -> str:
+    def _compile(self, request: RequirementSet, flags: list[str], output: Path) -> str:
         """Writes `output`, and other files beside it. Returns uv's log."""
 
         def written(name: str, lines: Iterable[str]) -> Path:

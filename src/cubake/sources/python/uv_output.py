@@ -7,7 +7,7 @@ that a package asks for only in its debug log, and why it failed only in prose.
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from cubake.errors import CubakeError, InputError, MachineError, concealed
@@ -28,6 +27,8 @@ Versions = Mapping[str, str]
 
 _LOGGED = ("DEBUG ", "INFO ", "WARN ")
 _NETWORK_FAULT = re.compile(r"Failed to (fetch|download)|[Rr]equest failed|HTTP status|timed? ?out")
+# A requirement, and the indented comments below it, which say what requires it.
+_ENTRY = re.compile(r"^((?=\S)([\w.-]*)(?:==([^\s;]+))?.*)((?:\n +#.*)*)", re.MULTILINE)
 # Should this line change, `held_back` finds no range and asks uv for the newer version instead.
 _RANGE = re.compile(
     r"Adding transitive dependency for ([\w.-]+)(?:\[.*?\]|\{.*?\})*==(\S+): "
@@ -140,24 +141,23 @@ def read_failure(log: str) -> CubakeError:
     )
 
 
-def read_versions(requirements: str) -> dict[str, str]:
-    """Where markers give a package several versions, the highest counts."""
-    versions: dict[str, str] = {}
-    for written, version in re.findall(r"^([\w.-]+)==([^\s;]+)", requirements, re.MULTILINE):
-        name = canonicalize_name(written)
-        versions[name] = max(version, versions.get(name, version), key=Version)
-    return versions
-
-
 def read_solution(requirements: str, log: str) -> Solution:
-    versions, addresses, dependents = read_versions(requirements), {}, {}
-    # An entry is a line and the indented comments below it, which say what requires it.
-    for line, comments in re.findall(r"^(\S.*)((?:\n +#.*)*)", requirements, re.MULTILINE):
-        name = re.split("==| @ ", line)[0]
+    versions: dict[str, str] = {}
+    addresses, dependents = {}, {}
+    for line, name, version, comments in _ENTRY.findall(requirements):
         dependents[name] = re.findall(r"# +(?:via |  )([\w.-]+)$", comments, re.MULTILINE)
-        if name not in versions:
+        if version:
+            # Where markers give a package several versions, the highest counts.
+            versions[name] = max(version, versions.get(name, version), key=Version)
+        else:
             addresses[name] = line
-    return Solution(versions, addresses, dependents, tuple(dict.fromkeys(_ranges(log, versions))))
+    ranges = (
+        Range(dependent, name, _specifier(text))
+        for dependent, version, name, text in _RANGE.findall(log)
+        # The log also has the versions that uv tried and gave up.
+        if dependent != name and versions.get(dependent, version) == version
+    )
+    return Solution(versions, addresses, dependents, tuple(dict.fromkeys(ranges)))
 
 
 def read_packages(pylock: str, folder: Path) -> list[Package]:
@@ -181,13 +181,6 @@ def read_packages(pylock: str, folder: Path) -> list[Package]:
         )
 
     return [package_of(table) for table in tomllib.loads(pylock).get("packages", ())]
-
-
-def _ranges(log: str, versions: Versions) -> Iterator[Range]:
-    for dependent, version, name, text in _RANGE.findall(log):
-        # The log also has the versions that uv tried and gave up.
-        if dependent != name and versions.get(dependent, version) == version:
-            yield Range(dependent, name, _specifier(text))
 
 
 def _specifier(text: str) -> SpecifierSet:

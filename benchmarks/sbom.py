@@ -15,10 +15,10 @@ from pathlib import Path
 
 from measuring import cubake, goal, measure, print_table
 from support import sbom_judges
+from support.sbom_judges import reference_problems, schema_problems
 
 from cubake.image.targets import inventory_of, names_built_image
 from cubake.review.documents import ComplianceDocuments
-from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 from cubake.workspace import Workspace

@@ -6,8 +6,8 @@ import json
 import pytest
 from license_expression import Licensing
 from support import packing, sbom_judges
+from support.sbom_judges import reference_problems, schema_problems
 
-from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.sbom.licensing import is_spdx
 
 COMPANY = "company: {name: Example Ltd, address: 1 Example Street, contact: sbom@example.org}\n"

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support import sbom_judges
+from support.sbom_judges import reference_problems, schema_problems
 
 from cubake.layers.kinds import load_stack
 from cubake.layers.record import CHECKS_LAYER
@@ -11,7 +12,6 @@ from cubake.lock.locker import shared_lock
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, image_lock_path, read_lock
 from cubake.lock.requirements import BOARD, base_set, builder_set
 from cubake.review.notice import markdown_text
-from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.sources.local import local_input
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.reading.model import ARCHES

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 from support import packing
+from support.sbom_judges import reference_problems, schema_problems
 
 from cubake.inventory.readers.read import read_path
 from cubake.review.documents import ComplianceDocuments
 from cubake.review.text import verdict_text
-from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import INHERITED_LABEL, Input, Vendored
 from cubake.workspace import Workspace

@@ -2,8 +2,8 @@ import json
 
 import pytest
 from support import packing
+from support.sbom_judges import reference_problems, schema_problems
 
-from cubake.sbom.formats.check import reference_problems, schema_problems
 from cubake.spec.manifest import Input, Vendored
 
 STATIC_RUNTIME = 'const char *name = "/cudart.shm.1";'

@@ -7,8 +7,7 @@ import os
 import pytest
 from support import packing, sbom_judges
 from support.compilers import run
-
-from cubake.sbom.formats.check import reference_problems, schema_problems
+from support.sbom_judges import reference_problems, schema_problems
 
 COMPANY = "company: {name: Example Ltd, address: 1 Example Street, contact: sbom@example.org}\n"
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 from support import packing, scanners
+from support.sbom_judges import schema_problems
 from support.scanners import DAY, Advisory
 
 from cubake import api
-from cubake.sbom.formats.check import schema_problems
 
 ADVISORIES = [
     Advisory("CVE-2099-1", "tools", "1:2.0-2", debian="13", severity="critical"),

@@ -120,7 +120,8 @@ class Assessment:
 
     @property
     def _this_scan(self) -> str:
-        if not (scan := self.scan):
+        scan = self.scan
+        if not scan:
             return "not run"
         if not scan.searched:
             return f"not run. {scan.problem}"

@@ -30,9 +30,9 @@ class LicenseText:
 def notice_facts(
     bill: Bill,
     board: Board | None,
-    policy: Policy | None = None,
-    company: Company | None = None,
-    environment: Mapping[str, str] | None = None,
+    policy: Policy,
+    company: Company | None,
+    environment: Mapping[str, str] | None,
 ) -> dict[str, object]:
     """Return the template's variables. A text that several components share is printed once.
 
@@ -62,15 +62,15 @@ def notice_facts(
         if component.proprietary_nvidia
         for text in component.texts
     }
-    compilers = unlisted_compilers(nvidia_files(bill, policy), policy) if policy else []
+    compilers = unlisted_compilers(nvidia_files(bill, policy), policy)
     return {
         "bill": bill,
         "company": company,
         "compilers": sorted({file.path for file in compilers if not file.is_inherited(bill)}),
-        "about_compilers": policy.nvidia.compilers if policy else "",
+        "about_compilers": policy.nvidia.compilers,
         "telemetry": [
             (component, entry, (environment or {}).get(entry.variable) == entry.value)
-            for entry in (policy.telemetry if policy else ())
+            for entry in policy.telemetry
             for component in bill.components
             if component.kind == "python" and component.name in entry.names
             if as_version(component.version) >= as_version(entry.since)

@@ -179,17 +179,17 @@ class Bill:
     """The licence texts that belong to no component."""
     common_texts: tuple[FileRecord, ...]
     """The texts in /usr/share/common-licenses that Debian's copyright files refer to."""
-    inherited_layers: int = 0
+    inherited_layers: int
     """How many layers at the bottom come from a foreign base image."""
-    base_image: str = ""
+    base_image: str
     """The foreign base image as NAME@sha256:DIGEST. Empty if there is none."""
-    system: OperatingSystem | None = None
-    created: datetime | None = None
-    vendor: str = ""
+    system: OperatingSystem | None
+    created: datetime | None
+    vendor: str
     """Who the image's labels say that it is from."""
-    content_digest: str = ""
+    content_digest: str
     """A hash of the paths and contents. It identifies a target that has no `digest`."""
-    loose_files: tuple[ComponentFile, ...] = ()
+    loose_files: tuple[ComponentFile, ...]
     """The scripts and archives that belong to no component, if they were read with SHA-512."""
 
     @property

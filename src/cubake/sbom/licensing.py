@@ -143,12 +143,12 @@ def name_and_quote_licenses(component: SbomComponent) -> None:
     # CycloneDX lists an expression among named licences only as another name, with its text.
     is_mixed = not all(map(is_spdx, wordings))
     component.licenses = tuple(wordings)
-    component.license_texts = {
-        name: text
+    texts = {
+        name: wording or component.license_texts.get(name, whole)
         for name, wording in wordings.items()
         if not is_spdx(name) or (is_mixed and " " in name)
-        if (text := wording or component.license_texts.get(name, whole))
     }
+    component.license_texts = {name: text for name, text in texts.items() if text}
 
 
 def _is_unnamed(name: str) -> bool:

@@ -73,7 +73,7 @@ def _is_packaging(file: ComponentFile) -> bool:
     return not entry.binary and (is_metadata or entry.size == 0 or "/__pycache__/" in path)
 
 
-def has_application(bill: Bill, *, inherited: bool = False) -> bool:
+def has_application(bill: Bill, *, inherited: bool) -> bool:
     """Return whether any code other than NVIDIA's uses the libraries that need an application.
 
     Most of NVIDIA's licences allow their files to be redistributed only as part of an application.

@@ -95,12 +95,12 @@ def _unknown_texts(subject: ReviewSubject) -> Iterator[Finding]:
                 "Ask the file's supplier under which of NVIDIA's terms it was linked.",
             )
             continue
-        if not component.texts and (
-            question := _unsettled("license-unknown-text", nvidia_file, subject)
-            or _carried_without_text(nvidia_file)
-        ):
-            yield question
-            continue
+        if not component.texts:
+            question = _unsettled("license-unknown-text", nvidia_file, subject)
+            question = question or _carried_without_text(nvidia_file)
+            if question:
+                yield question
+                continue
         if component.texts:
             text = component.texts[0]
             problem = f"the policy does not know the text {text.path} (sha256 {text.sha256})"
@@ -144,7 +144,8 @@ def _no_application(subject: ReviewSubject) -> Iterator[Finding]:
 
 def _restricted_destinations(subject: ReviewSubject) -> Iterator[Finding]:
     for nvidia_file in subject.files:
-        if not (nvidia_file.terms and (grant := nvidia_file.grant)):
+        grant = nvidia_file.grant
+        if not (nvidia_file.terms and grant):
             continue
         clause = _cite(nvidia_file.terms, grant.clause)
         if grant.destinations and str(subject.destination) not in grant.destinations:

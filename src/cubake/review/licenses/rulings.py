@@ -71,7 +71,7 @@ def read_company_policy(path: Path) -> CompanyPolicy:
 
 
 def idle_entries(
-    policy: CompanyPolicy, components: Sequence[SbomComponent], paths: Sequence[str] = ()
+    policy: CompanyPolicy, components: Sequence[SbomComponent], paths: Sequence[str]
 ) -> list[str]:
     """Describe the entries that match nothing. `paths` are the binaries that nothing claims."""
     return [*_idle_licenses(policy, components), *_idle_components(policy, components, paths)]
@@ -104,11 +104,12 @@ def _idle_licenses(policy: CompanyPolicy, components: Sequence[SbomComponent]) -
     """An SPDX identifier is spelt correctly, and so is not named."""
     names = {*_categories(), *(name for part in components for name in _license_names(part))}
     spellings = [spelling for name in names for spelling in _spellings(name)]
+    idle = [entry for entry, _ in policy.licenses.entries if not matches(entry, spellings)]
+    hints = [suggest(entry, names) for entry in idle]
     return [
         f"The policy's '{printable(entry)}' is no SPDX identifier, and no licence here. "
-        + (hint if (hint := suggest(entry, names)).startswith("Did you") else "Check its spelling.")
-        for entry, _ in policy.licenses.entries
-        if not matches(entry, spellings)
+        + (hint if hint.startswith("Did you") else "Check its spelling.")
+        for entry, hint in zip(idle, hints, strict=True)
     ]
 
 

@@ -28,9 +28,9 @@ class LicenseVerdict:
     obligations: tuple[Obligation, ...]
     nvidia_files: tuple[NvidiaFile, ...]
     """NVIDIA's files in the target, except those that came with a foreign base image."""
-    inherited: tuple[Finding, ...] = ()
+    inherited: tuple[Finding, ...]
     """What the rules found in a foreign base image, summarised as one note for each rule."""
-    unmerged: tuple[Finding, ...] = ()
+    unmerged: tuple[Finding, ...]
     """`findings` with one path and one package each."""
 
     @property
@@ -64,9 +64,9 @@ def license_verdict(
     policy: Policy,
     *,
     today: date,
-    destination: Destination | None = None,
-    board: Board | None = None,
-    waivers: Sequence[Waiver] = (),
+    destination: Destination | None,
+    board: Board | None,
+    waivers: Sequence[Waiver],
 ) -> LicenseVerdict:
     files = nvidia_files(bill, policy)
     own_layers = ReviewSubject(

@@ -9,8 +9,7 @@ from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord
 from cubake.sbom.bill import Bill, ComponentFile, LayerSize, OperatingSystem, SbomComponent
 from cubake.sbom.collect.attribution import Attribution
-from cubake.sbom.collect.base_image import link_to_base
-from cubake.sbom.collect.layers import build_tools
+from cubake.sbom.collect.layers import build_tools, link_to_base
 from cubake.sbom.licensing import common_texts_named, is_copyleft, name_and_quote_licenses
 from cubake.spec.policies.license_policy import Policy
 from cubake.store import fingerprint

@@ -68,9 +68,8 @@ class Attribution:
         pairs = zip(inventory.distributions, python, strict=True)
         for distribution, component in sorted(pairs, key=lambda pair: pair[0].folder.count("/")):
             metadata = (f"{distribution.folder}{name}" for name in ("/METADATA", "/PKG-INFO", ""))
-            if host := next(
-                (self._claims[path][0] for path in metadata if path in self._claims), None
-            ):
+            host = next((self._claims[path][0] for path in metadata if path in self._claims), None)
+            if host:
                 # Debian moves a Python package's licence texts into the .deb's copyright file.
                 component.host = host
                 component.texts = component.texts or (() if host.kind == "python" else host.texts)
@@ -269,8 +268,8 @@ class Attribution:
             inside = tuple(
                 file.path
                 for file in files
-                if (binary := file.entry.binary)
-                and binary.cuda.static_runtime
+                if file.entry.binary
+                and file.entry.binary.cuda.static_runtime
                 and file.path not in declared
             )
             if inside:
@@ -314,7 +313,8 @@ class Attribution:
                     providers[file.entry.binary.soname].append(component)
         for component in self.components:
             for soname in sonames_used(component.files) | _sonames_opened(component):
-                if component not in (candidates := providers.get(soname, [])):
+                candidates = providers.get(soname, [])
+                if component not in candidates:
                     # The base image was built without our layers, so it cannot depend on them.
                     component.depends_on += [
                         provider

@@ -135,11 +135,8 @@ class _Parts:
         """Add the libraries that auditwheel or delvewheel copied in, unless a list named them."""
         described = {path for part in self._all() for path in part.inside}
         for entry in entries:
-            if (
-                entry.binary
-                and entry.path not in described
-                and (name := _GRAFTED.search(entry.path))
-            ):
+            name = _GRAFTED.search(entry.path) if entry.binary else None
+            if name and entry.path not in described:
                 prefix = "lib" if entry.name.startswith("lib") else ""
                 self._add(DeclaredPart(prefix + name[1]), "grafted", entry, [entry.path])
 
@@ -150,7 +147,8 @@ class _Parts:
                 text for text in self._texts if f"{text.name.lower()}.".startswith(named)
             )
             licensing.name_and_quote_licenses(part)
-            if not part.licenses and (text := self._text_about(part)):
+            text = None if part.licenses else self._text_about(part)
+            if text:
                 # The text is the host's, and has other licences in it. So it is only pointed to.
                 part.texts, part.licenses = (text,), (f"See {text.path}",)
                 quoted = licensing.without_source_field(text.text or "")

@@ -8,11 +8,10 @@ from packaging.utils import canonicalize_name
 from cubake.inventory.model import InstalledManifest, Inventory
 from cubake.inventory.records import FileRecord
 from cubake.sbom.bill import BuildTool, SbomComponent, input_purl, purl_or_generic
-from cubake.sbom.collect.base_image import image_source
 from cubake.sources.kinds import kind_of
 from cubake.spec.manifest import Input, Vendored
+from cubake.spec.own_layers import UNKNOWN
 
-_UNKNOWN = "NOASSERTION"
 """SPDX's word for "not stated". `cubake new` writes it as the default supplier and licence."""
 
 
@@ -39,10 +38,10 @@ def layer_component(
         manifest.recipe,
         manifest.version,
         purl_or_generic(manifest.purl, manifest.recipe, manifest.version),
-        supplier="" if manifest.supplier == _UNKNOWN else manifest.supplier,
+        supplier="" if manifest.supplier == UNKNOWN else manifest.supplier,
         description=manifest.description,
         homepage=manifest.homepage,
-        licenses=() if manifest.license == _UNKNOWN else (manifest.license,),
+        licenses=() if manifest.license == UNKNOWN else (manifest.license,),
         texts=tuple(
             text
             for text in _license_texts(own_texts, placed, inventory)
@@ -127,11 +126,11 @@ def set_compiled_origin(
 ) -> None:
     """Record that a wheel was compiled from the layer's sources, not downloaded from an index."""
     start = f"{package.name}-{package.version}-".lower().replace("_", "-")
+    files = ((posixpath.basename(path), sha256) for path, sha256 in placed.manifest.files.items())
     wheels = (
         (name, sha256)
-        for path, sha256 in placed.manifest.files.items()
-        if (name := posixpath.basename(path)).endswith(".whl")
-        and name.lower().replace("_", "-").startswith(start)
+        for name, sha256 in files
+        if name.endswith(".whl") and name.lower().replace("_", "-").startswith(start)
     )
     package.origin, package.sha256 = next(wheels, (f"compiled by the recipe {layer.name}", ""))
     package.source = layer.source
@@ -160,3 +159,24 @@ def _license_texts(
 ) -> tuple[FileRecord, ...]:
     entries = (inventory.tree.resolve(installed.path(path)) for path in paths)
     return tuple(entry for entry in entries if entry and entry.text)
+
+
+def image_source(component: SbomComponent) -> Input | None:
+    sources = component.manifest.sources if component.manifest else ()
+    return next((source for source in sources if source.kind == "image"), None)
+
+
+def link_to_base(components: list[SbomComponent]) -> str:
+    """Make every inherited component a dependency of the base image's component.
+
+    Return the base image as NAME@sha256:DIGEST, or "" if there is no foreign base.
+    """
+    for base in components:
+        if image := image_source(base):
+            base.depends_on += [
+                component
+                for component in components
+                if component.inherited and component is not base
+            ]
+            return f"{image.name}@sha256:{image.sha256}"
+    return ""

@@ -33,7 +33,7 @@ def is_grafted(entry: FileRecord) -> bool:
 
 
 class NvidiaFileRecogniser:
-    def __init__(self, known: NvidiaPolicy, entries: Iterable[FileRecord] = ()) -> None:
+    def __init__(self, known: NvidiaPolicy, entries: Iterable[FileRecord]) -> None:
         self._products = known.products
         self._files = tuple(name for product in known.products for name in product.files)
         markers = {name: product for product in known.products for name in product.folders_with}

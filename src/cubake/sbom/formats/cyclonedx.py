@@ -23,7 +23,7 @@ from packageurl import PackageURL
 from cubake.inventory.records import FileRecord
 from cubake.inventory.sha512 import ARCHIVE_SUFFIXES
 from cubake.sbom.bill import Bill, BuildTool, ComponentFile, SbomComponent, input_purl, make_purl
-from cubake.sbom.collect.base_image import image_source
+from cubake.sbom.collect.layers import image_source
 from cubake.sbom.formats import facts as sbom_facts
 from cubake.sbom.formats.facts import SUBJECT_REF, SYSTEM_REF, Party
 from cubake.sbom.licensing import is_spdx
@@ -38,9 +38,7 @@ _LONGEST_VERSION = 1024
 Json = dict[str, Any]
 
 
-def sbom_bytes(
-    bill: Bill, *, timestamp: datetime | None = None, publisher: Party | None = None
-) -> bytes:
+def sbom_bytes(bill: Bill, *, timestamp: datetime | None, publisher: Party | None) -> bytes:
     header = sbom_facts.header_of(bill, timestamp, publisher)
     subject = cdx_component.Component(
         bom_ref=SUBJECT_REF,

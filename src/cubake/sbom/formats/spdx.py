@@ -22,9 +22,7 @@ _DOCUMENT = "SPDXRef-DOCUMENT"
 _PARTLY_LISTED = "It holds other people's code, and the list of that code may be incomplete."
 
 
-def spdx_bytes(
-    bill: Bill, *, timestamp: datetime | None = None, publisher: Party | None = None
-) -> bytes:
+def spdx_bytes(bill: Bill, *, timestamp: datetime | None, publisher: Party | None) -> bytes:
     header = sbom_facts.header_of(bill, timestamp, publisher)
     licenses, partly_listed = LicenseRefs(), sbom_facts.partly_listed(bill)
     packages = [*_subject_and_system(bill, header)]

@@ -3,9 +3,9 @@
 from functools import partial
 
 from cubake.commands import release as releasing
-from cubake.commands.gate import require_allowed
 from cubake.deploy.host import deploy_to_each
 from cubake.deploy.plan import DeployPlan, DeployRequest
+from cubake.judgement.gate import require_allowed
 from cubake.workspace import Workspace
 
 

@@ -19,8 +19,9 @@ from cubake.errors import CubakeError, FailedError, MachineError, as_cubake_erro
 from cubake.onboard.checks.carried import BoardFacts
 from cubake.onboard.checks.receipts import as_text, is_good_enough
 from cubake.onboard.deploy.received import layer_file_name
+from cubake.progress import transfer_bars
 from cubake.release.receipts import BoardReceipt
-from cubake.sources.fetch import transfer_bars
+from cubake.remote.retry import TransientError, with_retries
 from cubake.store import write_whole
 from cubake.terminal import err, for_threads, human_size, out, warn
 from cubake.text import listed, printable
@@ -62,26 +63,25 @@ class _HostDeployment:
     def __init__(self, plan: DeployPlan, boards: list[BoardFacts], login: SshLogin) -> None:
         self._plan, self._request, self._boards, self._login = plan, plan.request, boards, login
         self._audited: tuple[dict[str, Any], Payload] | None = None
+        self._cut: ConnectionCutError | None = None
         self.sender = _LayerSender()
 
     def run(self) -> str:
         """Returns a few words on what was deployed and how its checks went."""
-        delays, cut = list(RECONNECT_DELAYS), None
-        while True:
-            sent_before = self.sender.bytes_sent
-            try:
-                return self._attempt()
-            except ConnectionCutError as error:
-                cut = error
-            except UnreachableError:
-                if not cut:
-                    raise
-            if self.sender.bytes_sent - sent_before > _MORE_THAN_BUFFERS_HOLD:
-                delays = list(RECONNECT_DELAYS)
-            if not delays:
-                raise cut
-            err.print(f"{cut.what} Connecting again in {delays[0]} seconds.")
-            time.sleep(delays.pop(0))
+        return with_retries(self._resume, RECONNECT_DELAYS, _pause)
+
+    def _resume(self) -> str:
+        """A host that cannot be reached is tried again only if its connection was cut before."""
+        sent_before = self.sender.bytes_sent
+        try:
+            return self._attempt()
+        except ConnectionCutError as error:
+            self._cut = error
+        except UnreachableError:
+            if not self._cut:
+                raise
+        self._cut.made_headway = self.sender.bytes_sent - sent_before > _MORE_THAN_BUFFERS_HOLD
+        raise self._cut
 
     def _attempt(self) -> str:
         with connected(self._login) as session:
@@ -211,3 +211,8 @@ class _LayerSender:
                 yield chunk
                 self.bytes_sent += len(chunk)
                 bars.advance(bar, len(chunk))
+
+
+def _pause(cut: TransientError, seconds: float) -> None:
+    err.print(f"{cut.what} Connecting again in {seconds:.0f} seconds.")
+    time.sleep(seconds)

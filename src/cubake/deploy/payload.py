@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cubake.errors import FailedError, MachineError
+from cubake.files.compress import compressed
 from cubake.image.identity import ProjectBuild
 from cubake.inventory import cache
 from cubake.inventory.model import Inventory
@@ -25,7 +26,6 @@ from cubake.onboard.manifest import (
     boards_of,
     unpacked_sha256,
 )
-from cubake.release.compress import compressed
 from cubake.release.layers import DOCKER_CONFIG
 from cubake.release.receipts import BoardReceipt
 from cubake.spec.board import Board

@@ -12,6 +12,7 @@ from cubake.deploy.ssh import SshLogin
 from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.files.board_script import board_modules
 from cubake.onboard.deploy.channel import LONGEST_SILENCE, MARK
+from cubake.remote.retry import TransientError
 from cubake.terminal import err
 from cubake.text import printable
 
@@ -44,7 +45,7 @@ serve()
 """
 
 
-class ConnectionCutError(MachineError):
+class ConnectionCutError(TransientError):
     """The connection broke after the board had answered."""
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich import progress
 
 from cubake.errors import MachineError
-from cubake.progress import transfer_bars as transfer_bars
+from cubake.progress import transfer_bars
 from cubake.remote.download import Downloader, sha1_of
 from cubake.sources.debian import Apt
 from cubake.sources.kinds import kind_of

@@ -60,9 +60,9 @@ class Snapshots:
         files = self._files_of(source, version, binary=False).fileinfo.values()
         return {seen.first_seen for file in files for seen in file if seen.name.endswith(".dsc")}
 
-    def mirror(self, archive: str, time: str) -> str:
+    def mirror(self, repository: str, time: str) -> str:
         """Return the address of `debian` or `debian-security` as it was at that time."""
-        return f"{self._root}/archive/{archive}/{time}"
+        return f"{self._root}/archive/{repository}/{time}"
 
     def _files_of(self, name: str, version: str, *, binary: bool) -> _Answer:
         kind, files = ("binary", "binfiles") if binary else ("package", "srcfiles")

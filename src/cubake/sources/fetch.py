@@ -31,11 +31,7 @@ def missing_from(store: Store, inputs: Iterable[Input]) -> list[Input]:
 
 class Fetcher:
     def __init__(
-        self,
-        workspace: Workspace,
-        *,
-        offline: bool = False,
-        indexes: Indexes | None = None,
+        self, workspace: Workspace, *, offline: bool = False, indexes: Indexes | None = None
     ) -> None:
         mirrors, store = workspace.mirrors, workspace.store
         self.workspace = workspace
@@ -70,7 +66,8 @@ class Fetcher:
     def fetch(self, inputs: Iterable[Input]) -> None:
         missing = missing_from(self.store, inputs)
         self._copy_local(missing)
-        if not (missing := missing_from(self.store, missing)):
+        missing = missing_from(self.store, missing)
+        if not missing:
             return
         total = sum(locked.size for locked in missing)
         if self.offline:
@@ -81,7 +78,8 @@ class Fetcher:
         self.store.require_space(total, "The download")
         for locked in missing:
             kind_of(locked).make(locked, self)
-        if not (missing := missing_from(self.store, missing)):
+        missing = missing_from(self.store, missing)
+        if not missing:
             return
         err.print(f"Downloading {len(missing)} file(s), {human_size(total)}")
 

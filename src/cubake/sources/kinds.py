@@ -1,4 +1,4 @@
-"""Says what a kind of source does, lists all kinds, and defines the three that need no client.
+"""Says what a kind of source does, lists all kinds, and defines wheel, sdist and url.
 
 A new kind takes a key in `spec.source.Source`, a subclass of `SourceKind`, and a row in `_kinds`.
 """
@@ -63,6 +63,7 @@ class SourceKind:
         return True
 
     def can_be_offered(self, locked: Input) -> bool:
+        """A kind whose entries reach a command line checks them here."""
         return self.is_offered
 
     def make(self, locked: Input, fetcher: "Fetcher") -> None:

@@ -48,7 +48,7 @@ class Input(Record):
     """A file that goes into a build, pinned by its size and hash."""
 
     kind: str
-    """One of wheel, sdist, debian, conda, url, git, image and path."""
+    """One of wheel, sdist, debian, conda, url, git, path, model and image."""
     name: str
     version: str = ""
     file: str

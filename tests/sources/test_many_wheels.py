@@ -6,7 +6,7 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from support.project import wheel_of
+from support.project import tar_of, wheel_of
 from support.releases import Maker
 
 from cubake.files.tree import File
@@ -33,6 +33,17 @@ def test_every_wheel_can_be_read_after_all_were_listed(tmp_path, in_a_tree):
             file, content = wheel_of(name, "1", files={f"{name}/data": name})
             (path := tmp_path / file).write_bytes(content)
             tree |= unpacker.installed(File.at(path)) if in_a_tree else unpacker.read(path, file)
+        assert [tree[f"python/{name}/data"].read().decode() for name in NAMES] == NAMES
+
+
+@pytest.mark.timeout(30)
+def test_wheels_can_be_read_out_of_a_plain_tar_as_a_stage_exports_it(tmp_path):
+    wheels = dict(wheel_of(name, "1", files={f"{name}/data": name}) for name in NAMES)
+    (tmp_path / "exported").write_bytes(tar_of(wheels))
+    tree = {}
+    with Unpacker(tmp_path) as unpacker:
+        for wheel in unpacker.read(tmp_path / "exported", "exported.tar").values():
+            tree |= unpacker.installed(wheel)
         assert [tree[f"python/{name}/data"].read().decode() for name in NAMES] == NAMES
 
 

@@ -21,7 +21,7 @@ from build import OnAnArmHost, write
 from measuring import goal, print_table
 
 from cubake.image.build import ImageBuild
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_path
 from cubake.onboard.checks.checking import arm_cpuinfo
 from cubake.spec.catalog import Catalog
 from cubake.stage.buildkit import BuildKit

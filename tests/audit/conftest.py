@@ -6,7 +6,7 @@ from support import compiler_fixtures, packing
 from support.packing import Link
 
 from cubake.audit.run import audit
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_path
 from cubake.spec.catalog import Catalog, shipped_root
 
 make = compiler_fixtures.make

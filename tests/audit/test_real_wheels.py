@@ -11,7 +11,7 @@ from support.compilers import install_toolkit, run
 
 from cubake.audit.run import audit
 from cubake.image.python_packages import PackageReader
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_path
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
 from cubake.workspace import Workspace

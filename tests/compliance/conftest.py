@@ -4,7 +4,7 @@ import json
 import pytest
 from support import compiler_fixtures, packing
 
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_path
 from cubake.review.documents import ComplianceDocuments
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.workspace import Workspace

@@ -10,7 +10,7 @@ from support import packing
 from support.sbom_judges import reference_problems, schema_problems
 from uv import find_uv_bin
 
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_path
 from cubake.sbom.standard_texts import standard_license
 from cubake.spec.manifest import Vendored
 

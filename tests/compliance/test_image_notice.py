@@ -6,7 +6,7 @@ from support.releases import Maker
 
 from cubake.image.identity import find_build
 from cubake.image.notice import notice_layer
-from cubake.inventory.readers.archives import read_built
+from cubake.image.targets import read_built
 from cubake.layers.assembly import assemble
 from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltLayer

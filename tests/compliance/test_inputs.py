@@ -7,7 +7,7 @@ import pytest
 from support import packing
 from support.sbom_judges import reference_problems, schema_problems
 
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_path
 from cubake.review.documents import ComplianceDocuments
 from cubake.review.text import verdict_text
 from cubake.spec.catalog import Catalog

@@ -1,7 +1,7 @@
 import pytest
 from support import compiler_fixtures
 
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_path
 
 make = compiler_fixtures.make
 pytest_itemcollected = compiler_fixtures.pytest_itemcollected

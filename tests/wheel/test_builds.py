@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cubake import api
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_path
 from cubake.store import Store
 
 pytestmark = [pytest.mark.docker, pytest.mark.timeout(1800)]

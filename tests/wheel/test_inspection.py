@@ -6,7 +6,7 @@ import pytest
 from support.project import wheel_of
 
 from cubake.errors import FailedError
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_path
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image
 from cubake.spec.source import Source

@@ -14,9 +14,9 @@ from typing import Any, Literal
 from cubake.errors import FailedError, MachineError
 from cubake.files.compress import compressed
 from cubake.image.identity import ProjectBuild
+from cubake.image.targets import read_built
 from cubake.inventory import cache
 from cubake.inventory.model import Inventory
-from cubake.inventory.readers.archives import read_built
 from cubake.inventory.release import manifest_of, read_release
 from cubake.onboard.manifest import (
     FOR_THE_BOARD,

@@ -16,7 +16,7 @@ from cubake.image.exports import export_files
 from cubake.image.identity import origin_of
 from cubake.image.notice import notice_layer
 from cubake.image.services import services_of
-from cubake.inventory.readers.archives import read_built
+from cubake.image.targets import read_built
 from cubake.layers.assembly import assemble, ensure_loaded
 from cubake.layers.build import StackBuild
 from cubake.layers.kinds import load_stack

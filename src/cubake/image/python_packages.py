@@ -6,8 +6,7 @@ from pathlib import Path
 
 from cubake.errors import InputError
 from cubake.inventory.model import Inventory
-from cubake.inventory.packages.installation import installed_together
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import installed_together, read_path
 from cubake.sources.fetch import Fetcher
 from cubake.sources.local import local_wheel
 from cubake.sources.python.listed_hashes import require_listed_hashes

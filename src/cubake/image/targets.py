@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cubake.errors import InputError, MachineError, suggest
 from cubake.inventory.model import Inventory
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_archive, read_path
 from cubake.inventory.readers.recognise import require_software
 from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board
@@ -16,6 +18,9 @@ from cubake.spec.image import Waiver
 from cubake.store import Store
 from cubake.terminal import warn
 from cubake.workspace import Workspace
+
+if TYPE_CHECKING:
+    from cubake.layers.record import BuiltImage
 
 _IMAGE_REFERENCE = re.compile(
     r"([A-Za-z0-9][\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*"
@@ -45,7 +50,6 @@ def inventory_of(
         return _from_pypi(target, workspace, board)
     if names_built_image(target, workspace.catalog):
         from cubake.image.identity import find_build
-        from cubake.inventory.readers.archives import read_built
 
         build = find_build(workspace, target)
         if current and build.built.has_spec:
@@ -58,6 +62,33 @@ def inventory_of(
     if _FILE_NAME.fullmatch(target) or not _IMAGE_REFERENCE.fullmatch(target):
         raise InputError("There is no such file or folder.", where=target, fix="Check the path.")
     return _from_docker(target, workspace)
+
+
+def read_built(built: "BuiltImage", store: Store, output: str = "") -> Inventory:
+    """Read a build's image, or its bundle if `output` asks for that or it has no image."""
+    from cubake.image.exports import zip_of
+    from cubake.inventory import cache
+    from cubake.inventory.image_config import ImageConfig
+
+    def as_built(inventory: Inventory) -> Inventory:
+        further = built.further_boards
+        return replace(inventory, board=built.board, further_boards=further, version=built.version)
+
+    if "zip" in built.outputs:
+        packed = read_archive(zip_of(built, store), built.name, store)
+        return as_built(packed)
+    if output == "bundle" or (
+        not output and "image" not in built.outputs and "bundle" in built.outputs
+    ):
+        bundled = (
+            cache.stored_layer(store, layer.sha256)
+            for layer in built.layers
+            if layer.role == "layer"
+        )
+        return as_built(Inventory(built.name, "archive", tuple(bundled)))
+    layers = tuple(cache.stored_layer(store, layer.sha256) for layer in built.layers)
+    config = ImageConfig.of(built.config, built.name)
+    return Inventory(built.name, "image", layers, config, built.digest)
 
 
 def names_built_image(target: str, catalog: Catalog) -> bool:

@@ -3,6 +3,7 @@
 from pydantic import Field, ValidationError
 
 from cubake.files.archives.content import DamageError
+from cubake.inventory.scan import damage_as_error
 from cubake.spec.manifest import Document
 
 
@@ -31,6 +32,12 @@ class ImageConfig(Document):
             return cls.model_validate_json(text)
         except ValidationError:
             raise DamageError("the image's config is not valid") from None
+
+    @classmethod
+    def of(cls, text: str, where: str) -> "ImageConfig":
+        """As `parse`, but damage is an error for the user."""
+        with damage_as_error(where):
+            return cls.parse(text)
 
     @property
     def environment(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from cubake.files.archives.content import Stored, Window
 from cubake.inventory import cache, texts
 from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.model import Inventory
-from cubake.inventory.readers.archives import read_archive
+from cubake.inventory.read import read_archive
 from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import damage_as_error
 from cubake.onboard.basics import Refusal
@@ -69,9 +69,7 @@ def _read(
     further = tuple(other["name"] for other in boards_of(manifest)[1:])
     if not manifest["layers"]:
         file = min(packed_outputs(folder), default=folder / "wheels")
-        return replace(
-            read_archive(file, file.name, store, ""), board=board, further_boards=further
-        )
+        return replace(read_archive(file, file.name, store), board=board, further_boards=further)
 
     def read(layer: ReleaseLayer) -> ScannedLayer:
         if layer["file"]:
@@ -85,8 +83,7 @@ def _read(
         return Inventory(
             name, "archive", layers, board=board, further_boards=further, version=version
         )
-    with damage_as_error(str(folder)):
-        config = ImageConfig.parse((folder / "config.json").read_text(encoding="utf-8"))
+    config = ImageConfig.of((folder / "config.json").read_text(encoding="utf-8"), str(folder))
     return Inventory(name, "image", layers, config, sha256_of(folder / "config.json"), board=board)
 
 

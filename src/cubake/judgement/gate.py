@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cubake.errors import FailedError, InputError
 from cubake.image.identity import find_build
-from cubake.inventory.readers.archives import read_built
+from cubake.image.targets import read_built
 from cubake.judgement.approval import signer_of
 from cubake.judgement.target import (
     SIGN_OFF_FILE,

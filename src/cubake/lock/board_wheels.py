@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 
 from cubake.audit.rules.cpu_only_build import uses_cuda
 from cubake.errors import InputError
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_path
 from cubake.lock.pure_wheels import SDISTS, PureWheels, tools_key
 from cubake.lock.requirements import BOARD, board_platform, own_lines
 from cubake.sources.fetch import Fetcher

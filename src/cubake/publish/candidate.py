@@ -9,7 +9,7 @@ from cubake.audit.run import audit
 from cubake.checks.results import CheckResults
 from cubake.errors import CubakeError, InputError
 from cubake.inventory.model import Inventory
-from cubake.inventory.readers.archives import read_archive
+from cubake.inventory.read import read_archive
 from cubake.inventory.release import manifest_of, packed_outputs, read_shipped
 from cubake.layers.kinds import load_stack
 from cubake.lock.lockfile import ImageLock, read_lock
@@ -40,7 +40,7 @@ class ReleaseCandidate:
         self.folder, self.image, self.workspace = folder, image, workspace
         self.manifest = manifest = manifest_of(folder)
         self.board = shared_board([Board.model_validate(board) for board in boards_of(manifest)])
-        packed = [read_archive(file, file.name, store, "") for file in packed_outputs(folder)]
+        packed = [read_archive(file, file.name, store) for file in packed_outputs(folder)]
         layers = [read_shipped(folder, manifest, store)] if manifest["layers"] else []
         self.outputs = [*layers, *packed]
         if {"image", "bundle"} <= set(manifest["outputs"]):

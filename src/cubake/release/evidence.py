@@ -9,8 +9,9 @@ from pathlib import Path
 from cubake.audit.run import audit, worst
 from cubake.audit.text import report_text
 from cubake.errors import FailedError
+from cubake.image.targets import read_built
 from cubake.inventory.model import Inventory
-from cubake.inventory.readers.archives import read_archive, read_built
+from cubake.inventory.read import read_archive
 from cubake.inventory.records import ScannedLayer
 from cubake.layers.record import BuiltImage
 from cubake.onboard.manifest import ReleaseLayer
@@ -35,7 +36,7 @@ def output_inventories(built: BuiltImage, wheels: list[Path], store: Store) -> d
     }
     for wheel in wheels:
         name = wheel.name.partition("-")[0]
-        found[f"wheel.{name}"] = read_archive(wheel, wheel.name, store, "")
+        found[f"wheel.{name}"] = read_archive(wheel, wheel.name, store)
     return found
 
 

@@ -15,8 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from cubake.errors import InputError
 from cubake.inventory.model import Inventory
-from cubake.inventory.readers.archives import read_archive
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_archive, read_path
 from cubake.inventory.records import FileRecord, ScannedLayer
 from cubake.inventory.release import layer_at_hand, manifest_of, packed_outputs
 from cubake.onboard.manifest import ReleaseLayer
@@ -58,7 +57,7 @@ def further_parts(folder: Path, store: Store) -> list[Inventory]:
     If the release has layers, its wheels are in them too and must not be counted twice.
     """
     packed = [] if manifest_of(folder)["layers"] else packed_outputs(folder)[1:]
-    parts = [read_archive(file, file.name, store, "") for file in packed]
+    parts = [read_archive(file, file.name, store) for file in packed]
     if (folder / EXTRA_FOLDER).is_dir():
         parts.append(read_path(folder / EXTRA_FOLDER, store, target=EXTRA_FOLDER))
     return parts

@@ -14,7 +14,7 @@ from cubake.files.tree import File
 from cubake.files.unpacking import Unpacker
 from cubake.inventory.cache import stored_layer
 from cubake.inventory.model import Inventory
-from cubake.inventory.readers.read import read_path
+from cubake.inventory.read import read_path
 from cubake.layers.record import BuiltLayer
 from cubake.layers.step import Step
 from cubake.review.documents import ComplianceDocuments, source_date

@@ -1,79 +1,30 @@
-"""Makes the inventory of an archive or package of any format, or of an image built here."""
+"""Makes the inventory of a tar, a zip or a Debian package."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from cubake.errors import InputError
 from cubake.files.archives import ar, limits
 from cubake.files.archives.content import CHUNK, Stored, Window
 from cubake.files.archives.members import Member
-from cubake.files.archives.tar import Tar, may_be_tar
+from cubake.files.archives.tar import Tar
 from cubake.files.archives.zip import Zip, conda_members, is_conda
 from cubake.files.saved_image import is_telltale
-from cubake.image.exports import zip_of
 from cubake.inventory import cache
-from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.members import members_in
 from cubake.inventory.model import Form, Inventory
 from cubake.inventory.packages import dpkg
 from cubake.inventory.readers.image_archive import lists_images, read_image_archive
 from cubake.inventory.readers.recognise import sole_image_folder
 from cubake.inventory.records import ScannedLayer
-from cubake.inventory.scan import damage_as_error, scan
-from cubake.layers.record import BuiltImage
+from cubake.inventory.scan import scan
 from cubake.store import Store
 
 _MEMBERS_TO_PEEK = 4
 
 
-def read_built(built: BuiltImage, store: Store, output: str = "") -> Inventory:
-    """Read a build's image, or its bundle if `output` asks for that or it has no image."""
-
-    def as_built(inventory: Inventory) -> Inventory:
-        further = built.further_boards
-        return replace(inventory, board=built.board, further_boards=further, version=built.version)
-
-    if "zip" in built.outputs:
-        packed = read_archive(zip_of(built, store), built.name, store, "")
-        return as_built(packed)
-    if output == "bundle" or (
-        not output and "image" not in built.outputs and "bundle" in built.outputs
-    ):
-        bundled = (
-            cache.stored_layer(store, layer.sha256)
-            for layer in built.layers
-            if layer.role == "layer"
-        )
-        return as_built(Inventory(built.name, "archive", tuple(bundled)))
-    layers = tuple(cache.stored_layer(store, layer.sha256) for layer in built.layers)
-    with damage_as_error(built.name):
-        config = ImageConfig.parse(built.config)
-    return Inventory(built.name, "image", layers, config, built.digest)
-
-
-def read_archive(path: Path, target: str, store: Store, architecture: str) -> Inventory:
-    """Read a tar, zip, wheel, Debian or conda package, or saved image, known by its content."""
-    with path.open("rb") as file, damage_as_error(target):
-        content = Stored(Window.of_file(file))
-        if ar.is_deb(content.head):
-            return _read_deb(content, target, store)
-        if may_be_tar(content.head):
-            return _read_tar(content, target, store, architecture)
-        if content.head.startswith(b"PK"):
-            return _read_zip(content, target, store, architecture)
-    raise InputError(
-        "It is neither a binary nor an archive that cubake can read."
-        if content.head
-        else "The file is empty.",
-        where=target,
-        fix="Name a program, a library, GPU code, a wheel, a .deb, a conda package, a zip, a tar "
-        "or a folder.",
-    )
-
-
-def _read_tar(content: Stored, target: str, store: Store, architecture: str) -> Inventory:
+def read_tar(content: Stored, target: str, store: Store, architecture: str) -> Inventory:
     window, scratch = content.window(), store.folder("scratch")
     folder = ""
     if not _starts_like_an_image(Tar(window, scratch), target):
@@ -97,7 +48,7 @@ def _starts_like_an_image(tar: Tar, target: str) -> bool:
     return False
 
 
-def _read_zip(content: Stored, target: str, store: Store, architecture: str) -> Inventory:
+def read_zip(content: Stored, target: str, store: Store, architecture: str) -> Inventory:
     scratch = store.folder("scratch")
     archive = Zip(content.window().file, scratch)
     if is_conda(archive):
@@ -113,7 +64,7 @@ def _read_zip(content: Stored, target: str, store: Store, architecture: str) -> 
     return read_image_archive(members_in(folder, archive.members()), target, store, architecture)
 
 
-def _read_deb(content: Stored, target: str, store: Store) -> Inventory:
+def read_deb(content: Stored, target: str, store: Store) -> Inventory:
     layer = _scanned(
         content, _deb_members(content.window(), store.folder("scratch")), target, store
     )

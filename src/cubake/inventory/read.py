@@ -4,18 +4,27 @@ The archive readers are imported only when needed, because loading them takes lo
 auditing a single binary.
 """
 
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from cubake.errors import InputError
-from cubake.files.archives.content import HEAD
+from cubake.files.archives import ar
+from cubake.files.archives.content import HEAD, Stored, Window
 from cubake.files.archives.members import as_text
 from cubake.inventory.binary.read import is_binary
 from cubake.inventory.members import file_member, folder_members, members_in
 from cubake.inventory.model import Inventory
 from cubake.inventory.readers.recognise import sole_image_folder
-from cubake.inventory.records import ScannedLayer
-from cubake.inventory.scan import scan
+from cubake.inventory.records import FileRecord, ScannedLayer
+from cubake.inventory.scan import damage_as_error, scan
 from cubake.store import Store
+
+_DATA_FOLDER = re.compile(r"[^/]+\.data/(?P<scheme>[^/]+)/(?P<path>.+)")
+# Where `pip install --target` puts each part of a wheel's .data folder.
+_SCHEMES = {"scripts": "bin", "headers": "include"}
 
 
 def read_path(
@@ -46,9 +55,47 @@ def read_path(
     if is_binary(head):
         entries = scan(file_member(path, as_text(path.name)), target, hashes=hashes)
         return Inventory(target, "binary", (ScannedLayer(entries),), digest=entries[0].sha256)
-    from cubake.inventory.readers.archives import read_archive
-
     return read_archive(path, target, store, architecture)
+
+
+def read_archive(path: Path, target: str, store: Store, architecture: str = "") -> Inventory:
+    """Read a tar, zip, wheel, Debian or conda package, or saved image, known by its content."""
+    from cubake.files.archives.tar import may_be_tar
+    from cubake.inventory.readers import archive_formats
+
+    with path.open("rb") as file, damage_as_error(target):
+        content = Stored(Window.of_file(file))
+        if ar.is_deb(content.head):
+            return archive_formats.read_deb(content, target, store)
+        if may_be_tar(content.head):
+            return archive_formats.read_tar(content, target, store, architecture)
+        if content.head.startswith(b"PK"):
+            return archive_formats.read_zip(content, target, store, architecture)
+    raise InputError(
+        "It is neither a binary nor an archive that cubake can read."
+        if content.head
+        else "The file is empty.",
+        where=target,
+        fix="Name a program, a library, GPU code, a wheel, a .deb, a conda package, a zip, a tar "
+        "or a folder.",
+    )
+
+
+def installed_together(target: str, wheels: Iterable[Inventory]) -> Inventory:
+    """Nothing is unpacked: each wheel's record is cached, so a second set reads only new wheels."""
+    files = {
+        file.path: file
+        for wheel in wheels
+        for layer in wheel.layers
+        for file in map(_installed, layer.entries)
+    }
+    return Inventory(target, "folder", (ScannedLayer(tuple(files.values())),))
+
+
+def _installed(file: FileRecord) -> FileRecord:
+    if not (found := _DATA_FOLDER.fullmatch(file.path)):
+        return file
+    return replace(file, path=posixpath.join(_SCHEMES.get(found["scheme"], ""), found["path"]))
 
 
 def _read_image_folder(

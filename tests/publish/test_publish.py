@@ -153,5 +153,5 @@ def test_help_imports_no_sdk():
     code = "import sys, cubake.cli; cubake.cli.make_app(); print(list(sys.modules))"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60)
     names = set(json.loads(modules.replace("'", '"')))
-    assert "cubake.cli.commands.publish" in names
+    assert "cubake.cli.release" in names
     assert not names & {"huggingface_hub", "modelscope_hub"}

@@ -1,11 +1,13 @@
-"""Runs the `cubake` command. Only here does a failure become text and an exit code."""
+"""Runs the `cubake` command. Only here does a failure become text and an exit code.
+
+A command imports what it needs when it runs, which keeps `cubake --help` quick.
+"""
 
 import gc
-import importlib
 import io
-import pkgutil
 import signal
 import sys
+from collections.abc import Callable
 from itertools import takewhile
 from typing import Annotated, Any
 
@@ -13,9 +15,43 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from cubake import proxies
-from cubake.cli import commands
+from cubake.cli import audit, build, deploy, machine, project, release, review, wheel
 from cubake.errors import CubakeError, InputError, as_cubake_error
 
+_Commands = dict[str, Callable[..., None]]
+_COMMANDS: _Commands = {
+    "audit": audit.audit,
+    "list": project.list_all,
+    "show": project.show,
+    "lock": build.lock,
+    "outdated": build.outdated,
+    "fetch": build.fetch,
+    "render": build.render,
+    "build": build.build,
+    "check": build.check,
+    "sbom": review.sbom,
+    "diff": review.diff,
+    "deploy": deploy.deploy,
+    "setup": machine.setup,
+    "doctor": machine.doctor,
+    "publish": release.publish,
+    "pull": release.pull,
+    "release": release.release,
+    "verify": release.verify,
+    "fill": release.fill,
+    "review": review.review,
+    "sign-off": review.sign_off,
+    "vex": review.vex,
+    "sources": review.sources,
+    "run": deploy.run,
+    "wheel": wheel.wheel,
+}
+"""In the order of `cubake --help`."""
+_CACHE_COMMANDS: _Commands = {
+    "show": machine.cache_show,
+    "prune": machine.cache_prune,
+    "push": machine.cache_push,
+}
 _INTERRUPTED = 130
 """The exit code that Typer gives after Ctrl-C."""
 
@@ -29,12 +65,20 @@ def make_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_common_options)
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
-    for group in (app, *(info.typer_instance for info in app.registered_groups)):
-        for command in group.registered_commands if group else ():
-            command.cls = _Command
+    _add_commands(app, _COMMANDS)
+    cache = typer.Typer(help="Show or prune what cubake has stored, or fill a shared cache.")
+    cache.callback(invoke_without_command=True)(machine.show_by_default)
+    _add_commands(cache, _CACHE_COMMANDS)
+    app.add_typer(cache, name="cache")
+    new = typer.Typer(help="Write a starter recipe or image.", no_args_is_help=True)
+    _add_commands(new, {"recipe": project.new_recipe, "image": project.new_image})
+    app.add_typer(new, name="new")
     return app
+
+
+def _add_commands(app: typer.Typer, commands: _Commands) -> None:
+    for name, function in commands.items():
+        app.command(name, cls=_Command)(function)
 
 
 class _Command(TyperCommand):

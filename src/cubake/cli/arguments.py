@@ -53,3 +53,25 @@ ImageOrReference = Annotated[
         autocompletion=names_of("image"),
     ),
 ]
+Builder = Annotated[
+    str | None, typer.Option("--builder", help="A buildx builder to run the stages on.")
+]
+Shell = Annotated[
+    bool, typer.Option("--shell", help="If a compile fails, open a shell in its stage.")
+]
+LayerCaches = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--layer-cache",
+        metavar="PLACE",
+        help="Take layers from this shared cache: a folder, hf:, modelscope: or oci:. By default, "
+        "from `layer_cache.places` of cubake.yaml.",
+    ),
+]
+NoLayerCache = Annotated[
+    bool, typer.Option("--no-layer-cache", help="Ignore `layer_cache.places` of cubake.yaml.")
+]
+
+
+def cache_places(named: list[str] | None, ignore_settings: bool) -> list[str] | None:
+    return named or ([] if ignore_settings else None)

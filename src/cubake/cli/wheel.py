@@ -5,15 +5,10 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import names_of
-from cubake.cli.commands.build import LayerCaches, NoLayerCache, Shell, cache_places
+from cubake.cli.arguments import LayerCaches, NoLayerCache, Shell, cache_places, names_of
 from cubake.errors import InputError
 
 Repeated = list[str] | None
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(wheel)
 
 
 def wheel(

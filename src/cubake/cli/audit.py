@@ -8,10 +8,6 @@ import typer
 from cubake.cli.arguments import names_of
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(audit)
-
-
 def audit(
     target: Annotated[
         str | None,

@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, ImageOrReference, store, workspace
+from cubake.cli.arguments import (
+    Builder,
+    ImageArgument,
+    ImageOrReference,
+    LayerCaches,
+    NoLayerCache,
+    Shell,
+    cache_places,
+    store,
+    workspace,
+)
 
 if TYPE_CHECKING:
     from cubake.image.build import ImageBuild
@@ -14,36 +24,13 @@ if TYPE_CHECKING:
 Locked = Annotated[
     bool, typer.Option("--locked", help="Fail rather than use anything that is not in the lock.")
 ]
-Builder = Annotated[
-    str | None, typer.Option("--builder", help="A buildx builder to run the stages on.")
-]
 Sources = Annotated[
     list[str] | None,
     typer.Option(
         "--source", metavar="RECIPE=PATH", help="Build RECIPE from this local archive or folder."
     ),
 ]
-Shell = Annotated[
-    bool, typer.Option("--shell", help="If a compile fails, open a shell in its stage.")
-]
-LayerCaches = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--layer-cache",
-        metavar="PLACE",
-        help="Take layers from this shared cache: a folder, hf:, modelscope: or oci:. By default, "
-        "from `layer_cache.places` of cubake.yaml.",
-    ),
-]
-NoLayerCache = Annotated[
-    bool, typer.Option("--no-layer-cache", help="Ignore `layer_cache.places` of cubake.yaml.")
-]
 CacheOption = list[str] | None
-
-
-def register(app: typer.Typer) -> None:
-    for command in (lock, outdated, fetch, render, build, check):
-        app.command()(command)
 
 
 def lock(
@@ -164,10 +151,6 @@ def check(
     from cubake import api, terminal
 
     api.check(image, output=output, progress=terminal.show)
-
-
-def cache_places(named: list[str] | None, ignore_settings: bool) -> list[str] | None:
-    return named or ([] if ignore_settings else None)
 
 
 def _image_build(image: str, **options: Any) -> "ImageBuild":

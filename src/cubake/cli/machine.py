@@ -1,35 +1,25 @@
-"""Defines the command `cache`."""
+"""Defines the commands that look after this machine: `setup`, `doctor` and `cache`."""
 
 from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, workspace
-from cubake.cli.commands.build import Builder
+from cubake.cli.arguments import Builder, ImageArgument, workspace
 
 
-def register(app: typer.Typer) -> None:
-    cache = typer.Typer(help="Show or prune what cubake has stored, or fill a shared cache.")
-    cache.callback(invoke_without_command=True)(_show_by_default)
-    cache.command()(show)
-    cache.command()(prune)
-    cache.command()(push)
-    app.add_typer(cache, name="cache")
-
-
-def _show_by_default(context: typer.Context) -> None:
+def show_by_default(context: typer.Context) -> None:
     if not context.invoked_subcommand:
-        show()
+        cache_show()
 
 
-def show() -> None:
+def cache_show() -> None:
     """List what is in the cache folder and in Docker, and how much of it is unused."""
-    from cubake.image import pruning as cache
+    from cubake.image import pruning
 
-    cache.show(workspace())
+    pruning.show(workspace())
 
 
-def prune(
+def cache_prune(
     everything: Annotated[
         bool,
         typer.Option("--all", help="Also remove builds, downloads, images and the compiler cache."),
@@ -39,12 +29,12 @@ def prune(
     ] = False,
 ) -> None:
     """Remove the files that neither an image's last build nor a lock needs."""
-    from cubake.image import pruning as cache
+    from cubake.image import pruning
 
-    cache.prune(workspace(), everything=everything, dry_run=dry_run)
+    pruning.prune(workspace(), everything=everything, dry_run=dry_run)
 
 
-def push(
+def cache_push(
     image: ImageArgument,
     to: Annotated[
         list[str] | None,
@@ -70,8 +60,29 @@ def push(
     ] = None,
 ) -> None:
     """Send the costly layers of an image's last build to a shared cache."""
-    from cubake.commands.publish import cache_push
+    from cubake.commands import publish as steps
     from cubake.image.cache_push import PushOptions
 
     options = PushOptions(to or (), key, compiler_cache, public, builder, jobs)
-    cache_push(workspace(), image, options)
+    steps.cache_push(workspace(), image, options)
+
+
+def setup(
+    for_tests: Annotated[
+        bool, typer.Option("--for-tests", help="Also install what cubake's own tests need.")
+    ] = False,
+    for_slow_tests: Annotated[
+        bool, typer.Option("--for-slow-tests", help="That, and a browser for the slow tests.")
+    ] = False,
+) -> None:
+    """Install and start what a build needs and this machine lacks."""
+    from cubake.host import setup
+
+    setup.setup(for_tests=for_tests or for_slow_tests, browser=for_slow_tests)
+
+
+def doctor() -> None:
+    """Report whether this machine can build. Changes nothing."""
+    from cubake.host import setup
+
+    setup.doctor()

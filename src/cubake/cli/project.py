@@ -1,25 +1,55 @@
-"""Defines the command `new`."""
+"""Defines the commands on a project's YAML files: `list`, `show` and `new`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import catalog, names_of
+from cubake.cli.arguments import catalog, names_of, workspace
 
 NameArgument = Annotated[
     str, typer.Argument(metavar="NAME", help="Lower-case letters, digits and -.")
 ]
 
 
-def register(app: typer.Typer) -> None:
-    new = typer.Typer(help="Write a starter recipe or image.", no_args_is_help=True)
-    new.command()(recipe)
-    new.command()(image)
-    app.add_typer(new, name="new")
+def list_all() -> None:
+    """List the images, boards and recipes."""
+    from cubake.commands import browse
+
+    browse.print_all(catalog())
 
 
-def recipe(
+def show(
+    name: Annotated[
+        str,
+        typer.Argument(
+            help="An image, board or recipe. If several share the name, write board/thor.",
+            autocompletion=names_of("image", "board", "recipe"),
+        ),
+    ],
+    board: Annotated[
+        str | None,
+        typer.Option(
+            "--board", help="The board to resolve a recipe for.", autocompletion=names_of("board")
+        ),
+    ] = None,
+    keys: Annotated[
+        bool,
+        typer.Option("--keys", help="Print the cache key of each of an image's layers, as JSON."),
+    ] = False,
+) -> None:
+    """Print one image, board or recipe, resolved, as YAML."""
+    if keys:
+        from cubake.image.identity import keys_json
+
+        print(keys_json(workspace(), name.removeprefix("image/")))
+    else:
+        from cubake.commands import browse
+
+        print(browse.describe(catalog(), name, board), end="")
+
+
+def new_recipe(
     name: NameArgument,
     source: Annotated[
         Path | None,
@@ -33,12 +63,12 @@ def recipe(
     license: Annotated[str, typer.Option(metavar="SPDX", help="Its licence.")] = "NOASSERTION",
 ) -> None:
     """Write recipes/NAME.yaml for a project that builds with CMake, make or plain nvcc."""
-    from cubake.spec.starters import new_recipe
+    from cubake.spec import starters
 
-    new_recipe(catalog(), name, source=source, supplier=supplier, license=license)
+    starters.new_recipe(catalog(), name, source=source, supplier=supplier, license=license)
 
 
-def image(
+def new_image(
     name: NameArgument,
     board: Annotated[
         str | None,
@@ -70,12 +100,12 @@ def image(
     ] = None,
 ) -> None:
     """Write images/NAME/image.yaml, for recipes or for a Python app."""
-    from cubake.spec.starters import new_image
+    from cubake.spec import starters
 
     first, *further = (
         catalog().image(extends).board_names if extends and not board else [board or "thor"]
     )
-    new_image(
+    starters.new_image(
         catalog(),
         name,
         board=first,

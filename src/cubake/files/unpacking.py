@@ -198,7 +198,8 @@ class _OpenFiles:
 
     def __init__(self) -> None:
         self._open: dict[_Opener, IO[bytes]] = {}
-        self._mutex = threading.Lock()
+        # Reading a wheel that lies in a tar reads that tar, in the same thread.
+        self._mutex = threading.RLock()
 
     def open(self, opener: _Opener) -> IO[bytes]:
         """Gives a seekable file. What `opener` opens must stay in place until `close`."""

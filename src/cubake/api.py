@@ -140,7 +140,7 @@ def sbom(
     The format "spdx" writes SPDX 2.3 as well, and "bsi" the form of BSI TR-03183-2; a list writes
     several. `sha512` adds that hash of each binary.
     """
-    from cubake.commands.compliance import write_sbom
+    from cubake.commands.sbom import write_sbom
 
     with _call(project, cache, progress) as call:
         written = write_sbom(
@@ -177,8 +177,8 @@ def review(
     `to` is a destination such as hf:OWNER/NAME. Without it, the target must be allowed everywhere.
     The other keywords are the options of `cubake review`.
     """
-    from cubake.commands.compliance import review_target
-    from cubake.commands.review import ReviewOptions
+    from cubake.commands.review import review_target
+    from cubake.judgement.target import ReviewOptions
 
     options = ReviewOptions(
         board,

@@ -29,3 +29,8 @@ def listed(words: Iterable[str], most: int = 12) -> str:
 def printable(text: str) -> str:
     """Return the text as one line, with each control character written as an escape."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def safe_name(text: str) -> str:
+    """Return the text as the name of one file, which is not hidden."""
+    return re.sub(r"^\.|[^\w.+~-]", "_", text, flags=re.ASCII)[:200]

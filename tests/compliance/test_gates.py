@@ -288,7 +288,7 @@ def test_signed_means_verified(cubake, packed, project, key):
 # Forks after the imports, so that the commands really overlap.
 AT_ONCE = """
 import json, multiprocessing, sys
-import cubake.commands.decisions
+import cubake.commands.review
 from cubake.cli import main
 fork = multiprocessing.get_context("fork")
 runs = [fork.Process(target=main, args=(words,)) for words in json.loads(sys.argv[1])]

@@ -109,7 +109,7 @@ def diff(
     ],
 ) -> None:
     """Show the components, versions, licences, GPU targets and sizes that differ."""
-    from cubake.commands.compliance import print_diff
+    from cubake.commands.sbom import print_diff
 
     print_diff(old, new, workspace())
 
@@ -192,23 +192,21 @@ def sign_off(
     vex: VexOption = None,
 ) -> None:
     """Record who decided each open point of TARGET's review and why; approve and sign it."""
-    from cubake.commands import decisions
+    from cubake.commands import review as steps
+    from cubake.judgement.decisions import SignOffRequest
     from cubake.judgement.target import ReviewOptions
 
     options = ReviewOptions(
-        None, to, policy, None, vulnerabilities, scanner, database, vex or (), sign_off
+        to=to,
+        policy=policy,
+        vulnerabilities=vulnerabilities,
+        scanner=scanner,
+        database=database,
+        vex=vex or (),
+        sign_off=sign_off,
     )
-    decisions.sign_off(
-        target,
-        options,
-        workspace(),
-        accept=accept or (),
-        reject=reject or (),
-        by=by,
-        reason=reason,
-        approve=approve,
-        key=key,
-    )
+    request = SignOffRequest(accept or (), reject or (), by, reason, approve, key)
+    steps.sign_off(target, options, request, workspace())
 
 
 def vex(
@@ -235,8 +233,8 @@ def vex(
     ] = None,
 ) -> None:
     """State in CycloneDX VEX whether a vulnerability affects a component of TARGET."""
-    from cubake.commands.decisions import record_vex
-    from cubake.review.decisions.vex import checked_analysis
+    from cubake.commands.review import record_vex
+    from cubake.judgement.records.vex import checked_analysis
 
     analysis = checked_analysis(state, justification, response, reason)
     record_vex(target, vulnerability, component, analysis, by, vex, workspace())
@@ -256,6 +254,6 @@ def sources(
     ] = None,
 ) -> None:
     """Fetch and keep the exact sources behind the offer in TARGET's NOTICE.md."""
-    from cubake.commands.source_offer import keep_sources
+    from cubake.commands.review import keep_sources
 
     keep_sources(target, output, supply or (), workspace())

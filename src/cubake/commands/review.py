@@ -1,5 +1,135 @@
-"""Forwards to `judgement.target`, until its last caller imports that."""
+"""Runs the steps of `review`, `sign-off`, `vex` and `sources` in order."""
 
-from cubake.judgement.target import ReviewOptions
+from collections.abc import Sequence
+from pathlib import Path
 
-__all__ = ["ReviewOptions"]
+from cubake.errors import FailedError, InputError
+from cubake.judgement.decisions import SignOffRequest, record_decisions, record_statement
+from cubake.judgement.records.sign_off import read_sign_off
+from cubake.judgement.records.vex import VexAnalysis
+from cubake.judgement.target import VEX_FILE, ReviewOptions, TargetReview
+from cubake.remote.signing import sign_file
+from cubake.results import KnownVulnerability, OpenPoint, ReviewResult
+from cubake.review import (
+    CSV_FILE,
+    REVIEW_FILE,
+)
+from cubake.review.assessment import Assessment
+from cubake.review.documents import write_documents
+from cubake.review.licenses.rulings import title_of
+from cubake.review.text import assessment_text
+from cubake.terminal import human_size, out
+from cubake.text import counted, listed, printable
+from cubake.workspace import Workspace
+
+
+def review_target(
+    target: str, folder: Path | None, options: ReviewOptions, workspace: Workspace
+) -> ReviewResult:
+    review = TargetReview(target, options, workspace)
+    page, spreadsheet = ((folder or Path()) / name for name in (REVIEW_FILE, CSV_FILE))
+    review.require_outside_release(page)
+    if options.sign_off:
+        read_sign_off(options.sign_off)  # Only `sign-off` may name one that is not there yet.
+    assessment = review.assess()
+    verdict, documents = assessment.verdict, review.documents
+    out.print(f"{printable(documents.bill.label)}: {assessment_text(assessment)}\n")
+    files: dict[str, str | bytes] = {
+        REVIEW_FILE: documents.review(verdict, review.audit(), assessment),
+        CSV_FILE: documents.csv(assessment),
+    }
+    write_documents(page.parent, files, workspace.store)
+    return _result(assessment, page, spreadsheet)
+
+
+def _result(assessment: Assessment, page: Path, spreadsheet: Path) -> ReviewResult:
+    verdict, scan = assessment.verdict, assessment.scan
+    return ReviewResult(
+        verdict.prohibitions,
+        verdict.questions,
+        tuple(duty.text for duty in verdict.obligations if not duty.met),
+        page,
+        spreadsheet,
+        obstacles=tuple(assessment.obstacles),
+        points=tuple(
+            OpenPoint(point.title, point.license, point.state, point.why)
+            for point in assessment.shown
+            if point.state != "accepted"
+        ),
+        vulnerabilities=tuple(
+            KnownVulnerability(
+                item.id, title_of(item.component), item.severity, item.fixed_in, item.decided
+            )
+            for item in scan.found
+        )
+        if scan and scan.searched
+        else None,
+        scan_problem=scan.problem if scan else "",
+    )
+
+
+def sign_off(
+    target: str, options: ReviewOptions, request: SignOffRequest, workspace: Workspace
+) -> None:
+    request = request.checked()
+    review = TargetReview(target, options, workspace)
+    review.require_outside_release(review.sign_off_file)
+    with review.lock(review.sign_off_file):
+        file, obstacles = record_decisions(review, request)
+        if request.key and not obstacles:
+            out.print(f"Signed it: {sign_file(file, request.key)}.")
+    if request.approve and obstacles:
+        raise FailedError(
+            f"It cannot be approved: {listed(obstacles)}.",
+            where=str(file),
+            fix="Decide each point with --accept or in that file, and each vulnerability with "
+            "`cubake vex`. What is forbidden or rejected has to leave the image.",
+        )
+
+
+def record_vex(
+    target: str,
+    vulnerability: str,
+    patterns: Sequence[str],
+    analysis: VexAnalysis,
+    by: str,
+    file: Path | None,
+    workspace: Workspace,
+) -> None:
+    if not (by.strip() and analysis.detail.strip()):
+        raise InputError("A statement needs a name and a reason.", fix="Give --by and --reason.")
+    review = TargetReview(target, ReviewOptions(), workspace, checked=False)
+    file = file or review.record(VEX_FILE)
+    review.require_outside_release(file)
+    components = record_statement(review, file, vulnerability, patterns, analysis, by)
+    titles = printable(listed(dict.fromkeys(map(title_of, components))))
+    out.print(f"{file}: {vulnerability} is {analysis.state.replace('_', ' ')} for {titles}.")
+
+
+def keep_sources(target: str, folder: Path, supplied: Sequence[str], workspace: Workspace) -> None:
+    from cubake.review.offered_sources import keep_offered, write_index
+    from cubake.sources.fetch import Fetcher
+
+    review = TargetReview(target, ReviewOptions(), workspace)
+    review.require_outside_release(folder)
+    kept = keep_offered(
+        (part.bill for part in review.parts),
+        folder,
+        supplied,
+        Fetcher(workspace),
+        release=review.release,
+        os_release=review.inventory.os_release,
+    )
+    index = write_index(folder, review.signed_target, kept)
+    missing = [source for source in kept if source.missing]
+    for source in missing:
+        out.print(printable(f"missing: {', '.join(source.components)}: {source.missing}"))
+    paths = (folder / source.folder / file.name for source in kept for file in source.files)
+    size = human_size(sum(path.stat().st_size for path in paths))
+    out.print(f"Kept {len(kept) - len(missing)} of {counted(len(kept), 'source')}, {size}: {index}")
+    if missing:
+        raise FailedError(
+            "The folder cannot honour the whole offer yet.",
+            where=str(folder),
+            fix="Get each from its supplier, and add it with --supply COMPONENT=FILE.",
+        )

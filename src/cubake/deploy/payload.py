@@ -26,7 +26,7 @@ from cubake.onboard.manifest import (
     boards_of,
     unpacked_sha256,
 )
-from cubake.release.layers import DOCKER_CONFIG
+from cubake.release.folder import DOCKER_CONFIG
 from cubake.release.receipts import BoardReceipt
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver

@@ -6,9 +6,9 @@ from pathlib import Path
 from cubake.errors import InputError
 from cubake.image.targets import inventory_of
 from cubake.inventory.model import Inventory
+from cubake.review import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
 from cubake.review.documents import ComplianceDocuments
 from cubake.sbom.diff import SbomSummary, summarise
-from cubake.sbom.file_names import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
 from cubake.spec.board import Board
 from cubake.text import printable
 from cubake.workspace import Workspace

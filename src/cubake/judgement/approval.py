@@ -8,17 +8,22 @@ from pathlib import Path
 
 from cubake.errors import InputError
 from cubake.inventory.release import manifest_of
+from cubake.judgement.records.sign_off import (
+    SignOffFile,
+    earlier_folder,
+    number_of,
+    policy_hash,
+    read_sign_off,
+    sign_off_text,
+)
 from cubake.onboard.manifest import MANIFEST
 from cubake.remote.signing import signature_of, verify_file
 from cubake.review.assessment import Assessment
-from cubake.review.decisions.sign_off_file import policy_hash, read_sign_off, sign_off_text
-from cubake.review.decisions.sign_off_history import SignOffFile, earlier_folder, number_of
 from cubake.review.licenses.rulings import read_company_policy
-from cubake.review.offered_sources import safe_name
 from cubake.spec.policies.sign_off import SignedTarget, SignOff
 from cubake.store import sha256_of, write_whole
 from cubake.terminal import out
-from cubake.text import listed
+from cubake.text import listed, safe_name
 
 
 def release_target(folder: Path) -> SignedTarget:

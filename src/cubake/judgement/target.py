@@ -15,19 +15,17 @@ from cubake.image.targets import names_built_image, waivers_for
 from cubake.inventory.model import Inventory
 from cubake.inventory.release import manifest_of, read_shipped
 from cubake.judgement.approval import release_target, signature_report, why_void
+from cubake.judgement.records import known_findings
+from cubake.judgement.records.sign_off import SignOffFile, SignOffHistory, policy_hash
+from cubake.judgement.records.vex import VexFile, idle_statements, read_vex, with_statements
 from cubake.onboard.manifest import left_out, unfilled
 from cubake.release.folder import is_release, require_intact
 from cubake.release.shipped import UNSEEN_FIX, further_parts, read_whole, thin_notes
-from cubake.review.assessment import Assessment
-from cubake.review.decisions import baseline, known_findings
-from cubake.review.decisions.points import ReviewPoint
-from cubake.review.decisions.sign_off_file import policy_hash
-from cubake.review.decisions.sign_off_history import SignOffFile, SignOffHistory
-from cubake.review.decisions.vex import VexFile, idle_statements, read_vex, with_statements
+from cubake.review.assessment import Assessment, Baseline, compare_with_baseline
 from cubake.review.documents import ComplianceDocuments
 from cubake.review.licenses.rulings import idle_entries, read_company_policy
 from cubake.review.licenses.verdict import LicenseVerdict
-from cubake.review.offered_sources import safe_name
+from cubake.review.points import ReviewPoint
 from cubake.review.scanners import require_scanner_name, scan_for_vulnerabilities
 from cubake.review.vulnerabilities import Vulnerability, VulnerabilityScan
 from cubake.sbom.bill import SbomComponent
@@ -38,7 +36,7 @@ from cubake.spec.policies.license_policy import Destination
 from cubake.spec.policies.sign_off import Decision, SignedTarget, SignOff
 from cubake.store import fingerprint
 from cubake.terminal import warn
-from cubake.text import listed, printable
+from cubake.text import listed, printable, safe_name
 from cubake.workspace import Workspace
 
 SIGN_OFF_FILE, VEX_FILE, FINDINGS_FILE = "sign-off.yaml", "vex.cdx.json", "findings.json"
@@ -303,7 +301,7 @@ class TargetReview:
             for board in self.board.each
         )
 
-    def _baseline(self, old: str) -> baseline.Baseline:
+    def _baseline(self, old: str) -> Baseline:
         if is_release(folder := Path(old)):
             require_intact(folder)
             shipped = read_shipped(folder, manifest_of(folder), self.store)
@@ -314,7 +312,7 @@ class TargetReview:
         if not before.components:
             raise InputError("The baseline has no components.", where=old, fix="Name another.")
         now = summarise(self.documents.sbom(), self.target)
-        return baseline.compare(old, before, now, self.documents.bill)
+        return compare_with_baseline(old, before, now, self.documents.bill)
 
     def _state_of(self, file: SignOffFile, assessment: Assessment) -> tuple[str, bool]:
         """Also gives whether nothing is wrong with its signature."""

@@ -14,7 +14,7 @@ from cubake.layers.record import BuildOrigin, BuiltImage, BuiltLayer
 from cubake.onboard.manifest import SCRIPT, ReleaseManifest, boards_of
 from cubake.publish.candidate import examples_of, foreign_base
 from cubake.publish.index import IndexEntry
-from cubake.release.layers import DOCKER_CONFIG
+from cubake.release.folder import DOCKER_CONFIG
 from cubake.release.thin.restore import restore_layers
 from cubake.sources import oci
 from cubake.spec.board import Board

@@ -14,7 +14,7 @@ from cubake.inventory.release import manifest_of
 from cubake.onboard.manifest import ReleaseLayer
 from cubake.publish.card import card_text
 from cubake.publish.index import INDEX, HubIndex, IndexEntry
-from cubake.release.layers import DOCKER_CONFIG
+from cubake.release.folder import DOCKER_CONFIG
 from cubake.remote.connect import connect
 from cubake.remote.hub import Hub, HubState, Upload
 from cubake.remote.registry import FILE_TYPE, Artifact, Blob, Registry

@@ -17,9 +17,9 @@ from cubake.layers.record import BuiltImage
 from cubake.onboard.manifest import ReleaseLayer
 from cubake.release.folder import AUDIT_FILE
 from cubake.release.shipped import listings, thin_notes
+from cubake.review import CSV_FILE, NOTICE_FILE, REVIEW_FILE
 from cubake.review.assessment import Assessment
 from cubake.review.documents import ComplianceDocuments
-from cubake.sbom.file_names import CSV_FILE, NOTICE_FILE, REVIEW_FILE
 from cubake.spec.settings import SETTINGS_FILE
 from cubake.spec.stack import Stack
 from cubake.store import Store

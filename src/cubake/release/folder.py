@@ -28,6 +28,7 @@ from cubake.text import printable
 CHECKS_FILE = "checks.json"
 AUDIT_FILE = "audit.json"
 PROVENANCE_FILE = "provenance.intoto.json"
+DOCKER_CONFIG = "config.json"
 EXTRA_FOLDER = "extra"
 ReleaseContent = Mapping[str, bytes | Path]
 

@@ -9,15 +9,14 @@ from cubake.files.saved_image import DOCKER_INDEX, docker_index
 from cubake.files.unpacking import Unpacker
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.onboard.manifest import OmittedDriver, ReleaseLayer, kept_file, layer_file, plan_file
+from cubake.release.folder import DOCKER_CONFIG
 from cubake.release.thin.splitting import LayerThinner
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, RecipeManifest
 from cubake.store import Store, fingerprint
 
-DOCKER_CONFIG = "config.json"
-
 
 def layer_files(
-    built: BuiltImage, store: Store, *, without_compat: bool, thinner: LayerThinner | None = None
+    built: BuiltImage, store: Store, *, without_compat: bool, thinner: LayerThinner | None
 ) -> tuple[list[ReleaseLayer], dict[str, bytes | Path]]:
     """Hashes every file of the build once. Each path that it gives is a file of the store."""
     image, bundle = "image" in built.outputs, "bundle" in built.outputs

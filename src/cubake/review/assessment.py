@@ -5,16 +5,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cubake.audit.findings import Finding, one_per_cause
-from cubake.review.decisions.baseline import Baseline
-from cubake.review.decisions.points import ReviewPoint, review_points
 from cubake.review.licenses.verdict import LicenseVerdict
+from cubake.review.points import ReviewPoint, review_points
 from cubake.review.vulnerabilities import Vulnerability, VulnerabilityScan
 from cubake.sbom.bill import Bill, SbomComponent
+from cubake.sbom.diff import Change, SbomSummary, changes
 from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.sign_off import Decision
 from cubake.text import counted, listed
 
 _ORDER = ("prohibited", "forbidden", "rejected", "needs-decision", "question", "accepted")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    name: str
+    changes: tuple[Change, ...]
+    unchanged: frozenset[SbomComponent | str]
+    """The components that are the same in both, and the paths of such unattributed binaries."""
 
 
 @dataclass(frozen=True)
@@ -164,3 +172,34 @@ def _key(part: SbomComponent | str) -> str:
 def _as_decided(finding: Finding, point: ReviewPoint) -> Finding:
     severity = "note" if point.state == "accepted" else finding.severity
     return replace(finding, severity=severity, waiver=point.decision_text or finding.waiver)
+
+
+def compare_with_baseline(name: str, old: SbomSummary, new: SbomSummary, bill: Bill) -> Baseline:
+    """`new` is the summary of the bill's own SBOM."""
+    # A layer that only groups packages changes with each of them, and so does the version of code
+    # that has none but its host's. Neither is news.
+    groups = {_compared_name(part) for part in bill.components if part.only_groups}
+    borrowed = {_compared_name(part) for part in bill.components if part.version_of_host}
+    found = changes(old, new)
+    news = [
+        change
+        for change in found
+        if not (change.name in groups and change.old)
+        and not (change.name in borrowed and change.aspects == ["versions"])
+    ]
+    same = new.components.keys() - {change.name for change in found} | (
+        groups - {change.name for change in news}
+    )
+    unchanged: list[SbomComponent | str] = [
+        *(component for component in bill.components if _compared_name(component) in same),
+        *(file.path for file in bill.unattributed if f"{file.path} (file)" in same),
+    ]
+    return Baseline(name, tuple(news), frozenset(unchanged))
+
+
+def _compared_name(component: SbomComponent) -> str:
+    """The name that `diff` gives the component."""
+    if component.kind in ("vendored", "bare") and component.host:
+        return f"{component.name} (in {component.host.name})"
+    ecosystem = component.purl.removeprefix("pkg:").partition("/")[0]
+    return f"{component.name} ({'layer' if component.kind == 'layer' else ecosystem})"

@@ -1,13 +1,16 @@
-"""Produces the SBOM, notice, licence verdict, review page and spreadsheet of one inventory."""
+"""Produces one inventory's SBOM, notice, verdict and review, and writes them into a folder."""
 
 import json
 import os
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 from cubake.audit.findings import Report
 from cubake.errors import InputError
+from cubake.files.folders.own_output import written_in
 from cubake.inventory.model import Inventory
+from cubake.review import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
 from cubake.review.assessment import Assessment
 from cubake.review.licenses.verdict import LicenseVerdict, license_verdict
 from cubake.review.notice import fenced, markdown_text, notice_facts
@@ -21,8 +24,10 @@ from cubake.spec.catalog import shipped_root
 from cubake.spec.image import Waiver
 from cubake.spec.policies.license_policy import Destination
 from cubake.spec.reading.templates import Templates
-from cubake.terminal import human_size
-from cubake.text import counted
+from cubake.spec.settings import SETTINGS_FILE
+from cubake.store import Store, fingerprint, sha256_of, write_whole
+from cubake.terminal import human_size, out, warn
+from cubake.text import counted, listed, printable
 from cubake.workspace import Workspace
 
 
@@ -48,16 +53,41 @@ class ComplianceDocuments:
 
         return spdx_bytes(self.bill, timestamp=timestamp, publisher=self._publisher)
 
-    def bsi(self, timestamp: datetime | None = None) -> tuple[bytes, list[str]]:
-        """Also gives the required fields that it lacks."""
+    def sbom_files(self, formats: Sequence[str], timestamp: datetime | None) -> dict[str, bytes]:
+        """The CycloneDX SBOM, the notice, and the SBOM in each further one of `formats`."""
+        files = {SBOM_FILE: self.sbom(timestamp), NOTICE_FILE: self.notice().encode()}
+        if "spdx" in formats:
+            files[SPDX_FILE] = self.spdx(timestamp)
+        if "bsi" in formats:
+            files[BSI_FILE] = self._bsi(files[SBOM_FILE], timestamp)
+        return files
+
+    def _bsi(self, sbom: bytes, timestamp: datetime | None) -> bytes:
         from cubake.sbom.formats.bsi import BsiSbom
 
         header = header_of(self.bill, timestamp, self._publisher)
-        made = BsiSbom(json.loads(self.sbom(timestamp)), self.bill, header)
-        return made.as_bytes(), made.gaps
+        made = BsiSbom(json.loads(sbom), self.bill, header)
+        content, gaps = made.as_bytes(), made.gaps
+        if not timestamp:
+            gaps.append("its own time, which SOURCE_DATE_EPOCH gives")
+        if gaps:
+            warn(printable(f"Of the fields of BSI TR-03183-2, the SBOM lacks {listed(gaps, 8)}."))
+        return content
 
-    def ntia_gaps(self) -> list[str]:
-        return list(ntia_gaps(self.bill, header_of(self.bill, None, self._publisher)))
+    def print_summary(self) -> None:
+        """Says how much the SBOM lists, and what it lacks."""
+        bill = self.bill
+        out.print(
+            printable(f"{bill.label}: {counted(len(bill.components), 'component')}, ")
+            + f"{counted(len(bill.build_tools), 'build tool')}."
+        )
+        if bill.unattributed:
+            paths = listed((file.path for file in bill.unattributed), 5)
+            warn(printable(f"No component claims {paths}."))
+        if gaps := list(ntia_gaps(bill, header_of(bill, None, self._publisher))):
+            out.print(printable(f"Of NTIA's minimum elements, the SBOM lacks {listed(gaps, 5)}."))
+            if any("supplier" in gap for gap in gaps):
+                out.print(f"If you are the supplier, name your company in {SETTINGS_FILE}.")
 
     def notice(self, environment: Mapping[str, str] | None = None) -> str:
         """`environment` is what a bundle's scripts set. An image has its own."""
@@ -115,3 +145,40 @@ def source_date() -> datetime | None:
             where="SOURCE_DATE_EPOCH",
             fix="Give whole seconds since 1970, or unset it.",
         ) from None
+
+
+def write_documents(
+    folder: Path, files: Mapping[str, str | bytes], store: Store, *, generated: bool = False
+) -> None:
+    """Writes all or none, and replaces only what cubake wrote.
+
+    `generated` marks a folder of cubake's, which git may have updated.
+    """
+    paths = [folder / name for name in files]
+    for path in paths:
+        if path.exists() and not _is_ours(path, store, generated):
+            raise InputError(
+                "cubake did not write this file, or it has been edited since. Nothing was written.",
+                where=str(path),
+                fix="Move it away, or name another folder with -o.",
+            )
+    for path in paths:
+        write_whole(path, files[path.name])
+        write_whole(_note(path, store), sha256_of(path))
+    out.print(f"Wrote {listed(map(str, paths))}.")
+
+
+def _is_ours(path: Path, store: Store, generated: bool) -> bool:
+    if not path.is_file():
+        return False
+    note = _note(path, store)
+    if note.is_file():
+        is_unchanged = note.read_text(errors="replace") == sha256_of(path)
+        if is_unchanged or not generated:
+            return is_unchanged
+    # It may have been written on another machine, or with another cache.
+    return bool(written_in(path.parent, {path.name}, with_wheels=False))
+
+
+def _note(path: Path, store: Store) -> Path:
+    return store.root / "written" / fingerprint(str(path.parent.resolve() / path.name))

@@ -1,16 +1,26 @@
-"""Works out which source code stands behind a notice's offer, and defines the record of it."""
+"""Works out which source code stands behind a notice's offer, and keeps it in a folder."""
 
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
-from cubake.review.licenses.rulings import title_of
+from pydantic import ValidationError
+
+from cubake.errors import CubakeError, FailedError, InputError, suggest
+from cubake.review.licenses.rulings import matches, names_of, title_of
 from cubake.sbom.bill import Bill, SbomComponent
+from cubake.sources.debian import DebianSources
+from cubake.sources.fetch import Fetcher
 from cubake.sources.kinds import kind_of
 from cubake.spec.manifest import Input, Record
 from cubake.spec.policies.sign_off import SignedTarget
 from cubake.spec.reading.model import RelativePath, Sha256
+from cubake.store import fingerprint, sha256_of, write_whole
+from cubake.text import printable, safe_name
 
 _BUILT_USING = re.compile(r"(\S+) \(= (\S+)\)")
 
@@ -27,6 +37,9 @@ class OfferedSource:
     @property
     def folder(self) -> str:
         return f"{self.kind}/{safe_name(f'{self.name}_{self.version}')}"
+
+
+_Offer = dict[OfferedSource, list[SbomComponent]]
 
 
 class KeptFile(Record):
@@ -48,13 +61,50 @@ class SourceIndex(Record):
     sources: tuple[KeptSource, ...]
 
 
-def safe_name(text: str) -> str:
-    return re.sub(r"^\.|[^\w.+~-]", "_", text, flags=re.ASCII)[:200]
+def keep_offered(
+    parts: Iterable[Bill],
+    folder: Path,
+    supplied: Sequence[str],
+    fetcher: Fetcher,
+    *,
+    release: Path | None,
+    os_release: Mapping[str, str],
+) -> list[KeptSource]:
+    """Fill `folder`. Nothing in it is removed, so releases can share one."""
+    offer: _Offer = {}
+    for bill in parts:
+        offer |= _offered_sources(bill)
+    given = _supplied_files(supplied, offer)
+    intact = _intact_sources(folder, {source.folder for source in offer})
+    wanted = [source for source in offer if source not in given and source.folder not in intact]
+    finder = _SourceFinder(release, os_release, wanted, fetcher)
+    kept = []
+    for source, components in offer.items():
+        files, missing = intact.get(source.folder, ()), ""
+        try:
+            if source in given or not files:
+                paths = given.get(source) or finder.files_of(source)
+                files = tuple(
+                    _copy(path, folder / source.folder, name) for name, path in paths.items()
+                )
+        except CubakeError as error:
+            missing = " ".join(error.what.split())
+        titles = tuple(dict.fromkeys(map(title_of, components)))
+        kept.append(
+            KeptSource(folder=source.folder, components=titles, files=files, missing=missing)
+        )
+    return kept
 
 
-def offered_sources(bill: Bill) -> dict[OfferedSource, list[SbomComponent]]:
+def write_index(folder: Path, about: SignedTarget, kept: Sequence[KeptSource]) -> Path:
+    index = folder / f"{safe_name(about.name)}-{fingerprint(about.digests)[:12]}.json"
+    write_whole(index, SourceIndex(target=about, sources=tuple(kept)).model_dump_json(indent=1))
+    return index
+
+
+def _offered_sources(bill: Bill) -> _Offer:
     """Return each source, with the copyleft components that were made from it."""
-    sources: dict[OfferedSource, list[SbomComponent]] = {}
+    sources: _Offer = {}
     for component in bill.components:
         if component.copyleft and not component.only_groups:
             for source in _sources_of(component, bill):
@@ -91,3 +141,99 @@ def _is_in_hosts_source(component: SbomComponent, host: SbomComponent, bill: Bil
     """An sdist has its vendored modules, but not the libraries that its wheel was linked with."""
     is_built_from_source = host.kind in ("debian", "layer") or host.host or _compiled_by(host, bill)
     return bool(is_built_from_source) or component.evidence == "vendor-list"
+
+
+def _supplied_files(words: Sequence[str], offer: _Offer) -> dict[OfferedSource, dict[str, Path]]:
+    given: dict[OfferedSource, dict[str, Path]] = {}
+    for word in words:
+        pattern, _, path = word.partition("=")
+        if not Path(path).is_file():
+            raise InputError(f"{word!a} names no file.", fix="Write --supply COMPONENT=FILE.")
+        named = [source for source in offer if matches(pattern, [source.name])] or [
+            source
+            for source, components in offer.items()
+            if any(matches(pattern, names_of(component)) for component in components)
+        ]
+        if not named:
+            names = {printable(part.name) for components in offer.values() for part in components}
+            raise InputError(f"The offer has no {pattern!a}.", fix=suggest(pattern, names))
+        for source in named:
+            given.setdefault(source, {})[Path(path).name] = Path(path)
+    return given
+
+
+def _intact_sources(folder: Path, wanted: set[str]) -> dict[str, tuple[KeptFile, ...]]:
+    """Return what earlier runs have kept, by folder, if its files still have their hashes."""
+    known: dict[str, tuple[KeptFile, ...]] = {}
+    for path in sorted(folder.glob("*-????????????.json"), key=lambda path: path.stat().st_mtime):
+        try:
+            index = SourceIndex.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            what = f"This index of sources is damaged: {error.errors()[0]['msg']}."
+            raise InputError(what, where=str(path), fix="Restore it, or remove it.") from None
+        known |= {source.folder: source.files for source in index.sources if source.files}
+    return {
+        name: files
+        for name, files in known.items()
+        if name in wanted
+        and all(_has_hash(folder / name / file.name, file.sha256) for file in files)
+    }
+
+
+def _has_hash(path: Path, sha256: str) -> bool:
+    return path.is_file() and sha256_of(path) == sha256
+
+
+def _copy(path: Path, folder: Path, name: str) -> KeptFile:
+    folder.mkdir(parents=True, exist_ok=True)
+    copy = folder / safe_name(name)
+    if not (copy.exists() and copy.samefile(path)):
+        shutil.copyfile(path, copy)
+    return KeptFile(name=copy.name, sha256=sha256_of(copy))
+
+
+@dataclass
+class _SourceFinder:
+    release: Path | None
+    os_release: Mapping[str, str]
+    wanted: list[OfferedSource]
+    fetcher: Fetcher
+
+    def files_of(self, source: OfferedSource) -> dict[str, Path]:
+        release = self.release
+        packed = sorted(release.glob(f"sources/{safe_name(source.name)}/*.gz")) if release else []
+        if packed and source.kind == "recipe":
+            return {path.name: path for path in packed}  # The very tree that was compiled.
+        inputs, store = self._inputs_of(source), self.fetcher.store
+        store.discard_damaged(used.sha256 for used in inputs)
+        for used in inputs:
+            if not (store.has(used.sha256) or kind_of(used).can_be_offered(used)):
+                raise FailedError(
+                    f"{used.file} was a local file or an image, and is not in the cache."
+                )
+        self.fetcher.fetch(inputs)
+        return {used.file.rpartition("/")[2]: store.blob(used.sha256) for used in inputs}
+
+    def _inputs_of(self, source: OfferedSource) -> Sequence[Input]:
+        # These names and hashes come from the target, and are about to reach uv and the store.
+        if source.kind == "pypi":
+            if not re.fullmatch(r"\w[\w.-]*==[\w.!+]+", pin := f"{source.name}=={source.version}"):
+                raise FailedError("Its name or version is not valid.")
+            try:
+                return [self.fetcher.index.sdist(pin, for_any_python=True)]
+            except InputError:
+                raise FailedError("The package index has no source release of it.") from None
+        if source.kind == "debian":
+            return self._debian_sources.files_of(source.name, source.version)
+        if source.inputs and all(used.has_hash for used in source.inputs):
+            return source.inputs
+        raise FailedError("The target does not say where its source is.")
+
+    @cached_property
+    def _debian_sources(self) -> DebianSources:
+        system = self.os_release
+        suite = system.get("VERSION_CODENAME", "")
+        if system.get("ID") != "debian" or not re.fullmatch("[a-z]+", suite):
+            raise FailedError("It is not from a release of Debian.")
+        wanted = [(one.name, one.version) for one in self.wanted if one.kind == "debian"]
+        return DebianSources(self.fetcher.apt, suite, wanted)

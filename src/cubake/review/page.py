@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from cubake.audit.findings import Finding, Report
 from cubake.review.assessment import Assessment
-from cubake.review.decisions.points import ReviewPoint
 from cubake.review.licenses.nvidia_files import NvidiaFile
 from cubake.review.licenses.rulings import title_of
 from cubake.review.licenses.verdict import LicenseVerdict
+from cubake.review.points import ReviewPoint
 from cubake.review.text import baseline_summary, change_line
 from cubake.review.vulnerabilities import Vulnerability
 from cubake.sbom.bill import Bill, SbomComponent

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from cubake.audit.findings import Finding
 from cubake.review.assessment import Assessment
-from cubake.review.decisions.points import ReviewPoint
 from cubake.review.licenses.rulings import title_of
 from cubake.review.licenses.verdict import LicenseVerdict
+from cubake.review.points import ReviewPoint
 from cubake.sbom.diff import Change, ComponentFacts, SbomSummary, changes
 from cubake.terminal import human_size
 from cubake.text import counted, listed, printable

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from pydantic import ValidationError
 
 from cubake.errors import InputError
-from cubake.review.decisions.vex import VexFile, with_statements
+from cubake.judgement.records.vex import VexFile, with_statements
 from cubake.review.vulnerabilities import Rating, Vulnerability, VulnerabilityScan
 from cubake.sbom.bill import Bill, SbomComponent
 from cubake.spec.reading.model import Model

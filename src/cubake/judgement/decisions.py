@@ -1,0 +1,158 @@
+"""Records what a reviewer has decided: a sign-off, or a VEX statement."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Literal, Self
+
+from cubake.errors import InputError, suggest
+from cubake.judgement.approval import replace_sign_off
+from cubake.judgement.records import vex
+from cubake.judgement.records.sign_off import SignOffHistory, decide
+from cubake.judgement.target import TargetReview
+from cubake.review.assessment import Assessment
+from cubake.review.licenses.rulings import matches, names_of, title_of
+from cubake.review.text import points_text
+from cubake.sbom.bill import SbomComponent
+from cubake.spec.policies.sign_off import Approval, SignOff
+from cubake.store import write_whole
+from cubake.terminal import out
+from cubake.text import counted, listed, printable
+
+
+@dataclass(frozen=True)
+class SignOffRequest:
+    accept: Sequence[str]
+    reject: Sequence[str]
+    by: str
+    reason: str
+    approve: bool
+    key: str | None
+    """A cosign private key. Signing approves."""
+
+    def checked(self) -> Self:
+        by, reason = _one_line(self.by), _one_line(self.reason)
+        approve = self.approve or bool(self.key)
+        if (self.accept or self.reject or approve) and not by:
+            raise InputError("A decision needs a name.", fix="Say who decides, with --by NAME.")
+        if (self.accept or self.reject) and not reason:
+            raise InputError("A decision needs a reason.", fix="Say why, with --reason TEXT.")
+        return replace(self, by=by, reason=reason, approve=approve)
+
+    @property
+    def choices(self) -> list[tuple[str, Literal["accept", "reject"]]]:
+        """Names come before wildcards, which take only what is still open."""
+        choices: list[tuple[str, Literal["accept", "reject"]]] = []
+        choices += [(pattern, "reject") for pattern in self.reject]
+        choices += [(pattern, "accept") for pattern in self.accept]
+        return sorted(choices, key=lambda choice: "*" in choice[0])
+
+
+def record_decisions(review: TargetReview, request: SignOffRequest) -> tuple[Path, list[str]]:
+    """Writes the target's sign-off, keeping each earlier decision that still holds.
+
+    Gives the sign-off's file, and what keeps it from being approved.
+    """
+    file, history = review.sign_off_file, review.sign_offs
+    _require_same_subject(history, review)
+    assessment = review.assess()
+    kept = {point.id: history.entry_for(point) for point in assessment.points}
+    entries = dict(kept)
+    for pattern, decision in request.choices:
+        decide(entries, assessment.all_points, pattern, decision, request.by, request.reason)
+    approved = history.own if history.own and history.own.content.approved else None
+    holds = approved and not review.why_void(approved, assessment)
+    assessment = replace(
+        assessment,
+        decision_on=lambda point: review.project_rejection(point) or entries.get(point.id),
+        doubts=review.unseen_doubts,
+    )
+    obstacles = _obstacles(assessment)
+    approves = request.approve and not obstacles
+    written = review.basis.model_copy(
+        update={
+            "vulnerabilities": printable(assessment.scan_summary),
+            "below_policy": _below_policy(assessment),
+            "approved": Approval(by=request.by, date=date.today()) if approves else None,
+            "points": tuple(entries.values()),
+        }
+    )
+    if approved and holds and entries == kept and not approves:
+        file, written = approved.path, approved.content
+    else:
+        replace_sign_off(file, written)
+    _report(assessment, written, file)
+    return file, obstacles
+
+
+def record_statement(
+    review: TargetReview,
+    file: Path,
+    vulnerability: str,
+    patterns: Sequence[str],
+    analysis: vex.VexAnalysis,
+    by: str,
+) -> list[SbomComponent]:
+    """Adds a VEX statement to `file`, and gives the components that it is about."""
+    components = [named for pattern in patterns for named in _components_named(review, pattern)]
+    serial = json.loads(review.documents.sbom())["serialNumber"]
+    with review.lock(file):
+        earlier = vex.read_vex(file) if file.exists() else None
+        stated = vex.with_new_statement(earlier, vulnerability, components, analysis, by, serial)
+        write_whole(file, stated)
+    return components
+
+
+def _components_named(review: TargetReview, pattern: str) -> list[SbomComponent]:
+    named = [
+        component
+        for component in review.components
+        if matches(pattern, [*names_of(component), *(component.source_package or ())[:1]])
+    ]
+    if not named:
+        names = {printable(component.name) for component in review.components}
+        fix = suggest(pattern, names)
+        raise InputError(f"It has no {pattern!a}.", where=review.target, fix=fix)
+    return named
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def _require_same_subject(history: SignOffHistory, review: TargetReview) -> None:
+    """A forgotten option would otherwise leave out the points that it brings."""
+    earlier = history.files[0] if history.files else None
+    if earlier and earlier.content.policy and not review.policy:
+        raise InputError(
+            "This sign-off was made under a policy, and none is given now.",
+            where=str(earlier.path),
+            fix="Give --policy FILE, or remove the `policy` line to go on without one.",
+        )
+
+
+def _below_policy(assessment: Assessment) -> tuple[str, ...]:
+    unsettled = {item for item in assessment.vulnerabilities if not item.decided}
+    return tuple(sorted({item.id for item in unsettled - set(assessment.open_vulnerabilities)}))
+
+
+def _obstacles(assessment: Assessment) -> list[str]:
+    questions = sum(point.state == "question" for point in assessment.points)
+    return [*assessment.obstacles, *([counted(questions, "open question")] if questions else [])]
+
+
+def _report(assessment: Assessment, written: SignOff, file: Path) -> None:
+    undecided = [point for point in assessment.points if point.state != "accepted"]
+    if undecided:
+        out.print(points_text(undecided) + "\n")
+    if found := assessment.open_vulnerabilities:
+        names = (f"{item.id} in {title_of(item.component)}" for item in found)
+        out.print(printable(f"No VEX statement settles {listed(names, 30)}."))
+    accepted = len(assessment.points) - len(undecided)
+    state = f"approved by {written.approved.by}" if written.approved else "not approved yet"
+    out.print(f"Vulnerabilities: {written.vulnerabilities}")
+    out.print(
+        f"{file}: {accepted} of {counted(len(assessment.points), 'point')} accepted; {state}."
+    )

@@ -13,8 +13,7 @@ from support.packing import Link
 from cubake import engine
 from cubake.errors import InputError
 from cubake.files.archives.content import CHUNK
-from cubake.inventory import cache
-from cubake.inventory.readers import docker_image
+from cubake.inventory import cache, docker_image
 
 PACKERS = {"plain": bytes, "gz": gzip.compress, "xz": lzma.compress, "zst": zstandard.compress}
 LOWER = {"etc/old": "old", "data/a": "a", "keep/b": "b"}

@@ -15,7 +15,7 @@ from cubake.errors import InputError
 from cubake.image.per_board import TargetReader, require_folders
 from cubake.image.targets import waivers_for
 from cubake.inventory.model import Inventory
-from cubake.inventory.readers.recognise import require_software
+from cubake.inventory.read import require_software
 from cubake.results import AuditResult
 from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 from cubake.errors import InputError, MachineError, suggest
 from cubake.inventory.model import Inventory
-from cubake.inventory.read import read_archive, read_path
-from cubake.inventory.readers.recognise import require_software
+from cubake.inventory.read import read_archive, read_path, require_software
 from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
@@ -125,7 +124,7 @@ def _from_pypi(target: str, workspace: Workspace, board: Board | None) -> Invent
 
 
 def _from_docker(target: str, workspace: Workspace) -> Inventory:
-    from cubake.inventory.readers.docker_image import read_docker_image
+    from cubake.inventory.docker_image import read_docker_image
 
     nearest = suggest(target, workspace.catalog.files("image"))
     hint = f"{nearest} " if nearest.startswith("Did you mean") else ""

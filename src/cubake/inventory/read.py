@@ -17,10 +17,12 @@ from cubake.files.archives.members import as_text
 from cubake.inventory.binary.read import is_binary
 from cubake.inventory.members import file_member, folder_members, members_in
 from cubake.inventory.model import Inventory
-from cubake.inventory.readers.recognise import sole_image_folder
+from cubake.inventory.readers.recognise import require_software, sole_image_folder
 from cubake.inventory.records import FileRecord, ScannedLayer
 from cubake.inventory.scan import damage_as_error, scan
 from cubake.store import Store
+
+__all__ = ["installed_together", "read_archive", "read_path", "require_software"]
 
 _DATA_FOLDER = re.compile(r"[^/]+\.data/(?P<scheme>[^/]+)/(?P<path>.+)")
 # Where `pip install --target` puts each part of a wheel's .data folder.

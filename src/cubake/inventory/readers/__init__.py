@@ -1,1 +1,1 @@
-"""Makes the inventory of each form of target: a path, an archive, an image or a release."""
+"""Recognises and reads each format of archive, for `inventory.read`."""

@@ -85,7 +85,7 @@ def cold(image: str, catalog: Catalog = CATALOG) -> Iterator[Store]:
     usual = Store.default()
     build = ImageBuild(Workspace(catalog, usual), image)
     build.fetch()
-    locks = "".join(build.locker.pins().as_files().values())
+    locks = "".join(build.locker.current().as_files().values())
     with usual.scratch() as folder:
         fresh = Store(folder / usual.root.name)
         for name in filter(usual.has, set(re.findall("[0-9a-f]{64}", locks))):

@@ -154,7 +154,7 @@ def test_the_software_on_top_chooses(cubake, project, index, store):
     assert "blas 1.0, not 3.0: engine 2.0 requires blas==1.0" in result.err
     assert "The usual versions of runtime do not fit" in result.err
     build = ImageBuild(Workspace(project.catalog, store), "mine")
-    stack = build.as_locked(build.locker.pins())
+    stack = build.as_locked(build.locker.current())
     assert stack.layers[0].recipe.env == {"BLAS": "1.0"}
 
     # A version that the image sets holds, and the lock then says what that costs.

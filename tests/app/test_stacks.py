@@ -18,7 +18,7 @@ STAND_IN = Path(__file__).parents[1] / "full/stand_ins/comfyui"
 def test_an_image_has_one_cuda_and_says_which(board, stack, store):
     catalog = Catalog(shipped_root())
     build = ImageBuild(Workspace(catalog, store), f"{board}-{stack}", locked=True, offline=True)
-    locks = build.locker.pins()
+    locks = build.locker.current()
     locked = build.as_locked(locks)
     versions = {
         (file.name, file.version) for layer in locked.layers for file in locks.of(layer.name)

@@ -173,12 +173,12 @@ def release_on_foreign_base(maker, cubake, registry):
     project.recipe("foreign", f"kind: base\nimage: {image}, site_packages: site}}")
     project.write("images/mine/image.yaml", json.dumps(maker.image | {"base": "foreign"}))
     build = ImageBuild(Workspace(project.catalog, store), "mine")
-    pins = build.locker.pins()
+    locks = build.locker.current()
     base = ours.layers[0].model_copy(update={"recipe": "foreign", "role": "inherited"})
     built = assemble(build.stack, [base, *ours.layers[1:]])
     steps = locked_steps(Workspace(project.catalog, store), build.stack)
     origin = origin_of(Workspace(project.catalog, store), build.stack, steps)
-    built.model_copy(update={"locks": pins.as_files(), "origin": origin}).save(store)
+    built.model_copy(update={"locks": locks.as_files(), "origin": origin}).save(store)
     CheckResults(image="mine", digest=built.digest, emulated=False, results=()).save(store)
     assert cubake("release", "mine").code == 0
     return base.sha256

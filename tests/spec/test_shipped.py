@@ -44,7 +44,7 @@ def test_the_lock_is_current(image, store):
     """If not, run `./nox -s lock`."""
     build = ImageBuild(Workspace(CATALOG, store), image, locked=True, offline=True)
     if (ROOT / image_lock_path(image)).exists() or shared_lock(CATALOG, build.stack):
-        assert all(build.locker.pins().debian.values())
+        assert all(build.locker.current().debian.values())
     else:
         # Its first build writes the lock. Only an image that needs GitHub or NGC may do without.
         assert any(source.git for layer in build.stack.recipes for source in layer.recipe.sources)

@@ -9,6 +9,9 @@ import pytest
 
 from cubake import api
 from cubake.inventory.read import read_path
+from cubake.layers import schedule
+from cubake.layers.shared.places import open_place
+from cubake.layers.shared.writing import CacheWriter, EntryDraft
 from cubake.store import Store
 
 pytestmark = [pytest.mark.docker, pytest.mark.timeout(1800)]
@@ -51,6 +54,34 @@ def test_a_nanobind_project_becomes_a_wheel_for_its_board_alone(cubake, wheel, s
     assert not any("compile" in line for line in lines)
     stale = wheel("nanobind", "--lock", lock, "--with", "numpy")
     assert (stale.code, "This lock is for another" in stale.err) == (2, True)
+
+
+def test_an_empty_store_takes_the_compile_from_a_shared_cache(
+    wheel, sample, project, store, tmp_path, monkeypatch
+):
+    steps, make_layers = [], schedule.make_layers
+
+    def watched(planned, *arguments, **options):
+        steps.extend(planned)
+        return make_layers(planned, *arguments, **options)
+
+    monkeypatch.setattr(schedule, "make_layers", watched)
+    first = wheel(sample("plain_nvcc"), "--no-import", "-o", "first")
+    assert first.code == 0, first.err
+    [step], [made] = steps, Path("first").glob("*.whl")
+    sources = {name: tar.name for name, tar in step.made_from().items()}
+    draft = EntryDraft("layer", step.key, "any", step.key, step.name, "1", sources)
+    place = open_place("team", project.root, store)
+    CacheWriter(place, store, None, False).add(draft, store.recall(step.key), "Notice")
+
+    project.write("cubake.yaml", "layer_cache: {places: [team]}")
+    monkeypatch.setenv("CUBAKE_CACHE", str(tmp_path / "empty"))
+    flags = ("--no-import", "--lock", str(made.with_suffix(".lock.yaml")), "--offline")
+    alone = wheel("plain_nvcc", *flags, "--no-layer-cache")
+    assert (alone.code != 0, "compile for sm_121" in alone.err) == (True, True), alone.err
+    second = wheel("plain_nvcc", *flags)
+    assert (second.code, "Nothing to download, beside" in second.err) == (0, True), second.err
+    assert Path("dist", made.name).read_bytes() == made.read_bytes()
 
 
 @slow

@@ -9,8 +9,9 @@ from cubake.errors import FailedError
 from cubake.inventory.read import read_path
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image
+from cubake.spec.layer import StackComponent
 from cubake.spec.source import Source
-from cubake.spec.stack import Stack, StackComponent, load_component
+from cubake.spec.stack import Stack, load_component
 from cubake.spec.wheel import WheelSettings, wheel_recipe
 from cubake.wheel.importing import modules_of
 from cubake.wheel.inspection import MadeWheel, audit_wheel, inspect

@@ -7,7 +7,8 @@ import yaml
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog, CatalogKind
-from cubake.spec.stack import Layer, component_of, load_component
+from cubake.spec.layer import Layer, component_of
+from cubake.spec.stack import load_component
 from cubake.terminal import out
 
 _KINDS: tuple[CatalogKind, ...] = get_args(CatalogKind)

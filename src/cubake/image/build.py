@@ -28,8 +28,7 @@ from cubake.lock.outdated import outdated
 from cubake.sources.local import parse_replacement
 from cubake.sources.python.held_back import HeldBack
 from cubake.spec.stack import Stack
-from cubake.stage.builder import arch_to_fetch_for, builder_arch, require_native_builder
-from cubake.stage.buildkit import BuildKit
+from cubake.stage.buildkit import BuildKit, arch_to_fetch_for, builder_arch, require_native_builder
 from cubake.stage.dockerfile import write_dockerfile
 from cubake.store import Store
 from cubake.terminal import out
@@ -63,10 +62,10 @@ class ImageBuild(StackBuild):
     def lock(self, *, update: bool = False) -> None:
         self.check_written()
         _require_own_lock(self.workspace.project, self.stack.image.name)
-        self.as_locked(self.locker.pins(update=update))
+        self.as_locked(self.locker.current(update=update))
 
     def outdated(self) -> dict[str, list[HeldBack]]:
-        return outdated(self.stack, self.locker.existing_pins(), self.fetcher, self.buildkit)
+        return outdated(self.stack, self.locker.existing(), self.fetcher, self.buildkit)
 
     def render(self, *, check: bool = False) -> None:
         write_dockerfile(self.workspace.catalog, self.stack, check=check)

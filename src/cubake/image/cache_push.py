@@ -24,7 +24,7 @@ from cubake.review.documents import ComplianceDocuments
 from cubake.spec.policies.license_policy import Destination
 from cubake.spec.reading.model import DEBIAN_ARCH
 from cubake.spec.settings import SETTINGS_FILE
-from cubake.stage.builder import builder_arch
+from cubake.stage.buildkit import builder_arch
 from cubake.stage.compiler_cache import CcacheUse, compiler_cache_key
 from cubake.store import fingerprint
 from cubake.terminal import human_size, out, warn

@@ -5,8 +5,9 @@ from graphlib import CycleError, TopologicalSorter
 from cubake.errors import InputError, suggest
 from cubake.onboard.manifest import Service
 from cubake.spec.image import ServiceChoice
+from cubake.spec.layer import StackComponent
 from cubake.spec.recipe import Serve
-from cubake.spec.stack import Stack, StackComponent
+from cubake.spec.stack import Stack
 from cubake.terminal import warn
 
 

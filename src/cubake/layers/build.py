@@ -75,7 +75,7 @@ class StackBuild:
     def plan(self, builder: Arch) -> Plan:
         """Brings the locks up to date, and works out each layer's key."""
         self.check_written()
-        locks = self.locker.pins()
+        locks = self.locker.current()
         stack = self.as_locked(locks)
         remote = bool(self.buildkit.builder)
         foreign = ForeignBase.of(stack, locks, self.fetcher, remote_builder=remote)

@@ -10,9 +10,9 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import RecipeManifest
 from cubake.spec.recipe import Files
-from cubake.spec.stack import StackComponent
 from cubake.stage.dockerfile import Renderer
 from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput
 from cubake.stage.stages import AptStage, CompileStage, SystemStage

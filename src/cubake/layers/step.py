@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from cubake.layers.record import CacheOrigin
+from cubake.spec.layer import Layer, LayerRole
 from cubake.spec.manifest import Input
-from cubake.spec.own_layers import LayerRole
 from cubake.spec.recipe import Build
-from cubake.spec.stack import Layer
 from cubake.stage.compiler_cache import CcacheUse
 from cubake.stage.inputs import KeyDocument, PlacedInput
 from cubake.store import sha256_of_json

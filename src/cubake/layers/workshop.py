@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from cubake.errors import InputError
-from cubake.files import overlay
 from cubake.files import tree as trees
 from cubake.files.tree import FileTree, Folder
 from cubake.files.unpacking import Unpacker
@@ -15,24 +14,22 @@ from cubake.layers.foreign_base import ForeignBase
 from cubake.layers.step import OnOutput, Step
 from cubake.lock.locker import LockedInputs, LockingLayer
 from cubake.spec.catalog import Catalog
+from cubake.spec.layer import Layer
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import DEBIAN_ARCH, Arch
 from cubake.spec.recipe import Build
-from cubake.spec.stack import Layer, Stack
+from cubake.spec.stack import Stack
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.compiler_cache import AS_RENDERED, CcacheUse
 from cubake.stage.dockerfile import Renderer
 from cubake.stage.inputs import LAYER_REVISION, KeyDocument, bootstrap_tar
-from cubake.stage.native_python import NativePython
-from cubake.stage.native_tools import native_tools
+from cubake.stage.native_python import NativePython, native_tools
 from cubake.stage.pure_wheel import PureWheelBuilder
 from cubake.store import fingerprint
 
 BuildContext = dict[str, Path | bytes]
 
 _INSTALL_SCRIPT = "install-debian.sh"
-# During a stage the engine mounts its own files over these paths, and leaves empty ones behind.
-_ENGINE_LEFTOVERS = ("etc/hostname", "etc/hosts", "etc/resolv.conf", "dev/*", "cubake", "debs")
 
 
 class Kind(ABC):
@@ -152,22 +149,8 @@ class Workshop:
             base=self.foreign.for_stages() if self.foreign and build and build.in_base else "",
         )
 
-    def exported_system(self, exported: Path, unpacker: Unpacker) -> FileTree:
-        dropped = (*_ENGINE_LEFTOVERS, *self.stack.base.recipe.files.drop)
-        return trees.drop(unpacker.read(exported, exported.name), dropped)
-
-    def with_system_bytecode(self, system: FileTree, unpacker: Unpacker) -> FileTree:
-        return self.with_bytecode(system, "", ["usr/lib/python3*"], unpacker)
-
-    def stacked(self, steps: Sequence[Step], unpacker: Unpacker) -> FileTree:
-        """The files of these steps' layers, over those of a foreign base."""
-        inherited = self.foreign.content.layers if self.foreign else ()
-        ours = [str(self.store.recall(step.key)) for step in steps]
-        paths = [*map(self.store.blob, inherited), *map(self.store.verified, ours)]
-        return overlay.stacked([unpacker.read(path, "layer.tar") for path in paths])
-
     def outline(self, steps: Sequence[Step]) -> FileTree:
-        """As `stacked`, without the files' content. It is kept in the store."""
+        """The folders, links and names of files in these steps' layers and a foreign base's."""
         inherited = self.foreign.content.layers if self.foreign else ()
         ours = filter(None, (self.store.recall(step.key) for step in steps))
         return placing.outline([*inherited, *ours], self.store)

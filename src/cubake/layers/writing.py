@@ -10,6 +10,7 @@ from typing import Any
 from cubake.files import tree as trees
 from cubake.files.tree import File, FileTree, Link, TarWriter
 from cubake.spec.board import Board
+from cubake.spec.layer import About
 from cubake.spec.manifest import (
     LICENSE_FOLDER,
     MANIFEST_FOLDER,
@@ -17,7 +18,6 @@ from cubake.spec.manifest import (
     Input,
     RecipeManifest,
 )
-from cubake.spec.own_layers import About
 
 _LICENSE_NAME = re.compile(
     r"(^|/)(licen[cs]e|copying|copyright|notice|eula|third_?party_?notices)[^/]*$", re.IGNORECASE

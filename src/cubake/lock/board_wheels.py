@@ -28,9 +28,10 @@ from cubake.sources.python.requirement_lines import RequirementLine, project_ind
 from cubake.sources.python.solver import RequirementSet
 from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions
 from cubake.spec.addresses import path_as_written
+from cubake.spec.layer import StackComponent
 from cubake.spec.limits import require_few_packages
 from cubake.spec.manifest import Input
-from cubake.spec.stack import Stack, StackComponent
+from cubake.spec.stack import Stack
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
 from cubake.terminal import err, for_threads, human_size

@@ -11,9 +11,10 @@ from cubake.sources import conda
 from cubake.sources.fetch import Fetcher
 from cubake.sources.python.platform import Platform
 from cubake.sources.python.project import read_project
+from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import ARCHES, Arch
-from cubake.spec.stack import Stack, StackComponent
+from cubake.spec.stack import Stack
 from cubake.spec.wheel import with_replacements
 from cubake.terminal import warn
 

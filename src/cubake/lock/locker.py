@@ -26,8 +26,8 @@ from cubake.sources.kinds import file_for
 from cubake.sources.local import IN_PROJECT, local_wheel
 from cubake.spec.addresses import is_private, written_path
 from cubake.spec.catalog import Catalog
+from cubake.spec.layer import OwnLayer
 from cubake.spec.manifest import Input
-from cubake.spec.own_layers import OwnLayer
 from cubake.spec.source import Source
 from cubake.spec.stack import Stack, read_stack
 from cubake.stage.buildkit import BuildKit
@@ -160,7 +160,7 @@ class Locker:
         self.locked = locked
         self._may_resolve = not locked
 
-    def existing_pins(self, used: Mapping[str, str] | None = None) -> LockedInputs:
+    def existing(self, used: Mapping[str, str] | None = None) -> LockedInputs:
         """Return the locked inputs, or raise StaleLockError. Nothing is resolved or written.
 
         `used` are the lock files of a build. If that build took the project's own Debian packages,
@@ -169,9 +169,9 @@ class Locker:
         reader = Locker(self.catalog, self.stack, self.fetcher)
         reader._may_resolve = False
         tracked = LockedInputs(reader._image_lock(False, None), reader._debian_sets(False))
-        return tracked if used and tracked.as_files() == used else reader.pins()
+        return tracked if used and tracked.as_files() == used else reader.current()
 
-    def pins(self, *, update: bool = False) -> LockedInputs:
+    def current(self, *, update: bool = False) -> LockedInputs:
         """Return the locked inputs, first updating any missing or stale lock if that is allowed."""
         sets = self.debian_sets(update=update)
         python = NativePython.of(self.stack, sets, self.fetcher.store)

@@ -9,7 +9,8 @@ from cubake.lock.locker import LockedInputs, locking_layers
 from cubake.lock.requirements import board_platform, system_set
 from cubake.sources.fetch import Fetcher
 from cubake.sources.python.held_back import HeldBack
-from cubake.spec.stack import Stack, component_of
+from cubake.spec.layer import component_of
+from cubake.spec.stack import Stack
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
 

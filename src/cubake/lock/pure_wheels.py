@@ -18,8 +18,7 @@ from cubake.sources.python.uv_output import UnresolvableError
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import ARCHES
 from cubake.spec.stack import Stack
-from cubake.stage.builder import builder_arch
-from cubake.stage.buildkit import BuildKit
+from cubake.stage.buildkit import BuildKit, builder_arch
 from cubake.stage.inputs import PlacedInput
 from cubake.stage.native_python import NativePython
 from cubake.stage.pure_wheel import BuildTools, PureWheelBuilder, UnmetRequirementsError

@@ -13,11 +13,11 @@ from cubake.sources.python.platform import Platform
 from cubake.sources.python.pypi import Indexes
 from cubake.sources.python.requirement_lines import RequirementLine, lines_of, project_indexes
 from cubake.spec.addresses import is_private, unset_variables
+from cubake.spec.layer import Layer, PythonRequirements, StackComponent, component_of
 from cubake.spec.mirrors import Mirrors
-from cubake.spec.own_layers import PythonRequirements
 from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.source import Source
-from cubake.spec.stack import Layer, Stack, StackComponent, component_of
+from cubake.spec.stack import Stack
 from cubake.stage.native_python import python_set
 
 BOARD = "board"

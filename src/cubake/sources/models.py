@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -11,9 +12,9 @@ from urllib.parse import quote
 from cubake.errors import CubakeError, InputError, MachineError
 from cubake.files import tree as trees
 from cubake.sources.kinds import Download, SourceKind
+from cubake.spec.layer import UNKNOWN
 from cubake.spec.manifest import Input
 from cubake.spec.mirrors import Mirrors
-from cubake.spec.own_layers import UNKNOWN, BakedModel
 from cubake.store import Store
 from cubake.text import listed
 
@@ -23,6 +24,16 @@ if TYPE_CHECKING:
     from cubake.sources.fetch import Fetcher
 
 _ENDPOINT = "https://huggingface.co"
+
+
+@dataclass(frozen=True)
+class BakedModel:
+    where: str
+    repository: str
+    revision: str
+    file: str
+    patterns: tuple[str, ...]
+    sha256: str
 
 
 class ModelFile(SourceKind):

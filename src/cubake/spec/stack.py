@@ -1,7 +1,7 @@
 """Loads an image together with the board, base, layers and toolchains that it refers to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cubake.errors import InputError, suggest
@@ -9,8 +9,15 @@ from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.docker_run import volume_flags
 from cubake.spec.image import Image
-from cubake.spec.own_layers import About, ImageFile, OwnLayer, PythonRequirements
-from cubake.spec.reading.expand import Options, expand
+from cubake.spec.layer import (
+    ImageFile,
+    Layer,
+    OwnLayer,
+    PythonRequirements,
+    StackComponent,
+    component_of,
+)
+from cubake.spec.reading.expand import expand
 from cubake.spec.reading.extends import inherited
 from cubake.spec.reading.model import parse
 from cubake.spec.reading.yaml_reader import (
@@ -21,69 +28,7 @@ from cubake.spec.reading.yaml_reader import (
     at,
     merge,
 )
-from cubake.spec.recipe import Check, Example, Recipe
-from cubake.spec.source import DebianSystem, Source, System
-
-
-@dataclass(frozen=True)
-class StackComponent:
-    """A recipe as one image uses it, with its options and variants applied."""
-
-    recipe: Recipe
-    options: Options
-    file: Path
-    replacement: Path | None = None
-    """The local path that --source gives in place of the recipe's source."""
-    python: "StackComponent | None" = None
-    """The toolchain that `build.python` adds to the recipe's own."""
-    chosen: Mapping[str, YamlNode] = field(default_factory=dict)
-    """The options that the image sets."""
-
-    @property
-    def name(self) -> str:
-        return self.recipe.name
-
-    @property
-    def about(self) -> About:
-        return About(**{fact.name: getattr(self.recipe, fact.name) for fact in fields(About)})
-
-    @property
-    def checks(self) -> tuple[Check, ...]:
-        return self.recipe.checks
-
-    @property
-    def system(self) -> System:
-        """The system of a base or a toolchain. Validation ensures that they have one."""
-        system = self.recipe.debian or self.recipe.image
-        assert system
-        return system
-
-    @property
-    def debian(self) -> DebianSystem:
-        if not self.recipe.debian:
-            raise InputError(
-                f"Debian packages cannot be added to {self.name}, because it is not a Debian "
-                "system that cubake builds.",
-                fix="Give the .deb as a `url` source.",
-            )
-        return self.recipe.debian
-
-    @property
-    def replaced_source(self) -> Source | None:
-        """The source that --source replaces, which is the first one that is not `pypi`.
-
-        If the recipe has only wheels, this is None, and a local wheel replaces the wheel of the
-        same name.
-        """
-        sources = self.recipe.sources if self.replacement else ()
-        return next((source for source in sources if not source.pypi), None)
-
-
-Layer = StackComponent | OwnLayer
-
-
-def component_of(layer: Layer) -> StackComponent | None:
-    return layer.component if isinstance(layer, OwnLayer) else layer
+from cubake.spec.recipe import Example
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cubake.errors import InputError, suggest
 from cubake.spec.catalog import Catalog, CatalogKind
-from cubake.spec.own_layers import PYPROJECT, read_pyproject
+from cubake.spec.layer import PYPROJECT, read_pyproject
 from cubake.spec.reading.model import NAME_PATTERN
 from cubake.spec.reading.templates import Templates
 from cubake.store import write_whole

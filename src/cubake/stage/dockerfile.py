@@ -22,7 +22,7 @@ def dockerfile_path(image: str) -> str:
     return f"images/{image}/Dockerfile"
 
 
-def write_dockerfile(catalog: Catalog, stack: Stack, *, check: bool = False) -> None:
+def write_dockerfile(catalog: Catalog, stack: Stack, *, check: bool) -> None:
     """Brings the project's Dockerfile up to date. With `check`, a stale one is an error instead."""
     relative = dockerfile_path(stack.image.name)
     text, path = Renderer(catalog).dockerfile(stack), catalog.find(relative)

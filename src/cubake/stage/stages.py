@@ -1,12 +1,13 @@
 """Works out the Dockerfile's stages as data, so that the templates only have to print them."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cubake.files.tree import EPOCH
 from cubake.spec.board import Board
+from cubake.spec.layer import StackComponent
 from cubake.spec.recipe import Build, Recipe
-from cubake.spec.stack import Stack, StackComponent
+from cubake.spec.stack import Stack
 from cubake.stage.in_stage import OPTIONAL
 
 StageCommand = tuple[str, ...]
@@ -43,8 +44,8 @@ class CompileStage:
     patch: StageCommand
     commands: tuple[StageCommand, ...]
     keep: StageCommand
-    python_env: dict[str, str] = field(default_factory=dict)
-    python_script: StageCommand = ()
+    python_env: dict[str, str]
+    python_script: StageCommand
     """Sets up the Python of `build.python`."""
 
 
@@ -58,7 +59,9 @@ def compile_stage(stack: Stack, layer: StackComponent) -> CompileStage:
     toolchain = None if build.in_base else stack.toolchain_of(layer)
     with_jobs = (*_IN_STAGE, "compile", str(int(build.memory_per_job)), *_with_env(build))
     placements = (
-        word for rule in keep for word in (OPTIONAL * rule.optional + rule.pattern, rule.to)
+        word
+        for rule in keep
+        for word in (OPTIONAL + rule.pattern if rule.optional else rule.pattern, rule.to)
     )
     commands = [(*with_jobs, *command) for command in _commands(stack.board, build)]
     if build.python:

@@ -28,13 +28,13 @@ from cubake.sources.python.requirement_lines import parse_requirement
 from cubake.spec.addresses import PYPI
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image
+from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import Input
 from cubake.spec.reading.yaml_reader import at
 from cubake.spec.source import Source
-from cubake.spec.stack import Stack, StackComponent, load_component, with_python
+from cubake.spec.stack import Stack, load_component, with_python
 from cubake.spec.wheel import WheelSettings, wheel_recipe, with_replacements
-from cubake.stage.builder import builder_arch
-from cubake.stage.buildkit import BuildKit
+from cubake.stage.buildkit import BuildKit, builder_arch
 from cubake.store import fingerprint
 from cubake.terminal import err, human_size, out, warn
 from cubake.text import listed
@@ -202,7 +202,7 @@ class WheelBuild:
         builder = builder_arch(self.buildkit, stack)
         try:
             if request.lock or request.offline:
-                build.locker.existing_pins()
+                build.locker.existing()
         except StaleLockError:
             raise self._stale() from None
         plan = build.plan(builder)

@@ -16,8 +16,9 @@ from cubake.errors import FailedError
 from cubake.inventory.model import Inventory
 from cubake.spec.board import Board, Compat
 from cubake.spec.knowledge import Knowledge
+from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import PREFIX
-from cubake.spec.stack import Stack, StackComponent
+from cubake.spec.stack import Stack
 from cubake.terminal import out, warn
 from cubake.text import as_version, counted, dotted, listed, printable
 

@@ -18,8 +18,9 @@ from cubake.inventory.read import read_path
 from cubake.layers.record import BuiltLayer
 from cubake.layers.step import Step
 from cubake.review.documents import ComplianceDocuments, source_date
+from cubake.spec.layer import StackComponent
 from cubake.spec.recipe import Recipe
-from cubake.spec.stack import Stack, StackComponent
+from cubake.spec.stack import Stack
 from cubake.spec.wheel import WHEEL_FOLDER
 from cubake.store import Store, fingerprint, sha256_of
 from cubake.text import listed, printable

@@ -4,19 +4,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from cubake.layers.kinds.account import Account
-from cubake.layers.kinds.apt import AptPackages
-from cubake.layers.kinds.base import DebianBase, OnForeignBase
 from cubake.layers.kinds.compiled import CompiledRecipe
 from cubake.layers.kinds.copy import CopiedFiles
 from cubake.layers.kinds.model import Model
 from cubake.layers.kinds.python import BuiltPackage, ProjectPackage, PythonPackages
 from cubake.layers.kinds.recipe import Links, UnpackedRecipe
+from cubake.layers.kinds.system import Account, AptPackages, DebianBase, OnForeignBase
 from cubake.layers.step import Step
 from cubake.layers.workshop import Kind, OwnKind, Workshop
 from cubake.lock.locker import LockedInputs
 from cubake.spec.catalog import Catalog
-from cubake.spec.stack import Layer, Stack, StackComponent, following, read_stack
+from cubake.spec.layer import Layer, StackComponent
+from cubake.spec.stack import Stack, following, read_stack
 
 OWN_KINDS = (AptPackages, PythonPackages, BuiltPackage, Model, Account, ProjectPackage, CopiedFiles)
 """In the order of their layers in an image, from the rarely to the often changed."""

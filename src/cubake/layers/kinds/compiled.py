@@ -18,7 +18,7 @@ from cubake.layers.kinds.toolchain import tools_of
 from cubake.layers.step import OnOutput, Step
 from cubake.layers.workshop import Kind, Workshop
 from cubake.spec.catalog import Catalog
-from cubake.spec.stack import StackComponent
+from cubake.spec.layer import StackComponent
 from cubake.stage import in_stage
 from cubake.stage.compiler_cache import AS_RENDERED, CcacheUse
 from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, plain, tree_of

@@ -17,11 +17,10 @@ from cubake.layers.writing import describe, write_layer
 from cubake.sources.local import local_folder
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Copy
-from cubake.spec.manifest import PREFIX
-from cubake.spec.own_layers import (
+from cubake.spec.layer import (
     ImageFile,
-    LayerRole,
 )
+from cubake.spec.manifest import PREFIX
 from cubake.stage.inputs import PlacedInput, tree_of
 from cubake.store import Store
 from cubake.text import printable
@@ -43,11 +42,6 @@ class CopiedFiles(OwnKind):
     copies: tuple[CopiedPath, ...]
     is_users_code = True
 
-    @property
-    def role(self) -> LayerRole:
-        is_inside = all(f"{copy.to}/".startswith(f"/{PREFIX}/") for copy in self.copies)
-        return "layer" if is_inside else "files"
-
     @classmethod
     def read(cls, written: ImageFile) -> Iterator[Self]:
         contents = written.contents
@@ -55,8 +49,11 @@ class CopiedFiles(OwnKind):
             for name in written.located(check.files, "checks", index, "files"):
                 written.file_named(name, name.where)
         if contents.copy_ or contents.checks:
+            copies = tuple(_copied(written, *numbered) for numbered in enumerate(contents.copy_))
+            is_inside = all(f"{copy.to}/".startswith(f"/{PREFIX}/") for copy in copies)
             yield cls(
-                tuple(_copied(written, index, copy) for index, copy in enumerate(contents.copy_)),
+                copies,
+                role="layer" if is_inside else "files",
                 about=written.about_users_code("files", f"The files of {written.name}"),
                 file=written.file,
                 where=written.where("copy"),

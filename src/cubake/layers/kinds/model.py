@@ -21,12 +21,11 @@ from cubake.lock.requirements import (
 from cubake.sources import models
 from cubake.sources.fetch import Fetcher
 from cubake.spec.image import HUB_MODEL
-from cubake.spec.manifest import Input
-from cubake.spec.own_layers import (
+from cubake.spec.layer import (
     About,
-    BakedModel,
     ImageFile,
 )
+from cubake.spec.manifest import Input
 from cubake.spec.reading.yaml_reader import YamlTable, child_at
 from cubake.spec.stack import Stack
 from cubake.stage.inputs import PlacedInput
@@ -36,7 +35,7 @@ from cubake.terminal import err, human_size
 
 @dataclass(frozen=True)
 class Model(OwnKind):
-    model: BakedModel
+    model: models.BakedModel
     to: str
     """The path under the prefix: of the file if one is named, and otherwise of the folder."""
 
@@ -47,7 +46,7 @@ class Model(OwnKind):
                 continue
             source = HUB_MODEL.fullmatch(chosen.source)
             assert source
-            model = BakedModel(
+            model = models.BakedModel(
                 child_at(written.merged, "models", key, "source").where,
                 repository=source["repository"],
                 revision=source["revision"] or "main",

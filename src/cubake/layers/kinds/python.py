@@ -21,16 +21,17 @@ from cubake.lock.requirements import (
     own_lines,
 )
 from cubake.sources.fetch import Fetcher
-from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input
-from cubake.spec.own_layers import (
+from cubake.spec.layer import (
     PYPROJECT,
     About,
     ImageFile,
     PythonRequirements,
+    StackComponent,
     read_pyproject,
 )
+from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input
 from cubake.spec.source import Source
-from cubake.spec.stack import Stack, StackComponent
+from cubake.spec.stack import Stack
 from cubake.spec.wheel import WHEEL_FOLDER, wheel_recipe
 from cubake.stage.inputs import PlacedInput, tree_of
 

@@ -23,8 +23,8 @@ from cubake.lock.requirements import (
 from cubake.lock.resolve import LISTED
 from cubake.sources.kinds import kind_of
 from cubake.spec.board import Board
+from cubake.spec.layer import Layer, StackComponent
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input, RecipeManifest, Vendored
-from cubake.spec.stack import Layer, StackComponent
 from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, tree_of
 
 

@@ -17,9 +17,9 @@ from cubake.lock.cross_python import is_listed
 from cubake.lock.requirements import (
     builder_set,
 )
+from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import PYTHON_FOLDER, Input
 from cubake.spec.reading.model import ARCHES, Arch
-from cubake.spec.stack import StackComponent
 from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, tree_of
 from cubake.stage.stages import SystemStage
 from cubake.store import Store, fingerprint, sha256_of_json

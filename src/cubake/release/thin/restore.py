@@ -27,7 +27,7 @@ from cubake.sources.fetch import Fetcher, missing_from
 from cubake.spec.catalog import shipped_root
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER
 from cubake.spec.reading.model import DEBIAN_ARCH
-from cubake.stage.builder import as_arch
+from cubake.stage.buildkit import as_arch
 from cubake.stage.native_python import NativePython
 from cubake.store import Store
 from cubake.terminal import for_threads

@@ -14,8 +14,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from cubake.errors import InputError
 from cubake.files.tree import File, FileTree, select, without_top_folder
 from cubake.files.unpacking import Unpacker
+from cubake.spec.layer import PYPROJECT
 from cubake.spec.manifest import Input
-from cubake.spec.own_layers import PYPROJECT
 from cubake.store import Store
 from cubake.text import listed, printable
 

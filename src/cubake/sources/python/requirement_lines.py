@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError
 from cubake.spec.addresses import conceal_variables, file_name, is_private
-from cubake.spec.own_layers import PYPROJECT, read_pyproject
+from cubake.spec.layer import PYPROJECT, read_pyproject
 from cubake.spec.reading.yaml_reader import read_text
 from cubake.terminal import without_credentials
 

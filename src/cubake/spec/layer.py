@@ -1,22 +1,29 @@
-"""Says what every layer that an image's own keys ask for has. The kinds are in layers/kinds."""
+"""Says what a stack knows of a layer: a recipe as it is used, or what a key of the image asks."""
 
 import re
 import tomllib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from cubake.errors import InputError
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Contents, Image
+from cubake.spec.reading.expand import Options
 from cubake.spec.reading.extends import inherited
 from cubake.spec.reading.model import parse
-from cubake.spec.reading.yaml_reader import YamlTable, YamlText, at, child_at, read_text, without
+from cubake.spec.reading.yaml_reader import (
+    YamlNode,
+    YamlTable,
+    YamlText,
+    at,
+    child_at,
+    read_text,
+    without,
+)
 from cubake.spec.recipe import Check, Recipe
-
-if TYPE_CHECKING:
-    from cubake.spec.stack import StackComponent
+from cubake.spec.source import DebianSystem, Source, System
 
 LayerRole = Literal["base", "layer", "links", "files"]
 UNKNOWN = "NOASSERTION"
@@ -46,29 +53,74 @@ class PythonRequirements:
 
 
 @dataclass(frozen=True)
-class BakedModel:
-    where: str
-    repository: str
-    revision: str
-    file: str
-    patterns: tuple[str, ...]
-    sha256: str
+class StackComponent:
+    """A recipe as one image uses it, with its options and variants applied."""
+
+    recipe: Recipe
+    options: Options
+    file: Path
+    replacement: Path | None = None
+    """The local path that --source gives in place of the recipe's source."""
+    python: "StackComponent | None" = None
+    """The toolchain that `build.python` adds to the recipe's own."""
+    chosen: Mapping[str, YamlNode] = field(default_factory=dict)
+    """The options that the image sets."""
+
+    @property
+    def name(self) -> str:
+        return self.recipe.name
+
+    @property
+    def about(self) -> About:
+        return About(**{fact.name: getattr(self.recipe, fact.name) for fact in fields(About)})
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return self.recipe.checks
+
+    @property
+    def system(self) -> System:
+        """The system of a base or a toolchain. Validation ensures that they have one."""
+        system = self.recipe.debian or self.recipe.image
+        assert system
+        return system
+
+    @property
+    def debian(self) -> DebianSystem:
+        if not self.recipe.debian:
+            raise InputError(
+                f"Debian packages cannot be added to {self.name}, because it is not a Debian "
+                "system that cubake builds.",
+                fix="Give the .deb as a `url` source.",
+            )
+        return self.recipe.debian
+
+    @property
+    def replaced_source(self) -> Source | None:
+        """The source that --source replaces, which is the first one that is not `pypi`.
+
+        If the recipe has only wheels, this is None, and a local wheel replaces the wheel of the
+        same name.
+        """
+        sources = self.recipe.sources if self.replacement else ()
+        return next((source for source in sources if not source.pypi), None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class OwnLayer:
-    """A layer that a key such as `apt` or `copy` asks for, as opposed to an entry of `layers`."""
+    """A layer that a key such as `apt` or `copy` asks for. Its kinds are in layers/kinds."""
 
     about: About
     file: Path
     where: str
     """The file and line of that key."""
+    role: LayerRole = "layer"
     checks: tuple[Check, ...] = ()
     debian_packages: tuple[YamlText, ...] = ()
     """They are resolved together with those of the base and the layers below."""
     requirements: PythonRequirements | None = None
     """They are resolved together with all other wheels of the image."""
-    component: "StackComponent | None" = None
+    component: StackComponent | None = None
     """The recipe that compiles it, if it is compiled."""
     built_package: str = ""
     """The Python package whose sdist that recipe takes, in the version that the wheels allow."""
@@ -78,19 +130,22 @@ class OwnLayer:
     def name(self) -> str:
         return self.about.name
 
-    @property
-    def role(self) -> LayerRole:
-        return "layer"
-
     @classmethod
     def read(cls, written: "ImageFile") -> Iterable[Self]:
         """Gives the layers of this kind that one image.yaml asks for."""
         return ()
 
     @classmethod
-    def below(cls, recipe: "StackComponent", table: YamlTable, base: Recipe) -> Iterable[Self]:
+    def below(cls, recipe: StackComponent, table: YamlTable, base: Recipe) -> Iterable[Self]:
         """Gives the layers of this kind that a recipe, written as `table`, needs below itself."""
         return ()
+
+
+Layer = StackComponent | OwnLayer
+
+
+def component_of(layer: Layer) -> StackComponent | None:
+    return layer.component if isinstance(layer, OwnLayer) else layer
 
 
 class ImageFile:
@@ -107,7 +162,7 @@ class ImageFile:
         self.base = base
         self.name = str(table["name"])
         self.file = catalog.file("image", self.name)
-        keys = {field.alias or name for name, field in Contents.model_fields.items()} - {"models"}
+        keys = {key.alias or name for name, key in Contents.model_fields.items()} - {"models"}
         self.contents = parse(Contents, without(table, *(set(table) - keys)))
 
     def where(self, *path: str | int) -> str:

@@ -1,0 +1,233 @@
+"""The layers that change the system: the base, more Debian packages, and an account."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from cubake.errors import InputError
+from cubake.files import overlay
+from cubake.files import tree as trees
+from cubake.files.tree import File, FileTree, Folder
+from cubake.files.unpacking import Unpacker
+from cubake.layers.foreign_base import ForeignBase
+from cubake.layers.keys import build_settings, content_only, layer_document, script_hash, stage_hash
+from cubake.layers.kinds.recipe import describe_recipe
+from cubake.layers.placing import Placer
+from cubake.layers.step import OnOutput, Step, system_of
+from cubake.layers.workshop import BuildContext, Kind, OwnKind, Workshop
+from cubake.layers.writing import describe, write_base
+from cubake.lock.requirements import (
+    base_set,
+    system_set,
+)
+from cubake.spec.layer import (
+    About,
+    ImageFile,
+    StackComponent,
+)
+from cubake.spec.manifest import PREFIX, PYTHON_FOLDER
+from cubake.spec.reading.yaml_reader import YamlTable, YamlText, at, child_at
+from cubake.spec.recipe import Recipe
+from cubake.stage.inputs import PlacedInput
+from cubake.stage.stages import AptStage, base_stage
+
+_ADD_SCRIPT = "add-debian.sh"
+_FIRST_UID = 1000
+_SYSTEM_PYTHON = ("usr/lib/python3*",)
+# During a stage the engine mounts its own files over these paths, and leaves empty ones behind.
+_ENGINE_LEFTOVERS = ("etc/hostname", "etc/hosts", "etc/resolv.conf", "dev/*", "cubake", "debs")
+
+
+class DebianBase(Kind):
+    def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
+        stack, base = workshop.stack, workshop.stack.base
+        packages = workshop.locks.debian[base_set(stack)]
+        manifest = describe_recipe(base, stack.board, packages)
+
+        def make(result: Path, on_output: OnOutput) -> None:
+            exported = result.with_name("exported.tar")
+            context = workshop.system_context(base.name, packages)
+            context |= workshop.native_context(base.name)
+            workshop.export(base.name, context, exported, on_output)
+            with workshop.unpacker() as unpacker:
+                system = _exported_system(workshop, exported, unpacker)
+                system = workshop.with_bytecode(system, "", _SYSTEM_PYTHON, unpacker)
+                write_base(system, manifest, result)
+
+        stage = base_stage(replace(stack, base=content_only(base)))
+        document = layer_document(manifest, map(PlacedInput, packages), base.recipe.files) | {
+            "build": build_settings(base),
+            "dockerfile": stage_hash(workshop.renderer, stage),
+            "install_script": script_hash(workshop.install_script),
+            **workshop.bytecode_key,
+        }
+        downloads = (*packages, *workshop.bytecode_downloads, *workshop.native_downloads)
+        return Step(base, "install", document, make, downloads, role="base", is_system=True)
+
+
+@dataclass(frozen=True)
+class OnForeignBase(Kind):
+    """Holds the base's manifest, and a .pth file that puts our packages after the base's."""
+
+    foreign: ForeignBase
+
+    def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
+        base, image = workshop.stack.base, self.foreign.input
+        manifest = describe_recipe(base, workshop.stack.board, [image])
+        path = f"{self.foreign.image.site_packages}/cubake.pth"
+        line = f"import site; site.addsitedir('/{PREFIX}/{PYTHON_FOLDER}')\n"
+
+        def make(result: Path, _: OnOutput) -> None:
+            placer = Placer(workshop.outline(()), str(base.file), "Correct `image.site_packages`.")
+            if placer.followed(PREFIX) != PREFIX:
+                raise InputError(
+                    f"In this base, /{PREFIX} leads through a link, which a layer would replace.",
+                    where=str(base.file),
+                    fix="Use a base in which /opt is a folder.",
+                )
+            placer.add({path: File.of(line.encode())})
+            write_base(placer.layer, manifest, result)
+
+        document = layer_document(manifest, [PlacedInput(image)], base.recipe.files)
+        document |= {"pth_file": path, "keeps_folders": True}
+        return Step(base, "link", document, make, role="base", is_system=True)
+
+
+class AptPackages(OwnKind):
+    """`apt`, of an image or of a recipe. They are installed into the system of the layers below."""
+
+    @classmethod
+    def read(cls, written: ImageFile) -> Iterator[Self]:
+        names = written.located(written.contents.apt, "apt")
+        if names and not written.base.debian:
+            raise InputError(
+                f"Debian packages cannot be added to {written.base.name}, because it is not a "
+                "Debian system that cubake builds.",
+                where=names[0].where,
+                fix="Use the base `debian`, or give the .deb as a `url` source of a recipe.",
+            )
+        if names:
+            yield cls._of(written.name, names, written.base, written.file)
+
+    @classmethod
+    def below(cls, recipe: StackComponent, table: YamlTable, base: Recipe) -> Iterator[Self]:
+        if recipe.recipe.apt and base.debian:
+            names = tuple(at(child_at(table, "apt").where, name) for name in recipe.recipe.apt)
+            yield cls._of(recipe.name, names, base, recipe.file)
+
+    @classmethod
+    def _of(cls, owner: str, names: tuple[YamlText, ...], base: Recipe, file: Path) -> Self:
+        facts = base.model_dump(include={"version", "supplier", "license"})
+        about = About(f"{owner}-apt", f"Debian packages for {owner}", **facts)
+        return cls(about=about, file=file, where=names[0].where, role="base", debian_packages=names)
+
+    def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
+        """A package of the system below is installed again if the lock has a newer one here."""
+        stack, debian, system = workshop.stack, workshop.locks.debian, system_of(below)
+        installed = debian[system_set(stack, system[-1].layer)]
+        packages = [new for new in debian[system_set(stack, self)] if new not in installed]
+        manifest = describe(self.about, stack.board, packages)
+        script = workshop.catalog.template_text(_ADD_SCRIPT)
+
+        def make(result: Path, on_output: OnOutput) -> None:
+            with workshop.unpacker() as unpacker:
+                old = new = _without_bytecode(_stacked(workshop, system, unpacker))
+                if packages:
+                    exported = result.with_name("exported.tar")
+                    trees.write_tar(old, result.with_name("below.tar"))
+                    context: BuildContext = {
+                        _ADD_SCRIPT: script.encode(),
+                        f"{self.name}/below.tar": result.with_name("below.tar"),
+                        **workshop.debs(self.name, packages),
+                        **workshop.native_context(self.name),
+                    }
+                    workshop.export(self.name, context, exported, on_output)
+                    new = _without_bytecode(_exported_system(workshop, exported, unpacker))
+                changed = overlay.difference(old, new)
+                changed = workshop.with_bytecode(changed, "", _SYSTEM_PYTHON, unpacker)
+                write_base(changed, manifest, result)
+
+        document = layer_document(manifest, map(PlacedInput, packages)) | {
+            "dockerfile": stage_hash(workshop.renderer, AptStage(self.name, stack.board.platform)),
+            "install_script": script_hash(script),
+            "below": system[-1].key,
+            **workshop.bytecode_key,
+        }
+        downloads = (*packages, *workshop.bytecode_downloads, *workshop.native_downloads)
+        return Step(self, "install", document, make, downloads, role=self.role, is_system=True)
+
+
+@dataclass(frozen=True)
+class Account(OwnKind):
+    """The account that `container.user` names."""
+
+    user: str
+
+    @classmethod
+    def read(cls, written: ImageFile) -> Iterator[Self]:
+        user = written.image.container.user
+        if user and not user[0].isdigit() and user != "root" and written.name == written.image.name:
+            about = About(f"{written.name}-user", f"The account {user}")
+            where = child_at(written.merged, "container", "user").where
+            yield cls(user, about=about, file=written.file, where=where, role="files")
+
+    def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
+        manifest, system = describe(self.about, workshop.stack.board, ()), system_of(below)
+
+        def make(result: Path, _: OnOutput) -> None:
+            with workshop.unpacker() as unpacker:
+                files = _stacked(workshop, system, unpacker)
+                placer = Placer(files, self.where, "Choose another name.")
+                placer.add(_account_files(self.user, files))
+                write_base(placer.layer, manifest, result)
+
+        document = layer_document(manifest, ()) | {"below": system[-1].key}
+        return Step(self, "link", document, make, role=self.role, is_system=True)
+
+
+def _exported_system(workshop: Workshop, exported: Path, unpacker: Unpacker) -> FileTree:
+    dropped = (*_ENGINE_LEFTOVERS, *workshop.stack.base.recipe.files.drop)
+    return trees.drop(unpacker.read(exported, exported.name), dropped)
+
+
+def _stacked(workshop: Workshop, steps: Sequence[Step], unpacker: Unpacker) -> FileTree:
+    """The files of these steps' layers, over those of a foreign base."""
+    inherited = workshop.foreign.content.layers if workshop.foreign else ()
+    ours = [str(workshop.store.recall(step.key)) for step in steps]
+    paths = [*map(workshop.store.blob, inherited), *map(workshop.store.verified, ours)]
+    return overlay.stacked([unpacker.read(path, "layer.tar") for path in paths])
+
+
+def _without_bytecode(tree: FileTree) -> FileTree:
+    return trees.drop(tree, ["usr/lib/**/__pycache__"])
+
+
+def _account_files(user: str, system: FileTree) -> FileTree:
+    """Adds the user, a group of that name and a home folder, unless the system has the user."""
+    files = {name: system.get(f"etc/{name}") for name in ("passwd", "group", "shadow", "gshadow")}
+    texts = {name: file.read() for name, file in files.items() if isinstance(file, File)}
+    users, groups = (
+        {
+            row[0]: row[2]
+            for line in texts.get(name, b"").splitlines()
+            if len(row := line.split(b":")) > 2
+        }
+        for name in ("passwd", "group")
+    )
+    if user.encode() in users:
+        return {}
+    taken = {*users.values(), *groups.values()}
+    uid = next(uid for uid in range(_FIRST_UID, 1 << 16) if b"%d" % uid not in taken)
+    gid, home = int(groups.get(user.encode(), uid)), posixpath.join("home", user)
+    lines = {"passwd": f"x:{uid}:{gid}::/{home}:/bin/sh", "shadow": "!:::::::"}
+    lines |= {} if user.encode() in groups else {"group": f"x:{gid}:", "gshadow": "!::"}
+    added: FileTree = {home: Folder(0o750, (uid, gid))}
+    for name, line in lines.items():
+        new, old = File.of(texts.get(name, b"") + f"{user}:{line}\n".encode()), files[name]
+        if isinstance(old, File):
+            added[f"etc/{name}"] = replace(new, mode=old.mode, owner=old.owner)
+        elif "shadow" not in name:
+            added[f"etc/{name}"] = new
+    return added

@@ -1,4 +1,4 @@
-"""Names in the source."""
+"""Names and sizes in the source."""
 
 import ast
 import re
@@ -19,3 +19,14 @@ def test_each_public_type_name_has_one_meaning():
             if re.match("[A-Z][a-z]", name):
                 modules[name].append(str(path.relative_to(SOURCE)))
     assert {name: paths for name, paths in modules.items() if len(paths) > 1} == {}
+
+
+def test_each_command_fits_a_screen():
+    lengths = {
+        f"{path.name}: {node.name}": node.end_lineno - node.lineno + 1
+        for path in (SOURCE / "commands").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.FunctionDef)
+    }
+    assert "release.py: release" in lengths
+    assert {name: lines for name, lines in lengths.items() if lines > 40} == {}

@@ -25,7 +25,7 @@ from measuring import Cost, cubake, goal, machine_cpu_seconds, measure
 from cubake import engine
 from cubake.image import engine_cache
 from cubake.image.build import ImageBuild
-from cubake.image.targets import read_built
+from cubake.image.exports import read_built
 from cubake.inventory.read import read_path
 from cubake.layers.record import BuiltImage
 from cubake.spec.catalog import Catalog

@@ -17,10 +17,10 @@ from measuring import cubake, goal, measure, print_table
 from support import sbom_judges
 from support.sbom_judges import reference_problems, schema_problems
 
-from cubake.image.targets import inventory_of, names_built_image
 from cubake.review.documents import ComplianceDocuments
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
+from cubake.targets.read import inventory_of, names_built_image
 from cubake.workspace import Workspace
 
 SYFT_OFFLINE = {"SYFT_CHECK_FOR_APP_UPDATE": "false"}

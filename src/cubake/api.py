@@ -13,7 +13,6 @@ A failure raises a CubakeError.
 # Each step is imported when it is called: loading all of them takes longer than most audits.
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -98,28 +97,18 @@ def audit(
     one installation. For a target pypi:NAME, `newest` looks for the newest release that passes.
     `python` chooses the wheels in both cases.
     """
-    from cubake.commands import audit as steps
-    from cubake.spec.addresses import PYPI
+    from cubake.commands.audit import audit_target
 
-    name = os.fspath(target or "")
-    names, folders, files = _as_list(boards), _as_list(library_path), _as_list(requirements)
-    if (target is not None) == bool(files):
-        raise InputError("Name one thing to audit.", fix="Give either a TARGET, or -r FILE.")
-    if python and not re.fullmatch(r"3\.\d+", python):
-        raise InputError(f"{python!r} is not a Python version.", fix="Write it as 3.12.")
-    if (newest or (python and name)) and not name.startswith(PYPI):
-        option = "--newest" if newest else "--python"
-        raise InputError(f"{option} chooses among a package's wheels.", fix="Name pypi:NAME.")
-    if folders and (files or newest or python):
-        raise InputError("--library-path is not for packages to download.", fix="Leave it out.")
     with _call(project, cache, progress) as call:
-        if files:
-            found = steps.audit_requirements(list(map(Path, files)), names, call.workspace, python)
-        elif newest or python:
-            requirement = name.removeprefix(PYPI)
-            found = steps.audit_package(requirement, names, call.workspace, python, newest=newest)
-        else:
-            found = steps.audit_for_boards(name, names, call.workspace, folders)
+        found = audit_target(
+            call.workspace,
+            None if target is None else os.fspath(target),
+            _as_list(boards),
+            requirements=list(map(Path, _as_list(requirements))),
+            newest=newest,
+            python=python,
+            library_path=_as_list(library_path),
+        )
         return call.finish(found)
 
 
@@ -181,15 +170,15 @@ def review(
     from cubake.judgement.target import ReviewOptions
 
     options = ReviewOptions(
-        board,
-        to,
-        _path(policy),
-        None if baseline is None else os.fspath(baseline),
-        vulnerabilities,
-        scanner,
-        _path(database),
-        list(map(Path, _as_list([vex] if isinstance(vex, os.PathLike) else vex))),
-        _path(sign_off),
+        board=board,
+        to=to,
+        policy=_path(policy),
+        baseline=None if baseline is None else os.fspath(baseline),
+        vulnerabilities=vulnerabilities,
+        scanner=scanner,
+        database=_path(database),
+        vex=list(map(Path, _as_list([vex] if isinstance(vex, os.PathLike) else vex))),
+        sign_off=_path(sign_off),
     )
     with _call(project, cache, progress) as call:
         found = review_target(os.fspath(target), _path(output), options, call.workspace)
@@ -229,8 +218,7 @@ def build(
             fix="Leave one of them out.",
         )
     caches = CacheOptions(_places(layer_cache), strict_cache, verify_cache)
-    if jobs is not None and jobs < 1:
-        raise InputError(f"`jobs` cannot be {jobs}.", fix="Give 1 or more, or None.")
+    _require_jobs(jobs)
     with _call(project, cache, progress) as call:
         image_build = ImageBuild(
             call.workspace,
@@ -288,8 +276,7 @@ def wheel(
     from cubake.stage.buildkit import BuildKit
     from cubake.wheel.build import WheelBuild, WheelRequest, settings_from
 
-    if jobs is not None and jobs < 1:
-        raise InputError(f"`jobs` cannot be {jobs}.", fix="Give 1 or more, or None.")
+    _require_jobs(jobs)
     settings = settings_from(
         _as_list(requires),
         torch,
@@ -395,6 +382,11 @@ def _call(
         if failure is None or failure is error:
             raise
         raise failure from error
+
+
+def _require_jobs(jobs: int | None) -> None:
+    if jobs is not None and jobs < 1:
+        raise InputError(f"`jobs` cannot be {jobs}.", fix="Give 1 or more, or None.")
 
 
 def _places(layer_cache: Sequence[StrPath] | None) -> list[str] | None:

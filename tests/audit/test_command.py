@@ -6,9 +6,9 @@ from support import packing
 
 from cubake.commands.audit import audit_built
 from cubake.errors import FailedError, InputError
-from cubake.image.python_packages import PackageReader
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.spec.image import Waiver
+from cubake.targets.python_packages import PackageReader
 
 PROBE = "opt/cubake/bin/probe"
 

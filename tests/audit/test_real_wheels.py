@@ -10,10 +10,10 @@ import pytest
 from support.compilers import install_toolkit, run
 
 from cubake.audit.run import audit
-from cubake.image.python_packages import PackageReader
 from cubake.inventory.read import read_path
 from cubake.spec.catalog import Catalog
 from cubake.store import Store
+from cubake.targets.python_packages import PackageReader
 from cubake.workspace import Workspace
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]

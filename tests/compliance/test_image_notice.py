@@ -4,9 +4,9 @@ import pytest
 from support import packing
 from support.releases import Maker
 
+from cubake.image.exports import read_built
 from cubake.image.identity import find_build
 from cubake.image.notice import notice_layer
-from cubake.image.targets import read_built
 from cubake.layers.assembly import assemble
 from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltLayer

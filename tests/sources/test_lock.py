@@ -7,10 +7,10 @@ from support.project import tar_of, wheel_of
 
 from cubake.errors import MachineError
 from cubake.image.build import ImageBuild
-from cubake.image.python_packages import PackageReader
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock, write_lock
 from cubake.sources.fetch import Fetcher
 from cubake.spec.catalog import Catalog
+from cubake.targets.python_packages import PackageReader
 from cubake.workspace import Workspace
 
 

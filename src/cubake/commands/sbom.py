@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cubake.errors import InputError, suggest
-from cubake.image.reviewed_target import read_summary, read_target
-from cubake.image.targets import names_built_image
 from cubake.inventory import sha512
 from cubake.results import ListedComponent, SbomResult
 from cubake.review import (
@@ -16,6 +14,7 @@ from cubake.review import (
 )
 from cubake.review.documents import ComplianceDocuments, source_date, write_documents
 from cubake.review.text import diff_text
+from cubake.targets.read import names_built_image, read_summary, read_target
 from cubake.terminal import out
 from cubake.workspace import Workspace
 

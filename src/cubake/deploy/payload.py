@@ -13,8 +13,8 @@ from typing import Any, Literal
 
 from cubake.errors import FailedError, MachineError
 from cubake.files.compress import compressed
+from cubake.image.exports import read_built
 from cubake.image.identity import ProjectBuild
-from cubake.image.targets import read_built
 from cubake.inventory import cache
 from cubake.inventory.model import Inventory
 from cubake.inventory.release import manifest_of, read_release

@@ -12,11 +12,10 @@ from cubake.audit.run import audit
 from cubake.audit.text import report_text
 from cubake.checks.layer import checks_layer
 from cubake.errors import FailedError, InputError
-from cubake.image.exports import export_files
+from cubake.image.exports import export_files, read_built
 from cubake.image.identity import origin_of
 from cubake.image.notice import notice_layer
 from cubake.image.services import services_of
-from cubake.image.targets import read_built
 from cubake.layers.assembly import assemble, ensure_loaded
 from cubake.layers.build import StackBuild
 from cubake.layers.kinds import load_stack

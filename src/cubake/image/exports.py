@@ -1,10 +1,11 @@
-"""Writes the outputs that are single files: the wheels that layers keep, and the Windows zip."""
+"""Reads a build's outputs, and writes those that are single files: wheels and the Windows zip."""
 
 import posixpath
 import shutil
 import time
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +15,10 @@ from cubake.drafts import draft_in
 from cubake.errors import FailedError, InputError
 from cubake.files.tree import EPOCH, File, FileTree, Link, inside, select
 from cubake.files.unpacking import Unpacker
+from cubake.inventory import cache
+from cubake.inventory.image_config import ImageConfig
+from cubake.inventory.model import Inventory
+from cubake.inventory.read import read_archive
 from cubake.layers.record import BuiltImage
 from cubake.spec.manifest import PREFIX, Record
 from cubake.spec.wheel import WHEEL_FOLDER
@@ -113,3 +118,27 @@ def _exported_to(folder: Path) -> tuple[str, ...]:
         return _Exported.model_validate_json((folder / _RECORD).read_bytes()).sha256
     except (FileNotFoundError, ValidationError):
         return ()
+
+
+def read_built(built: BuiltImage, store: Store, output: str = "") -> Inventory:
+    """Read a build's image, or its bundle if `output` asks for that or it has no image."""
+
+    def as_built(inventory: Inventory) -> Inventory:
+        further = built.further_boards
+        return replace(inventory, board=built.board, further_boards=further, version=built.version)
+
+    if "zip" in built.outputs:
+        packed = read_archive(zip_of(built, store), built.name, store)
+        return as_built(packed)
+    if output == "bundle" or (
+        not output and "image" not in built.outputs and "bundle" in built.outputs
+    ):
+        bundled = (
+            cache.stored_layer(store, layer.sha256)
+            for layer in built.layers
+            if layer.role == "layer"
+        )
+        return as_built(Inventory(built.name, "archive", tuple(bundled)))
+    layers = tuple(cache.stored_layer(store, layer.sha256) for layer in built.layers)
+    config = ImageConfig.of(built.config, built.name)
+    return Inventory(built.name, "image", layers, config, built.digest)

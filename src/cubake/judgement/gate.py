@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from cubake.errors import FailedError, InputError
+from cubake.image.exports import read_built
 from cubake.image.identity import find_build
-from cubake.image.targets import read_built
 from cubake.judgement.approval import signer_of
 from cubake.judgement.target import (
     SIGN_OFF_FILE,

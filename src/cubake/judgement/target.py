@@ -10,8 +10,6 @@ from pathlib import Path
 
 from cubake.audit.findings import Report
 from cubake.errors import InputError
-from cubake.image.reviewed_target import read_summary, read_target
-from cubake.image.targets import names_built_image, waivers_for
 from cubake.inventory.model import Inventory
 from cubake.inventory.release import manifest_of, read_shipped
 from cubake.judgement.approval import release_target, signature_report, why_void
@@ -35,6 +33,7 @@ from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.license_policy import Destination
 from cubake.spec.policies.sign_off import Decision, SignedTarget, SignOff
 from cubake.store import fingerprint
+from cubake.targets.read import names_built_image, read_summary, read_target, waivers_for
 from cubake.terminal import warn
 from cubake.text import listed, printable, safe_name
 from cubake.workspace import Workspace

@@ -9,7 +9,7 @@ from pathlib import Path
 from cubake.audit.run import audit, worst
 from cubake.audit.text import report_text
 from cubake.errors import FailedError
-from cubake.image.targets import read_built
+from cubake.image.exports import read_built
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_archive
 from cubake.inventory.records import ScannedLayer

@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING
 
 from cubake.errors import InputError, MachineError, suggest
 from cubake.inventory.model import Inventory
-from cubake.inventory.read import read_archive, read_path, require_software
+from cubake.inventory.read import read_path, require_software
+from cubake.review import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
 from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Waiver
 from cubake.store import Store
 from cubake.terminal import warn
+from cubake.text import printable
 from cubake.workspace import Workspace
 
 if TYPE_CHECKING:
-    from cubake.layers.record import BuiltImage
+    from cubake.sbom.diff import SbomSummary
 
 _IMAGE_REFERENCE = re.compile(
     r"([A-Za-z0-9][\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*"
@@ -48,6 +50,7 @@ def inventory_of(
     if target.startswith(PYPI):
         return _from_pypi(target, workspace, board)
     if names_built_image(target, workspace.catalog):
+        from cubake.image.exports import read_built
         from cubake.image.identity import find_build
 
         build = find_build(workspace, target)
@@ -63,31 +66,40 @@ def inventory_of(
     return _from_docker(target, workspace)
 
 
-def read_built(built: "BuiltImage", store: Store, output: str = "") -> Inventory:
-    """Read a build's image, or its bundle if `output` asks for that or it has no image."""
-    from cubake.image.exports import zip_of
-    from cubake.inventory import cache
-    from cubake.inventory.image_config import ImageConfig
+def read_target(
+    target: str,
+    board_name: str | None,
+    workspace: Workspace,
+    inventory: Inventory | None = None,
+) -> tuple[Inventory, Board | None]:
+    """Without `board_name`, the board is the one that the target was built for, if it says."""
+    catalog = workspace.catalog
+    board = catalog.board(board_name) if board_name else None
+    inventory = inventory or inventory_of(target, workspace, board=board, current=True)
+    if inventory.form == "folder":
+        # So that `.` and the folder's full path give the same documents.
+        inventory = replace(inventory, target=printable(Path(target).resolve().name))
+    own = [name for name in inventory.own_boards if name in catalog.files("board")]
+    if board is None and own:
+        board = catalog.shared_board(own)
+    return inventory, board
 
-    def as_built(inventory: Inventory) -> Inventory:
-        further = built.further_boards
-        return replace(inventory, board=built.board, further_boards=further, version=built.version)
 
-    if "zip" in built.outputs:
-        packed = read_archive(zip_of(built, store), built.name, store)
-        return as_built(packed)
-    if output == "bundle" or (
-        not output and "image" not in built.outputs and "bundle" in built.outputs
-    ):
-        bundled = (
-            cache.stored_layer(store, layer.sha256)
-            for layer in built.layers
-            if layer.role == "layer"
-        )
-        return as_built(Inventory(built.name, "archive", tuple(bundled)))
-    layers = tuple(cache.stored_layer(store, layer.sha256) for layer in built.layers)
-    config = ImageConfig.of(built.config, built.name)
-    return Inventory(built.name, "image", layers, config, built.digest)
+def read_summary(target: str, workspace: Workspace) -> "SbomSummary":
+    """Takes a CycloneDX file, a folder that `sbom` wrote, or any other target."""
+    from cubake.review.documents import ComplianceDocuments
+    from cubake.sbom.diff import summarise
+
+    path = Path(target)
+    beside = {BSI_FILE, NOTICE_FILE, SPDX_FILE}
+    if path.is_dir() and {file.name for file in path.iterdir()} - beside == {SBOM_FILE}:
+        path /= SBOM_FILE
+    if path.is_file() and _is_json(path):
+        return summarise(path.read_bytes(), str(path))
+    if path.suffix == ".json" and not path.exists():
+        raise InputError("There is no such file.", where=target, fix="Check the path.")
+    documents = ComplianceDocuments(inventory_of(target, workspace), workspace)
+    return summarise(documents.sbom(), target)
 
 
 def names_built_image(target: str, catalog: Catalog) -> bool:
@@ -112,7 +124,7 @@ def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> 
 
 
 def _from_pypi(target: str, workspace: Workspace, board: Board | None) -> Inventory:
-    from cubake.image.python_packages import PackageReader
+    from cubake.targets.python_packages import PackageReader
 
     if board is None:
         raise InputError(
@@ -147,3 +159,9 @@ def _from_docker(target: str, workspace: Workspace) -> Inventory:
             fix=f"{hint}If it is in a registry, run `docker pull --platform linux/arm64 {target}`.",
         )
     return inventory
+
+
+def _is_json(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(512)
+    return path.suffix == ".json" or (head.lstrip().startswith(b"{") and b"\0" not in head)

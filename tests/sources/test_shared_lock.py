@@ -4,6 +4,7 @@ import pytest
 from support.project import wheel_of
 
 from cubake.lock.lockfile import ImageLock, image_lock_path, read_lock
+from cubake.spec.catalog import shipped_root
 
 
 @pytest.fixture
@@ -69,3 +70,12 @@ def test_a_shipped_lock_is_used_but_never_stood_in_for(cubake, project, index):
     project.recipe("torch", "sources: [{pypi: blas}]")
     assert cubake("lock", "gb10-torch").code == 0
     assert locked(project) == {"gb10-torch": ["blas 1.0"]}
+
+
+def test_a_users_image_gets_a_copy_of_a_shipped_lock(cubake, project, index):
+    project.write("images/mine/image.yaml", "extends: thor-onnx\ncontainer: {workdir: /app}")
+    assert "mine/lock.yaml: The lock is not there" in cubake("fetch", "mine", "--locked").err
+    index.requests.clear()
+    assert (cubake("lock", "mine").code, index.requests) == (0, [])
+    shipped = shipped_root() / image_lock_path("thor-onnx")
+    assert (project.root / image_lock_path("mine")).read_text() == shipped.read_text()

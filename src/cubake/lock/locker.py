@@ -119,6 +119,9 @@ def shared_lock(catalog: Catalog, stack: Stack) -> Path | None:
     locks = _ancestors_locks(catalog, stack)
     if not locks or catalog.find(image_lock_path(stack.image.name)):
         return None
+    is_users = _is_in_project(catalog, catalog.file("image", stack.image.name))
+    if is_users and not _is_in_project(catalog, locks[0]):
+        return None  # An upgrade of cubake must not change the inputs of a user's image.
     try:
         parent = read_stack(catalog, locks[0].parent.name, stack.replacements, stack.kinds)
         # Not the hash in the lock: an outdated lock is still shared, and is renewed for both.
@@ -128,6 +131,10 @@ def shared_lock(catalog: Catalog, stack: Stack) -> Path | None:
     if parent_spec != spec_hash(stack) or _overrules(stack, read_lock(ImageLock, locks[0])):
         return None
     return locks[0]
+
+
+def _is_in_project(catalog: Catalog, path: Path) -> bool:
+    return path.is_relative_to(catalog.project.resolve() / "images")
 
 
 def _ancestors_locks(catalog: Catalog, stack: Stack) -> list[Path]:
@@ -224,7 +231,7 @@ class Locker:
     def _image_lock(self, update: bool, python: NativePython | None) -> ImageLock:
         relative, store = image_lock_path(self.stack.image.name), self.fetcher.store
         shared = shared_lock(self.catalog, self.stack)
-        if shared and shared.is_relative_to(self.catalog.project.resolve() / "images"):
+        if shared and _is_in_project(self.catalog, shared):
             relative = image_lock_path(shared.parent.name)  # A lock that ships is never written.
         path = None if update else shared or self.catalog.find(relative)
         old = read_lock(ImageLock, path) if path else ImageLock(spec="")
@@ -239,6 +246,9 @@ class Locker:
             destination = store.root / "local-locks" / f"{name}.yaml"
             if not self.locked and (cached := _read_cached(ImageLock, destination)):
                 return cached
+        elif self._may_resolve and not (path or update) and (copy := self._fitting_ancestor(spec)):
+            write_lock(copy, destination)
+            return copy
         self._begin_resolving(relative, "does not match the recipes" if path else "is not there")
         start = old if update else self._over_ancestors(old)
         parts = [own.lock(self.stack, self.fetcher, start) for own in locking_layers(self.stack)]
@@ -249,6 +259,10 @@ class Locker:
         if replaced or not shared or lock != read_lock(ImageLock, shared):
             write_lock(lock, destination)
         return lock
+
+    def _fitting_ancestor(self, spec: str) -> ImageLock | None:
+        locks = (read_lock(ImageLock, path) for path in _ancestors_locks(self.catalog, self.stack))
+        return next((lock for lock in locks if lock.spec == spec and self._still_holds(lock)), None)
 
     def _over_ancestors(self, own: ImageLock) -> ImageLock:
         """Starts from the lock of the extended image, so that the two share its layers."""

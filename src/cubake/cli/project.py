@@ -102,15 +102,11 @@ def new_image(
     """Write images/NAME/image.yaml, for recipes or for a Python app."""
     from cubake.spec import starters
 
-    first, *further = (
-        catalog().image(extends).board_names if extends and not board else [board or "thor"]
-    )
     starters.new_image(
         catalog(),
         name,
-        board=first,
+        board=board,
         layers=layer or (),
         source=source,
         extends=extends,
-        further_boards=further,
     )

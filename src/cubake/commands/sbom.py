@@ -6,12 +6,7 @@ from pathlib import Path
 from cubake.errors import InputError, suggest
 from cubake.inventory import sha512
 from cubake.results import ListedComponent, SbomResult
-from cubake.review import (
-    BSI_FILE,
-    NOTICE_FILE,
-    SBOM_FILE,
-    SPDX_FILE,
-)
+from cubake.review import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
 from cubake.review.documents import ComplianceDocuments, source_date, write_documents
 from cubake.review.text import diff_text
 from cubake.targets.read import names_built_image, read_summary, read_target

@@ -80,7 +80,7 @@ def _identity(layer: ScannedLayer | None) -> str:
 
 def _files_that_word_it(catalog: Catalog) -> list[Path]:
     package = Path(cubake.__file__).parent
-    folders = ("review", "sbom", "spec/policies")
+    folders = ("review", "sbom", "sources", "spec/policies")
     code = (path for folder in folders for path in (package / folder).rglob("*.py"))
     patterns = ("templates/NOTICE*", "licenses/**/*.yaml")
     data = (path for root in catalog.roots for name in patterns for path in root.glob(name))

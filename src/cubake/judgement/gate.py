@@ -94,7 +94,8 @@ def require_approval(
         raise refusal(f"It was made for {theirs}, whose digests are not those of {version}.")
     if undecided := [entry.component for entry in own.content.points if entry.decision != "accept"]:
         raise refusal(f"It does not accept {listed(dict.fromkeys(undecided), 5)}.")
-    if not (approved := own.content.approved):
+    approved = own.content.approved
+    if not approved:
         raise refusal("Nobody has approved it.")
     if keys and not signature_of(own.path).exists():
         raise refusal("It is unsigned.")

@@ -12,8 +12,8 @@ from cubake.files.tree import EPOCH
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.onboard.docker_cli import CONTENT_LABEL, NAME_LABEL
 from cubake.spec.container import Container
-from cubake.spec.layer import UNKNOWN
 from cubake.spec.manifest import BOARD_LABEL, FURTHER_BOARDS_LABEL, INHERITED_LABEL, PREFIX
+from cubake.spec.recipe import UNKNOWN
 from cubake.spec.stack import Stack
 from cubake.spec.variables import SEARCH_PATHS, SYSTEM_PATH, applied
 from cubake.store import Store, fingerprint

@@ -31,7 +31,8 @@ UNSEEN_FIX = "Make the release again, or build the image here so that the cache 
 
 def thin_notes(layers: Sequence[ReleaseLayer], verdicts: Iterable[LicenseVerdict]) -> list[str]:
     """Says what a thin release leaves out, and what it holds of NVIDIA's."""
-    if not (recipes := [layer["recipe"] for layer in layers if layer.get("left_out")]):
+    recipes = [layer["recipe"] for layer in layers if layer.get("left_out")]
+    if not recipes:
         return []
     nvidia_files = [file for verdict in verdicts for file in verdict.nvidia_files]
     files = sorted({file.path for file in nvidia_files if file.file})

@@ -118,7 +118,7 @@ class ComplianceDocuments:
         facts = review_facts(self.bill, verdict, audit, assessment)
         return self._templates.render("review.html.j2", facts)
 
-    def csv(self, assessment: Assessment | None = None) -> bytes:
+    def csv(self, assessment: Assessment) -> bytes:
         return components_csv(self.bill, assessment)
 
 
@@ -135,7 +135,8 @@ def _publisher(bill: Bill, workspace: Workspace) -> Party | None:
 
 def source_date() -> datetime | None:
     """Reads the SBOM's timestamp from SOURCE_DATE_EPOCH."""
-    if not (seconds := os.environ.get("SOURCE_DATE_EPOCH")):
+    seconds = os.environ.get("SOURCE_DATE_EPOCH")
+    if not seconds:
         return None
     try:
         return datetime.fromtimestamp(int(seconds), UTC)

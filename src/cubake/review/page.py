@@ -34,7 +34,7 @@ class FileRow:
 
 
 def review_facts(
-    bill: Bill, verdict: LicenseVerdict, audit: Report | None, assessment: Assessment | None = None
+    bill: Bill, verdict: LicenseVerdict, audit: Report | None, assessment: Assessment | None
 ) -> dict[str, object]:
     """Return the template's variables. If `audit` is None, the page says that it was not run."""
     assessment = assessment or Assessment(((bill, verdict),))
@@ -77,10 +77,10 @@ def _file_row(nvidia_file: NvidiaFile, findings: list[Finding]) -> FileRow:
     return FileRow(nvidia_file, clause, integrity, outcome, tuple(findings))
 
 
-def components_csv(bill: Bill, assessment: Assessment | None = None) -> bytes:
+def components_csv(bill: Bill, assessment: Assessment) -> bytes:
     """With a baseline, the rows are what is new, and what is vulnerable or stops a publish."""
     cells = _ReviewCells(assessment)
-    bills = [part for part, _ in assessment.parts] if assessment else [bill]
+    bills = [part for part, _ in assessment.parts]
     rows: list[dict[str, object]] = [
         {
             "name": component.name,
@@ -117,7 +117,7 @@ def components_csv(bill: Bill, assessment: Assessment | None = None) -> bytes:
         {"name": tool.input.name, "version": tool.input.version, "kind": "build tool"}
         | {"purl": tool.purl, "sha256": tool.input.sha256, "ships": "no"}
         for tool in bill.build_tools
-        if not (assessment and assessment.baseline)
+        if not assessment.baseline
     ]
     text = io.StringIO()
     # Every cell is quoted, because some spreadsheet programs also split cells at a semicolon.
@@ -131,26 +131,25 @@ def components_csv(bill: Bill, assessment: Assessment | None = None) -> bytes:
 class _ReviewCells:
     """Fills in what the review found for a component, or for an unattributed binary's path."""
 
-    def __init__(self, assessment: Assessment | None) -> None:
+    def __init__(self, assessment: Assessment) -> None:
         self._assessment = assessment
-        self._scan = scan = assessment.scan if assessment else None
+        self._scan = scan = assessment.scan
         self._points: dict[SbomComponent | str, list[ReviewPoint]] = defaultdict(list)
         self._found: dict[SbomComponent | str, list[Vulnerability]] = defaultdict(list)
-        for point in assessment.shown if assessment else ():
+        for point in assessment.shown:
             self._points[point.component or point.title].append(point)
         for item in scan.found if scan else ():
             self._found[item.component].append(item)
 
     def is_shown(self, part: SbomComponent | str) -> bool:
-        is_new = not self._assessment or self._assessment.is_new(part)
-        return is_new or bool(self._points[part] or self._found[part])
+        return self._assessment.is_new(part) or bool(self._points[part] or self._found[part])
 
     def of(self, part: SbomComponent | str) -> dict[str, object]:
         points, scan = self._points[part], self._scan
         states = "; ".join(dict.fromkeys(point.state for point in points))
         decisions = dict.fromkeys(filter(None, (point.decision_text for point in points)))
         cells: dict[str, object] = {
-            "review": (states or "allowed") if self._assessment else "not run",
+            "review": states or "allowed",
             "decision": "; ".join(decisions),
             "vulnerabilities": "not searched" if scan and scan.searched else "not run",
         }

@@ -12,9 +12,9 @@ from urllib.parse import quote
 from cubake.errors import CubakeError, InputError, MachineError
 from cubake.files import tree as trees
 from cubake.sources.kinds import Download, SourceKind
-from cubake.spec.layer import UNKNOWN
 from cubake.spec.manifest import Input
 from cubake.spec.mirrors import Mirrors
+from cubake.spec.recipe import UNKNOWN
 from cubake.store import Store
 from cubake.text import listed
 

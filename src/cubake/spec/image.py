@@ -20,7 +20,7 @@ from pydantic import (
 
 from cubake.spec.container import Container
 from cubake.spec.reading.model import Model, Name, RelativePath, Sha256, Variable, Version, matching
-from cubake.spec.recipe import Check
+from cubake.spec.recipe import UNKNOWN, Check
 from cubake.spec.source import DebianPackage, IndexUrl, PackageName, PythonRequirement
 from cubake.spec.variables import as_written
 from cubake.spec.wheel import WheelChoice
@@ -199,9 +199,9 @@ class Image(Contents):
     """
     description: str = ""
     version: Version = "0.1.0"
-    supplier: Sentence = "NOASSERTION"
+    supplier: Sentence = UNKNOWN
     """Who makes the files of `copy` and `python.project`, for the SBOM."""
-    license: Sentence = "NOASSERTION"
+    license: Sentence = UNKNOWN
     """Their licence, as an SPDX expression."""
     boards: tuple[Name, ...] = Field(default=(), exclude_if=lambda boards: not boards)
     """Several boards of one CPU to build for at once, in place of `board`."""

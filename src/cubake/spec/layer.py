@@ -22,11 +22,10 @@ from cubake.spec.reading.yaml_reader import (
     read_text,
     without,
 )
-from cubake.spec.recipe import Check, Recipe
+from cubake.spec.recipe import UNKNOWN, Check, Recipe
 from cubake.spec.source import DebianSystem, Source, System
 
 LayerRole = Literal["base", "layer", "links", "files"]
-UNKNOWN = "NOASSERTION"
 PYPROJECT = "pyproject.toml"
 
 

@@ -27,6 +27,8 @@ from cubake.spec.source import (
 )
 from cubake.spec.variables import SEARCH_PATHS, as_written
 
+UNKNOWN = "NOASSERTION"
+"""SPDX's word for a supplier or licence that nobody has stated."""
 OneLine = Annotated[str, matching(r"[^\x00-\x1f]*", "one line of text")]
 Environment = Annotated[dict[Variable, OneLine], as_written(for_build=True)]
 GpuTarget = Annotated[str, matching(r"\d+[af]?", "a GPU target such as 110 or 110a")]

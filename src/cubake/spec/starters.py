@@ -61,13 +61,14 @@ def new_image(
     catalog: Catalog,
     name: str,
     *,
-    board: str,
+    board: str | None,
     layers: Sequence[str],
     source: Path | None,
     extends: str | None,
-    further_boards: Sequence[str],
 ) -> None:
     """With `source` or `extends`, the image is of the Python app in that folder or this one."""
+    names = catalog.image(extends).board_names if extends and not board else [board or "thor"]
+    board, *further_boards = names
     _require_unused_name(catalog, "image", name)
     for layer in layers:
         catalog.file("recipe", layer)

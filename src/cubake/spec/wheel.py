@@ -9,11 +9,10 @@ from pydantic import ByteSize, Field, model_validator
 
 from cubake.spec.board import Board
 from cubake.spec.reading.model import Model, Name, RelativePath
-from cubake.spec.recipe import Build, BuildPython, Environment, Files, Placement, Recipe
+from cubake.spec.recipe import UNKNOWN, Build, BuildPython, Environment, Files, Placement, Recipe
 from cubake.spec.source import DebianPackage, PackageName, PythonRequirement, Source
 
 WHEEL_FOLDER = "share/wheels"
-_UNKNOWN = "NOASSERTION"
 
 
 class WheelSettings(Model):
@@ -76,8 +75,8 @@ def wheel_recipe(
         name=f"built-{canonicalize_name(name)}",
         description=f"The wheel of {name}, built from its source",
         version=version,
-        supplier=_UNKNOWN,
-        license=_UNKNOWN,
+        supplier=UNKNOWN,
+        license=UNKNOWN,
         sources=(source,),
         # These paths may be absolute, which a recipe's file may not have.
         build=build.model_copy(update={"patches": settings.patches}),

@@ -55,7 +55,8 @@ def _unlisted_files(subject: ReviewSubject) -> Iterator[Finding]:
 def _unsettled(rule: str, nvidia_file: NvidiaFile, subject: ReviewSubject) -> Finding | None:
     """Return a question, if the text that came with the file says nothing of its package."""
     component = nvidia_file.component
-    if not (why := subject.policy.nvidia.why_unsettled(component.name)):
+    why = subject.policy.nvidia.why_unsettled(component.name)
+    if not why:
         return None
     fix = "Ask NVIDIA or the package's supplier which terms apply, or leave it out."
     return _about(nvidia_file, rule, "warning", f"{component.label}: {why}", fix)

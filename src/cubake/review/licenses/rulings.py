@@ -253,7 +253,8 @@ def _judge_tree(tree: Any, component: SbomComponent, policy: CompanyPolicy | Non
 
 def _spellings(name: str) -> list[str]:
     """GPL-3.0, as most people write it, stands for both GPL-3.0-only and GPL-3.0-or-later."""
-    if not (gnu := _GNU.fullmatch(name)):
+    gnu = _GNU.fullmatch(name)
+    if not gnu:
         return [name]
     is_open_ended = gnu[2] in ("+", "-or-later")
     return [gnu[1] + end for end in (("", "+", "-or-later") if is_open_ended else ("", "-only"))]

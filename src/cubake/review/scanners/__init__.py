@@ -57,7 +57,8 @@ def _choose(name: str | None, database: Path | None) -> str:
     names = [name] if name else list(SCANNERS)
     if database:
         expected = listed(SCANNERS[name].database for name in names).replace(" and ", " or ")
-        if not (names := [name for name in names if any(database.glob(SCANNERS[name].database))]):
+        names = [name for name in names if any(database.glob(SCANNERS[name].database))]
+        if not names:
             raise MachineError(f"{database} holds no database.", fix=f"It should have {expected}.")
     if installed := next(filter(shutil.which, names), None):
         return installed

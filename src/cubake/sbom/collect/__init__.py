@@ -85,7 +85,8 @@ def _complete(component: SbomComponent, policy: Policy) -> None:
 
 def _operating_system(inventory: Inventory) -> OperatingSystem | None:
     release = inventory.os_release
-    if not (name := release.get("ID")):
+    name = release.get("ID")
+    if not name:
         return None
     version = release.get("VERSION_ID") or release.get("VERSION_CODENAME", "")
     inherited = any(map(inventory.is_inherited, ("etc/os-release", "usr/lib/os-release")))

@@ -232,7 +232,8 @@ class Attribution:
         except (ValueError, RecursionError):
             return None
         facts = {key: printable(value) for key, value in note.items() if isinstance(value, str)}
-        if not (name := facts.get("name")):
+        name = facts.get("name")
+        if not name:
             return None
         version = facts.get("version", "")
         component = SbomComponent(

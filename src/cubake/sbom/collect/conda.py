@@ -9,7 +9,8 @@ _BUILD_RECORDS = ("info/recipe/", "info/test")
 
 
 def conda_component(inventory: Inventory, policy: Policy) -> SbomComponent | None:
-    if not (package := inventory.conda_package):
+    package = inventory.conda_package
+    if not package:
         return None
     name, version = package.name, package.version
     # The recipe and tests under `info` have licences too, which are not the package's.

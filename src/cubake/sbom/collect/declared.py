@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from cubake.inventory.records import FileRecord
 from cubake.sbom.formats.reader import CdxComponent, CdxDocument, SpdxDocument
+from cubake.spec.recipe import UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ _ADDRESS = re.compile(r"https?://[^\s)]+")
 _RECORD_START = re.compile(r"^(?=Name: \S)", re.MULTILINE)
 _FIELD = re.compile(r"^(Name|Files|Availability|License): +(.+)", re.MULTILINE)
 _PIN = re.compile(r"^[ \t]*([A-Za-z0-9][\w.-]*)==([\w.!+-]+)", re.MULTILINE)
-_NOT_STATED = ("", "NOASSERTION", "NONE")
+_NOT_STATED = ("", UNKNOWN, "NONE")
 
 
 def parts_in_notice(notice: FileRecord) -> list[DeclaredPart]:

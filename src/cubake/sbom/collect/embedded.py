@@ -75,7 +75,8 @@ class _Parts:
 
     def _add_vendored_module(self, part: DeclaredPart, listing: FileRecord) -> None:
         name = canonicalize_name(part.name)
-        if not (component := self._add(part, "vendor-list", listing)):
+        component = self._add(part, "vendor-list", listing)
+        if not component:
             return
         component.purl = make_purl("pypi", name, part.version)
         place = f"{listing.folder.rpartition('/')[2]}/{name.replace('-', '_')}"

@@ -9,8 +9,8 @@ from cubake.inventory.model import InstalledManifest, Inventory
 from cubake.inventory.records import FileRecord
 from cubake.sbom.bill import BuildTool, SbomComponent, input_purl, purl_or_generic
 from cubake.sources.kinds import kind_of
-from cubake.spec.layer import UNKNOWN
 from cubake.spec.manifest import Input, Vendored
+from cubake.spec.recipe import UNKNOWN
 
 """SPDX's word for "not stated". `cubake new` writes it as the default supplier and licence."""
 

@@ -56,9 +56,11 @@ class BsiSbom:
         return with_serial_number(document)
 
     def _package(self, written: Json, component: SbomComponent) -> str:
-        if not (expression := self._refs.expression(component)):
+        expression = self._refs.expression(component)
+        if not expression:
             self.gaps.append(f"the licence of {component.name}")
-        if not (creator := _creator(self._maintainer(component))):
+        creator = _creator(self._maintainer(component))
+        if not creator:
             self.gaps.append(f"the address of the creator of {component.name}")
         about = creator | _licenses(expression) | {"version": written.get("version", "")}
         # CycloneDX 1.6 has room for one expression, and attaches a text only to a name.

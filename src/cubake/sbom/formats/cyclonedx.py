@@ -98,7 +98,8 @@ def with_serial_number(document: Json) -> bytes:
 
 
 def _system_json(bill: Bill) -> list[Json]:
-    if not (system := bill.system):
+    system = bill.system
+    if not system:
         return []
     component = cdx_component.Component(
         bom_ref=SYSTEM_REF,

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from cubake.commands.release import verify
 from cubake.image.cache_push import CachePush, PushOptions
-from cubake.judgement.gate import require_approval, require_may_pass_on, require_passing
+from cubake.judgement.gate import require_approval, require_may_pass_on
 from cubake.judgement.target import ReviewOptions, TargetReview
 from cubake.publish import pulled, selection
 from cubake.publish.candidate import ReleaseCandidate, require_release_of
 from cubake.publish.download import download_release, trusted_manifest
 from cubake.publish.repositories import open_repository
-from cubake.publish.sending import Sending, destinations_of
+from cubake.publish.sending import destinations_of, send_to_each
 from cubake.release.folder import signature_state
 from cubake.release.latest import latest_release, warn_if_outdated
 from cubake.release.thin.restore import fill
@@ -43,13 +43,7 @@ def publish(
     review = TargetReview(str(folder), options, workspace, checked=False)
     approval = require_approval(review, required=require_sign_off, keys=sign_off_keys)
     candidate = ReleaseCandidate(folder, image, workspace)
-    sending = Sending(candidate, public=public, dry_run=dry_run)
-    sending.rehearse(destinations[0])
-    for destination in destinations:
-        with sending.failing_alone(destination):
-            require_passing(review, candidate.verdicts(destination), approval, destination)
-            sending.send(destination)
-    sending.finish()
+    send_to_each(candidate, destinations, review, approval, public=public, dry_run=dry_run)
 
 
 def pull(

@@ -52,11 +52,7 @@ def trusted_manifest(
     except (KeyError, TypeError):
         agrees = False
     if not agrees:
-        raise FailedError(
-            f"The index and the manifest of {entry.title} disagree.",
-            where=repository.name,
-            fix="Do not use this release, and tell its publisher.",
-        )
+        raise unsound(f"The index and the manifest of {entry.title} disagree.", repository.name)
     return manifest
 
 
@@ -77,13 +73,13 @@ def download_release(repository: ReleaseRepository, entry: IndexEntry, folder: P
         for name, file in entry.files.items():
             _link_or_copy(store.blob(file.sha256), draft / name, share=name.startswith("layers/"))
         if problems := folders.problems(draft):
-            raise FailedError(
-                f"{entry.title} is not intact ({listed(problems, 3)}).",
-                where=repository.name,
-                fix="Do not use this release, and tell its publisher.",
-            )
+            raise unsound(f"{entry.title} is not intact ({listed(problems, 3)}).", repository.name)
         folders.restore_modes(draft, manifest_of(draft))
         draft.replace(folder)
+
+
+def unsound(what: str, where: str) -> FailedError:
+    return FailedError(what, where=where, fix="Do not use this release, and tell its publisher.")
 
 
 def _download(

@@ -13,6 +13,7 @@ from cubake.layers.assembly import ensure_loaded
 from cubake.layers.record import BuildOrigin, BuiltImage, BuiltLayer
 from cubake.onboard.manifest import SCRIPT, ReleaseManifest, boards_of
 from cubake.publish.candidate import examples_of, foreign_base
+from cubake.publish.download import unsound
 from cubake.publish.index import IndexEntry
 from cubake.release.folder import DOCKER_CONFIG
 from cubake.release.thin.restore import restore_layers
@@ -107,11 +108,7 @@ def _as_build(
     layers = [BuiltLayer.model_validate(layer) for layer in manifest["layers"]]
     facts = json.loads(config)
     if facts["rootfs"]["diff_ids"] != [f"sha256:{layer.sha256}" for layer in layers]:
-        raise FailedError(
-            "The image's config and the manifest name different layers.",
-            where=str(folder),
-            fix="Do not use this release, and tell its publisher.",
-        )
+        raise unsound("The image's config and the manifest name different layers.", str(folder))
     inherited = [layer.sha256 for layer in layers if layer.role == "inherited"]
     if not all(map(store.has, inherited)):
         _fetch_base(workspace, folder, f"{facts['os']}/{facts['architecture']}", inherited)
@@ -155,8 +152,6 @@ def _fetch_base(workspace: Workspace, folder: Path, platform: str, layers: list[
 def _unpacked(store: Store, packed: Path, expected: str | None = None) -> str:
     if sha256 := decompressed(store, packed, expected):
         return sha256
-    raise FailedError(
-        "This file is damaged, or its content differs from the release's manifest.",
-        where=str(packed),
-        fix="Do not use this release, and tell its publisher.",
+    raise unsound(
+        "This file is damaged, or its content differs from the release's manifest.", str(packed)
     )

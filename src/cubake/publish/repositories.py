@@ -41,24 +41,16 @@ class Publication:
     public: bool
 
 
-@dataclass(frozen=True)
-class PublishResult:
-    """Whether publishing changed the repository, and where the release is now."""
-
-    changed: bool
-    address: str
-
-
 class ReleaseRepository(ABC):
     """The releases in one repository. A failed call is retried as a whole."""
 
     def __init__(self, repository: Repository) -> None:
         self.name, self.store = repository.name, repository.store
         self._retrying = repository.retrying
-        self._changed = False
+        self.changed = False
 
-    def publish(self, publication: Publication) -> PublishResult:
-        """Upload what the repository lacks. It is safe to interrupt this and call it again."""
+    def publish(self, publication: Publication) -> str:
+        """Upload what is missing, and give the release's address. It is safe to interrupt."""
         return self._retrying(lambda: self._publish(publication))
 
     def index(self) -> HubIndex:
@@ -77,7 +69,7 @@ class ReleaseRepository(ABC):
         self._retrying(lambda: self._fetch(entry, files))
 
     @abstractmethod
-    def _publish(self, publication: Publication) -> PublishResult: ...
+    def _publish(self, publication: Publication) -> str: ...
 
     @abstractmethod
     def _read_index(self) -> HubIndex: ...
@@ -109,7 +101,7 @@ class _OnHub(ReleaseRepository):
         self._created = False
         self._has_read_state = False
 
-    def _publish(self, publication: Publication) -> PublishResult:
+    def _publish(self, publication: Publication) -> str:
         hub, entry = self._hub, publication.entry
         hub.require_token()
         state = self._state_or_create(publication)
@@ -127,19 +119,19 @@ class _OnHub(ReleaseRepository):
         changes = self._missing(state, entry, release)
         changes += [upload for upload in listing if not state.has(upload)]
         if changes:
-            self._changed = True
+            self.changed = True
             hub.commit(changes, f"Publish {entry.title}", state.revision)
             state = hub.require_state()
         fix = f"No tag was made. Delete {entry.path} on the hub, and publish again."
         hub.require_committed(state, [*release, *listing], fix)
         if entry.tag not in state.tags:
-            self._changed = True
+            self.changed = True
             hub.tag(entry.tag, state.revision)
             if entry.tag not in hub.require_state().tags:
                 raise FailedError(
                     f"The hub did not keep the tag {entry.tag}.", where=self.name, fix="Try again."
                 )
-        return PublishResult(self._changed, f"{hub.page}, tag {entry.tag}")
+        return f"{hub.page}, tag {entry.tag}"
 
     def _read_index(self) -> HubIndex:
         return self._index(self._hub.require_state())
@@ -212,7 +204,7 @@ class _InRegistry(ReleaseRepository):
         super().__init__(registry)
         self._registry = registry
 
-    def _publish(self, publication: Publication) -> PublishResult:
+    def _publish(self, publication: Publication) -> str:
         entry = publication.entry
         files = {
             name: Blob(FILE_TYPE, file.sha256, publication.folder / name, name)
@@ -236,8 +228,7 @@ class _InRegistry(ReleaseRepository):
                 self._push_if_changed(tag, artifact)
             self._push_index(entry, image, scratch)
             tag = entry.tag if image else _release_tag(entry)
-            address = f"{self._registry.path}:{tag}@sha256:{immutable[tag].sha256}"
-            return PublishResult(self._changed, address)
+            return f"{self._registry.path}:{tag}@sha256:{immutable[tag].sha256}"
 
     def _push_index(self, entry: IndexEntry, image: Artifact | None, scratch: Path) -> None:
         """Also moves the tags that name the newest image."""
@@ -258,23 +249,18 @@ class _InRegistry(ReleaseRepository):
     def _read_index(self) -> HubIndex:
         if not (blobs := self._registry.blobs(_INDEX_TAG)):
             return HubIndex()
-        if not self.store.has(blobs[0]):
-            self._registry.pull(_INDEX_TAG, {blobs[0]: INDEX}, blobs)
+        self._registry.pull(_INDEX_TAG, {blobs[0]: INDEX}, blobs)
         return HubIndex.parse(self.store.blob(blobs[0]).read_bytes(), self.name)
 
     def _fetch(self, entry: IndexEntry, files: Mapping[str, RemoteFile]) -> None:
-        wanted = {
-            file.sha256: name for name, file in files.items() if not self.store.has(file.sha256)
-        }
-        if wanted:
-            self._registry.pull(
-                _release_tag(entry), wanted, (file.sha256 for file in entry.files.values())
-            )
+        wanted = {file.sha256: name for name, file in files.items()}
+        every = [file.sha256 for file in entry.files.values()]
+        self._registry.pull(_release_tag(entry), wanted, every)
 
     def _push_if_changed(self, tag: str, artifact: Artifact) -> None:
         if self._registry.manifest(tag) != artifact.manifest:
             err.print(f"{self.name}: pushing {tag}")
-            self._changed = True
+            self.changed = True
             self._registry.push(artifact, tag)
 
     def _image(self, publication: Publication, files: Mapping[str, Blob]) -> Artifact | None:

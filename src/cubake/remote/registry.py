@@ -79,21 +79,13 @@ class Registry(Repository):
         self._is_local = bool(_LOOPBACK.match(self.path))
 
     def manifest(self, tag: str) -> bytes | None:
-        result = _ask("inspect", "--raw", *self._tls(""), self._remote(tag))
-        if not result.code:
-            return result.stdout.encode()
-        if _ABSENT.search(result.stderr):
-            return None
-        raise self._failure(result.complaint)
+        answer = self._ask("inspect", "--raw", *self._tls(""), self._remote(tag))
+        return None if answer is None else answer.encode()
 
     def tags(self) -> list[str]:
         """Empty if there is no such repository."""
-        result = _ask("list-tags", *self._tls(""), f"docker://{self.path}")
-        if not result.code:
-            return list(json.loads(result.stdout)["Tags"] or ())
-        if _ABSENT.search(result.stderr):
-            return []
-        raise self._failure(result.complaint)
+        answer = self._ask("list-tags", *self._tls(""), f"docker://{self.path}")
+        return [] if answer is None else list(json.loads(answer)["Tags"] or ())
 
     def blobs(self, tag: str) -> list[str] | None:
         """The sha256 of each layer under this tag, or None if there is no such tag."""
@@ -139,10 +131,13 @@ class Registry(Repository):
             )
 
     def pull(self, tag: str, wanted: Mapping[str, str], others: Iterable[str]) -> None:
-        """Download the blobs in `wanted`, which maps each sha256 to a file name, into the store.
+        """Download those of `wanted`, a file name for each sha256, that the store lacks.
 
         `others` are the tag's remaining blobs. A finished blob is kept even if the run is stopped.
         """
+        wanted = {sha256: name for sha256, name in wanted.items() if not self.store.has(sha256)}
+        if not wanted:
+            return
         name = fingerprint(self.path, tag)
         with self.store.lock(name, "the same download"), self.store.scratch(name) as layout:
             blobs = layout / "blobs/sha256"
@@ -165,6 +160,13 @@ class Registry(Repository):
                 where=self.name,
                 fix="Its publisher must publish it again.",
             )
+
+    def _ask(self, *arguments: str) -> str | None:
+        """None if the repository or the tag does not exist."""
+        result = process.run(["skopeo", *arguments], env=proxies.for_go())
+        if result.code and not _ABSENT.search(result.stderr):
+            raise self._failure(result.complaint)
+        return None if result.code else result.stdout
 
     def _copy(self, arguments: list[str], title: str, count: int, cwd: Path | None = None) -> None:
         lines: list[str] = []
@@ -208,7 +210,3 @@ class Registry(Repository):
             where=self.name,
             fix="Check the name, the network, and `docker login` or `skopeo login`.",
         )
-
-
-def _ask(*arguments: str) -> process.ProcessResult:
-    return process.run(["skopeo", *arguments], env=proxies.for_go())

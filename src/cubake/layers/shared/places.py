@@ -232,15 +232,12 @@ class RegistryPlace(CachePlace):
         return self._files[entry]
 
     def _pull(self, entry: EntryName, names: Iterable[str]) -> None:
-        files, store = self._files_of(entry), self._store
-        wanted = {
-            files[name].sha256: name
-            for name in names
-            if store.discard_if_damaged(files[name].sha256) or not store.has(files[name].sha256)
-        }
-        if wanted:
-            every = [file.sha256 for file in files.values()]
-            self._registry.retrying(partial(self._registry.pull, f"{_TAG}{entry}", wanted, every))
+        files = self._files_of(entry)
+        wanted = {files[name].sha256: name for name in names}
+        for sha256 in wanted:
+            self._store.discard_if_damaged(sha256)
+        every = [file.sha256 for file in files.values()]
+        self._registry.retrying(partial(self._registry.pull, f"{_TAG}{entry}", wanted, every))
 
 
 def _folder(entry: EntryName) -> str:

@@ -1,16 +1,16 @@
-"""Reads an entry of a shared cache, checks its signer, and brings its content into the store."""
+"""Finds entries of shared caches, checks their signers, and brings their content here."""
 
 import base64
 import binascii
 import hashlib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from cubake.errors import FailedError, InputError
+from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.files.compress import decompressed
 from cubake.inventory.cache import stored_layer
 from cubake.layers.record import CacheOrigin
@@ -24,7 +24,8 @@ from cubake.layers.shared.entry import (
 from cubake.layers.shared.places import CachePlace
 from cubake.remote.signing import signature_of, verify_file
 from cubake.store import Store, sha256_of
-from cubake.text import listed
+from cubake.terminal import err, warn
+from cubake.text import listed, printable
 
 _FILES_SHOWN = 8
 _PEM = re.compile(rb"-----BEGIN PUBLIC KEY-----(.+?)-----END PUBLIC KEY-----", re.DOTALL)
@@ -119,6 +120,56 @@ class TrustedEntry:
         return f"It differs in {listed(paths, _FILES_SHOWN) or 'the headers of its tar'}."
 
 
+@dataclass
+class CacheSearch:
+    places: Sequence[CachePlace]
+    keys: Sequence[PublicKey]
+    store: Store
+    _listings: dict[CachePlace, list[EntryName] | None] = field(default_factory=dict)
+    _trusted: dict[tuple[CachePlace, EntryName], TrustedEntry | None] = field(default_factory=dict)
+    _faults: dict[str, CubakeError] = field(default_factory=dict)
+    _outage: CubakeError | None = None
+
+    def entries(self, key: str, variant: str, title: str) -> Iterator[TrustedEntry]:
+        """Yields the usable entries, place by place, and in each those of `variant` first."""
+        for place in self.places:
+            names = [name for name in self._listing(place) if name.key == key]
+            for name in sorted(names, key=lambda name: name.variant != variant):
+                if (place, name) not in self._trusted:
+                    try:
+                        keys = self.keys if place.is_remote else None
+                        self._trusted[place, name] = read_entry(place, name, keys, self.store)
+                    except (CubakeError, OSError) as error:
+                        self.reject(place, name, title, error)
+                if found := self._trusted[place, name]:
+                    yield found
+
+    def reject(
+        self, place: CachePlace, name: EntryName, title: str, error: CubakeError | OSError
+    ) -> None:
+        self._trusted[place, name] = None
+        what = f"The entry for {title} is not used. {_reason(error)}"
+        warn(f"{place.name}: {what} Its name is {name}.")
+        kind = MachineError if isinstance(error, MachineError | OSError) else FailedError
+        self._faults[name.key] = kind(what, where=place.name)
+
+    def fault(self, key: str) -> CubakeError | None:
+        """Why the search for this key may have missed something."""
+        return self._faults.get(key) or self._outage
+
+    def _listing(self, place: CachePlace) -> list[EntryName]:
+        if place not in self._listings:
+            try:
+                self._listings[place] = place.entries
+                if not place.entries:
+                    err.print(f"{place.name} has no entries, is private, or does not exist yet.")
+            except (CubakeError, OSError) as error:
+                what = f"The cache cannot be read. {_reason(error)}"
+                warn(f"{place.name}: {what}")
+                self._listings[place], self._outage = None, MachineError(what, where=place.name)
+        return self._listings[place] or []
+
+
 def read_entry(
     place: CachePlace, name: EntryName, keys: Sequence[PublicKey] | None, store: Store
 ) -> TrustedEntry:
@@ -153,3 +204,8 @@ def _signer_of(
             if not verify_file(file, str(key_file)).code:
                 return key
     raise FailedError("No trusted key has signed it, or it has changed since.")
+
+
+def _reason(error: CubakeError | OSError) -> str:
+    text = error.what if isinstance(error, CubakeError) else f"{error.strerror}."
+    return printable(" ".join(text.split()))

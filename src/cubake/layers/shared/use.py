@@ -21,8 +21,7 @@ from cubake.text import listed, printable
 from cubake.workspace import Workspace
 
 if TYPE_CHECKING:
-    from cubake.layers.shared.reading import PublicKey, TrustedEntry
-    from cubake.layers.shared.search import CacheSearch
+    from cubake.layers.shared.reading import CacheSearch, PublicKey, TrustedEntry
 
 
 @dataclass(frozen=True)
@@ -139,7 +138,7 @@ class CacheUse:
             return None
 
         from cubake.layers.shared.places import is_remote, open_place
-        from cubake.layers.shared.search import CacheSearch
+        from cubake.layers.shared.reading import CacheSearch
         from cubake.remote.signing import require_cosign
 
         if self._offline and (left_out := [name for name in names if is_remote(name)]):

@@ -64,7 +64,7 @@ def test_boards_of_one_gpu_compile_as_one_does(project):
 
 
 def test_a_wheel_of_the_image_is_for_each_gpu(project):
-    [layer] = stack_of(project, "[thor, gb10]", "[]", "python: {build: [kernels]}").layers[-1:]
+    [layer] = stack_of(project, "[thor, gb10]", "[]", "python: {build: [kernels]}").recipes[-1:]
     assert layer.recipe.build.gpus == ("110", "121")
     assert layer.python.recipe.env["TORCH_CUDA_ARCH_LIST"] == "11.0;12.1"
 

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 import pytest
 from support import packing
 
-from cubake.commands.audit import audit_built
 from cubake.errors import FailedError, InputError
+from cubake.image.build import audit_built
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.spec.image import Waiver
 from cubake.targets.python_packages import PackageReader
@@ -100,12 +100,13 @@ def test_a_build_fails_unless_a_waiver_holds(built, board, knowledge, store, cap
         ([waiver("page-size"), waiver("license-unlisted")], "matches no finding"),
     ):
         with pytest.raises(FailedError, match="1 error"):
-            audit_built(built, thor, useless, store, knowledge)
+            audit_built(built, [thor], useless, store, knowledge)
         assert said in capsys.readouterr().out
-    assert audit_built(built, thor, [waiver(path=f"/{PROBE}")], store, knowledge).verdict == "pass"
+    [report] = audit_built(built, [thor], [waiver(path=f"/{PROBE}")], store, knowledge)
+    assert report.verdict == "pass"
     assert "Never run." in capsys.readouterr().out
     with pytest.raises(InputError, match="Did you mean 'gpu-code'"):
-        audit_built(built, thor, [waiver("gpu-cod")], store, knowledge)
+        audit_built(built, [thor], [waiver("gpu-cod")], store, knowledge)
 
 
 def test_a_waiver_covers_files_not_their_cause(findings, for_gb10):

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from cubake import engine, progress
+from cubake.audit.findings import Report
 from cubake.audit.run import audit
 from cubake.audit.text import report_text
 from cubake.checks.layer import checks_layer
@@ -26,6 +27,9 @@ from cubake.lock.lockfile import ImageLock, image_lock_path, read_lock
 from cubake.lock.outdated import outdated
 from cubake.sources.local import parse_replacement
 from cubake.sources.python.held_back import HeldBack
+from cubake.spec.board import Board
+from cubake.spec.image import Waiver
+from cubake.spec.knowledge import Knowledge
 from cubake.spec.stack import Stack
 from cubake.stage.buildkit import BuildKit, arch_to_fetch_for, builder_arch, require_native_builder
 from cubake.stage.dockerfile import write_dockerfile
@@ -87,7 +91,7 @@ def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:
     layers = [*build.make(plan, scan="zip" not in stack.image.outputs), *checks]
     built = assemble(plan.stack, layers, plan.base_config)
 
-    _audit(workspace, stack, built)
+    audit_built(built, stack.boards, stack.image.waivers, workspace.store, workspace.knowledge)
     sboms = ImageWheels(workspace, plan, build.fetcher).check(built)
 
     if is_image:
@@ -110,14 +114,20 @@ def _check_before_work(workspace: Workspace, stack: Stack) -> None:
     _ = workspace.settings
 
 
-def _audit(workspace: Workspace, stack: Stack, built: BuiltImage) -> None:
+def audit_built(
+    built: BuiltImage,
+    boards: Sequence[Board],
+    waivers: Sequence[Waiver],
+    store: Store,
+    knowledge: Knowledge,
+) -> list[Report]:
     """Prints the audit for each board, and fails on an error that no waiver covers."""
-    inventories = [read_built(built, workspace.store)]
+    inventories = [read_built(built, store)]
     if {"image", "bundle"} <= set(built.outputs):
-        bundle = read_built(built, workspace.store, "bundle")
+        bundle = read_built(built, store, "bundle")
         inventories.append(replace(bundle, target=f"The bundle {built.name}"))
-    waivers, knowledge = stack.image.waivers, workspace.knowledge
-    for board, inventory in product(stack.boards, inventories):
+    reports = []
+    for board, inventory in product(boards, inventories):
         report = audit(inventory, board, today=date.today(), waivers=waivers, knowledge=knowledge)
         out.print(report_text(report))
         if report.verdict == "fail":
@@ -128,6 +138,8 @@ def _audit(workspace: Workspace, stack: Stack, built: BuiltImage) -> None:
                 fix="Fix what it lists above, or add a waiver to image.yaml, with a reason and an "
                 "expiry date.",
             )
+        reports.append(report)
+    return reports
 
 
 def _load(built: BuiltImage, store: Store) -> None:

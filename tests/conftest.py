@@ -1,4 +1,9 @@
+"""What any test may use. A session's fixture that several folders need is here: imported into
+each of their conftests, it would be set up once for each.
+"""
+
 import functools
+import json
 import os
 import shutil
 import signal
@@ -7,12 +12,15 @@ from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
+from support.compilers import Compilers
 from support.file_server import FileServer
+from support.hubs import HuggingFaceServer, ModelScopeServer
 from support.project import Project
 
 from cubake import engine
 from cubake.cli import main
 from cubake.errors import MachineError
+from cubake.spec.catalog import shipped_root
 from cubake.store import Store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -46,6 +54,12 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             group = "engine" if uses_engine(item) else item.nodeid.partition("::")[0]
             item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_itemcollected(item):
+    # The first test that compiles may have to download two toolkits.
+    if "make" in item.fixturenames:
+        item.add_marker(pytest.mark.timeout(900))
 
 
 def pytest_runtest_setup(item):
@@ -116,3 +130,32 @@ def server():
     server = FileServer()
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def make(tmp_path_factory):
+    folder = tmp_path_factory.getbasetemp() / "compiled"
+    folder.mkdir(exist_ok=True)
+    return Compilers(folder)
+
+
+@pytest.fixture(scope="session")
+def hub_servers(tmp_path_factory):
+    """For the whole run, because the SDKs read their addresses once, on import."""
+    kinds = (HuggingFaceServer, ModelScopeServer)
+    servers = [kind(tmp_path_factory.mktemp("hub")) for kind in kinds]
+    yield servers, tmp_path_factory.mktemp("home")
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture(scope="session")
+def eula():
+    """NVIDIA's real texts, as the committed SBOM carries them."""
+    document = json.loads((shipped_root() / "sboms/thor-onnx/sbom.cdx.json").read_bytes())
+    by_name = {one["name"]: one for one in document["components"] if one.get("licenses")}
+    packages = {"2018": "nvidia-cublas", "2026": "nvidia-nvjitlink", "cudnn": "nvidia-cudnn-cu13"}
+    return {
+        key: by_name[name]["licenses"][0]["license"]["text"]["content"]
+        for key, name in packages.items()
+    }

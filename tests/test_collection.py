@@ -29,7 +29,7 @@ def test_every_tracked_test_file_is_collected():
     result = run_pytest("--collect-only", "-m", "slow or not slow")
     assert result.returncode == 0, result.stdout
     collected = {line.partition("::")[0] for line in result.stdout.splitlines()}
-    assert "tests/build/test_layers.py" in tracked
+    assert "tests/layers/test_layers.py" in tracked
     assert [path for path in tracked if path not in collected and (ROOT / path).exists()] == []
 
 

@@ -2,15 +2,13 @@ import itertools
 from datetime import date
 
 import pytest
-from support import compiler_fixtures, packing
+from support import packing
 from support.packing import Link
+from support.windows import pe  # noqa: F401
 
 from cubake.audit.run import audit
 from cubake.inventory.read import read_path
 from cubake.spec.catalog import Catalog, shipped_root
-
-make = compiler_fixtures.make
-pytest_itemcollected = compiler_fixtures.pytest_itemcollected
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 from docker.errors import NotFound
-from support.compiler_fixtures import make, pytest_itemcollected  # noqa: F401
 from support.project import tar_of
 from support.releases import stand_in_driver
 
@@ -89,7 +88,7 @@ def tiny(project, cubake, store, base_archive, monkeypatch):
 
 
 @pytest.fixture
-def gpu(make, tmp_path, monkeypatch):  # noqa: F811
+def gpu(make, tmp_path, monkeypatch):
     """Gives this machine, though not its containers, a stand-in driver and nvidia-smi."""
 
     def plug_in(capability):

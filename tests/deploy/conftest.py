@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pytest
-from support import compiler_fixtures, mounts
+from support import mounts
 from support.project import Project
 from support.releases import Maker, stand_in_driver
 from support.sshd import SSHD, SshBoard, make_keys
@@ -23,7 +23,7 @@ from cubake.onboard.home import Home
 from cubake.onboard.install import services
 from cubake.store import Store
 
-make, mount = compiler_fixtures.make, mounts.mount
+mount = mounts.mount
 NAME = "deployed"
 LARGE = 2_000_000
 VERSION = "/opt/cubake/share/version"

@@ -1,10 +1,6 @@
 import pytest
-from support import compiler_fixtures
 
 from cubake.inventory.read import read_path
-
-make = compiler_fixtures.make
-pytest_itemcollected = compiler_fixtures.pytest_itemcollected
 
 
 @pytest.fixture

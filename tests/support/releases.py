@@ -5,6 +5,8 @@ import platform
 import socket
 from pathlib import Path
 
+import pytest
+
 from cubake.checks.definitions import check_hashes
 from cubake.checks.layer import checks_layer
 from cubake.checks.results import CheckResult, CheckResults
@@ -67,7 +69,7 @@ class Maker:
         }
         project.write("boards/here.yaml", f"extends: hopper\ncpu: {{arch: {platform.machine()}}}")
         project.recipe("server", SERVER)
-        script = (Path(__file__).parents[1] / "release/server.py").read_text()
+        script = Path(__file__).with_name("service.py").read_text()
         project.write("recipes/server/bin/server", script).chmod(0o755)
 
     def build(self, version="1", status="passed", sources=()):
@@ -107,3 +109,8 @@ class Maker:
     def release(self, version="1", sources=(), **options):
         self.build(version, sources=sources)
         return release(Workspace(self.project.catalog, self.store), self.name, **options)
+
+
+@pytest.fixture
+def maker(project, store):
+    return Maker(project, store)

@@ -28,7 +28,7 @@ from cubake.spec.reading.model import DEBIAN_ARCH
 from cubake.store import Store
 from cubake.workspace import Workspace
 
-STAND_INS = Path(__file__).with_name("stand_ins")
+STAND_INS = Path(__file__).parents[1] / "stand_ins"
 DEPENDENCY = b"a dependency's archive"
 COMMON = {"kernel.cu": (STAND_INS / "kernel.cu").read_text(), "LICENSE": "A licence.\n"}
 _PROTOC_FILE = r"/(protoc$|libproto\w+\.so\.\d+)"

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import compiler_fixtures
 from support.project import tar_of
 from support.releases import stand_in_driver
 
@@ -27,7 +26,6 @@ from cubake.onboard.install.units import Units
 from cubake.onboard.install.unpack import unpack
 from cubake.spec.board import Board
 
-make = compiler_fixtures.make
 AWKWARD = "a \"b\" 'c' $HOME `id` %n\n[Service]"
 HAND_MADE = '[Service]\nExecStart="/bin/true"\n'
 

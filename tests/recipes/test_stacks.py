@@ -10,7 +10,7 @@ from cubake.image.build import ImageBuild
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.workspace import Workspace
 
-STAND_IN = Path(__file__).parents[1] / "full/stand_ins/comfyui"
+STAND_IN = Path(__file__).parent / "stand_ins/comfyui"
 
 
 @pytest.mark.parametrize("board", ["gb10", "thor"])

@@ -1,7 +1,7 @@
 import tarfile
 
 import pytest
-from support import packing
+from support import compliance, packing
 from support.releases import Maker
 
 from cubake.image.exports import read_built
@@ -13,6 +13,8 @@ from cubake.layers.record import BuiltLayer
 from cubake.review.documents import ComplianceDocuments
 from cubake.store import Store, write_whole
 from cubake.workspace import Workspace
+
+debian, own_folder = compliance.debian, compliance.own_folder
 
 
 @pytest.fixture

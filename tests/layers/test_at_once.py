@@ -34,7 +34,7 @@ def test_stages_share_the_machine_only_if_all_their_jobs_fit(per_job, cores, mem
 
 
 @pytest.fixture
-def make(project, store):
+def make_all(project, store):
     """Runs functions as the steps of a build: the first unpacks, and the others compile."""
     project.recipe("part")
     project.image("mine", "[part]")
@@ -55,7 +55,7 @@ def make(project, store):
     return run
 
 
-def test_compiles_run_beside_unpacking_in_folders_of_their_own(make, store):
+def test_compiles_run_beside_unpacking_in_folders_of_their_own(make_all, store):
     together, lanes, names = threading.Barrier(3, timeout=20), CompileLanes(), []
 
     def compiling():
@@ -63,7 +63,7 @@ def test_compiles_run_beside_unpacking_in_folders_of_their_own(make, store):
             names.append(lane.name)
             together.wait()
 
-    layers = make([together.wait, compiling, compiling], 2)
+    layers = make_all([together.wait, compiling, compiling], 2)
     assert ([layer.size for layer in layers], sorted(names)) == (
         [0, 1, 2],
         ["compile", "compile-1"],
@@ -84,7 +84,7 @@ def test_another_run_waits_until_the_last_compile_has_ended(store):
 
 
 @pytest.mark.parametrize("failure", [FailedError("It broke."), KeyboardInterrupt()])
-def test_a_failure_stops_a_running_compile_and_a_waiting_one(make, store, failure):
+def test_a_failure_stops_a_running_compile_and_a_waiting_one(make_all, store, failure):
     started, ran = threading.Barrier(3, timeout=20), []
 
     def failing():
@@ -102,7 +102,7 @@ def test_a_failure_stops_a_running_compile_and_a_waiting_one(make, store, failur
             ran.append("waiting")
 
     with CompileLanes().lane(store), pytest.raises(type(failure)) as raised:
-        make([failing, running, waiting, lambda: ran.append("later")], 2)
+        make_all([failing, running, waiting, lambda: ran.append("later")], 2)
     assert (raised.value, ran) == (failure, [])
 
 
@@ -118,14 +118,14 @@ def test_waiting_for_a_thread_of_this_run_blames_no_other_run(store, capsys):
     assert capsys.readouterr() == ("got it\n", "")
 
 
-def test_a_compile_runs_while_the_wheels_are_still_downloading(make):
+def test_a_compile_runs_while_the_wheels_are_still_downloading(make_all):
     together, order = threading.Barrier(2, timeout=20), []
 
     def fetch(_):
         together.wait()
         order.append("fetched")
 
-    make([lambda: order.append("unpacked"), together.wait], 1, fetch)
+    make_all([lambda: order.append("unpacked"), together.wait], 1, fetch)
     assert order == ["fetched", "unpacked"]
 
 

@@ -6,11 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from support import compiler_fixtures
 from support.layers import files_in, last_step, made
 from support.project import tar_of
 
-make = compiler_fixtures.make
 ASK = "import ctypes as c; v = c.c_int(); c.CDLL('libcuda.so.1').cuDriverGetVersion(c.byref(v))"
 
 

@@ -1,16 +1,14 @@
+"""Fixtures for SBOMs, reviews and gates: small targets with known packages and licences."""
+
 import itertools
-import json
 
 import pytest
-from support import compiler_fixtures, packing
+from support import packing
 
 from cubake.inventory.read import read_path
 from cubake.review.documents import ComplianceDocuments
-from cubake.spec.catalog import Catalog, shipped_root
+from cubake.spec.catalog import Catalog
 from cubake.workspace import Workspace
-
-make = compiler_fixtures.make
-pytest_itemcollected = compiler_fixtures.pytest_itemcollected
 
 NVIDIA = "Author: Nvidia CUDA Installer Team\nLicense-Expression: LicenseRef-NVIDIA-Proprietary\n"
 
@@ -19,18 +17,6 @@ NVIDIA = "Author: Nvidia CUDA Installer Team\nLicense-Expression: LicenseRef-NVI
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SOURCE_DATE_EPOCH", raising=False)
-
-
-@pytest.fixture(scope="session")
-def eula():
-    """NVIDIA's real texts, as the committed SBOM carries them."""
-    document = json.loads((shipped_root() / "sboms/thor-onnx/sbom.cdx.json").read_bytes())
-    by_name = {one["name"]: one for one in document["components"] if one.get("licenses")}
-    packages = {"2018": "nvidia-cublas", "2026": "nvidia-nvjitlink", "cudnn": "nvidia-cudnn-cu13"}
-    return {
-        key: by_name[name]["licenses"][0]["license"]["text"]["content"]
-        for key, name in packages.items()
-    }
 
 
 @pytest.fixture

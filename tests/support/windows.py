@@ -3,11 +3,7 @@
 import itertools
 
 import pytest
-from support import compiler_fixtures
 from support.compilers import gencode, run
-
-make = compiler_fixtures.make
-pytest_itemcollected = compiler_fixtures.pytest_itemcollected
 
 
 @pytest.fixture

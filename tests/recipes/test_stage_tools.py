@@ -4,6 +4,7 @@ import base64
 import hashlib
 import platform
 import re
+import runpy
 import sys
 import zipfile
 
@@ -14,6 +15,12 @@ from cubake.files.link_stubs import link_stub
 from cubake.spec.catalog import shipped_root
 
 OURS = "-gencode=arch=compute_121,code=sm_121"
+
+
+@pytest.fixture
+def tool():
+    """The functions of a script that runs in the stage."""
+    return lambda name: runpy.run_path(str(shipped_root() / "recipes/cross-python" / name))
 
 
 @pytest.mark.parametrize(

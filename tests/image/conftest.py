@@ -1,0 +1,1 @@
+from support.small_image import small  # noqa: F401

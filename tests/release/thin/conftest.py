@@ -1,0 +1,1 @@
+from support.publishing import fresh_and_quick, hubs, maker, registry  # noqa: F401

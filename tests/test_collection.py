@@ -13,8 +13,10 @@ ROOT = Path(__file__).parent.parent
 
 
 def run_pytest(*arguments, **variables):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
-    env = os.environ | variables
+    """With only the plugin that our settings need, since the others are slow to load."""
+    plugins = ["-p", "pytest_timeout", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", "-q", *plugins, *arguments]
+    env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"} | variables
     return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=110)
 
 
@@ -45,7 +47,7 @@ def test_a_missing_program_fails_under_ci_and_skips_elsewhere(tmp_path, ci, outc
 def test_the_sbom_of_another_build_changes_neither_the_tests_nor_git_status():
     with tempfile.TemporaryDirectory(dir=ROOT / "sboms", prefix="built-") as folder:
         Path(folder, "sbom.cdx.json").write_text("{}")
-        collected = run_pytest("--collect-only", *ROOT.glob("tests/*/test_committed.py")).stdout
+        collected = run_pytest("--collect-only", "tests/sbom/test_committed.py").stdout
         status = git("status", "--porcelain", folder)
     tested = set(re.findall(r"test_committed.py::\w+\[(.+)\]", collected))
     assert tested == {Path(path).parent.name for path in git("ls-files", "sboms")}

@@ -7,7 +7,6 @@ from collections import Counter
 from pathlib import Path
 
 from cyclonedx.schema import SchemaVersion
-from cyclonedx.validation.json import JsonStrictValidator
 from filelock import FileLock
 from packageurl import PackageURL
 from support.compilers import run, tools_folder
@@ -93,6 +92,8 @@ def unreached(document):
 
 
 def schema_problems(sbom):
+    from cyclonedx.validation.json import JsonStrictValidator
+
     errors = JsonStrictValidator(SchemaVersion.V1_6).validate_str(sbom.decode(), all_errors=True)
     return [f"{error.data.json_path}: {error.data.message[:200]}" for error in errors or ()]
 

@@ -4,6 +4,7 @@ A package's own code never runs on this machine: each wheel is built in a stage.
 """
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.version import Version
@@ -48,30 +49,21 @@ def build_tools(
     return {str(arch): wheels for arch, wheels in tools.items()}
 
 
+@dataclass
 class PureWheels:
-    def __init__(
-        self,
-        stack: Stack,
-        fetcher: Fetcher,
-        buildkit: BuildKit,
-        python: NativePython | None,
-        folder: Path,
-        compiled: Collection[str],
-    ) -> None:
-        self.stack = stack
-        self.fetcher = fetcher
-        self.buildkit = buildkit
-        self.python = python
-        self.target = board_platform(stack)
-        self.folder = folder
-        """Where the wheels go, for uv to find."""
-        self.compiled = compiled
-        """The packages of `python.build`. Resolving takes their metadata, and builds nothing."""
-        self.built: dict[str, tuple[Input, BuildTools]] = {}
-        """The sdist and the tools of each wheel, by its file name."""
-        self._refused: dict[str, str] = {}
-        """Why a package's sdist did not give a pure wheel, by the package's name."""
-        self._tried: dict[str, list[str]] = {}
+    stack: Stack
+    fetcher: Fetcher
+    buildkit: BuildKit
+    python: NativePython | None
+    folder: Path
+    """Where the wheels go, for uv to find."""
+    compiled: Collection[str]
+    """The packages of `python.build`. Resolving takes their metadata, and builds nothing."""
+    built: dict[str, tuple[Input, BuildTools]] = field(default_factory=dict)
+    """The sdist and the tools of each wheel, by its file name."""
+    _refused: dict[str, str] = field(default_factory=dict)
+    """Why a package's sdist did not give a pure wheel, by the package's name."""
+    _tried: dict[str, list[str]] = field(default_factory=dict)
 
     def add_locked(self, sdist: Input, tools: BuildTools) -> None:
         if sdist.name in self.compiled:
@@ -115,10 +107,10 @@ class PureWheels:
     def _sdist(self, name: str, error: UnresolvableError) -> Input | None:
         """Takes the newest release that uv's explanation names, and that was not yet tried."""
         others = [f"!={version}" for version in self._tried[name]]
-        found = []
+        found, python = [], board_platform(self.stack).python
         for specifier in error.ranges_without_wheels(name) or [""]:
             wanted = name + ",".join(filter(None, [specifier, *others]))
-            if version := self.fetcher.index.newest_version(wanted, self.target.python):
+            if version := self.fetcher.index.newest_version(wanted, python):
                 found.append(version)
         try:
             return self.fetcher.index.sdist(f"{name}=={max(found, key=Version)}") if found else None
@@ -137,7 +129,7 @@ class PureWheels:
         store = self.fetcher.store
         requires = list(read_project(store.blob(sdist.sha256), sdist.file, store).build_requires)
         for is_last in (False, True):
-            tools = build_tools(requires, self.target, self.fetcher, {})
+            tools = build_tools(requires, board_platform(self.stack), self.fetcher, {})
             _require_small("Its build tools are", tools[ARCHES[0]])
             try:
                 return self._add_wheel(sdist, tools)

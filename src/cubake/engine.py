@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any
 
 from cubake import process
 from cubake.errors import MachineError
-from cubake.onboard.docker_cli import CONTENT_LABEL, image_folder
+from cubake.onboard import docker_cli
+from cubake.onboard.docker_cli import CONTENT_LABEL
 from cubake.terminal import human_size
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def architecture(client: "DockerClient") -> str:
 
 
 def uses_containerd_store(client: "DockerClient") -> bool:
-    return "containerd.snapshotter" in str(client.info().get("DriverStatus"))
+    return docker_cli.uses_containerd_store(client.info())
 
 
 def saves_other_cpus(client: "DockerClient") -> bool:
@@ -200,7 +201,7 @@ def _layers_of_images(client: "DockerClient") -> list[list[str]]:
 
 def _require_room(info: dict[str, Any], tag: str, needed: int) -> None:
     """On a disk that has run full, containerd cannot even remove what filled it."""
-    folder = image_folder(info) if info.get("Name") == socket.gethostname() else None
+    folder = docker_cli.image_folder(info) if info.get("Name") == socket.gethostname() else None
     if folder and needed > (free := shutil.disk_usage(folder).free):
         raise MachineError(
             f"Loading {tag} needs {human_size(needed)} on the disk of {folder}, which has "

@@ -51,6 +51,15 @@ class MachineError(CubakeError):
     exit_code = 3
 
 
+class NotSentError(CubakeError):
+    """Some of several destinations failed. The exit code is the lowest of their errors'."""
+
+    def __init__(self, what: str, failures: Iterable[CubakeError]) -> None:
+        fix = "Fix that, and run the command again: it sends only what is missing."
+        super().__init__(what, fix=fix)
+        self.exit_code = min(error.exit_code for error in failures)
+
+
 def conceal(name: str, value: str) -> None:
     """Makes every later error show ${NAME} wherever a URL has the variable's value."""
     # If the value is an index's address, the addresses of its files share only parts of its path.

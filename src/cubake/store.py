@@ -162,8 +162,11 @@ class Store:
         warn(f"{self.blob(sha256)} in the cache was damaged, and has been removed.")
         return True
 
+    def has_intact(self, sha256: str) -> bool:
+        return not self.discard_if_damaged(sha256) and self.has(sha256)
+
     def discard_damaged(self, hashes: Iterable[str]) -> None:
-        """Does that for several files, side by side."""
+        """Does as `discard_if_damaged` for several files, side by side."""
         # Imported here, because a build with nothing changed would only wait for it.
         from concurrent.futures import ThreadPoolExecutor
 

@@ -1,3 +1,4 @@
+import io
 import json
 
 import pytest
@@ -112,7 +113,7 @@ def test_no_corruption_crashes_the_reader(good):
     def holds(at, noise):
         data = whole[:at] + noise + whole[at + len(noise) :]
         if is_binary(data[:HEAD]):
-            binary = read_binary(Window.of_bytes(data), data[:HEAD])
+            binary = read_binary(Window.of_file(io.BytesIO(data)), data[:HEAD])
             assert binary.damage or binary.kind in ("program", "library")
 
     holds()

@@ -1,4 +1,5 @@
 import gzip
+import io
 import lzma
 import os
 import tarfile
@@ -54,7 +55,7 @@ def samples(make, tmp_path_factory):
 
 def parse(data):
     head = data[:HEAD]
-    return read_binary(Window.of_bytes(data), head) if is_binary(head) else None
+    return read_binary(Window.of_file(io.BytesIO(data)), head) if is_binary(head) else None
 
 
 def corrupted(draw, data):

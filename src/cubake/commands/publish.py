@@ -5,10 +5,11 @@ from pathlib import Path
 
 from cubake.commands.release import verify
 from cubake.image.cache_push import CachePush, PushOptions
+from cubake.inventory.release import require_release_of
 from cubake.judgement.gate import require_approval, require_may_pass_on
 from cubake.judgement.target import ReviewOptions, TargetReview
 from cubake.publish import pulled, selection
-from cubake.publish.candidate import ReleaseCandidate, require_release_of
+from cubake.publish.candidate import ReleaseCandidate
 from cubake.publish.download import download_release, trusted_manifest
 from cubake.publish.repositories import open_repository
 from cubake.publish.sending import destinations_of, send_to_each

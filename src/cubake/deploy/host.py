@@ -15,7 +15,7 @@ from cubake.deploy.payload import DeployedOutput, Payload, PayloadLayer
 from cubake.deploy.plan import DeployPlan
 from cubake.deploy.session import BoardSession, ConnectionCutError, connected
 from cubake.deploy.ssh import SshLogin, UnreachableError
-from cubake.errors import CubakeError, FailedError, MachineError, as_cubake_error
+from cubake.errors import CubakeError, FailedError, MachineError, NotSentError, as_cubake_error
 from cubake.onboard.checks.carried import BoardFacts
 from cubake.onboard.checks.receipts import as_text, is_good_enough
 from cubake.onboard.deploy.received import layer_file_name
@@ -51,12 +51,9 @@ def deploy_to_each(plan: DeployPlan, logins: Sequence[SshLogin]) -> None:
     lines = (f"{host:{width}}  {state:8}  {sent:>8}  {rest}" for host, state, sent, rest in rows)
     out.print("", *map(str.rstrip, lines), sep="\n")
     if failures:
-        failure = CubakeError(
-            f"{plan.name} was not deployed to {listed(failures)}.",
-            fix="Fix that, and run the command again: it sends only what is missing.",
+        raise NotSentError(
+            f"{plan.name} was not deployed to {listed(failures)}.", failures.values()
         )
-        failure.exit_code = min(error.exit_code for error in failures.values())
-        raise failure
 
 
 class _HostDeployment:

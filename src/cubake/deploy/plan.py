@@ -12,7 +12,7 @@ from cubake.deploy.payload import DeployedOutput, Payload
 from cubake.deploy.ssh import SshHost, SshLogin, require_ssh
 from cubake.errors import InputError
 from cubake.image.identity import find_build
-from cubake.inventory.release import manifest_of
+from cubake.inventory.release import manifest_of, require_release_of
 from cubake.onboard.manifest import RECEIPTS
 from cubake.release.check_results import require_current_checks
 from cubake.release.receipts import receipts_folder
@@ -75,9 +75,7 @@ class DeployPlan:
         cls, workspace: Workspace, name: str, request: DeployRequest, folder: Path
     ) -> "DeployPlan":
         catalog, manifest = workspace.catalog, manifest_of(folder)
-        if manifest["image"] != name:
-            what = f"This is a release of {manifest['image']!a}."
-            raise InputError(what, where=str(folder), fix=f"Name one of {name}.")
+        require_release_of(name, folder)
         restore_layers(folder, workspace)
         waivers = catalog.image(name).waivers if name in catalog.files("image") else ()
         payload = partial(Payload.of_release, folder, store=workspace.store, waivers=waivers)

@@ -72,8 +72,8 @@ class SshHost:
 @dataclass(frozen=True)
 class SshLogin:
     host: SshHost
-    config: Path | None = None
-    sudo: bool = False
+    config: Path | None
+    sudo: bool
 
     def command(self) -> list[str]:
         options = [word for option in self._options() for word in ("-o", option)]

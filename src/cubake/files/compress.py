@@ -52,7 +52,7 @@ def compressed_all(
 
 def decompressed(store: Store, packed: Path, expected: str | None) -> str | None:
     """Gives the sha256 of the content, now in the store. None if it is damaged or unexpected."""
-    if expected and not store.discard_if_damaged(expected) and store.has(expected):
+    if expected and store.has_intact(expected):
         return expected
     name = f"unpack-{packed.name}"
     with store.lock(name, "unpacking the same file"), store.scratch(name) as scratch:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from cubake.files.tree import File, FileTree, Folder, TreeEntry
 
 WHITEOUT = ".wh."
-_OPAQUE = ".wh..wh..opq"
+OPAQUE = ".wh..wh..opq"
 
 
 def stacked(layers: Iterable[FileTree]) -> FileTree:
@@ -27,7 +27,7 @@ def stacked(layers: Iterable[FileTree]) -> FileTree:
 
 def _hidden_by(whiteout: str) -> str:
     folder, name = posixpath.split(whiteout)
-    return posixpath.join(folder, "" if name == _OPAQUE else name.removeprefix(WHITEOUT), "")
+    return posixpath.join(folder, "" if name == OPAQUE else name.removeprefix(WHITEOUT), "")
 
 
 def difference(below: FileTree, above: FileTree) -> FileTree:

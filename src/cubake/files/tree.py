@@ -16,6 +16,7 @@ from typing import IO, TYPE_CHECKING
 
 from cubake.errors import InputError
 from cubake.files.archives.members import as_text
+from cubake.onboard.basics import copy_hashing
 from cubake.text import printable
 
 if TYPE_CHECKING:
@@ -50,11 +51,8 @@ class File:
             return content.read()
 
     def sha256(self) -> str:
-        digest = hashlib.sha256()
         with self.open() as content:
-            while chunk := content.read(_CHUNK):
-                digest.update(chunk)
-        return digest.hexdigest()
+            return copy_hashing(content, None)
 
 
 @dataclass(frozen=True)

@@ -34,12 +34,12 @@ from cubake.workspace import Workspace
 
 @dataclass(frozen=True)
 class PushOptions:
-    to: Sequence[str] = ()
-    key: str | None = None
-    compiler_cache: bool = False
-    public: bool = False
-    builder: str | None = None
-    jobs: int | None = None
+    to: Sequence[str]
+    key: str | None
+    compiler_cache: bool
+    public: bool
+    builder: str | None
+    jobs: int | None
 
 
 class CachePush:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cubake.errors import InputError
-from cubake.files.tree import File
 from cubake.files.unpacking import Unpacker
 from cubake.layers.foreign_base import ForeignBase
 from cubake.layers.keys import changes_between
@@ -15,10 +14,11 @@ from cubake.layers.kinds.python import WHEEL_LAYER
 from cubake.layers.record import ADDED_LAYERS, BuildOrigin, BuiltImage
 from cubake.layers.step import Step
 from cubake.layers.workshop import Workshop
+from cubake.layers.writing import manifest_in
 from cubake.lock.locker import LockedInputs, Locker, StaleLockError
 from cubake.sources.fetch import Fetcher
 from cubake.sources.local import local_input
-from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, Input, RecipeManifest
+from cubake.spec.manifest import Input, RecipeManifest
 from cubake.spec.mirrors import Mirrors
 from cubake.spec.stack import Stack, following
 from cubake.stage.buildkit import BuildKit
@@ -184,7 +184,7 @@ def _changes_in_layers(workspace: Workspace, stack: Stack, built: BuiltImage) ->
         layer.recipe: layer.sha256 for layer in built.layers if layer.role in ("base", "layer")
     }
     for component in (stack.base, *stack.recipes):
-        manifest = _manifest_in(blobs.get(component.name), component.name, workspace.store)
+        manifest = _stored_manifest(blobs.get(component.name), component.name, workspace.store)
         if not manifest:
             continue
         if manifest.options != component.options:
@@ -212,7 +212,7 @@ def changes_in_outline(stack: Stack, built: BuiltImage) -> list[str]:
     return [] if same else [f"{built.name} has another board, version, outputs or layers"]
 
 
-def _manifest_in(layer: str | None, recipe: str, store: Store) -> RecipeManifest | None:
+def _stored_manifest(layer: str | None, recipe: str, store: Store) -> RecipeManifest | None:
     if not layer:
         return None
     with Unpacker(store.folder("scratch")) as unpacker:
@@ -221,5 +221,4 @@ def _manifest_in(layer: str | None, recipe: str, store: Store) -> RecipeManifest
         except InputError:
             store.verify([layer])  # Says that the cache is damaged, and asks for a build.
             raise
-        file = tree.get(f"{PREFIX}/{MANIFEST_FOLDER}/{recipe}.json")
-        return RecipeManifest.model_validate_json(file.read()) if isinstance(file, File) else None
+        return manifest_in(tree, recipe)

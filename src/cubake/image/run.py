@@ -34,15 +34,15 @@ _SIZE = re.compile(r"\d+[kmg]")
 
 @dataclass(frozen=True)
 class RunRequest:
-    command: Sequence[str] = ()
-    board: str | None = None
-    models: Path | None = None
-    listen: str | None = "127.0.0.1"
+    command: Sequence[str]
+    board: str | None
+    models: Path | None
+    listen: str | None
     """None publishes no port."""
-    flags: Sequence[str] = ()
+    flags: Sequence[str]
     """Each is split as a shell would split it."""
-    terminal: bool = False
-    only_print: bool = False
+    terminal: bool
+    only_print: bool
 
 
 def run_line(name: str, request: RunRequest, workspace: Workspace) -> list[str]:

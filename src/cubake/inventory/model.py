@@ -14,7 +14,13 @@ from cubake.inventory.packages.dpkg import InstalledDebianPackage
 from cubake.inventory.packages.python import Distribution
 from cubake.inventory.records import Binary, FileRecord, ScannedLayer
 from cubake.inventory.tree import MergedTree
-from cubake.spec.manifest import BOARD_LABEL, FURTHER_BOARDS_LABEL, INHERITED_LABEL, RecipeManifest
+from cubake.spec.manifest import (
+    BOARD_LABEL,
+    FURTHER_BOARDS_LABEL,
+    INHERITED_LABEL,
+    RecipeManifest,
+    first_fault,
+)
 from cubake.text import printable
 
 if TYPE_CHECKING:
@@ -171,10 +177,8 @@ class Inventory:
         try:
             return RecipeManifest.model_validate_json(entry.text or "")
         except ValidationError as error:
-            problem = error.errors()[0]
-            key = ".".join(map(str, problem["loc"])) or "the file"
             raise InputError(
-                printable(f"The manifest {entry.path} cannot be read: {key}: {problem['msg']}."),
+                printable(f"The manifest {entry.path} cannot be read: {first_fault(error)}."),
                 where=self.target,
                 fix="If a newer cubake built this, upgrade cubake. Otherwise build it again.",
             ) from None

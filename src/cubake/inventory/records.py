@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from cubake.files.archives.members import MemberKind
+from cubake.files.overlay import WHITEOUT
 from cubake.text import VersionTuple
 
-WHITEOUT = ".wh."
-EntryKind = Literal["file", "folder", "link", "hard-link", "device"]
 BinaryKind = Literal["program", "library", "object", "archive", "cubin", "fatbin", "ptx", "other"]
 
 
@@ -138,7 +138,7 @@ class Binary:
 @dataclass(frozen=True, slots=True)
 class FileRecord:
     path: str
-    kind: EntryKind = "file"
+    kind: MemberKind = "file"
     size: int = 0
     mode: int = 0
     sha256: str = ""

@@ -34,6 +34,14 @@ def manifest_of(folder: Path) -> ReleaseManifest:
         raise InputError(str(refusal)) from None
 
 
+def require_release_of(name: str, folder: Path) -> None:
+    released = manifest_of(folder)["image"]
+    if released != name:
+        raise InputError(
+            f"This is a release of {released!a}.", where=str(folder), fix=f"Name one of {name}."
+        )
+
+
 def read_release(folder: Path, manifest: ReleaseManifest, store: Store) -> Inventory:
     """Read the release's image. If it has none, read its bundle, or else its wheel or zip.
 
@@ -98,7 +106,7 @@ def layer_at_hand(folder: Path, layer: ReleaseLayer, store: Store) -> ScannedLay
         return _layer(folder, layer_file(layer), store)
     if known := cache.recall(store, sha256):
         return known
-    if not store.discard_if_damaged(sha256) and store.has(sha256):
+    if store.has_intact(sha256):
         return cache.stored_layer(store, sha256)
     return None
 

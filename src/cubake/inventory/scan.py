@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cubake.errors import InputError
 from cubake.files.archives import limits
-from cubake.files.archives.content import DamageError, UnsupportedError
+from cubake.files.archives.content import DamageError, UnsupportedError, digest_of
 from cubake.files.archives.members import Member
 from cubake.inventory import sha512, texts
 from cubake.inventory.binary.read import is_binary, read_binary
@@ -65,7 +65,7 @@ def _entry(member: Member, where: str, hashes: bool) -> FileRecord:
     is_wanted = sha512.is_wanted() and (
         binary or sha512.is_script_or_archive(member.path, content.head)
     )
-    long_hash = sha512.of_window(content.window()) if is_wanted else ""
+    long_hash = digest_of(content.window().chunks(), "sha512") if is_wanted else ""
     sha256 = content.sha256 if hashes else ""
     return FileRecord(
         member.path,

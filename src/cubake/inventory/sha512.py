@@ -3,12 +3,9 @@
 It takes four times as long as the SHA-256, and only an SBOM for BSI TR-03183-2 needs it.
 """
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-
-from cubake.files.archives.content import Window
 
 ARCHIVE_SUFFIXES = (
     *(".whl", ".zip", ".egg", ".jar", ".deb", ".conda"),
@@ -33,10 +30,3 @@ def is_wanted() -> bool:
 
 def is_script_or_archive(path: str, head: bytes) -> bool:
     return head.startswith(b"#!") or path.endswith((*_SCRIPT_SUFFIXES, *ARCHIVE_SUFFIXES))
-
-
-def of_window(window: Window) -> str:
-    digest = hashlib.sha512()
-    for chunk in window.chunks():
-        digest.update(chunk)
-    return digest.hexdigest()

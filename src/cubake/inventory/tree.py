@@ -1,12 +1,12 @@
 """Merges layers into the one file tree that a container would see."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from cubake.files.archives import limits
-from cubake.inventory.records import WHITEOUT, FileRecord, ScannedLayer
-
-_OPAQUE = ".wh..wh..opq"
+from cubake.files.overlay import OPAQUE, WHITEOUT
+from cubake.inventory.records import FileRecord, ScannedLayer
 
 
 @dataclass(slots=True)
@@ -90,7 +90,7 @@ class MergedTree:
             if name not in folder.children:
                 return
             folder = folder.children[name]
-        if whiteout.name == _OPAQUE:
+        if whiteout.name == OPAQUE:
             folder.children.clear()
         else:
             folder.children.pop(whiteout.name.removeprefix(WHITEOUT), None)
@@ -102,7 +102,7 @@ class MergedTree:
             entry = replace(original, path=entry.path) if original else dangling
         folder = self._folder(entry.folder, layer)
         if folder.entry.path != entry.folder:
-            entry = replace(entry, path=_join(folder.entry.path, entry.name))
+            entry = replace(entry, path=posixpath.join(folder.entry.path, entry.name))
         old = folder.children.get(entry.name)
         children = old.children if old and entry.kind == "folder" else {}
         folder.children[entry.name] = _Node(entry, layer, children)
@@ -115,11 +115,7 @@ class MergedTree:
             if node and node.entry.kind == "link" and node.layer == layer:
                 node = self._walk(node.entry.path, follow_last=True)
             if node is None or node.entry.kind != "folder":
-                node = _Node(FileRecord(_join(folder.entry.path, name), "folder"), layer)
+                node = _Node(FileRecord(posixpath.join(folder.entry.path, name), "folder"), layer)
                 folder.children[name] = node
             folder = node
         return folder
-
-
-def _join(folder: str, name: str) -> str:
-    return f"{folder}/{name}" if folder else name

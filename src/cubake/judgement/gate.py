@@ -33,7 +33,7 @@ from cubake.text import listed, printable
 from cubake.workspace import Workspace
 
 
-def require_allowed(workspace: Workspace, name: str, release: Path | None = None) -> None:
+def require_allowed(workspace: Workspace, name: str, release: Path | None) -> None:
     """Refuses a verified release, or else the last build, if it has anything forbidden or rejected.
 
     This is the gate to the company's own boards, so it needs no approval.

@@ -88,3 +88,8 @@ def _is_license(path: str) -> bool:
 def _manifest_file(manifest: RecipeManifest) -> FileTree:
     text = manifest.model_dump_json(indent=1) + "\n"
     return {f"{PREFIX}/{MANIFEST_FOLDER}/{manifest.recipe}.json": File.of(text.encode())}
+
+
+def manifest_in(layer: FileTree, recipe: str) -> RecipeManifest | None:
+    file = layer.get(f"{PREFIX}/{MANIFEST_FOLDER}/{recipe}.json")
+    return RecipeManifest.model_validate_json(file.read()) if isinstance(file, File) else None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cubake.audit.run import audit
 from cubake.checks.results import CheckResults
-from cubake.errors import CubakeError, InputError
+from cubake.errors import CubakeError
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_archive
 from cubake.inventory.release import manifest_of, packed_outputs, read_shipped
@@ -137,14 +137,6 @@ class ReleaseCandidate:
             else:
                 unfit.append(board.name)
         return boards, unfit
-
-
-def require_release_of(name: str, folder: Path) -> None:
-    released = manifest_of(folder)["image"]
-    if released != name:
-        raise InputError(
-            f"This is a release of {released!a}.", where=str(folder), fix=f"Name one of {name}."
-        )
 
 
 def foreign_base(folder: Path) -> Input | None:

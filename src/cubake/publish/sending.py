@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cubake.errors import CubakeError, InputError
+from cubake.errors import CubakeError, InputError, NotSentError
 from cubake.judgement.gate import require_passing
 from cubake.judgement.target import TargetReview
 from cubake.publish.candidate import ReleaseCandidate
@@ -57,12 +57,8 @@ def send_to_each(
     out.print(entry.title, style="bold")
     out.print(*summary, sep="\n")
     if failures:
-        failure = CubakeError(
-            f"{'It could' if dry_run else 'It did'} not go to {listed(failures)}.",
-            fix="Fix that, and run the command again: it sends only what is missing.",
-        )
-        failure.exit_code = min(error.exit_code for error in failures.values())
-        raise failure
+        what = f"{'It could' if dry_run else 'It did'} not go to {listed(failures)}."
+        raise NotSentError(what, failures.values())
 
 
 def _print_files(entry: IndexEntry) -> None:

@@ -8,10 +8,11 @@ from cubake.files.compress import compressed_all
 from cubake.files.saved_image import DOCKER_INDEX, docker_index
 from cubake.files.unpacking import Unpacker
 from cubake.layers.record import BuiltImage, BuiltLayer
+from cubake.layers.writing import manifest_in
 from cubake.onboard.manifest import OmittedDriver, ReleaseLayer, kept_file, layer_file, plan_file
 from cubake.release.folder import DOCKER_CONFIG
 from cubake.release.thin.splitting import LayerThinner
-from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, RecipeManifest
+from cubake.spec.manifest import PREFIX
 from cubake.store import Store, fingerprint
 
 
@@ -73,9 +74,8 @@ def _less_compat(layer: BuiltLayer, store: Store) -> tuple[str, OmittedDriver | 
         return layer.sha256, None
     with Unpacker(store.folder("scratch")) as unpacker:
         tree = unpacker.read(store.verified(layer.sha256), "layer.tar")
-        described = tree[f"{PREFIX}/{MANIFEST_FOLDER}/{layer.recipe}.json"]
-        assert isinstance(described, trees.File)
-        manifest = RecipeManifest.model_validate_json(described.read())
+        manifest = manifest_in(tree, layer.recipe)
+        assert manifest
         if not manifest.compat_driver:
             return layer.sha256, None
         package = manifest.sources[0]

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from cubake.errors import InputError
 from cubake.sbom.formats.reader import CdxComponent, CdxDocument
+from cubake.spec.manifest import first_fault
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,8 @@ def summarise(sbom: bytes, where: str) -> SbomSummary:
     try:
         document = CdxDocument.model_validate_json(sbom.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"])) or "the file"
         raise InputError(
-            f"It is not a CycloneDX SBOM in JSON: {place}: {problem['msg']}.",
+            f"It is not a CycloneDX SBOM in JSON: {first_fault(error)}.",
             where=where,
             fix="Give a CycloneDX JSON file such as sbom.cdx.json, or an image, wheel or folder.",
         ) from None

@@ -3,12 +3,11 @@
 import functools
 import hashlib
 import re
-from collections.abc import Sequence
 
 from spdx_tools.common.spdx_licensing import spdx_licensing
 
 from cubake.sbom.bill import SbomComponent
-from cubake.sbom.licensing import is_spdx
+from cubake.sbom.licensing import all_of, is_spdx
 
 _NO_TEXT = "The package names this licence, and came without its text."
 
@@ -33,10 +32,6 @@ class LicenseRefs:
         reference = self._prefix + spdx_token(name.removeprefix("LicenseRef-"), text)
         self.named[reference] = (name, text)
         return reference
-
-
-def all_of(terms: Sequence[str]) -> str:
-    return " AND ".join(f"({term})" if " " in term and terms[1:] else term for term in terms)
 
 
 def spdx_token(name: str, identity: str) -> str:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from cyclonedx import spdx
 
@@ -42,6 +42,10 @@ def is_spdx(text: str) -> bool:
         return spdx.is_supported_id(text)
     words = set(re.findall(r"[^\s()]+", text)) - {"AND", "OR", "WITH"}
     return all(map(spdx.is_supported_id, words)) and spdx.is_expression(text)
+
+
+def all_of(terms: Sequence[str]) -> str:
+    return " AND ".join(f"({term})" if " " in term and terms[1:] else term for term in terms)
 
 
 def is_short_name(text: str) -> bool:

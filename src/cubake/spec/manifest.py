@@ -6,7 +6,7 @@ Its path is share/cubake/RECIPE.json, under `PREFIX`.
 import re
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from cubake.spec.reading.model import Arch, Model, RelativePath
 
@@ -126,3 +126,8 @@ class RecipeManifest(Record):
     """
     vendored: tuple[Vendored, ...] = ()
     plug_ins: tuple[PlugIn, ...] = Field(default=(), exclude_if=lambda claims: not claims)
+
+
+def first_fault(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    return f"{'.'.join(map(str, problem['loc'])) or 'the file'}: {problem['msg']}"

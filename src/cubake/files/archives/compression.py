@@ -11,7 +11,7 @@ from typing import IO, cast
 
 import zstandard
 
-from cubake.files.archives.content import DamageError, Readable, Window
+from cubake.files.archives.content import DamageError, Readable, Window, read_fully
 
 _GZIP = re.compile(rb"\x1f\x8b")
 _XZ_OR_LZMA = re.compile(rb"\xfd7zXZ\0|\x5d\0\0")
@@ -63,11 +63,8 @@ class _Checked(io.BufferedIOBase):
     def read(self, size: int | None = -1, /) -> bytes:
         if size is None or size < 0:
             return b"".join(iter(lambda: self.read(_INPUT_CHUNK), b""))
-        parts = []
         try:
-            while size and (part := self._stream.read(size)):
-                parts.append(part)
-                size -= len(part)
+            return read_fully(self._stream, size)
         except EOFError:
             raise DamageError(_CUT_OFF) from None
         except (zlib.error, lzma.LZMAError, zstandard.ZstdError, OSError) as error:
@@ -75,7 +72,6 @@ class _Checked(io.BufferedIOBase):
             if isinstance(error, OSError) and error.errno:
                 raise
             raise DamageError(f"it does not decompress ({error})") from None
-        return b"".join(parts)
 
     def readable(self) -> bool:
         return True

@@ -27,6 +27,14 @@ class Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
+def read_fully(stream: Readable, size: int) -> bytes:
+    parts = []
+    while size and (part := stream.read(size)):
+        parts.append(part)
+        size -= len(part)
+    return b"".join(parts)
+
+
 class ChunkStream:
     """Presents chunks, such as those of a response, as a `Readable`."""
 
@@ -47,10 +55,6 @@ class Window:
     file: IO[bytes]
     start: int
     size: int
-
-    @classmethod
-    def of_bytes(cls, data: bytes) -> "Window":
-        return cls(io.BytesIO(data), 0, len(data))
 
     @classmethod
     def of_file(cls, file: IO[bytes]) -> "Window":
@@ -130,7 +134,7 @@ class Stored:
 
     @cached_property
     def sha256(self) -> str:
-        return _sha256(self._window.chunks())
+        return digest_of(self._window.chunks())
 
 
 class Spool:
@@ -184,15 +188,15 @@ class Streamed:
 
     @property
     def sha256(self) -> str:
-        self._digest = self._digest or _sha256(self.chunks())
+        self._digest = self._digest or digest_of(self.chunks())
         return self._digest
 
 
 Content = Stored | Streamed
 
 
-def _sha256(chunks: Iterator[bytes]) -> str:
-    digest = hashlib.sha256()
+def digest_of(chunks: Iterator[bytes], algorithm: str = "sha256") -> str:
+    digest = hashlib.new(algorithm)
     for chunk in chunks:
         digest.update(chunk)
     return digest.hexdigest()

@@ -20,6 +20,7 @@ from cubake.files.archives.content import (
     Stored,
     Streamed,
     Window,
+    read_fully,
 )
 from cubake.files.archives.members import Member, MemberKind, as_text
 
@@ -165,7 +166,7 @@ class _Forward:
         if isinstance(self._source, Window):
             data = self._source.read(self._position, size)
         else:
-            data = _read_fully(self._source, size)
+            data = read_fully(self._source, size)
         if self.digest:
             self.digest.update(data)
         self._position += len(data)
@@ -190,11 +191,3 @@ class _Forward:
 
     def seekable(self) -> bool:
         return True
-
-
-def _read_fully(stream: Readable, size: int) -> bytes:
-    parts = []
-    while size and (part := stream.read(size)):
-        parts.append(part)
-        size -= len(part)
-    return b"".join(parts)

@@ -26,7 +26,7 @@ def lists_images(layer: ScannedLayer) -> bool:
 
 
 def read_image_archive(
-    members: Iterator[Member], target: str, store: Store, architecture: str = ""
+    members: Iterator[Member], target: str, store: Store, architecture: str
 ) -> Inventory:
     """`architecture`, as Docker names it, chooses among the platforms of one archive."""
 

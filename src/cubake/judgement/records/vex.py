@@ -16,7 +16,7 @@ from cubake.errors import InputError, suggest
 from cubake.review.licenses.rulings import is_package, package_of
 from cubake.review.vulnerabilities import Vulnerability
 from cubake.sbom.bill import Bill, SbomComponent
-from cubake.spec.manifest import Document
+from cubake.spec.manifest import Document, first_fault
 from cubake.terminal import warn
 from cubake.text import counted, listed, printable
 
@@ -144,9 +144,7 @@ def read_vex(path: Path) -> VexFile:
         written = json.loads(data)
         document = _VexDocument.model_validate(written)
     except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"])) or "the file"
-        what = f"It is not CycloneDX VEX: {place}: {problem['msg']}."
+        what = f"It is not CycloneDX VEX: {first_fault(error)}."
         raise InputError(what, where=str(path), fix=fix) from None
     except json.JSONDecodeError as error:
         what = f"This is not valid JSON: {error.msg}."

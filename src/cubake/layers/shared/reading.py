@@ -94,7 +94,7 @@ class TrustedEntry:
     def fetch(self, store: Store) -> str:
         """Gives the sha256 of the plain tar, which is then in the store and has been hashed."""
         tar = self.entry.tar
-        if not store.discard_if_damaged(tar.sha256) and store.has(tar.sha256):
+        if store.has_intact(tar.sha256):
             return tar.sha256
         packed = self.place.download(self.name, CONTENT, self.entry.packed)
         if not decompressed(store, packed, tar.sha256):

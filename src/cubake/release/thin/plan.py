@@ -13,7 +13,7 @@ from pydantic import AfterValidator, NonNegativeInt, ValidationError, model_vali
 
 from cubake.errors import InputError
 from cubake.sources.kinds import kind_of
-from cubake.spec.manifest import Input, Record
+from cubake.spec.manifest import Input, Record, first_fault
 from cubake.spec.reading.model import Name, matching
 from cubake.text import printable
 
@@ -79,8 +79,7 @@ class RemakePlan(Record):
         try:
             return cls.model_validate_json(gzip.decompress(path.read_bytes()))
         except ValidationError as error:
-            first = error.errors()[0]
-            cause = f"{'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}"
+            cause = first_fault(error)
         except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error):
             cause = "it is missing or damaged"
         raise InputError(

@@ -43,7 +43,7 @@ def restore_layers(folder: Path, workspace: Workspace) -> None:
     pending = [
         (layer, RemakePlan.read(folder / plan_file(layer)))
         for layer in left_out(manifest_of(folder))
-        if not _is_stored(layer["sha256"], store)
+        if not store.has_intact(layer["sha256"])
     ]
     if not pending:
         return
@@ -91,10 +91,6 @@ def fill(folder: Path, workspace: Workspace) -> None:
         for sha256, packed in compressed_all(workspace.store, lacking).items():
             paths[sha256].parent.mkdir(exist_ok=True)
             shutil.move(shutil.copyfile(packed, draft / sha256), paths[sha256])
-
-
-def _is_stored(sha256: str, store: Store) -> bool:
-    return not store.discard_if_damaged(sha256) and store.has(sha256)
 
 
 def native_python(wanted: BytecodePython, fetcher: Fetcher) -> NativePython:

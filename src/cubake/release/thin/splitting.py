@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from cubake.files.tree import File, FileTree, Folder, write_tar
 from cubake.files.unpacking import Unpacker
 from cubake.layers.record import BuiltImage, BuiltLayer
+from cubake.layers.writing import manifest_in
 from cubake.lock.requirements import indexes_of
 from cubake.release.thin.plan import (
     BytecodePython,
@@ -25,7 +26,7 @@ from cubake.release.thin.plan import (
 from cubake.sources.fetch import Fetcher
 from cubake.sources.kinds import kind_of
 from cubake.sources.python.pypi import Indexes, PackageIndex
-from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, PYTHON_FOLDER, Input, RecipeManifest
+from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input, RecipeManifest
 from cubake.spec.stack import Stack
 from cubake.stage.native_python import python_set
 from cubake.store import Store
@@ -48,10 +49,9 @@ class ThinLayer:
 
 def layer_hashes(tree: FileTree, recipe: str) -> tuple[RecipeManifest, dict[str, str]] | None:
     """Gives the manifest in a layer's tree, and the sha256 that it states for each path there."""
-    described = tree.get(f"{PREFIX}/{MANIFEST_FOLDER}/{recipe}.json")
-    if not isinstance(described, File):
+    manifest = manifest_in(tree, recipe)
+    if not manifest:
         return None
-    manifest = RecipeManifest.model_validate_json(described.read())
     files = manifest.files.items()
     return manifest, {posixpath.normpath(f"{PREFIX}/{name}"): sha256 for name, sha256 in files}
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import PurePosixPath
 
 from cubake.inventory.model import Inventory
@@ -52,7 +53,7 @@ def bill_of(inventory: Inventory, policy: Policy) -> Bill:
         unattributed=tuple(file for file in unowned if file.entry.binary),
         loose_texts=tuple(text for text in inventory.license_files if text.path in unclaimed),
         common_texts=tuple(
-            sorted({text for text in common_texts if text and text.text}, key=_path)
+            sorted({text for text in common_texts if text and text.text}, key=attrgetter("path"))
         ),
         inherited_layers=inventory.inherited_layers,
         base_image=base_image,
@@ -175,7 +176,3 @@ def _layer_sizes(inventory: Inventory) -> tuple[LayerSize, ...]:
 
 def _sort_key(component: SbomComponent) -> tuple[int, str, str]:
     return _KIND_ORDER.index(component.kind), component.name.lower(), component.ref
-
-
-def _path(entry: FileRecord) -> str:
-    return entry.path

@@ -12,8 +12,6 @@ from cubake.sources.kinds import kind_of
 from cubake.spec.manifest import Input, Vendored
 from cubake.spec.recipe import UNKNOWN
 
-"""SPDX's word for "not stated". `cubake new` writes it as the default supplier and licence."""
-
 
 def layer_component(
     placed: InstalledManifest, inventory: Inventory, packaged: set[str]

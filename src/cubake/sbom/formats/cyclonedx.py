@@ -1,9 +1,7 @@
 """Writes a bill of materials as CycloneDX 1.6. The same bill always gives the same bytes."""
 
-import hashlib
 import json
 import re
-import uuid
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -26,7 +24,7 @@ from cubake.sbom.bill import Bill, BuildTool, ComponentFile, SbomComponent, inpu
 from cubake.sbom.collect.layers import image_source
 from cubake.sbom.formats import facts as sbom_facts
 from cubake.sbom.formats.facts import SUBJECT_REF, SYSTEM_REF, Party
-from cubake.sbom.licensing import is_spdx
+from cubake.sbom.licensing import all_of, is_spdx
 from cubake.sources.kinds import kind_of
 from cubake.spec.manifest import RecipeManifest
 
@@ -92,9 +90,7 @@ def sbom_bytes(bill: Bill, *, timestamp: datetime | None, publisher: Party | Non
 def with_serial_number(document: Json) -> bytes:
     """Serialises the document, with a serial number that follows from its content."""
     del document["serialNumber"]
-    digest = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
-    document["serialNumber"] = uuid.uuid5(uuid.NAMESPACE_OID, digest).urn
-    return (json.dumps(document, indent=1, sort_keys=True) + "\n").encode()
+    return sbom_facts.with_own_urn(document, "serialNumber")
 
 
 def _system_json(bill: Bill) -> list[Json]:
@@ -218,9 +214,7 @@ def _tool_json(tool: BuildTool) -> Json:
 def _licenses(component: SbomComponent) -> list[License]:
     """Return one SPDX expression, or a list of identifiers and names. CycloneDX allows no mix."""
     if all(map(is_spdx, component.licenses)) and any(" " in name for name in component.licenses):
-        several = len(component.licenses) > 1
-        parts = (f"({name})" if several and " " in name else name for name in component.licenses)
-        return [LicenseExpression(" AND ".join(parts))]
+        return [LicenseExpression(all_of(component.licenses))]
     texts = {name: cdx.AttachedText(content=text) for name, text in component.license_texts.items()}
     return [
         DisjunctiveLicense(id=name)

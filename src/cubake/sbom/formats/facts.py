@@ -1,10 +1,14 @@
 """Works out what both forms of the SBOM say beyond the bill: who, when, and how complete it is."""
 
+import hashlib
+import json
 import re
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
+from typing import Any
 
 from cubake.files.tree import EPOCH
 from cubake.sbom.bill import Bill, SbomComponent, make_purl
@@ -125,3 +129,10 @@ def ntia_gaps(bill: Bill, header: SbomHeader) -> Iterator[str]:
             yield f"the version of {component.name}"
         if not supplier_of(component, header.supplier):
             yield f"the supplier of {component.name}"
+
+
+def with_own_urn(document: dict[str, Any], key: str) -> bytes:
+    """Serialises the document, with an identifier under `key` that follows from the rest."""
+    digest = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+    document[key] = uuid.uuid5(uuid.NAMESPACE_OID, digest).urn
+    return (json.dumps(document, indent=1, sort_keys=True) + "\n").encode()

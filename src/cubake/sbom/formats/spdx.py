@@ -1,9 +1,6 @@
 """Writes a bill of materials as SPDX 2.3 in JSON. The same bill always gives the same bytes."""
 
-import hashlib
-import json
 import re
-import uuid
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -50,9 +47,7 @@ def spdx_bytes(bill: Bill, *, timestamp: datetime | None, publisher: Party | Non
             ],
         )
     )
-    digest = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
-    document["documentNamespace"] = uuid.uuid5(uuid.NAMESPACE_OID, digest).urn
-    return (json.dumps(document, indent=1, sort_keys=True) + "\n").encode()
+    return sbom_facts.with_own_urn(document, "documentNamespace")
 
 
 def _subject_and_system(bill: Bill, header: SbomHeader) -> Iterator[spdx.Package]:

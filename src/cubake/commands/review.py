@@ -10,10 +10,7 @@ from cubake.judgement.records.vex import VexAnalysis
 from cubake.judgement.target import VEX_FILE, ReviewOptions, TargetReview
 from cubake.remote.signing import sign_file
 from cubake.results import KnownVulnerability, OpenPoint, ReviewResult
-from cubake.review import (
-    CSV_FILE,
-    REVIEW_FILE,
-)
+from cubake.review import CSV_FILE, REVIEW_FILE
 from cubake.review.assessment import Assessment
 from cubake.review.documents import write_documents
 from cubake.review.licenses.rulings import title_of

@@ -8,6 +8,7 @@ import hashlib
 import io
 import posixpath
 import re
+import shutil
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -175,6 +176,18 @@ def write_tar(tree: FileTree, path: Path) -> None:
         writer = TarWriter(file, hashes=False)
         writer.add(tree)
         writer.finish()
+
+
+def write_folder(tree: FileTree, folder: Path) -> None:
+    for name, entry in tree.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(entry, Link):
+            path.symlink_to(entry.target)
+        elif isinstance(entry, File):
+            with entry.open() as content, path.open("wb") as copy:
+                shutil.copyfileobj(content, copy)
+            path.chmod(entry.mode)
 
 
 def tar_stream(tree: FileTree) -> Iterator[bytes]:

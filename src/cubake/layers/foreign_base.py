@@ -44,17 +44,14 @@ class ForeignBase:
         source = local_input(base.replacement) if base.replacement else locks.of(base.name)[0]
         return cls(stack, base.recipe.image, source, fetcher, remote_builder)
 
-    def fetch(self) -> oci.BaseImage:
+    @cached_property
+    def content(self) -> oci.BaseImage:
         fetcher, platform = self.fetcher, self.stack.board.platform
         if archive := self.stack.base.replacement:
             return oci.from_archive(archive, self.input.sha256, platform, fetcher.store)
         return oci.pulled(
             self.input, platform, fetcher.store, fetcher.mirrors, offline=fetcher.offline
         )
-
-    @cached_property
-    def content(self) -> oci.BaseImage:
-        return self.fetch()
 
     @property
     def layers(self) -> list[BuiltLayer]:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from cubake.errors import InputError
 from cubake.files import overlay
+from cubake.files.archives.limits import LINK_HOPS
 from cubake.files.tree import File, FileTree, Folder, Link, TreeEntry
 from cubake.files.unpacking import Unpacker
 from cubake.store import Store, fingerprint
 from cubake.text import printable
 
 _MOUNTED = ("dev", "proc", "sys")
-_MOST_LINKS = 40
 _ANY_FILE = File.of(b"")
 
 
@@ -65,7 +65,7 @@ class Placer:
                 done = done[:-1]
             elif isinstance(link := self._all.get("/".join([*done, part])), Link):
                 links += 1
-                if links > _MOST_LINKS:
+                if links > LINK_HOPS:
                     raise self._refusal(f"/{path} leads into a loop of links.")
                 done = [] if link.target.startswith("/") else done
                 waiting[:0] = link.target.split("/")

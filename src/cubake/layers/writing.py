@@ -11,13 +11,7 @@ from cubake.files import tree as trees
 from cubake.files.tree import File, FileTree, Link, TarWriter
 from cubake.spec.board import Board
 from cubake.spec.layer import About
-from cubake.spec.manifest import (
-    LICENSE_FOLDER,
-    MANIFEST_FOLDER,
-    PREFIX,
-    Input,
-    RecipeManifest,
-)
+from cubake.spec.manifest import LICENSE_FOLDER, MANIFEST_FOLDER, PREFIX, Input, RecipeManifest
 
 _LICENSE_NAME = re.compile(
     r"(^|/)(licen[cs]e|copying|copyright|notice|eula|third_?party_?notices)[^/]*$", re.IGNORECASE

@@ -6,13 +6,7 @@ from cubake.checks.definitions import check_hashes
 from cubake.image.identity import ProjectBuild
 from cubake.image.services import services_of
 from cubake.inventory.release import read_kept
-from cubake.onboard.manifest import (
-    FORMAT,
-    THIN_FORMAT,
-    ReleaseLayer,
-    ReleaseManifest,
-    kept_file,
-)
+from cubake.onboard.manifest import FORMAT, THIN_FORMAT, ReleaseLayer, ReleaseManifest, kept_file
 from cubake.release import board_content
 from cubake.release import folder as folders
 from cubake.release.check_results import checks_json, has_current_results

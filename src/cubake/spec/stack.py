@@ -20,14 +20,7 @@ from cubake.spec.layer import (
 from cubake.spec.reading.expand import expand
 from cubake.spec.reading.extends import inherited
 from cubake.spec.reading.model import parse
-from cubake.spec.reading.yaml_reader import (
-    YamlList,
-    YamlNode,
-    YamlTable,
-    YamlText,
-    at,
-    merge,
-)
+from cubake.spec.reading.yaml_reader import YamlList, YamlNode, YamlTable, YamlText, at, merge
 from cubake.spec.recipe import Example
 
 

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from cubake import process
 from cubake.errors import MachineError
 from cubake.files import tree as trees
-from cubake.files.tree import EPOCH, File, FileTree, Link
+from cubake.files.tree import EPOCH, File, FileTree
 from cubake.files.unpacking import Unpacker
 from cubake.sources.debian import PackageSet
 from cubake.spec.manifest import Input
@@ -117,14 +117,8 @@ class NativePython:
     def _unpacked_in(self, folder: Path, unpacker: Unpacker) -> list[str | Path]:
         """Gives the command that runs `write_bytecode` with Debian's loader and libraries."""
         tree = unpacker.read(self.system(as_arch(platform.machine())), "python.tar")
-        for path in {path for pattern in _TO_RUN for path, _ in trees.select(tree, pattern)}:
-            entry, target = tree[path], folder / path
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(entry, File):
-                target.write_bytes(entry.read())
-                target.chmod(entry.mode)
-            elif isinstance(entry, Link):
-                target.symlink_to(entry.target)
+        needed = {path for pattern in _TO_RUN for path, _ in trees.select(tree, pattern)}
+        trees.write_folder({path: tree[path] for path in needed}, folder)
         loader = next(folder.glob("usr/lib/*/ld-linux*"))
         python = folder / f"usr/bin/python{self.version}"
         script = str(write_bytecode.__file__)

@@ -1,6 +1,5 @@
 """Installs a new wheel with what it needs, and imports it in a container for the board's CPU."""
 
-import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -15,7 +14,7 @@ from uv import find_uv_bin
 from cubake import engine, process, progress
 from cubake.checks.runner import CheckRunner
 from cubake.errors import FailedError
-from cubake.files.tree import File, FileTree, Link
+from cubake.files.tree import write_folder
 from cubake.files.unpacking import Unpacker
 from cubake.inventory.model import Inventory
 from cubake.layers.assembly import ensure_loaded
@@ -162,7 +161,7 @@ def _lay_out(
         assert wheel.layer.python
         with Unpacker(store.folder("scratch")) as unpacker:
             tree = interpreter(wheel.layer.python, list(beside), unpacker, store)
-            _write(tree, folder / "interpreter")
+            write_folder(tree, folder / "interpreter")
         python = f"{_MOUNT}/interpreter/bin/python3"
     # An empty library stands in for the driver's. Its functions are looked up only when called.
     (folder / "driver").mkdir()
@@ -193,14 +192,3 @@ def _install(
             where=wheel.file.name,
             fix="Report it to the wheel's project.",
         )
-
-
-def _write(tree: FileTree, folder: Path) -> None:
-    for name, entry in tree.items():
-        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(entry, Link):
-            path.symlink_to(entry.target)
-        elif isinstance(entry, File):
-            with entry.open() as content, path.open("wb") as copy:
-                shutil.copyfileobj(content, copy)
-            path.chmod(entry.mode)

@@ -31,10 +31,6 @@ def library_stem(name: str) -> str:
     return name.partition(".so")[0]
 
 
-def site_of(package: Distribution) -> str:
-    return package.folder.rpartition("/")[0]
-
-
 class PythonPackages:
     """A package is known here by its metadata folder, since two environments may each have it."""
 
@@ -57,7 +53,7 @@ class PythonPackages:
 
     def is_test_data(self, path: str) -> bool:
         package = self.owner(path)
-        inside = path.removeprefix(site_of(package)) if package else ""
+        inside = path.removeprefix(package.site) if package else ""
         return not _TEST_FOLDERS.isdisjoint(inside.split("/")[:-1])
 
     def has_cuda_sources(self, package: Distribution) -> bool:
@@ -94,7 +90,7 @@ class PythonPackages:
         if not package:
             return None
         helpers, named = self._helpers_of(package)
-        libraries = self._libraries.get((site_of(package), soname), [])
+        libraries = self._libraries.get((package.site, soname), [])
         for library in sorted(libraries, key=lambda entry: self.owner(entry.path) is not package):
             owner = self.owner_folder(library.path)
             if owner in helpers or library_stem(soname) in named:
@@ -105,11 +101,11 @@ class PythonPackages:
 
     def _is_vendored(self, package: Distribution) -> bool:
         owners = self._inventory.distributions_of(f"{package.folder}/METADATA")
-        return any(site_of(owner) != site_of(package) for owner in owners)
+        return any(owner.site != package.site for owner in owners)
 
     def _site(self, path: str) -> str:
         package = self.owner(path)
-        return site_of(package) if package else ""
+        return package.site if package else ""
 
     @cached_property
     def _sources(self) -> dict[str, FileRecord]:
@@ -143,7 +139,7 @@ class PythonPackages:
         for entry, binary in self._inventory.binaries:
             if binary.kind == "library" and (package := self.owner(entry.path)):
                 for name in {binary.soname, entry.name} if "stubs" not in entry.folder else ():
-                    libraries.setdefault((site_of(package), name), []).append(entry)
+                    libraries.setdefault((package.site, name), []).append(entry)
         return libraries
 
     @cached_property
@@ -158,7 +154,7 @@ class PythonPackages:
     @cached_property
     def _requirements(self) -> dict[str, set[str]]:
         folders = {
-            (site_of(package), package.canonical_name): folder
+            (package.site, package.canonical_name): folder
             for folder, package in self.installed.items()
         }
         required: dict[str, set[str]] = {folder: set() for folder in self.installed}
@@ -168,7 +164,7 @@ class PythonPackages:
             folder, _, extra = wanted.rpartition(" ")
             package = self.installed[folder]
             for name, extras in _requirements_of(package, extra):
-                if found := folders.get((site_of(package), name)):
+                if found := folders.get((package.site, name)):
                     required[folder].add(found)
                     yield from (f"{found} {its_extra}" for its_extra in extras)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
-from cubake.audit.loading.python_packages import site_of
 from cubake.inventory.model import Distribution
 from cubake.text import listed
 
@@ -51,7 +50,7 @@ def _is_used_code(subject: AuditSubject, path: str) -> bool:
     if not _CODE.intersection(suffixes) or subject.packages.is_test_data(path):
         return False
     owners = subject.inventory.distributions_of(path)
-    if "so" in suffixes or all(folder != site_of(owner) for owner in owners):
+    if "so" in suffixes or all(folder != owner.site for owner in owners):
         return True
     # A lone module at the top is often a build script that was packed by mistake.
     is_namesake = any(stem.lower().replace("_", "-") in owner.canonical_name for owner in owners)

@@ -38,6 +38,10 @@ class Distribution:
     def canonical_name(self) -> str:
         return re.sub(r"[-_.]+", "-", self.name).lower()
 
+    @property
+    def site(self) -> str:
+        return self.folder.rpartition("/")[0]
+
     def field(self, name: str) -> str:
         return next(iter(self.fields.get(name, ())), "")
 

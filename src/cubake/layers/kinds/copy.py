@@ -17,9 +17,7 @@ from cubake.layers.writing import describe, write_layer
 from cubake.sources.local import local_folder
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Copy
-from cubake.spec.layer import (
-    ImageFile,
-)
+from cubake.spec.layer import ImageFile
 from cubake.spec.manifest import PREFIX
 from cubake.stage.inputs import PlacedInput, tree_of
 from cubake.store import Store

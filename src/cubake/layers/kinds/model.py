@@ -15,16 +15,11 @@ from cubake.layers.workshop import OwnKind, Workshop
 from cubake.layers.writing import describe, write_layer
 from cubake.lock.locker import LockedInputs
 from cubake.lock.lockfile import ImageLock, without_hash
-from cubake.lock.requirements import (
-    BOARD,
-)
+from cubake.lock.requirements import BOARD
 from cubake.sources import models
 from cubake.sources.fetch import Fetcher
 from cubake.spec.image import HUB_MODEL
-from cubake.spec.layer import (
-    About,
-    ImageFile,
-)
+from cubake.spec.layer import About, ImageFile
 from cubake.spec.manifest import Input
 from cubake.spec.reading.yaml_reader import YamlTable, child_at
 from cubake.spec.stack import Stack

@@ -16,10 +16,7 @@ from cubake.layers.writing import describe, with_relative_links, write_layer
 from cubake.lock.locker import LockedInputs
 from cubake.lock.lockfile import ImageLock
 from cubake.lock.pure_wheels import build_tools, tools_key
-from cubake.lock.requirements import (
-    board_platform,
-    own_lines,
-)
+from cubake.lock.requirements import board_platform, own_lines
 from cubake.sources.fetch import Fetcher
 from cubake.spec.layer import (
     PYPROJECT,

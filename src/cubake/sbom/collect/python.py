@@ -28,7 +28,7 @@ def python_components(inventory: Inventory, policy: Policy) -> list[SbomComponen
         component = _component(distribution, None if inherited else wheels.get(key), policy)
         pairs.append((distribution, replace(component, inherited=inherited)))
     installed = {
-        (_site_packages(distribution), distribution.canonical_name): component
+        (distribution.site, distribution.canonical_name): component
         for distribution, component in pairs
     }
     license_files = {entry.path: entry for entry in inventory.license_files}
@@ -39,9 +39,7 @@ def python_components(inventory: Inventory, policy: Policy) -> list[SbomComponen
             for path, entry in license_files.items()
             if path in recorded or path.startswith(f"{distribution.folder}/")
         )
-        requirements = (
-            (_site_packages(distribution), name) for name in _required_names(distribution)
-        )
+        requirements = ((distribution.site, name) for name in _required_names(distribution))
         component.depends_on = [installed[key] for key in requirements if key in installed]
     return [component for _, component in pairs]
 
@@ -93,7 +91,3 @@ def _required_names(distribution: Distribution) -> set[str]:
         with contextlib.suppress(InvalidRequirement):
             names.add(canonicalize_name(Requirement(text).name))
     return names
-
-
-def _site_packages(distribution: Distribution) -> str:
-    return distribution.folder.rpartition("/")[0]

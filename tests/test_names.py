@@ -30,3 +30,14 @@ def test_each_command_fits_a_screen():
     }
     assert "release.py: release" in lengths
     assert {name: lines for name, lines in lengths.items() if lines > 40} == {}
+
+
+def test_the_architecture_page_names_every_package_and_only_paths_that_exist():
+    root = Path(__file__).parents[1]
+    named = set(re.findall(r"`([\w/.]+)`", (root / "docs/architecture.md").read_text()))
+    packages = {path.stem for path in SOURCE.glob("[!_]*") if path.name != "py.typed"}
+    assert packages - named == set()
+    paths = {name for name in named if name.endswith((".py", "/")) and not name.startswith("opt/")}
+    assert {
+        one for one in paths if not (SOURCE / one).exists() and not (root / one).exists()
+    } == set()

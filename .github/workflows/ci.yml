@@ -48,7 +48,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: /tmp/layer-cache
-          key: layers-${{ hashFiles('boards/**', 'images/debian.lock.yaml', 'images/thor-llama/**', 'recipes/**', 'templates/**', 'src/cubake/build/**') }}
+          key: layers-${{ hashFiles('boards/**', 'images/debian.lock.yaml', 'images/thor-llama/**', 'recipes/**', 'templates/**', 'src/cubake/layers/**', 'src/cubake/stage/**') }}
           restore-keys: layers-
       - run: sudo ./nox -s setup
       - run: sudo ./nox -s build-thor-llama -- --layer-cache /tmp/layer-cache

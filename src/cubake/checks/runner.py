@@ -19,7 +19,13 @@ from cubake.errors import InputError
 from cubake.files.tree import File
 from cubake.onboard import machine
 from cubake.onboard.checks.carried import CarriedCheck
-from cubake.onboard.checks.checking import CheckFile, Container, gpu_obstacle, judge, qemu_choices
+from cubake.onboard.checks.checking import (
+    CheckContainer,
+    CheckFile,
+    gpu_obstacle,
+    judge,
+    qemu_choices,
+)
 from cubake.spec.recipe import Check
 from cubake.spec.stack import Stack
 from cubake.store import Store
@@ -63,10 +69,10 @@ class CheckRunner:
             return "failed", f"The container did not start: {reason}"
 
     @cached_property
-    def _base(self) -> Container:
+    def _base(self) -> CheckContainer:
         """QEMU's last choice is not tried: if that fails too, each check says why."""
         if not self.emulated:
-            return Container(gpu_flags=self._gpu_flags)
+            return CheckContainer(gpu_flags=self._gpu_flags)
         arch, folder = self._stack.board.cpu.arch, self._store.folder("checks")
         with self._store.lock("cpuinfo", "describing the emulated CPU"):
             *better, last = qemu_choices(arch, self._engine["NCPU"], folder)
@@ -76,7 +82,7 @@ class CheckRunner:
                     return choice
         return last
 
-    def _execute(self, container: Container) -> tuple[int, str]:
+    def _execute(self, container: CheckContainer) -> tuple[int, str]:
         started = DockerContainer(self._image_id).with_kwargs(
             entrypoint=["sleep", str(container.lifetime)],
             auto_remove=True,

@@ -22,7 +22,7 @@ _BLOB = re.compile(r"blobs/sha256/([0-9a-f]{64})")
 _SKOPEO_BLOB = re.compile(r"([0-9a-f]{64})(\.manifest\.json)?")
 _TELLTALE = re.compile(rf"oci-layout|{_BLOB.pattern}|[0-9a-f]{{64}}(/layer\.tar|\.json)")
 T = TypeVar("T")
-Layer = TypeVar("Layer")
+_Layer = TypeVar("_Layer")
 
 
 class ImagePaths(NamedTuple):
@@ -70,7 +70,7 @@ def is_telltale(path: str) -> bool:
     return _TELLTALE.fullmatch(path) is not None
 
 
-class SavedImages(Generic[Layer]):
+class SavedImages(Generic[_Layer]):
     """Reads an image archive in one pass, and holds its layers and JSON documents.
 
     `docker save` writes its index last, so each tar goes to `read_layer` before its role is known.
@@ -81,10 +81,10 @@ class SavedImages(Generic[Layer]):
         self,
         members: Iterator[Member],
         target: str,
-        read_layer: Callable[[str, Content], tuple[str | None, Layer]],
+        read_layer: Callable[[str, Content], tuple[str | None, _Layer]],
     ) -> None:
         self._documents: dict[str, bytes] = {}
-        self._layers: dict[str, Layer] = {}
+        self._layers: dict[str, _Layer] = {}
         self._links: dict[str, str] = {}
         self._target, self._read_layer = target, read_layer
         size = 0
@@ -106,7 +106,7 @@ class SavedImages(Generic[Layer]):
     def document(self, path: str) -> bytes:
         return self._find(self._documents, path)
 
-    def layer(self, path: str) -> Layer:
+    def layer(self, path: str) -> _Layer:
         return self._find(self._layers, path)
 
     def docker_images(self) -> list[ImagePaths]:

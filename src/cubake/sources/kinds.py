@@ -102,7 +102,7 @@ class Sdist(SourceKind):
         return same_name and requirement.specifier.contains(locked.version, prereleases=True)
 
 
-class Url(SourceKind):
+class UrlFile(SourceKind):
     is_public = True
     is_offered = True
     needs_url = True
@@ -125,13 +125,13 @@ def _kinds() -> dict[str, SourceKind]:
     return {
         "wheel": Wheel(),
         "sdist": Sdist(),
-        "url": Url(),
+        "url": UrlFile(),
         "debian": debian.Debian(),
         "conda": conda.Conda(),
         "git": git.Git(),
         "path": SourceKind(),
-        "model": models.ModelFile(),
-        "image": oci.Image(),
+        "model": models.HubFile(),
+        "image": oci.RegistryImage(),
     }
 
 

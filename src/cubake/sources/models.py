@@ -36,7 +36,7 @@ class BakedModel:
     sha256: str
 
 
-class ModelFile(SourceKind):
+class HubFile(SourceKind):
     is_public = True
     is_archive = False
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from docker import DockerClient
 
 
-class Image(SourceKind):
+class RegistryImage(SourceKind):
     """A base is locked by `resolve` and fetched by `pulled`, since it is no single file."""
 
     purl_in_pedigree = True

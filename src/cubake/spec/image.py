@@ -164,7 +164,7 @@ DESTINATION_PATTERN = (
     r"(hf|modelscope):[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.-]*"
     r"|oci:[a-z0-9][a-z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+"
 )
-Repository = Annotated[
+_Repository = Annotated[
     str, matching(DESTINATION_PATTERN, "hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REGISTRY/NAME")
 ]
 
@@ -177,7 +177,7 @@ class CardText(Model):
 
 
 class Publishing(Model):
-    to: tuple[Repository, ...] = ()
+    to: tuple[_Repository, ...] = ()
     """The destinations that `cubake publish` uses when --to is not given."""
     about: CardText = Field(default_factory=CardText)
     """Your own description, for the model card on Hugging Face or ModelScope."""

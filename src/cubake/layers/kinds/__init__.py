@@ -6,8 +6,8 @@ from pathlib import Path
 
 from cubake.layers.kinds.compiled import CompiledRecipe
 from cubake.layers.kinds.copy import CopiedFiles
-from cubake.layers.kinds.model import Model
-from cubake.layers.kinds.python import BuiltPackage, ProjectPackage, PythonPackages
+from cubake.layers.kinds.model import BakedModel
+from cubake.layers.kinds.python import BuiltPackage, ProjectPackage, RequiredPackages
 from cubake.layers.kinds.recipe import Links, UnpackedRecipe
 from cubake.layers.kinds.system import Account, AptPackages, DebianBase, OnForeignBase
 from cubake.layers.step import Step
@@ -17,7 +17,15 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.layer import Layer, StackComponent
 from cubake.spec.stack import Stack, following, read_stack
 
-OWN_KINDS = (AptPackages, PythonPackages, BuiltPackage, Model, Account, ProjectPackage, CopiedFiles)
+OWN_KINDS = (
+    AptPackages,
+    RequiredPackages,
+    BuiltPackage,
+    BakedModel,
+    Account,
+    ProjectPackage,
+    CopiedFiles,
+)
 """In the order of their layers in an image, from the rarely to the often changed."""
 
 

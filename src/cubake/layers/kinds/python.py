@@ -40,7 +40,7 @@ _MOST_WHEEL_LAYERS = 24
 
 
 @dataclass(frozen=True)
-class PythonPackages(OwnKind):
+class RequiredPackages(OwnKind):
     wheels: tuple[Input, ...] = ()
     """They are known only from the lock."""
 

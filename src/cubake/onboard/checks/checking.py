@@ -38,7 +38,7 @@ class CheckFile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Container:
+class CheckContainer:
     """One command in a container of its own, with no network, entrypoint or health check.
 
     The container removes itself even if its runner is killed. It has an init process, because a
@@ -61,7 +61,7 @@ class Container:
 
     def for_check(
         self, check: CarriedCheck, wrappers: Sequence[str], files: Sequence[CheckFile]
-    ) -> "Container":
+    ) -> "CheckContainer":
         """Keeps the variables and mounts, and the GPU if the check needs it."""
         return replace(
             self,
@@ -84,16 +84,16 @@ class Container:
         return self.seconds + _GRACE_SECONDS
 
 
-def qemu_choices(arch: str, cores: int, folder: Path) -> list[Container]:
+def qemu_choices(arch: str, cores: int, folder: Path) -> list[CheckContainer]:
     """Gives containers that try out QEMU's settings, the best first. It writes into `folder`."""
     if arch != "aarch64":
-        return [Container()]
+        return [CheckContainer()]
     write(folder / "cpuinfo", arm_cpuinfo(cores).encode(), 0o644)
     mounts = {"/proc/cpuinfo": folder / "cpuinfo"}
     # No board has Arm's matrix extension, and with QEMU 7.2's, NumPy's matrix products are wrong.
     # A QEMU that is too old to have the extension refuses the switch for it.
     cpus = (f"{_QEMU_CPU},sme=off", _QEMU_CPU)
-    return [Container(env={"QEMU_CPU": cpu}, mounts=mounts) for cpu in cpus]
+    return [CheckContainer(env={"QEMU_CPU": cpu}, mounts=mounts) for cpu in cpus]
 
 
 def arm_cpuinfo(cores: int) -> str:

@@ -23,7 +23,7 @@ from .carried import (
     label_of,
     parse_carried,
 )
-from .checking import NO_SUCH_PROGRAM, CheckFile, Container, gpu_obstacle, qemu_choices
+from .checking import NO_SUCH_PROGRAM, CheckContainer, CheckFile, gpu_obstacle, qemu_choices
 from .receipts import (
     CheckEntry,
     Receipt,
@@ -60,7 +60,7 @@ def check_in_engine(
     known = [trusted.get(board["name"], board) for board in carried["boards"]]
     here, why_not = machine.board_here(known, image.engine["Architecture"])
     flags = gpu_flags(here, trusted=here["name"] in trusted) if here else []
-    base = working_qemu(image, scratch) if image.emulated else Container(gpu_flags=flags)
+    base = working_qemu(image, scratch) if image.emulated else CheckContainer(gpu_flags=flags)
 
     def run(check: CarriedCheck) -> CheckEntry:
         try:
@@ -109,7 +109,7 @@ def carried_by(image: EngineImage) -> tuple[CarriedChecks, tarfile.TarFile]:
     raise NoChecksCarried(image.reference)
 
 
-def working_qemu(image: EngineImage, folder: Path) -> Container:
+def working_qemu(image: EngineImage, folder: Path) -> CheckContainer:
     """Gives the first of the settings for QEMU with which the image starts."""
     for choice in qemu_choices(image.arch, image.engine["NCPU"], folder):
         with image.container(["--network=none", *flags_for(choice)], choice.run) as name:
@@ -124,7 +124,7 @@ def working_qemu(image: EngineImage, folder: Path) -> Container:
     )
 
 
-def flags_for(container: Container) -> list[str]:
+def flags_for(container: CheckContainer) -> list[str]:
     flags = [f"{bind_mount(source, path)},readonly" for path, source in container.mounts.items()]
     flags += [f"--env={name}={value}" for name, value in container.env.items()]
     flags += [f"--label={name}={value}" for name, value in container.labels.items()]
@@ -133,7 +133,7 @@ def flags_for(container: Container) -> list[str]:
     return [*flags, *container.gpu_flags]
 
 
-def _ask_gpu(image: EngineImage, question: Container, board: Mapping[str, Any]) -> CheckEntry:
+def _ask_gpu(image: EngineImage, question: CheckContainer, board: Mapping[str, Any]) -> CheckEntry:
     """Asks from inside, since the runtime or a compat driver may change the answer."""
     code, output = _execute(image, question)
     if code == NO_SUCH_PROGRAM:  # A foreign base need not have Python.
@@ -153,7 +153,7 @@ def _files_of(check: CarriedCheck, archive: tarfile.TarFile) -> list[CheckFile]:
     return files
 
 
-def _execute(image: EngineImage, container: Container) -> tuple[int, str]:
+def _execute(image: EngineImage, container: CheckContainer) -> tuple[int, str]:
     options = ["--rm", "--init", "--network=none", "--no-healthcheck", *flags_for(container)]
     try:
         with image.container(options, container.command) as name:

@@ -177,7 +177,7 @@ def review(
         vulnerabilities=vulnerabilities,
         scanner=scanner,
         database=_path(database),
-        vex=list(map(Path, _as_list([vex] if isinstance(vex, os.PathLike) else vex))),
+        vex=list(map(Path, _as_list(vex))),
         sign_off=_path(sign_off),
     )
     with _call(project, cache, progress) as call:
@@ -340,11 +340,11 @@ def release(
     `key` is a cosign private key to sign with. If the build has no results of the current checks,
     they are run first; without `run_checks`, that raises FailedError instead.
     """
-    from cubake.commands import release as steps
     from cubake.inventory.release import manifest_of
+    from cubake.release.make import make_release
 
     with _call(project, cache, progress) as call:
-        folder = steps.release(
+        folder = make_release(
             call.workspace,
             image,
             output=_path(output),
@@ -390,14 +390,13 @@ def _require_jobs(jobs: int | None) -> None:
 
 
 def _places(layer_cache: Sequence[StrPath] | None) -> list[str] | None:
-    places = [layer_cache] if isinstance(layer_cache, os.PathLike) else layer_cache
-    return None if places is None else _as_list(places)
+    return None if layer_cache is None else _as_list(layer_cache)
 
 
 def _path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-def _as_list(words: Sequence[StrPath]) -> list[str]:
+def _as_list(words: StrPath | Sequence[StrPath]) -> list[str]:
     """A lone string is a sequence too, and type checkers let it through."""
-    return [words] if isinstance(words, str) else [os.fspath(word) for word in words]
+    return list(map(os.fspath, [words] if isinstance(words, str | os.PathLike) else words))

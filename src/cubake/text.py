@@ -1,5 +1,6 @@
 """Formats versions, counts and lists, and makes untrusted text safe to print."""
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -34,3 +35,14 @@ def printable(text: str) -> str:
 def safe_name(text: str) -> str:
     """Return the text as the name of one file, which is not hidden."""
     return re.sub(r"^\.|[^\w.+~-]", "_", text, flags=re.ASCII)[:200]
+
+
+def matches_wildcard(pattern: str, names: Iterable[str]) -> bool:
+    """Only * is special, because names have brackets and purls have question marks."""
+    return any(map(_compiled(pattern).fullmatch, names))
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    parts = map(re.escape, pattern.strip().split("*"))
+    return re.compile(".*".join(parts), re.IGNORECASE | re.DOTALL)

@@ -10,12 +10,12 @@ import pytest
 from cubake.checks.definitions import check_hashes
 from cubake.checks.layer import checks_layer
 from cubake.checks.results import CheckResult, CheckResults
-from cubake.commands.release import release
 from cubake.files.tree import File, write_tar
 from cubake.image.build import ImageBuild
 from cubake.image.identity import origin_of
 from cubake.layers.assembly import assemble
 from cubake.layers.record import BuiltLayer
+from cubake.release.make import make_release
 from cubake.workspace import Workspace
 
 SERVER = """
@@ -108,7 +108,7 @@ class Maker:
 
     def release(self, version="1", sources=(), **options):
         self.build(version, sources=sources)
-        return release(Workspace(self.project.catalog, self.store), self.name, **options)
+        return make_release(Workspace(self.project.catalog, self.store), self.name, **options)
 
 
 @pytest.fixture

@@ -56,6 +56,13 @@ ImageOrReference = Annotated[
 Builder = Annotated[
     str | None, typer.Option("--builder", help="A buildx builder to run the stages on.")
 ]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", "-j", min=1, help="At most this many compile jobs.")
+]
+Offline = Annotated[bool, typer.Option("--offline", help="Use only files that are in the cache.")]
+Public = Annotated[
+    bool, typer.Option("--public", help="Create a missing hub repository as public.")
+]
 Shell = Annotated[
     bool, typer.Option("--shell", help="If a compile fails, open a shell in its stage.")
 ]

@@ -9,8 +9,10 @@ from cubake.cli.arguments import (
     Builder,
     ImageArgument,
     ImageOrReference,
+    Jobs,
     LayerCaches,
     NoLayerCache,
+    Offline,
     Shell,
     cache_places,
     store,
@@ -86,13 +88,9 @@ def render(
 
 def build(
     image: ImageArgument,
-    jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", min=1, help="At most this many compile jobs.")
-    ] = None,
+    jobs: Jobs = None,
     locked: Locked = False,
-    offline: Annotated[
-        bool, typer.Option("--offline", help="Use only files that are in the cache.")
-    ] = False,
+    offline: Offline = False,
     builder: Builder = None,
     source: Sources = None,
     cache_from: Annotated[CacheOption, typer.Option(help="A BuildKit cache to read.")] = None,

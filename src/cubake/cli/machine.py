@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import Builder, ImageArgument, workspace
+from cubake.cli.arguments import Builder, ImageArgument, Jobs, Public, workspace
 
 
 def show_by_default(context: typer.Context) -> None:
@@ -51,13 +51,9 @@ def cache_push(
         bool,
         typer.Option("--compiler-cache", help="Also send the image's part of the compiler cache."),
     ] = False,
-    public: Annotated[
-        bool, typer.Option("--public", help="Create a missing hub repository as public.")
-    ] = False,
+    public: Public = False,
     builder: Builder = None,
-    jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", min=1, help="At most this many compile jobs.")
-    ] = None,
+    jobs: Jobs = None,
 ) -> None:
     """Send the costly layers of an image's last build to a shared cache."""
     from cubake.commands import publish as steps

@@ -5,22 +5,23 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, names_of, workspace
+from cubake.cli.arguments import ImageArgument, Public, names_of, workspace
 
 _PLACES = "hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO"
+ReleaseFolder = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        file_okay=False,
+        help="The folder to write. By default, dist/IMAGE/VERSION.",
+    ),
+]
 
 
 def release(
     image: ImageArgument,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            file_okay=False,
-            help="The folder to write. By default, dist/IMAGE/VERSION.",
-        ),
-    ] = None,
+    output: ReleaseFolder = None,
     key: Annotated[str | None, typer.Option(help="A cosign private key to sign with.")] = None,
     without_compat: Annotated[
         bool,
@@ -83,9 +84,7 @@ def publish(
             help="The release to send. By default, that of the last build, in dist/IMAGE.",
         ),
     ] = None,
-    public: Annotated[
-        bool, typer.Option("--public", help="Create a missing hub repository as public.")
-    ] = False,
+    public: Public = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List files, sizes and findings; send nothing.")
     ] = False,
@@ -143,15 +142,7 @@ def pull(
     key: Annotated[
         str | None, typer.Option(help="Require a signature that this cosign public key verifies.")
     ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            file_okay=False,
-            help="The folder to write. By default, dist/IMAGE/VERSION.",
-        ),
-    ] = None,
+    output: ReleaseFolder = None,
     no_load: Annotated[
         bool, typer.Option("--no-load", help="Download and verify, and leave Docker alone.")
     ] = False,

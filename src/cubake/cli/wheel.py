@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import LayerCaches, NoLayerCache, Shell, cache_places, names_of
+from cubake.cli.arguments import (
+    Jobs,
+    LayerCaches,
+    NoLayerCache,
+    Offline,
+    Shell,
+    cache_places,
+    names_of,
+)
 from cubake.errors import InputError
 
 Repeated = list[str] | None
@@ -64,12 +72,8 @@ def wheel(
     update: Annotated[
         bool, typer.Option("--update", help="Take the newest build requirements.")
     ] = False,
-    offline: Annotated[
-        bool, typer.Option("--offline", help="Use only files that are in the cache.")
-    ] = False,
-    jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", min=1, help="At most this many compile jobs.")
-    ] = None,
+    offline: Offline = False,
+    jobs: Jobs = None,
     memory_per_job: Annotated[
         str | None, typer.Option(metavar="SIZE", help="What one job needs. Default: 3GB.")
     ] = None,

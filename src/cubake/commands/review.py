@@ -13,7 +13,6 @@ from cubake.results import KnownVulnerability, OpenPoint, ReviewResult
 from cubake.review import CSV_FILE, REVIEW_FILE
 from cubake.review.assessment import Assessment
 from cubake.review.documents import write_documents
-from cubake.review.licenses.rulings import title_of
 from cubake.review.text import assessment_text
 from cubake.terminal import human_size, out
 from cubake.text import counted, listed, printable
@@ -55,7 +54,7 @@ def _result(assessment: Assessment, page: Path, spreadsheet: Path) -> ReviewResu
         ),
         vulnerabilities=tuple(
             KnownVulnerability(
-                item.id, title_of(item.component), item.severity, item.fixed_in, item.decided
+                item.id, item.component.title, item.severity, item.fixed_in, item.decided
             )
             for item in scan.found
         )
@@ -99,7 +98,7 @@ def record_vex(
     file = file or review.record(VEX_FILE)
     review.require_outside_release(file)
     components = record_statement(review, file, vulnerability, patterns, analysis, by)
-    titles = printable(listed(dict.fromkeys(map(title_of, components))))
+    titles = printable(listed(dict.fromkeys(component.title for component in components)))
     out.print(f"{file}: {vulnerability} is {analysis.state.replace('_', ' ')} for {titles}.")
 
 

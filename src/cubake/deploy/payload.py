@@ -26,7 +26,7 @@ from cubake.onboard.manifest import (
     boards_of,
     unpacked_sha256,
 )
-from cubake.release.folder import DOCKER_CONFIG
+from cubake.release.folder import AUDIT_FILE, DOCKER_CONFIG
 from cubake.release.receipts import BoardReceipt
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
@@ -94,7 +94,7 @@ class Payload:
         `waivers` are added to those that it was released with.
         """
         manifest = manifest_of(folder)
-        inventory = read_release(folder, manifest, store)
+        inventory = read_release(folder, store)
         layers, scans, lacks_files = [], [], False
         for layer, scan in zip(manifest["layers"], inventory.layers, strict=True):
             if output == "bundle" and layer["role"] != "layer":
@@ -146,7 +146,7 @@ def _board_files(folder: Path, manifest: ReleaseManifest) -> dict[str, bytes]:
 
 def _waivers_in(folder: Path) -> Iterator[Waiver]:
     """A release keeps its waivers only as the findings that they covered."""
-    for report in json.loads((folder / "audit.json").read_bytes()).values():
+    for report in json.loads((folder / AUDIT_FILE).read_bytes()).values():
         for finding in report["findings"]:
             waived = _WAIVED.search(finding["message"])
             if not waived:

@@ -1,20 +1,20 @@
 """Holds what `deploy` was asked for, and works out what is the same for every host."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property
 from pathlib import Path
 from typing import get_args
 
-from cubake.checks.definitions import check_hashes
 from cubake.deploy.payload import DeployedOutput, Payload
 from cubake.deploy.ssh import SshHost, SshLogin, require_ssh
 from cubake.errors import InputError
-from cubake.image.identity import find_build
+from cubake.image.identity import ProjectBuild, find_build
 from cubake.inventory.release import manifest_of, require_release_of
 from cubake.onboard.manifest import RECEIPTS
 from cubake.release.check_results import require_current_checks
+from cubake.release.make import make_release
 from cubake.release.receipts import receipts_folder
 from cubake.release.thin.restore import restore_layers
 from cubake.text import listed
@@ -45,49 +45,40 @@ class DeployRequest:
         return [SshLogin(host, self.ssh_config, self.sudo) for host in hosts]
 
 
-@dataclass(frozen=True)
 class DeployPlan:
-    workspace: Workspace
-    name: str
-    request: DeployRequest
-    built_outputs: Sequence[str]
-    payload: Callable[[DeployedOutput], Payload]
-    """Makes an output when it is first asked for."""
+    def __init__(self, workspace: Workspace, name: str, request: DeployRequest) -> None:
+        """A release that the request names must have been verified."""
+        self.workspace, self.name, self.request = workspace, name, request
+        self.payload = cache(self._make_payload)
+        if request.release:
+            require_release_of(name, request.release)
+            restore_layers(request.release, workspace)
+            self._built_outputs: Sequence[str] = manifest_of(request.release)["outputs"]
+        else:
+            require_current_checks(workspace, self._build)
+            self._built_outputs = self._build.built.outputs
 
-    @classmethod
-    def of_build(
-        cls, workspace: Workspace, name: str, request: DeployRequest, release: Callable[[], Path]
-    ) -> "DeployPlan":
-        """`release` releases the build, which only a bundle needs."""
-        store = workspace.store
-        build = find_build(workspace, name).require_current()
-        require_current_checks(build.built, check_hashes(workspace.catalog, build.stack), store)
+    @cached_property
+    def _build(self) -> ProjectBuild:
+        return find_build(self.workspace, self.name).require_current()
 
-        def payload(output: DeployedOutput) -> Payload:
-            if output == "image":
-                return Payload.of_build(build, store)
-            return Payload.of_release(release(), output, store)
-
-        return cls(workspace, name, request, build.built.outputs, cache(payload))
-
-    @classmethod
-    def of_release(
-        cls, workspace: Workspace, name: str, request: DeployRequest, folder: Path
-    ) -> "DeployPlan":
-        catalog, manifest = workspace.catalog, manifest_of(folder)
-        require_release_of(name, folder)
-        restore_layers(folder, workspace)
-        waivers = catalog.image(name).waivers if name in catalog.files("image") else ()
-        payload = partial(Payload.of_release, folder, store=workspace.store, waivers=waivers)
-        return cls(workspace, name, request, manifest["outputs"], cache(payload))
+    def _make_payload(self, output: DeployedOutput) -> Payload:
+        catalog, store, name = self.workspace.catalog, self.workspace.store, self.name
+        if self.request.release:
+            waivers = catalog.image(name).waivers if name in catalog.files("image") else ()
+            return Payload.of_release(self.request.release, output, store, waivers)
+        if output == "image":
+            return Payload.of_build(self._build, store)
+        release = make_release(self.workspace, name, run_checks=True)
+        return Payload.of_release(release, output, store)
 
     @property
     def outputs(self) -> list[DeployedOutput]:
         """The outputs that may be deployed, the preferred one first."""
         kinds = [kind for kind in get_args(DeployedOutput) if self.request.output in (None, kind)]
-        outputs = [kind for kind in kinds if kind in self.built_outputs]
+        outputs = [kind for kind in kinds if kind in self._built_outputs]
         if not outputs:
-            built = listed(self.built_outputs)
+            built = listed(self._built_outputs)
             raise InputError(
                 f"{self.name} has no {' or '.join(kinds)} to deploy, only: {built}.",
                 fix="Add it to `outputs` in image.yaml, and build again.",

@@ -42,22 +42,22 @@ def require_release_of(name: str, folder: Path) -> None:
         )
 
 
-def read_release(folder: Path, manifest: ReleaseManifest, store: Store) -> Inventory:
+def read_release(folder: Path, store: Store) -> Inventory:
     """Read the release's image. If it has none, read its bundle, or else its wheel or zip.
 
     The layers that a thin release leaves out must be in its folder or in the store.
     """
-    layers = manifest["layers"]
+    layers = manifest_of(folder)["layers"]
     if absent := {layer["recipe"] for layer in layers if layer["taken"] or not layer_file(layer)}:
         warn(
             f"The release leaves out files of {', '.join(sorted(absent))}; they are not seen here."
         )
-    return _read(folder, manifest, store, lambda layer: _whole_layer(folder, layer, store))
+    return _read(folder, store, lambda layer: _whole_layer(folder, layer, store))
 
 
-def read_shipped(folder: Path, manifest: ReleaseManifest, store: Store) -> Inventory:
+def read_shipped(folder: Path, store: Store) -> Inventory:
     """Read only what the release itself passes on, which for a thin one is not the whole image."""
-    return _read(folder, manifest, store, lambda layer: read_kept(folder, kept_file(layer), store))
+    return _read(folder, store, lambda layer: read_kept(folder, kept_file(layer), store))
 
 
 def read_kept(folder: Path, name: str, store: Store) -> ScannedLayer:
@@ -68,11 +68,9 @@ def read_kept(folder: Path, name: str, store: Store) -> ScannedLayer:
 
 
 def _read(
-    folder: Path,
-    manifest: ReleaseManifest,
-    store: Store,
-    read_left_out: Callable[[ReleaseLayer], ScannedLayer],
+    folder: Path, store: Store, read_left_out: Callable[[ReleaseLayer], ScannedLayer]
 ) -> Inventory:
+    manifest = manifest_of(folder)
     name, board = manifest["image"], manifest["board"]["name"]
     further = tuple(other["name"] for other in boards_of(manifest)[1:])
     if not manifest["layers"]:

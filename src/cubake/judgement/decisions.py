@@ -10,16 +10,15 @@ from typing import Literal, Self
 from cubake.errors import InputError, suggest
 from cubake.judgement.approval import replace_sign_off
 from cubake.judgement.records import vex
-from cubake.judgement.records.sign_off import SignOffHistory, decide
+from cubake.judgement.records.sign_off import decide
 from cubake.judgement.target import TargetReview
 from cubake.review.assessment import Assessment
-from cubake.review.licenses.rulings import matches, names_of, title_of
 from cubake.review.text import points_text
 from cubake.sbom.bill import SbomComponent
 from cubake.spec.policies.sign_off import Approval, SignOff
 from cubake.store import write_whole
 from cubake.terminal import out
-from cubake.text import counted, listed, printable
+from cubake.text import counted, listed, matches_wildcard, printable
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def record_decisions(review: TargetReview, request: SignOffRequest) -> tuple[Pat
     Gives the sign-off's file, and what keeps it from being approved.
     """
     file, history = review.sign_off_file, review.sign_offs
-    _require_same_subject(history, review)
+    _require_policy_as_before(review)
     assessment = review.assess()
     kept = {point.id: history.entry_for(point) for point in assessment.points}
     entries = dict(kept)
@@ -109,7 +108,7 @@ def _components_named(review: TargetReview, pattern: str) -> list[SbomComponent]
     named = [
         component
         for component in review.components
-        if matches(pattern, [*names_of(component), *(component.source_package or ())[:1]])
+        if matches_wildcard(pattern, [*component.names, *(component.source_package or ())[:1]])
     ]
     if not named:
         names = {printable(component.name) for component in review.components}
@@ -122,9 +121,9 @@ def _one_line(text: str) -> str:
     return printable(" ".join(text.split()))
 
 
-def _require_same_subject(history: SignOffHistory, review: TargetReview) -> None:
+def _require_policy_as_before(review: TargetReview) -> None:
     """A forgotten option would otherwise leave out the points that it brings."""
-    earlier = history.files[0] if history.files else None
+    earlier = next(iter(review.sign_offs.files), None)
     if earlier and earlier.content.policy and not review.policy:
         raise InputError(
             "This sign-off was made under a policy, and none is given now.",
@@ -148,7 +147,7 @@ def _report(assessment: Assessment, written: SignOff, file: Path) -> None:
     if undecided:
         out.print(points_text(undecided) + "\n")
     if found := assessment.open_vulnerabilities:
-        names = (f"{item.id} in {title_of(item.component)}" for item in found)
+        names = (f"{item.id} in {item.component.title}" for item in found)
         out.print(printable(f"No VEX statement settles {listed(names, 30)}."))
     accepted = len(assessment.points) - len(undecided)
     state = f"approved by {written.approved.by}" if written.approved else "not approved yet"

@@ -96,7 +96,7 @@ class TargetReview:
         if self.release:
             if checked:
                 require_intact(self.release)
-            inventory = read_shipped(self.release, manifest_of(self.release), store)
+            inventory = read_shipped(self.release, store)
         self.inventory, self.board = read_target(target, options.board, workspace, inventory)
         further = further_parts(self.release, store) if self.release else []
         self.parts = [
@@ -236,7 +236,8 @@ class TargetReview:
         verdicts = [part.verdict(self.destination, waivers) for part in self.parts]
         assessment = self.judge(verdicts, self._scan())
         self.name_idle_entries()
-        notes = [f"Policy: {_shown(self.policy_file, catalog) or 'the built-in one'}"]
+        policy = _shown(self.policy_file, catalog) if self.policy_file else "the built-in one"
+        notes = [f"Policy: {policy}"]
         doubts = list(assessment.doubts)
         if self.sign_offs.files:
             file = self.sign_offs.own or self.sign_offs.files[0]
@@ -303,8 +304,7 @@ class TargetReview:
     def _baseline(self, old: str) -> Baseline:
         if is_release(folder := Path(old)):
             require_intact(folder)
-            shipped = read_shipped(folder, manifest_of(folder), self.store)
-            whole, _ = read_whole(folder, shipped, self.workspace)
+            whole, _ = read_whole(folder, read_shipped(folder, self.store), self.workspace)
             before = summarise(ComplianceDocuments(whole, self.workspace).sbom(), old)
         else:
             before = read_summary(old, self.workspace)
@@ -328,6 +328,5 @@ class TargetReview:
         return f"approved by {approved.by} on {approved.date}, {signature}", is_sound
 
 
-def _shown(path: Path | None, catalog: Catalog) -> str:
-    is_inside = path and path.is_relative_to(catalog.project)
-    return str(path.relative_to(catalog.project) if path and is_inside else path or "")
+def _shown(path: Path, catalog: Catalog) -> Path:
+    return path.relative_to(catalog.project) if path.is_relative_to(catalog.project) else path

@@ -15,6 +15,7 @@ from cubake.layers.kinds import load_stack
 from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, boards_of
 from cubake.publish.index import BoardFit, IndexedCheck, IndexedExample, IndexEntry
+from cubake.release.folder import AUDIT_FILE, CHECKS_FILE
 from cubake.release.receipts import board_runs
 from cubake.release.shipped import further_parts, thin_notes
 from cubake.remote.repository import RemoteFile
@@ -41,12 +42,12 @@ class ReleaseCandidate:
         self.manifest = manifest = manifest_of(folder)
         self.board = shared_board([Board.model_validate(board) for board in boards_of(manifest)])
         packed = [read_archive(file, file.name, store) for file in packed_outputs(folder)]
-        layers = [read_shipped(folder, manifest, store)] if manifest["layers"] else []
+        layers = [read_shipped(folder, store)] if manifest["layers"] else []
         self.outputs = [*layers, *packed]
         if {"image", "bundle"} <= set(manifest["outputs"]):
             self.outputs.append(self._bundle(layers[0]))
         shipped = [*(layers or packed[:1]), *further_parts(folder, store)]
-        self.dossiers = [
+        self._parts = [
             ComplianceDocuments(inventory, workspace, self.board) for inventory in shipped
         ]
 
@@ -54,7 +55,7 @@ class ReleaseCandidate:
         manifest, folder, settings = self.manifest, self.folder, self.image.publish
         own = (name for name in (MANIFEST, SIGNATURE, SUMS) if (folder / name).exists())
         hashes = manifest["files"] | {name: sha256_of(folder / name) for name in own}
-        checks = CheckResults.model_validate_json((folder / "checks.json").read_bytes())
+        checks = CheckResults.model_validate_json((folder / CHECKS_FILE).read_bytes())
         boards, unfit = self._boards()
         base = foreign_base(folder)
         cudnn = f"nvidia-cudnn-cu{as_version(self.board.driver.cuda)[0]}"
@@ -81,7 +82,7 @@ class ReleaseCandidate:
                 component.label: component.terms.title
                 if component.terms
                 else ", ".join(component.licenses)
-                for documents in self.dossiers
+                for documents in self._parts
                 for component in documents.bill.components
                 if component.kind != "debian" and not component.inherited
             },
@@ -94,7 +95,7 @@ class ReleaseCandidate:
     def verdicts(self, destination: str) -> list[LicenseVerdict]:
         """Judges the licences for this destination, and prints what being thin changes."""
         place = Destination.parse(destination)
-        verdicts = [documents.verdict(place, self.image.waivers) for documents in self.dossiers]
+        verdicts = [documents.verdict(place, self.image.waivers) for documents in self._parts]
         for note in thin_notes(self.manifest["layers"], verdicts):
             out.print(note)
         return verdicts
@@ -109,7 +110,7 @@ class ReleaseCandidate:
 
         It fits its own boards, and any other for which the audit adds no new kind of finding.
         """
-        reports = json.loads((self.folder / "audit.json").read_bytes()).values()
+        reports = json.loads((self.folder / AUDIT_FILE).read_bytes()).values()
         warnings = {
             (report["board"], finding["rule"])
             for report in reports

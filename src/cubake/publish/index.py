@@ -15,7 +15,7 @@ from cubake.onboard.manifest import MANIFEST, THIN_FOLDER
 from cubake.release.receipts import BoardRun
 from cubake.remote.repository import RemoteFile
 from cubake.spec.image import CardText
-from cubake.spec.manifest import Record
+from cubake.spec.manifest import Record, first_fault
 from cubake.spec.reading.model import Name, Version
 from cubake.text import printable
 
@@ -128,8 +128,7 @@ class HubIndex(Record):
                 )
             return cls.model_validate_json(text)
         except ValidationError as error:
-            first = error.errors()[0]
-            cause = printable(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+            cause = printable(first_fault(error))
         except (ValueError, KeyError, TypeError):
             cause = "it is not JSON with a format number"
         raise InputError(
@@ -137,9 +136,6 @@ class HubIndex(Record):
             where=where,
             fix="Its publisher must restore it, or delete it and publish each release again.",
         )
-
-    def find(self, path: str) -> IndexEntry | None:
-        return next((release for release in self.releases if release.path == path), None)
 
     def including(self, entry: IndexEntry) -> "HubIndex":
         """The index with this entry added. If it is listed already, it keeps its position."""

@@ -1,34 +1,37 @@
 """Decides whether the stored check results vouch for a build, and writes them for its release."""
 
 import json
-from collections.abc import Mapping
 
+from cubake.checks.definitions import check_hashes
 from cubake.checks.layer import outdated_checks
 from cubake.checks.results import CheckResults
 from cubake.errors import FailedError
-from cubake.layers.record import BuiltImage
-from cubake.store import Store
+from cubake.image.identity import ProjectBuild
 from cubake.terminal import warn
 from cubake.text import listed
+from cubake.workspace import Workspace
 
 
-def has_current_results(built: BuiltImage, checks: Mapping[str, str], store: Store) -> bool:
-    found = CheckResults.load(store, built.digest)
-    return bool(found and found.checks == checks and not found.count("failed"))
-
-
-def require_current_checks(built: BuiltImage, checks: Mapping[str, str], store: Store) -> None:
-    if changed := outdated_checks(built, checks, store):
+def require_current_checks(workspace: Workspace, build: ProjectBuild) -> None:
+    checks = check_hashes(workspace.catalog, build.stack)
+    if changed := outdated_checks(build.built, checks, workspace.store):
         raise FailedError(
             f"The image carries other checks than the project has now: {listed(changed)}.",
-            fix=f"Run `cubake build {built.name}`, which compiles nothing for that.",
+            fix=f"Run `cubake build {build.built.name}`, which compiles nothing for that.",
         )
 
 
-def checks_json(built: BuiltImage, checks: Mapping[str, str], store: Store) -> bytes:
-    """`checks` are the hashes of the checks that the project defines now."""
-    require_current_checks(built, checks, store)
-    found, run_them = CheckResults.load(store, built.digest), f"Run `cubake check {built.name}`."
+def checks_json(workspace: Workspace, build: ProjectBuild, *, run: bool) -> bytes:
+    """With `run`, the checks are run first, unless the build has passed them as they are now."""
+    built, checks = build.built, check_hashes(workspace.catalog, build.stack)
+    found = CheckResults.load(workspace.store, built.digest)
+    if run and not (found and found.checks == checks and not found.count("failed")):
+        from cubake.image.check import check_image
+
+        check_image(workspace, built.name)
+        found = CheckResults.load(workspace.store, built.digest)
+    require_current_checks(workspace, build)
+    run_them = f"Run `cubake check {built.name}`."
     if not found or found.digest != built.digest:
         raise FailedError(
             "This build has no check results; an earlier one's do not count.", fix=run_them

@@ -77,7 +77,7 @@ def evidence_files(
         warn(
             f"The licence review has {len(verdict.prohibitions)} prohibition(s); see {REVIEW_FILE}."
         )
-    has_offer = any(component.copyleft for component in documents[largest].bill.components)
+    has_offer = any(component.copyleft for component in whole.bill.components)
     if has_offer and not workspace.settings.company:
         warn(f"The source offer in {NOTICE_FILE} names nobody. Set `company` in {SETTINGS_FILE}.")
     environment = {
@@ -90,7 +90,7 @@ def evidence_files(
     }
     return {
         **{f"sbom.{output}.cdx.json": documents[output].sbom() for output in outputs},
-        NOTICE_FILE: documents[largest].notice(environment).encode(),
+        NOTICE_FILE: whole.notice(environment).encode(),
         REVIEW_FILE: whole.review(verdict, worst(reports[largest]), assessment).encode(),
         CSV_FILE: whole.csv(assessment),
         **listings(layers, outputs[largest]),

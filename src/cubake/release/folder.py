@@ -16,14 +16,16 @@ from cubake.onboard.manifest import (
     SIGNATURE,
     SUMS,
     ReleaseManifest,
+    is_thin,
     problems_in,
     sums_text,
+    unfilled,
 )
 from cubake.remote.signing import sign_file, verify_file
 from cubake.spec.image import Image
 from cubake.store import sha256_of
-from cubake.terminal import out
-from cubake.text import printable
+from cubake.terminal import human_size, out
+from cubake.text import listed, printable
 
 CHECKS_FILE = "checks.json"
 AUDIT_FILE = "audit.json"
@@ -162,3 +164,15 @@ def signature_state(folder: Path, checked_with: str | None) -> str:
     if checked_with:
         return "the signature holds"
     return "signed; give --key to check by whom" if (folder / SIGNATURE).exists() else "unsigned"
+
+
+def print_left_out(folder: Path, manifest: ReleaseManifest) -> None:
+    if layers := unfilled(folder, manifest):
+        size = human_size(sum(layer["size"] for layer in layers))
+        names = printable(listed(layer["recipe"] for layer in layers))
+        out.print(
+            f"It is thin: it leaves out {names} ({size} unpacked), which `cubake pull`, "
+            "`deploy` and `fill` make again."
+        )
+    elif is_thin(manifest):
+        out.print("It is thin, and has been filled. `publish` sends none of the filled-in layers.")

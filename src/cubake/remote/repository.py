@@ -86,7 +86,8 @@ def _to_cubake_error(error: Exception, repository: Repository) -> CubakeError:
                 where=where,
                 fix="Check that the path exists and is writable, and that its disk has room.",
             )
-    response: Any = next((found for found in map(_response, causes) if found is not None), None)
+    responses = (getattr(cause, "response", None) for cause in causes)
+    response: Any = next((found for found in responses if found is not None), None)
     statuses = (getattr(source, "status_code", None) for source in (response, *causes))
     status = next(filter(None, statuses), 0)
     text = " ".join(_redact(str(error), repository.secret()).split())[:_LONGEST_CAUSE]
@@ -104,10 +105,6 @@ def _to_cubake_error(error: Exception, repository: Repository) -> CubakeError:
     if isinstance(failure, TransientError) and str(retry_after).isdecimal():
         failure.wait = min(int(str(retry_after)), _LONGEST_WAIT)
     return failure
-
-
-def _response(error: BaseException) -> object:
-    return getattr(error, "response", None)
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from cubake.audit.findings import Report
@@ -104,12 +104,7 @@ class ComplianceDocuments:
         Without a destination, a file that may be published only in certain places is prohibited.
         """
         return license_verdict(
-            self.bill,
-            self._policy,
-            today=date.today(),
-            destination=destination,
-            board=self._board,
-            waivers=waivers,
+            self.bill, self._policy, destination=destination, board=self._board, waivers=waivers
         )
 
     def review(

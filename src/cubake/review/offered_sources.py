@@ -11,7 +11,6 @@ from typing import Literal
 from pydantic import ValidationError
 
 from cubake.errors import CubakeError, FailedError, InputError, suggest
-from cubake.review.licenses.rulings import matches, names_of, title_of
 from cubake.sbom.bill import Bill, SbomComponent
 from cubake.sources.debian import DebianSources
 from cubake.sources.fetch import Fetcher
@@ -20,7 +19,7 @@ from cubake.spec.manifest import Input, Record
 from cubake.spec.policies.sign_off import SignedTarget
 from cubake.spec.reading.model import RelativePath, Sha256
 from cubake.store import fingerprint, sha256_of, write_whole
-from cubake.text import printable, safe_name
+from cubake.text import matches_wildcard, printable, safe_name
 
 _BUILT_USING = re.compile(r"(\S+) \(= (\S+)\)")
 
@@ -89,7 +88,7 @@ def keep_offered(
                 )
         except CubakeError as error:
             missing = " ".join(error.what.split())
-        titles = tuple(dict.fromkeys(map(title_of, components)))
+        titles = tuple(dict.fromkeys(component.title for component in components))
         kept.append(
             KeptSource(folder=source.folder, components=titles, files=files, missing=missing)
         )
@@ -128,7 +127,7 @@ def _sources_of(component: SbomComponent, bill: Bill) -> Iterator[OfferedSource]
     elif component.kind == "python":
         yield OfferedSource("pypi", component.name, component.version)
     else:
-        yield OfferedSource("other", title_of(component), "")
+        yield OfferedSource("other", component.title, "")
 
 
 def _compiled_by(component: SbomComponent, bill: Bill) -> SbomComponent | None:
@@ -149,10 +148,10 @@ def _supplied_files(words: Sequence[str], offer: _Offer) -> dict[OfferedSource, 
         pattern, _, path = word.partition("=")
         if not Path(path).is_file():
             raise InputError(f"{word!a} names no file.", fix="Write --supply COMPONENT=FILE.")
-        named = [source for source in offer if matches(pattern, [source.name])] or [
+        named = [source for source in offer if matches_wildcard(pattern, [source.name])] or [
             source
             for source, components in offer.items()
-            if any(matches(pattern, names_of(component)) for component in components)
+            if any(matches_wildcard(pattern, component.names) for component in components)
         ]
         if not named:
             names = {printable(part.name) for components in offer.values() for part in components}

@@ -4,11 +4,11 @@ import csv
 import io
 from collections import defaultdict
 from dataclasses import dataclass
+from operator import attrgetter
 
 from cubake.audit.findings import Finding, Report
 from cubake.review.assessment import Assessment
 from cubake.review.licenses.nvidia_files import NvidiaFile
-from cubake.review.licenses.rulings import title_of
 from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.review.points import ReviewPoint
 from cubake.review.text import baseline_summary, change_line
@@ -52,7 +52,7 @@ def review_facts(
         "license_points": [point for point in assessment.shown if not point.rule],
         "baseline_summary": baseline_summary(assessment),
         "changes": list(map(change_line, baseline.changes)) if baseline else [],
-        "title_of": title_of,
+        "title_of": attrgetter("title"),
         "nvidia_rows": [
             _file_row(file, findings_by_path[file.path]) for file in verdict.nvidia_files
         ],

@@ -10,8 +10,6 @@ from cubake.review.licenses.rulings import (
     Grade,
     judge_component,
     judge_unattributed,
-    names_of,
-    title_of,
 )
 from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.sbom.bill import Bill, ComponentFile, SbomComponent
@@ -38,7 +36,7 @@ class ReviewPoint:
 
     @property
     def names(self) -> list[str]:
-        return names_of(self.component) if self.component else [self.title]
+        return self.component.names if self.component else [self.title]
 
     @property
     def state(self) -> str:
@@ -121,13 +119,13 @@ def _point(
 ) -> ReviewPoint:
     licenses = "; ".join(component.licenses)
     why = why or "Its licence is allowed."
-    return ReviewPoint(point_id, grade, title_of(component), licenses, why, component=component)
+    return ReviewPoint(point_id, grade, component.title, licenses, why, component=component)
 
 
 def _identity(component: SbomComponent) -> list[object]:
     """What must be unchanged for a decision to carry over."""
     return [
-        [component.kind, title_of(component), component.version, component.inherited],
+        [component.kind, component.title, component.version, component.inherited],
         sorted(component.licenses),
         sorted(text.sha256 for text in component.texts),
         # A layer's hash also covers the packages in it, which are decided on their own.

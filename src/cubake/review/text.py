@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from cubake.audit.findings import Finding
 from cubake.review.assessment import Assessment
-from cubake.review.licenses.rulings import title_of
 from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.review.points import ReviewPoint
 from cubake.sbom.diff import Change, ComponentFacts, SbomSummary, changes
@@ -45,7 +44,7 @@ def assessment_text(assessment: Assessment) -> str:
         blocks.append(printable(f"A sign-off must also decide the licence of {listed(titles, 5)}."))
     if found := assessment.open_vulnerabilities:
         lines = [
-            f"vulnerable [{item.severity}] {item.id} in {title_of(item.component)}"
+            f"vulnerable [{item.severity}] {item.id} in {item.component.title}"
             + (f", fixed in {item.fixed_in}" if item.fixed_in else "")
             for item in found
         ]

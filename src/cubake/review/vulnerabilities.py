@@ -33,11 +33,8 @@ class Vulnerability:
         """`lowest` is the policy's `needs_decision_from`."""
         if self.decided or lowest == "never":
             return False
-        return self.severity == "unknown" or self.severity not in RATINGS[_index(lowest) + 1 :]
-
-
-def _index(rating: str) -> int:
-    return RATINGS.index(rating_of(rating))
+        milder = RATINGS[RATINGS.index(rating_of(lowest)) + 1 :]
+        return self.severity == "unknown" or self.severity not in milder
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """Defines the bill of materials: the components of a target, and the files that each owns."""
 
+import functools
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
 from packageurl import PackageURL
+from packaging.utils import canonicalize_name
 
 from cubake.inventory.records import FileRecord
 from cubake.sources.kinds import kind_of
@@ -109,6 +111,22 @@ class SbomComponent:
     @property
     def size(self) -> int:
         return sum(file.entry.size for file in self.files)
+
+    @property
+    def title(self) -> str:
+        """How a review names it, which includes its host."""
+        label = self.name if self.version_of_host else self.label
+        return label + (f" (in {self.host.name})" if self.host else "")
+
+    @property
+    def names(self) -> list[str]:
+        """Every way in which a policy or an option may name it."""
+        purl = self.purl.partition("?")[0]
+        names = [self.name]
+        if self.kind == "python":
+            names += [self.name.replace("_", "-"), self.name.replace("-", "_")]
+        versioned = (f"{name}{sign}{self.version}" for name in names for sign in ("@", "=="))
+        return [*names, *versioned, self.purl, purl, purl.partition("@")[0], self.title]
 
     @property
     def binaries(self) -> list[ComponentFile]:
@@ -227,3 +245,25 @@ def purl_or_generic(claimed: str, name: str, version: str) -> str:
         return PackageURL.from_string(claimed).to_string()
     except ValueError:
         return make_purl("generic", name, version)
+
+
+@functools.cache
+def package_of(purl: str) -> PackageURL | None:
+    """Parse another tool's purl. trivy gives a version's epoch as a qualifier."""
+    try:
+        parsed = PackageURL.from_string(purl)
+    except ValueError:
+        return None
+    epoch = parsed.qualifiers.get("epoch", "0") if isinstance(parsed.qualifiers, dict) else "0"
+    if epoch != "0" and parsed.version and ":" not in parsed.version:
+        return parsed._replace(version=f"{epoch}:{parsed.version}")
+    return parsed
+
+
+def is_package(component: SbomComponent, theirs: PackageURL) -> bool:
+    """A purl without a version stands for every version."""
+    ours = package_of(component.purl)
+    assert ours
+    spelling = canonicalize_name if ours.type == "pypi" else str
+    is_same = theirs[:2] == ours[:2] and spelling(theirs.name) == spelling(ours.name)
+    return is_same and theirs.version in (None, ours.version)

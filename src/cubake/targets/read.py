@@ -115,9 +115,9 @@ def waivers_for(target: str, board: Board, catalog: Catalog) -> Sequence[Waiver]
 def _from_path(target: str, store: Store, board: Board | None, hashes: bool) -> Inventory:
     folder = Path(target)
     if (folder / "release.json").is_file() and (folder / "checks.json").is_file():
-        from cubake.inventory.release import manifest_of, read_release
+        from cubake.inventory.release import read_release
 
-        return read_release(folder, manifest_of(folder), store)
+        return read_release(folder, store)
     architecture = board.debian_arch if board else ""
     inventory = read_path(folder, store, target=target, hashes=hashes, architecture=architecture)
     return require_software(inventory, may_be_empty=True)

@@ -20,11 +20,11 @@ from support.project import Project, tar_of, wheel_of
 from support.releases import Maker
 
 from cubake import engine
-from cubake.commands.release import release
 from cubake.errors import FailedError, InputError
 from cubake.inventory.release import manifest_of
 from cubake.onboard.manifest import kept_file, left_out, plan_file
 from cubake.release.latest import latest_release
+from cubake.release.make import make_release
 from cubake.release.thin import restore
 from cubake.release.thin.plan import BytecodePython
 from cubake.sources.fetch import Fetcher
@@ -113,7 +113,7 @@ def made(tmp_path_factory, give_python):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("UV_CACHE_DIR", str(tmp_path_factory.mktemp("uv")))
         built = maker.build()
-        folder = release(Workspace(project.catalog, maker.store), NAME, thin=True)
+        folder = make_release(Workspace(project.catalog, maker.store), NAME, thin=True)
         yield SimpleNamespace(
             index=index, project=project, store=maker.store, built=built, folder=folder
         )

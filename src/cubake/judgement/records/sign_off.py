@@ -10,7 +10,6 @@ from typing import Literal
 import yaml
 
 from cubake.errors import InputError, suggest
-from cubake.review.licenses.rulings import matches
 from cubake.review.points import ReviewPoint
 from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.sign_off import Decision, SignedTarget, SignOff
@@ -18,7 +17,7 @@ from cubake.spec.reading.model import parse
 from cubake.spec.reading.yaml_reader import MAX_BYTES, YamlList, read_table
 from cubake.store import sha256_of_json
 from cubake.terminal import warn
-from cubake.text import counted, listed, printable
+from cubake.text import counted, listed, matches_wildcard, printable
 
 _HEADER = (
     "# Written by `cubake sign-off`, which keeps no comments. To decide a point here, set\n"
@@ -98,7 +97,7 @@ def decide(
     """
     if "*" in pattern or decision == "accept":
         points = [point for point in points if point.id in entries]
-    named = [point for point in points if matches(pattern, point.names)]
+    named = [point for point in points if matches_wildcard(pattern, point.names)]
     if not named:
         names = {printable(point.names[0]) for point in points}
         raise InputError(f"No point is about {pattern!a}.", fix=suggest(pattern, names))

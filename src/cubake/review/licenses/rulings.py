@@ -3,24 +3,23 @@
 import difflib
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from license_expression import ExpressionError, Licensing, get_license_index
-from packageurl import PackageURL
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from cubake.errors import InputError, suggest
-from cubake.sbom.bill import SbomComponent
+from cubake.sbom.bill import SbomComponent, is_package, package_of
 from cubake.spec.policies.company_policy import RULINGS, CompanyPolicy, PolicyLists, Ruling
 from cubake.spec.reading.model import parse
 from cubake.spec.reading.yaml_reader import read_table
-from cubake.text import listed, printable
+from cubake.text import listed, matches_wildcard, printable
 
 Grade = Literal["allowed", "question", "needs-decision", "forbidden"]
 """A question is for a person too, but does not make `review` fail."""
@@ -82,11 +81,11 @@ def _idle_components(
 ) -> list[str]:
     """A company's list names much that one target lacks, so only a near miss gets its own line."""
     files = [name for path in paths for name in (path, f"/{path}")]
-    named = [(component, names_of(component)) for component in components]
+    named = [(component, component.names) for component in components]
     names = {component.name.lower() for component in components}
     messages, absent = [], []
     for entry, ruling in policy.components.entries:
-        if matches(entry, files) or any(_is_about(entry, ruling, *pair) for pair in named):
+        if matches_wildcard(entry, files) or any(_is_about(entry, ruling, *pair) for pair in named):
             continue
         purl = package_of(entry)
         name = purl.name if purl else re.split(r"[\s@<>=!~]", entry.strip())[0]
@@ -104,7 +103,7 @@ def _idle_licenses(policy: CompanyPolicy, components: Sequence[SbomComponent]) -
     """An SPDX identifier is spelt correctly, and so is not named."""
     names = {*_categories(), *(name for part in components for name in _license_names(part))}
     spellings = [spelling for name in names for spelling in _spellings(name)]
-    idle = [entry for entry, _ in policy.licenses.entries if not matches(entry, spellings)]
+    idle = [entry for entry, _ in policy.licenses.entries if not matches_wildcard(entry, spellings)]
     hints = [suggest(entry, names) for entry in idle]
     return [
         f"The policy's '{printable(entry)}' is no SPDX identifier, and no licence here. "
@@ -113,51 +112,8 @@ def _idle_licenses(policy: CompanyPolicy, components: Sequence[SbomComponent]) -
     ]
 
 
-def matches(pattern: str, names: Iterable[str]) -> bool:
-    """Only * is special, because names have brackets and purls have question marks."""
-    return any(map(_compiled(pattern).fullmatch, names))
-
-
-@functools.cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    parts = map(re.escape, pattern.strip().split("*"))
-    return re.compile(".*".join(parts), re.IGNORECASE | re.DOTALL)
-
-
-def names_of(component: SbomComponent) -> list[str]:
-    """Return every way in which a policy or an option may name the component."""
-    purl = component.purl.partition("?")[0]
-    names = [component.name]
-    if component.kind == "python":
-        names += [component.name.replace("_", "-"), component.name.replace("-", "_")]
-    versioned = (f"{name}{sign}{component.version}" for name in names for sign in ("@", "=="))
-    return [*names, *versioned, component.purl, purl, purl.partition("@")[0], title_of(component)]
-
-
-@functools.cache
-def package_of(purl: str) -> PackageURL | None:
-    """Parse another tool's purl. trivy gives a version's epoch as a qualifier."""
-    try:
-        parsed = PackageURL.from_string(purl)
-    except ValueError:
-        return None
-    epoch = parsed.qualifiers.get("epoch", "0") if isinstance(parsed.qualifiers, dict) else "0"
-    if epoch != "0" and parsed.version and ":" not in parsed.version:
-        return parsed._replace(version=f"{epoch}:{parsed.version}")
-    return parsed
-
-
-def is_package(component: SbomComponent, theirs: PackageURL) -> bool:
-    """A purl without a version stands for every version."""
-    ours = package_of(component.purl)
-    assert ours
-    spelling = canonicalize_name if ours.type == "pypi" else str
-    is_same = theirs[:2] == ours[:2] and spelling(theirs.name) == spelling(ours.name)
-    return is_same and theirs.version in (None, ours.version)
-
-
 def _is_about(entry: str, ruling: Ruling, component: SbomComponent, names: list[str]) -> bool:
-    if matches(entry, names):
+    if matches_wildcard(entry, names):
         return True
     name, versions = _name_and_range(entry)
     if purl := package_of(name):
@@ -165,7 +121,7 @@ def _is_about(entry: str, ruling: Ruling, component: SbomComponent, names: list[
     else:
         is_python = component.kind == "python"
         is_named = is_python and canonicalize_name(name) == canonicalize_name(component.name)
-    if not (is_named or (versions and matches(name, names))):
+    if not (is_named or (versions and matches_wildcard(name, names))):
         return False
     if not versions:
         return True
@@ -195,13 +151,8 @@ def _comparable(component: SbomComponent) -> Version | None:
     return Version(numbers[1]) if numbers else None
 
 
-def title_of(component: SbomComponent) -> str:
-    label = component.name if component.version_of_host else component.label
-    return label + (f" (in {component.host.name})" if component.host else "")
-
-
 def judge_component(component: SbomComponent, policy: CompanyPolicy | None) -> Judgement:
-    names = names_of(component)
+    names = component.names
     entries = policy.components.entries if policy else []
     if about := [pair for pair in entries if _is_about(*pair, component, names)]:
         return _ruling(about, "the component")
@@ -261,7 +212,7 @@ def _spellings(name: str) -> list[str]:
 
 
 def _listed(lists: PolicyLists, names: Sequence[str], what: str) -> Judgement | None:
-    entries = [(entry, ruling) for entry, ruling in lists.entries if matches(entry, names)]
+    entries = [(entry, ruling) for entry, ruling in lists.entries if matches_wildcard(entry, names)]
     return _ruling(entries, what) if entries else None
 
 

@@ -63,7 +63,6 @@ def license_verdict(
     bill: Bill,
     policy: Policy,
     *,
-    today: date,
     destination: Destination | None,
     board: Board | None,
     waivers: Sequence[Waiver],
@@ -75,7 +74,8 @@ def license_verdict(
     base = replace(
         own_layers, files=[file for file in files if file.is_inherited(bill)], inherited=True
     )
-    waived = waiving.apply(_apply_rules(own_layers), _license_waivers(waivers, bill.name), today)
+    license_waivers = _license_waivers(waivers, bill.name)
+    waived = waiving.apply(_apply_rules(own_layers), license_waivers, date.today())
     inherited = summarised(_apply_rules(base), "Read the base image's own licence.")
     return LicenseVerdict(
         bill,

@@ -399,4 +399,5 @@ def _path(path: StrPath | None) -> Path | None:
 
 def _as_list(words: StrPath | Sequence[StrPath]) -> list[str]:
     """A lone string is a sequence too, and type checkers let it through."""
-    return list(map(os.fspath, [words] if isinstance(words, str | os.PathLike) else words))
+    words = [words] if isinstance(words, str | os.PathLike) else words
+    return [os.fspath(word) for word in words]

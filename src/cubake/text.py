@@ -1,4 +1,4 @@
-"""Formats versions, counts and lists, and makes untrusted text safe to print."""
+"""Formats versions, counts and lists, makes untrusted text safe, and matches wildcards."""
 
 import functools
 import re

@@ -7,8 +7,6 @@ from datetime import date, timedelta
 import pytest
 from support import packing
 
-from cubake.deploy import found_board
-
 OTHER_CPU = "x86_64" if platform.machine() == "aarch64" else "aarch64"
 
 
@@ -74,7 +72,7 @@ def test_a_releases_waiver_holds_until_it_expires_or_is_renewed(
         def today(cls):
             return expires + timedelta(days=1)
 
-    monkeypatch.setattr(found_board, "date", Later)
+    monkeypatch.setattr("cubake.audit.run.date", Later)
     assert f"Its waiver expired on {expires}" in " ".join(deploy(flag, code=1).out.split())
     waiver["expires"] = str(expires + timedelta(days=1))
     image.write_text(json.dumps(maker.image))

@@ -20,10 +20,10 @@ def audit(
     inventory: Inventory,
     board: Board,
     *,
-    today: date,
     knowledge: Knowledge,
     waivers: Sequence[Waiver] = (),
     library_path: Sequence[str] = (),
+    today: date | None = None,
 ) -> Report:
     inventory, for_other_os = _set_aside_other_os(inventory, board)
     subject = AuditSubject(inventory, board, tuple(library_path), for_other_os, knowledge)
@@ -34,9 +34,8 @@ def audit(
     )
     regraded = inherited.regraded(unused.regraded(found, subject), subject)
     per_file = (_with_package(finding, subject) for finding in regraded)
-    return Report(
-        inventory.target, board, one_per_cause(waiving.apply(per_file, own_waivers, today))
-    )
+    waived = waiving.apply(per_file, own_waivers, today or date.today())
+    return Report(inventory.target, board, one_per_cause(waived))
 
 
 def _with_package(finding: Finding, subject: AuditSubject) -> Finding:

@@ -1,7 +1,6 @@
 """Turns what a probe found into a board, and audits what is to be deployed against it."""
 
 from dataclasses import replace
-from datetime import date
 from typing import Any
 
 from pydantic import ValidationError
@@ -38,13 +37,11 @@ def audit_for_host(
     board = found_board(expected, host, facts)
     # A waiver was written with the image's own boards in mind.
     is_expected = board.compute_capability == expected.compute_capability
-    inventory, today = payload.inventory, date.today()
+    inventory = payload.inventory
     waivers = payload.waivers if is_expected else ()
-    report = audit(inventory, board, today=today, waivers=waivers, knowledge=knowledge)
+    report = audit(inventory, board, waivers=waivers, knowledge=knowledge)
     if report.verdict == "fail" and payload.lacks_files and is_expected:
-        report = _less_accepted(
-            report, audit(inventory, expected, today=today, knowledge=knowledge)
-        )
+        report = _less_accepted(report, audit(inventory, expected, knowledge=knowledge))
     out.print(report_text(report, verbose=verbose))
     if report.verdict == "fail":
         raise FailedError(

@@ -17,7 +17,7 @@ from cubake.image.exports import read_built
 from cubake.image.identity import ProjectBuild
 from cubake.inventory import cache
 from cubake.inventory.model import Inventory
-from cubake.inventory.release import manifest_of, read_release
+from cubake.inventory.release import is_partial, manifest_of, read_release
 from cubake.onboard.manifest import (
     FOR_THE_BOARD,
     MANIFEST,
@@ -104,11 +104,9 @@ class Payload:
             layers.append(
                 PayloadLayer(layer["recipe"], unpacked_sha256(layer), layer["size"], store, packed)
             )
-            is_left_out = layer["taken"] or not file
-            lacks_files |= bool(is_left_out) and not store.has(sha256)
-            scans.append(
-                cache.stored_layer(store, sha256) if is_left_out and store.has(sha256) else scan
-            )
+            is_stored = is_partial(layer) and store.has(sha256)
+            lacks_files |= is_partial(layer) and not is_stored
+            scans.append(cache.stored_layer(store, sha256) if is_stored else scan)
         inventory, config = replace(inventory, layers=tuple(scans)), ""
         files = _board_files(folder, manifest) if output == "bundle" else {}
         if output == "bundle":

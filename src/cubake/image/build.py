@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from datetime import date
 from itertools import product
 from pathlib import Path
 
@@ -128,7 +127,7 @@ def audit_built(
         inventories.append(replace(bundle, target=f"The bundle {built.name}"))
     reports = []
     for board, inventory in product(boards, inventories):
-        report = audit(inventory, board, today=date.today(), waivers=waivers, knowledge=knowledge)
+        report = audit(inventory, board, waivers=waivers, knowledge=knowledge)
         out.print(report_text(report))
         if report.verdict == "fail":
             errors = counted(report.count("error"), "error")

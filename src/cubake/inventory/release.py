@@ -97,6 +97,11 @@ def packed_outputs(folder: Path) -> list[Path]:
     return sorted([*folder.glob("wheels/*.whl"), *folder.glob("*.zip")])
 
 
+def is_partial(layer: ReleaseLayer) -> bool:
+    """Whether the release leaves out the layer, or some of its files."""
+    return not layer["file"] or bool(layer["taken"])
+
+
 def layer_at_hand(folder: Path, layer: ReleaseLayer, store: Store) -> ScannedLayer | None:
     """Read a layer that the release does not hold whole, if it is filled in or in the store."""
     sha256 = layer["sha256"]

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -289,17 +288,11 @@ class TargetReview:
         # An audit of a part of an image would miss its libraries.
         if not self.board or self.documents is not self.parts[0]:
             return None
-        knowledge = self.workspace.knowledge
-        return worst(
-            audit(
-                self.inventory,
-                board,
-                today=date.today(),
-                waivers=waivers_for(self.target, board, self.workspace.catalog),
-                knowledge=knowledge,
-            )
-            for board in self.board.each
-        )
+        knowledge, reports = self.workspace.knowledge, []
+        for board in self.board.each:
+            waivers = waivers_for(self.target, board, self.workspace.catalog)
+            reports.append(audit(self.inventory, board, knowledge=knowledge, waivers=waivers))
+        return worst(reports)
 
     def _baseline(self, old: str) -> Baseline:
         if is_release(folder := Path(old)):

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
 
 from cubake.audit.run import audit
@@ -10,7 +9,7 @@ from cubake.checks.results import CheckResults
 from cubake.errors import CubakeError
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_archive
-from cubake.inventory.release import manifest_of, packed_outputs, read_shipped
+from cubake.inventory.release import is_partial, manifest_of, packed_outputs, read_shipped
 from cubake.layers.kinds import load_stack
 from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, boards_of
@@ -120,15 +119,13 @@ class ReleaseCandidate:
         warned, accepted = {name for name, _ in warnings}, {rule for _, rule in warnings}
         own = {board.name: _fit(board, warns=board.name in warned) for board in self.board.each}
         boards, unfit = dict(own), []
-        if any(layer["taken"] or not layer["file"] for layer in self.manifest["layers"]):
+        if any(map(is_partial, self.manifest["layers"])):
             return boards, []  # Some layers are not in the folder, so they cannot be audited.
         for board in (other for other in self.workspace.catalog.boards() if other.name not in own):
             problems = [
                 finding
                 for inventory in self.outputs
-                for finding in audit(
-                    inventory, board, today=date.today(), knowledge=self.workspace.knowledge
-                ).findings
+                for finding in audit(inventory, board, knowledge=self.workspace.knowledge).findings
                 if finding.severity != "note"
             ]
             if all(

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
 
 from cubake.audit.run import audit, worst
@@ -52,7 +51,7 @@ def evidence_files(
     knowledge = workspace.knowledge
     reports = {
         output: [
-            audit(inventory, member, today=date.today(), waivers=waivers, knowledge=knowledge)
+            audit(inventory, member, waivers=waivers, knowledge=knowledge)
             for member in stack.boards
         ]
         for output, inventory in outputs.items()

@@ -17,7 +17,7 @@ from cubake.errors import InputError
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_archive, read_path
 from cubake.inventory.records import FileRecord, ScannedLayer
-from cubake.inventory.release import layer_at_hand, manifest_of, packed_outputs
+from cubake.inventory.release import is_partial, layer_at_hand, manifest_of, packed_outputs
 from cubake.onboard.manifest import ReleaseLayer
 from cubake.release.folder import EXTRA_FOLDER
 from cubake.release.thin.restore import restore_layers
@@ -74,7 +74,7 @@ def listings(layers: Sequence[ReleaseLayer], image: Inventory) -> dict[str, byte
     by_digest = {layer.digest: layer for layer in image.layers}
     files = {}
     for index, layer in enumerate(layers):
-        if _is_partial(layer):
+        if is_partial(layer):
             entries = tuple(map(_for_review, by_digest[layer["sha256"]].entries))
             listing = _Listing(1, ScannedLayer(entries, layer["sha256"]))
             text = TypeAdapter(_Listing).dump_json(listing, exclude_defaults=True)
@@ -87,11 +87,11 @@ def read_whole(
 ) -> tuple[Inventory, list[str]]:
     """Also names the layers that could not be read: a foreign base's, if they are not listed."""
     listed = manifest_of(folder)["layers"]
-    if not any(map(_is_partial, listed)):
+    if not any(map(is_partial, listed)):
         return shipped, []
     layers, unseen = [], []
     for index, (layer, held) in enumerate(zip(listed, shipped.layers, strict=True)):
-        whole = _whole_layer(folder, layer, index, workspace) if _is_partial(layer) else held
+        whole = _whole_layer(folder, layer, index, workspace) if is_partial(layer) else held
         layers.append(whole or held)
         # A layer that lacks only its compat driver still names that in its manifest.
         if not whole and not layer["file"]:
@@ -113,10 +113,6 @@ def _whole_layer(
         return found
     restore_layers(folder, workspace)
     return layer_at_hand(folder, layer, workspace.store)
-
-
-def _is_partial(layer: ReleaseLayer) -> bool:
-    return not layer["file"] or bool(layer["taken"])
 
 
 def _listing_file(index: int) -> str:

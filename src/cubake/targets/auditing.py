@@ -1,11 +1,9 @@
 """Audits a target for several boards, and chooses the boards where the user names none."""
 
 from collections.abc import Sequence
-from datetime import date
 from functools import partial
 from pathlib import Path
 
-from cubake.audit.findings import Report
 from cubake.audit.newest import find_newest
 from cubake.audit.run import audit
 from cubake.errors import InputError
@@ -15,7 +13,6 @@ from cubake.results import AuditResult
 from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
-from cubake.spec.image import Waiver
 from cubake.targets.read import inventory_of, waivers_for
 from cubake.terminal import warn
 from cubake.workspace import Workspace
@@ -36,7 +33,15 @@ def audit_for_boards(
         _require_folders(inventory, library_path)
         require_software(inventory)
         waivers = waivers_for(target, board, workspace.catalog)
-        reports.append(_audit(inventory, board, workspace, waivers, library_path))
+        reports.append(
+            audit(
+                inventory,
+                board,
+                knowledge=workspace.knowledge,
+                waivers=waivers,
+                library_path=library_path,
+            )
+        )
     return AuditResult(tuple(reports), is_survey=not boards)
 
 
@@ -49,11 +54,11 @@ def audit_requirements(
     from cubake.targets.python_packages import PackageReader
 
     reader = PackageReader(workspace, python)
-    boards = _named_boards(board_names, workspace.catalog)
-    inventories = ((reader.requirements(files, board), board) for board in boards)
-    return AuditResult(
-        tuple(_audit(inventory, board, workspace) for inventory, board in inventories)
+    reports = (
+        audit(reader.requirements(files, board), board, knowledge=workspace.knowledge)
+        for board in _named_boards(board_names, workspace.catalog)
     )
+    return AuditResult(tuple(reports))
 
 
 def audit_package(
@@ -69,7 +74,7 @@ def audit_package(
 
     reader, reports, searches = PackageReader(workspace, python), [], []
     for board in _named_boards(board_names, workspace.catalog):
-        audit_for_board = partial(_audit, board=board, workspace=workspace)
+        audit_for_board = partial(audit, board=board, knowledge=workspace.knowledge)
         if not newest:
             reports.append(audit_for_board(reader.wheel(requirement, board)))
             continue
@@ -85,23 +90,6 @@ def _named_boards(names: Sequence[str], catalog: Catalog) -> list[Board]:
     if not names:
         raise InputError("Which wheels to download depends on the board.", fix="Add --board NAME.")
     return [catalog.board(name) for name in dict.fromkeys(names)]
-
-
-def _audit(
-    inventory: Inventory,
-    board: Board,
-    workspace: Workspace,
-    waivers: Sequence[Waiver] = (),
-    library_path: Sequence[str] = (),
-) -> Report:
-    return audit(
-        inventory,
-        board,
-        today=date.today(),
-        waivers=waivers,
-        library_path=library_path,
-        knowledge=workspace.knowledge,
-    )
 
 
 class _TargetReader:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 from packaging import tags
@@ -72,9 +71,7 @@ def audit_wheel(wheel: MadeWheel, stack: Stack, knowledge: Knowledge) -> tuple[R
 
 
 def _audit_for(wheel: MadeWheel, stack: Stack, board: Board, knowledge: Knowledge) -> Report:
-    report = audit(
-        wheel.inventory, board, today=date.today(), waivers=stack.image.waivers, knowledge=knowledge
-    )
+    report = audit(wheel.inventory, board, waivers=stack.image.waivers, knowledge=knowledge)
     out.print(report_text(report))
     if report.verdict == "fail":
         raise FailedError(

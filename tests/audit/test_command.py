@@ -1,5 +1,6 @@
 import json
 from datetime import date, timedelta
+from pathlib import Path
 
 import pytest
 from support import packing
@@ -7,8 +8,10 @@ from support import packing
 from cubake.errors import FailedError, InputError
 from cubake.image.build import audit_built
 from cubake.layers.record import BuiltImage, BuiltLayer
+from cubake.spec.catalog import Catalog
 from cubake.spec.image import Waiver
 from cubake.targets.python_packages import PackageReader
+from cubake.workspace import Workspace
 
 PROBE = "opt/cubake/bin/probe"
 
@@ -91,7 +94,8 @@ def test_an_image_of_ours_has_its_own_board_and_waivers(cubake, store, built, tm
     assert cubake("audit", "demo", "--board", "drive-thor").code == 1
 
 
-def test_a_build_fails_unless_a_waiver_holds(built, board, knowledge, store, capsys):
+def test_a_build_fails_unless_a_waiver_holds(built, board, store, capsys):
+    workspace = Workspace(Catalog(Path.cwd()), store)
     thor = board("thor")
     for useless, said in (
         ([], "FAIL"),
@@ -100,13 +104,13 @@ def test_a_build_fails_unless_a_waiver_holds(built, board, knowledge, store, cap
         ([waiver("page-size"), waiver("license-unlisted")], "matches no finding"),
     ):
         with pytest.raises(FailedError, match="1 error"):
-            audit_built(built, [thor], useless, store, knowledge)
+            audit_built(built, [thor], useless, workspace)
         assert said in capsys.readouterr().out
-    [report] = audit_built(built, [thor], [waiver(path=f"/{PROBE}")], store, knowledge)
+    [report] = audit_built(built, [thor], [waiver(path=f"/{PROBE}")], workspace)
     assert report.verdict == "pass"
     assert "Never run." in capsys.readouterr().out
     with pytest.raises(InputError, match="Did you mean 'gpu-code'"):
-        audit_built(built, [thor], [waiver("gpu-cod")], store, knowledge)
+        audit_built(built, [thor], [waiver("gpu-cod")], workspace)
 
 
 def test_a_waiver_covers_files_not_their_cause(findings, for_gb10):

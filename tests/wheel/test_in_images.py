@@ -91,8 +91,8 @@ def test_an_old_sdist_has_its_requirements_in_egg_info(store, tmp_path):
     wheel = zipfile.ZipFile(write_metadata_wheel(sdist, store, tmp_path))
     assert wheel.read("a-1.dist-info/METADATA").decode().splitlines()[3:] == [
         "Requires-Dist: numpy",
-        'Requires-Dist: old ; (python_version<"3.9")',
-        'Requires-Dist: pytest ; extra == "test"',
+        'Requires-Dist: old; python_version<"3.9"',
+        'Requires-Dist: pytest; extra == "test"',
     ]
 
 

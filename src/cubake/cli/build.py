@@ -48,9 +48,11 @@ def lock(
 
 def outdated(image: ImageArgument) -> None:
     """List what has a newer version than the lock's, and what holds each back."""
+    from cubake.lock.outdated import outdated_inputs
     from cubake.text import printable
 
-    kinds = {kind: rows for kind, rows in _image_build(image).outdated().items() if rows}
+    found = outdated_inputs(_image_build(image).locker)
+    kinds = {kind: rows for kind, rows in found.items() if rows}
     for kind, rows in kinds.items():
         print(kind, *(f"  {printable(str(row))}" for row in rows), sep="\n")
     if not kinds:

@@ -23,19 +23,16 @@ from cubake.layers.plan import print_outputs
 from cubake.layers.record import BuiltImage
 from cubake.layers.shared.use import CacheOptions
 from cubake.lock.lockfile import ImageLock, image_lock_path, read_lock
-from cubake.lock.outdated import outdated
 from cubake.sources.local import parse_replacement
-from cubake.sources.python.held_back import HeldBack
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
-from cubake.spec.knowledge import Knowledge
 from cubake.spec.stack import Stack
-from cubake.stage.buildkit import BuildKit, arch_to_fetch_for, builder_arch, require_native_builder
+from cubake.stage.buildkit import BuildKit, builder_arch, require_native_builder
 from cubake.stage.dockerfile import write_dockerfile
 from cubake.store import Store
 from cubake.terminal import out
 from cubake.text import counted
-from cubake.wheel.in_image import ImageWheels
+from cubake.wheel.in_image import check_wheels
 from cubake.workspace import Workspace
 
 
@@ -66,14 +63,8 @@ class ImageBuild(StackBuild):
         _require_own_lock(self.workspace.project, self.stack.image.name)
         self.as_locked(self.locker.current(update=update))
 
-    def outdated(self) -> dict[str, list[HeldBack]]:
-        return outdated(self.stack, self.locker.existing(), self.fetcher, self.buildkit)
-
     def render(self, *, check: bool = False) -> None:
         write_dockerfile(self.workspace.catalog, self.stack, check=check)
-
-    def fetch(self) -> None:
-        self.fetch_all(arch_to_fetch_for(self.buildkit, self.stack))
 
 
 def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:
@@ -90,8 +81,8 @@ def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:
     layers = [*build.make(plan, scan="zip" not in stack.image.outputs), *checks]
     built = assemble(plan.stack, layers, plan.base_config)
 
-    audit_built(built, stack.boards, stack.image.waivers, workspace.store, workspace.knowledge)
-    sboms = ImageWheels(workspace, plan, build.fetcher).check(built)
+    audit_built(built, stack.boards, stack.image.waivers, workspace)
+    sboms = check_wheels(built, plan, build.fetcher)
 
     if is_image:
         notice = notice_layer(built, stack, workspace)
@@ -114,13 +105,10 @@ def _check_before_work(workspace: Workspace, stack: Stack) -> None:
 
 
 def audit_built(
-    built: BuiltImage,
-    boards: Sequence[Board],
-    waivers: Sequence[Waiver],
-    store: Store,
-    knowledge: Knowledge,
+    built: BuiltImage, boards: Sequence[Board], waivers: Sequence[Waiver], workspace: Workspace
 ) -> list[Report]:
     """Prints the audit for each board, and fails on an error that no waiver covers."""
+    store, knowledge = workspace.store, workspace.knowledge
     inventories = [read_built(built, store)]
     if {"image", "bundle"} <= set(built.outputs):
         bundle = read_built(built, store, "bundle")

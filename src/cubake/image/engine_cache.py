@@ -31,11 +31,10 @@ def loaded_images(client: "DockerClient") -> list[LoadedImage]:
         if datetime.fromisoformat(image.attrs["Created"]).timestamp() != EPOCH:
             continue
         tag = f"cubake/{image.labels.get(NAME_LABEL)}:latest"
-        if tag in image.tags or not (image.tags or image.attrs.get("RepoDigests")):
-            current = tag in image.tags
-            found.append(
-                LoadedImage(tag if current else str(image.id), current, image.attrs["Size"])
-            )
+        is_current = tag in image.tags
+        if is_current or not (image.tags or image.attrs.get("RepoDigests")):
+            reference = tag if is_current else str(image.id)
+            found.append(LoadedImage(reference, is_current, image.attrs["Size"]))
     return found
 
 

@@ -122,23 +122,16 @@ def _exported_to(folder: Path) -> tuple[str, ...]:
 
 def read_built(built: BuiltImage, store: Store, output: str = "") -> Inventory:
     """Read a build's image, or its bundle if `output` asks for that or it has no image."""
-
-    def as_built(inventory: Inventory) -> Inventory:
-        further = built.further_boards
-        return replace(inventory, board=built.board, further_boards=further, version=built.version)
-
+    is_only_bundle = "bundle" in built.outputs and "image" not in built.outputs
     if "zip" in built.outputs:
-        packed = read_archive(zip_of(built, store), built.name, store)
-        return as_built(packed)
-    if output == "bundle" or (
-        not output and "image" not in built.outputs and "bundle" in built.outputs
-    ):
-        bundled = (
-            cache.stored_layer(store, layer.sha256)
-            for layer in built.layers
-            if layer.role == "layer"
-        )
-        return as_built(Inventory(built.name, "archive", tuple(bundled)))
-    layers = tuple(cache.stored_layer(store, layer.sha256) for layer in built.layers)
-    config = ImageConfig.of(built.config, built.name)
-    return Inventory(built.name, "image", layers, config, built.digest)
+        inventory = read_archive(zip_of(built, store), built.name, store)
+    elif output == "bundle" or (not output and is_only_bundle):
+        bundled = (layer.sha256 for layer in built.layers if layer.role == "layer")
+        layers = tuple(cache.stored_layer(store, layer) for layer in bundled)
+        inventory = Inventory(built.name, "archive", layers)
+    else:
+        layers = tuple(cache.stored_layer(store, layer.sha256) for layer in built.layers)
+        config = ImageConfig.of(built.config, built.name)
+        return Inventory(built.name, "image", layers, config, built.digest)
+    further = built.further_boards
+    return replace(inventory, board=built.board, further_boards=further, version=built.version)

@@ -95,7 +95,7 @@ def locked_steps(
     `used` are the lock files of an earlier build.
     """
     fetcher = Fetcher(workspace.with_mirrors(Mirrors()), offline=True)
-    locks = Locker(workspace.catalog, stack, fetcher).existing(used)
+    locks = Locker(workspace.catalog, stack, fetcher, BuildKit(workspace.store)).existing(used)
     foreign = ForeignBase.of(stack, locks, fetcher, remote_builder=False)
     return _steps(workspace, stack, locks, foreign)
 
@@ -152,7 +152,7 @@ def _changes(
         warn(f"{recipe} was built from {origin.replacements[recipe]}, which is no longer there.")
     fetcher = Fetcher(workspace.with_mirrors(Mirrors()), offline=True)
     try:
-        locks = Locker(workspace.catalog, stack, fetcher).existing(used)
+        locks = Locker(workspace.catalog, stack, fetcher, BuildKit(workspace.store)).existing(used)
     except StaleLockError as stale:
         return [*changes, f"{stale.where}: {stale.what}"]
     if stack.base.name in gone and (image := stack.base.recipe.image):

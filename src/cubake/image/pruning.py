@@ -25,12 +25,11 @@ if TYPE_CHECKING:
 
 _HASH = re.compile(r"[0-9a-f]{64}")
 _LARGEST_BASE_RECORD = 1_000_000
-_BUILDS, _INPUTS = "Layers of the last builds", "Downloads that a lock names"
-_OTHER, _RECORDS, _LEFT = (
-    "Other layers and downloads",
-    "Records and package lists",
-    "Logs, leftovers",
-)
+_BUILDS = "Layers of the last builds"
+_INPUTS = "Downloads that a lock names"
+_OTHER = "Other layers and downloads"
+_RECORDS = "Records and package lists"
+_LEFT = "Logs, leftovers"
 
 
 @dataclass(frozen=True)

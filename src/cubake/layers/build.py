@@ -11,8 +11,7 @@ from cubake.layers.assembly import assemble
 from cubake.layers.foreign_base import ForeignBase
 from cubake.layers.kinds import as_locked, steps_of
 from cubake.layers.plan import print_plan
-from cubake.layers.record import BuiltLayer
-from cubake.layers.shared.origins import recall_origin
+from cubake.layers.record import BuiltLayer, recall_origin
 from cubake.layers.shared.use import CacheOptions, CacheUse
 from cubake.layers.step import Step
 from cubake.layers.workshop import Workshop
@@ -25,7 +24,7 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.limits import require_few_layers, require_few_packages
 from cubake.spec.reading.model import Arch
 from cubake.spec.stack import Stack
-from cubake.stage.buildkit import BuildKit
+from cubake.stage.buildkit import BuildKit, arch_to_fetch_for
 from cubake.stage.compile_lanes import engine_capacity, stages_at_once
 from cubake.workspace import Workspace
 
@@ -66,9 +65,7 @@ class StackBuild:
         self.buildkit = buildkit
         indexes = indexes_of(stack, workspace.mirrors)
         self.fetcher = Fetcher(workspace, offline=offline, indexes=indexes)
-        self.locker = Locker(
-            locks_in or workspace.catalog, stack, self.fetcher, locked=locked, buildkit=buildkit
-        )
+        self.locker = Locker(locks_in or workspace.catalog, stack, self.fetcher, buildkit, locked)
         self._caches = CacheUse(workspace, layer_cache, offline)
         self._with_base = with_base
 
@@ -93,7 +90,7 @@ class StackBuild:
             taken = {key for key, offer in offers.items() if offer.is_layer}
             wanted = [step for step in steps if step.key not in taken]
             pending = schedule.prepare(wanted, self.store)
-            print_plan(self.workspace, self.stack, steps, offers)
+            print_plan(self.workspace, self.stack, steps, pending, offers)
             schedule.require_space(pending, self.store)
             ready = self._caches.take(steps)
             if ready is None:
@@ -111,8 +108,9 @@ class StackBuild:
         self._caches.compare(plan.steps)
         return [*(plan.foreign.layers if plan.foreign else ()), *made]
 
-    def fetch_all(self, builder: Arch) -> None:
+    def fetch(self) -> None:
         """Downloads every input. A layer that a shared cache has is fetched in place of its own."""
+        builder = arch_to_fetch_for(self.buildkit, self.stack)
         while True:
             plan = self.plan(builder)
             steps, _ = self._caches.offers(plan.steps, builder, layers_only=True)

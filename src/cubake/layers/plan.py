@@ -10,7 +10,6 @@ from cubake.errors import CubakeError, InputError
 from cubake.layers.keys import changes_between
 from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltImage
-from cubake.layers.schedule import is_pending
 from cubake.layers.step import Step
 from cubake.sources.fetch import missing_from
 from cubake.spec.catalog import Catalog
@@ -33,14 +32,15 @@ class CacheOffer:
     is_layer: bool
 
 
+Offers = Mapping[str, CacheOffer]
+"""By the steps' keys."""
+
+
 def print_plan(
-    workspace: Workspace, stack: Stack, steps: list[Step], offers: Mapping[str, CacheOffer]
+    workspace: Workspace, stack: Stack, steps: list[Step], pending: list[Step], offers: Offers
 ) -> None:
-    """`offers` are by the steps' keys."""
     store = workspace.store
     err.print(f"Plan for {stack.image.name} ({stack.board.description})", style="bold")
-    taken = {key for key, offer in offers.items() if offer.is_layer}
-    pending = [step for step in steps if is_pending(step, store) and step.key not in taken]
     unaided = (step for step in pending if step.action == "compile" and step.key not in offers)
     long = [step for step in unaided if _is_long(step.build)]
     previous = None

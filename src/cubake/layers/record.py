@@ -1,4 +1,4 @@
-"""Stores and loads the record of a finished build: the image's config and its layers."""
+"""Stores the record of a finished build, and the origin of each layer that a shared cache gave."""
 
 import hashlib
 import json
@@ -149,3 +149,26 @@ class BuiltImage(Record):
 def record_path(store: Store, name: str, project: Path | None = None) -> Path:
     suffix = f"@{fingerprint(str(project.resolve()))[:16]}" if project else ""
     return store.root / "images" / f"{name}{suffix}.json"
+
+
+def remember_origin(store: Store, key: str, origin: CacheOrigin | None) -> None:
+    """Call it before the store learns the key, so that no layer is there without its origin."""
+    if origin:
+        write_whole(_origin_path(store, key), origin.model_dump_json(indent=1))
+    else:
+        _origin_path(store, key).unlink(missing_ok=True)
+
+
+def recall_origin(store: Store, key: str) -> CacheOrigin | None:
+    """A damaged note takes its layer's key along, so that the layer is fetched or made again."""
+    try:
+        return CacheOrigin.model_validate_json(_origin_path(store, key).read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValidationError:
+        store.forget(key)
+        return None
+
+
+def _origin_path(store: Store, key: str) -> Path:
+    return store.root / "from-cache" / key

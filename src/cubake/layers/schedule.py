@@ -10,8 +10,7 @@ from pathlib import Path
 
 from cubake import process, progress
 from cubake.inventory.cache import stored_layer
-from cubake.layers.record import BuiltLayer
-from cubake.layers.shared.origins import recall_origin, remember_origin
+from cubake.layers.record import BuiltLayer, recall_origin, remember_origin
 from cubake.layers.step import OnOutput, Step
 from cubake.sources.fetch import missing_from
 from cubake.spec.manifest import Input
@@ -19,7 +18,7 @@ from cubake.store import Store, is_abandoned
 from cubake.terminal import for_threads
 
 # NVIDIA's wheels unpack to about one and a half times their size.
-_UNPACKED_PER_BYTE = 2
+UNPACKED_PER_BYTE = 2
 
 
 def is_pending(step: Step, store: Store) -> bool:
@@ -39,7 +38,7 @@ def prepare(steps: list[Step], store: Store) -> list[Step]:
 def require_space(pending: list[Step], store: Store) -> None:
     sizes = _download_sizes(pending)
     to_download = sum(size for sha256, size in sizes.items() if not store.has(sha256))
-    store.require_space(to_download + _UNPACKED_PER_BYTE * sum(sizes.values()), "The build")
+    store.require_space(to_download + UNPACKED_PER_BYTE * sum(sizes.values()), "The build")
 
 
 def before_any_stage(step: Step) -> Step:

@@ -2,11 +2,10 @@
 
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cubake.errors import InputError
-from cubake.files import tree as trees
 from cubake.files.tree import FileTree, Folder
 from cubake.files.unpacking import Unpacker
 from cubake.layers import placing
@@ -22,7 +21,7 @@ from cubake.spec.stack import Stack
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.compiler_cache import AS_RENDERED, CcacheUse
 from cubake.stage.dockerfile import Renderer
-from cubake.stage.inputs import LAYER_REVISION, KeyDocument, bootstrap_tar
+from cubake.stage.inputs import LAYER_REVISION, KeyDocument, bootstrap_tar, stored_tar
 from cubake.stage.native_python import NativePython, native_tools
 from cubake.stage.pure_wheel import PureWheelBuilder
 from cubake.store import fingerprint
@@ -111,22 +110,13 @@ class Workshop:
             return {"bin": Folder()} | native_tools(unpacker.read(system, "system.tar"))
 
         key = fingerprint(LAYER_REVISION, "native tools", system.name)
-        return {f"{stage}/native.tar": self.tar(key, arrange)}
+        return {f"{stage}/native.tar": stored_tar(self.store, key, arrange)}
 
     def debs(self, stage: str, packages: Iterable[Input]) -> BuildContext:
         return {
             f"{stage}/debs/{posixpath.basename(package.file)}": self.store.blob(package.sha256)
             for package in packages
         }
-
-    def tar(
-        self, key: str, arrange: Callable[[Unpacker], FileTree], *, verify: bool = True
-    ) -> Path:
-        def make(result: Path) -> None:
-            with self.unpacker() as unpacker:
-                trees.write_tar(arrange(unpacker), result)
-
-        return self.store.blob(self.store.derive(key, make, verify=verify))
 
     def export(
         self,

@@ -83,7 +83,7 @@ class BoardWheels:
             built=scratch,
         )
         self.compiled = stack.built_packages
-        self.pure = PureWheels(stack, fetcher, buildkit, python, scratch, self.compiled)
+        self.pure = PureWheels(stack, fetcher, buildkit, python, scratch)
         self.loose_recipes = {layer.name for layer in stack.recipes if _may_be_loose(layer)}
         self.gave_way: tuple[str, ...] = ()
 
@@ -222,7 +222,7 @@ class BoardWheels:
             line.text for line in lines if line.name == name or line.value_of("-f", "--find-links")
         )
         url = IN_PROJECT + path_as_written(path, project, texts)
-        return local_wheel(path, project, self.fetcher.store).model_copy(update={"url": url})
+        return local_wheel(path, self.fetcher.store).model_copy(update={"url": url})
 
     def _sdist_of(self, name: str, version: str) -> Input:
         """For a package of `python.build` that has a wheel too, which is not wanted."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from cubake.errors import InputError, MachineError
@@ -149,23 +149,19 @@ def _overrules(stack: Stack, lock: ImageLock) -> bool:
     return any(layer.chosen and layer.name in lock.gave_way for layer in stack.recipes)
 
 
+@dataclass(frozen=True)
 class Locker:
-    def __init__(
-        self,
-        catalog: Catalog,
-        stack: Stack,
-        fetcher: Fetcher,
-        *,
-        locked: bool = False,
-        buildkit: BuildKit | None = None,
-    ) -> None:
-        """`buildkit` builds the sdists of Python packages that have no wheel."""
-        self.buildkit = buildkit or BuildKit(fetcher.store)
-        self.catalog = catalog
-        self.stack = stack
-        self.fetcher = fetcher
-        self.locked = locked
-        self._may_resolve = not locked
+    catalog: Catalog
+    stack: Stack
+    fetcher: Fetcher
+    buildkit: BuildKit
+    """It builds the sdists of Python packages that have no wheel."""
+    locked: bool = False
+    _only_reads: bool = False
+
+    @property
+    def _may_resolve(self) -> bool:
+        return not (self.locked or self._only_reads)
 
     def existing(self, used: Mapping[str, str] | None = None) -> LockedInputs:
         """Return the locked inputs, or raise StaleLockError. Nothing is resolved or written.
@@ -173,8 +169,7 @@ class Locker:
         `used` are the lock files of a build. If that build took the project's own Debian packages,
         as with --locked, then no newer ones from the cache replace them here either.
         """
-        reader = Locker(self.catalog, self.stack, self.fetcher)
-        reader._may_resolve = False
+        reader = replace(self, locked=False, _only_reads=True)
         tracked = LockedInputs(reader._image_lock(False, None), reader._debian_sets(False))
         return tracked if used and tracked.as_files() == used else reader.current()
 
@@ -278,7 +273,7 @@ class Locker:
         for file in (file for files in lock.inputs.values() for file in files.get(BOARD, ())):
             if file.url.startswith(IN_PROJECT):
                 path = written_path(file.url.removeprefix(IN_PROJECT), project.resolve())
-                now = local_wheel(path, project, self.fetcher.store) if path.is_file() else None
+                now = local_wheel(path, self.fetcher.store) if path.is_file() else None
                 if not now or now.sha256 != file.sha256:
                     return False
             elif file.kind in ("url", "wheel") and is_private(file.url):

@@ -5,27 +5,25 @@ from collections.abc import Iterator
 from packaging.version import Version
 
 from cubake.lock.board_wheels import BoardWheels, python_files
-from cubake.lock.locker import LockedInputs, locking_layers
+from cubake.lock.locker import LockedInputs, Locker, locking_layers
 from cubake.lock.requirements import board_platform, system_set
 from cubake.sources.fetch import Fetcher
 from cubake.sources.python.held_back import HeldBack
 from cubake.spec.layer import component_of
 from cubake.spec.stack import Stack
-from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
 
 _KEPT = "the lock keeps it; --update takes it"
 
 
-def outdated(
-    stack: Stack, locked: LockedInputs, fetcher: Fetcher, buildkit: BuildKit
-) -> dict[str, list[HeldBack]]:
+def outdated_inputs(locker: Locker) -> dict[str, list[HeldBack]]:
     """Gives, for each kind of input that ships, those of which there is a newer version."""
+    stack, fetcher, locked = locker.stack, locker.fetcher, locker.existing()
     inputs = locked.image.inputs
     shipped = {file.name for layer in stack.layers for file in python_files(inputs.get(layer.name))}
     python = NativePython.of(stack, locked.debian, fetcher.store)
     with fetcher.store.scratch() as scratch:
-        wheels = BoardWheels(stack, fetcher, inputs, buildkit, python, scratch)
+        wheels = BoardWheels(stack, fetcher, inputs, locker.buildkit, python, scratch)
         held = wheels.choose().held if shipped else []
     return {
         "Python packages": [row for row in held if row.name in shipped],

@@ -3,7 +3,7 @@
 A package's own code never runs on this machine: each wheel is built in a stage.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -57,8 +57,6 @@ class PureWheels:
     python: NativePython | None
     folder: Path
     """Where the wheels go, for uv to find."""
-    compiled: Collection[str]
-    """The packages of `python.build`. Resolving takes their metadata, and builds nothing."""
     built: dict[str, tuple[Input, BuildTools]] = field(default_factory=dict)
     """The sdist and the tools of each wheel, by its file name."""
     _refused: dict[str, str] = field(default_factory=dict)
@@ -66,7 +64,7 @@ class PureWheels:
     _tried: dict[str, list[str]] = field(default_factory=dict)
 
     def add_locked(self, sdist: Input, tools: BuildTools) -> None:
-        if sdist.name in self.compiled:
+        if sdist.name in self.stack.built_packages:
             self._add_metadata(sdist)
         elif self.python:
             self._add_wheel(sdist, tools)
@@ -75,6 +73,7 @@ class PureWheels:
         self._tried.setdefault(sdist.name, []).append(sdist.version)
 
     def _add_metadata(self, sdist: Input) -> None:
+        """For a package of `python.build`, resolving takes the metadata and builds nothing."""
         sdist = self.fetcher.sized(sdist)
         self.fetcher.fetch([sdist])
         self.built[write_metadata_wheel(sdist, self.fetcher.store, self.folder).name] = sdist, {}
@@ -118,7 +117,7 @@ class PureWheels:
             return None
 
     def _build(self, sdist: Input) -> None:
-        if sdist.name in self.compiled:
+        if sdist.name in self.stack.built_packages:
             return self._add_metadata(sdist)
         if not self.python:
             raise InputError("The base has no Python that cubake can build with.")

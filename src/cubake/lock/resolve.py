@@ -1,6 +1,7 @@
 """Resolves an image's sources to exact files, by asking package indexes and repositories."""
 
 import re
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from packaging.utils import canonicalize_name
 from cubake.errors import InputError
 from cubake.files.tree import File, without_top_folder
 from cubake.files.unpacking import Unpacker
-from cubake.lock.board_wheels import BoardWheels
+from cubake.lock.board_wheels import BoardWheels, LockedFiles
 from cubake.lock.cross_python import resolve_build_python
 from cubake.lock.lockfile import ImageLock
 from cubake.lock.requirements import BOARD, RequirementGroup, groups_of
@@ -37,46 +38,29 @@ def local_lists(stack: Stack, store: Store) -> dict[str, str]:
     }
 
 
+@dataclass(frozen=True)
 class Resolver:
-    def __init__(
-        self,
-        stack: Stack,
-        fetcher: Fetcher,
-        old: ImageLock,
-        buildkit: BuildKit,
-        python: NativePython | None,
-    ) -> None:
-        """Entries of the `old` lock are kept wherever they still satisfy the recipes."""
-        self.buildkit = buildkit
-        self.python = python
-        self._gave_way: tuple[str, ...] = ()
-        self.stack = stack
-        self.fetcher = fetcher
-        self.old = old
-        self.replaced = {layer.name: layer.replaced_source for layer in stack.recipes}
+    stack: Stack
+    fetcher: Fetcher
+    old: ImageLock
+    """Its entries are kept wherever they still satisfy the recipes."""
+    buildkit: BuildKit
+    python: NativePython | None
 
     def lock(self, spec: str) -> ImageLock:
-        inputs = self.inputs()
-        return ImageLock(spec=spec, inputs=inputs, gave_way=self._gave_way)
-
-    def inputs(self) -> dict[str, dict[str, tuple[Input, ...]]]:
-        inputs: dict[str, dict[str, tuple[Input, ...]]] = {}
+        inputs: LockedFiles = {}
         base = self.stack.base
         if base.recipe.image and not base.replacement:
             reference = base.recipe.image.reference
-            kept = [
-                locked
-                for locked in self._previously_locked(base.name, BOARD)
-                if locked.file == reference
-            ]
-            inputs[base.name] = {
-                BOARD: tuple(kept or [oci.resolve(reference, self.fetcher.mirrors)])
-            }
+            previous = self._previously_locked(base.name, BOARD)
+            kept = [image for image in previous if image.file == reference]
+            images = kept or [oci.resolve(reference, self.fetcher.mirrors)]
+            inputs[base.name] = {BOARD: tuple(images)}
         with self.fetcher.store.scratch() as scratch:
             chooser = BoardWheels(
                 self.stack, self.fetcher, self.old.inputs, self.buildkit, self.python, scratch
             )
-            wheels, self._gave_way = chooser.lock(), chooser.gave_way
+            wheels = chooser.lock()
         of_layers, *of_toolchains = groups_of(self.stack)
         compiled = {layer.name for layer in chooser.compiled.values()}
         for recipe, sources in of_layers.sources.items():
@@ -95,9 +79,9 @@ class Resolver:
                     listed = self._resolve_listed(layer.name, source, inputs[layer.name][BOARD])
                     inputs[layer.name][LISTED] = (*inputs[layer.name].get(LISTED, ()), *listed)
         self._add_build_pythons(inputs)
-        return inputs
+        return ImageLock(spec=spec, inputs=inputs, gave_way=chooser.gave_way)
 
-    def _add_build_pythons(self, inputs: dict[str, dict[str, tuple[Input, ...]]]) -> None:
+    def _add_build_pythons(self, inputs: LockedFiles) -> None:
         layers, arch = self.stack.layers, self.stack.board.cpu.arch
         in_image = [file for layer in layers for file in inputs.get(layer.name, {}).get(BOARD, ())]
         for layer in (layer for layer in self.stack.recipes if layer.python):
@@ -110,6 +94,10 @@ class Resolver:
 
     def _previously_locked(self, recipe: str, machine: str) -> tuple[Input, ...]:
         return self.old.inputs.get(recipe, {}).get(machine, ())
+
+    def _is_replaced(self, recipe: str, source: Source) -> bool:
+        layers = self.stack.recipes
+        return any(layer.name == recipe and layer.replaced_source is source for layer in layers)
 
     def _resolve_toolchain(self, group: RequirementGroup) -> dict[str, list[Input]]:
         index = self.fetcher.index
@@ -132,7 +120,7 @@ class Resolver:
         return resolved
 
     def _file(self, recipe: str, source: Source, machine: str) -> Input | None:
-        if source is self.replaced.get(recipe):
+        if self._is_replaced(recipe, source):
             return None
         kind, arch = kind_of(source), self.stack.board.cpu.arch
         old = self._previously_locked(recipe, machine)
@@ -146,7 +134,7 @@ class Resolver:
     ) -> list[Input]:
         assert source.lists
         store = self.fetcher.store
-        if source is self.replaced[recipe]:
+        if self._is_replaced(recipe, source):
             text = local_lists(self.stack, store)[recipe]
         else:
             checkout = file_for(source, locked)

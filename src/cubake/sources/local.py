@@ -3,7 +3,6 @@
 A build reads only the copy, so an edit during the build cannot reach a layer.
 """
 
-import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -54,16 +53,13 @@ def local_folder(
     return Input(kind="path", name=path.name, file=path.name, size=size, sha256=sha256), taken
 
 
-def local_wheel(path: Path, project: Path, store: Store) -> Input:
+def local_wheel(path: Path, store: Store) -> Input:
     """Locks a wheel that a requirement names by its path, and copies it into the store."""
     name, version, *_ = parse_wheel_filename(path.name)
     source = local_input(path)
     if not store.has(source.sha256):
         stored_copy(path, source, store)
-    url = IN_PROJECT + Path(os.path.relpath(path, project.resolve())).as_posix()
-    return source.model_copy(
-        update={"kind": "wheel", "name": name, "version": str(version), "url": url}
-    )
+    return source.model_copy(update={"kind": "wheel", "name": name, "version": str(version)})
 
 
 def stored_copy(path: Path, source: Input, store: Store, folder: TakenFolder | None = None) -> Path:

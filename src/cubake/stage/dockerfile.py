@@ -18,13 +18,9 @@ _WIDTH = 92
 _MARK = "# Written by `cubake render "
 
 
-def dockerfile_path(image: str) -> str:
-    return f"images/{image}/Dockerfile"
-
-
 def write_dockerfile(catalog: Catalog, stack: Stack, *, check: bool) -> None:
     """Brings the project's Dockerfile up to date. With `check`, a stale one is an error instead."""
-    relative = dockerfile_path(stack.image.name)
+    relative = f"images/{stack.image.name}/Dockerfile"
     text, path = Renderer(catalog).dockerfile(stack), catalog.find(relative)
     old = path.read_text(encoding="utf-8-sig", errors="replace") if path else ""
     if old == text:

@@ -1,6 +1,7 @@
 """Unpacks inputs into trees of files, from which stages start and layers are made."""
 
 import posixpath
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -51,10 +52,6 @@ class PlacedInput:
         return cls(local_input(path), subdir, to, path, form, executable)
 
     @property
-    def is_folder(self) -> bool:
-        return self.folder is not None
-
-    @property
     def identity(self) -> tuple[str, ...]:
         mode = "x" if self.executable else ""
         return self.input.sha256, self.input.file, self.subdir, self.to, self.form, mode
@@ -81,14 +78,14 @@ def tree_of(pieces: list[PlacedInput], unpacker: Unpacker, store: Store) -> File
         if placed.form == "packed":
             content: FileTree = {name: File.at(path)}
         else:
-            content = unpacker.read(path, COPY_NAME if placed.is_folder else name)
+            content = unpacker.read(path, COPY_NAME if placed.folder else name)
         if (
             placed.executable
             and list(content) == [name]
             and isinstance(file := content[name], File)
         ):
             content[name] = replace(file, mode=0o755)
-        if placed.form in ("wrapped", "stand-in") and not placed.is_folder:
+        if placed.form in ("wrapped", "stand-in") and not placed.folder:
             content = trees.without_top_folder(content)
         part = trees.inside(placed.subdir, content) or (
             content if placed.form == "stand-in" else {}
@@ -114,13 +111,21 @@ def plain(tree: FileTree) -> FileTree:
     }
 
 
-def bootstrap_tar(packages: tuple[Input, ...], store: Store) -> Path:
+def stored_tar(
+    store: Store, key: str, arrange: Callable[[Unpacker], FileTree], *, verify: bool = True
+) -> Path:
+    """Gives the store's tar of the tree that `arrange` makes. Each key is made only once."""
+
     def make(result: Path) -> None:
         with Unpacker(store.folder("scratch")) as unpacker:
-            trees.write_tar(_bootstrap_tree(packages, unpacker, store), result)
+            trees.write_tar(arrange(unpacker), result)
 
+    return store.blob(store.derive(key, make, verify=verify))
+
+
+def bootstrap_tar(packages: tuple[Input, ...], store: Store) -> Path:
     key = fingerprint(LAYER_REVISION, "bootstrap", [package.sha256 for package in packages])
-    return store.blob(store.derive(key, make, verify=True))
+    return stored_tar(store, key, lambda unpacker: _bootstrap_tree(packages, unpacker, store))
 
 
 def _bootstrap_tree(packages: tuple[Input, ...], unpacker: Unpacker, store: Store) -> FileTree:

@@ -72,7 +72,7 @@ class PackageReader:
         wheels, paths = {}, {}
         for package in self._resolve(files, board):
             if path := package.wheels[0].path:
-                wheel = local_wheel(path.resolve(), self._workspace.project, fetcher.store)
+                wheel = local_wheel(path.resolve(), fetcher.store)
             else:
                 wheel = fetcher.index.wheel_of(package)
             wheels[wheel.name] = wheel

@@ -272,8 +272,9 @@ def settings_from(
     }
     values: dict[str, object] = {"gpu": gpu_code}
     for flag, value in flags.items():
+        values |= value
         try:
-            settings = WheelSettings.model_validate(values := values | value)
+            settings = WheelSettings.model_validate(values)
         except ValidationError as error:
             problem = error.errors()[0]
             raise InputError(

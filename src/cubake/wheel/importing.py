@@ -20,6 +20,7 @@ from cubake.inventory.model import Inventory
 from cubake.layers.assembly import ensure_loaded
 from cubake.layers.kinds.toolchain import interpreter
 from cubake.layers.record import BuiltImage
+from cubake.layers.schedule import UNPACKED_PER_BYTE
 from cubake.lock.cross_python import is_listed
 from cubake.sources.fetch import Fetcher
 from cubake.sources.python.platform import Platform
@@ -35,8 +36,6 @@ from cubake.workspace import Workspace
 _MOUNT = "/opt/wheel"
 _SCRIPT = "recipes/shared/import_wheel.py"
 _TIMEOUT_SECONDS = 1800
-# Unpacked, NVIDIA's wheels and torch are up to this much larger.
-_UNPACKED_PER_BYTE = 2
 
 
 def resolve_runtime(
@@ -95,7 +94,7 @@ def import_wheel(
     modules = modules_of(wheel.inventory)
 
     def run(result: Path) -> None:
-        store.require_space(_UNPACKED_PER_BYTE * sum(file.size for file in beside), "The import")
+        store.require_space(UNPACKED_PER_BYTE * sum(file.size for file in beside), "The import")
         with (
             store.scratch() as folder,
             progress.activities() as shown,
@@ -118,7 +117,7 @@ def import_wheel(
             raise FailedError(
                 f"The wheel does not import. {outcome.detail}", where=wheel.file.name, fix=way_out
             )
-        result.write_text(outcome.detail + ", under QEMU" * runner.emulated)
+        result.write_text(f"{outcome.detail}, under QEMU" if runner.emulated else outcome.detail)
 
     layers = [layer.sha256 for layer in image.layers]
     files = [wheel.inventory.digest, sha256_of(script), *(file.sha256 for file in beside)]

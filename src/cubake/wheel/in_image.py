@@ -1,7 +1,7 @@
 """Opens the wheels that an image's layers compiled, and writes the SBOMs of those it exports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cubake.layers.assembly import assemble
 from cubake.layers.build import Plan
@@ -14,7 +14,6 @@ from cubake.terminal import warn
 from cubake.wheel.importing import import_wheel
 from cubake.wheel.inspection import MadeWheel, audit_wheel, inspect
 from cubake.wheel.made import may_make_wheels, sbom_of, sbom_path, wheels_of
-from cubake.workspace import Workspace
 
 _WAY_OUT = (
     "If it lacks a package, add that to the image, below the layer of this wheel. If it needs a "
@@ -22,53 +21,47 @@ _WAY_OUT = (
 )
 
 
-@dataclass(frozen=True)
-class ImageWheels:
-    workspace: Workspace
-    plan: Plan
-    fetcher: Fetcher
+def check_wheels(built: BuiltImage, plan: Plan, fetcher: Fetcher) -> dict[str, bytes]:
+    """Raises FailedError for a faulty wheel. Gives the SBOMs to export, by file name."""
+    if plan.stack.board.is_windows:
+        return {}
+    sboms, stack, workspace = {}, plan.stack, fetcher.workspace
+    makers = {layer.name for layer in stack.recipes if may_make_wheels(layer.recipe)}
+    for step in (step for step in plan.steps if step.name in makers):
+        height = [layer.sha256 for layer in built.layers].index(str(fetcher.store.recall(step.key)))
+        layer = built.layers[height]
+        with wheels_of(step, layer, stack, fetcher.store) as wheels:
+            for wheel in wheels:
+                inspect(wheel, stack.board)
+                # The image's audit has judged an installed wheel, beside its compat driver.
+                if not wheel.layer.recipe.files.install:
+                    audit_wheel(wheel, stack, workspace.knowledge)
+                _import(wheel, built.layers[: height + 1], plan, fetcher)
+                if "wheel" in built.outputs:
+                    sboms[sbom_path(wheel.file).name] = sbom_of(wheel, layer, stack, workspace)
+    return sboms
 
-    def check(self, built: BuiltImage) -> dict[str, bytes]:
-        """Raises FailedError for a faulty wheel. Gives the SBOMs to export, by file name."""
-        if self.plan.stack.board.is_windows:
-            return {}
-        sboms, stack, store = {}, self.plan.stack, self.workspace.store
-        makers = {layer.name for layer in stack.recipes if may_make_wheels(layer.recipe)}
-        for step in (step for step in self.plan.steps if step.name in makers):
-            height = [layer.sha256 for layer in built.layers].index(str(store.recall(step.key)))
-            layer = built.layers[height]
-            with wheels_of(step, layer, stack, store) as wheels:
-                for wheel in wheels:
-                    inspect(wheel, stack.board)
-                    # The image's audit has judged an installed wheel, beside its compat driver.
-                    if not wheel.layer.recipe.files.install:
-                        audit_wheel(wheel, stack, self.workspace.knowledge)
-                    self._import(wheel, built, built.layers[: height + 1])
-                    if "wheel" in built.outputs:
-                        name = sbom_path(wheel.file).name
-                        sboms[name] = sbom_of(wheel, layer, stack, self.workspace)
-        return sboms
 
-    def _import(self, wheel: MadeWheel, built: BuiltImage, layers: Sequence[BuiltLayer]) -> None:
-        """The layers above the wheel's are left out, so that an edit of them repeats nothing."""
-        if not wheel.layer.recipe.import_check:
-            return warn(f"{wheel.file.name} was not imported.")
-        stack = self.plan.stack
-        names = {layer.recipe for layer in layers}
-        below = tuple(part for part in stack.layers if part.name in names)
-        # The container's user and folder may be in the layers that are left out.
-        plain = stack.image.model_copy(update={"container": Container()})
-        stack = replace(stack, image=plain, layers=below)
-        image = assemble(stack, layers, self.plan.base_config)
-        image = image.model_copy(update={"name": f"{built.name}-wheel-import"})
-        beside = self._for_other_python(wheel)
-        self.fetcher.fetch(beside)
-        import_wheel(wheel, beside, image, stack, self.workspace, _WAY_OUT)
+def _import(wheel: MadeWheel, layers: Sequence[BuiltLayer], plan: Plan, fetcher: Fetcher) -> None:
+    """The layers above the wheel's are left out, so that an edit of them repeats nothing."""
+    if not wheel.layer.recipe.import_check:
+        return warn(f"{wheel.file.name} was not imported.")
+    names = {layer.recipe for layer in layers}
+    below = tuple(part for part in plan.stack.layers if part.name in names)
+    # The container's user and folder may be in the layers that are left out.
+    plain = plan.stack.image.model_copy(update={"container": Container()})
+    stack = replace(plan.stack, image=plain, layers=below)
+    image = assemble(stack, layers, plan.base_config)
+    image = image.model_copy(update={"name": f"{image.name}-wheel-import"})
+    beside = _for_other_python(wheel, plan)
+    fetcher.fetch(beside)
+    import_wheel(wheel, beside, image, stack, fetcher.workspace, _WAY_OUT)
 
-    def _for_other_python(self, wheel: MadeWheel) -> list[Input]:
-        """The image's own packages are for the base's Python, so the build's stand in for them."""
-        python = wheel.layer.python
-        if not python or wheel.python == self.plan.stack.base.system.python:
-            return []
-        files = self.plan.locks.of(wheel.layer.name, self.plan.stack.board.cpu.arch)
-        return [file for file in files if not is_listed(file.name, python, "link_only")]
+
+def _for_other_python(wheel: MadeWheel, plan: Plan) -> list[Input]:
+    """The image's own packages are for the base's Python, so the build's stand in for them."""
+    python = wheel.layer.python
+    if not python or wheel.python == plan.stack.base.system.python:
+        return []
+    files = plan.locks.of(wheel.layer.name, plan.stack.board.cpu.arch)
+    return [file for file in files if not is_listed(file.name, python, "link_only")]

@@ -53,7 +53,7 @@ def inspect(wheel: MadeWheel, board: Board) -> None:
             f"The wheel is not for Python {wheel.python} on {board.name}:{lines}",
             where=name,
             fix="Take files that were built earlier out of the source, and have the build use $CC "
-            "and $CXX." + " Give the recipe `build.python`." * (not build.python),
+            "and $CXX." + ("" if build.python else " Give the recipe `build.python`."),
         )
     if build.gpu and not any(binary.gpu_code for _, binary in wheel.inventory.binaries):
         raise FailedError(

@@ -21,9 +21,9 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.layer import StackComponent
 from cubake.stage import in_stage
 from cubake.stage.compiler_cache import AS_RENDERED, CcacheUse
-from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, plain, tree_of
+from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, plain, stored_tar, tree_of
 from cubake.stage.stages import compile_stage
-from cubake.store import fingerprint, sha256_of_json
+from cubake.store import Store, fingerprint, sha256_of_json
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class CompiledRecipe(Kind):
         sources = [placed for placed in inputs if placed not in wheels]
         patches = _patches_of(workshop.catalog, layer)
         tools = tools_of(workshop, layer, compile_stage(workshop.stack, layer).builder)
-        python = PythonPart(workshop, layer, inputs, bool(layer.recipe.files.install))
+        python = PythonPart(workshop, layer, inputs)
         manifest = describe_recipe(
             layer,
             workshop.stack.board,
@@ -52,7 +52,7 @@ class CompiledRecipe(Kind):
 
         def made_from(*, verify: bool = False) -> dict[str, Path]:
             tars = {"source.tar": sources} | ({"patches.tar": patches} if patches else {})
-            return {name: _tar_of(workshop, content, verify) for name, content in tars.items()}
+            return {name: _tar_of(store, content, verify) for name, content in tars.items()}
 
         def run_stage(exported: Path, on_output: OnOutput, ccache: CcacheUse) -> None:
             context = tools.context() | {"in_stage.py": Path(in_stage.__file__).read_bytes()}
@@ -104,9 +104,9 @@ def _stage_key(document: KeyDocument, builder: str) -> str:
     return sha256_of_json(stage | {"inputs": sources, "builder": builder})
 
 
-def _tar_of(workshop: Workshop, inputs: list[PlacedInput], verify: bool) -> Path:
+def _tar_of(store: Store, inputs: list[PlacedInput], verify: bool) -> Path:
     key = fingerprint(LAYER_REVISION, [placed.identity for placed in inputs])
-    return workshop.tar(key, partial(tree_of, inputs, store=workshop.store), verify=verify)
+    return stored_tar(store, key, partial(tree_of, inputs, store=store), verify=verify)
 
 
 def _patches_of(catalog: Catalog, layer: StackComponent) -> list[PlacedInput]:

@@ -68,7 +68,7 @@ class CopiedFiles(OwnKind):
             with workshop.unpacker() as unpacker:
                 placer = Placer(workshop.outline(system) if system else {}, self.where, _FIX)
                 for placed in inputs:
-                    if placed.is_folder:
+                    if placed.folder:
                         placer.add(tree_of([placed], unpacker, store))
                     else:
                         file = File.at(placed.stored(store))

@@ -71,10 +71,8 @@ class BakedModel(OwnKind):
         return ImageLock(spec="", inputs=inputs, licenses={name: license}, models=asked)
 
     def newer(self, locks: LockedInputs, fetcher: Fetcher) -> Iterator[tuple[str, str, str]]:
-        commit, newest = (
-            locks.of(self.name)[0].version,
-            models.commit_of(self.model, fetcher.mirrors),
-        )
+        commit = locks.of(self.name)[0].version
+        newest = models.commit_of(self.model, fetcher.mirrors)
         if newest != commit:
             yield self.model.repository, commit[:12], newest[:12]
 

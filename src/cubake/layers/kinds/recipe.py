@@ -35,7 +35,7 @@ class UnpackedRecipe(Kind):
     def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
         layer, files = self.component, self.component.recipe.files
         inputs = inputs_of(workshop, layer)
-        python = PythonPart(workshop, layer, inputs, bool(files.install))
+        python = PythonPart(workshop, layer, inputs)
         sources = [*(placed.input for placed in inputs), *python.sdists]
         manifest = describe_recipe(layer, workshop.stack.board, sources, python.build_tools)
 
@@ -70,13 +70,7 @@ class Links(Kind):
 class PythonPart:
     """Adds to a layer the wheels that are built from sdists, and the .pyc files."""
 
-    def __init__(
-        self,
-        workshop: Workshop,
-        layer: Layer,
-        inputs: Sequence[PlacedInput],
-        installs: bool = False,
-    ) -> None:
+    def __init__(self, workshop: Workshop, layer: Layer, inputs: Sequence[PlacedInput]) -> None:
         self._workshop = workshop
         self._layer = layer
         self.sdists = workshop.locks.of(layer.name, SDISTS)
@@ -85,6 +79,7 @@ class PythonPart:
             for sdist in self.sdists
         ]
         has_wheels = any(placed.input.file.endswith(".whl") for placed in inputs)
+        installs = isinstance(layer, StackComponent) and layer.recipe.files.install
         self._has_packages = bool(has_wheels or self.sdists or installs)
 
     @property

@@ -18,7 +18,7 @@ from cubake.lock.requirements import builder_set
 from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import PYTHON_FOLDER, Input
 from cubake.spec.reading.model import ARCHES, Arch
-from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, tree_of
+from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, stored_tar, tree_of
 from cubake.stage.stages import SystemStage
 from cubake.store import Store, fingerprint, sha256_of_json
 
@@ -75,7 +75,7 @@ def _toolchain(workshop: Workshop, layer: StackComponent, system: SystemStage) -
         return tree | {"toolchain-id": File.of(toolchain_id.encode())}
 
     def context() -> BuildContext:
-        tar = {f"{layer.name}/toolchain.tar": workshop.tar(tar_key, arrange)}
+        tar = {f"{layer.name}/toolchain.tar": stored_tar(workshop.store, tar_key, arrange)}
         return workshop.system_context(system.name, packages) | tar
 
     return Tools(used, (*downloads_of(inputs), *packages), document, context, inputs)
@@ -101,7 +101,7 @@ class _CrossPython:
 
     def __init__(self, workshop: Workshop, layer: StackComponent) -> None:
         assert layer.python
-        self.workshop, self.store, self.stage = workshop, workshop.store, layer.name
+        self.store, self.stage = workshop.store, layer.name
         self.python = python = layer.python
         self.by_cpu = {arch: workshop.locks.of(layer.name, arch) for arch in ARCHES}
         ours, theirs = self.by_cpu[workshop.builder], self.by_cpu[workshop.stack.board.cpu.arch]
@@ -135,7 +135,7 @@ class _CrossPython:
 
         def tar(arrange: Callable[[Unpacker], FileTree], *content: object) -> Path:
             key = fingerprint(LAYER_REVISION, "cross-python", arrange.__name__, content)
-            return self.workshop.tar(key, arrange, verify=False)
+            return stored_tar(self.store, key, arrange, verify=False)
 
         def hashes(kind: str) -> list[list[str]]:
             sides = self.on_builder, self.on_board

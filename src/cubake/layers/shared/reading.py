@@ -87,10 +87,6 @@ class TrustedEntry:
             made_from={str(name): sha256 for name, sha256 in self.entry.made_from.items()},
         )
 
-    @property
-    def is_whole(self) -> bool:
-        return self.place.holds(self.name, CONTENT, self.entry.packed)
-
     def fetch(self, store: Store) -> str:
         """Gives the sha256 of the plain tar, which is then in the store and has been hashed."""
         tar = self.entry.tar
@@ -125,7 +121,7 @@ class CacheSearch:
     places: Sequence[CachePlace]
     keys: Sequence[PublicKey]
     store: Store
-    _listings: dict[CachePlace, list[EntryName] | None] = field(default_factory=dict)
+    _listings: dict[CachePlace, list[EntryName]] = field(default_factory=dict)
     _trusted: dict[tuple[CachePlace, EntryName], TrustedEntry | None] = field(default_factory=dict)
     _faults: dict[str, CubakeError] = field(default_factory=dict)
     _outage: CubakeError | None = None
@@ -166,8 +162,8 @@ class CacheSearch:
             except (CubakeError, OSError) as error:
                 what = f"The cache cannot be read. {_reason(error)}"
                 warn(f"{place.name}: {what}")
-                self._listings[place], self._outage = None, MachineError(what, where=place.name)
-        return self._listings[place] or []
+                self._listings[place], self._outage = [], MachineError(what, where=place.name)
+        return self._listings[place]
 
 
 def read_entry(

@@ -10,8 +10,7 @@ from cubake import consulted, progress
 from cubake.errors import CubakeError, FailedError, InputError
 from cubake.layers import schedule
 from cubake.layers.plan import CacheOffer
-from cubake.layers.record import BuiltImage, CacheOrigin
-from cubake.layers.shared.origins import recall_origin, remember_origin
+from cubake.layers.record import BuiltImage, CacheOrigin, recall_origin, remember_origin
 from cubake.layers.step import Step
 from cubake.spec.reading.model import Arch
 from cubake.spec.settings import SETTINGS_FILE

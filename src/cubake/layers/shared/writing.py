@@ -48,10 +48,9 @@ class CacheWriter:
         for name in self.place.entries:
             if (name.key, name.variant) == (draft.key, draft.variant):
                 with suppress(FailedError):
-                    found = read_entry(self.place, name, self.signers, self.store)
-                    entry = found.entry
+                    entry = read_entry(self.place, name, self.signers, self.store).entry
                     is_same = entry.layer_key == draft.layer_key and tar in (None, entry.tar.sha256)
-                    if is_same and found.is_whole:
+                    if is_same and self.place.holds(name, CONTENT, entry.packed):
                         return True
         return False
 

@@ -4,8 +4,8 @@ import email
 import re
 import tomllib
 import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.metadata import Distribution
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from cubake.text import listed, printable
 
 _WITHOUT_BUILD_SYSTEM = ["setuptools>=40.8.0"]
 """What PEP 517 gives a project that has only a setup.py."""
-_FOR_RESOLVING = ("Requires-Python", "Requires-Dist", "Provides-Extra")
+_FOR_RESOLVING = ("Requires-Python", "Provides-Extra")
 
 
 @dataclass(frozen=True)
@@ -72,18 +72,18 @@ def read_project(path: Path, file_name: str, store: Store) -> PythonProject:
 
 def write_metadata_wheel(sdist: Input, store: Store, folder: Path) -> Path:
     """The wheel holds only the sdist's metadata, so that uv can resolve it without a build."""
-    with Unpacker(store.folder("scratch")) as unpacker:
+    with Unpacker(store.folder("scratch")) as unpacker, store.scratch() as info:
         tree = without_top_folder(unpacker.read(store.blob(sdist.sha256), sdist.file))
-
-        def text_of(pattern: str) -> str:
+        # Before version 68, setuptools kept the requirements only in requires.txt.
+        for pattern in ("PKG-INFO", "**/*.egg-info/requires.txt"):
             paths = sorted((path for path, _ in select(tree, pattern)), key=len)
             file = tree[paths[0]] if paths else None
-            return file.read().decode(errors="replace") if isinstance(file, File) else ""
-
-        metadata = email.message_from_string(text_of("PKG-INFO"))
+            text = file.read().decode(errors="replace") if isinstance(file, File) else ""
+            (info / Path(pattern).name).write_text(text, encoding="utf-8")
+        release = Distribution.at(info)
+        metadata = release.metadata
         lines = [f"{key}: {value}" for key in _FOR_RESOLVING for value in metadata.get_all(key, ())]
-        if "Requires-Dist" not in metadata:
-            lines += _from_egg_info(text_of("**/*.egg-info/requires.txt"))
+        lines += [f"Requires-Dist: {text}" for text in release.requires or ()]
     name = f"{sdist.name.replace('-', '_')}-{sdist.version}"
     head = ["Metadata-Version: 2.1", f"Name: {sdist.name}", f"Version: {sdist.version}"]
     path = folder / f"{name}-py3-none-any.whl"
@@ -92,18 +92,6 @@ def write_metadata_wheel(sdist: Input, store: Store, folder: Path) -> Path:
         wheel.writestr(f"{name}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
         wheel.writestr(f"{name}.dist-info/RECORD", "")
     return path
-
-
-def _from_egg_info(requires: str) -> Iterator[str]:
-    """Before version 68, setuptools kept the requirements only here, under [EXTRA:MARKER]."""
-    marker = ""
-    for line in filter(None, map(str.strip, requires.splitlines())):
-        if section := re.fullmatch(r"\[([^:\]]*):?(.*)\]", line):
-            extra, condition = section.groups()
-            parts = (extra and f'extra == "{extra}"', condition and f"({condition})")
-            marker = " and ".join(filter(None, parts))
-        else:
-            yield f"Requires-Dist: {line}" + (f" ; {marker}" if marker else "")
 
 
 def _table(pyproject: dict[str, Any], name: str) -> dict[str, Any]:

@@ -46,8 +46,8 @@ def report_text(report: Report, *, verbose: bool = False) -> Text:
     left_out = len(shown) - len(first)
     if left_out or notes:
         rules = listed(dict.fromkeys(note.rule for note in notes))
-        hidden = [counted(left_out, "more finding")] * bool(left_out)
-        hidden += [f"{counted(len(notes), 'note')} ({rules})"] * bool(notes)
+        hidden = [counted(left_out, "more finding")] if left_out else []
+        hidden += [f"{counted(len(notes), 'note')} ({rules})"] if notes else []
         lines.append(Text(_wrapped(f"Add `--verbose` to read {listed(hidden)}.", indent="")))
     closing = [Text("\n").join(lines)] if lines else []
     return Text("\n\n").join([headline, *map(_group, first), *closing])

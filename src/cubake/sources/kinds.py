@@ -130,7 +130,7 @@ def _kinds() -> dict[str, SourceKind]:
         "conda": conda.Conda(),
         "git": git.Git(),
         "path": SourceKind(),
-        "model": models.HubFile(),
+        "model": models.FileOfModel(),
         "image": oci.RegistryImage(),
     }
 

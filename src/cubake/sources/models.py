@@ -36,7 +36,7 @@ class BakedModel:
     sha256: str
 
 
-class HubFile(SourceKind):
+class FileOfModel(SourceKind):
     is_public = True
     is_archive = False
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cubake.layers.kinds.compiled import CompiledRecipe
 from cubake.layers.kinds.copy import CopiedFiles
-from cubake.layers.kinds.model import BakedModel
+from cubake.layers.kinds.model import ModelFiles
 from cubake.layers.kinds.python import BuiltPackage, ProjectPackage, RequiredPackages
 from cubake.layers.kinds.recipe import Links, UnpackedRecipe
 from cubake.layers.kinds.system import Account, AptPackages, DebianBase, OnForeignBase
@@ -21,7 +21,7 @@ OWN_KINDS = (
     AptPackages,
     RequiredPackages,
     BuiltPackage,
-    BakedModel,
+    ModelFiles,
     Account,
     ProjectPackage,
     CopiedFiles,

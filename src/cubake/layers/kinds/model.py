@@ -29,7 +29,7 @@ from cubake.terminal import err, human_size
 
 
 @dataclass(frozen=True)
-class BakedModel(OwnKind):
+class ModelFiles(OwnKind):
     model: models.BakedModel
     to: str
     """The path under the prefix: of the file if one is named, and otherwise of the folder."""

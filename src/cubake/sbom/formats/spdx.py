@@ -77,10 +77,12 @@ def _component(
 ) -> spdx.Package:
     remarks = [
         f"Named in {component.evidence_path}." if component.evidence else "",
-        "Its version is the commit or release that it came in." * component.version_of_host,
-        "A later layer deletes it, but it still ships." * component.hidden,
-        "It came with the base image." * component.inherited,
-        _PARTLY_LISTED * partly_listed,
+        "Its version is the commit or release that it came in."
+        if component.version_of_host
+        else "",
+        "A later layer deletes it, but it still ships." if component.hidden else "",
+        "It came with the base image." if component.inherited else "",
+        _PARTLY_LISTED if partly_listed else "",
     ]
     # trivy reads the source package from these words.
     source, expression = component.source_package, licenses.expression(component)

@@ -28,7 +28,7 @@ def test_each_command_fits_a_screen():
         for node in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(node, ast.FunctionDef)
     }
-    assert "release.py: release" in lengths
+    assert "publish.py: publish" in lengths
     assert {name: lines for name, lines in lengths.items() if lines > 40} == {}
 
 

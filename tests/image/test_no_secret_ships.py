@@ -5,6 +5,7 @@ import hashlib
 import json
 import random
 import subprocess
+import sys
 import time
 from contextlib import closing
 from urllib.parse import quote
@@ -12,6 +13,7 @@ from urllib.parse import quote
 import pytest
 import yaml
 from support.project import tar_of, wheel_of, zip_of
+from support.repositories import GitServer, commit
 from support.secret_search import places_of
 from support.small_compile import write_toolchain
 
@@ -121,8 +123,53 @@ class Planter:
         write_toolchain(self.project)
         toolchain = self.project.root / "recipes/cuda-toolchain.yaml"
         toolchain.write_text(toolchain.read_text().replace("os: windows\n", ""))
+
+    def base(self, folder):
+        """Gives the option that supplies it."""
         image = {"reference": "localhost/small:1", "python": "3.13", "glibc": "2.39"}
-        recipe("small", kind="base", image=image | {"site_packages": "site"})
+        keys = {"kind": "base", "image": image | {"site_packages": "site"}}
+        self.project.recipe("small", yaml.safe_dump(keys))
+        (folder / "base.tar").write_bytes(base_archive())
+        return "--source", f"small={folder / 'base.tar'}"
+
+    def model(self):
+        revision, weights = "c" * 40, b"weights"
+        large = {"oid": hashlib.sha256(weights).hexdigest(), "size": 7, "pointerSize": 130}
+        tree = [{"type": "file", "path": "a.gguf", "size": 7, "oid": "e" * 40, "lfs": large}]
+        about = {"id": "acme/gated", "sha": revision, "cardData": {"license": "mit"}}
+        api = "/api/models/acme/gated"
+        self.server.files |= {
+            f"{api}/revision/main": json.dumps(about).encode(),
+            f"{api}/tree/{revision}?recursive=true&expand=false": json.dumps(tree).encode(),
+            f"/acme/gated/resolve/{revision}/a.gguf": weights,
+        }
+        self.monkeypatch.setenv("HF_ENDPOINT", self.url())
+        self.variable("HF_TOKEN")
+        return {"a.gguf": {"bake": True, "source": "hf:acme/gated/a.gguf"}}
+
+    def behind_a_proxy(self):
+        """The server is the proxy too, so this host is never looked up."""
+        url = "http://files.invalid/a.tar"
+        self.server.files[url] = content = tar_of({"proxied": b"1"})
+        self.monkeypatch.setenv("http_proxy", self.url(f"me:{self.mark('a proxy', sent=True)}"))
+        self.monkeypatch.setenv("no_proxy", "127.0.0.1")
+        return {"url": url, "sha256": hashlib.sha256(content).hexdigest()}
+
+    def repository(self, port):
+        mirror = f"http://me:{self.mark('a git mirror', sent=True)}@127.0.0.1:{port}/"
+        self.project.write("mirrors.yaml", json.dumps({"rewrite": {self.url() + "/git/": mirror}}))
+        return {"git": f"{self.url()}/git/private", "ref": "main"}
+
+    def found_in(self, outputs):
+        found = {}
+        for name, content in outputs.items():
+            for mark, where in places_of(self.places, name, content):
+                found.setdefault(self.places[mark], []).append(where)
+        return found
+
+    def not_presented(self, requests):
+        presented = dict(places_of(self.sent, "requests", repr(requests).encode()))
+        return {self.places[mark] for mark in self.sent if mark not in presented}
 
     def settings(self):
         self.index("usual", "usual")
@@ -216,12 +263,12 @@ def test_no_output_holds_a_secret(
     planter.image()
     # This one is meant to ship, and shows that the search reaches into the layers.
     project.write("app/main.py", f"# {planter.mark('main.py')}")
-    (tmp_path / "base.tar").write_bytes(base_archive())
+    base = planter.base(tmp_path)
     given, began = set(tmp_path.rglob("*")), time.time()
 
     outputs, key = {}, ("--key", "app/cosign.key")
     for words in (
-        ("build", NAME, "--source", f"small={tmp_path / 'base.tar'}"),
+        ("build", NAME, *base),
         ("check", NAME),
         ("sbom", NAME, "--format", "spdx"),
         ("release", NAME, *key, "-o", tmp_path / "full"),
@@ -239,16 +286,57 @@ def test_no_output_holds_a_secret(
     written |= {path for path in stored if path.lstat().st_size < 1_000_000}
     outputs |= {str(path): path.read_bytes() for path in written if path.is_file()}
 
-    found = {}
-    for name, content in outputs.items():
-        for mark, where in places_of(planter.places, name, content):
-            found.setdefault(planter.places[mark], []).append(where)
+    found = planter.found_in(outputs)
     shipped = " ".join(found.pop("main.py"))
     assert found == {}
     assert all(part in shipped for part in ("/full/", "/thin/", "the engine's", str(store.root)))
     assert list((tmp_path / "shared").rglob("content.tar.gz"))
-    presented = places_of(planter.sent, "requests", repr(server.requests).encode())
-    assert {planter.places[mark] for mark in set(planter.sent) - dict(presented).keys()} == set()
+    assert planter.not_presented(server.requests) == set()
+
+
+# A process of its own, because the hub's SDK reads its address once, on import.
+WITH_ARGUMENT_LISTS = """
+import sys
+from cubake.cli import main
+sys.addaudithook(lambda event, what: event == "subprocess.Popen" and print("started", what[1]))
+main()
+"""
+
+
+@pytest.mark.docker
+@pytest.mark.needs("git")
+@pytest.mark.timeout(300)
+def test_no_output_holds_the_login_of_a_hub_a_repository_or_a_proxy(
+    project, server, client, tmp_path, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setenv("CUBAKE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+    planter, outputs = Planter(1, project, server, monkeypatch), {}
+    commit(repository := tmp_path_factory.mktemp("git"), {"main.py": planter.mark("main.py")})
+    with GitServer(repository) as git:
+        sources = [planter.repository(git.server_port), planter.behind_a_proxy()]
+        files = {"keep": [{"from": "*", "to": "share"}]}
+        project.recipe("app", yaml.safe_dump({"sources": sources, "files": files}))
+        image = {"board": "thor", "base": "small", "layers": ["app"], "models": planter.model()}
+        project.write(f"images/{NAME}/image.yaml", json.dumps(image))
+        base = planter.base(tmp_path)
+        given = set(tmp_path.rglob("*"))
+        for words in (
+            ("build", NAME, *base),
+            ("check", NAME),
+            ("sbom", NAME),
+            ("release", NAME, "-o", tmp_path / "full"),
+            ("release", NAME, "-o", tmp_path / "thin", "--thin"),
+        ):
+            command = [sys.executable, "-c", WITH_ARGUMENT_LISTS, *words]
+            done = subprocess.run(command, capture_output=True, timeout=120)
+            assert done.returncode == 0, done.stdout + done.stderr
+            outputs[f"the terminal after {words}"] = done.stdout + done.stderr
+    assert b"started ['git', 'fetch'" in b"".join(outputs.values())
+    written = set(tmp_path.rglob("*")) - given
+    outputs |= {str(path): path.read_bytes() for path in written if path.is_file()}
+    assert set(planter.found_in(outputs)) == {"main.py"}
+    assert planter.not_presented([server.requests, git.logins]) == set()
 
 
 def test_the_search_finds_a_secret_however_it_is_packed():

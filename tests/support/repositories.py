@@ -2,6 +2,8 @@
 
 import shutil
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _SETTINGS = ["user.name=test", "user.email=test@example.org", "protocol.file.allow=always"]
 
@@ -26,3 +28,40 @@ def commit(folder, files=None, copy_of=None):
     git(folder, "add", "--all")
     git(folder, "commit", "--message=A change")
     return git(folder, "rev-parse", "HEAD")
+
+
+class GitServer(ThreadingHTTPServer):
+    """Serves one repository on loopback, at any path, to a client that gives a login."""
+
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), _UploadPack)
+        self.folder, self.logins = folder, []
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+
+class _UploadPack(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.answer("advertisement", b"001e# service=git-upload-pack\n0000", "--advertise-refs")
+
+    def do_POST(self):
+        self.answer("result", b"")
+
+    def answer(self, kind, start, *flags):
+        request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        login = self.headers.get("Authorization")
+        self.server.logins.append(login)
+        self.send_response(200 if login else 401)
+        self.send_header("WWW-Authenticate", "Basic")
+        self.send_header("Content-Type", f"application/x-git-upload-pack-{kind}")
+        self.end_headers()
+        if login:
+            command = ["git", "upload-pack", "--stateless-rpc", *flags, self.server.folder]
+            done = subprocess.run(command, input=request, capture_output=True, timeout=60)
+            self.wfile.write(start + done.stdout)
+
+    def log_message(self, *arguments):
+        pass

@@ -89,10 +89,11 @@ def conda_program(name: str, folder: Path) -> Path:
     """
     import asyncio
 
-    from rattler import Gateway, install, solve
+    from rattler import Gateway, VirtualPackage, install, solve
 
     async def unpack() -> None:
-        records = await solve(["conda-forge"], [name], gateway=Gateway(cache_dir=folder / "index"))
+        gateway, machine = Gateway(cache_dir=folder / "index"), VirtualPackage.detect()
+        records = await solve(["conda-forge"], [name], gateway=gateway, virtual_packages=machine)
         await install(records, folder / "prefix", cache_dir=folder / "cache", show_progress=False)
 
     try:

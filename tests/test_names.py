@@ -2,12 +2,19 @@
 
 import ast
 import re
+import tomllib
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
+
+import pytest
 
 import cubake
 
 SOURCE = Path(cubake.__file__).parent
+SETTINGS = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+PACKAGES_WITH_A_FACE = SETTINGS["tool"]["mypy"]["overrides"][0]["module"]
+SLOW_TO_IMPORT = {"cubake.sbom.formats.bsi", "cubake.sbom.formats.spdx"}
 
 
 def test_each_public_type_name_has_one_meaning():
@@ -41,3 +48,21 @@ def test_the_architecture_page_names_every_package_and_only_paths_that_exist():
     assert {
         one for one in paths if not (SOURCE / one).exists() and not (root / one).exists()
     } == set()
+
+
+@cache
+def imports_in(path):
+    nodes = ast.walk(ast.parse(path.read_bytes()))
+    lines = [node for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    return [(line.module, alias.name) for line in lines for alias in line.names]
+
+
+@pytest.mark.parametrize("package", PACKAGES_WITH_A_FACE)
+def test_other_packages_import_the_face_and_need_all_of_it(package):
+    folder = SOURCE / package.removeprefix("cubake.")
+    outside = [path for path in SOURCE.rglob("*.py") if not path.is_relative_to(folder)]
+    imported = {pair for path in outside for pair in imports_in(path)}
+    behind = {module for module, _ in imported if module.startswith(f"{package}.")}
+    assert behind - SLOW_TO_IMPORT == set()
+    offered = {name for _, name in imports_in(folder / "__init__.py")}
+    assert offered == {name for module, name in imported if module == package}

@@ -210,7 +210,7 @@ def build(
     `layer_cache` lists shared caches to use instead of those in cubake.yaml; an empty list is none.
     """
     from cubake.image.build import ImageBuild, build_image
-    from cubake.layers.shared.use import CacheOptions
+    from cubake.layers import CacheOptions
 
     if verify_cache and cache_from:
         raise InputError(

@@ -7,6 +7,13 @@ from typing import Literal
 from cubake.audit.findings import Finding, Report
 from cubake.audit.newest import NewestRelease
 
+SBOM_FILE = "sbom.cdx.json"
+SPDX_FILE = "sbom.spdx.json"
+BSI_FILE = "sbom.bsi.cdx.json"
+NOTICE_FILE = "NOTICE.md"
+REVIEW_FILE = "review.html"
+CSV_FILE = "components.csv"
+
 
 @dataclass(frozen=True, kw_only=True)
 class BaseResult:

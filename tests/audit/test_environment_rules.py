@@ -1,7 +1,7 @@
 import pytest
 from support import packing
 
-from cubake.audit.cuda.container_requirements import is_met
+from cubake.audit.rules.container_runtime import is_met
 
 FOR_312, FOR_313 = (f"m/_c.cpython-{tag}-aarch64-linux-gnu.so" for tag in (312, 313))
 

@@ -16,7 +16,6 @@ from cubake.image.build import ImageBuild
 from cubake.image.identity import locked_steps, origin_of
 from cubake.layers.assembly import assemble
 from cubake.layers.record import BuiltImage
-from cubake.publish import selection
 from cubake.spec.catalog import shipped_root
 from cubake.store import sha256_of
 from cubake.workspace import Workspace
@@ -60,7 +59,7 @@ def test_a_pulled_image_passes_its_checks(maker, project, cubake, on_board, anyw
 def test_it_takes_the_newest_for_the_board_that_it_runs_on(
     maker, project, cubake, hubs, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(selection, "ROOT", tmp_path)
+    monkeypatch.setattr("cubake.publish.download.ROOT", tmp_path)
     project.write("boards/later.yaml", "extends: here\nrecognise: [{file: /etc/later}]")
     project.write("boards/other.yaml", "extends: here\nrecognise: [{file: /etc/other}]")
     maker.image["outputs"], folders = ["bundle"], []

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from cubake.files.archives.parallel_gzip import write_gzip
+from cubake.files.compress import write_gzip
 
 MB = 1 << 20
 

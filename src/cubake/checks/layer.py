@@ -11,7 +11,7 @@ from importlib.metadata import version
 from cubake.checks.definitions import as_carried, check_hashes, check_wrappers, checks_of, differing
 from cubake.files.board_script import board_modules, without_comments
 from cubake.files.tree import File, FileTree, Folder, under, write_tar
-from cubake.layers.record import CHECKS_LAYER, BuiltImage, BuiltLayer
+from cubake.layers import CHECKS_LAYER, BuiltImage, BuiltLayer
 from cubake.onboard.checks.carried import FOLDER, FORMAT, INDEX, CarriedChecks
 from cubake.spec.catalog import shipped_root
 from cubake.spec.docker_run import STATE_FOLDER

@@ -48,7 +48,7 @@ def lock(
 
 def outdated(image: ImageArgument) -> None:
     """List what has a newer version than the lock's, and what holds each back."""
-    from cubake.lock.outdated import outdated_inputs
+    from cubake.lock import outdated_inputs
     from cubake.text import printable
 
     found = outdated_inputs(_image_build(image).locker)
@@ -68,7 +68,7 @@ def fetch(
     no_layer_cache: NoLayerCache = False,
 ) -> None:
     """Download all that `build --offline` needs."""
-    from cubake.layers.shared.use import CacheOptions
+    from cubake.layers import CacheOptions
 
     caches = CacheOptions(cache_places(layer_cache, no_layer_cache))
     _image_build(
@@ -84,7 +84,10 @@ def render(
     ] = False,
 ) -> None:
     """Write an image's Dockerfile."""
-    _image_build(image).render(check=check)
+    from cubake.stage.dockerfile import write_dockerfile
+
+    build = _image_build(image)
+    write_dockerfile(build.workspace.catalog, build.stack, check=check)
     print(f"The Dockerfile of {image} is current.")
 
 
@@ -116,7 +119,7 @@ def build(
 
     def run() -> "BuildResult":
         from cubake import api, terminal
-        from cubake.sources.local import parse_replacement
+        from cubake.sources import parse_replacement
 
         return api.build(
             image,

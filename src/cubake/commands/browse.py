@@ -57,7 +57,7 @@ def describe(catalog: Catalog, name: str, board: str | None) -> str:
 
 
 def _image(catalog: Catalog, name: str) -> dict[str, Any]:
-    from cubake.layers.kinds import load_stack  # `cubake list` starts faster without it.
+    from cubake.layers import load_stack  # `cubake list` starts faster without it.
 
     stack = load_stack(catalog, name)
     return stack.image.model_dump(mode="json") | {

@@ -8,9 +8,9 @@ from cubake.image.cache_push import CachePush, PushOptions
 from cubake.inventory.release import require_release_of
 from cubake.judgement.gate import require_approval, require_may_pass_on
 from cubake.judgement.target import ReviewOptions, TargetReview
-from cubake.publish import pulled, selection
+from cubake.publish import pulled
 from cubake.publish.candidate import ReleaseCandidate
-from cubake.publish.download import download_release, trusted_manifest
+from cubake.publish.download import choose, download_release, lineage, trusted_manifest
 from cubake.publish.repositories import open_repository
 from cubake.publish.sending import destinations_of, send_to_each
 from cubake.release.folder import signature_state
@@ -60,8 +60,8 @@ def pull(
 ) -> None:
     repository = open_repository(source, workspace.store)
     index = repository.index()
-    boards = selection.lineage(workspace.catalog, index, board)
-    entry = selection.choose(index, boards, image, version, source)
+    boards = lineage(workspace.catalog, index, board)
+    entry = choose(index, boards, image, version, source)
     err.print(f"Pulling {entry.title} for {boards[0]}")
     manifest = trusted_manifest(repository, entry, key)
     load = load and pulled.can_load(entry)

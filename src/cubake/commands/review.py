@@ -9,11 +9,8 @@ from cubake.judgement.records.sign_off import read_sign_off
 from cubake.judgement.records.vex import VexAnalysis
 from cubake.judgement.target import VEX_FILE, ReviewOptions, TargetReview
 from cubake.remote.signing import sign_file
-from cubake.results import KnownVulnerability, OpenPoint, ReviewResult
-from cubake.review import CSV_FILE, REVIEW_FILE
-from cubake.review.assessment import Assessment
-from cubake.review.documents import write_documents
-from cubake.review.text import assessment_text
+from cubake.results import CSV_FILE, REVIEW_FILE, KnownVulnerability, OpenPoint, ReviewResult
+from cubake.review import Assessment, assessment_text, write_documents
 from cubake.terminal import human_size, out
 from cubake.text import counted, listed, printable
 from cubake.workspace import Workspace
@@ -103,8 +100,8 @@ def record_vex(
 
 
 def keep_sources(target: str, folder: Path, supplied: Sequence[str], workspace: Workspace) -> None:
-    from cubake.review.offered_sources import keep_offered, write_index
-    from cubake.sources.fetch import Fetcher
+    from cubake.review import keep_offered, write_index
+    from cubake.sources import Fetcher
 
     review = TargetReview(target, ReviewOptions(), workspace)
     review.require_outside_release(folder)

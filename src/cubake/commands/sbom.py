@@ -5,10 +5,8 @@ from pathlib import Path
 
 from cubake.errors import InputError, suggest
 from cubake.inventory import sha512
-from cubake.results import ListedComponent, SbomResult
-from cubake.review import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
-from cubake.review.documents import ComplianceDocuments, source_date, write_documents
-from cubake.review.text import diff_text
+from cubake.results import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE, ListedComponent, SbomResult
+from cubake.review import ComplianceDocuments, diff_text, source_date, write_documents
 from cubake.targets.read import names_built_image, read_summary, read_target
 from cubake.terminal import out
 from cubake.workspace import Workspace

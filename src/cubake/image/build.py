@@ -16,19 +16,21 @@ from cubake.image.exports import export_files, read_built
 from cubake.image.identity import origin_of
 from cubake.image.notice import notice_layer
 from cubake.image.services import services_of
-from cubake.layers.assembly import assemble, ensure_loaded
-from cubake.layers.build import StackBuild
-from cubake.layers.kinds import load_stack
-from cubake.layers.plan import print_outputs
-from cubake.layers.record import BuiltImage
-from cubake.layers.shared.use import CacheOptions
-from cubake.lock.lockfile import ImageLock, image_lock_path, read_lock
-from cubake.sources.local import parse_replacement
+from cubake.layers import (
+    BuiltImage,
+    CacheOptions,
+    StackBuild,
+    assemble,
+    ensure_loaded,
+    load_stack,
+    print_outputs,
+)
+from cubake.lock import ImageLock, image_lock_path, read_lock
+from cubake.sources import parse_replacement
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
 from cubake.spec.stack import Stack
 from cubake.stage.buildkit import BuildKit, builder_arch, require_native_builder
-from cubake.stage.dockerfile import write_dockerfile
 from cubake.store import Store
 from cubake.terminal import out
 from cubake.text import counted
@@ -62,9 +64,6 @@ class ImageBuild(StackBuild):
         self.check_written()
         _require_own_lock(self.workspace.project, self.stack.image.name)
         self.as_locked(self.locker.current(update=update))
-
-    def render(self, *, check: bool = False) -> None:
-        write_dockerfile(self.workspace.catalog, self.stack, check=check)
 
 
 def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:

@@ -14,13 +14,16 @@ from cubake.image.build import ImageBuild
 from cubake.image.identity import ProjectBuild, find_build, locked_steps
 from cubake.inventory.cache import stored_layer
 from cubake.inventory.model import Inventory
-from cubake.layers.record import BuiltLayer
-from cubake.layers.shared.entry import ANY_BUILDER
-from cubake.layers.shared.places import open_place
-from cubake.layers.shared.use import require_trusted
-from cubake.layers.shared.writing import CacheWriter, EntryDraft
-from cubake.layers.step import Step
-from cubake.review.documents import ComplianceDocuments
+from cubake.layers import (
+    ANY_BUILDER,
+    BuiltLayer,
+    CacheWriter,
+    EntryDraft,
+    Step,
+    open_place,
+    require_trusted,
+)
+from cubake.review import ComplianceDocuments
 from cubake.spec.policies.license_policy import Destination
 from cubake.spec.reading.model import DEBIAN_ARCH
 from cubake.spec.settings import SETTINGS_FILE

@@ -15,7 +15,7 @@ from cubake.checks.results import (
 )
 from cubake.checks.runner import CheckRunner
 from cubake.image.identity import find_build
-from cubake.layers.assembly import ensure_loaded
+from cubake.layers import ensure_loaded
 from cubake.terminal import warn
 from cubake.text import listed
 from cubake.workspace import Workspace

@@ -19,7 +19,7 @@ from cubake.inventory import cache
 from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_archive
-from cubake.layers.record import BuiltImage
+from cubake.layers import BuiltImage
 from cubake.spec.manifest import PREFIX, Record
 from cubake.spec.wheel import WHEEL_FOLDER
 from cubake.store import Store, fingerprint, sha256_of, write_whole

@@ -7,17 +7,22 @@ from pathlib import Path
 
 from cubake.errors import InputError
 from cubake.files.unpacking import Unpacker
-from cubake.layers.foreign_base import ForeignBase
-from cubake.layers.keys import changes_between
-from cubake.layers.kinds import as_locked, load_stack, steps_of
-from cubake.layers.kinds.python import WHEEL_LAYER
-from cubake.layers.record import ADDED_LAYERS, BuildOrigin, BuiltImage
-from cubake.layers.step import Step
-from cubake.layers.workshop import Workshop
-from cubake.layers.writing import manifest_in
-from cubake.lock.locker import LockedInputs, Locker, StaleLockError
-from cubake.sources.fetch import Fetcher
-from cubake.sources.local import local_input
+from cubake.layers import (
+    ADDED_LAYERS,
+    WHEEL_LAYER,
+    BuildOrigin,
+    BuiltImage,
+    ForeignBase,
+    Step,
+    Workshop,
+    as_locked,
+    changes_between,
+    load_stack,
+    manifest_in,
+    steps_of,
+)
+from cubake.lock import LockedInputs, Locker, StaleLockError
+from cubake.sources import Fetcher, local_input
 from cubake.spec.manifest import Input, RecipeManifest
 from cubake.spec.mirrors import Mirrors
 from cubake.spec.stack import Stack, following

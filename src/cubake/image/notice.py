@@ -9,7 +9,7 @@ from cubake.inventory import cache, texts
 from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import ScannedLayer
-from cubake.layers.record import NOTICE_LAYER, BuiltImage, BuiltLayer
+from cubake.layers import NOTICE_LAYER, BuiltImage, BuiltLayer
 from cubake.onboard.docker_cli import CONTENT_LABEL
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import NOTICE_PATH
@@ -30,7 +30,7 @@ def notice_layer(built: BuiltImage, stack: Stack, workspace: Workspace) -> Built
     }
 
     def make(result: Path) -> None:
-        from cubake.review.documents import ComplianceDocuments
+        from cubake.review import ComplianceDocuments
 
         layers = tuple(
             reduced.get(layer.sha256) or cache.stored_layer(store, layer.sha256)

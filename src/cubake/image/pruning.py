@@ -14,8 +14,8 @@ from pydantic import ValidationError
 from cubake import engine
 from cubake.errors import MachineError
 from cubake.image import engine_cache
-from cubake.layers.record import BuiltImage, record_path
-from cubake.sources.oci import BaseImage
+from cubake.layers import BuiltImage, record_path
+from cubake.sources import oci
 from cubake.store import FOLDERS, FolderRole, Store
 from cubake.terminal import human_size, out, warn
 from cubake.workspace import Workspace
@@ -134,7 +134,7 @@ def _foreign_bases(store: Store) -> set[str]:
     for blob in map(store.blob, recalled):
         if blob.stat().st_size < _LARGEST_BASE_RECORD:
             with suppress(ValidationError):
-                found |= {blob.name, *BaseImage.model_validate_json(blob.read_bytes()).layers}
+                found |= {blob.name, *oci.BaseImage.model_validate_json(blob.read_bytes()).layers}
     return found
 
 

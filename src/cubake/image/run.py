@@ -74,7 +74,7 @@ def run_line(name: str, request: RunRequest, workspace: Workspace) -> list[str]:
 def _loaded_build(name: str, workspace: Workspace) -> EngineImage:
     from cubake import engine
     from cubake.image.identity import find_build
-    from cubake.layers.assembly import ensure_loaded
+    from cubake.layers import ensure_loaded
 
     if "image" not in workspace.catalog.image(name).outputs:
         raise InputError(f"{name} makes no Docker image.", fix="Add `image` to its `outputs`.")

@@ -74,7 +74,7 @@ class _Stamp:
             self.sources[name] = self._taken(_source_files, path.absolute())
 
     def write(self, path: Path, request: str, result: "BuildResult", printed: str) -> None:
-        from cubake.layers.record import BuiltImage, record_path
+        from cubake.layers import BuiltImage, record_path
 
         store, name = self.store, result.image
         built = BuiltImage.load(store, name, self.project)

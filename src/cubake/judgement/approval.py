@@ -18,8 +18,7 @@ from cubake.judgement.records.sign_off import (
 )
 from cubake.onboard.manifest import MANIFEST
 from cubake.remote.signing import signature_of, verify_file
-from cubake.review.assessment import Assessment
-from cubake.review.licenses.rulings import read_company_policy
+from cubake.review import Assessment, read_company_policy
 from cubake.spec.policies.sign_off import SignedTarget, SignOff
 from cubake.store import sha256_of, write_whole
 from cubake.terminal import out

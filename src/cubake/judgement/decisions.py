@@ -12,9 +12,8 @@ from cubake.judgement.approval import replace_sign_off
 from cubake.judgement.records import vex
 from cubake.judgement.records.sign_off import decide
 from cubake.judgement.target import TargetReview
-from cubake.review.assessment import Assessment
-from cubake.review.text import points_text
-from cubake.sbom.bill import SbomComponent
+from cubake.review import Assessment, points_text
+from cubake.sbom import SbomComponent
 from cubake.spec.policies.sign_off import Approval, SignOff
 from cubake.store import write_whole
 from cubake.terminal import out

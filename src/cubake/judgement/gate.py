@@ -22,10 +22,13 @@ from cubake.judgement.target import (
 from cubake.release.latest import latest_release
 from cubake.release.shipped import UNSEEN_FIX
 from cubake.remote.signing import signature_of
-from cubake.review.documents import ComplianceDocuments
-from cubake.review.licenses.verdict import LicenseVerdict
-from cubake.review.points import ReviewPoint
-from cubake.review.text import points_text, verdict_text
+from cubake.review import (
+    ComplianceDocuments,
+    LicenseVerdict,
+    ReviewPoint,
+    points_text,
+    verdict_text,
+)
 from cubake.spec.policies.license_policy import Destination
 from cubake.spec.policies.sign_off import Decision, SignOff
 from cubake.terminal import out, warn

@@ -18,15 +18,21 @@ from cubake.judgement.records.vex import VexFile, idle_statements, read_vex, wit
 from cubake.onboard.manifest import left_out, unfilled
 from cubake.release.folder import is_release, require_intact
 from cubake.release.shipped import UNSEEN_FIX, further_parts, read_whole, thin_notes
-from cubake.review.assessment import Assessment, Baseline, compare_with_baseline
-from cubake.review.documents import ComplianceDocuments
-from cubake.review.licenses.rulings import idle_entries, read_company_policy
-from cubake.review.licenses.verdict import LicenseVerdict
-from cubake.review.points import ReviewPoint
-from cubake.review.scanners import require_scanner_name, scan_for_vulnerabilities
-from cubake.review.vulnerabilities import Vulnerability, VulnerabilityScan
-from cubake.sbom.bill import SbomComponent
-from cubake.sbom.diff import summarise
+from cubake.review import (
+    Assessment,
+    Baseline,
+    ComplianceDocuments,
+    LicenseVerdict,
+    ReviewPoint,
+    Vulnerability,
+    VulnerabilityScan,
+    compare_with_baseline,
+    idle_entries,
+    read_company_policy,
+    require_scanner_name,
+    scan_for_vulnerabilities,
+)
+from cubake.sbom import SbomComponent, summarise
 from cubake.spec.catalog import Catalog
 from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.license_policy import Destination

@@ -15,11 +15,9 @@ from cubake.layers.record import BuiltLayer, recall_origin
 from cubake.layers.shared.use import CacheOptions, CacheUse
 from cubake.layers.step import Step
 from cubake.layers.workshop import Workshop
-from cubake.lock.board_wheels import python_files
-from cubake.lock.locker import LockedInputs, Locker
-from cubake.lock.requirements import indexes_of, own_lines
+from cubake.lock import LockedInputs, Locker, indexes_of, own_lines, python_files
 from cubake.remote.download import MissingDownloadError
-from cubake.sources.fetch import Fetcher
+from cubake.sources import Fetcher
 from cubake.spec.catalog import Catalog
 from cubake.spec.limits import require_few_layers, require_few_packages
 from cubake.spec.reading.model import Arch

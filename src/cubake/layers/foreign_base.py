@@ -8,10 +8,8 @@ from cubake import engine
 from cubake.errors import InputError
 from cubake.layers.assembly import ensure_loaded
 from cubake.layers.record import BuiltImage, BuiltLayer
-from cubake.lock.locker import LockedInputs
-from cubake.sources import oci
-from cubake.sources.fetch import Fetcher
-from cubake.sources.local import local_input
+from cubake.lock import LockedInputs
+from cubake.sources import Fetcher, local_input, oci
 from cubake.spec.manifest import Input
 from cubake.spec.source import ForeignImage
 from cubake.spec.stack import Stack

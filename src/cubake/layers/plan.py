@@ -11,7 +11,7 @@ from cubake.layers.keys import changes_between
 from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltImage
 from cubake.layers.step import Step
-from cubake.sources.fetch import missing_from
+from cubake.sources import missing_from
 from cubake.spec.catalog import Catalog
 from cubake.spec.docker_run import run_lines
 from cubake.spec.recipe import Build

@@ -12,7 +12,7 @@ from cubake import process, progress
 from cubake.inventory.cache import stored_layer
 from cubake.layers.record import BuiltLayer, recall_origin, remember_origin
 from cubake.layers.step import OnOutput, Step
-from cubake.sources.fetch import missing_from
+from cubake.sources import missing_from
 from cubake.spec.manifest import Input
 from cubake.store import Store, is_abandoned
 from cubake.terminal import for_threads

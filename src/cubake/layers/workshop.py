@@ -11,7 +11,7 @@ from cubake.files.unpacking import Unpacker
 from cubake.layers import placing
 from cubake.layers.foreign_base import ForeignBase
 from cubake.layers.step import OnOutput, Step
-from cubake.lock.locker import LockedInputs, LockingLayer
+from cubake.lock import LockedInputs, LockingLayer
 from cubake.spec.catalog import Catalog
 from cubake.spec.layer import Layer
 from cubake.spec.manifest import Input

@@ -1,1 +1,28 @@
 """Chooses an image's inputs, and keeps them in its lock files."""
+
+from cubake.lock.board_wheels import python_files
+from cubake.lock.cross_python import is_listed
+from cubake.lock.locker import LockedInputs, Locker, LockingLayer, StaleLockError
+from cubake.lock.lockfile import (
+    DEBIAN_LOCK,
+    DebianLock,
+    ImageLock,
+    image_lock_path,
+    lock_text,
+    read_lock,
+    without_hash,
+    write_lock,
+)
+from cubake.lock.outdated import outdated_inputs
+from cubake.lock.pure_wheels import SDISTS, build_tools, tools_key
+from cubake.lock.requirements import (
+    BOARD,
+    base_set,
+    board_platform,
+    builder_set,
+    indexes_of,
+    own_lines,
+    source_set,
+    system_set,
+)
+from cubake.lock.resolve import LISTED

@@ -20,13 +20,21 @@ from cubake.errors import InputError
 from cubake.inventory.read import read_path
 from cubake.lock.pure_wheels import SDISTS, PureWheels, tools_key
 from cubake.lock.requirements import BOARD, board_platform, own_lines
-from cubake.sources.fetch import Fetcher
-from cubake.sources.local import IN_PROJECT, local_wheel
-from cubake.sources.python.held_back import HeldBack, held_back
-from cubake.sources.python.listed_hashes import require_listed_hashes
-from cubake.sources.python.requirement_lines import RequirementLine, project_indexes
-from cubake.sources.python.solver import RequirementSet
-from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions
+from cubake.sources import (
+    IN_PROJECT,
+    Fetcher,
+    HeldBack,
+    Package,
+    RequirementLine,
+    RequirementSet,
+    Solution,
+    UnresolvableError,
+    Versions,
+    held_back,
+    local_wheel,
+    project_indexes,
+    require_listed_hashes,
+)
 from cubake.spec.addresses import path_as_written
 from cubake.spec.layer import StackComponent
 from cubake.spec.limits import require_few_packages

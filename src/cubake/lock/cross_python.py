@@ -7,10 +7,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError
-from cubake.sources import conda
-from cubake.sources.fetch import Fetcher
-from cubake.sources.python.platform import Platform
-from cubake.sources.python.project import read_project
+from cubake.sources import Fetcher, Platform, conda, read_project
 from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import ARCHES, Arch

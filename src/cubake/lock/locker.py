@@ -20,10 +20,7 @@ from cubake.lock.lockfile import (
 )
 from cubake.lock.requirements import BOARD, debian_sets_of, groups_of
 from cubake.lock.resolve import Resolver, local_lists
-from cubake.sources.debian import PackageSet
-from cubake.sources.fetch import Fetcher, missing_from
-from cubake.sources.kinds import file_for
-from cubake.sources.local import IN_PROJECT, local_wheel
+from cubake.sources import IN_PROJECT, Fetcher, PackageSet, file_for, local_wheel, missing_from
 from cubake.spec.addresses import is_private, written_path
 from cubake.spec.catalog import Catalog
 from cubake.spec.layer import OwnLayer

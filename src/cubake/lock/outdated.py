@@ -7,8 +7,7 @@ from packaging.version import Version
 from cubake.lock.board_wheels import BoardWheels, python_files
 from cubake.lock.locker import LockedInputs, Locker, locking_layers
 from cubake.lock.requirements import board_platform, system_set
-from cubake.sources.fetch import Fetcher
-from cubake.sources.python.held_back import HeldBack
+from cubake.sources import Fetcher, HeldBack
 from cubake.spec.layer import component_of
 from cubake.spec.stack import Stack
 from cubake.stage.native_python import NativePython

@@ -12,10 +12,7 @@ from packaging.version import Version
 from cubake.errors import CubakeError, FailedError, InputError
 from cubake.files.unpacking import Unpacker
 from cubake.lock.requirements import board_platform
-from cubake.sources.fetch import Fetcher
-from cubake.sources.python.platform import Platform
-from cubake.sources.python.project import read_project, write_metadata_wheel
-from cubake.sources.python.uv_output import UnresolvableError
+from cubake.sources import Fetcher, Platform, UnresolvableError, read_project, write_metadata_wheel
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import ARCHES
 from cubake.spec.stack import Stack

@@ -8,10 +8,7 @@ from urllib.parse import quote
 
 from packaging.version import Version
 
-from cubake.sources.debian import PackageSet
-from cubake.sources.python.platform import Platform
-from cubake.sources.python.pypi import Indexes
-from cubake.sources.python.requirement_lines import RequirementLine, lines_of, project_indexes
+from cubake.sources import Indexes, PackageSet, Platform, RequirementLine, lines_of, project_indexes
 from cubake.spec.addresses import is_private, unset_variables
 from cubake.spec.layer import Layer, PythonRequirements, StackComponent, component_of
 from cubake.spec.mirrors import Mirrors

@@ -14,9 +14,7 @@ from cubake.lock.board_wheels import BoardWheels, LockedFiles
 from cubake.lock.cross_python import resolve_build_python
 from cubake.lock.lockfile import ImageLock
 from cubake.lock.requirements import BOARD, RequirementGroup, groups_of
-from cubake.sources import oci
-from cubake.sources.fetch import Fetcher
-from cubake.sources.kinds import file_for, kind_of
+from cubake.sources import Fetcher, file_for, kind_of, oci
 from cubake.spec.manifest import Input
 from cubake.spec.source import Listed, Source
 from cubake.spec.stack import Stack

@@ -10,16 +10,15 @@ from cubake.errors import CubakeError
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_archive
 from cubake.inventory.release import is_partial, manifest_of, packed_outputs, read_shipped
-from cubake.layers.kinds import load_stack
-from cubake.lock.lockfile import ImageLock, read_lock
+from cubake.layers import load_stack
+from cubake.lock import ImageLock, read_lock
 from cubake.onboard.manifest import MANIFEST, SIGNATURE, SUMS, boards_of
 from cubake.publish.index import BoardFit, IndexedCheck, IndexedExample, IndexEntry
 from cubake.release.folder import AUDIT_FILE, CHECKS_FILE
 from cubake.release.receipts import board_runs
 from cubake.release.shipped import further_parts, thin_notes
 from cubake.remote.repository import RemoteFile
-from cubake.review.documents import ComplianceDocuments
-from cubake.review.licenses.verdict import LicenseVerdict
+from cubake.review import ComplianceDocuments, LicenseVerdict
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image

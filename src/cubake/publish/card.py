@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from cubake.onboard.manifest import SIGNATURE
 from cubake.publish.index import HubIndex
-from cubake.review.notice import markdown_text
+from cubake.review import markdown_text
 from cubake.spec.catalog import Catalog
 from cubake.spec.docker_run import run_lines
 from cubake.spec.reading.templates import Templates

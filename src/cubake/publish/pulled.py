@@ -9,8 +9,7 @@ from pathlib import Path
 from cubake import engine, progress
 from cubake.errors import FailedError, MachineError
 from cubake.files.compress import decompressed
-from cubake.layers.assembly import ensure_loaded
-from cubake.layers.record import BuildOrigin, BuiltImage, BuiltLayer
+from cubake.layers import BuildOrigin, BuiltImage, BuiltLayer, ensure_loaded
 from cubake.onboard.manifest import SCRIPT, ReleaseManifest, boards_of
 from cubake.publish.candidate import examples_of, foreign_base
 from cubake.publish.download import unsound

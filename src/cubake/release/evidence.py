@@ -12,13 +12,12 @@ from cubake.image.exports import read_built
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_archive
 from cubake.inventory.records import ScannedLayer
-from cubake.layers.record import BuiltImage
+from cubake.layers import BuiltImage
 from cubake.onboard.manifest import ReleaseLayer
 from cubake.release.folder import AUDIT_FILE
 from cubake.release.shipped import listings, thin_notes
-from cubake.review import CSV_FILE, NOTICE_FILE, REVIEW_FILE
-from cubake.review.assessment import Assessment
-from cubake.review.documents import ComplianceDocuments
+from cubake.results import CSV_FILE, NOTICE_FILE, REVIEW_FILE
+from cubake.review import Assessment, ComplianceDocuments
 from cubake.spec.settings import SETTINGS_FILE
 from cubake.spec.stack import Stack
 from cubake.store import Store

@@ -8,7 +8,7 @@ from cubake.errors import CubakeError, InputError
 from cubake.image.identity import ProjectBuild, find_build
 from cubake.image.services import services_of
 from cubake.inventory.release import manifest_of
-from cubake.layers.record import BuiltImage
+from cubake.layers import BuiltImage
 from cubake.onboard.manifest import MANIFEST
 from cubake.release import board_content
 from cubake.release.folder import CHECKS_FILE, EXTRA_FOLDER, executables, extra_files

@@ -7,8 +7,7 @@ from cubake.files import tree as trees
 from cubake.files.compress import compressed_all
 from cubake.files.saved_image import DOCKER_INDEX, docker_index
 from cubake.files.unpacking import Unpacker
-from cubake.layers.record import BuiltImage, BuiltLayer
-from cubake.layers.writing import manifest_in
+from cubake.layers import BuiltImage, BuiltLayer, manifest_in
 from cubake.onboard.manifest import OmittedDriver, ReleaseLayer, kept_file, layer_file, plan_file
 from cubake.release.folder import DOCKER_CONFIG
 from cubake.release.thin.splitting import LayerThinner

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from cubake.errors import InputError
-from cubake.image.cached_sources import fetch_cached_sources
+from cubake.errors import FailedError, InputError
 from cubake.image.exports import export_files
-from cubake.image.identity import ProjectBuild, find_build
+from cubake.image.identity import ProjectBuild, find_build, locked_steps
 from cubake.image.services import services_of
 from cubake.inventory.release import read_kept
-from cubake.layers.shared.use import require_trusted
+from cubake.layers import require_trusted
+from cubake.lock import indexes_of
 from cubake.onboard.manifest import (
     FORMAT,
     THIN_FORMAT,
@@ -27,6 +27,7 @@ from cubake.release.layers import layer_files
 from cubake.release.provenance import provenance
 from cubake.release.receipts import attach_receipts
 from cubake.release.thin.splitting import LayerThinner
+from cubake.sources import Fetcher
 from cubake.store import fingerprint, sha256_of
 from cubake.terminal import err, human_size, out
 from cubake.workspace import Workspace
@@ -52,7 +53,7 @@ def make_release(
     services = services_of(stack)
     content: dict[str, bytes | Path] = {CHECKS_FILE: checks_json(workspace, build, run=run_checks)}
     content |= folders.extra_files(workspace.project, stack.image)
-    fetch_cached_sources(workspace, build)
+    _fetch_cached_sources(workspace, build)
 
     err.print("Compressing the layers")
     thinner = LayerThinner(built, stack, workspace) if thin else None
@@ -143,3 +144,23 @@ def _with_files(
         manifest = {**manifest, "executable": programs}
     short = fingerprint(manifest, files)[:8]
     return {**manifest, "version": f"{manifest['version']}-{short}", "files": files}
+
+
+def _fetch_cached_sources(workspace: Workspace, build: ProjectBuild) -> None:
+    """A release ships the sources of its layers, which a shared cache does not bring."""
+    lacking = {
+        layer.recipe: layer.made_from
+        for layer in build.built.layers
+        if layer.from_cache and not all(map(workspace.store.has, layer.made_from.values()))
+    }
+    if not lacking:
+        return
+    fetcher = Fetcher(workspace, indexes=indexes_of(build.stack, workspace.mirrors))
+    for step in locked_steps(workspace, build.stack, build.built.locks):
+        if step.name in lacking:
+            fetcher.fetch(step.source_downloads)
+            if {name: tar.name for name, tar in step.made_from().items()} != lacking[step.name]:
+                raise FailedError(
+                    f"The cache's entry for {step.name} names another source than the lock does.",
+                    fix=f"Check the cache with `cubake build {build.built.name} --verify-cache`.",
+                )

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 
 from cubake.inventory.model import Inventory
-from cubake.layers.record import BuiltImage
-from cubake.sbom.bill import input_purl
+from cubake.layers import BuiltImage
+from cubake.sbom import input_purl
 from cubake.store import sha256_of_json
 
 _BUILD_TYPE = "urn:cubake:build-type:image:1"

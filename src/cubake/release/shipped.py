@@ -21,7 +21,7 @@ from cubake.inventory.release import is_partial, layer_at_hand, manifest_of, pac
 from cubake.onboard.manifest import ReleaseLayer
 from cubake.release.folder import EXTRA_FOLDER
 from cubake.release.thin.restore import restore_layers
-from cubake.review.licenses.verdict import LicenseVerdict
+from cubake.review import LicenseVerdict
 from cubake.store import Store
 from cubake.text import listed, printable
 from cubake.workspace import Workspace

@@ -1,11 +1,12 @@
-"""Applies the licence rules to a bill of materials, and writes the notice and the review.
+"""Applies the licence rules to a bill of materials, and writes the notice and the review."""
 
-`documents` is the way in. What a project has decided about the findings is in `judgement`.
-"""
-
-SBOM_FILE = "sbom.cdx.json"
-SPDX_FILE = "sbom.spdx.json"
-BSI_FILE = "sbom.bsi.cdx.json"
-NOTICE_FILE = "NOTICE.md"
-REVIEW_FILE = "review.html"
-CSV_FILE = "components.csv"
+from cubake.review.assessment import Assessment, Baseline, compare_with_baseline
+from cubake.review.documents import ComplianceDocuments, source_date, write_documents
+from cubake.review.licenses.rulings import idle_entries, read_company_policy
+from cubake.review.licenses.verdict import LicenseVerdict
+from cubake.review.notice import markdown_text
+from cubake.review.offered_sources import keep_offered, write_index
+from cubake.review.points import ReviewPoint
+from cubake.review.scanners import require_scanner_name, scan_for_vulnerabilities
+from cubake.review.text import assessment_text, diff_text, points_text, verdict_text
+from cubake.review.vulnerabilities import Rating, Vulnerability, VulnerabilityScan

@@ -8,8 +8,7 @@ from cubake.audit.findings import Finding, one_per_cause
 from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.review.points import ReviewPoint, review_points
 from cubake.review.vulnerabilities import Vulnerability, VulnerabilityScan
-from cubake.sbom.bill import Bill, SbomComponent
-from cubake.sbom.diff import Change, SbomSummary, changes
+from cubake.sbom import Bill, Change, SbomComponent, SbomSummary, changes
 from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.sign_off import Decision
 from cubake.text import counted, listed

@@ -10,15 +10,12 @@ from cubake.audit.findings import Report
 from cubake.errors import InputError
 from cubake.files.folders.own_output import written_in
 from cubake.inventory.model import Inventory
-from cubake.review import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
+from cubake.results import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
 from cubake.review.assessment import Assessment
 from cubake.review.licenses.verdict import LicenseVerdict, license_verdict
 from cubake.review.notice import fenced, markdown_text, notice_facts
 from cubake.review.page import components_csv, review_facts
-from cubake.sbom.bill import Bill
-from cubake.sbom.collect import bill_of
-from cubake.sbom.formats.cyclonedx import sbom_bytes
-from cubake.sbom.formats.facts import Party, header_of, ntia_gaps, web_address
+from cubake.sbom import Bill, Party, bill_of, header_of, ntia_gaps, sbom_bytes, web_address
 from cubake.spec.board import Board
 from cubake.spec.catalog import shipped_root
 from cubake.spec.image import Waiver

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from cubake.inventory.records import FileRecord
 from cubake.review.licenses.nvidia_files import nvidia_files, unlisted_compilers
 from cubake.review.licenses.obligations import base_licence, obligations_of
-from cubake.sbom.bill import Bill
-from cubake.sbom.licensing import without_source_field
+from cubake.sbom import Bill, without_source_field
 from cubake.spec.board import Board
 from cubake.spec.policies.license_policy import Policy
 from cubake.spec.settings import Company

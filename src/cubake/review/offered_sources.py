@@ -11,10 +11,8 @@ from typing import Literal
 from pydantic import ValidationError
 
 from cubake.errors import CubakeError, FailedError, InputError, suggest
-from cubake.sbom.bill import Bill, SbomComponent
-from cubake.sources.debian import DebianSources
-from cubake.sources.fetch import Fetcher
-from cubake.sources.kinds import kind_of
+from cubake.sbom import Bill, SbomComponent
+from cubake.sources import DebianSources, Fetcher, kind_of
 from cubake.spec.manifest import Input, Record
 from cubake.spec.policies.sign_off import SignedTarget
 from cubake.spec.reading.model import RelativePath, Sha256

@@ -13,7 +13,7 @@ from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.review.points import ReviewPoint
 from cubake.review.text import baseline_summary, change_line
 from cubake.review.vulnerabilities import Vulnerability
-from cubake.sbom.bill import Bill, SbomComponent
+from cubake.sbom import Bill, SbomComponent
 from cubake.text import printable
 
 _COLUMNS = (

@@ -12,7 +12,7 @@ from cubake.review.licenses.rulings import (
     judge_unattributed,
 )
 from cubake.review.licenses.verdict import LicenseVerdict
-from cubake.sbom.bill import Bill, ComponentFile, SbomComponent
+from cubake.sbom import Bill, ComponentFile, SbomComponent
 from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.sign_off import Decision
 from cubake.store import fingerprint

@@ -6,7 +6,7 @@ from cubake.audit.findings import Finding
 from cubake.review.assessment import Assessment
 from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.review.points import ReviewPoint
-from cubake.sbom.diff import Change, ComponentFacts, SbomSummary, changes
+from cubake.sbom import Change, ComponentFacts, SbomSummary, changes
 from cubake.terminal import human_size
 from cubake.text import counted, listed, printable
 

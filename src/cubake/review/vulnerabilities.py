@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from cubake.sbom.bill import SbomComponent
+from cubake.sbom import SbomComponent
 
 Rating = Literal["critical", "high", "unknown", "medium", "low"]
 RATINGS: tuple[Rating, ...] = ("critical", "high", "unknown", "medium", "low")

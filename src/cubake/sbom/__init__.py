@@ -1,4 +1,10 @@
-"""Works out the bill of materials of an inventory, writes it, and compares two.
+"""Works out the bill of materials of an inventory, writes it, and compares two."""
 
-`collect.bill_of` makes a `bill.Bill`, `formats` write it, and `diff` compares two.
-"""
+from cubake.sbom.bill import Bill, ComponentFile, SbomComponent, input_purl, is_package, package_of
+from cubake.sbom.collect import bill_of
+from cubake.sbom.collect.attribution import sonames_used
+from cubake.sbom.collect.nvidia import is_grafted, unversioned_path
+from cubake.sbom.diff import Change, ComponentFacts, SbomSummary, changes, summarise
+from cubake.sbom.formats.cyclonedx import sbom_bytes
+from cubake.sbom.formats.facts import Party, header_of, ntia_gaps, web_address
+from cubake.sbom.licensing import without_source_field

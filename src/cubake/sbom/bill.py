@@ -9,7 +9,7 @@ from packageurl import PackageURL
 from packaging.utils import canonicalize_name
 
 from cubake.inventory.records import FileRecord
-from cubake.sources.kinds import kind_of
+from cubake.sources import kind_of
 from cubake.spec.manifest import Input, RecipeManifest
 from cubake.spec.policies.license_policy import Terms
 

@@ -1,1 +1,28 @@
 """Resolves and downloads each kind of source."""
+
+from cubake.sources import conda, models, oci
+from cubake.sources.debian import DebianSources, PackageSet
+from cubake.sources.fetch import Fetcher, missing_from
+from cubake.sources.kinds import file_for, kind_of
+from cubake.sources.local import (
+    COPY_NAME,
+    IN_PROJECT,
+    local_folder,
+    local_input,
+    local_wheel,
+    parse_replacement,
+    stored_copy,
+)
+from cubake.sources.python.held_back import HeldBack, held_back
+from cubake.sources.python.listed_hashes import require_listed_hashes
+from cubake.sources.python.platform import Platform
+from cubake.sources.python.project import PythonProject, read_project, write_metadata_wheel
+from cubake.sources.python.pypi import Indexes, PackageIndex
+from cubake.sources.python.requirement_lines import (
+    RequirementLine,
+    lines_of,
+    parse_requirement,
+    project_indexes,
+)
+from cubake.sources.python.solver import RequirementSet
+from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions

@@ -11,7 +11,7 @@ from cubake.files import tree as trees
 from cubake.files.folders.taking import TakenFolder
 from cubake.files.tree import File, FileTree, Folder, Link
 from cubake.files.unpacking import Unpacker
-from cubake.sources.local import COPY_NAME, local_folder, local_input, stored_copy
+from cubake.sources import COPY_NAME, local_folder, local_input, stored_copy
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint
 

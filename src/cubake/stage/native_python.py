@@ -15,7 +15,7 @@ from cubake.errors import MachineError
 from cubake.files import tree as trees
 from cubake.files.tree import EPOCH, File, FileTree
 from cubake.files.unpacking import Unpacker
-from cubake.sources.debian import PackageSet
+from cubake.sources import PackageSet
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.stack import Stack

@@ -7,13 +7,17 @@ from pathlib import Path
 from cubake.errors import InputError
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import installed_together, read_path
-from cubake.sources.fetch import Fetcher
-from cubake.sources.local import local_wheel
-from cubake.sources.python.listed_hashes import require_listed_hashes
-from cubake.sources.python.platform import Platform
-from cubake.sources.python.requirement_lines import lines_of, parse_requirement
-from cubake.sources.python.solver import RequirementSet
-from cubake.sources.python.uv_output import Package, UnresolvableError
+from cubake.sources import (
+    Fetcher,
+    Package,
+    Platform,
+    RequirementSet,
+    UnresolvableError,
+    lines_of,
+    local_wheel,
+    parse_requirement,
+    require_listed_hashes,
+)
 from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board
 from cubake.terminal import err, warn

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from cubake.errors import InputError, MachineError, suggest
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_path, require_software
-from cubake.review import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
+from cubake.results import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
 from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
@@ -21,7 +21,7 @@ from cubake.text import printable
 from cubake.workspace import Workspace
 
 if TYPE_CHECKING:
-    from cubake.sbom.diff import SbomSummary
+    from cubake.sbom import SbomSummary
 
 _IMAGE_REFERENCE = re.compile(
     r"([A-Za-z0-9][\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*"
@@ -87,8 +87,8 @@ def read_target(
 
 def read_summary(target: str, workspace: Workspace) -> "SbomSummary":
     """Takes a CycloneDX file, a folder that `sbom` wrote, or any other target."""
-    from cubake.review.documents import ComplianceDocuments
-    from cubake.sbom.diff import summarise
+    from cubake.review import ComplianceDocuments
+    from cubake.sbom import summarise
 
     path = Path(target)
     beside = {BSI_FILE, NOTICE_FILE, SPDX_FILE}

@@ -13,18 +13,19 @@ from packaging.utils import canonicalize_name
 from pydantic import ValidationError
 
 from cubake.errors import InputError, MachineError
-from cubake.layers.assembly import assemble
-from cubake.layers.build import Plan, StackBuild
-from cubake.layers.record import BuiltLayer
-from cubake.layers.shared.use import CacheOptions
-from cubake.lock.locker import LockedInputs, StaleLockError
-from cubake.lock.lockfile import ImageLock, image_lock_path, lock_text, read_lock, write_lock
-from cubake.lock.requirements import BOARD
+from cubake.layers import BuiltLayer, CacheOptions, Plan, StackBuild, assemble
+from cubake.lock import (
+    BOARD,
+    ImageLock,
+    LockedInputs,
+    StaleLockError,
+    image_lock_path,
+    lock_text,
+    read_lock,
+    write_lock,
+)
 from cubake.results import WheelResult
-from cubake.sources.fetch import Fetcher
-from cubake.sources.kinds import file_for
-from cubake.sources.python.project import PythonProject, read_project
-from cubake.sources.python.requirement_lines import parse_requirement
+from cubake.sources import Fetcher, PythonProject, file_for, parse_requirement, read_project
 from cubake.spec.addresses import PYPI
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image

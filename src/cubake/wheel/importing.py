@@ -17,13 +17,9 @@ from cubake.errors import FailedError
 from cubake.files.tree import write_folder
 from cubake.files.unpacking import Unpacker
 from cubake.inventory.model import Inventory
-from cubake.layers.assembly import ensure_loaded
-from cubake.layers.kinds.toolchain import interpreter
-from cubake.layers.record import BuiltImage
-from cubake.layers.schedule import UNPACKED_PER_BYTE
-from cubake.lock.cross_python import is_listed
-from cubake.sources.fetch import Fetcher
-from cubake.sources.python.platform import Platform
+from cubake.layers import UNPACKED_PER_BYTE, BuiltImage, ensure_loaded, interpreter
+from cubake.lock import is_listed
+from cubake.sources import Fetcher, Platform
 from cubake.spec.board import Board
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input
 from cubake.spec.recipe import Check

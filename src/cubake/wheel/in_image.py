@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cubake.layers.assembly import assemble
-from cubake.layers.build import Plan
-from cubake.layers.record import BuiltImage, BuiltLayer
-from cubake.lock.cross_python import is_listed
-from cubake.sources.fetch import Fetcher
+from cubake.layers import BuiltImage, BuiltLayer, Plan, assemble
+from cubake.lock import is_listed
+from cubake.sources import Fetcher
 from cubake.spec.container import Container
 from cubake.spec.manifest import Input
 from cubake.terminal import warn

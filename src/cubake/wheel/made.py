@@ -15,9 +15,8 @@ from cubake.files.unpacking import Unpacker
 from cubake.inventory.cache import stored_layer
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_path
-from cubake.layers.record import BuiltLayer
-from cubake.layers.step import Step
-from cubake.review.documents import ComplianceDocuments, source_date
+from cubake.layers import BuiltLayer, Step
+from cubake.review import ComplianceDocuments, source_date
 from cubake.spec.layer import StackComponent
 from cubake.spec.recipe import Recipe
 from cubake.spec.stack import Stack

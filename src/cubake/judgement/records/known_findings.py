@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from cubake.errors import InputError
 from cubake.judgement.records.vex import VexFile, with_statements
-from cubake.review.vulnerabilities import Rating, Vulnerability, VulnerabilityScan
-from cubake.sbom.bill import Bill, SbomComponent
+from cubake.review import Rating, Vulnerability, VulnerabilityScan
+from cubake.sbom import Bill, SbomComponent
 from cubake.spec.reading.model import Model
 from cubake.store import write_whole
 

@@ -10,7 +10,7 @@ from typing import Literal
 import yaml
 
 from cubake.errors import InputError, suggest
-from cubake.review.points import ReviewPoint
+from cubake.review import ReviewPoint
 from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.sign_off import Decision, SignedTarget, SignOff
 from cubake.spec.reading.model import parse

@@ -13,8 +13,8 @@ from urllib.parse import quote, unquote
 from pydantic import Field, ValidationError
 
 from cubake.errors import InputError, suggest
-from cubake.review.vulnerabilities import Vulnerability
-from cubake.sbom.bill import Bill, SbomComponent, is_package, package_of
+from cubake.review import Vulnerability
+from cubake.sbom import Bill, SbomComponent, is_package, package_of
 from cubake.spec.manifest import Document, first_fault
 from cubake.terminal import warn
 from cubake.text import counted, listed, printable

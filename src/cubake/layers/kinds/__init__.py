@@ -12,7 +12,7 @@ from cubake.layers.kinds.recipe import Links, UnpackedRecipe
 from cubake.layers.kinds.system import Account, AptPackages, DebianBase, OnForeignBase
 from cubake.layers.step import Step
 from cubake.layers.workshop import Kind, OwnKind, Workshop
-from cubake.lock.locker import LockedInputs
+from cubake.lock import LockedInputs
 from cubake.spec.catalog import Catalog
 from cubake.spec.layer import Layer, StackComponent
 from cubake.spec.stack import Stack, following, read_stack

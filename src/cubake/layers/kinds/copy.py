@@ -14,7 +14,7 @@ from cubake.layers.placing import Placer, outline
 from cubake.layers.step import OnOutput, Step, system_of
 from cubake.layers.workshop import OwnKind, Workshop
 from cubake.layers.writing import describe, write_layer
-from cubake.sources.local import local_folder
+from cubake.sources import local_folder
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Copy
 from cubake.spec.layer import ImageFile

@@ -13,11 +13,8 @@ from cubake.layers.keys import layer_document
 from cubake.layers.step import OnOutput, Step
 from cubake.layers.workshop import OwnKind, Workshop
 from cubake.layers.writing import describe, write_layer
-from cubake.lock.locker import LockedInputs
-from cubake.lock.lockfile import ImageLock, without_hash
-from cubake.lock.requirements import BOARD
-from cubake.sources import models
-from cubake.sources.fetch import Fetcher
+from cubake.lock import BOARD, ImageLock, LockedInputs, without_hash
+from cubake.sources import Fetcher, models
 from cubake.spec.image import HUB_MODEL
 from cubake.spec.layer import About, ImageFile
 from cubake.spec.manifest import Input

@@ -13,11 +13,8 @@ from cubake.layers.kinds.recipe import PythonPart
 from cubake.layers.step import OnOutput, Step
 from cubake.layers.workshop import OwnKind, Workshop
 from cubake.layers.writing import describe, with_relative_links, write_layer
-from cubake.lock.locker import LockedInputs
-from cubake.lock.lockfile import ImageLock
-from cubake.lock.pure_wheels import build_tools, tools_key
-from cubake.lock.requirements import board_platform, own_lines
-from cubake.sources.fetch import Fetcher
+from cubake.lock import ImageLock, LockedInputs, board_platform, build_tools, own_lines, tools_key
+from cubake.sources import Fetcher
 from cubake.spec.layer import (
     PYPROJECT,
     About,

@@ -16,10 +16,8 @@ from cubake.layers.keys import layer_document
 from cubake.layers.step import OnOutput, Step
 from cubake.layers.workshop import Kind, Workshop
 from cubake.layers.writing import describe, with_relative_links, write_layer
-from cubake.lock.pure_wheels import SDISTS, tools_key
-from cubake.lock.requirements import source_set
-from cubake.lock.resolve import LISTED
-from cubake.sources.kinds import kind_of
+from cubake.lock import LISTED, SDISTS, source_set, tools_key
+from cubake.sources import kind_of
 from cubake.spec.board import Board
 from cubake.spec.layer import Layer, StackComponent
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input, RecipeManifest, Vendored

@@ -18,7 +18,7 @@ from cubake.layers.placing import Placer
 from cubake.layers.step import OnOutput, Step, system_of
 from cubake.layers.workshop import BuildContext, Kind, OwnKind, Workshop
 from cubake.layers.writing import describe, write_base
-from cubake.lock.requirements import base_set, system_set
+from cubake.lock import base_set, system_set
 from cubake.spec.layer import About, ImageFile, StackComponent
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER
 from cubake.spec.reading.yaml_reader import YamlTable, YamlText, at, child_at

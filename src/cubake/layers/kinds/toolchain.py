@@ -13,8 +13,7 @@ from cubake.files.unpacking import Unpacker
 from cubake.layers.keys import build_settings, script_hash, stage_hash
 from cubake.layers.kinds.recipe import downloads_of, inputs_of, kept
 from cubake.layers.workshop import BuildContext, Workshop
-from cubake.lock.cross_python import is_listed
-from cubake.lock.requirements import builder_set
+from cubake.lock import builder_set, is_listed
 from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import PYTHON_FOLDER, Input
 from cubake.spec.reading.model import ARCHES, Arch

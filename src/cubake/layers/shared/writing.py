@@ -14,7 +14,7 @@ from cubake.layers.shared.places import CachePlace
 from cubake.layers.shared.reading import PublicKey, read_entry
 from cubake.remote.repository import RemoteFile
 from cubake.remote.signing import public_key_of, sign_file
-from cubake.review import NOTICE_FILE
+from cubake.results import NOTICE_FILE
 from cubake.store import Store, sha256_of
 
 

@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, NonNegativeInt, ValidationError, model_validator
 
 from cubake.errors import InputError
-from cubake.sources.kinds import kind_of
+from cubake.sources import kind_of
 from cubake.spec.manifest import Input, Record, first_fault
 from cubake.spec.reading.model import Name, matching
 from cubake.text import printable

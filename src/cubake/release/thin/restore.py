@@ -16,14 +16,13 @@ from cubake.files.compress import compressed_all
 from cubake.files.tree import File, FileTree, Folder
 from cubake.files.unpacking import Unpacker
 from cubake.inventory.release import manifest_of
-from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, read_lock
+from cubake.lock import DEBIAN_LOCK, DebianLock, read_lock
 from cubake.onboard.archives import damage_in
 from cubake.onboard.manifest import ReleaseLayer, kept_file, layer_file, left_out, plan_file
 from cubake.release.thin.plan import BytecodePython, RemakePlan, UnpackedFile
 from cubake.release.thin.splitting import download_tree, layer_hashes
 from cubake.remote.download import MissingDownloadError
-from cubake.sources.debian import PackageSet
-from cubake.sources.fetch import Fetcher, missing_from
+from cubake.sources import Fetcher, PackageSet, missing_from
 from cubake.spec.catalog import shipped_root
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER
 from cubake.spec.reading.model import DEBIAN_ARCH

@@ -13,9 +13,8 @@ from dataclasses import dataclass
 
 from cubake.files.tree import File, FileTree, Folder, write_tar
 from cubake.files.unpacking import Unpacker
-from cubake.layers.record import BuiltImage, BuiltLayer
-from cubake.layers.writing import manifest_in
-from cubake.lock.requirements import indexes_of
+from cubake.layers import BuiltImage, BuiltLayer, manifest_in
+from cubake.lock import indexes_of
 from cubake.release.thin.plan import (
     BytecodePython,
     MemberOrigin,
@@ -23,9 +22,7 @@ from cubake.release.thin.plan import (
     UnpackedFile,
     is_download,
 )
-from cubake.sources.fetch import Fetcher
-from cubake.sources.kinds import kind_of
-from cubake.sources.python.pypi import Indexes, PackageIndex
+from cubake.sources import Fetcher, Indexes, PackageIndex, kind_of
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input, RecipeManifest
 from cubake.spec.stack import Stack
 from cubake.stage.native_python import python_set

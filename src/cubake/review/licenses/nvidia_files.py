@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from cubake.sbom.bill import Bill, ComponentFile, SbomComponent
-from cubake.sbom.collect.attribution import sonames_used
-from cubake.sbom.collect.nvidia import unversioned_path
+from cubake.sbom import Bill, ComponentFile, SbomComponent, sonames_used, unversioned_path
 from cubake.spec.policies.license_policy import Grant, Policy, Terms, matches_file_pattern
 
 

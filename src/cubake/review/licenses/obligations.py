@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from cubake.sbom.bill import Bill
+from cubake.sbom import Bill
 from cubake.spec.board import Board
 from cubake.spec.policies.license_policy import Duty
 from cubake.text import counted

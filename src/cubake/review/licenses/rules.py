@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from cubake.audit.findings import Finding, Severity
 from cubake.review.licenses.nvidia_files import NvidiaFile, has_application, unlisted_compilers
-from cubake.sbom.bill import Bill, SbomComponent
-from cubake.sbom.collect.nvidia import is_grafted
+from cubake.sbom import Bill, SbomComponent, is_grafted
 from cubake.spec.policies.license_policy import Destination, Policy, Terms
 from cubake.text import listed
 

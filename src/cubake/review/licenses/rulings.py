@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from cubake.errors import InputError, suggest
-from cubake.sbom.bill import SbomComponent, is_package, package_of
+from cubake.sbom import SbomComponent, is_package, package_of
 from cubake.spec.policies.company_policy import RULINGS, CompanyPolicy, PolicyLists, Ruling
 from cubake.spec.reading.model import parse
 from cubake.spec.reading.yaml_reader import read_table

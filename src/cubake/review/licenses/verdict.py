@@ -11,7 +11,7 @@ from cubake.errors import InputError, suggest
 from cubake.review.licenses.nvidia_files import NvidiaFile, nvidia_files
 from cubake.review.licenses.obligations import Obligation, obligations_of
 from cubake.review.licenses.rules import RULES, ReviewSubject
-from cubake.sbom.bill import Bill
+from cubake.sbom import Bill
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
 from cubake.spec.policies.license_policy import Destination, Policy

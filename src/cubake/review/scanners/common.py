@@ -12,10 +12,10 @@ from packageurl import PackageURL
 
 from cubake import process, proxies
 from cubake.errors import MachineError
-from cubake.review import SBOM_FILE
+from cubake.results import SBOM_FILE
 from cubake.review.documents import ComplianceDocuments
 from cubake.review.vulnerabilities import VulnerabilityScan
-from cubake.sbom.bill import Bill, SbomComponent
+from cubake.sbom import Bill, SbomComponent
 
 ECOSYSTEMS = {"pypi": "PyPI", "cargo": "crates.io", "golang": "Go", "npm": "npm"}
 """The kinds of purl that all the scanners have advisories for, with their names in OSV."""

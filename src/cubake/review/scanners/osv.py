@@ -21,7 +21,7 @@ from packageurl import PackageURL
 from cubake.review.documents import ComplianceDocuments
 from cubake.review.scanners.common import ECOSYSTEMS, run_scanner, searchable
 from cubake.review.vulnerabilities import Rating, Vulnerability, VulnerabilityScan, rating_of
-from cubake.sbom.bill import Bill, SbomComponent
+from cubake.sbom import Bill, SbomComponent
 from cubake.text import listed
 
 DATABASE = "osv-scanner/*/all.zip"

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 from cubake.inventory.model import InstalledManifest, Inventory
 from cubake.inventory.records import FileRecord
 from cubake.sbom.bill import BuildTool, SbomComponent, input_purl, purl_or_generic
-from cubake.sources.kinds import kind_of
+from cubake.sources import kind_of
 from cubake.spec.manifest import Input, Vendored
 from cubake.spec.recipe import UNKNOWN
 

@@ -25,7 +25,7 @@ from cubake.sbom.collect.layers import image_source
 from cubake.sbom.formats import facts as sbom_facts
 from cubake.sbom.formats.facts import SUBJECT_REF, SYSTEM_REF, Party
 from cubake.sbom.licensing import all_of, is_spdx
-from cubake.sources.kinds import kind_of
+from cubake.sources import kind_of
 from cubake.spec.manifest import RecipeManifest
 
 PROPERTIES_FORMAT = 1

@@ -10,9 +10,10 @@ from packaging.utils import canonicalize_name
 from cubake.errors import InputError
 from cubake.files.tree import File, without_top_folder
 from cubake.files.unpacking import Unpacker
-from cubake.lock.board_wheels import BoardWheels, LockedFiles
+from cubake.lock.board_wheels import BoardWheels
 from cubake.lock.cross_python import resolve_build_python
 from cubake.lock.lockfile import ImageLock
+from cubake.lock.python.by_layer import LockedFiles
 from cubake.lock.requirements import BOARD, RequirementGroup, groups_of
 from cubake.sources import Fetcher, file_for, kind_of, oci
 from cubake.spec.manifest import Input

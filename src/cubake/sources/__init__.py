@@ -24,5 +24,5 @@ from cubake.sources.python.requirement_lines import (
     parse_requirement,
     project_indexes,
 )
-from cubake.sources.python.solver import RequirementSet
+from cubake.sources.python.solver import RequirementSet, Solver
 from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions

@@ -1,0 +1,1 @@
+"""Chooses the Python packages of an image, and says what it chose."""

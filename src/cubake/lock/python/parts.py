@@ -1,0 +1,71 @@
+"""Lists who asks for Python packages in an image, and holds what was chosen for them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
+
+from cubake.lock.requirements import own_lines
+from cubake.sources import (
+    HeldBack,
+    Package,
+    RequirementLine,
+    RequirementSet,
+    Solution,
+)
+from cubake.spec.manifest import Input
+from cubake.spec.stack import Stack
+
+
+@dataclass(frozen=True)
+class Part:
+    """One source of a recipe, or the `python` key of one image."""
+
+    layer: str
+    request: RequirementSet
+    lines: tuple[RequirementLine, ...]
+    omit: frozenset[str] = frozenset()
+    shared: bool = False
+    installed: bool = True
+
+
+class Choice(NamedTuple):
+    parts: list[Part]
+    solution: Solution
+    packages: list[Package]
+    files: dict[str, Input]
+    held: list[HeldBack]
+
+
+def parts_of(stack: Stack, *, loose: bool) -> Iterator[Part]:
+    """Recipes come first, so that each finds its own packages in its layer."""
+    for layer in stack.recipes:
+        is_loose = loose and layer.name in loose_recipes(stack)
+        where = f"the recipe {layer.name}"
+        for source in layer.recipe.sources:
+            if source.pypi:
+                texts = (is_loose and source.loose) or (source.pypi,)
+                lines = tuple(RequirementLine(text, where) for text in texts)
+                omit = frozenset(map(canonicalize_name, source.omit))
+                yield Part(layer.name, RequirementSet(texts), lines, omit, source.shared)
+        if layer.recipe.pins and not is_loose:
+            lines = tuple(RequirementLine(text, where) for text in layer.recipe.pins)
+            yield Part(layer.name, RequirementSet(layer.recipe.pins), lines, installed=False)
+    for name, asked in stack.requirements.items():
+        request = RequirementSet(asked.packages, asked.files)
+        yield Part(name, request, tuple(own_lines(asked)))
+
+
+def loose_recipes(stack: Stack) -> set[str]:
+    """The recipes whose versions may give way to the software above them."""
+    return {
+        layer.name
+        for layer in stack.recipes
+        if not layer.chosen and any(source.loose for source in layer.recipe.sources)
+    }
+
+
+def request_of(parts: list[Part]) -> RequirementSet:
+    """uv settles first what it reads first, so the top layer's requirements go in front."""
+    return sum((part.request for part in reversed(parts)), RequirementSet())

@@ -108,9 +108,13 @@ class PythonChoice(Model):
     requirements: tuple[RelativePath, ...] = ()
     """Requirements files, as pip reads them."""
     project: RelativePath | None = None
-    """A folder with a pyproject.toml. Its dependencies are installed, and so is the project itself
-    if it has a `[build-system]`.
+    """The folder of a Python project. What `uv sync` would install there is installed, in the
+    versions of its own lock.
     """
+    extras: tuple[PackageName, ...] = ()
+    """Extras of that project."""
+    groups: tuple[PackageName, ...] = ()
+    """Its dependency groups, beside those that it makes the default."""
     packages: tuple[PythonRequirement, ...] = ()
     overrides: tuple[PythonRequirement, ...] = ()
     """Requirements that replace whatever any package or recipe asks of the same name."""

@@ -54,7 +54,7 @@ def board_platform(stack: Stack) -> Platform:
         return Platform(board.cpu.arch, _PYTHON_ON_WINDOWS, None)
     # Wheels must also load on the board's own OS, because a bundle uses the layers without a base.
     glibc = min(stack.base.system.glibc, board.os.glibc, key=Version)
-    return Platform(board.cpu.arch, stack.base.system.python, glibc)
+    return Platform(board.cpu.arch, stack.python, glibc)
 
 
 def _requirement_group(

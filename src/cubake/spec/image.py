@@ -3,7 +3,7 @@
 import re
 from datetime import date
 from ipaddress import IPv4Address
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pathspec import GitIgnoreSpec
 from pydantic import (
@@ -102,9 +102,17 @@ class ModelFile(Model):
         return self
 
 
+PythonVersion = Literal["3.10", "3.11", "3.12", "3.13", "3.14"]
+PYTHONS: tuple[PythonVersion, ...] = get_args(PythonVersion)
+
+
 class PythonChoice(Model):
     """The Python packages to install. They are resolved together with those of the recipes."""
 
+    version: PythonVersion | None = None
+    """The image's Python. The default is the base's, or the newest that fits if the project
+    excludes that. Any other than the base's comes from conda-forge.
+    """
     requirements: tuple[RelativePath, ...] = ()
     """Requirements files, as pip reads them."""
     project: RelativePath | None = None

@@ -39,6 +39,11 @@ class Stack:
     """The kinds of layer that its image.yaml was read for."""
 
     @property
+    def python(self) -> str:
+        """The version of `python3` in the image, for which its packages are chosen and built."""
+        return self.image.python.version or self.base.system.python
+
+    @property
     def recipes(self) -> list[StackComponent]:
         """The layers that a recipe makes, from the bottom up."""
         return list(filter(None, map(component_of, self.layers)))

@@ -43,7 +43,7 @@ def wheels_of(
     """The stage's export is read if it is at hand, since a layer may drop a wheel it installed."""
     component = step.layer
     assert isinstance(component, StackComponent)
-    python = (component.python or stack.base).system.python
+    python = component.python.system.python if component.python else stack.python
     wheels = []
     with store.scratch() as folder:
         with Unpacker(folder) as unpacker:

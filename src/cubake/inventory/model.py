@@ -72,6 +72,8 @@ class Inventory:
     version: str = ""
     """That of the build, where it is known without an image's config."""
     further_boards: tuple[str, ...] = ()
+    is_resolved_set: bool = False
+    """It is the wheels that some requirements resolve to, a layer for each."""
 
     @property
     def own_board(self) -> str:

@@ -85,13 +85,12 @@ def read_archive(path: Path, target: str, store: Store, architecture: str = "") 
 
 def installed_together(target: str, wheels: Iterable[Inventory]) -> Inventory:
     """Nothing is unpacked: each wheel's record is cached, so a second set reads only new wheels."""
-    files = {
-        file.path: file
+    layers = tuple(
+        ScannedLayer(tuple(map(_installed, layer.entries)))
         for wheel in wheels
         for layer in wheel.layers
-        for file in map(_installed, layer.entries)
-    }
-    return Inventory(target, "folder", (ScannedLayer(tuple(files.values())),))
+    )
+    return Inventory(target, "folder", layers, is_resolved_set=True)
 
 
 def _installed(file: FileRecord) -> FileRecord:

@@ -76,6 +76,8 @@ class PythonSource:
     """Shared libraries that its strings name."""
     opens: tuple[str, ...] = ()
     """Those of them that it opens unconditionally."""
+    cuda: VersionTuple = ()
+    """The CUDA release that it states, as `cuda = "13.0"` or in a version such as 2.11.0+cu130."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +121,9 @@ class Binary:
     sve: Literal["", "guarded", "unguarded"] = ""
     """Whether it has SVE code, and if so whether it shows a sign of asking the CPU first."""
     modules: tuple[LinkedModule, ...] = ()
+    executable_stack: bool = False
+    named_modules: tuple[str, ...] = ()
+    """The private Python modules that its strings name, such as a.b._c, which it may import."""
 
     @property
     def is_python_module(self) -> bool:

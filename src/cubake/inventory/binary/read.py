@@ -29,6 +29,11 @@ _PIE_FLAG = 0x08000000
 _LONGEST_NOTE = 1 << 16
 _BUILD_ID_OFFSET = 16
 _MOST_NAMES = 1000
+_EXECUTABLE = 1
+_IMPORTS = "PyImport_Import"
+_PRIVATE_NAME = re.compile(rb"\._[a-z][a-z_]{1,40}(?=\0)")
+_PACKAGE_BEFORE = re.compile(rb"(?<![\w.])[a-z]\w*\.[a-z_]+\Z")
+_LONGEST_PACKAGE = 60
 
 
 def is_binary(head: bytes) -> bool:
@@ -71,6 +76,7 @@ def _read_elf(elf: Elf) -> Binary:
     interpreter = _interpreter(elf)
     symbols = read_symbols(elf)
     named = elf.library_names() - {soname, *needed}
+    stacks = elf.segments_of("PT_GNU_STACK")
     is_arm_code = machine == "aarch64" and elf.header.e_type != "ET_REL"
     return Binary(
         kind=_kind(elf, soname, interpreter),
@@ -91,7 +97,20 @@ def _read_elf(elf: Elf) -> Binary:
         named_libraries=tuple(sorted(named)[:_MOST_NAMES]),
         sve=read_sve(elf, symbols) if is_arm_code else "",
         modules=linked_modules(elf),
+        executable_stack=any(stack.p_flags & _EXECUTABLE for stack in stacks),
+        named_modules=_named_modules(elf) if symbols and _IMPORTS in symbols.imports else (),
     )
+
+
+def _named_modules(elf: Elf) -> tuple[str, ...]:
+    strings, names = elf.section(".rodata"), set()
+    for chunk in strings.overlapping_chunks() if strings else ():
+        for name in _PRIVATE_NAME.finditer(chunk):
+            start = max(name.start() - _LONGEST_PACKAGE, 0)
+            package = _PACKAGE_BEFORE.search(chunk, start, name.start())
+            if package:
+                names.add(package[0] + name[0])
+    return tuple(name.decode() for name in sorted(names)[:_MOST_NAMES])
 
 
 def _kind(elf: Elf, soname: str, interpreter: str) -> BinaryKind:

@@ -1,4 +1,4 @@
-"""Reads what a Python file imports as soon as it runs, and which libraries it names.
+"""Reads what a Python file imports as soon as it runs, and which libraries and CUDA it names.
 
 It searches the text, because parsing the 30,000 files of a large installation would take minutes.
 A statement counts as unconditional if it is not indented.
@@ -18,6 +18,8 @@ _SUFFIX = re.compile(rb"\.so(?:\.\d+)*(?=[\"'*.{])")
 _STEM_BEFORE = re.compile(rb"[\"'/}]([\w+.-]+)\Z")
 _BARE_NAME = re.compile(rb"lib(?<=[\"']lib)[\w+-]{2,60}(?=[\"'])")
 _OPENS = re.compile(rb"(?![\s#]).*(?:CDLL|LoadLibrary|load_library|dlopen)\(")
+_CUDA = re.compile(rb"\ncuda(?::[^=\n]{1,40})? *= *[\"'](\d{1,2})\.(\d)")
+_CUDA_IN_VERSION = re.compile(rb"\n__version__ *= *[\"'][\w.]{1,40}\+cu(\d\d)(\d)\b")
 _LONGEST_LINE = 200
 _MOST_NAMES = 1000
 
@@ -33,12 +35,14 @@ def read_source(data: bytes) -> PythonSource | None:
             if newline and _OPENS.match(line):
                 opened.add(stem[1] + suffix[0])
     imports = [name for name in _imports(data) if not _is_standard(name)]
-    if not (imports or libraries):
+    cuda = _CUDA.search(data) or _CUDA_IN_VERSION.search(data)
+    if not (imports or libraries or cuda):
         return None
     return PythonSource(
         " ".join(list(dict.fromkeys(imports))[:_MOST_NAMES]),
         tuple(name.decode() for name in sorted(libraries)[:_MOST_NAMES]),
         tuple(name.decode() for name in sorted(opened)[:_MOST_NAMES]),
+        (int(cuda[1]), int(cuda[2])) if cuda else (),
     )
 
 

@@ -12,7 +12,7 @@ from cubake.inventory.records import ScannedLayer
 from cubake.inventory.scan import scan
 from cubake.store import Store, fingerprint, write_whole
 
-FORMAT = 7
+FORMAT = 8
 """Raise it when a record changes, or when the same bytes would give another record."""
 
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from cubake.errors import InputError
 from cubake.inventory import texts
 from cubake.inventory.packages import conda, dpkg, python
+from cubake.inventory.packages.conda import CondaPackage
 from cubake.inventory.packages.dpkg import InstalledDebianPackage
 from cubake.inventory.packages.python import Distribution
 from cubake.inventory.records import Binary, FileRecord, ScannedLayer
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from cubake.inventory.image_config import ImageConfig
 
 __all__ = [
+    "CondaPackage",
     "Distribution",
     "Form",
     "InstalledDebianPackage",
@@ -125,8 +127,8 @@ class Inventory:
         return dpkg.packages(self.tree)
 
     @cached_property
-    def conda_package(self) -> conda.CondaPackage | None:
-        return conda.conda_package(self.tree)
+    def conda_packages(self) -> tuple[CondaPackage, ...]:
+        return conda.packages(self.tree)
 
     @cached_property
     def os_release(self) -> dict[str, str]:

@@ -121,6 +121,8 @@ class Binary:
     sve: Literal["", "guarded", "unguarded"] = ""
     """Whether it has SVE code, and if so whether it shows a sign of asking the CPU first."""
     modules: tuple[LinkedModule, ...] = ()
+    banners: tuple[str, ...] = ()
+    """The strings by which the code in it may name itself: see `banners`."""
     executable_stack: bool = False
     named_modules: tuple[str, ...] = ()
     """The private Python modules that its strings name, such as a.b._c, which it may import."""

@@ -9,7 +9,7 @@ _LICENSE = re.compile(
       (^|/) (un)?(licen[cs]es?|copying|copyright|notices?|eula|third[-_]?party\w*)
             ([-_.][^/]*)? $
     | (^|/) [^/]*[-_.](licen[cs]es?|eula|notices?) (\.(txt|md|rst))? $
-    | (^|/) (share/(common-)?licenses|[^/]+\.dist-info/licenses|^info/licenses)/
+    | (^|/) (share/(common-)?licenses|[^/]+\.dist-info/licenses|info/licenses)/
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -20,7 +20,9 @@ _METADATA = re.compile(
       \.dist-info/(METADATA|RECORD|WHEEL|INSTALLER) $
     | \.dist-info/sboms/.+\.json $
     | /_?vendor(ed)?/vendor(ed)?\.txt $
-    | \.egg-info(/PKG-INFO)? $
+    | \.egg-info(/PKG-INFO|/installed-files\.txt)? $
+    | (^|\.egg/)EGG-INFO/PKG-INFO $
+    | (^|/)conda-meta/[^/]+\.json $
     | ^var/lib/dpkg/(status|status\.d/[^/]+|info/[^/]+\.(list|md5sums)) $
     | ^(etc|usr/lib)/os-release $
     | (^|/)ld\.so\.conf(\.d/[^/]+)? $

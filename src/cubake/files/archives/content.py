@@ -84,9 +84,9 @@ class Window:
     def chunks(self) -> Iterator[bytes]:
         return (self.read(offset, CHUNK) for offset in range(0, self.size, CHUNK))
 
-    def overlapping_chunks(self) -> Iterator[bytes]:
+    def overlapping_chunks(self, overlap: int = _LONGEST_MATCH) -> Iterator[bytes]:
         """Yield chunks that overlap, so that a search finds a short string across a boundary."""
-        return (self.read(at, CHUNK + _LONGEST_MATCH) for at in range(0, self.size, CHUNK))
+        return (self.read(at, CHUNK + overlap) for at in range(0, self.size, CHUNK))
 
     def find(self, needle: bytes, start: int = 0) -> int:
         step = 1 << 16

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from cubake.files.archives.content import DamageError, Window
+from cubake.inventory.binary.banners import read_banners
 from cubake.inventory.binary.fatbin import GpuCode
 from cubake.inventory.records import Binary, CudaMarks
 
@@ -49,9 +50,8 @@ def read_pe(window: Window) -> Binary:
         if section.name == _GPU_SECTION:
             code.add_packed(section.content, section.name)
     needed, soname = tuple(image.imports()), image.own_name()
-    named = {
-        name for section in image.sections if section.name == ".rdata" for name in _dlls_in(section)
-    }
+    constants = [section for section in image.sections if section.name == ".rdata"]
+    named = {name for section in constants for name in _dlls_in(section)}
     named -= {name.lower() for name in (*needed, soname)}
     return Binary(
         kind="library" if image.flags & _IS_DLL else "program",
@@ -67,6 +67,7 @@ def read_pe(window: Window) -> Binary:
         ),
         for_windows=True,
         named_dlls=tuple(sorted(named)[:_MOST_NAMES]),
+        banners=read_banners(section.content for section in constants),
     )
 
 

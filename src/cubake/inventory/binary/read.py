@@ -6,6 +6,7 @@ from cubake.files.archives import ar
 from cubake.files.archives.content import DamageError, Window
 from cubake.inventory.binary import elf as elf_format
 from cubake.inventory.binary import fatbin, loose_gpu_code, pe
+from cubake.inventory.binary.banners import read_banners
 from cubake.inventory.binary.build_records import linked_modules
 from cubake.inventory.binary.cpu_features import read_sve
 from cubake.inventory.binary.cuda_marks import read_marks
@@ -97,6 +98,7 @@ def _read_elf(elf: Elf) -> Binary:
         named_libraries=tuple(sorted(named)[:_MOST_NAMES]),
         sve=read_sve(elf, symbols) if is_arm_code else "",
         modules=linked_modules(elf),
+        banners=read_banners([elf.section(".rodata")]),
         executable_stack=any(stack.p_flags & _EXECUTABLE for stack in stacks),
         named_modules=_named_modules(elf) if symbols and _IMPORTS in symbols.imports else (),
     )

@@ -1,6 +1,7 @@
-"""Reads a conda package's description from its `info` folder."""
+"""Lists conda packages, from an installation's `conda-meta` or a single package's `info` folder."""
 
-from dataclasses import dataclass
+import posixpath
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -14,6 +15,14 @@ class _Index(BaseModel):
     build: str
     subdir: str | None = None
     license: str | None = None
+    depends: tuple[str, ...] = ()
+
+
+class _Installed(_Index):
+    files: tuple[str, ...] = ()
+    fn: str | None = None
+    sha256: str | None = None
+    extracted_package_dir: str | None = None
 
 
 class _About(BaseModel):
@@ -34,13 +43,43 @@ class CondaPackage:
     license: str
     summary: str
     homepage: str
+    depends: tuple[str, ...]
+    """The names of the packages that it needs."""
+    files: tuple[str, ...]
+    prefix: str | None = None
+    """The folder of the installation. None if the target is the package itself."""
+    archive: str = ""
+    sha256: str = ""
+    """Of the archive that it was installed from."""
+    unpacked: str = ""
+    """The folder in conda's cache that has its `info`, and so its licence texts, unless cleaned."""
 
 
-def conda_package(tree: MergedTree) -> CondaPackage | None:
-    """Describe the tree if it is the content of one conda package."""
-    if not (index := _parse(_Index, tree.text("info/index.json"))):
-        return None
-    about = _parse(_About, tree.text("info/about.json")) or _About()
+def packages(tree: MergedTree) -> tuple[CondaPackage, ...]:
+    if index := _parse(_Index, tree.text("info/index.json")):
+        about = _parse(_About, tree.text("info/about.json")) or _About()
+        return (_package(index, about, tuple(entry.path for entry in tree)),)
+    found = []
+    for entry in tree:
+        if entry.text and f"/{entry.folder}".endswith("/conda-meta"):
+            installed = _parse(_Installed, entry.text)
+            if installed:
+                found.append(_installed_package(installed, posixpath.dirname(entry.folder)))
+    return tuple(found)
+
+
+def _installed_package(installed: _Installed, prefix: str) -> CondaPackage:
+    files = tuple(posixpath.join(prefix, path) for path in installed.files)
+    return replace(
+        _package(installed, _About(), files),
+        prefix=prefix,
+        archive=installed.fn or "",
+        sha256=installed.sha256 or "",
+        unpacked=(installed.extracted_package_dir or "").strip("/"),
+    )
+
+
+def _package(index: _Index, about: _About, files: tuple[str, ...]) -> CondaPackage:
     return CondaPackage(
         index.name,
         index.version,
@@ -49,6 +88,8 @@ def conda_package(tree: MergedTree) -> CondaPackage | None:
         license=index.license or "",
         summary=(about.summary or "").strip().partition("\n")[0],
         homepage=about.home or "",
+        depends=tuple(spec.partition(" ")[0] for spec in index.depends),
+        files=files,
     )
 
 

@@ -13,6 +13,8 @@ from cubake.inventory.records import FileRecord
 from cubake.inventory.tree import MergedTree
 
 _METADATA = re.compile(r".*\.(dist-info/METADATA|egg-info/PKG-INFO|egg-info)")
+_EGG_METADATA = re.compile(r"(.*\.egg/)?EGG-INFO/PKG-INFO")
+_ZIPPED_EGG = re.compile(r"([\w.]+)-(\d[\w.+!]*)-py\d[^/]*\.egg")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +30,7 @@ class Distribution:
     name: str
     version: str
     folder: str
-    """Its .dist-info or .egg-info."""
+    """Its .dist-info, .egg-info or EGG-INFO, or the file of a zipped egg."""
     fields: dict[str, tuple[str, ...]]
     """Every header of its metadata, by lower-case name: license, requires-dist, project-url..."""
     tags: tuple[str, ...]
@@ -47,16 +49,21 @@ class Distribution:
 
 
 def distributions(tree: MergedTree) -> tuple[Distribution, ...]:
-    return tuple(
-        _distribution(tree, entry)
-        for entry in tree
-        if entry.text is not None and _METADATA.fullmatch(entry.path)
-    )
+    found = []
+    for entry in tree:
+        if entry.text is not None:
+            if _METADATA.fullmatch(entry.path) or _EGG_METADATA.fullmatch(entry.path):
+                found.append(_distribution(tree, entry))
+        elif entry.kind == "file" and (egg := _ZIPPED_EGG.fullmatch(entry.name)):
+            # An archive in a target is not opened, so only its name speaks for it.
+            files = (RecordedFile(entry.path, ""),)
+            found.append(Distribution(egg[1], egg[2], entry.path, {}, (), files))
+    return tuple(found)
 
 
 def _distribution(tree: MergedTree, metadata: FileRecord) -> Distribution:
     folder = metadata.path if metadata.name.endswith(".egg-info") else metadata.folder
-    site, _, folder_name = folder.rpartition("/")
+    folder_name = folder.rpartition("/")[2]
     name, _, version = folder_name.rpartition(".")[0].partition("-")
     fields = _headers(metadata.text or "")
     return Distribution(
@@ -65,8 +72,20 @@ def _distribution(tree: MergedTree, metadata: FileRecord) -> Distribution:
         folder=folder,
         fields=fields,
         tags=_headers(tree.text(f"{folder}/WHEEL") or "").get("tag", ()),
-        files=tuple(_recorded_files(tree.text(f"{folder}/RECORD") or "", site)),
+        files=tuple(_files(tree, folder)),
     )
+
+
+def _files(tree: MergedTree, folder: str) -> Iterator[RecordedFile]:
+    site, _, name = folder.rpartition("/")
+    if name == "EGG-INFO":
+        # An egg has no list of files: it is a folder of its own.
+        start = f"{site}/" if site else ""
+        entries = (entry for entry in tree if entry.path.startswith(start))
+        yield from (RecordedFile(entry.path, "") for entry in entries if entry.kind != "folder")
+    for line in (tree.text(f"{folder}/installed-files.txt") or "").splitlines():
+        yield RecordedFile(inside(posixpath.join(folder, line)), "")
+    yield from _recorded_files(tree.text(f"{folder}/RECORD") or "", site)
 
 
 def _headers(text: str) -> dict[str, tuple[str, ...]]:

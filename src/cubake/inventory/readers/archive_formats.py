@@ -33,7 +33,8 @@ def read_tar(content: Stored, target: str, store: Store, architecture: str) -> I
         found = "" if lists_images(layer) else sole_image_folder(inventory)
         if found is None:
             # conda's older format is a plain .tar.bz2.
-            return replace(inventory, form="package") if inventory.conda_package else inventory
+            is_package = any(package.prefix is None for package in inventory.conda_packages)
+            return replace(inventory, form="package") if is_package else inventory
         folder = found
     members = members_in(folder, Tar(window, scratch).members())
     return read_image_archive(members, target, store, architecture)

@@ -19,7 +19,7 @@ def holds_software(inventory: Inventory) -> bool:
         or inventory.distributions
         or inventory.debian_packages
         or inventory.manifests
-        or inventory.conda_package
+        or inventory.conda_packages
     )
 
 

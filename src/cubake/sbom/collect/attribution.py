@@ -9,7 +9,7 @@ from cubake.inventory.model import InstalledManifest, Inventory
 from cubake.inventory.records import Binary, FileRecord
 from cubake.sbom import licensing
 from cubake.sbom.bill import ComponentFile, SbomComponent, make_purl
-from cubake.sbom.collect.conda import conda_component
+from cubake.sbom.collect.conda import conda_components
 from cubake.sbom.collect.debian import debian_components
 from cubake.sbom.collect.embedded import embedded_components
 from cubake.sbom.collect.layers import (
@@ -54,9 +54,9 @@ class Attribution:
         inventory = self._inventory
         debian = debian_components(inventory, self._policy, system)
         python = python_components(inventory, self._policy)
-        if conda := conda_component(inventory, self._policy):
-            self._claims |= {entry.path: (conda, "") for entry in inventory.tree}
-            self.components.append(conda)
+        conda = conda_components(inventory, self._policy)
+        for conda_package, component in zip(inventory.conda_packages, conda, strict=True):
+            self._claims |= dict.fromkeys(conda_package.files, (component, ""))
         for package, component in zip(inventory.debian_packages, debian, strict=True):
             scripts = (
                 f"var/lib/dpkg/info/{name}.{script}"
@@ -80,7 +80,7 @@ class Attribution:
                 host.depends_on.append(component)
             else:
                 self._claims |= {file.path: (component, file.sha256) for file in distribution.files}
-        self.components += [*debian, *python]
+        self.components += [*conda, *debian, *python]
 
     def _claim_byte_code(self) -> None:
         """Give each .pyc that no package lists to the package of its source."""

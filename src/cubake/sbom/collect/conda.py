@@ -1,6 +1,7 @@
-"""Makes the component for a target that is a conda package."""
+"""Makes a component of each conda package."""
 
-from cubake.inventory.model import Inventory
+from cubake.inventory.model import CondaPackage, Inventory
+from cubake.inventory.records import FileRecord
 from cubake.sbom import licensing
 from cubake.sbom.bill import SbomComponent, make_purl
 from cubake.spec.policies.license_policy import Policy
@@ -8,15 +9,30 @@ from cubake.spec.policies.license_policy import Policy
 _BUILD_RECORDS = ("info/recipe/", "info/test")
 
 
-def conda_component(inventory: Inventory, policy: Policy) -> SbomComponent | None:
-    package = inventory.conda_package
-    if not package:
-        return None
-    name, version = package.name, package.version
+def conda_components(inventory: Inventory, policy: Policy) -> list[SbomComponent]:
+    """Return a component for each conda package, in the inventory's order."""
+    packages = inventory.conda_packages
+    pairs = [(package, _component(package, inventory, policy)) for package in packages]
+    installed = {(package.prefix, package.name): component for package, component in pairs}
+    for package, component in pairs:
+        needed = ((package.prefix, name) for name in package.depends)
+        component.depends_on = [installed[key] for key in needed if key in installed]
+    return [component for _, component in pairs]
+
+
+def _texts(package: CondaPackage, inventory: Inventory) -> tuple[FileRecord, ...]:
+    own, cached = set(package.files), f"{package.unpacked}/info/licenses/"
     # The recipe and tests under `info` have licences too, which are not the package's.
-    texts = tuple(
-        text for text in inventory.license_files if not text.path.startswith(_BUILD_RECORDS)
+    return tuple(
+        text
+        for text in inventory.license_files
+        if (text.path in own or text.path.startswith(cached))
+        and not text.path.startswith(_BUILD_RECORDS)
     )
+
+
+def _component(package: CondaPackage, inventory: Inventory, policy: Policy) -> SbomComponent:
+    name, version = package.name, package.version
     has_license = licensing.is_short_name(package.license)
     return SbomComponent(
         "conda",
@@ -26,7 +42,9 @@ def conda_component(inventory: Inventory, policy: Policy) -> SbomComponent | Non
         description=package.summary,
         homepage=package.homepage,
         licenses=(licensing.to_spdx(package.license, policy.open_source),) if has_license else (),
-        texts=texts,
-        sha256=inventory.digest if inventory.form == "package" else "",
+        texts=_texts(package, inventory),
+        sha256=inventory.digest if inventory.form == "package" else package.sha256,
+        origin=package.archive,
+        inherited=bool(package.files) and inventory.is_inherited(package.files[0]),
         source=f"The sources that the recipe of the conda package {name} {version} names",
     )

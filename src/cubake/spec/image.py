@@ -5,6 +5,8 @@ from datetime import date
 from ipaddress import IPv4Address
 from typing import Annotated, Any, Literal, Self, get_args
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from pathspec import GitIgnoreSpec
 from pydantic import (
     AfterValidator,
@@ -106,6 +108,13 @@ PythonVersion = Literal["3.10", "3.11", "3.12", "3.13", "3.14"]
 PYTHONS: tuple[PythonVersion, ...] = get_args(PythonVersion)
 
 
+_PackageOrIndex = Annotated[
+    str,
+    matching(r"[A-Za-z0-9][\w.-]*|https?://[^\s/@]+(/\S*)?", "a package's name or an index"),
+    AfterValidator(lambda text: text.rstrip("/") if "://" in text else canonicalize_name(text)),
+]
+
+
 class PythonChoice(Model):
     """The Python packages to install. They are resolved together with those of the recipes."""
 
@@ -126,12 +135,38 @@ class PythonChoice(Model):
     packages: tuple[PythonRequirement, ...] = ()
     overrides: tuple[PythonRequirement, ...] = ()
     """Requirements that replace whatever any package or recipe asks of the same name."""
+    replace: dict[PackageName, PythonRequirement] = {}
+    """Whoever requires one of these packages gets the requirement beside it instead."""
+    omit: tuple[_PackageOrIndex, ...] = ()
+    """Packages to leave out, whoever requires them. An address stands for an index that the
+    project names, and that is then not asked.
+    """
     indexes: dict[Name, IndexUrl] = {}
     """Further package indexes by name. They are searched before the usual one."""
     cpu_only: tuple[PackageName, ...] = ()
     """The GPU packages of which a CPU-only build is wanted."""
     build: tuple[WheelChoice, ...] = ()
     """Packages to cross-compile from their sdists, each into a layer of its own."""
+
+    @property
+    def omitted_indexes(self) -> tuple[str, ...]:
+        return tuple(entry for entry in self.omit if "://" in entry)
+
+    @property
+    def omitted_packages(self) -> tuple[str, ...]:
+        return tuple(entry for entry in self.omit if "://" not in entry)
+
+    @model_validator(mode="after")
+    def _has_one_fate_each(self) -> Self:
+        """An override of a package that is replaced or left out could only be a mistake."""
+        overridden = {canonicalize_name(Requirement(text).name) for text in self.overrides}
+        gone = {*self.replace, *self.omit}
+        if twice := (overridden & gone) | (set(self.replace) & set(self.omit)):
+            raise ValueError(f"{min(twice)} may be in only one of overrides, replace and omit")
+        for name, text in self.replace.items():
+            if canonicalize_name(Requirement(text).name) in gone:
+                raise ValueError(f"{name} is replaced by a package that is replaced or left out")
+        return self
 
 
 def _exclude_pattern(pattern: str) -> str:

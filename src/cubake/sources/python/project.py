@@ -84,8 +84,13 @@ def write_metadata_wheel(sdist: Input, store: Store, folder: Path) -> Path:
         metadata = release.metadata
         lines = [f"{key}: {value}" for key in _FOR_RESOLVING for value in metadata.get_all(key, ())]
         lines += [f"Requires-Dist: {text}" for text in release.requires or ()]
-    name = f"{sdist.name.replace('-', '_')}-{sdist.version}"
-    head = ["Metadata-Version: 2.1", f"Name: {sdist.name}", f"Version: {sdist.version}"]
+    return write_empty_wheel(sdist.name, sdist.version, lines, folder)
+
+
+def write_empty_wheel(package: str, version: str, lines: list[str], folder: Path) -> Path:
+    """`lines` are those of its metadata, after the name and version."""
+    name = f"{package.replace('-', '_')}-{version}"
+    head = ["Metadata-Version: 2.1", f"Name: {package}", f"Version: {version}"]
     path = folder / f"{name}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as wheel:
         wheel.writestr(f"{name}.dist-info/METADATA", "\n".join([*head, *lines, ""]))

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/board.json
 description: DRIVE Thor, DriveOS 7.0.3
 cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod, page_size: 4096}
-os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33, python: "3.12"}
+os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33, python: "3.12", kernel: 6.1.119-rt45-prod-rt-tegra}
 compute_capability: "10.1"
 driver:
   cuda: "12.8"
@@ -30,3 +30,4 @@ references:
   docker_run: unconfirmed; DriveOS 7.0.3 may have no container toolkit
   recognise: owners' reports
   os.python: the python3 of Ubuntu 24.04
+  os.kernel: owners' logs

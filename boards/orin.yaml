@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/board.json
 description: Jetson Orin, JetPack 6.2
 cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod, page_size: 4096, sve: false}
-os: {name: Ubuntu 22.04, glibc: "2.35", glibcxx: 3.4.30, python: "3.10"}
+os: {name: Ubuntu 22.04, glibc: "2.35", glibcxx: 3.4.30, python: "3.10", kernel: 5.15.148-tegra}
 compute_capability: "8.7"
 exact_cubins_before: "13.0"
 driver:
@@ -42,6 +42,7 @@ references:
   docker_run: as for Jetson Thor
   recognise: inferred from Jetson Thor's files
   os.python: the python3 of Ubuntu 22.04
+  os.kernel: the kernel of L4T 36.4, unconfirmed
   cpu.sve: the Cortex-A78AE has none; ros_buildfarm issue 1092
   driver.glibc: NVIDIA/nvidia-container-toolkit issue 543
   driver.libraries: deepstream_dockers issue 11 and phanthymotus issue 154 for libnvbufsurface and libnvdla_compiler; the other multimedia libraries are unconfirmed

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../schemas/board.json
 description: Jetson Thor, JetPack 7.2
 extends: thor
+os: {kernel: 6.8.12-1021-tegra}
 driver: {cuda: "13.2", version: "595.78"}
 recognise:
   - {file: /etc/nv_tegra_release, contains: "# R39 "}

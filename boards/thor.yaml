@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/board.json
 description: Jetson Thor, JetPack 7.0 or newer
 cpu: {arch: aarch64, march: armv8.2-a+fp16+dotprod+i8mm+bf16, page_size: 4096, sve: true}
-os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33, python: "3.12"}
+os: {name: Ubuntu 24.04, glibc: "2.39", glibcxx: 3.4.33, python: "3.12", kernel: 6.8.12-tegra}
 compute_capability: "11.0"
 driver:
   cuda: "13.0"
@@ -40,6 +40,7 @@ references:
   docker_run: owners report that Jetson's CSV mode can refuse --gpus
   recognise: rbonghi/jetson_stats issue 711
   os.python: the python3 of Ubuntu 24.04
+  os.kernel: owners' logs
   cpu.sve: archspec's feature list for Neoverse-V3AE
   driver.glibc: JetPack 6's figure, as a lower bound; this driver may need a newer one
   driver.libraries: the multimedia libraries are inferred from Jetson Orin's

@@ -78,7 +78,7 @@ def test_a_hash_that_the_file_lists_must_match(cubake, project, index):
     [
         ("absent", "absent was not found"),
         ("blas==9", "no version of blas==9"),
-        ("a b c", "Couldn't parse"),
+        ("a b c", "is no requirement"),
         ("-r absent.txt", "There is no file absent.txt"),
         ("-e ./sub", "sub comes from a folder"),
     ],

@@ -1,6 +1,7 @@
 """Collects what an image needs from package indexes. A lock is stale when this changes."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +17,8 @@ from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.source import Source
 from cubake.spec.stack import Stack
 from cubake.stage.native_python import python_set
+from cubake.store import fingerprint
+from cubake.terminal import without_credentials
 
 BOARD = "board"
 _PYTHON_ON_WINDOWS = "3.12"
@@ -97,12 +100,14 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
         for line in lines:
             if value := os.path.expandvars(line.value_of(*options)):
                 folder = Path(line.where.rpartition(":")[0]).parent / value
-                yield folder.resolve().as_uri() if folder.is_dir() else mirrors.redirect(value)
+                yield folder.resolve().as_uri() if folder.exists() else mirrors.redirect(value)
 
-    named = (
+    named = [
         _with_login(name, mirrors.redirect(url)) for name, url in stack.image.python.indexes.items()
-    )
-    of_project = project_indexes(file for content in own for file in content.files)
+    ]
+    of_project = list(project_indexes(file for content in own for file in content.files))
+    of_pip = [*addresses("--extra-index-url"), *(_of_pip("EXTRA_INDEX_URL") if own else ())]
+    trusted = [os.path.expandvars(line.value_of("--trusted-host")) for line in lines]
     components = (stack.base, *stack.recipes, *stack.toolchains.values())
     private = {
         str(source.sha256): source.url
@@ -113,8 +118,10 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
     for line in (line for line in lines if is_private(line.text)):
         private |= {file: address for file, address in line.wheels.items() if "://" in address}
     return Indexes(
-        default=next(addresses("-i", "--index-url"), ""),
-        extra=(*named, *addresses("--extra-index-url")),
+        default=["", *addresses("-i", "--index-url")][-1],
+        extra=(*named, *of_pip),
+        are_pips=bool(of_pip) and not (named or of_project),
+        trusted_hosts=(*filter(None, trusted), *_of_pip("TRUSTED_HOST")),
         links=tuple(addresses("-f", "--find-links")),
         of_project=tuple(
             replace(index, url=_with_login(index.name, mirrors.redirect(index.url)))
@@ -123,6 +130,22 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
         private=private,
         unset=unset_variables(line.text for line in lines),
     )
+
+
+def _of_pip(setting: str) -> list[str]:
+    return os.environ.get(f"PIP_{setting}", "").split()
+
+
+def addresses_asked(stack: Stack) -> list[str]:
+    """Hashes each address that variables fill in, less its login and query, which may change."""
+    lines = (line for content in stack.requirements.values() for line in own_lines(content))
+    filled = (
+        without_credentials(os.path.expandvars(line.text))
+        for line in lines
+        if line.is_package and "${" in line.text and not unset_variables([line.text])
+    )
+    remote = (text for text in filled if re.search(r"(?<!\bfile)://|git\+", text))
+    return sorted({fingerprint(text)[:16] for text in remote})
 
 
 def _with_login(name: str, url: str) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,11 +35,12 @@ class MissingDownloadError(MachineError):
 
 
 class Downloader:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, trusted_hosts: Collection[str] = ()) -> None:
         self.store = store
         self.cancelled = threading.Event()
         self._requests, self._counting = 0, threading.Lock()
-        self.client = new_client(httpx.Timeout(180, connect=5), {"Accept-Encoding": "identity"})
+        timeout = httpx.Timeout(180, connect=5)
+        self.client = new_client(timeout, {"Accept-Encoding": "identity"}, trusted_hosts)
 
     def close(self) -> None:
         """Stop the downloads that are still running. Their partial files are kept for resuming."""

@@ -4,7 +4,7 @@ import functools
 import os
 import ssl
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import httpx
 from socksio import SOCKSError
@@ -17,22 +17,29 @@ from cubake.terminal import without_credentials
 _adding_a_route = threading.Lock()
 
 
-def new_client(timeout: httpx.Timeout, headers: Mapping[str, str]) -> httpx.Client:
+def new_client(
+    timeout: httpx.Timeout, headers: Mapping[str, str], trusted_hosts: Collection[str] = ()
+) -> httpx.Client:
+    """The certificate of a trusted host, which is HOST or HOST:PORT, is not checked."""
+    transport = _ProxyChooser(trusted_hosts)
     return httpx.Client(
-        transport=_ProxyChooser(), follow_redirects=True, timeout=timeout, headers=headers
+        transport=transport, follow_redirects=True, timeout=timeout, headers=headers
     )
 
 
 class _ProxyChooser(httpx.BaseTransport):
     """httpx by itself reads no ranges in `no_proxy`, and fails on a proxy that it need not use."""
 
-    def __init__(self) -> None:
-        self._routes: dict[str | None, httpx.HTTPTransport] = {}
+    def __init__(self, trusted_hosts: Collection[str]) -> None:
+        self._trusted_hosts = trusted_hosts
+        self._routes: dict[tuple[str | None, bool], httpx.HTTPTransport] = {}
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         proxy = proxy_for(str(request.url))
+        names = (request.url.host, f"{request.url.host}:{request.url.port or 443}")
+        verifies = not any(name in self._trusted_hosts for name in names)
         try:
-            return self._route(proxy).handle_request(request)
+            return self._route(proxy, verifies).handle_request(request)
         except (httpx.ConnectError, httpx.ProxyError, SOCKSError) as error:
             if not proxy:
                 raise
@@ -43,19 +50,20 @@ class _ProxyChooser(httpx.BaseTransport):
         for route in self._routes.values():
             route.close()
 
-    def _route(self, proxy: str | None) -> httpx.HTTPTransport:
+    def _route(self, proxy: str | None, verifies: bool) -> httpx.HTTPTransport:
         with _adding_a_route:
             trust = _certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
-            if proxy not in self._routes:
+            if (proxy, verifies) not in self._routes:
                 try:
-                    self._routes[proxy] = httpx.HTTPTransport(verify=trust, proxy=proxy)
+                    route = httpx.HTTPTransport(verify=trust if verifies else False, proxy=proxy)
+                    self._routes[proxy, verifies] = route
                 except (ValueError, httpx.InvalidURL):
                     raise MachineError(
                         f"The proxy {without_credentials(str(proxy))} cannot be used.",
                         fix="Give all_proxy, http_proxy or https_proxy an address that starts "
                         "with http://, https://, socks5:// or socks5h://.",
                     ) from None
-            return self._routes[proxy]
+            return self._routes[proxy, verifies]
 
 
 @functools.cache

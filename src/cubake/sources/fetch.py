@@ -83,7 +83,7 @@ class Fetcher:
             return
         err.print(f"Downloading {len(missing)} file(s), {human_size(total)}")
 
-        downloader = Downloader(self.store)
+        downloader = Downloader(self.store, self.index.own.trusted_hosts)
         # Unlike an executor, this pool does not make Ctrl-C wait for a stalled connection.
         with transfer_bars() as bars, closing(downloader), ThreadPool(_PARALLEL_DOWNLOADS) as pool:
             total_bar = bars.add_task("all", total=total)

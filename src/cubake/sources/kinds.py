@@ -80,16 +80,22 @@ class SourceKind:
         return Purl(self.purl_type, locked.name, locked.version)
 
 
-class Wheel(SourceKind):
+class PythonFile(SourceKind):
+    purl_type = "pypi"
+
+    def fetch(self, locked: Input, fetcher: "Fetcher", download: Download) -> None:
+        address = fetcher.mirrors.redirect(self.address(locked, fetcher))
+        download(fetcher.index.with_login(address), {})
+
+
+class Wheel(PythonFile):
     """Wheels depend on each other, so `lock/` chooses those of an image together."""
 
-    purl_type = "pypi"
     is_package = True
     is_public = True
 
 
-class Sdist(SourceKind):
-    purl_type = "pypi"
+class Sdist(PythonFile):
     is_offered = True
     has_top_folder = True
 

@@ -34,6 +34,10 @@ class Os(Model):
     """The newest GLIBCXX_ symbol version of its libstdc++."""
     python: Dotted | None = None
     """The version of its `python3`."""
+    kernel: Annotated[str, matching(r"\d[\w.+-]*", "what `uname -r` prints")] | None = Field(
+        None, exclude_if=lambda kernel: kernel is None
+    )
+    """What `uname -r` prints, which is the value of `platform_release` in Python's markers."""
 
     @model_validator(mode="after")
     def _has_its_libraries(self) -> Self:

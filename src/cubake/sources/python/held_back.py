@@ -63,6 +63,10 @@ def held_back(
             return replace(held, reason=reasons[0] if reasons else "the requirements together")
         if _is_newer(without_lock, name, versions[name]):
             return replace(held, reason=f"the lock keeps it; --update takes {without_lock[name]}")
+        if solver.falls_through:
+            first = replace(solver, falls_through=False).newest([name], platform.python)
+            if not _is_newer(first, name, versions[name]):
+                return replace(held, reason="an extra index has it, and is asked first")
         floors = (f"{other}>={_public(version)}" for other, version in versions.items())
         newer = RequirementSet((f"{name}=={allowed[name]}",))
         try:

@@ -1,10 +1,13 @@
 """Turns what the solver finds into locked files, and finds a locked file's address again."""
 
+import netrc
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import quote, urlsplit
 
 from packaging.utils import parse_wheel_filename
 
@@ -33,6 +36,9 @@ class Indexes:
     """The addresses that no lock holds: a wheel's by file name, and a source's by sha256."""
     unset: tuple[str, ...] = ()
     """The variables that the requirements name, and that have no value."""
+    trusted_hosts: tuple[str, ...] = ()
+    are_pips: bool = False
+    """Whether all of `extra` were written for pip, which takes a package from any index."""
 
     def of_package(self, name: str) -> list[str]:
         return [index.url for index in self.of_project if name in index.packages]
@@ -46,7 +52,13 @@ class PackageIndex:
         uv_has_one = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
         self.own = own or Indexes()
         self._usual = mirrors.pypi or uv_has_one or os.environ.get("PIP_INDEX_URL", "")
-        self.solver = Solver(self.own.default or self._usual, self.own.extra, self.own.links)
+        self.solver = Solver(
+            self.own.default or self._usual,
+            self.own.extra,
+            self.own.links,
+            trusted_hosts=self.own.trusted_hosts,
+            falls_through=self.own.are_pips,
+        )
         self._addresses: dict[str, str] = {}
 
     def pins(
@@ -110,8 +122,8 @@ class PackageIndex:
         # Two indexes may have other files for one version, so each is also asked by itself.
         others = (*self.own.extra, *(one.url for one in self.own.of_project if not one.explicit))
         alone = (self.solver.index, *others, self._usual) if others or self.own.default else ()
-        first = map(Solver, self.own.of_package(locked.name))
-        for solver in (*first, self.solver, *map(Solver, alone)):
+        first = map(self._alone, self.own.of_package(locked.name))
+        for solver in (*first, self.solver, *map(self._alone, alone)):
             if locked.file not in self._addresses:
                 self._addresses |= {file.name: file.url for file in _files_like(locked, solver)}
         if locked.file not in self._addresses:
@@ -120,7 +132,7 @@ class PackageIndex:
                 f"The package index no longer has {locked.file}.",
                 fix="Name an index that has it in mirrors.yaml, or run `cubake lock --update`.",
             )
-        return self._with_login(self._addresses[locked.file])
+        return self._addresses[locked.file]
 
     def offers(self, wheel: Input) -> bool:
         """Whether the index has a file with that wheel's sha256."""
@@ -132,7 +144,7 @@ class PackageIndex:
         if wheel.path:
             return f"{package.name} @ {wheel.path.as_uri()}"
         # Without the hash, uv would download the whole file to learn it.
-        return f"{package.name} @ {self._with_login(wheel.url)}#sha256={wheel.sha256}"
+        return f"{package.name} @ {self.with_login(wheel.url)}#sha256={wheel.sha256}"
 
     def _require_variables(self, locked: Input, unset: Sequence[str]) -> None:
         if unset:
@@ -141,13 +153,27 @@ class PackageIndex:
                 fix="Set that in the environment, as when the lock was written.",
             )
 
-    def _with_login(self, url: str) -> str:
-        """uv leaves the index's login out of the addresses that it reports."""
+    def _alone(self, index: str) -> Solver:
+        return replace(self.solver, index=index, extra_indexes=(), links=())
+
+    def with_login(self, url: str) -> str:
+        """Adds the login that uv used for that host, and left out of the address that it gave."""
         file, own = urlsplit(url), self.own
-        of_project = (index.url for index in own.of_project)
-        for index in map(urlsplit, (self.solver.index, *own.extra, *own.links, *of_project)):
+        if file.username or file.scheme not in ("http", "https"):
+            return url
+        known = [self.solver.index, *own.extra, *own.links, *own.private.values()]
+        known += (index.url for index in own.of_project)
+        for variable in ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"):
+            # An entry of UV_INDEX may start with NAME=.
+            known += re.findall(r"https?://[^\s,]+", os.environ.get(variable, ""))
+        for index in map(urlsplit, known):
             if index.username and (index.scheme, index.netloc.rpartition("@")[2]) == file[:2]:
                 return file._replace(netloc=index.netloc).geturl()
+        with suppress(OSError, netrc.NetrcParseError):  # pip and uv go on without it too.
+            path = os.environ.get("NETRC") or Path.home() / ".netrc"
+            if entry := netrc.netrc(path).authenticators(file.hostname or ""):
+                login = f"{quote(entry[0], '')}:{quote(entry[2], '')}"
+                return file._replace(netloc=f"{login}@{file.netloc}").geturl()
         return url
 
     def _input(self, kind: str, package: Package, file: PackageFile) -> Input:

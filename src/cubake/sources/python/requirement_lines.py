@@ -1,7 +1,7 @@
-"""Lists the lines of requirements files, for what uv does not report.
+"""Reads requirements files as pip does: with their includes, variables and options.
 
-uv reads and resolves the files. The lines tell when a lock is stale, which hashes and indexes the
-files name, and where a requirement stands.
+uv is given the lines. They also tell when a lock is stale, which hashes and indexes the files name,
+and where a requirement stands.
 """
 
 import json
@@ -16,13 +16,28 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError
-from cubake.spec.addresses import conceal_variables, file_name, is_private
+from cubake.sources.python.direct import DirectRequirement
+from cubake.spec.addresses import conceal_variables, file_name, is_private, unset_variables
 from cubake.spec.layer import PYPROJECT, read_pyproject
 from cubake.spec.reading.yaml_reader import read_text
 from cubake.terminal import without_credentials
+from cubake.text import listed, printable
 
 INCLUDE = ("-r", "--requirement")
 CONSTRAIN = ("-c", "--constraint")
+PRE = "--pre"
+_EDITABLE = ("-e", "--editable")
+_FOR_CUBAKE = (
+    "-i",
+    "--index-url",
+    "--extra-index-url",
+    "-f",
+    "--find-links",
+    "--trusted-host",
+    PRE,
+)
+_FOR_UV = ("--no-index", "--no-binary", "--only-binary")
+_WITHOUT_EFFECT = ("--prefer-binary", "--require-hashes", "--use-feature")
 _WHEEL = re.compile(r"(.+?\.whl(?:[?#].*?)?)(?:\[.*\])?(?:;|$)")
 _NAME_AT = re.compile(r"^[\w.-]+ ?(\[.*?\])? ?@")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[=\s]*(.*)")
@@ -54,7 +69,29 @@ class RequirementLine:
             return None
 
     @property
+    def direct(self) -> DirectRequirement | None:
+        return DirectRequirement.parse(self.text) if self.is_package else None
+
+    @property
+    def option(self) -> str:
+        found = _OPTION.fullmatch(self.text)
+        return found[1] if found else ""
+
+    @property
+    def is_package(self) -> bool:
+        return self.option in ("", *_EDITABLE)
+
+    @property
+    def is_for_uv(self) -> bool:
+        """False for an option that cubake carries out itself."""
+        if self.option in (*INCLUDE, *CONSTRAIN):
+            return "://" in os.path.expandvars(self.text)
+        return self.option not in (*_FOR_CUBAKE, *_WITHOUT_EFFECT)
+
+    @property
     def name(self) -> str:
+        if direct := self.direct:
+            return direct.name
         # The name of a wheel's file is also a valid name for a package.
         parsed = None if self.wheel_file else self.requirement
         return canonicalize_name(parsed.name if parsed else self.wheel_file.partition("-")[0])
@@ -93,8 +130,7 @@ class RequirementLine:
     @property
     def is_path(self) -> bool:
         """Whether it gives a folder, a source archive or a repository, and no package's name."""
-        is_bare = not (self.name or self.text.startswith("-") or ".whl" in self.text)
-        return is_bare or bool(self.value_of("-e", "--editable"))
+        return bool(self.direct and not self.name)
 
     def value_of(self, *options: str) -> str:
         found = _OPTION.fullmatch(self.text)
@@ -147,18 +183,58 @@ def _of_file(
         if pending.endswith("\\"):
             pending = pending[:-1] + " "
             continue
-        line = RequirementLine(" ".join(pending.split()), f"{path}:{first}", is_constraint)
-        pending = ""
-        if line.text:
+        for text in _statements(" ".join(pending.split())):
+            line = _checked(RequirementLine(text, f"{path}:{first}", is_constraint))
             yield line
-        if (name := line.value_of(*INCLUDE, *CONSTRAIN)) and "://" not in name:
-            if not (included := path.parent / name).is_file():
-                raise InputError(
-                    f"There is no file {name}.", where=line.where, fix="Correct the path."
-                )
-            if included.resolve() not in (chain := (*parents, path.resolve())):
-                constrains = is_constraint or bool(line.value_of(*CONSTRAIN))
-                yield from _of_file(included, constrains, chain)
+            if line.option in (*INCLUDE, *CONSTRAIN) and not line.is_for_uv:
+                yield from _included(line, (*parents, path))
+        pending = ""
+
+
+def _statements(text: str) -> list[str]:
+    """Fills in the variables that give no address, and parts the options of one line.
+
+    A variable in an address may be a secret, and so stays until the address is used.
+    """
+    filled = os.path.expandvars(text).strip()
+    is_address = text.startswith("-") or re.search(r"/|\.whl\b", filled)
+    if not is_address or (text.startswith("$") and filled.startswith("-")):
+        text = filled
+    has_options = text.startswith("-") and not text.startswith(_EDITABLE)
+    return [part for part in (re.split(r" (?=--?[a-z])", text) if has_options else [text]) if part]
+
+
+def _checked(line: RequirementLine) -> RequirementLine:
+    known = (*INCLUDE, *CONSTRAIN, *_FOR_CUBAKE, *_FOR_UV, *_WITHOUT_EFFECT)
+    if line.option in known or line.requirement or line.direct or line.wheel_file:
+        return line
+    if line.text.startswith("$"):
+        return line  # While its variable is not set, a locked wheel can still be used.
+    require_variables(line)
+    raise InputError(
+        printable(f"'{without_credentials(line.text)}' is no requirement, and no option of pip's."),
+        where=line.where,
+        fix="Write a requirement as name>=1.0.",
+    )
+
+
+def require_variables(line: RequirementLine) -> None:
+    if unset := unset_variables([line.text]):
+        raise InputError(
+            f"This line needs {listed(unset)}, which the environment does not have.",
+            where=line.where,
+            fix="Set that, or write the value in its place.",
+        )
+
+
+def _included(line: RequirementLine, chain: tuple[Path, ...]) -> Iterator[RequirementLine]:
+    require_variables(line)
+    name = line.value_of(*INCLUDE, *CONSTRAIN)
+    included = chain[-1].parent / os.path.expandvars(name)
+    if not included.is_file():
+        raise InputError(f"There is no file {name}.", where=line.where, fix="Correct the path.")
+    if included.resolve() not in map(Path.resolve, chain):
+        yield from _of_file(included, line.is_constraint or line.option in CONSTRAIN, chain)
 
 
 def _of_project(path: Path) -> Iterator[RequirementLine]:

@@ -1,24 +1,28 @@
 """The one resolver of Python packages. Every question about them is a run of `uv pip compile`."""
 
+import os
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Protocol
 
 from uv import find_uv_bin
 
 from cubake import process
 from cubake.sources.python import uv_output
 from cubake.sources.python.platform import Platform
+from cubake.sources.python.requirement_lines import PRE, RequirementLine, lines_of
 from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions
+from cubake.spec.layer import PYPROJECT
 
 
 @dataclass(frozen=True)
 class RequirementSet:
     requirements: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
-    """uv reads them itself, so their includes, constraints, markers and index lines all work."""
+    """Requirements files, whose indexes the solver must have been given, or a pyproject.toml."""
     constraints: tuple[str, ...] = ()
 
     def __add__(self, other: "RequirementSet") -> "RequirementSet":
@@ -35,6 +39,16 @@ class RequirementSet:
         return replace(self, constraints=(*self.constraints, *constraints))
 
 
+class StandIns(Protocol):
+    """Has wheels in place of folders, repositories and sdists, whose code uv would run."""
+
+    def rewrite(self, line: RequirementLine) -> str:
+        """Gives the text for uv. It may name a wheel that is not there yet."""
+
+    def provide(self, log: str) -> bool:
+        """Makes the wheels that uv missed. Returns whether there were any."""
+
+
 @dataclass(frozen=True)
 class Solver:
     index: str
@@ -46,6 +60,11 @@ class Solver:
     overrides: tuple[str, ...] = ()
     built: Path | None = None
     """A folder of the wheels that were built from sdists."""
+    stand_ins: StandIns | None = None
+    trusted_hosts: tuple[str, ...] = ()
+    """Their certificates are not checked."""
+    falls_through: bool = False
+    """Whether the next index is asked for a package of which one has no version that fits."""
 
     def solve(self, request: RequirementSet, platform: Platform, preferred: Versions) -> Solution:
         """A preferred version is kept if it still fits."""
@@ -86,6 +105,8 @@ class Solver:
             return {}
         # With --no-deps uv reads no metadata, so it builds no sdist.
         flags = ["--no-deps", "--universal", "--python-version", oldest_python]
+        if self.falls_through:
+            flags += ["--index-strategy", "unsafe-best-match"]
         return replace(self, overrides=())._solution(request, flags, {}).versions
 
     def _solution(self, request: RequirementSet, flags: list[str], preferred: Versions) -> Solution:
@@ -109,24 +130,46 @@ class Solver:
             output.with_name(name).write_text("\n".join(lines), encoding="utf-8")
             return output.with_name(name)
 
+        def for_uv(lines: Iterable[RequirementLine]) -> list[str]:
+            rewrite = self.stand_ins.rewrite if self.stand_ins else lambda line: line.text
+            return [rewrite(line) for line in lines if line.is_for_uv]
+
+        projects = [file for file in request.files if file.name == PYPROJECT]
+        lines = lines_of(file for file in request.files if file not in projects)
+        lines += (RequirementLine(text, "") for text in request.requirements)
+        lines += (RequirementLine(text, "", is_constraint=True) for text in request.constraints)
+        constraints = for_uv(line for line in lines if line.is_constraint)
         command = [find_uv_bin(), "pip", "compile", "--output-file", str(output), "--quiet"]
-        command += ["--no-header", "--no-python-downloads", "--python", sys.executable]
-        command += [*map(str, request.files), "-", *flags]
+        command += ["--no-header", "--no-python-downloads", *map(str, projects), "-", *flags]
+        if "--python" not in flags:
+            command += ["--python", sys.executable]
+        if any(line.option == PRE for line in lines):
+            command += ["--prerelease", "allow"]
         # uv splits these options' values at spaces and commas, so they are given as addresses.
         if self.built:
             command += ["--find-links", self.built.as_uri()]
-        if request.constraints:
-            command += ["--constraints", written("constraints.txt", request.constraints).as_uri()]
+        if constraints:
+            command += ["--constraints", written("constraints.txt", constraints).as_uri()]
         if self.overrides:
-            command += ["--overrides", written("overrides.txt", self.overrides).as_uri()]
+            overrides = for_uv(RequirementLine(text, "") for text in self.overrides)
+            command += ["--overrides", written("overrides.txt", overrides).as_uri()]
         # An address may hold a login, so it travels in a file or in the environment.
         if self.links:
             links = (f"--find-links {link}" for link in self.links)
             command.append(str(written("links.txt", links)))
-        indexes = {"UV_DEFAULT_INDEX": self.index, "UV_INDEX": " ".join(self.extra_indexes)}
-        env = {name: value for name, value in indexes.items() if value} | uv_output.ENVIRONMENT
         cwd = self.project or output.parent
-        result = process.run(command, env=env, cwd=cwd, stdin="\n".join(request.requirements))
+        required = "\n".join(for_uv(line for line in lines if not line.is_constraint))
+        result = process.run(command, env=self._environment(), cwd=cwd, stdin=required)
         if result.code:
+            if self.stand_ins and self.stand_ins.provide(result.stderr):
+                return self._compile(request, flags, output)
             raise uv_output.read_failure(result.stderr)
         return result.stderr
+
+    def _environment(self) -> dict[str, str]:
+        env = {"UV_DEFAULT_INDEX": self.index}
+        for name, own in ("UV_INDEX", self.extra_indexes), ("UV_INSECURE_HOST", self.trusted_hosts):
+            env[name] = " ".join([*own, *os.environ.get(name, "").split()])
+        if self.falls_through:
+            env["UV_INDEX_STRATEGY"] = os.environ.get("UV_INDEX_STRATEGY", "unsafe-first-match")
+        return {name: value for name, value in env.items() if value} | uv_output.ENVIRONMENT

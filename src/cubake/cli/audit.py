@@ -55,7 +55,8 @@ def audit(
     python: Annotated[
         str | None,
         typer.Option(
-            metavar="VERSION", help="The Python that -r or pypi:NAME is for. By default 3.12."
+            metavar="VERSION",
+            help="The Python that -r or pypi:NAME is for. By default the board's.",
         ),
     ] = None,
     verbose: Annotated[

@@ -1,5 +1,6 @@
 """Chooses an image's inputs, and keeps them in its lock files."""
 
+from cubake.lock.board_wheels import BoardWheels
 from cubake.lock.cross_python import is_listed
 from cubake.lock.locker import LockedInputs, Locker, LockingLayer, StaleLockError
 from cubake.lock.lockfile import (
@@ -15,6 +16,7 @@ from cubake.lock.lockfile import (
 from cubake.lock.outdated import outdated_inputs
 from cubake.lock.pure_wheels import SDISTS, build_tools, tools_key
 from cubake.lock.python.by_layer import python_files
+from cubake.lock.python.parts import Choice
 from cubake.lock.requirements import (
     BOARD,
     base_set,

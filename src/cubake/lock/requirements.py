@@ -54,7 +54,7 @@ def groups_of(stack: Stack) -> list[RequirementGroup]:
 def board_platform(stack: Stack) -> Platform:
     board = stack.board
     if not board.os.glibc:
-        return Platform(board.cpu.arch, _PYTHON_ON_WINDOWS, None)
+        return Platform(board.cpu.arch, stack.image.python.version or _PYTHON_ON_WINDOWS, None)
     # Wheels must also load on the board's own OS, because a bundle uses the layers without a base.
     glibc = min(stack.base.system.glibc, board.os.glibc, key=Version)
     return Platform(board.cpu.arch, stack.python, glibc)

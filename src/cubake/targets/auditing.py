@@ -51,13 +51,13 @@ def audit_requirements(
     workspace: Workspace,
     python: str | None,
 ) -> AuditResult:
-    from cubake.targets.python_packages import PackageReader
+    from cubake.targets.python_packages import python_for
+    from cubake.targets.requirements import read_requirements
 
-    reader = PackageReader(workspace, python)
-    reports = (
-        audit(reader.requirements(files, board), board, knowledge=workspace.knowledge)
-        for board in _named_boards(board_names, workspace.catalog)
-    )
+    reports = []
+    for board in _named_boards(board_names, workspace.catalog):
+        inventory = read_requirements(files, board, python_for(board, python), workspace)
+        reports.append(audit(inventory, board, knowledge=workspace.knowledge))
     return AuditResult(tuple(reports))
 
 
@@ -104,7 +104,7 @@ class _TargetReader:
         first = next(iter(self._read.values()), None)
         if first and not self._is_download and len(set(first.architectures)) < 2:
             return first
-        key = (board.cpu.arch, board.os.glibc) if self._is_download else board.cpu.arch
+        key = (board.cpu.arch, board.os) if self._is_download else board.cpu.arch
         if key not in self._read:
             self._read[key] = inventory_of(self._target, self._workspace, board=board, hashes=False)
         return self._read[key]

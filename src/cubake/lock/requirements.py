@@ -98,7 +98,8 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
 
     def addresses(*options: str) -> Iterator[str]:
         for line in lines:
-            if value := os.path.expandvars(line.value_of(*options)):
+            value = os.path.expandvars(line.value_of(*options))
+            if value and value.rstrip("/") not in stack.image.python.omitted_indexes:
                 folder = Path(line.where.rpartition(":")[0]).parent / value
                 yield folder.resolve().as_uri() if folder.exists() else mirrors.redirect(value)
 

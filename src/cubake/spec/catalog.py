@@ -34,6 +34,8 @@ def shipped_root() -> Path:
 class Catalog:
     project: Path
     """The user's project folder. Generated files are written here."""
+    draft: tuple[Path, str] | None = None
+    """The path and text of an image.yaml that is read as if it had been saved."""
 
     @property
     def roots(self) -> list[Path]:
@@ -86,6 +88,8 @@ class Catalog:
             for path in root.glob(_FILES[kind])
             if not path.name.startswith(".")
         }
+        if self.draft and kind == "image":
+            paths[self.draft[0].parent.name] = self.draft[0]
         return dict(sorted(paths.items()))
 
     def file(self, kind: CatalogKind, name: str) -> Path:
@@ -128,7 +132,7 @@ class Catalog:
         return Knowledge.joined([parse(Knowledge, read_table(path)) for path in paths])
 
     def _lineage(self, kind: CatalogKind, name: str) -> list[YamlTable]:
-        tables = [_named_table(self.file(kind, name), name)]
+        tables = [self._named_table(self.file(kind, name), name)]
         while isinstance(parent := tables[0].get("extends"), YamlText):
             names = [str(table["name"]) for table in reversed(tables)]
             if parent in names:
@@ -140,7 +144,7 @@ class Catalog:
                 )
             is_part = kind == "recipe" and parent.startswith("shared/")
             path = self._shared_part(parent) if is_part else self.file(kind, parent)
-            tables.insert(0, _named_table(path, parent))
+            tables.insert(0, self._named_table(path, parent))
         return tables
 
     def _shared_part(self, name: YamlText) -> Path:
@@ -156,15 +160,14 @@ class Catalog:
             )
         return parts[name]
 
-
-def _named_table(path: Path, name: str) -> YamlTable:
-    """Reads the YAML, and adds the `name` that the file's path implies."""
-    table = read_table(path)
-    written = table.setdefault("name", at(table.where, name))
-    if written != name:
-        raise InputError(
-            f"The name here differs from the file's, '{name}'.",
-            where=written.where,
-            fix="Remove the key `name`. The name is taken from the file's path.",
-        )
-    return table
+    def _named_table(self, path: Path, name: str) -> YamlTable:
+        """Reads the YAML, and adds the `name` that the file's path implies."""
+        table = read_table(path, self.draft[1] if self.draft and path == self.draft[0] else None)
+        written = table.setdefault("name", at(table.where, name))
+        if written != name:
+            raise InputError(
+                f"The name here differs from the file's, '{name}'.",
+                where=written.where,
+                fix="Remove the key `name`. The name is taken from the file's path.",
+            )
+        return table

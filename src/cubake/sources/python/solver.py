@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
@@ -13,6 +13,7 @@ from uv import find_uv_bin
 from cubake import process
 from cubake.sources.python import uv_output
 from cubake.sources.python.platform import Platform
+from cubake.sources.python.replacements import replacing_overrides, without_replaced
 from cubake.sources.python.requirement_lines import PRE, RequirementLine, lines_of
 from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions
 from cubake.spec.layer import PYPROJECT
@@ -58,6 +59,9 @@ class Solver:
     project: Path | None = None
     """The folder whose settings uv takes, and where a requirement's path starts."""
     overrides: tuple[str, ...] = ()
+    replaced: Mapping[str, str] = field(default_factory=dict)
+    """What is required in place of each of these packages."""
+    omitted: tuple[str, ...] = ()
     built: Path | None = None
     """A folder of the wheels that were built from sdists."""
     stand_ins: StandIns | None = None
@@ -107,7 +111,7 @@ class Solver:
         flags = ["--no-deps", "--universal", "--python-version", oldest_python]
         if self.falls_through:
             flags += ["--index-strategy", "unsafe-best-match"]
-        return replace(self, overrides=())._solution(request, flags, {}).versions
+        return replace(self, overrides=(), replaced={})._solution(request, flags, {}).versions
 
     def _solution(self, request: RequirementSet, flags: list[str], preferred: Versions) -> Solution:
         with TemporaryDirectory() as folder:
@@ -115,13 +119,15 @@ class Solver:
             output.write_text("".join(f"{name}=={preferred[name]}\n" for name in preferred))
             # The project's own settings for uv must not change the form that is read.
             log = self._compile(request, [*flags, "--annotate", "--annotation-style=split"], output)
-            return uv_output.read_solution(output.read_text(encoding="utf-8"), log)
+            solution = uv_output.read_solution(output.read_text(encoding="utf-8"), log)
+        return without_replaced(solution, self.replaced)
 
     def _packages(self, request: RequirementSet, flags: list[str]) -> list[Package]:
         with TemporaryDirectory() as folder:
             output = Path(folder, "pylock.toml")
             self._compile(request, flags, output)
-            return uv_output.read_packages(output.read_text(encoding="utf-8"), output.parent)
+            packages = uv_output.read_packages(output.read_text(encoding="utf-8"), output.parent)
+        return [package for package in packages if package.name not in self.replaced]
 
     def _compile(self, request: RequirementSet, flags: list[str], output: Path) -> str:
         """Writes `output`, and other files beside it. Returns uv's log."""
@@ -138,7 +144,10 @@ class Solver:
         lines = lines_of(file for file in request.files if file not in projects)
         lines += (RequirementLine(text, "") for text in request.requirements)
         lines += (RequirementLine(text, "", is_constraint=True) for text in request.constraints)
-        constraints = for_uv(line for line in lines if line.is_constraint)
+        limits = (line for line in lines if line.is_constraint)
+        constraints = for_uv(line for line in limits if line.name not in self.replaced)
+        overrides = for_uv(RequirementLine(text, "") for text in self.overrides)
+        overrides += replacing_overrides(self.replaced, output.parent)
         command = [find_uv_bin(), "pip", "compile", "--output-file", str(output), "--quiet"]
         command += ["--no-header", "--no-python-downloads", *map(str, projects), "-", *flags]
         if "--python" not in flags:
@@ -150,8 +159,9 @@ class Solver:
             command += ["--find-links", self.built.as_uri()]
         if constraints:
             command += ["--constraints", written("constraints.txt", constraints).as_uri()]
-        if self.overrides:
-            overrides = for_uv(RequirementLine(text, "") for text in self.overrides)
+        if self.omitted:
+            command += ["--excludes", written("excludes.txt", self.omitted).as_uri()]
+        if overrides:
             command += ["--overrides", written("overrides.txt", overrides).as_uri()]
         # An address may hold a login, so it travels in a file or in the environment.
         if self.links:

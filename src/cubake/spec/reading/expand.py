@@ -82,9 +82,13 @@ def _expanded(written: YamlTable, names: Mapping[str, object]) -> Recipe:
             )
         extra = without(variant, "when")
         validate(Recipe, extra, partial=True)
-        if _evaluate(_lone_expression(when) or when, when.where, names):
+        if holds(when, when.where, names):
             table = merge(table, extra, append=True)
     return parse(Recipe, _render(table, names, ()))
+
+
+def holds(condition: str, where: str, names: Mapping[str, object]) -> bool:
+    return bool(_evaluate(_lone_expression(condition) or condition, where, names))
 
 
 def _resolve_options(

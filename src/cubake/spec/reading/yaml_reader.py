@@ -50,9 +50,9 @@ def where_is(value: object) -> str:
     return getattr(value, "where", "")
 
 
-def read_table(path: Path) -> YamlTable:
+def read_table(path: Path, draft: str | None = None) -> YamlTable:
     """Read a YAML file whose top level is a mapping. A key with no value counts as absent."""
-    text = read_text(path)
+    text = read_text(path) if draft is None else draft
     _refuse_pasted_marks(text, path)
     try:
         tree = _Reader(path).read(text)

@@ -5,6 +5,7 @@ supplier: NVIDIA Corporation
 license: LicenseRef-NVIDIA-CUDA-EULA
 homepage: https://developer.nvidia.com/cuda-toolkit
 needs: [cuda-runtime]
+provided_by: [libcufft.so.12, libcurand.so.10, libnvrtc.so.13]
 sources:
   - pypi: cuda-toolkit[cufft,curand,nvrtc]
   # cuFFT opens it. cuda-toolkit accepts any newer 13.x, and 13.2's licence text does not list it.

@@ -9,6 +9,7 @@ options:
     default: 13.2.2
     description: The CUDA 13 release of the whole image; 13.2.2 has cudart 13.2.86
     follows: cuda-toolkit
+provided_by: [libcudart.so.13, libcublas.so.13]
 sources:
   - pypi: "cuda-toolkit[cudart,cublas]=={{ options.version }}"
     # torch pins a cuBLAS of its own, which is not always that of its CUDA release.

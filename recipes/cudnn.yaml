@@ -10,6 +10,7 @@ options:
     default: 9.29.0.40
     description: The version of nvidia-cudnn-cu13
     follows: nvidia-cudnn-cu13
+provided_by: [libcudnn.so.9, libcudart.so.13]
 sources:
   - pypi: "nvidia-cudnn-cu13=={{ options.version }}"
     loose: ["nvidia-cudnn-cu13>=9,<10"]

@@ -8,7 +8,7 @@ homepage: https://catalog.ngc.nvidia.com/orgs/nvidia/containers/pytorch
 options:
   tag: {default: "26.05", description: "26.03 to 26.05 have CUDA 13.2, and 26.01 has 13.1"}
   digest: {default: "", description: "sha256:..., to insist on; without it the lock takes the tag's"}
-  python: {default: "3.12", description: The Python of that tag}
+  python: {default: "3.12", description: "The tag's Python, for a lock that does not record it"}
 image:
   reference: >-
     nvcr.io/nvidia/pytorch:{{ options.tag }}-py3{{ '@' ~ options.digest if options.digest }}
@@ -26,9 +26,6 @@ env:
   TORCHINDUCTOR_CACHE_DIR: "{{ prefix }}/var/kernels/inductor"
   TRITON_CACHE_DIR: "{{ prefix }}/var/kernels/triton"
 checks:
-  - name: python-is-as-declared
-    run: [python3, --version]
-    expect: "^Python {{ options.python }}\\."
   - name: torch-imports
     run: [python3, -c, "import torch; print(torch.__file__)"]
     expect: ^/usr/

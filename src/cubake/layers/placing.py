@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cubake.errors import InputError
 from cubake.files import overlay
-from cubake.files.archives.limits import LINK_HOPS
+from cubake.files.system import followed
 from cubake.files.tree import File, FileTree, Folder, Link, TreeEntry
 from cubake.files.unpacking import Unpacker
 from cubake.store import Store, fingerprint
@@ -57,21 +57,10 @@ class Placer:
 
     def followed(self, path: str) -> str:
         """Resolves each link in the path, within the image."""
-        done: list[str] = []
-        waiting, links = path.split("/"), 0
-        while waiting:
-            part = waiting.pop(0)
-            if part == "..":
-                done = done[:-1]
-            elif isinstance(link := self._all.get("/".join([*done, part])), Link):
-                links += 1
-                if links > LINK_HOPS:
-                    raise self._refusal(f"/{path} leads into a loop of links.")
-                done = [] if link.target.startswith("/") else done
-                waiting[:0] = link.target.split("/")
-            elif part not in ("", "."):
-                done.append(part)
-        return "/".join(done)
+        real = followed(self._all, path)
+        if real is None:
+            raise self._refusal(f"/{path} leads into a loop of links.")
+        return real
 
     def _add(self, written: str, entry: TreeEntry) -> None:
         folder, name = posixpath.split(written)

@@ -1,7 +1,8 @@
 """Resolves and downloads each kind of source."""
 
 from cubake.sources import conda, models, oci
-from cubake.sources.debian import DebianSources, PackageSet
+from cubake.sources.debian import PackageSet
+from cubake.sources.debian_sources import DebianSources
 from cubake.sources.fetch import Fetcher, missing_from
 from cubake.sources.kinds import file_for, kind_of
 from cubake.sources.local import (

@@ -1,38 +1,39 @@
-"""Resolves Debian packages with apt in a private folder, without root or any change to the host."""
+"""Resolves Debian packages and their sources, in Debian's archive and in other repositories."""
 
 import functools
 import re
 import shlex
 import shutil
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from email import message_from_string
 from email.message import Message
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
-from cubake import process, proxies
-from cubake.errors import FailedError, InputError, MachineError
-from cubake.host.tools import DEBIAN_KEYRING, UPGRADE_KEYRING
+from cubake import process
+from cubake.errors import InputError, MachineError
+from cubake.host.tools import DEBIAN_KEYRING
 from cubake.remote.download import MissingDownloadError
+from cubake.sources.apt_root import AptRoot, plain_address
+from cubake.sources.bases.apt import AptState
 from cubake.sources.debian_snapshots import Snapshots
 from cubake.sources.kinds import Download, Purl, SourceKind
+from cubake.spec.bases import AptRepository
 from cubake.spec.manifest import Input
 from cubake.spec.mirrors import Mirrors
 from cubake.store import Store, fingerprint
+from cubake.terminal import warn
 
 if TYPE_CHECKING:
     from cubake.sources.fetch import Fetcher
 
 _SECURITY_POOL = "pool/updates/"
-# How apt reports a key that the keyring lacks, when it verifies with gpgv and with sqv.
-_UNKNOWN_KEY = re.compile(r"NO_PUBKEY|Missing key")
-_SNAPSHOT_TIME = re.compile(r"/\d{8}(T\d{6}Z)?$")
 
-_Package = tuple[str, str]
-SourcePackages = dict[_Package, tuple[Input, ...]]
+SourcePackage = tuple[str, str]
+SourcePackages = dict[SourcePackage, tuple[Input, ...]]
 """The files of source packages, by name and version."""
 
 
@@ -45,6 +46,8 @@ class Debian(SourceKind):
     is_offered = True
 
     def fetch(self, locked: Input, fetcher: "Fetcher", download: Download) -> None:
+        if locked.url:
+            return download(fetcher.mirrors.redirect(locked.url), {})
         url = fetcher.mirrors.redirect(fetcher.apt.address(locked))
         with suppress(MissingDownloadError):
             return download(url, {})
@@ -73,10 +76,17 @@ class PackageSet:
     packages: tuple[str, ...]
     system: bool = True
     """A whole system, with dependencies and the essential packages; or these packages alone."""
+    base: str = ""
+    """The hash of a foreign base's state. With it, the set holds only what that base lacks."""
+    repositories: tuple[AptRepository, ...] = ()
+    """Those beside the system's own."""
 
     @property
     def name(self) -> str:
-        return f"{self.suite}-{self.arch}-{fingerprint(asdict(self))[:12]}"
+        asked = {key: getattr(self, key) for key in ("suite", "arch", "packages", "system")}
+        if self.base or self.repositories:
+            asked |= {"base": self.base, "added": [one.described for one in self.repositories]}
+        return f"{self.suite}-{self.arch}-{fingerprint(asked)[:12]}"
 
     @property
     def foreign_arches(self) -> list[str]:
@@ -94,32 +104,44 @@ class Apt:
         mirror = self._security if locked.file.startswith(_SECURITY_POOL) else self._main
         return f"{mirror}/{quote(locked.file)}"
 
-    def resolve(self, wanted: PackageSet) -> tuple[Input, ...]:
-        if wanted.system:
-            action = ["install", f"?and(?essential,?architecture({wanted.arch}))"]
-        else:
+    def resolve(self, wanted: PackageSet, base: AptState | None = None) -> tuple[Input, ...]:
+        """`base` is the state of the foreign base, if the set is for one."""
+        if not wanted.system:
             action = ["download"]
-        home = "-".join(["apt", wanted.suite, wanted.arch, *wanted.foreign_arches])
+        elif base:
+            action = ["install", "--no-upgrade", "--no-remove"]
+        else:
+            action = ["install", f"?and(?essential,?architecture({wanted.arch}))"]
+        own = base.repositories if base else archive(self._suites(wanted.suite))
+        repositories = usable(own, wanted.repositories)
+        arches = [wanted.arch, *wanted.foreign_arches]
+        home = "-".join(["apt", wanted.suite, *arches])
+        if base or wanted.repositories:
+            home += f"-{fingerprint([one.described for one in repositories])[:12]}"
         with self.store.lock(home, "reading Debian's package lists"):
-            folder = self.store.folder("apt", home)
+            root = AptRoot(self.store.folder("apt", home))
             if home not in self._updated:
-                suites = _suites(wanted.suite, self._main, self._security)
-                self._update(folder, suites, [wanted.arch, *wanted.foreign_arches])
+                root.update(list(map(self._mirrored, repositories)), arches)
                 self._updated.add(home)
-            result = _apt(folder, "--print-uris", "-qq", *action, *wanted.packages)
+            root.describe(base.status if base else b"", base.preferences if base else b"")
+            result = root.run("--print-uris", "-qq", *action, *wanted.packages)
+            origins = root.origins() if base or wanted.repositories else {}
         if result.code:
+            system = f"The base {wanted.suite}" if base else f"Debian {wanted.suite}"
             raise InputError(
-                f"Debian {wanted.suite} ({wanted.arch}) cannot supply this:\n{result.complaint}",
+                f"{system} ({wanted.arch}) cannot supply this:\n{result.complaint}",
                 fix="Correct the package names in the recipes.",
             )
         lines = [line for line in result.stdout.splitlines() if line.startswith("'")]
-        return tuple(sorted(map(_input, lines), key=lambda package: package.file))
+        packages = (self._input(line, repositories, origins) for line in lines)
+        return tuple(sorted(packages, key=lambda package: package.file))
 
     def source_packages(self, suite: str, names: Iterable[str]) -> SourcePackages:
         """Return the files of each version that the mirror has of these source packages."""
-        with self.store.lock(home := f"apt-{suite}-source", "reading Debian's source lists"):
+        home = f"apt-{suite}-source"
+        with self.store.lock(home, "reading Debian's source lists"):
             folder = self.store.folder("apt", home)
-            return self.read_sources(folder, _suites(suite, self._main, self._security), names)
+            return self.read_sources(folder, archive(self._suites(suite)), names)
 
     def past_suites(self, suite: str, time: str) -> dict[str, str]:
         """Return the snapshots of the suites through which a version can have come to this one."""
@@ -128,57 +150,60 @@ class Apt:
         return suites | {f"{suite}-proposed-updates": main, "sid": main}
 
     def read_sources(
-        self, folder: Path, suites: Mapping[str, str], names: Iterable[str]
+        self, folder: Path, repositories: Sequence[AptRepository], names: Iterable[str]
     ) -> SourcePackages:
         valid = sorted(name for name in names if re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", name))
-        self._update(folder, suites, ["arm64"], "deb-src")
-        result = _apt(folder, "showsrc", "--only-source", *valid, program="apt-cache")
+        root = AptRoot(folder)
+        root.update(list(map(self._mirrored, repositories)), ["arm64"], "deb-src")
+        result = root.run("showsrc", "--only-source", *valid, program="apt-cache")
         records = map(message_from_string, result.stdout.split("\n\n"))
+        url = "" if self.is_debians(repositories[0]) else repositories[0].url
         return {
-            (record["Package"], record["Version"]): _source_files(record)
+            (record["Package"], record["Version"]): _source_files(record, url)
             for record in records
             if record["Checksums-Sha256"]
         }
 
-    def _update(
-        self, folder: Path, suites: Mapping[str, str], arches: Sequence[str], lists: str = "deb"
-    ) -> None:
-        if not DEBIAN_KEYRING.exists():
-            raise MachineError(
-                "Debian's archive keys are not installed.", fix="Run `cubake setup`."
-            )
-        for part in ("etc/apt/apt.conf.d", "etc/apt/preferences.d", "var/lib/apt/lists/partial"):
-            (folder / part).mkdir(parents=True, exist_ok=True)
-        (folder / "var/cache/apt/archives/partial").mkdir(parents=True, exist_ok=True)
-        (folder / "status").touch()
-        quoted = "".join(f'"{arch}";' for arch in arches)
-        (folder / "apt.conf").write_text(
-            f'Dir "{folder}/"; Dir::State::status "{folder}/status";\n'
-            f'APT::Architecture "{arches[0]}"; APT::Architectures {{ {quoted} }};\n'
-            'APT::Install-Recommends "false"; APT::Sandbox::User "root";\n'
-            'Acquire::Languages "none"; Acquire::ForceHash "SHA256"; Acquire::Retries "3";\n'
+    def is_debians(self, repository: AptRepository) -> bool:
+        """Whether it is Debian's archive, whose address no lock holds."""
+        if not repository.name or repository.url in (self._main, self._security):
+            return True
+        address = urlsplit(repository.url)
+        if not re.match(r"(/archive)?/debian(-security)?(/|$)", address.path or "/debian"):
+            return False
+        domain = urlsplit(self._defaults[0]).netloc.partition(".")[2]
+        return address.netloc.endswith(f".{domain}")
+
+    def _mirrored(self, repository: AptRepository) -> AptRepository:
+        if not repository.name:
+            return repository
+        mirrors, url = self.mirrors, repository.url
+        if self.is_debians(repository) and "/archive/" not in url:
+            url = (mirrors.debian_security if "security" in url else mirrors.debian) or url
+        return replace(repository, url=mirrors.redirect(f"{url.rstrip('/')}/").rstrip("/"))
+
+    def _input(
+        self, line: str, known: Iterable[AptRepository], origins: Mapping[str, str]
+    ) -> Input:
+        """Reads a line of `apt-get --print-uris`."""
+        url, saved_as, size, checksum = shlex.split(line)
+        name, version, _ = unquote(saved_as).split("_")
+        sha256, url = checksum.removeprefix("SHA256:"), plain_address(unquote(url))
+        file = "pool/" + url.rpartition("/pool/")[2]
+        package = Input(
+            kind="debian", name=name, version=version, file=file, size=int(size), sha256=sha256
         )
-        sources = folder / "etc/apt/sources.list"
-        sources.touch(mode=0o600)
-        sources.write_text(
-            "".join(
-                f"{lists} [{_options(url)}] {url} {name} main\n" for name, url in suites.items()
-            )
-        )
-        result = _apt(
-            folder, "update", "-qq", "--error-on=any", env=proxies.for_apt(suites.values())
-        )
-        if result.code and _UNKNOWN_KEY.search(result.stderr):
-            raise MachineError(
-                f"Debian {next(iter(suites))}'s package lists are signed with a key that is not in "
-                f"{DEBIAN_KEYRING}. That keyring is probably too old, as Ubuntu 22.04's is.",
-                fix=UPGRADE_KEYRING,
-            )
-        if result.code:
-            raise MachineError(
-                f"Debian's package lists could not be read:\n{result.complaint}",
-                fix="Check the network, or name another mirror as `debian` in mirrors.yaml.",
-            )
+        starts = {unquote(plain_address(self._mirrored(one).url)) + "/": one for one in known}
+        start = max(filter(url.startswith, starts), key=len, default="")
+        if not start or self.is_debians(starts[start]):
+            return package
+        repository, file = starts[start], url.removeprefix(start)
+        origin = origins.get(start, "") or repository.name
+        place = {"file": file, "url": f"{plain_address(repository.url)}/{quote(file)}"}
+        return package.model_copy(update=place | {"vendor": re.sub(r"\W+", "-", origin.lower())})
+
+    def _suites(self, suite: str) -> dict[str, str]:
+        return _suites(suite, self._main, self._security)
 
     @property
     def _main(self) -> str:
@@ -212,85 +237,36 @@ class Apt:
         )
 
 
-class DebianSources:
-    """Finds the files of source packages in signed lists: the mirror's, or else past ones."""
-
-    def __init__(self, apt: Apt, suite: str, wanted: Collection[_Package]) -> None:
-        """`wanted` has the name and version of all that will be asked for, as lists are large."""
-        self._apt, self._suite, self._wanted = apt, suite, wanted
-        self._names = {name for name, _ in wanted}
-        self._mirror_fault = ""
-        self._snapshot_faults: dict[_Package, str] = {}
-
-    def files_of(self, name: str, version: str) -> tuple[Input, ...]:
-        if files := self._found.get((name, version)):
-            return files
-        mirror = self._mirror_fault or f"The mirror no longer has {name} {version}."
-        raise FailedError(f"{mirror} {self._snapshot_faults[name, version]}")
-
-    @functools.cached_property
-    def _found(self) -> SourcePackages:
-        found: SourcePackages = {}
-        try:
-            found = self._apt.source_packages(self._suite, self._names)
-        except MachineError as error:
-            self._mirror_fault = error.what  # A suite leaves the mirrors when its support ends.
-        gone = [package for package in self._wanted if package not in found]
-        arrivals = {package: self._times_of(package) for package in gone}
-        # The lists of the latest arrival usually have all the others too.
-        for time in sorted(set().union(*arrivals.values()), reverse=True):
-            arrived = [package for package, times in arrivals.items() if time in times]
-            self._search(time, arrived, found)
-        return found
-
-    def _times_of(self, package: _Package) -> set[str]:
-        try:
-            times = self._apt.snapshots.times_of(*package)
-        except MachineError as error:
-            self._snapshot_faults[package] = (
-                f"Debian's snapshot archive could not be asked. {error.what} Check the network, "
-                "or name a copy of it as `debian_snapshot` in mirrors.yaml."
-            )
-            return set()
-        self._snapshot_faults[package] = "Debian's snapshot archive does not have it."
-        return times
-
-    def _search(self, time: str, arrived: list[_Package], found: SourcePackages) -> None:
-        """Add the lists of that time to `found`, until it has the packages that arrived then."""
-        fault = ""
-        # Each is read by itself, because some of the suites may not have existed yet.
-        for suite, url in self._apt.past_suites(self._suite, time).items():
-            if all(package in found for package in arrived):
-                return
-            try:
-                with self._apt.store.scratch() as folder:
-                    found |= self._apt.read_sources(folder, {suite: url}, self._names)
-            except MachineError as error:
-                fault = fault or error.what
-        for package in arrived:
-            self._snapshot_faults[package] = (
-                f"No signed list of {time} in Debian's snapshot archive has it. {fault}"
-            )
-
-
 def _suites(suite: str, main: str, security: str) -> dict[str, str]:
     return {suite: main, f"{suite}-updates": main, f"{suite}-security": security}
 
 
-def _options(mirror: str) -> str:
-    """A snapshot's lists expire a week after its time. Their signatures are still checked."""
-    expiry = " check-valid-until=no" if _SNAPSHOT_TIME.search(mirror) else ""
-    return f"signed-by={DEBIAN_KEYRING}{expiry}"
+def archive(suites: Mapping[str, str]) -> tuple[AptRepository, ...]:
+    if not DEBIAN_KEYRING.exists():
+        raise MachineError("Debian's archive keys are not installed.", fix="Run `cubake setup`.")
+    keys = (DEBIAN_KEYRING.read_bytes(),)
+    return tuple(AptRepository(url, suite, ("main",), keys) for suite, url in suites.items())
 
 
-def _apt(
-    folder: Path, *arguments: str, program: str = "apt-get", env: Mapping[str, str] = {}
-) -> process.ProcessResult:
-    env = {**env, "APT_CONFIG": str(folder / "apt.conf"), "LC_ALL": "C"}
-    return process.run([program, *arguments], env=env, cwd=folder)
+def usable(
+    own: Iterable[AptRepository], added: Sequence[AptRepository]
+) -> tuple[AptRepository, ...]:
+    """An added repository replaces one of its name or its place, whose key may have expired."""
+    names, places = {one.name for one in added}, {(one.url, one.suite) for one in added}
+    kept = [one for one in own if one.name not in names and (one.url, one.suite) not in places]
+    reachable = []
+    keys: dict[tuple[str, str], tuple[bytes, ...]] = {}
+    for one in (*kept, *added):
+        if one.url.startswith(("http://", "https://")):
+            # apt refuses two entries for one suite that differ in their keys.
+            reachable.append(replace(one, keys=keys.setdefault((one.url, one.suite), one.keys)))
+        else:
+            warn(f"{one.where} names {plain_address(one.url)}, which is no web address: left out.")
+    return tuple(reachable)
 
 
-def _source_files(record: Message) -> tuple[Input, ...]:
+def _source_files(record: Message, url: str) -> tuple[Input, ...]:
+    """`url` is the repository's, unless it is Debian's."""
     rows = (line.split() for line in record["Checksums-Sha256"].strip().splitlines())
     return tuple(
         Input(
@@ -300,19 +276,7 @@ def _source_files(record: Message) -> tuple[Input, ...]:
             file=f"{record['Directory']}/{file}",
             size=int(size),
             sha256=sha256,
+            url=url and plain_address(f"{url}/{quote(record['Directory'])}/{quote(file)}"),
         )
         for sha256, size, file in rows
-    )
-
-
-def _input(line: str) -> Input:
-    url, saved_as, size, checksum = shlex.split(line)
-    name, version, _ = unquote(saved_as).split("_")
-    return Input(
-        kind="debian",
-        name=name,
-        version=version,
-        file="pool/" + unquote(url).rpartition("/pool/")[2],
-        size=int(size),
-        sha256=checksum.removeprefix("SHA256:"),
     )

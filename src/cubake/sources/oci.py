@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -24,6 +25,8 @@ from cubake.terminal import err
 if TYPE_CHECKING:
     from docker import DockerClient
 
+_OTHER_PLATFORM = re.compile("no matching manifest|does not match the specified platform")
+
 
 class RegistryImage(SourceKind):
     """A base is locked by `resolve` and fetched by `pulled`, since it is no single file."""
@@ -42,12 +45,20 @@ class BaseImage(Record):
     """The sha256 of each plain tar in the store, bottom first."""
 
 
-def resolve(reference: str, mirrors: Mirrors) -> Input:
+def resolve(reference: str, mirrors: Mirrors, platform: str = "") -> Input:
+    """With `platform`, an image for other CPUs alone is refused before it is pulled."""
     tagged, _, digest = reference.partition("@")
+    name, _, tag = tagged.rpartition(":")
+    if not name or "/" in tag:  # That colon was the registry's port.
+        name, tag = tagged, "" if digest else "latest"
     if not digest:
         with _registry(tagged) as client:
-            digest = client.images.get_registry_data(mirrors.redirect(tagged)).id
-    name, _, tag = tagged.rpartition(":")
+            listed = client.images.get_registry_data(mirrors.redirect(f"{name}:{tag}"))
+        digest = listed.id
+        offered = {f"{one['os']}/{one['architecture']}" for one in listed.attrs["Platforms"] or ()}
+        offered.discard("unknown/unknown")  # An index lists its attestations so.
+        if platform and offered and platform not in offered:
+            raise _other_cpu(", ".join(sorted(offered)), platform)
     sha256 = digest.removeprefix("sha256:")
     return Input(kind="image", name=name, version=tag, file=reference, size=0, sha256=sha256)
 
@@ -70,6 +81,8 @@ def pulled(
             err.print(f"Pulling {locked.file}")
             reference = by_digest(locked, mirrors)
             for event in client.api.pull(reference, platform=platform, stream=True, decode=True):
+                if _OTHER_PLATFORM.search(event.get("error", "")):
+                    raise _other_cpu("other CPUs", platform)
                 if "error" in event:
                     raise _pull_error(locked.file, reference, event["error"])
                 if event.get("status") == "Pull complete":
@@ -108,6 +121,13 @@ def _require_exportable(client: "DockerClient", base: str, platform: str) -> Non
             where=base,
             fix=engine.UPGRADE_FOR_OTHER_CPUS,
         )
+
+
+def _other_cpu(found: str, platform: str) -> InputError:
+    return InputError(
+        f"The base is for {found}, and the board needs {platform}.",
+        fix="Name an image that has the board's platform.",
+    )
 
 
 def _pull_error(base: str, reference: str, cause: str) -> MachineError:
@@ -164,10 +184,7 @@ def _store_saved(
     config = saved.document(image.config).decode()
     facts = json.loads(config)
     if (found := f"{facts['os']}/{facts['architecture']}") != platform:
-        raise InputError(
-            f"The base is for {found}, and the board needs {platform}.",
-            fix="Name an image that has the board's platform.",
-        )
+        raise _other_cpu(found, platform)
     copies = [saved.layer(path) for path in image.layers]
     stored = {copy: store.adopt(_plain(copy)) for copy in dict.fromkeys(copies)}
     layers = tuple(stored[copy] for copy in copies)

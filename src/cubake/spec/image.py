@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from cubake.spec.bases import ANY_IMAGE, AptSource, ImageReference
 from cubake.spec.container import Container
 from cubake.spec.reading.model import Model, Name, RelativePath, Sha256, Variable, Version, matching
 from cubake.spec.recipe import UNKNOWN, Check
@@ -40,6 +41,21 @@ class LayerChoice(Model):
     @classmethod
     def _from_name(cls, value: Any) -> Any:
         return {"recipe": value} if isinstance(value, str) else value
+
+
+class BaseChoice(LayerChoice):
+    """A base recipe and its options, or any image."""
+
+    recipe: Name = ANY_IMAGE
+    image: ImageReference | None = Field(default=None, exclude_if=lambda image: not image)
+    """An image to build on, such as ros:jazzy. The lock keeps its digest."""
+
+    @model_validator(mode="after")
+    def _is_one_of_them(self) -> Self:
+        given = self.model_fields_set
+        if given != {"image"} and ("image" in given or "recipe" not in given):
+            raise ValueError("expected `image` alone, or `recipe` with its `options`")
+        return self
 
 
 class Waiver(Model):
@@ -200,6 +216,8 @@ class Contents(Model):
 
     apt: tuple[DebianPackage, ...] = ()
     """Debian packages, which are installed with their dependencies in a layer of their own."""
+    apt_sources: tuple[AptSource, ...] = ()
+    """Further repositories for `apt`, each with its key."""
     python: PythonChoice = Field(default_factory=PythonChoice)
     models: dict[RelativePath, ModelFile] = {}
     copy_: tuple[Copy, ...] = Field(default=(), alias="copy")
@@ -253,7 +271,7 @@ class Image(Contents):
     boards: tuple[Name, ...] = Field(default=(), exclude_if=lambda boards: not boards)
     """Several boards of one CPU to build for at once, in place of `board`."""
     board: Name
-    base: LayerChoice = Field(default_factory=lambda: LayerChoice(recipe="debian"))
+    base: BaseChoice = Field(default_factory=lambda: BaseChoice(recipe="debian"))
     layers: tuple[LayerChoice, ...] = ()
     """The layers, from the bottom up. The recipes that a layer needs are added below it. List a
     toolchain here only to set its options.

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from pydantic import ByteSize, Field, PositiveInt, model_validator
 
 from cubake.spec.manifest import PlugIn, Vendored
@@ -237,6 +239,8 @@ class Recipe(Model):
     """Recipes whose content this base already has. They are not added to satisfy `needs`, only if
     the image lists them or a layer links against them.
     """
+    provided_by: tuple[str, ...] = ()
+    """Sonames of NVIDIA's libraries. A foreign base that has them all provides this recipe."""
     sources: tuple[Source, ...] = ()
     pins: tuple[PythonRequirement, ...] = ()
     """Python requirements that constrain the versions of the image's wheels. They are resolved
@@ -268,6 +272,12 @@ class Recipe(Model):
     @property
     def compiles(self) -> bool:
         return self.kind == "layer" and self.build.kind != "unpack"
+
+    @property
+    def main_package(self) -> str:
+        """The Python package that the recipe stands for, if its first source is one."""
+        first = self.sources[0].pypi if self.sources and not self.compiles else None
+        return canonicalize_name(Requirement(first).name) if first else ""
 
     @property
     def ships_nothing(self) -> bool:

@@ -34,12 +34,12 @@ def schemas() -> dict[str, Schema]:
     for schema in (board, *board["$defs"].values()):
         schema.pop("required", None)
     del image["required"]
-    contents = ("layers", "apt", "python", "models", "copy")
+    contents = ("base", "layers", "apt", "python", "models", "copy")
     image["anyOf"] = [
         {"required": ["extends"]},
         *({"required": [board, key]} for board in ("board", "boards") for key in contents),
     ]
-    for choice in ("LayerChoice", "WheelChoice"):
+    for choice in ("LayerChoice", "BaseChoice", "WheelChoice"):
         image["$defs"][choice] = {"anyOf": [{"type": "string"}, image["$defs"][choice]]}
     whole = [key for key in recipe.pop("required") if key != "name"]
     recipe["anyOf"] = [{"required": ["extends"]}, {"required": whole}]

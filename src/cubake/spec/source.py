@@ -5,8 +5,10 @@ from typing import Annotated, Literal, Self
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
-from pydantic import AfterValidator, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
+from cubake.spec.bases import BaseFacts, ImageReference
 from cubake.spec.reading.model import Dotted, Model, Name, Pattern, RelativePath, Sha256, matching
 
 
@@ -134,11 +136,18 @@ class DebianSystem(System):
 class ForeignImage(System):
     """A third-party image that is used as a base."""
 
-    reference: Annotated[
-        str,
-        matching(
-            r"[\w.:/-]+:\w[\w.-]*(@sha256:[0-9a-f]{64})?", "REGISTRY/NAME:TAG, and @DIGEST if known"
-        ),
-    ]
-    site_packages: RelativePath
+    reference: ImageReference
+    python: Dotted = ""
+    """The lock reads this, `glibc` and `site_packages` from the image. What is written here serves
+    only where the image shows none, and for a lock that an earlier cubake wrote.
+    """
+    glibc: Dotted = ""
+    site_packages: RelativePath = ""
     """A folder in which the image's Python reads .pth files."""
+    facts: SkipJsonSchema[BaseFacts | None] = Field(default=None, exclude=True)
+
+    def with_facts(self, facts: BaseFacts) -> Self:
+        found = facts.model_dump(
+            include={"python", "glibc", "site_packages"}, exclude_defaults=True
+        )
+        return self.model_copy(update=found | {"facts": facts})

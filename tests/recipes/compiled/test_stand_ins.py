@@ -119,7 +119,6 @@ def test_the_full_image_leaves_its_base_working(cubake, project, store, ngc, mir
     result = cubake("build", name, "--offline", "--locked")
     assert result.code == 0, result.out + result.err
     assert passed_checks(cubake, store, name) >= {
-        "ngc-pytorch/python-is-as-declared",
         "ngc-pytorch/torch-imports",
         "cuda-runtime/libraries-load",
         "cuda-compat/launcher-puts-it-first",

@@ -40,7 +40,7 @@ def test_pyc_files_are_the_same_on_any_number_of_cores(project, shared_cache, mo
     store = Store.at(shared_cache)
     project.image("mine", "[]")
     build = ImageBuild(Workspace(project.catalog, store), "mine")
-    python = NativePython.of(build.stack, build.locker.debian_sets(), store)
+    python = NativePython.of_base(build.stack, build.locker.debian_sets(), store)
     build.fetcher.fetch(python.downloads)
     tree = {f"m{number}.py": File.of(b"x = 1 in {'a', 'b', %d}" % number) for number in range(300)}
     tree |= {"broken.py": File.of(b"print 1"), "newer.py": File.of(b"type A[T] = list[T]")}

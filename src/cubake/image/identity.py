@@ -23,9 +23,9 @@ from cubake.layers import (
 )
 from cubake.lock import LockedInputs, Locker, StaleLockError
 from cubake.sources import Fetcher, local_input
-from cubake.spec.manifest import Input, RecipeManifest
+from cubake.spec.manifest import INTERPRETER, Input, RecipeManifest
 from cubake.spec.mirrors import Mirrors
-from cubake.spec.stack import Stack, following
+from cubake.spec.stack import Stack, following, on_python
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.inputs import KeyDocument
 from cubake.store import Store, sha256_of_json
@@ -89,6 +89,8 @@ def find_build(workspace: Workspace, name: str) -> ProjectBuild:
         )
     inputs = (file for layer in origin.spec["layers"].values() for file in layer.get("inputs", ()))
     versions = {file["name"]: file["version"] for file in inputs if file["kind"] == "wheel"}
+    if interpreter := origin.spec["layers"].get(INTERPRETER):
+        stack = on_python(catalog, stack, interpreter["manifest"]["version"].rpartition(".")[0])
     return ProjectBuild(built, following(catalog, stack, versions), tuple(changes))
 
 

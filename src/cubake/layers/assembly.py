@@ -12,7 +12,13 @@ from cubake.files.tree import EPOCH
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.onboard.docker_cli import CONTENT_LABEL, NAME_LABEL
 from cubake.spec.container import Container
-from cubake.spec.manifest import BOARD_LABEL, FURTHER_BOARDS_LABEL, INHERITED_LABEL, PREFIX
+from cubake.spec.manifest import (
+    BOARD_LABEL,
+    FURTHER_BOARDS_LABEL,
+    INHERITED_LABEL,
+    INTERPRETER,
+    PREFIX,
+)
 from cubake.spec.recipe import UNKNOWN
 from cubake.spec.stack import Stack
 from cubake.spec.variables import SEARCH_PATHS, SYSTEM_PATH, applied
@@ -74,6 +80,8 @@ def _settings(stack: Stack, inherited: dict[str, Any]) -> dict[str, Any]:
     else:
         # ld.so.cache is written in the base, so it lists no library of the layers above.
         env = SEARCH_PATHS | env
+    if stack.brings_python:
+        env["PATH"] = f"/{PREFIX}/{INTERPRETER}/bin:{env['PATH']}"
     # A compat driver changes which host drivers can run the image. So what its recipe asks of the
     # host replaces what the base and the other layers ask, in whichever order they are stacked.
     for recipe in recipes:

@@ -3,6 +3,7 @@
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from copy import copy
 from pathlib import Path
 
 from cubake.errors import InputError
@@ -66,7 +67,13 @@ class Workshop:
         self.store = buildkit.store
         self.renderer = Renderer(catalog)
         self.install_script = catalog.template_text(_INSTALL_SCRIPT)
-        self.python = NativePython.of(stack, locks.debian, self.store)
+        self.python = NativePython.of(stack, locks.debian, locks.image.inputs, self.store)
+
+    def for_system(self) -> "Workshop":
+        """The same with the base's own Python, which is the one that Debian's packages use."""
+        workshop = copy(self)
+        workshop.python = NativePython.of_base(self.stack, self.locks.debian, self.store)
+        return workshop
 
     @property
     def bytecode_key(self) -> KeyDocument:

@@ -16,11 +16,13 @@ from cubake.lock.python.by_layer import LayerAssigner, LockedFiles, python_files
 from cubake.lock.python.obstacles import require_gpu_builds, where_of
 from cubake.lock.python.parts import Choice, Part, loose_recipes, parts_of, request_of
 from cubake.lock.python.report import print_choice
+from cubake.lock.python.version import OtherPythonError, others_that
 from cubake.lock.requirements import BOARD, board_platform
 from cubake.sources import (
     IN_PROJECT,
     Fetcher,
     Package,
+    Platform,
     RequirementLine,
     RequirementSet,
     Solution,
@@ -100,6 +102,7 @@ class BoardWheels:
             except UnresolvableError as error:
                 if self.pure.add_for(error):
                     continue
+                self._ask_for_other_python(error)
                 raise self.pure.explained(
                     error, where_of(self.stack, self.catalog, error)
                 ) from None
@@ -116,6 +119,29 @@ class BoardWheels:
             added = [self.pure.add_for(row.refusal, compiled) for row in held if row.refusal]
             if not any(added):
                 return Choice(parts, solution, packages, files, held)
+
+    def _ask_for_other_python(self, error: UnresolvableError) -> None:
+        """Raises OtherPythonError if the packages that stop this Python do not stop another."""
+        versions = self.pure.for_other_python
+        request = request_of(list(parts_of(self.stack, loose=True)))
+
+        def blamed(error: UnresolvableError) -> list[str]:
+            unbuilt = (name for name in error.without_wheels if self.pure.may_be_python(name))
+            return [*unbuilt, *error.for_other_python]
+
+        def may_fit(platform: Platform) -> bool:
+            try:
+                self.solver.solve(request, platform, {})
+            except UnresolvableError as other:
+                return not set(blamed(other)) & set(blamed(error))
+            return True
+
+        fitting = others_that(may_fit, self.platform) if blamed(error) else []
+        if fitting:
+            name = blamed(error)[0]
+            release = f"{name} {versions.get(name, '')}".strip()
+            reason = f"{release} has no wheel for Python {self.platform.python}"
+            raise OtherPythonError(reason, fitting, where_of(self.stack, self.catalog, error))
 
     def _solve(self, preferred: Versions) -> tuple[list[Part], Solution]:
         def solve(request: RequirementSet, preferred: Versions) -> Solution:

@@ -18,6 +18,8 @@ from cubake.lock.lockfile import (
     without_hash,
     write_lock,
 )
+from cubake.lock.pure_wheels import with_tools_for
+from cubake.lock.python.version import on_fitting_python, python_holds
 from cubake.lock.requirements import BOARD, debian_sets_of, groups_of
 from cubake.lock.resolve import Resolver, local_lists
 from cubake.sources import IN_PROJECT, Fetcher, PackageSet, file_for, local_wheel, missing_from
@@ -167,14 +169,13 @@ class Locker:
         as with --locked, then no newer ones from the cache replace them here either.
         """
         reader = replace(self, locked=False, _only_reads=True)
-        tracked = LockedInputs(reader._image_lock(False, None), reader._debian_sets(False))
+        tracked = LockedInputs(reader._image_lock(False, {}), reader._debian_sets(False))
         return tracked if used and tracked.as_files() == used else reader.current()
 
     def current(self, *, update: bool = False) -> LockedInputs:
         """Return the locked inputs, first updating any missing or stale lock if that is allowed."""
         sets = self.debian_sets(update=update)
-        python = NativePython.of(self.stack, sets, self.fetcher.store)
-        return LockedInputs(self._image_lock(update, python), sets)
+        return LockedInputs(self._image_lock(update, sets), sets)
 
     def debian_sets(self, *, update: bool = False) -> dict[PackageSet, tuple[Input, ...]]:
         sets = self._debian_sets(update)
@@ -220,7 +221,7 @@ class Locker:
         name = fingerprint([package.sha256 for package in tracked])
         return self.fetcher.store.root / "apt" / f"instead-of-{name}.yaml"
 
-    def _image_lock(self, update: bool, python: NativePython | None) -> ImageLock:
+    def _image_lock(self, update: bool, sets: dict[PackageSet, tuple[Input, ...]]) -> ImageLock:
         relative, store = image_lock_path(self.stack.image.name), self.fetcher.store
         shared = shared_lock(self.catalog, self.stack)
         if shared and _is_in_project(self.catalog, shared):
@@ -243,13 +244,27 @@ class Locker:
             return copy
         self._begin_resolving(relative, "does not match the recipes" if path else "is not there")
         start = old if update else self._over_ancestors(old)
-        parts = [own.lock(self.stack, self.fetcher, start) for own in locking_layers(self.stack)]
-        lock = Resolver(self.stack, self.fetcher, start, self.buildkit, python).lock(spec)
+        lock, python = on_fitting_python(
+            self.catalog, self.stack, lambda stack: self._resolved(stack, sets, start, spec)
+        )
+        if python.reason:
+            err.print(f"Python {python.version}, because {python.reason}")
+        lock = lock.model_copy(update={"python": python.version, "python_reason": python.reason})
+        if replaced or not shared or lock != read_lock(ImageLock, shared):
+            write_lock(lock, destination)
+        return lock
+
+    def _resolved(
+        self, stack: Stack, sets: dict[PackageSet, tuple[Input, ...]], old: ImageLock, spec: str
+    ) -> ImageLock:
+        old = with_tools_for(stack, self.fetcher, old)
+        parts = [own.lock(stack, self.fetcher, old) for own in locking_layers(stack)]
+        inputs = {name: files for part in parts for name, files in part.inputs.items()}
+        python = NativePython.of(stack, sets, inputs, self.fetcher.store)
+        lock = Resolver(stack, self.fetcher, old, self.buildkit, python).lock(spec)
         # The files of models come last in a lock.
         for part in sorted(parts, key=lambda part: bool(part.models)):
             lock = lock.model_copy(update=_entries(lock, part))
-        if replaced or not shared or lock != read_lock(ImageLock, shared):
-            write_lock(lock, destination)
         return lock
 
     def _fitting_ancestor(self, spec: str) -> ImageLock | None:
@@ -266,6 +281,8 @@ class Locker:
         """Looks for what the hash of the requirements does not show."""
         project = self.catalog.project
         if without_hash(lock.files) or _overrules(self.stack, lock):
+            return False
+        if not python_holds(self.stack, lock):
             return False
         for file in (file for files in lock.inputs.values() for file in files.get(BOARD, ())):
             if file.url.startswith(IN_PROJECT):

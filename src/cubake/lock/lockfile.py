@@ -21,6 +21,10 @@ class ImageLock(Record):
     format: Literal[1] = 1
     spec: str
     """A hash of the recipes' requirements, which shows whether the lock is out of date."""
+    python: str = ""
+    """The Python that the packages were chosen for, if a project had a say in it."""
+    python_reason: str = ""
+    """Why the lock chose another Python than the base's."""
     inputs: dict[str, dict[str, tuple[Input, ...]]] = {}
     """The locked files by recipe, then by machine: `board`, or a builder's architecture."""
     gave_way: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ from cubake.lock.python.by_layer import python_files
 from cubake.lock.requirements import board_platform, system_set
 from cubake.sources import Fetcher, HeldBack
 from cubake.spec.layer import component_of
-from cubake.spec.stack import Stack
+from cubake.spec.stack import Stack, on_python
 from cubake.stage.native_python import NativePython
 
 _KEPT = "the lock keeps it; --update takes it"
@@ -19,9 +19,11 @@ _KEPT = "the lock keeps it; --update takes it"
 def outdated_inputs(locker: Locker) -> dict[str, list[HeldBack]]:
     """Gives, for each kind of input that ships, those of which there is a newer version."""
     stack, fetcher, locked = locker.stack, locker.fetcher, locker.existing()
+    if locked.image.python:
+        stack = on_python(locker.catalog, stack, locked.image.python)
     inputs = locked.image.inputs
     shipped = {file.name for layer in stack.layers for file in python_files(inputs.get(layer.name))}
-    python = NativePython.of(stack, locked.debian, fetcher.store)
+    python = NativePython.of(stack, locked.debian, inputs, fetcher.store)
     with fetcher.store.scratch() as scratch:
         wheels = BoardWheels(stack, fetcher, inputs, locker.buildkit, python, scratch)
         held = wheels.choose().held if shipped else []

@@ -5,22 +5,26 @@ A package's own code never runs on this machine: each wheel is built in a stage.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from packaging.version import Version
 
 from cubake.errors import CubakeError, FailedError, InputError
 from cubake.files.unpacking import Unpacker
+from cubake.lock.lockfile import ImageLock
+from cubake.lock.python.version import others_that
 from cubake.lock.requirements import board_platform
 from cubake.sources import Fetcher, Platform, UnresolvableError, read_project, write_metadata_wheel
-from cubake.spec.manifest import Input
+from cubake.spec.manifest import INTERPRETER, Input
 from cubake.spec.reading.model import ARCHES
 from cubake.spec.stack import Stack
 from cubake.stage.buildkit import BuildKit, builder_arch
 from cubake.stage.inputs import PlacedInput
-from cubake.stage.native_python import NativePython
+from cubake.stage.native_python import NativePython, release_of
 from cubake.stage.pure_wheel import BuildTools, PureWheelBuilder, UnmetRequirementsError
 from cubake.terminal import err, human_size
+from cubake.text import listed
 
 SDISTS = "sdists"
 """The key under which a lock keeps a layer's sdists, next to the machines' keys."""
@@ -46,6 +50,22 @@ def build_tools(
     return {str(arch): wheels for arch, wheels in tools.items()}
 
 
+def with_tools_for(stack: Stack, fetcher: Fetcher, old: ImageLock) -> ImageLock:
+    """Chooses the tools of a lock's sdists again, if they were chosen for another Python."""
+    conda = old.inputs.get(INTERPRETER, {}).get(ARCHES[0])
+    was = release_of(conda).rpartition(".")[0] if conda else ""
+    if was == (stack.python if stack.brings_python else ""):
+        return old
+    inputs = dict(old.inputs)
+    for sdist in (sdist for files in old.inputs.values() for sdist in files.get(SDISTS, ())):
+        tools = old.inputs[tools_key(sdist.name)]
+        names = [tool.name for tool in tools[ARCHES[0]]]
+        inputs[tools_key(sdist.name)] = dict(
+            build_tools(names, board_platform(stack), fetcher, tools)
+        )
+    return old.model_copy(update={"inputs": inputs})
+
+
 @dataclass
 class PureWheels:
     stack: Stack
@@ -58,6 +78,8 @@ class PureWheels:
     """The sdist and the tools of each wheel, by its file name."""
     _refused: dict[str, str] = field(default_factory=dict)
     """Why a package's sdist did not give a pure wheel, by the package's name."""
+    for_other_python: dict[str, str] = field(default_factory=dict)
+    """The version of each package that has wheels, but only for other Pythons."""
     _tried: dict[str, list[str]] = field(default_factory=dict)
 
     def add_locked(self, sdist: Input, tools: BuildTools) -> None:
@@ -116,6 +138,11 @@ class PureWheels:
     def _build(self, sdist: Input) -> None:
         if sdist.name in self.stack.built_packages:
             return self._add_metadata(sdist)
+        release = f"{sdist.name}=={sdist.version}"
+        has_wheel = partial(self.fetcher.index.solver.release, release)
+        if pythons := others_that(has_wheel, board_platform(self.stack)):
+            self.for_other_python.setdefault(sdist.name, sdist.version)
+            raise InputError(f"It has wheels only for Python {listed(pythons)}.")
         if not self.python:
             raise InputError("The base has no Python that cubake can build with.")
         _require_small("The sdist is", [sdist])
@@ -133,6 +160,10 @@ class PureWheels:
                 if is_last:
                     raise
                 requires += unmet.requirements
+
+    def may_be_python(self, name: str) -> bool:
+        """Whether the package's lack of a wheel may be owed to the version of Python."""
+        return name in self.for_other_python or not self._tried.get(name)
 
     def explained(self, error: UnresolvableError, where: str) -> CubakeError:
         """Names the package that cannot be had, if an sdist is the cause."""

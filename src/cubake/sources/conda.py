@@ -16,7 +16,7 @@ from cubake.store import Store
 from cubake.terminal import without_credentials
 
 if TYPE_CHECKING:
-    from rattler import RepoDataRecord
+    from rattler import Gateway, RepoDataRecord
 
     from cubake.sources.fetch import Fetcher
 
@@ -48,14 +48,48 @@ def resolve_all(pins: Sequence[str], arch: Arch, mirrors: Mirrors, store: Store)
     """Reads the channel's index once, which takes far longer than finding a package in it."""
     import asyncio
 
-    from rattler import Gateway, MatchSpec
+    from rattler import MatchSpec
+
+    with _reading(arch, mirrors, store) as (gateway, channel):
+        specs = [MatchSpec(pin) for pin in pins]
+        found = asyncio.run(gateway.query([channel], _folders(arch), specs, recursive=False))
+    records = [record for subdir_records in found for record in subdir_records if record.sha256]
+    return [
+        _newest(pin, arch, [record for record in records if spec.matches(record)])
+        for pin, spec in zip(pins, specs, strict=True)
+    ]
+
+
+def solve(
+    specs: Sequence[str], arch: Arch, glibc: str, mirrors: Mirrors, store: Store
+) -> list[Input]:
+    """Gives the newest packages that meet `specs`, with all that they depend on."""
+    import asyncio
+
+    import rattler
+
+    system = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in {"__glibc": glibc, "__linux": "5", "__unix": "0"}.items()
+    ]
+    with _reading(arch, mirrors, store) as (gateway, channel):
+        solving = rattler.solve(
+            [channel], specs, gateway=gateway, platforms=_folders(arch), virtual_packages=system
+        )
+        records = asyncio.run(solving)
+    found = (_input(record.name.normalized, str(record.version), record) for record in records)
+    return sorted(found, key=lambda package: package.name)
+
+
+@contextmanager
+def _reading(arch: Arch, mirrors: Mirrors, store: Store) -> Iterator[tuple["Gateway", str]]:
+    from rattler import Gateway
 
     try:
-        specs = [MatchSpec(pin) for pin in pins]
         with _readable_channel(arch, mirrors, store) as channel:
-            gateway = Gateway(cache_dir=store.folder("conda"))
-            found = asyncio.run(gateway.query([channel], _folders(arch), specs, recursive=False))
-        records = [record for subdir_records in found for record in subdir_records if record.sha256]
+            yield Gateway(cache_dir=store.folder("conda")), channel
     except MachineError:
         raise
     except Exception as error:  # rattler's errors share no base class.
@@ -63,10 +97,6 @@ def resolve_all(pins: Sequence[str], arch: Arch, mirrors: Mirrors, store: Store)
             f"conda-forge could not be read: {without_credentials(str(error))}.",
             fix="Check the network, or name another channel as `conda` in mirrors.yaml.",
         ) from None
-    return [
-        _newest(pin, arch, [record for record in records if spec.matches(record)])
-        for pin, spec in zip(pins, specs, strict=True)
-    ]
 
 
 @contextmanager
@@ -102,13 +132,17 @@ def _newest(pin: str, arch: Arch, records: list["RepoDataRecord"]) -> Input:
         records, key=lambda record: (record.build_number, record.file_name.endswith(".conda"))
     )
     name, _, version = pin.partition("==")
+    return _input(name, version, newest)
+
+
+def _input(name: str, version: str, record: "RepoDataRecord") -> Input:
     return Input(
         kind="conda",
         name=name,
         version=version,
-        file=f"{newest.subdir}/{newest.file_name}",
-        size=newest.size or 0,
-        sha256=(newest.sha256 or b"").hex(),
+        file=f"{record.subdir}/{record.file_name}",
+        size=record.size or 0,
+        sha256=(record.sha256 or b"").hex(),
     )
 
 

@@ -139,6 +139,11 @@ class OwnLayer:
         """Gives the layers of this kind that a recipe, written as `table`, needs below itself."""
         return ()
 
+    @classmethod
+    def for_python(cls, recipe: StackComponent) -> Iterable[Self]:
+        """Gives the layers of this kind that bring a Python, which `recipe` describes."""
+        return ()
+
 
 Layer = StackComponent | OwnLayer
 

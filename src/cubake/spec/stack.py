@@ -17,10 +17,19 @@ from cubake.spec.layer import (
     StackComponent,
     component_of,
 )
+from cubake.spec.manifest import INTERPRETER
 from cubake.spec.reading.expand import expand
 from cubake.spec.reading.extends import inherited
 from cubake.spec.reading.model import parse
-from cubake.spec.reading.yaml_reader import YamlList, YamlNode, YamlTable, YamlText, at, merge
+from cubake.spec.reading.yaml_reader import (
+    YamlList,
+    YamlNode,
+    YamlTable,
+    YamlText,
+    at,
+    child_at,
+    merge,
+)
 from cubake.spec.recipe import Example
 
 
@@ -42,6 +51,11 @@ class Stack:
     def python(self) -> str:
         """The version of `python3` in the image, for which its packages are chosen and built."""
         return self.image.python.version or self.base.system.python
+
+    @property
+    def brings_python(self) -> bool:
+        """Whether a layer has the image's Python, and not the base."""
+        return any(layer.name == INTERPRETER for layer in self.own)
 
     @property
     def recipes(self) -> list[StackComponent]:
@@ -137,13 +151,40 @@ def following(catalog: Catalog, stack: Stack, versions: Mapping[str, str]) -> St
 
 
 def with_python(
-    catalog: Catalog, layer: StackComponent, board: Board, base: StackComponent
+    catalog: Catalog, layer: StackComponent, board: Board, default: str
 ) -> StackComponent:
     """Loads the toolchain for the layer's `build.python`, if it has that key."""
     if not (python := layer.recipe.build.python):
         return layer
-    chosen = {"python": at(str(layer.file), python.version or base.system.python)}
+    chosen = {"python": at(str(layer.file), python.version or default)}
     return replace(layer, python=load_component(catalog, python.recipe, board, chosen))
+
+
+def on_python(catalog: Catalog, stack: Stack, version: str) -> Stack:
+    """Gives the stack as it would be with this `python.version`."""
+
+    def moved(layer: Layer) -> Layer:
+        if isinstance(layer, StackComponent):
+            return with_python(catalog, layer, stack.board, version)
+        if layer.component:
+            component = with_python(catalog, layer.component, stack.board, version)
+            return replace(layer, component=component)
+        return layer
+
+    layers = [moved(layer) for layer in stack.layers if layer.name != INTERPRETER]
+    if version != stack.base.system.python:
+        recipe = load_component(catalog, INTERPRETER, stack.board, {"python": at("", version)})
+        # It lies as high as it can, so the engine shares the layers below with other images.
+        users = (index for index, layer in enumerate(layers) if _may_run_python(layer))
+        place = next(users, len(layers))
+        layers[place:place] = [own for kind in stack.kinds for own in kind.for_python(recipe)]
+    python = stack.image.python.model_copy(update={"version": version})
+    image = stack.image.model_copy(update={"python": python})
+    return replace(stack, image=image, layers=tuple(layers))
+
+
+def _may_run_python(layer: Layer) -> bool:
+    return bool(layer.python) if isinstance(layer, StackComponent) else not layer.debian_packages
 
 
 def read_stack(
@@ -170,6 +211,9 @@ def read_stack(
             for own in kind.read(image_file):
                 loader.add_own(own, base)
     stack = Stack(image, board, base, tuple(loader.layers.values()), loader.toolchains, kinds)
+    if image.python.version:
+        _require_linux(board, child_at(written, "python", "version").where)
+        stack = on_python(catalog, stack, image.python.version)
     for layer in stack.own:
         _require_fit_for_bundle(image, layer)
     names = [layer.name for layer in stack.recipes if layer.recipe.sources]
@@ -180,6 +224,11 @@ def read_stack(
             fix=suggest(min(unknown), names),
         )
     return stack
+
+
+def _require_linux(board: Board, where: str) -> None:
+    if board.is_windows:
+        raise InputError("A zip for Windows has no Python.", where=where, fix="Remove `version`.")
 
 
 def _require_fitting_outputs(image: Image, board: Board, where: str) -> None:
@@ -262,8 +311,13 @@ class _StackLoader:
         if own.component:
             toolchain = str(own.component.recipe.build.toolchain)
             self.toolchains[toolchain] = self.of_kind("toolchain", at(own.where, toolchain))
-            own = replace(own, component=with_python(self.catalog, own.component, self.board, base))
+            own = replace(own, component=self._with_python(own.component, base))
         self.layers[name] = own
+
+    def _with_python(self, layer: StackComponent, base: StackComponent) -> StackComponent:
+        if not layer.recipe.build.python:
+            return layer  # A Windows base has no system to ask.
+        return with_python(self.catalog, layer, self.board, base.system.python)
 
     def component(self, name: YamlText) -> StackComponent:
         if name not in self.loaded:
@@ -297,7 +351,7 @@ class _StackLoader:
             )
         if name in self.layers:
             return
-        layer = with_python(self.catalog, self.of_kind("layer", name), self.board, base)
+        layer = self._with_python(self.of_kind("layer", name), base)
         if layer.recipe.build.in_base and not base.recipe.image:
             raise InputError(
                 f"{name} is compiled inside the base, and {base.name} has no compiler.",

@@ -1,32 +1,45 @@
-"""Provides the base's Python and tools for the builder's CPU, so that they are not emulated."""
+"""Provides an image's Python and tools for the builder's CPU, so that they are not emulated."""
 
 import marshal
 import os
 import platform
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cubake import process
 from cubake.errors import MachineError
 from cubake.files import tree as trees
-from cubake.files.tree import EPOCH, File, FileTree
+from cubake.files.tree import EPOCH, File, FileTree, Link
 from cubake.files.unpacking import Unpacker
 from cubake.sources import PackageSet
-from cubake.spec.manifest import Input
+from cubake.spec.manifest import INTERPRETER, Input
 from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.stack import Stack
 from cubake.stage import write_bytecode
 from cubake.stage.buildkit import as_arch
-from cubake.stage.inputs import KeyDocument, bootstrap_tar
-from cubake.store import Store
+from cubake.stage.inputs import (
+    LAYER_REVISION,
+    KeyDocument,
+    PlacedInput,
+    bootstrap_tar,
+    stored_tar,
+    tree_of,
+)
+from cubake.store import Store, fingerprint
 
 # Each batch has a new process, so a file's bytes cannot depend on the number of cores.
 _BATCH = 250
 _TO_RUN = ("usr/bin/python3*", "usr/lib/python3.*/encodings", "usr/lib/*-linux-gnu/*.so*")
+_CONDA = "opt/conda"
+_OF_CONDA = ("encodings", "lib-dynload", "abc.py", "codecs.py", "io.py")
+_CONDA_TO_RUN = (
+    f"{_CONDA}/bin/python3*",
+    *(f"{_CONDA}/lib/python3.*/{name}" for name in _OF_CONDA),
+)
 _TOOLS_FOLDER = "/cubake/native"
 """Where the templates mount the native tools."""
 _FOR_DPKG = ("dpkg-deb", "dpkg-split", "rm", "tar")
@@ -42,6 +55,11 @@ def python_set(stack: Stack, builder: Arch) -> PackageSet | None:
     return PackageSet(system.suite, DEBIAN_ARCH[builder], tuple(sorted(system.python_packages)))
 
 
+def release_of(conda: Iterable[Input]) -> str:
+    """The full version, such as 3.12.13, of the Python among these packages."""
+    return next(package.version for package in conda if package.name == "python")
+
+
 @dataclass(frozen=True)
 class NativePython:
     store: Store
@@ -49,9 +67,27 @@ class NativePython:
     packages: dict[Arch, tuple[Input, ...]]
     document: KeyDocument
     """What its results depend on. A new version of another Debian package changes none."""
+    conda: Mapping[str, tuple[Input, ...]] = field(default_factory=dict)
+    """By CPU, a Python from conda-forge. It takes the place of that of `packages`."""
 
     @classmethod
     def of(
+        cls,
+        stack: Stack,
+        debian: dict[PackageSet, tuple[Input, ...]],
+        locked: Mapping[str, Mapping[str, tuple[Input, ...]]],
+        store: Store,
+    ) -> "NativePython | None":
+        """The Python of the image's packages. `locked` are the inputs of the image's lock."""
+        python = cls.of_base(stack, debian, store)
+        if not python or not stack.brings_python:
+            return python
+        conda = locked[INTERPRETER]
+        document = {INTERPRETER: release_of(conda[ARCHES[0]])}
+        return replace(python, version=stack.python, document=document, conda=conda)
+
+    @classmethod
+    def of_base(
         cls, stack: Stack, debian: dict[PackageSet, tuple[Input, ...]], store: Store
     ) -> "NativePython | None":
         sets = {arch: found for arch in ARCHES if (found := python_set(stack, arch))}
@@ -68,11 +104,25 @@ class NativePython:
     @property
     def downloads(self) -> tuple[Input, ...]:
         """What `with_bytecode` needs."""
-        return self.packages[as_arch(platform.machine())]
+        return self.downloads_for(as_arch(platform.machine()))
+
+    def downloads_for(self, arch: Arch) -> tuple[Input, ...]:
+        return (*self.packages[arch], *self.conda.get(arch, ()))
 
     def system(self, arch: Arch) -> Path:
         """Gives a tar of the extracted packages. Python runs there without dpkg's set-up."""
-        return bootstrap_tar(self.packages[arch], self.store)
+        debian = bootstrap_tar(self.packages[arch], self.store)
+        if not self.conda:
+            return debian
+
+        def arrange(unpacker: Unpacker) -> FileTree:
+            placed = [PlacedInput(package, to=_CONDA) for package in self.conda[arch]]
+            python = {"usr/bin/python3": Link(f"/{_CONDA}/bin/python{self.version}")}
+            system = unpacker.read(debian, "python.tar")
+            return system | tree_of(placed, unpacker, self.store) | python
+
+        hashes = [package.sha256 for package in self.downloads_for(arch)]
+        return stored_tar(self.store, fingerprint(LAYER_REVISION, INTERPRETER, hashes), arrange)
 
     def with_bytecode(
         self, tree: FileTree, root: str, patterns: Iterable[str], unpacker: Unpacker
@@ -88,7 +138,8 @@ class NativePython:
             return tree
         scratch = Path(unpacker.enter_context(TemporaryDirectory(dir=unpacker.scratch)))
         command = self._unpacked_in(scratch / "python", unpacker)
-        env = {"PYTHONHOME": str(scratch / "python/usr"), "PYTHONPATH": "", "PYTHONHASHSEED": "0"}
+        home = scratch / "python" / self._home
+        env = {"PYTHONHOME": str(home), "PYTHONPATH": "", "PYTHONHASHSEED": "0"}
         batches = []
         for start in range(0, len(sources), _BATCH):
             batch = [
@@ -114,15 +165,20 @@ class NativePython:
         # A wheel may list a .pyc of its own in its RECORD.
         return tree | compiled | {path: tree[path] for path in compiled if _is_wheels(tree, path)}
 
+    @property
+    def _home(self) -> str:
+        return _CONDA if self.conda else "usr"
+
     def _unpacked_in(self, folder: Path, unpacker: Unpacker) -> list[str | Path]:
         """Gives the command that runs `write_bytecode` with Debian's loader and libraries."""
         tree = unpacker.read(self.system(as_arch(platform.machine())), "python.tar")
-        needed = {path for pattern in _TO_RUN for path, _ in trees.select(tree, pattern)}
+        patterns = (*_TO_RUN, *_CONDA_TO_RUN)
+        needed = {path for pattern in patterns for path, _ in trees.select(tree, pattern)}
         trees.write_folder({path: tree[path] for path in needed}, folder)
         loader = next(folder.glob("usr/lib/*/ld-linux*"))
-        python = folder / f"usr/bin/python{self.version}"
+        python = folder / self._home / f"bin/python{self.version}"
         script = str(write_bytecode.__file__)
-        return [loader, "--library-path", loader.parent, python, "-BSP", "-Wignore", script]
+        return [loader, "--library-path", loader.parent, python, "-BS", "-Wignore", script]
 
 
 def _is_wheels(tree: FileTree, path: str) -> bool:

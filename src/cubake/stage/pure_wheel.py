@@ -53,7 +53,7 @@ class PureWheelBuilder:
         }
 
     def downloads(self, tools: BuildTools) -> tuple[Input, ...]:
-        return (*tools[self.builder], *self.python.packages[self.builder])
+        return (*tools[self.builder], *self.python.downloads_for(self.builder))
 
     def is_built(self, source: PlacedInput, tools: BuildTools) -> bool:
         return bool(self.buildkit.store.recall(self._key(source, tools)))

@@ -182,7 +182,7 @@ class WheelBuild:
         settings = request.settings.model_copy(update={"requires": requires})
         version = project.version.rpartition("!")[2] or "0"
         recipe = wheel_recipe(project.name, version, source, settings, board, python)
-        layer = with_python(catalog, StackComponent(recipe, {}, Path("--python")), board, base)
+        layer = with_python(catalog, StackComponent(recipe, {}, Path("--python")), board, python)
         chosen = {"version": at("--cuda", request.cuda)} if request.cuda else {}
         toolchain = load_component(catalog, settings.toolchain, board, chosen)
         layer = replace(layer, file=Path(request.source))

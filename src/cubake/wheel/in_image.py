@@ -57,9 +57,9 @@ def _import(wheel: MadeWheel, layers: Sequence[BuiltLayer], plan: Plan, fetcher:
 
 
 def _for_other_python(wheel: MadeWheel, plan: Plan) -> list[Input]:
-    """The image's own packages are for the base's Python, so the build's stand in for them."""
+    """The image's own packages are for its own Python, so the build's stand in for them."""
     python = wheel.layer.python
-    if not python or wheel.python == plan.stack.base.system.python:
+    if not python or wheel.python == plan.stack.python:
         return []
     files = plan.locks.of(wheel.layer.name, plan.stack.board.cpu.arch)
     return [file for file in files if not is_listed(file.name, python, "link_only")]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cubake.layers.kinds.compiled import CompiledRecipe
 from cubake.layers.kinds.copy import CopiedFiles
+from cubake.layers.kinds.interpreter import Interpreter
 from cubake.layers.kinds.model import ModelFiles
 from cubake.layers.kinds.python import BuiltPackage, ProjectPackage, RequiredPackages
 from cubake.layers.kinds.recipe import Links, UnpackedRecipe
@@ -15,10 +16,11 @@ from cubake.layers.workshop import Kind, OwnKind, Workshop
 from cubake.lock import LockedInputs
 from cubake.spec.catalog import Catalog
 from cubake.spec.layer import Layer, StackComponent
-from cubake.spec.stack import Stack, following, read_stack
+from cubake.spec.stack import Stack, following, on_python, read_stack
 
 OWN_KINDS = (
     AptPackages,
+    Interpreter,
     RequiredPackages,
     BuiltPackage,
     ModelFiles,
@@ -35,6 +37,8 @@ def load_stack(catalog: Catalog, name: str, replacements: Mapping[str, Path] = {
 
 def as_locked(catalog: Catalog, stack: Stack, locks: LockedInputs) -> Stack:
     """Completes a stack with what only its lock knows: versions, licences and the wheels' sizes."""
+    if locks.image.python:
+        stack = on_python(catalog, stack, locks.image.python)
     files = (file for layer in stack.layers for file in locks.of(layer.name))
     stack = following(catalog, stack, {file.name: file.version for file in files})
     layers: list[Layer] = []

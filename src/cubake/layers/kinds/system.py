@@ -35,6 +35,7 @@ _ENGINE_LEFTOVERS = ("etc/hostname", "etc/hosts", "etc/resolv.conf", "dev/*", "c
 
 class DebianBase(Kind):
     def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
+        workshop = workshop.for_system()
         stack, base = workshop.stack, workshop.stack.base
         packages = workshop.locks.debian[base_set(stack)]
         manifest = describe_recipe(base, stack.board, packages)
@@ -118,6 +119,7 @@ class AptPackages(OwnKind):
 
     def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
         """A package of the system below is installed again if the lock has a newer one here."""
+        workshop = workshop.for_system()
         stack, debian, system = workshop.stack, workshop.locks.debian, system_of(below)
         installed = debian[system_set(stack, system[-1].layer)]
         packages = [new for new in debian[system_set(stack, self)] if new not in installed]

@@ -43,18 +43,21 @@ class UnpackedFile(Record):
 
 
 class BytecodePython(Record):
-    """The base's Python. It names no file, because whoever makes the layer again runs it."""
+    """The image's Python. It names no file, because whoever makes the layer again runs it."""
 
     version: Annotated[str, matching(r"\d+\.\d+", "a version such as 3.13")]
     suite: Name
     packages: tuple[Annotated[str, matching(r"[a-z0-9][a-z0-9.+-]+", "a Debian package")], ...]
+    conda: Annotated[str, matching(r"\d+\.\d+\.\d+", "a version such as 3.12.13")] | None = None
+    """The release of conda-forge's Python, if the image has that in place of the base's."""
 
 
 MemberOrigin = Literal["folder", "kept", "bytecode"] | UnpackedFile
 
 
 class RemakePlan(Record):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
+    """It is 2 if `python` is conda-forge's, which an older cubake cannot run."""
     downloads: tuple[Annotated[Input, AfterValidator(_download)], ...]
     """The lock's entries."""
     python: BytecodePython | None = None

@@ -22,7 +22,7 @@ from cubake.onboard.manifest import ReleaseLayer, kept_file, layer_file, left_ou
 from cubake.release.thin.plan import BytecodePython, RemakePlan, UnpackedFile
 from cubake.release.thin.splitting import download_tree, layer_hashes
 from cubake.remote.download import MissingDownloadError
-from cubake.sources import Fetcher, PackageSet, missing_from
+from cubake.sources import Fetcher, PackageSet, conda, missing_from
 from cubake.spec.catalog import shipped_root
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER
 from cubake.spec.reading.model import DEBIAN_ARCH
@@ -93,7 +93,7 @@ def fill(folder: Path, workspace: Workspace) -> None:
 
 
 def native_python(wanted: BytecodePython, fetcher: Fetcher) -> NativePython:
-    """Takes the packages from cubake's own lock or from Debian, and never from the release."""
+    """Takes the packages from cubake's own lock or their archives, and never from the release."""
     arch, store = as_arch(platform.machine()), fetcher.store
     package_set = PackageSet(wanted.suite, DEBIAN_ARCH[arch], wanted.packages)
     packages = read_lock(DebianLock, shipped_root() / DEBIAN_LOCK).sets.get(package_set.name, ())
@@ -105,7 +105,12 @@ def native_python(wanted: BytecodePython, fetcher: Fetcher) -> NativePython:
     if not packages:
         packages = fetcher.apt.resolve(package_set)
         fetcher.fetch(packages)
-    return NativePython(store, wanted.version, {arch: packages}, {})
+    python = NativePython(store, wanted.version, {arch: packages}, {})
+    if not wanted.conda:
+        return python
+    interpreter = conda.resolve_all([f"python=={wanted.conda}"], arch, fetcher.mirrors, store)
+    fetcher.fetch(interpreter)
+    return replace(python, conda={arch: tuple(interpreter)})
 
 
 def _remake(

@@ -23,7 +23,7 @@ from cubake.release.thin.plan import (
     is_download,
 )
 from cubake.sources import Fetcher, Indexes, PackageIndex, kind_of
-from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input, RecipeManifest
+from cubake.spec.manifest import INTERPRETER, PREFIX, PYTHON_FOLDER, Input, RecipeManifest
 from cubake.spec.stack import Stack
 from cubake.stage.native_python import python_set
 from cubake.store import Store
@@ -34,6 +34,8 @@ from cubake.workspace import Workspace
 _RECORD = re.compile(rf"{PYTHON_FOLDER}/[^/]+\.dist-info/RECORD")
 # Python works out `1e999 * 0` while it compiles, and x86 and Arm give the result opposite signs.
 _NOT_A_NUMBER = (bytes(6) + b"\xf8\x7f", bytes(6) + b"\xf8\xff")
+# It writes a set of constants in the order of their hashes, and None's hash is its address.
+_UNREPEATABLE = "3.10"
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,17 @@ def download_tree(download: Input, unpacker: Unpacker, store: Store) -> FileTree
     return unpacker.read(store.blob(download.sha256), posixpath.basename(download.file))
 
 
+def _bytecode_python(built: BuiltImage, stack: Stack) -> BytecodePython | None:
+    found = python_set(stack, stack.board.cpu.arch)
+    if not found or stack.python == _UNREPEATABLE:
+        return None
+    layers = built.origin.spec.get("layers", {}) if built.origin else {}
+    conda = layers[INTERPRETER]["manifest"]["version"] if stack.brings_python else None
+    return BytecodePython(
+        version=stack.python, suite=found.suite, packages=found.packages, conda=conda
+    )
+
+
 class LayerThinner:
     def __init__(self, built: BuiltImage, stack: Stack, workspace: Workspace) -> None:
         self._store = workspace.store
@@ -64,10 +77,7 @@ class LayerThinner:
         indexes = indexes_of(stack, workspace.mirrors)
         self._fetcher = Fetcher(workspace, indexes=indexes)
         self._usual_index = PackageIndex(workspace.mirrors) if indexes != Indexes() else None
-        found = python_set(stack, stack.board.cpu.arch)
-        self._python = found and BytecodePython(
-            version=stack.base.system.python, suite=found.suite, packages=found.packages
-        )
+        self._python = _bytecode_python(built, stack)
 
     def thinned(self, layer: BuiltLayer) -> ThinLayer | None:
         """Gives None if no file comes from a public download. The layer must have been verified."""
@@ -119,9 +129,11 @@ class LayerThinner:
                 members[path] = "bytecode"
             else:
                 members[path] = "folder" if entry == Folder() else "kept"
+        python = self._python if "bytecode" in members.values() else None
         return RemakePlan(
+            format=2 if python and python.conda else 1,
             downloads=tuple(downloads[sha256] for sha256 in positions),
-            python=self._python if "bytecode" in members.values() else None,
+            python=python,
             members=members,
         )
 

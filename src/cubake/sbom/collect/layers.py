@@ -71,7 +71,8 @@ def vendored_component(
     claim: Vendored, host: SbomComponent, placed: InstalledManifest, inventory: Inventory
 ) -> SbomComponent:
     # A static library comes from the toolchain. Everything else comes with the recipe's sources.
-    tools = (tool for tool in placed.manifest.build_tools if tool.name == claim.name)
+    conda = (source for source in placed.manifest.sources if source.kind == "conda")
+    tools = (tool for tool in (*placed.manifest.build_tools, *conda) if tool.name == claim.name)
     tool = next((tool for tool in tools if tool.version == claim.version), None)
     purl = claim.purl or (input_purl(tool) if tool else "")
     return SbomComponent(

@@ -112,6 +112,13 @@ class UnresolvableError(InputError):
         return re.findall(pattern, " ".join(self._explanation.split()))
 
     @property
+    def for_other_python(self) -> list[str]:
+        """The packages whose wheels or metadata exclude this Python, and that have no sdist."""
+        said = r"(?:ha(?:s|ve) no wheels with a matching Python|depends? on Python\b)"
+        text = " ".join(self._explanation.split())
+        return re.findall(rf"([\w.-]+)(?:[<>=!~]\S*)?,? {said}", text)
+
+    @property
     def required(self) -> list[str]:
         """The packages whose requirements take part in the conflict."""
         return re.findall(r"(?:you require|depends on) ([\w.-]+)", self._explanation)

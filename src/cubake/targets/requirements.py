@@ -36,7 +36,7 @@ def read_requirements(
         base = _stack(workspace.catalog, board, None, ())
         sets = Locker(Catalog(scratch), base, fetcher, buildkit).debian_sets()
         chooser = BoardWheels(
-            stack, fetcher, {}, buildkit, NativePython.of(base, sets, store), scratch
+            stack, fetcher, {}, buildkit, NativePython.of_base(base, sets, store), scratch
         )
         choice = chooser.choose()
         if not choice.files:

@@ -13,7 +13,8 @@ libraries:
       [libgomp.so*, libatomic.so*, libgfortran.so*, libssl.so*, libcrypto.so*, libcurl.so*,
        libnuma.so*, libzstd.so*, liblzma.so*, libbz2.so*, libffi.so*, libexpat.so*, libuuid.so*,
        libsqlite3.so*, libtinfo.so*, libpython3*.so*, libibverbs.so*, librdmacm.so*, libGL.so*,
-       libEGL.so*, libX11.so*, libXext.so*, libglib-2.0.so*, libgobject-2.0.so*, libgthread-2.0.so*]
+       libEGL.so*, libX11.so*, libXext.so*, libglib-2.0.so*, libgobject-2.0.so*, libgthread-2.0.so*,
+       libreadline.so*]
     reason: A board's OS has packages for them, which may or may not be installed.
     source: Common packages of Ubuntu; not confirmed on each board.
   - trait: in-windows

@@ -8,6 +8,7 @@ from cubake.audit.cuda.driver import LIBCUDA
 from cubake.audit.cuda.suites import InstalledSuite
 from cubake.audit.findings import Finding, Severity
 from cubake.inventory.records import Binary, FileRecord
+from cubake.spec.manifest import INTERPRETER
 from cubake.text import VersionTuple, as_version, dotted, listed
 
 NAME = "cuda-mix"
@@ -22,12 +23,19 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
         yield from _parts_differ(subject, suite)
     if not any(subject.concerns_us(finding.path) for finding in too_old):
         yield from _two_majors(subject)
+    libraries = [pair for pair in libraries if not _is_pythons_own(subject, pair[0])]
     # Our programs find our copy by their RUNPATH, and a foreign base's programs find its own.
     for inherited in (False, True):
         side = [
             pair for pair in libraries if subject.inventory.is_inherited(pair[0].path) == inherited
         ]
         yield from _one_soname_twice(subject, side, "note" if inherited else "warning")
+
+
+def _is_pythons_own(subject: AuditSubject, library: FileRecord) -> bool:
+    """The Python of `python.version` always loads its own copy, which no other program finds."""
+    placed = subject.inventory.manifest_of(library.path)
+    return bool(placed and placed.manifest.recipe == INTERPRETER)
 
 
 def _for_older_cuda(subject: AuditSubject, suite: InstalledSuite) -> Iterator[Finding]:

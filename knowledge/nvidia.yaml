@@ -27,6 +27,28 @@ libraries:
     reason: Only confidential computing loads them, and each links another version of OpenSSL.
     source: The files of NVIDIA's cuda-compat packages.
 
+packages:
+  - trait: part-of-cuda
+    names:
+      [cuda-toolkit, nvidia-cuda-*, nvidia-cublas*, nvidia-cudnn-cu*, nvidia-cudss*, nvidia-cufft*,
+       nvidia-cufile*, nvidia-curand*, nvidia-cusolver*, nvidia-cusparse*, nvidia-nccl*,
+       nvidia-npp*, nvidia-nvfatbin*, nvidia-nvjitlink*, nvidia-nvjpeg*, nvidia-nvptxcompiler*,
+       nvidia-nvshmem*, nvidia-nvtx*, nvidia-nvvm*]
+    reason: Their programs and plug-ins serve other software, and start no GPU work themselves.
+    source: tensorflow issue 121157, where the extra and-cuda installs them beside a CPU build.
+
+opened_parts:
+  - names: [libcudnn.so*, libcudnn_graph.so*]
+    parts:
+      [libcudnn_graph.so*, libcudnn_ops.so*, libcudnn_cnn.so*, libcudnn_heuristic.so*,
+       libcudnn_engines_precompiled.so*, libcudnn_engines_runtime_compiled.so*]
+    reason: A convolution needs them. The parts adv, ext and engines_tensor_ir serve other work.
+    source: javacpp-presets issue 1784. cuDNN 9.20.0.48 ships without engines_tensor_ir.
+  - names: [libnvrtc.so*, libnvrtc.alt.so*]
+    parts: [libnvrtc-builtins*]
+    reason: NVRTC opens its built-in headers for every program that it compiles.
+    source: The strings of libnvrtc.so.13 in nvidia-cuda-nvrtc 13.2.86.
+
 suites:
   - title: cuDNN
     names: [libcudnn.so*, libcudnn_*.so*]

@@ -20,6 +20,10 @@ libraries:
     names: [_nccl_ep.cpython-*.so]
     reason: It serves expert parallelism across GPUs, and torch first loads its library by path.
     source: torch/distributed/_token_switch/__init__.py in torch 2.16.0.
+  - trait: optional
+    names: [attach_linux_*.so]
+    reason: The debugger injects it only to attach to a running process by its id.
+    source: pydevd_attach_to_process/add_code_to_python_process.py in debugpy.
 
 packages:
   - trait: has-gpu-build
@@ -34,6 +38,36 @@ packages:
     names: [triton, pytorch-triton]
     reason: It builds its launcher with the C compiler, against Python.h, before the first kernel.
     source: triton/runtime/build.py in triton 3.9.0, and tabbyAPI issue 456.
+
+own_libraries:
+  - package: torch
+    names:
+      [libtorch.so, libtorch_cpu.so, libtorch_cuda.so, libtorch_cuda_linalg.so, libtorch_python.so,
+       libc10.so, libc10_cuda.so]
+    reason: An extension gets them from the torch that is imported, and a CPU build lacks some.
+    source: vast-ai/base-image pull request 291.
+
+interfaces:
+  - title: NumPy 1
+    package: numpy
+    until: "2.0"
+    imports: numpy.core._multiarray_umath
+    unless: numpy._core._multiarray_umath
+    reason: NumPy 2's headers try numpy._core first, and NumPy 2 refuses modules built with older ones.
+    source: _import_array() in NumPy's __multiarray_api.h, and onnxruntime issue 27562.
+
+same_cuda:
+  - package: torchaudio
+    host: torch
+    compares: minor
+    until: 2.11.1
+    reason: Its import raises an error unless both were compiled with one CUDA release.
+    source: _check_cuda_version() in torchaudio 2.11.0, and pytorch issue 193651.
+  - package: torchaudio
+    host: torch
+    compares: major
+    reason: Its import raises an error unless both were compiled with one CUDA major.
+    source: _check_cuda_version() in torchaudio 2.11.1.
 
 advice:
   - rule: bundled-compiler

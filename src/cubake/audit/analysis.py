@@ -23,6 +23,7 @@ from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord
 from cubake.spec.board import Board
 from cubake.spec.knowledge import Knowledge
+from cubake.text import VersionTuple, as_version
 
 TargetRole = Literal["image", "bundle", "part"]
 """An image brings its own OS, a bundle runs on the board's, and a part expects other packages."""
@@ -69,6 +70,15 @@ class AuditSubject:
     def pythons(self) -> set[str]:
         """The versions of the target's own interpreters."""
         return pythons_in(self.inventory)
+
+    @cached_property
+    def glibc(self) -> VersionTuple:
+        """The release that the target runs on: its own, or the board's. Empty if it is unknown."""
+        found = self.loader.find("libc.so.6")
+        if found.on_board:
+            return as_version(self.board.os.glibc or "")
+        versions = found.library.defines_versions if found.library else ()
+        return max((as_version(name) for name in versions if "GLIBC_2." in name), default=())
 
     def pythons_for(self, path: str) -> set[str]:
         """The versions of Python that could import this file. Empty where that is unknown."""

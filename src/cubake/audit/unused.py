@@ -1,5 +1,7 @@
 """Turns findings about files that ordinary use does not load into notes that say why."""
 
+import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -14,13 +16,25 @@ _OF_LOADING = (
     "cpu-arch",
     "driver-library",
     "missing-library",
+    "missing-part",
     "symbol-version",
     "undefined-symbol",
+    "executable-stack",
+    "package-version",
     "page-size",
     "cpu-feature",
     "bundled-compiler",
 )
 _OF_LINKING = ("missing-library", "undefined-symbol")
+# An optional module may lack these. One that lacks a symbol is broken.
+_OF_OPTIONAL_MODULES = (
+    "missing-library",
+    "missing-part",
+    "executable-stack",
+    "cpu-arch",
+    "cpu-feature",
+)
+_CPU_IN_PATH = re.compile(r"(?<![a-z])(?:x86|x64|amd64|i[36]86|armv?\d|aarch64|ppc|s390|riscv)")
 _TEST_DATA = "It is test data, which ordinary use does not load."
 _NOT_PICKED = "Another build beside it fits this board, so this one need not load."
 _ON_DEMAND = "Nothing loads it by default, so only the feature that it serves is lost."
@@ -54,6 +68,13 @@ def regraded(findings: Iterable[Finding], subject: AuditSubject) -> Iterator[Fin
                 message=f"{finding.message} No other build of it loads either. Its package is "
                 "here because another requires it, which may never import it.",
                 cause="no build loads",
+            )
+        elif finding.rule == "cpu-arch" and judge.may_be_a_helper(finding.path):
+            yield replace(
+                finding,
+                severity="warning",
+                message=f"{finding.message} No import is seen to load it, so it may serve only "
+                "one feature of its package.",
             )
         else:
             yield finding
@@ -108,9 +129,21 @@ class _Judge:
             return ""
         if finding.rule == "bundled-compiler":
             return ""
-        # An absent library can be an optional dependency. A module that lacks a symbol is broken.
-        is_broken = finding.rule not in ("missing-library", "cpu-arch", "cpu-feature")
+        is_broken = finding.rule not in _OF_OPTIONAL_MODULES
         return "" if is_broken and (binary.is_python_module or binary.gpu_code) else _ON_DEMAND
+
+    def may_be_a_helper(self, path: str) -> bool:
+        """Whether a file for another CPU lies in a package that expects to meet several CPUs."""
+        package, entry = self._packages.owner(path), self._binaries.get(path)
+        if not package or not entry or not entry.binary:
+            return False
+        if entry.binary.is_python_module or entry.binary.gpu_code:
+            return False
+        inside = posixpath.relpath(path, package.site or ".")
+        if inside.startswith(("../", "bin/")) or self._usage.is_opened_by_import(path):
+            return False
+        is_for_any_cpu = any(tag.endswith("-any") for tag in package.tags)
+        return is_for_any_cpu or bool(_CPU_IN_PATH.search(inside))
 
     def _is_lone_file(self) -> bool:
         return self._subject.inventory.form == "binary"

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cubake.spec.reading.model import Model, Name, Pattern
+from cubake.spec.reading.model import Dotted, Model, Name, Pattern
 
 Trait = Literal[
     "picks-gpu-code",
@@ -21,7 +21,7 @@ Trait = Literal[
     "in-windows",
     "visual-cpp",
 ]
-PackageTrait = Literal["has-gpu-build", "compiles-c", "is-cuda"]
+PackageTrait = Literal["has-gpu-build", "compiles-c", "is-cuda", "part-of-cuda"]
 Wildcards = Annotated[tuple[str, ...], Field(min_length=1)]
 _Text = Annotated[str, Field(min_length=1)]
 
@@ -59,6 +59,49 @@ class LibrarySuite(KnownFact):
     """The package to install instead of a wrong one. CUDA_MAJOR stands for that number."""
 
 
+class OpenedParts(KnownFact):
+    """Parts that no file links, and without which a library fails at its first real work."""
+
+    names: Wildcards
+    """The sonames of the libraries that open them."""
+    parts: Wildcards
+    """Each is needed only by a library whose strings name it."""
+
+
+class OwnLibraries(KnownFact):
+    package: Name
+    names: Wildcards
+    """Sonames that nothing but this Python package brings."""
+
+
+class BinaryInterface(KnownFact):
+    """An interface for extension modules that a Python package has given up."""
+
+    title: _Text
+    package: Name
+    until: Dotted
+    """The first version of the package that refuses such modules."""
+    imports: _Text
+    """The module, of the form a.b._c, that an extension for this interface names."""
+    unless: _Text
+    """The module that an extension also names if it knows the newer interface."""
+
+
+class SameCuda(KnownFact):
+    """A Python package whose import fails unless it is built for the CUDA of another."""
+
+    package: Name
+    host: Name
+    compares: Literal["major", "minor"]
+    until: Dotted | None = None
+    """The first version of the package that no longer does so."""
+
+
+class GlibcSymbols(KnownFact):
+    added: dict[Dotted, tuple[str, ...]]
+    """The symbols that each release of glibc was the first to define."""
+
+
 class Advice(KnownFact):
     rule: Name
     paths: Wildcards = ("*",)
@@ -71,6 +114,11 @@ class Knowledge(Model):
     libraries: tuple[KnownLibraries, ...] = ()
     packages: tuple[KnownPackages, ...] = ()
     suites: tuple[LibrarySuite, ...] = ()
+    opened_parts: tuple[OpenedParts, ...] = ()
+    own_libraries: tuple[OwnLibraries, ...] = ()
+    interfaces: tuple[BinaryInterface, ...] = ()
+    same_cuda: tuple[SameCuda, ...] = ()
+    glibc: tuple[GlibcSymbols, ...] = ()
     advice: tuple[Advice, ...] = ()
 
     @classmethod

@@ -51,6 +51,11 @@ class PythonPackages:
         package = self.owner(path)
         return package.folder if package else ""
 
+    def seen_from(self, path: str, name: str) -> list[Distribution]:
+        """The copies of a package that this file may get: the one beside it, or else any."""
+        copies = [package for package in self.installed.values() if package.canonical_name == name]
+        return [package for package in copies if package.site == self._site(path)] or copies
+
     def is_test_data(self, path: str) -> bool:
         package = self.owner(path)
         inside = path.removeprefix(package.site) if package else ""
@@ -66,6 +71,9 @@ class PythonPackages:
     def is_dependency(self, package: Distribution) -> bool:
         """Whether it is here because another package requires it."""
         return any(package.folder in required for required in self._requirements.values())
+
+    def required_by(self, package: Distribution) -> list[Distribution]:
+        return [self.installed[folder] for folder in self._requirements[package.folder]]
 
     @cached_property
     def imported(self) -> set[str]:
@@ -211,6 +219,12 @@ class PythonPackages:
             for entry, binary in self._inventory.binaries
             if entry.path != user and self.owner(entry.path) is self.owner(user)
         )
+
+
+def may_require(package: Distribution) -> set[str]:
+    """The names of what it requires, with any extra or none."""
+    extras = _FOR_EXTRA.findall(" ".join(package.fields.get("requires-dist", ())))
+    return {name for extra in {"", *extras} for name, _ in _requirements_of(package, extra)}
 
 
 def _requirements_of(package: Distribution, extra: str) -> Iterator[tuple[str, list[str]]]:

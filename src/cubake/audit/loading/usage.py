@@ -131,6 +131,15 @@ class Usage:
         elif not self.modules(files):
             native = [path for path in files if self._loader.as_loaded(path)]
             yield max(native or files, key=rank)
+        yield from self._named_by_imports(files)
+
+    def is_opened_by_import(self, path: str) -> bool:
+        """Whether the code of its package shows that it loads, where `certain` also guesses."""
+        files = self.by_package.get(self._packages.owner_folder(path))
+        named = self._named_by_imports(files) if files else ()
+        return path in self._packages.imported or path in named
+
+    def _named_by_imports(self, files: list[str]) -> Iterator[str]:
         sources = self._packages.sources_of(files[0])
         for source in (source for source in sources if source.path in self._packages.imported):
             yield from self._sole_plug_in(source.python.libraries if source.python else (), files)

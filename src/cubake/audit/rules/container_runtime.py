@@ -54,9 +54,7 @@ def _requirements(subject: AuditSubject) -> Iterator[Finding]:
 
 
 def _glibc_for_the_driver(subject: AuditSubject) -> Iterator[Finding]:
-    board, libc = subject.board, subject.loader.find("libc.so.6").library
-    versions = [name for name in (libc.defines_versions if libc else ()) if "GLIBC_2." in name]
-    newest = max(map(as_version, versions), default=())
+    board, newest = subject.board, subject.glibc
     if newest and board.driver.glibc and newest < as_version(board.driver.glibc):
         yield Finding(
             NAME,

@@ -9,7 +9,9 @@ from cubake.audit.cuda.driver import LIBCUDA
 from cubake.audit.findings import Finding, Severity
 from cubake.audit.loading import dlls
 from cubake.audit.loading.loader import LoadedProcess, NeededLibrary
+from cubake.inventory.model import Distribution
 from cubake.inventory.records import FileRecord
+from cubake.spec.knowledge import matches
 from cubake.text import listed
 
 NAME = "missing-library"
@@ -81,6 +83,19 @@ def _libraries_by_name(subject: AuditSubject) -> dict[str, FileRecord]:
 def _expectations(subject: AuditSubject, present: dict[str, FileRecord]) -> Iterator[Finding]:
     needs = [need for process in subject.loader.processes for need in process.needs]
     outside = [need for need in needs if _is_unmet(need) and need.name not in present]
+    lacking = [(need, _only_provider(subject, need)) for need in outside]
+    for need, package in lacking:
+        if package:
+            yield Finding(
+                NAME,
+                "error",
+                need.user.entry.path,
+                f"It needs {need.name}, which only {package.name} brings, and {package.name} "
+                f"{package.version} lacks it.",
+                f"Install the build of {package.name} that it was made for.",
+                cause=package.folder,
+            )
+    outside = [need for need, package in lacking if not package]
     names = listed(sorted({need.name for need in outside}), most=30)
     for need in outside:
         yield Finding(
@@ -90,6 +105,14 @@ def _expectations(subject: AuditSubject, present: dict[str, FileRecord]) -> Iter
             f"It expects {names} from elsewhere.",
             "Install them where it will run. An audit of the whole image checks that.",
         )
+
+
+def _only_provider(subject: AuditSubject, need: NeededLibrary) -> Distribution | None:
+    """The installed package from which the library would have to come."""
+    for known in subject.knowledge.own_libraries:
+        if matches(need.name, known.names):
+            return next(iter(subject.packages.seen_from(need.user.entry.path, known.package)), None)
+    return None
 
 
 def _not_found(

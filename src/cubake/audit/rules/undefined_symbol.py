@@ -9,7 +9,7 @@ from cubake.audit.findings import Finding
 from cubake.audit.loading.loader import LoadedObject, LoadedProcess, NeededLibrary
 from cubake.inventory.binary.symbols import export_keys, keys_that_satisfy
 from cubake.inventory.records import Binary
-from cubake.text import counted
+from cubake.text import as_version, counted, dotted, listed
 
 NAME = "undefined-symbol"
 _OF_THE_DRIVER = re.compile(r"cu[A-Z]|cuvid|nvml|Nv")
@@ -44,7 +44,35 @@ class _Resolver:
             missing = self._not_from_the_host(self._certain(missing, user, own, process), process)
             if missing:
                 self._reported.add(user.entry.path)
-                yield _finding(user, missing, own)
+                yield self._of_newer_glibc(user, missing) or _finding(user, missing, own)
+
+    @cached_property
+    def _too_new(self) -> dict[str, str]:
+        """The symbols that came after the target's glibc, each with the release that added it."""
+        glibc = self._subject.glibc
+        return {
+            name: release
+            for known in self._subject.knowledge.glibc
+            for release, names in known.added.items()
+            if glibc and as_version(release) > glibc
+            for name in names
+        }
+
+    def _of_newer_glibc(self, user: LoadedObject, missing: list[str]) -> Finding | None:
+        names = [name for name in missing if name in self._too_new]
+        if not names:
+            return None
+        release = max((self._too_new[name] for name in names), key=as_version)
+        return Finding(
+            NAME,
+            "error",
+            user.entry.path,
+            f"It needs {listed(names, 3)} of glibc {release}, and would run on glibc "
+            f"{dotted(self._subject.glibc)}. It will fail with 'undefined symbol'.",
+            f"Run it in an image with glibc {release} or newer, or compile all of it, with its "
+            "static libraries, on an older system.",
+            cause="newer glibc",
+        )
 
     def _left_over(self, user: LoadedObject, needs: list[NeededLibrary]) -> list[str]:
         """What its own libraries do not define. That is the same in most processes."""
@@ -75,12 +103,16 @@ class _Resolver:
         """A symbol without a version may come from any library, also one that we cannot see."""
         unseen = [need for need in process.needs if not _symbols_of(need)] if names else []
         if any(not need.found.on_board for need in unseen):
-            return [name for name in names if "@" in name]
+            # A name that is reserved for the C library comes from no other.
+            reserved = [name for name in self._too_new if name.startswith("__")]
+            return [name for name in names if "@" in name or name in reserved]
         subject, root = self._subject, process.root.binary
         is_whole = (root.kind == "program" or root.is_python_module) and subject.role != "part"
         expected: dict[str, bool] = {}
 
         def is_certain(name: str) -> bool:
+            if name in self._too_new:
+                return True
             if _OF_THE_DRIVER.match(name):
                 return False
             if _OF_PYTHON.match(name):

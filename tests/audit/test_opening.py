@@ -34,6 +34,8 @@ def test_an_executable_stack(make, module, package, grades, image, glibc, base):
     assert grades(STACK, image(glibc("2.39"), refused)) == grades(STACK, refused) == []
     tuned = packing.saved_image(base(), new, refused, env=["GLIBC_TUNABLES=glibc.rtld.execstack=2"])
     assert grades(STACK, packing.tar(tuned)) == []
+    python = {"usr/bin/python3.12": make.program("-Wl,-z,execstack")}
+    assert grades(STACK, image(new, refused, python)) == []
     alone = packing.zip_of(packing.distribution("speech", "1", speech("execstack")))
     assert grades(STACK, alone) == ["warning"]
 

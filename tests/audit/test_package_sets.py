@@ -139,6 +139,7 @@ def test_two_flavours_of_one_release(of_set, module, runtime):
         ("", "inject_amd64.so", "linux_aarch64", ["warning"]),
         ("", "attach_linux_amd64.so", "any", []),
         ("", "inject.so", "linux_aarch64", ["error"]),
+        ("", "inject_aarch64.so", "any", ["error"]),
         ('ctypes.CDLL(here + "/inject.so")', "inject.so", "any", ["error"]),
         ('if posix:\n    name = "inject.so"\nffi.dlopen(name)', "inject.so", "any", ["error"]),
     ],

@@ -142,6 +142,10 @@ class _Judge:
         inside = posixpath.relpath(path, package.site or ".")
         if inside.startswith(("../", "bin/")) or self._usage.is_opened_by_import(path):
             return False
+        # A path that names the board's CPU is the one that the package would pick.
+        board = self._subject.board
+        if board.cpu.arch in inside or board.debian_arch in inside:
+            return False
         is_for_any_cpu = any(tag.endswith("-any") for tag in package.tags)
         return is_for_any_cpu or bool(_CPU_IN_PATH.search(inside))
 

@@ -13,8 +13,7 @@ _ALLOWED = "glibc.rtld.execstack=2"
 
 
 def check(subject: AuditSubject) -> Iterator[Finding]:
-    config = subject.inventory.config
-    if config and _ALLOWED in config.environment.get("GLIBC_TUNABLES", "").split(":"):
+    if _starts_executable(subject):
         return
     is_refused = subject.glibc >= _REFUSED_SINCE
     # A part may yet go into an image with a newer glibc than the board's.
@@ -39,6 +38,19 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
                     "Take a newer release, link it with `-Wl,-z,noexecstack`, or run "
                     "`patchelf --clear-execstack` on it.",
                 )
+
+
+def _starts_executable(subject: AuditSubject) -> bool:
+    """Whether the stack is executable already, by the image's setting or its Python's own wish."""
+    config = subject.inventory.config
+    if config and _ALLOWED in config.environment.get("GLIBC_TUNABLES", "").split(":"):
+        return True
+    return any(
+        loaded.binary.executable_stack
+        for process in subject.loader.processes
+        if process.root.binary.kind == "program" and process.root.entry.name.startswith("python3")
+        for loaded in process.objects
+    )
 
 
 def _is_opened(subject: AuditSubject, process: LoadedProcess) -> bool:

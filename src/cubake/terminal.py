@@ -29,6 +29,7 @@ def show(line: str) -> None:
 
 
 _listener: contextvars.ContextVar[_Listener | None] = contextvars.ContextVar("to", default=None)
+_verbose = contextvars.ContextVar("verbose", default=False)
 
 
 def _diverted() -> _Listener | None:
@@ -63,6 +64,20 @@ def reporting_to(callback: ProgressCallback | None) -> Iterator[list[str]]:
         yield listener.warnings
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def verbosely(wanted: bool) -> Iterator[None]:
+    """While it is wanted, other programs' own words are shown beside our summary of them."""
+    token = _verbose.set(wanted)
+    try:
+        yield
+    finally:
+        _verbose.reset(token)
+
+
+def is_verbose() -> bool:
+    return _verbose.get()
 
 
 def for_threads(function: Callable[P, R]) -> Callable[P, R]:

@@ -142,7 +142,7 @@ def test_a_projects_dependencies_and_an_override(cubake, project, index):
     table = "[project]\nname = 'a'\nversion = '1'\ndependencies = ['engine[more]']"
     project.write("pyproject.toml", table)
     image(project, "python: {project: ., overrides: ['blas<3']}")
-    assert "python.overrides asks for blas<3" in cubake("lock", "mine").err
+    assert "python.overrides asks for blas<3" in cubake("lock", "mine", "--verbose").err
     assert locked(project) == {"mine-python": ["blas 2.0", "engine 2.0", "extra 1.0"]}
 
 
@@ -151,7 +151,7 @@ def test_the_software_on_top_chooses(cubake, project, index, store):
     image(project, "layers: [runtime]\npython: {packages: [engine]}")
     result = cubake("lock", "mine")
     assert locked(project) == {"runtime": ["blas 1.0"], "mine-python": ["engine 2.0"]}
-    assert "blas 1.0, not 3.0: engine 2.0 requires blas==1.0" in result.err
+    assert "Not the newest" not in result.err
     assert "The usual versions of runtime do not fit" in result.err
     build = ImageBuild(Workspace(project.catalog, store), "mine")
     stack = build.as_locked(build.locker.current())
@@ -205,7 +205,7 @@ def test_outdated_tells_later_what_is_newer_and_why(cubake, project, index):
     index.publish(*wheel_of("engine", "3.0", tag="cp313-cp313-manylinux_2_28_x86_64"))
     rows = cubake("outdated", "mine").out.splitlines()
     assert rows[1] == "  blas 1.0, not 3.0: engine 2.0 requires blas==1.0"
-    assert rows[2].startswith("  engine 2.0, not 3.0: engine==3.0 has no wheels with a matching")
+    assert rows[2].startswith("  engine 2.0, not 3.0: engine 3.0 has no wheel for the board")
     assert rows[3] == "  extra 1.0, not 1.1: the lock keeps it; --update takes 1.1"
     assert (project.root / LOCK).read_bytes() == before
 

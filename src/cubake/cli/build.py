@@ -32,6 +32,10 @@ Sources = Annotated[
         "--source", metavar="RECIPE=PATH", help="Build RECIPE from this local archive or folder."
     ),
 ]
+Verbose = Annotated[
+    bool,
+    typer.Option("--verbose", "-v", help="Show every held-back package, in the resolver's words."),
+]
 CacheOption = list[str] | None
 
 
@@ -40,9 +44,13 @@ def lock(
     update: Annotated[
         bool, typer.Option("--update", help="Take the newest versions that the recipes allow.")
     ] = False,
+    verbose: Verbose = False,
 ) -> None:
     """Pin every input of an image by hash."""
-    _image_build(image).lock(update=update)
+    from cubake.terminal import verbosely
+
+    with verbosely(verbose):
+        _image_build(image).lock(update=update)
     print(f"The lock of {image} is current.")
 
 
@@ -113,6 +121,7 @@ def build(
             "--verify-cache", help="Make the cached layers anyway, and compare the bytes."
         ),
     ] = False,
+    verbose: Verbose = False,
 ) -> None:
     """Fetch, build and audit an image, and tag it cubake/IMAGE."""
     from cubake.image.unchanged import build_unless_unchanged
@@ -121,21 +130,22 @@ def build(
         from cubake import api, terminal
         from cubake.sources import parse_replacement
 
-        return api.build(
-            image,
-            jobs=jobs,
-            locked=locked,
-            offline=offline,
-            builder=builder,
-            sources=dict(map(parse_replacement, source or ())),
-            cache_from=cache_from or (),
-            cache_to=cache_to or (),
-            shell=shell,
-            layer_cache=cache_places(layer_cache, no_layer_cache),
-            strict_cache=strict_cache,
-            verify_cache=verify_cache,
-            progress=terminal.show,
-        )
+        with terminal.verbosely(verbose):
+            return api.build(
+                image,
+                jobs=jobs,
+                locked=locked,
+                offline=offline,
+                builder=builder,
+                sources=dict(map(parse_replacement, source or ())),
+                cache_from=cache_from or (),
+                cache_to=cache_to or (),
+                shell=shell,
+                layer_cache=cache_places(layer_cache, no_layer_cache),
+                strict_cache=strict_cache,
+                verify_cache=verify_cache,
+                progress=terminal.show,
+            )
 
     if builder or source or verify_cache:
         run()

@@ -13,8 +13,11 @@ from pathlib import Path
 from cubake.errors import InputError
 from cubake.lock.pure_wheels import SDISTS, PureWheels, tools_key
 from cubake.lock.python.by_layer import LayerAssigner, LockedFiles, python_files
+from cubake.lock.python.far_behind import require_recent
+from cubake.lock.python.moves import explained_moves, moved
 from cubake.lock.python.obstacles import require_gpu_builds, where_of
 from cubake.lock.python.parts import Choice, Part, loose_recipes, parts_of, request_of
+from cubake.lock.python.projects import Projects
 from cubake.lock.python.report import print_choice
 from cubake.lock.python.version import OtherPythonError, others_that
 from cubake.lock.requirements import BOARD, board_platform
@@ -64,20 +67,30 @@ class BoardWheels:
         )
         self.compiled = stack.built_packages
         self.pure = PureWheels(stack, fetcher, buildkit, python, scratch)
+        of_projects = fetcher.index.own.of_project
+        self.projects = Projects(stack, of_projects, scratch, self.pure.metadata_of)
+        self.solver = self.projects.configured(self.solver)
         self.loose_recipes = loose_recipes(stack)
         self.gave_way: tuple[str, ...] = ()
 
     def lock(self) -> LockedFiles:
-        if not any(part.installed for part in parts_of(self.stack, loose=False)):
+        if not any(part.installed for part in self._parts(loose=False)):
             return {}
         choice = self.choose()
         parts, files = choice.parts, choice.files
-        if parts != list(parts_of(self.stack, loose=False)):
+        if parts != self._parts(loose=False):
             self.gave_way = tuple(sorted(self.loose_recipes))
         require_listed_hashes((line for part in parts for line in part.lines), files, self.fetcher)
+        require_recent(self.stack, self.solver, self.platform, choice)
         locked = LayerAssigner(self.stack, self.fetcher, self.solver).by_layer(choice)
         shipped = {file.name: file for files in locked.values() for file in python_files(files)}
-        print_choice(choice, shipped | {name: files[name] for name in self.compiled}, self.gave_way)
+        print_choice(
+            self.stack,
+            self.catalog.project,
+            choice,
+            shipped | {name: files[name] for name in self.compiled},
+            self.gave_way,
+        )
         require_gpu_builds(self.stack, self.fetcher, choice, shipped)
         for sdist, tools in self.pure.built.values():
             if shipped.get(sdist.name) == sdist:
@@ -96,34 +109,53 @@ class BoardWheels:
             for sdist in self.old.get(layer.name, {}).get(BOARD, ()):
                 preferred[name] = sdist.version
                 self.pure.add_locked(sdist, {})
+        authors = self.projects.locked
         while True:
             try:
-                parts, solution = self._solve(preferred)
+                parts, solution = self._solve_from_locks(preferred)
             except UnresolvableError as error:
                 if self.pure.add_for(error):
                     continue
                 self._ask_for_other_python(error)
                 raise self.pure.explained(
-                    error, where_of(self.stack, self.catalog, error)
+                    error, where_of(self.stack, self.catalog, self._parts(loose=False), error)
                 ) from None
             count = len(solution.versions) + len(solution.addresses)
             require_few_packages(self.stack, count, "Python")
             request = request_of(parts)
             packages = self.solver.packages(request.within(solution.exact.values()), self.platform)
             files = {package.name: self._file(package, parts, solution) for package in packages}
-            updated = cache(lambda: self._solve({})[1].versions if preferred else {})
+            updated = cache(lambda: self._solve(authors)[1].versions if preferred else {})
             indexes, lines = self.fetcher.index.own, self._lines(parts)
-            held = held_back(self.solver, indexes, self.platform, request, solution, lines, updated)
+            held = held_back(
+                self.solver, indexes, self.platform, request, solution, lines, updated, authors
+            )
+            moves = explained_moves(self.solver, self.platform, request, solution, lines, authors)
             # uv goes back to an old release when a newer one needs a package with only an sdist.
             compiled = [name for name, file in files.items() if not _is_pure(file)]
-            added = [self.pure.add_for(row.refusal, compiled) for row in held if row.refusal]
+            refusals = [row.refusal for row in moves] + [row.refusal for row in held]
+            added = [self.pure.add_for(refusal, compiled) for refusal in refusals if refusal]
             if not any(added):
-                return Choice(parts, solution, packages, files, held)
+                projects, locks = self.projects.synced, self.projects.locks
+                return Choice(parts, solution, packages, files, held, projects, locks, moves)
+
+    def _parts(self, *, loose: bool) -> list[Part]:
+        return self.projects.among(parts_of(self.stack, loose=loose))
+
+    def _solve_from_locks(self, ours: Versions) -> tuple[list[Part], Solution]:
+        """A project's own lock comes first. What must move from it stays where it last moved to."""
+        authors = self.projects.locked
+        parts, solution = self._solve({**ours, **authors})
+        moves = (move for move in moved(authors, solution) if move.name in ours)
+        before = {move.name: ours[move.name] for move in moves}
+        if before.items() <= solution.versions.items():
+            return parts, solution
+        return self._solve({**ours, **authors, **before})
 
     def _ask_for_other_python(self, error: UnresolvableError) -> None:
         """Raises OtherPythonError if the packages that stop this Python do not stop another."""
         versions = self.pure.for_other_python
-        request = request_of(list(parts_of(self.stack, loose=True)))
+        request = request_of(self._parts(loose=True))
 
         def blamed(error: UnresolvableError) -> list[str]:
             unbuilt = (name for name in error.without_wheels if self.pure.may_be_python(name))
@@ -141,37 +173,42 @@ class BoardWheels:
             name = blamed(error)[0]
             release = f"{name} {versions.get(name, '')}".strip()
             reason = f"{release} has no wheel for Python {self.platform.python}"
-            raise OtherPythonError(reason, fitting, where_of(self.stack, self.catalog, error))
+            raise OtherPythonError(
+                reason, fitting, where_of(self.stack, self.catalog, self._parts(loose=False), error)
+            )
 
     def _solve(self, preferred: Versions) -> tuple[list[Part], Solution]:
         def solve(request: RequirementSet, preferred: Versions) -> Solution:
             return self.solver.solve(request, self.platform, preferred)
 
-        strict = list(parts_of(self.stack, loose=False))
+        strict = self._parts(loose=False)
         below = [part for part in strict if part.layer in self.loose_recipes]
         on_top = [part for part in strict if part.layer not in self.loose_recipes]
         if not (below and request_of(on_top)):
             return strict, solve(request_of(strict), preferred)
         wanted = solve(request_of(on_top), preferred).versions
         names = {line.name for part in on_top for line in part.lines if not line.is_constraint}
+        names |= set(self.projects.locked)
         names -= {line.name for part in below for line in part.lines}
         chosen = [f"{name}=={version}" for name, version in wanted.items() if name in names]
         with suppress(UnresolvableError):
             return strict, solve(request_of(strict).within(chosen), preferred)
-        loose = list(parts_of(self.stack, loose=True))
+        loose = self._parts(loose=True)
         preferred = {**solve(request_of(below), {}).versions, **preferred}
         with suppress(UnresolvableError):
             return loose, solve(request_of(loose).within(chosen), preferred)
         return loose, solve(request_of(loose), preferred)
 
     def _lines(self, parts: list[Part]) -> list[RequirementLine]:
-        overrides = [RequirementLine(text, "python.overrides") for text in self.solver.overrides]
+        written = self.stack.image.python.overrides
+        overrides = [RequirementLine(text, "python.overrides") for text in written]
+        overrides += self.projects.overrides
         overridden = {line.name for line in overrides}
         lines = (line for part in parts for line in part.lines if line.name not in overridden)
         project = f"{self.catalog.project.resolve()}{os.sep}"
         return [
-            *overrides,
-            *(RequirementLine(line.text, line.where.removeprefix(project)) for line in lines),
+            RequirementLine(line.text, line.where.removeprefix(project))
+            for line in (*overrides, *lines)
         ]
 
     def _file(self, package: Package, parts: list[Part], solution: Solution) -> Input:

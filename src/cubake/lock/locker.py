@@ -20,7 +20,7 @@ from cubake.lock.lockfile import (
 )
 from cubake.lock.pure_wheels import with_tools_for
 from cubake.lock.python.version import on_fitting_python, python_holds
-from cubake.lock.requirements import BOARD, debian_sets_of, groups_of
+from cubake.lock.requirements import BOARD, debian_sets_of, groups_of, projects_hash
 from cubake.lock.resolve import Resolver, local_lists
 from cubake.sources import IN_PROJECT, Fetcher, PackageSet, file_for, local_wheel, missing_from
 from cubake.spec.addresses import is_private, written_path
@@ -235,7 +235,7 @@ class Locker:
         if replaced := list(self.stack.replacements):
             # A lock resolved with --source is valid only for that local source, so it is kept in
             # the cache and not in the project.
-            name = fingerprint(spec, old.model_dump(), replaced, lists)
+            name = fingerprint(spec, old.model_dump(), replaced, lists, projects_hash(self.stack))
             destination = store.root / "local-locks" / f"{name}.yaml"
             if not self.locked and (cached := _read_cached(ImageLock, destination)):
                 return cached
@@ -283,6 +283,8 @@ class Locker:
         if without_hash(lock.files) or _overrules(self.stack, lock):
             return False
         if not python_holds(self.stack, lock):
+            return False
+        if lock.projects and lock.projects != projects_hash(self.stack):
             return False
         for file in (file for files in lock.inputs.values() for file in files.get(BOARD, ())):
             if file.url.startswith(IN_PROJECT):

@@ -25,6 +25,8 @@ class ImageLock(Record):
     """The Python that the packages were chosen for, if a project had a say in it."""
     python_reason: str = ""
     """Why the lock chose another Python than the base's."""
+    projects: str = ""
+    """A hash of what `spec` lacks of the Python projects: their groups, members and own locks."""
     inputs: dict[str, dict[str, tuple[Input, ...]]] = {}
     """The locked files by recipe, then by machine: `board`, or a builder's architecture."""
     gave_way: tuple[str, ...] = ()

@@ -109,6 +109,11 @@ class PureWheels:
             (self.folder / name).write_bytes(wheel.read())
         self.built[name] = sdist, tools
 
+    def metadata_of(self, folder: Path) -> str:
+        raise InputError(
+            "Only the project's back end can tell what it requires.", where=str(folder)
+        )
+
     def add_for(self, error: UnresolvableError, but: Iterable[str] = ()) -> bool:
         """Builds what uv found no wheel of. Returns whether there is a new wheel to try with."""
         count = len(self.built)

@@ -9,7 +9,18 @@ from urllib.parse import quote
 
 from packaging.version import Version
 
-from cubake.sources import Indexes, PackageSet, Platform, RequirementLine, lines_of, project_indexes
+from cubake.sources import (
+    AskBackEnd,
+    Indexes,
+    PackageSet,
+    Platform,
+    RequirementLine,
+    SyncedProject,
+    lines_of,
+    project_state,
+    read_synced,
+    written_lines,
+)
 from cubake.spec.addresses import is_private, unset_variables
 from cubake.spec.layer import Layer, PythonRequirements, StackComponent, component_of
 from cubake.spec.mirrors import Mirrors
@@ -83,18 +94,35 @@ def _requirement_group(
 
 def own_lines(content: PythonRequirements) -> Iterator[RequirementLine]:
     yield from (RequirementLine(str(text), text.where) for text in content.packages)
-    lines = lines_of(content.files)
+    lines = lines_of(content.without_projects.files)
+    lines += (line for project in content.projects for line in written_lines(project))
     yield from lines
-    has_explicit = any(index.explicit for index in project_indexes(content.files))
-    if has_explicit or any(line.was_misread for line in lines):
+    if any(line.was_misread or '"explicit": true' in line.text for line in lines):
         # This makes the lock that cubake 0.1.0 wrote for such requirements stale, and no other.
         yield RequirementLine("--revision 2", content.where)
+
+
+def synced_projects(
+    stack: Stack, ask_back_end: AskBackEnd | None = None
+) -> Iterator[tuple[str, SyncedProject]]:
+    """Gives each Python project of the image, after the name of its layer."""
+    markers, omitted = board_platform(stack).markers, stack.image.python.omitted_indexes
+    for layer, asked in stack.requirements.items():
+        for project in asked.projects:
+            yield layer, read_synced(project, markers, omitted, ask_back_end)
+
+
+def projects_hash(stack: Stack) -> str:
+    states = [project_state(project) for _, project in synced_projects(stack)]
+    return fingerprint(states)[:16] if states else ""
 
 
 def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
     """Collects the indexes of `python.indexes`, and those that the requirements files name."""
     own = stack.requirements.values()
-    lines = [line for content in own for line in own_lines(content)]
+    projects = [project for _, project in synced_projects(stack)]
+    lines = [line for content in own for line in own_lines(content.without_projects)]
+    lines += (line for project in projects for line in (*project.lines, *project.overrides))
 
     def addresses(*options: str) -> Iterator[str]:
         for line in lines:
@@ -106,7 +134,14 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
     named = [
         _with_login(name, mirrors.redirect(url)) for name, url in stack.image.python.indexes.items()
     ]
-    of_project = list(project_indexes(file for content in own for file in content.files))
+    of_project = [
+        replace(index, url=_with_login(index.name, mirrors.redirect(index.url)))
+        for project in projects
+        for index in project.indexes
+    ]
+    searched = [index for index in of_project if not (index.explicit or index.is_flat)]
+    default = [index.url for index in searched if index.is_default]
+    links = (mirrors.redirect(link) for project in projects for link in project.links)
     of_pip = [*addresses("--extra-index-url"), *(_of_pip("EXTRA_INDEX_URL") if own else ())]
     trusted = [os.path.expandvars(line.value_of("--trusted-host")) for line in lines]
     components = (stack.base, *stack.recipes, *stack.toolchains.values())
@@ -119,15 +154,12 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
     for line in (line for line in lines if is_private(line.text)):
         private |= {file: address for file, address in line.wheels.items() if "://" in address}
     return Indexes(
-        default=["", *addresses("-i", "--index-url")][-1],
-        extra=(*named, *of_pip),
+        default=["", *default, *addresses("-i", "--index-url")][-1],
+        extra=(*named, *(index.url for index in searched if not index.is_default), *of_pip),
         are_pips=bool(of_pip) and not (named or of_project),
         trusted_hosts=(*filter(None, trusted), *_of_pip("TRUSTED_HOST")),
-        links=tuple(addresses("-f", "--find-links")),
-        of_project=tuple(
-            replace(index, url=_with_login(index.name, mirrors.redirect(index.url)))
-            for index in of_project
-        ),
+        links=(*addresses("-f", "--find-links"), *links),
+        of_project=tuple(of_project),
         private=private,
         unset=unset_variables(line.text for line in lines),
     )

@@ -14,7 +14,7 @@ from cubake.lock.board_wheels import BoardWheels
 from cubake.lock.cross_python import resolve_build_python
 from cubake.lock.lockfile import ImageLock
 from cubake.lock.python.by_layer import LockedFiles
-from cubake.lock.requirements import BOARD, RequirementGroup, groups_of
+from cubake.lock.requirements import BOARD, RequirementGroup, groups_of, projects_hash
 from cubake.sources import Fetcher, file_for, kind_of, oci
 from cubake.spec.manifest import Input
 from cubake.spec.source import Listed, Source
@@ -78,7 +78,9 @@ class Resolver:
                     listed = self._resolve_listed(layer.name, source, inputs[layer.name][BOARD])
                     inputs[layer.name][LISTED] = (*inputs[layer.name].get(LISTED, ()), *listed)
         self._add_build_pythons(inputs)
-        return ImageLock(spec=spec, inputs=inputs, gave_way=chooser.gave_way)
+        return ImageLock(
+            spec=spec, projects=projects_hash(self.stack), inputs=inputs, gave_way=chooser.gave_way
+        )
 
     def _add_build_pythons(self, inputs: LockedFiles) -> None:
         layers, arch = self.stack.layers, self.stack.board.cpu.arch

@@ -14,16 +14,24 @@ from cubake.sources.local import (
     parse_replacement,
     stored_copy,
 )
-from cubake.sources.python.held_back import HeldBack, held_back
+from cubake.sources.python.held_back import HeldBack, held_back, limits_on
 from cubake.sources.python.listed_hashes import require_listed_hashes
 from cubake.sources.python.platform import Platform
 from cubake.sources.python.project import PythonProject, read_project, write_metadata_wheel
+from cubake.sources.python.projects.declared import build_requires, read_declared, requires_python
+from cubake.sources.python.projects.own_lock import OwnLock, read_own_lock
+from cubake.sources.python.projects.state import project_state, written_lines
+from cubake.sources.python.projects.synced import (
+    AskBackEnd,
+    ProjectIndex,
+    SyncedProject,
+    read_synced,
+)
 from cubake.sources.python.pypi import Indexes, PackageIndex
 from cubake.sources.python.requirement_lines import (
     RequirementLine,
     lines_of,
     parse_requirement,
-    project_indexes,
 )
 from cubake.sources.python.solver import RequirementSet, Solver
 from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions

@@ -148,6 +148,8 @@ class PythonChoice(Model):
     """Extras of that project."""
     groups: tuple[PackageName, ...] = ()
     """Its dependency groups, beside those that it makes the default."""
+    default_groups: bool = True
+    """Whether its default groups are taken too. Unless it says otherwise, that is `dev`."""
     packages: tuple[PythonRequirement, ...] = ()
     overrides: tuple[PythonRequirement, ...] = ()
     """Requirements that replace whatever any package or recipe asks of the same name."""

@@ -44,11 +44,34 @@ class About:
 
 
 @dataclass(frozen=True)
+class ProjectChoice:
+    """A Python project, and which of its extras and groups are wanted."""
+
+    folder: Path
+    where: str
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    default_groups: bool = True
+
+
+@dataclass(frozen=True)
 class PythonRequirements:
     where: str
     files: tuple[Path, ...]
-    """Requirements files, and a project's pyproject.toml."""
+    """Requirements files. A pyproject.toml among them stands for its project."""
     packages: tuple[YamlText, ...]
+    project: ProjectChoice | None = None
+
+    @property
+    def projects(self) -> list[ProjectChoice]:
+        named = (file for file in self.files if file.name == PYPROJECT)
+        own = [self.project] if self.project else []
+        return [*(ProjectChoice(file.parent, str(file)) for file in named), *own]
+
+    @property
+    def without_projects(self) -> "PythonRequirements":
+        files = tuple(file for file in self.files if file.name != PYPROJECT)
+        return PythonRequirements(self.where, files, self.packages)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from cubake.errors import InputError
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import installed_together, read_path
 from cubake.lock import BoardWheels, Choice, Locker, indexes_of
-from cubake.sources import Fetcher, require_listed_hashes
+from cubake.sources import Fetcher, RequirementSet, require_listed_hashes
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image, PythonChoice
@@ -45,7 +45,8 @@ def read_requirements(
                 where=names,
                 fix="Check the file's content.",
             )
-        require_listed_hashes(choice.parts[0].lines, choice.files, fetcher)
+        lines = (line for part in choice.parts for line in part.lines)
+        require_listed_hashes(lines, choice.files, fetcher)
         _warn_of_old_releases(chooser, choice)
         fetcher.fetch(file for file in choice.files.values() if file.kind == "wheel")
         wheels = ((package.wheels[0], choice.files[package.name]) for package in choice.packages)
@@ -72,10 +73,11 @@ def _stack(catalog: Catalog, board: Board, python: str | None, files: Sequence[P
 
 def _warn_of_old_releases(chooser: BoardWheels, choice: Choice) -> None:
     """A resolver goes back to old releases in silence, and those may have no GPU code at all."""
-    request = choice.parts[0].request
+    request = sum((part.request for part in choice.parts), RequirementSet())
     for package in chooser.solver.packages(request, chooser.platform, dependencies=False):
         version = choice.solution.versions.get(package.name, package.version)
-        if version != package.version:
+        is_locked = any(package.name in lock.versions for lock in choice.locks)
+        if version != package.version and not is_locked:
             warn(
                 f"{package.name} resolves to {version}, not to {package.version}, because of its "
                 f"dependencies or of the other requirements. Pin {package.version} to see which."

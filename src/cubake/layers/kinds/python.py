@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from cubake.errors import InputError
 from cubake.layers.keys import layer_document
 from cubake.layers.kinds.compiled import CompiledRecipe
 from cubake.layers.kinds.copy import users_folder
@@ -14,14 +15,13 @@ from cubake.layers.step import OnOutput, Step
 from cubake.layers.workshop import OwnKind, Workshop
 from cubake.layers.writing import describe, with_relative_links, write_layer
 from cubake.lock import ImageLock, LockedInputs, board_platform, build_tools, own_lines, tools_key
-from cubake.sources import Fetcher
+from cubake.sources import Fetcher, build_requires, read_declared
 from cubake.spec.layer import (
-    PYPROJECT,
     About,
     ImageFile,
+    ProjectChoice,
     PythonRequirements,
     StackComponent,
-    read_pyproject,
 )
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER, Input
 from cubake.spec.source import Source
@@ -43,15 +43,14 @@ class RequiredPackages(OwnKind):
 
     @classmethod
     def read(cls, written: ImageFile) -> Iterator[Self]:
-        python, project = written.contents.python, _pyproject(written)
+        python, project = written.contents.python, _project(written)
         names = written.located(python.requirements, "python", "requirements")
         files = [written.file_named(name, name.where) for name in names]
-        files += [project] if project else []
         packages = written.located(python.packages, "python", "packages")
         packages += written.located(tuple(wheel.name for wheel in python.build), "python", "build")
-        if files or packages:
+        if files or packages or project:
             about = About(f"{written.name}-python", f"Python packages for {written.name}")
-            asked = PythonRequirements(written.where("python"), tuple(files), packages)
+            asked = PythonRequirements(written.where("python"), tuple(files), packages, project)
             yield cls(about=about, file=written.file, where=asked.where, requirements=asked)
 
     def asked(self) -> list[tuple[str, bool]]:
@@ -121,7 +120,7 @@ class BuiltPackage(OwnKind):
 
 @dataclass(frozen=True)
 class ProjectPackage(OwnKind):
-    """The wheel of `python.project`, if that has a `[build-system]`."""
+    """The wheel of `python.project`, if `uv sync` would install it."""
 
     folder: Path
     build_requires: tuple[str, ...]
@@ -129,11 +128,11 @@ class ProjectPackage(OwnKind):
 
     @classmethod
     def read(cls, written: ImageFile) -> Iterator[Self]:
-        path = _pyproject(written)
-        if path and isinstance(system := read_pyproject(path).get("build-system"), dict):
-            requires = tuple(map(str, system.get("requires", ())))
+        project = _project(written)
+        requires = build_requires(project.folder) if project else None
+        if project and requires is not None:
             about = written.about_users_code("project", f"The package of {written.name}")
-            yield cls(path.parent, requires, about=about, file=written.file, where=str(path))
+            yield cls(project.folder, requires, about=about, file=written.file, where=project.where)
 
     def asked(self) -> tuple[str, ...]:
         return self.build_requires
@@ -163,8 +162,26 @@ class ProjectPackage(OwnKind):
         return Step(self, "install", document, make, downloads, [source])
 
 
-def _pyproject(written: ImageFile) -> Path | None:
-    if not (folder := written.contents.python.project):
+def _project(written: ImageFile) -> ProjectChoice | None:
+    """An image may add extras and groups to the project of one that it extends."""
+    own, merged = written.contents.python, written.image.python
+    if not merged.project and (own.extras or own.groups):
+        raise InputError(
+            "Extras and groups are a project's, and the image names none.",
+            where=written.where("python", "extras" if own.extras else "groups"),
+            fix="Name its folder as `python.project`. For another package, write NAME[EXTRA].",
+        )
+    if not own.project:
         return None
     where = written.where("python", "project")
-    return written.file_named(posixpath.normpath(f"{folder}/{PYPROJECT}"), where)
+    folder = written.catalog.of_image(written.file, posixpath.normpath(own.project), where)
+    read_declared(folder, where)
+    extras, groups = own.extras, own.groups
+    if merged.project == own.project:
+        tables = written.catalog.image_tables(written.image.name)
+        later = tables[[str(table["name"]) for table in tables].index(written.name) + 1 :]
+        for table in later:
+            more = ImageFile(written.catalog, table, written.merged, written.image, written.base)
+            extras += more.contents.python.extras
+            groups += more.contents.python.groups
+    return ProjectChoice(folder, where, extras, groups, merged.default_groups)

@@ -12,7 +12,6 @@ from cubake.sources import (
     Package,
     Solution,
     Solver,
-    project_indexes,
 )
 from cubake.spec.manifest import Input
 from cubake.spec.stack import Stack
@@ -58,7 +57,7 @@ class LayerAssigner:
         index, constraints = self.fetcher.index, solution.exact
         # A part may not know which address, path or index another part names for a package.
         # It is given the very wheel, since the usual index's may have other dependencies.
-        known = {name for own in project_indexes(part.request.files) for name in own.packages}
+        known = part.with_own_index
         for package in packages:
             has_index = index.own.of_package(package.name) and package.name not in known
             if has_index or package.by_address:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from cubake.audit.rules.cpu_only_build import uses_cuda
 from cubake.errors import InputError
 from cubake.inventory.read import read_path
-from cubake.lock.python.parts import Choice, parts_of
+from cubake.lock.python.parts import Choice, Part
 from cubake.sources import (
     Fetcher,
     UnresolvableError,
@@ -16,7 +16,7 @@ from cubake.spec.stack import Stack
 from cubake.text import printable
 
 
-def where_of(stack: Stack, catalog: Catalog, error: UnresolvableError) -> str:
+def where_of(stack: Stack, catalog: Catalog, parts: list[Part], error: UnresolvableError) -> str:
     """Finds the line that uv objects to. The user's own lines are likelier than a recipe's."""
     if error.unparsed:
         name, offset = error.unparsed
@@ -24,7 +24,7 @@ def where_of(stack: Stack, catalog: Catalog, error: UnresolvableError) -> str:
         if path.is_file():
             number = path.read_bytes().count(b"\n", 0, offset + 1) + 1
             return f"{path}:{number}"
-    lines = [line for part in reversed(list(parts_of(stack, loose=False))) for line in part.lines]
+    lines = [line for part in reversed(parts) for line in part.lines]
     for line in (line for line in lines if line.name in error.required):
         layers = (layer for layer in stack.layers if line.where.endswith(f" {layer.name}"))
         return next((str(layer.file) for layer in layers), line.where)

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
+from cubake.lock.python.moves import Move
 from cubake.lock.requirements import own_lines
 from cubake.sources import (
     HeldBack,
+    OwnLock,
     Package,
     RequirementLine,
     RequirementSet,
     Solution,
+    SyncedProject,
 )
 from cubake.spec.manifest import Input
 from cubake.spec.stack import Stack
@@ -20,7 +23,7 @@ from cubake.spec.stack import Stack
 
 @dataclass(frozen=True)
 class Part:
-    """One source of a recipe, or the `python` key of one image."""
+    """One source of a recipe, the `python` key of one image, or the project that it names."""
 
     layer: str
     request: RequirementSet
@@ -28,6 +31,9 @@ class Part:
     omit: frozenset[str] = frozenset()
     shared: bool = False
     installed: bool = True
+    is_project: bool = False
+    with_own_index: frozenset[str] = frozenset()
+    """The packages that its request ties to an index."""
 
 
 class Choice(NamedTuple):
@@ -36,10 +42,17 @@ class Choice(NamedTuple):
     packages: list[Package]
     files: dict[str, Input]
     held: list[HeldBack]
+    projects: list[SyncedProject]
+    locks: list[OwnLock]
+    moves: list[Move]
+    """The packages that are not in the version of those locks."""
 
 
 def parts_of(stack: Stack, *, loose: bool) -> Iterator[Part]:
-    """Recipes come first, so that each finds its own packages in its layer."""
+    """Recipes come first, so that each finds its own packages in its layer.
+
+    `Projects.among` adds the parts of the projects.
+    """
     for layer in stack.recipes:
         is_loose = loose and layer.name in loose_recipes(stack)
         where = f"the recipe {layer.name}"
@@ -52,9 +65,10 @@ def parts_of(stack: Stack, *, loose: bool) -> Iterator[Part]:
         if layer.recipe.pins and not is_loose:
             lines = tuple(RequirementLine(text, where) for text in layer.recipe.pins)
             yield Part(layer.name, RequirementSet(layer.recipe.pins), lines, installed=False)
-    for name, asked in stack.requirements.items():
-        request = RequirementSet(asked.packages, asked.files)
-        yield Part(name, request, tuple(own_lines(asked)))
+    for name, written in stack.requirements.items():
+        asked = written.without_projects
+        if request := RequirementSet(asked.packages, asked.files):
+            yield Part(name, request, tuple(own_lines(asked)))
 
 
 def loose_recipes(stack: Stack) -> set[str]:

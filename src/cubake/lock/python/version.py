@@ -9,10 +9,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from cubake.errors import InputError
 from cubake.lock.lockfile import ImageLock
-from cubake.sources import Platform
+from cubake.sources import Platform, requires_python
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import PYTHONS
-from cubake.spec.layer import PYPROJECT, read_pyproject
 from cubake.spec.stack import Stack, on_python
 from cubake.terminal import for_threads
 from cubake.text import listed, printable
@@ -62,10 +61,8 @@ class _Demand:
 
 def _demands(stack: Stack) -> Iterator[_Demand]:
     for asked in stack.requirements.values():
-        for file in (file for file in asked.files if file.name == PYPROJECT):
-            project = read_pyproject(file).get("project")
-            text = project.get("requires-python", "") if isinstance(project, dict) else ""
-            yield _Demand(str(text), str(file))
+        for project in asked.projects:
+            yield _Demand(*requires_python(project.folder))
 
 
 def others_that(fit: Callable[[Platform], object], platform: Platform) -> list[str]:

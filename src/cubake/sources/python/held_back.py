@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -13,6 +14,7 @@ from cubake.sources.python.requirement_lines import RequirementLine
 from cubake.sources.python.solver import RequirementSet, Solver
 from cubake.sources.python.uv_output import Solution, UnresolvableError, Versions
 from cubake.terminal import for_threads
+from cubake.text import listed
 
 _PARALLEL_QUESTIONS = 6
 
@@ -25,9 +27,18 @@ class HeldBack:
     reason: str
     refusal: UnresolvableError | None = None
     """What uv said when it was asked for a newer version."""
+    allowed: str = ""
+    """That version, which is the newest that nobody's bound excludes."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}, not {self.newest}: {self.reason}"
+
+
+class Limit(NamedTuple):
+    specifier: SpecifierSet
+    reason: str
+    dependent: str = ""
+    """The package that sets it, and its version. Empty for a line of the image's."""
 
 
 def held_back(
@@ -38,8 +49,12 @@ def held_back(
     solution: Solution,
     lines: Sequence[RequirementLine],
     updated: Callable[[], Versions],
+    locked: Versions,
 ) -> list[HeldBack]:
-    """`updated` gives the versions that would be chosen if there were no lock."""
+    """`updated` gives the versions that would be chosen if the image had no lock.
+
+    `locked` are those of a project's own lock.
+    """
     versions = solution.versions
     # A package that has an index of its own is left out, as no other index may be asked for it.
     public = (name for name in versions if not indexes.of_package(name))
@@ -47,9 +62,9 @@ def held_back(
     behind = {
         name: version for name, version in versions.items() if _is_newer(newest, name, version)
     }
-    limits = {name: list(_limits(name, solver, solution, lines)) for name in behind}
+    limits = {name: list(limits_on(name, solver, solution, lines)) for name in behind}
     within_limits = (
-        name + ",".join(str(specifier) for specifier, _ in limits[name] if specifier)
+        name + ",".join(str(limit.specifier) for limit in limits[name] if limit.specifier)
         for name in behind
     )
     allowed = solver.newest(within_limits, platform.python)
@@ -59,8 +74,10 @@ def held_back(
     def explain(name: str) -> HeldBack:
         held = HeldBack(name, versions[name], newest[name], "")
         if name not in free:
-            reasons = [why for specifier, why in limits[name] if newest[name] not in specifier]
+            reasons = [one.reason for one in limits[name] if newest[name] not in one.specifier]
             return replace(held, reason=reasons[0] if reasons else "the requirements together")
+        if Version(locked.get(name, "0")) == Version(versions[name]):
+            return replace(held, reason="the project's own lock has it")
         if _is_newer(without_lock, name, versions[name]):
             return replace(held, reason=f"the lock keeps it; --update takes {without_lock[name]}")
         if solver.falls_through:
@@ -69,19 +86,27 @@ def held_back(
                 return replace(held, reason="an extra index has it, and is asked first")
         floors = (f"{other}>={_public(version)}" for other, version in versions.items())
         newer = RequirementSet((f"{name}=={allowed[name]}",))
+        held = replace(held, allowed=allowed[name])
         try:
             solver.solve(newer + request.within(floors), platform, {})
-        except UnresolvableError as error:
-            return replace(held, reason=error.causes, refusal=error)
+        except UnresolvableError as refusal:
+            # The floors may hide the real cause behind a package that would only have to go back.
+            try:
+                other = solver.solve(newer + request, platform, versions).versions
+            except UnresolvableError as error:
+                return replace(held, reason=error.summary, refusal=error)
+            older = listed((one for one in other if _is_newer(versions, one, other[one])), 3)
+            reason = f"{allowed[name]} needs an older {older}" if older else refusal.summary
+            return replace(held, reason=reason, refusal=refusal)
         return replace(held, reason=f"{allowed[name]} would fit, if it were asked for")
 
     with ThreadPoolExecutor(_PARALLEL_QUESTIONS) as pool:
         return list(pool.map(for_threads(explain), behind))
 
 
-def _limits(
+def limits_on(
     name: str, solver: Solver, solution: Solution, lines: Sequence[RequirementLine]
-) -> Iterator[tuple[SpecifierSet, str]]:
+) -> Iterator[Limit]:
     """Yields each range that the locked version had to lie in, and who asked for it."""
     versions = solution.versions
 
@@ -92,12 +117,14 @@ def _limits(
     for line in lines:
         parsed = line.requirement if line.name == name else None
         if parsed and binds(parsed.specifier):
-            yield parsed.specifier, f"{line.where} asks for {name}{_range(parsed.specifier)}"
+            reason = f"{line.where} asks for {name}{_range(parsed.specifier)}"
+            yield Limit(parsed.specifier, reason)
     is_overridden = any(RequirementLine(text, "").name == name for text in solver.overrides)
     for asked in () if is_overridden else solution.ranges:
         if asked.name == name and binds(asked.specifier):
             dependent = f"{asked.dependent} {versions.get(asked.dependent, '')}".strip()
-            yield asked.specifier, f"{dependent} requires {name}{_range(asked.specifier)}"
+            reason = f"{dependent} requires {name}{_range(asked.specifier)}"
+            yield Limit(asked.specifier, reason, dependent)
 
 
 def _range(specifier: SpecifierSet) -> str:

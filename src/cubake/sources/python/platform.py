@@ -44,6 +44,21 @@ class Platform:
     def flags(self) -> list[str]:
         return ["--python-platform", self._name, "--python-version", self.python, "--no-build"]
 
+    @property
+    def markers(self) -> dict[str, str]:
+        """The values of a requirement's markers there."""
+        system = ("posix", "linux", "Linux") if self.glibc else ("nt", "win32", "Windows")
+        return dict(zip(("os_name", "sys_platform", "platform_system"), system, strict=True)) | {
+            "platform_machine": self.arch,
+            "platform_release": "",
+            "platform_version": "",
+            "platform_python_implementation": "CPython",
+            "implementation_name": "cpython",
+            "implementation_version": f"{self.python}.0",
+            "python_full_version": f"{self.python}.0",
+            "python_version": self.python,
+        }
+
     def fit(self, wheel: str) -> tuple[object, ...]:
         """Orders the names of a release's wheels. An installer takes the greatest."""
         _, _, build, tags = parse_wheel_filename(wheel)

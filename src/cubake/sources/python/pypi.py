@@ -13,7 +13,7 @@ from packaging.utils import parse_wheel_filename
 
 from cubake.errors import InputError, MachineError
 from cubake.sources.python.platform import Platform
-from cubake.sources.python.requirement_lines import ProjectIndex
+from cubake.sources.python.projects.synced import ProjectIndex
 from cubake.sources.python.solver import RequirementSet, Solver
 from cubake.sources.python.uv_output import Package, PackageFile, UnresolvableError
 from cubake.spec.addresses import is_private, unset_variables
@@ -120,7 +120,8 @@ class PackageIndex:
                 fix="Run `cubake fetch IMAGE` in the project whose recipe gives it.",
             )
         # Two indexes may have other files for one version, so each is also asked by itself.
-        others = (*self.own.extra, *(one.url for one in self.own.of_project if not one.explicit))
+        flat = [index.url for index in self.own.of_project if index.is_flat and not index.explicit]
+        others = (*self.own.extra, *flat)
         alone = (self.solver.index, *others, self._usual) if others or self.own.default else ()
         first = map(self._alone, self.own.of_package(locked.name))
         for solver in (*first, self.solver, *map(self._alone, alone)):
@@ -154,6 +155,8 @@ class PackageIndex:
             )
 
     def _alone(self, index: str) -> Solver:
+        if any(own.is_flat and own.url == index for own in self.own.of_project):
+            return replace(self.solver, extra_indexes=(), links=(index,))
         return replace(self.solver, index=index, extra_indexes=(), links=())
 
     def with_login(self, url: str) -> str:

@@ -4,7 +4,6 @@ uv is given the lines. They also tell when a lock is stale, which hashes and ind
 and where a requirement stands.
 """
 
-import json
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -18,7 +17,6 @@ from packaging.utils import canonicalize_name
 from cubake.errors import InputError
 from cubake.sources.python.direct import DirectRequirement
 from cubake.spec.addresses import conceal_variables, file_name, is_private, unset_variables
-from cubake.spec.layer import PYPROJECT, read_pyproject
 from cubake.spec.reading.yaml_reader import read_text
 from cubake.terminal import without_credentials
 from cubake.text import listed, printable
@@ -41,18 +39,6 @@ _WITHOUT_EFFECT = ("--prefer-binary", "--require-hashes", "--use-feature")
 _WHEEL = re.compile(r"(.+?\.whl(?:[?#].*?)?)(?:\[.*\])?(?:;|$)")
 _NAME_AT = re.compile(r"^[\w.-]+ ?(\[.*?\])? ?@")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[=\s]*(.*)")
-
-
-@dataclass(frozen=True)
-class ProjectIndex:
-    """An index of a pyproject.toml, which uv reads from there when it resolves the project."""
-
-    name: str
-    url: str
-    explicit: bool
-    """Whether it is only for its `packages`."""
-    packages: tuple[str, ...]
-    """The packages that `tool.uv.sources` takes from it."""
 
 
 @dataclass(frozen=True)
@@ -149,28 +135,9 @@ def parse_requirement(text: str) -> Requirement:
 
 
 def lines_of(files: Iterable[Path]) -> list[RequirementLine]:
-    lines = [
-        line
-        for file in files
-        for line in (_of_project(file) if file.name == PYPROJECT else _of_file(file, False, ()))
-    ]
+    lines = [line for file in files for line in _of_file(file, False, ())]
     conceal_variables(line.text for line in lines)
     return lines
-
-
-def project_indexes(files: Iterable[Path]) -> Iterator[ProjectIndex]:
-    for file in (file for file in files if file.name == PYPROJECT):
-        for_uv = read_pyproject(file).get("tool", {}).get("uv", {})
-        sources = [
-            (canonicalize_name(package), source.get("index"))
-            for package, given in for_uv.get("sources", {}).items()
-            for source in (given if isinstance(given, list) else [given])
-            if isinstance(source, dict)
-        ]
-        for index in for_uv.get("index", ()):
-            name = index.get("name", "")
-            packages = tuple(package for package, source in sources if source == name)
-            yield ProjectIndex(name, index.get("url", ""), bool(index.get("explicit")), packages)
 
 
 def _of_file(
@@ -235,22 +202,3 @@ def _included(line: RequirementLine, chain: tuple[Path, ...]) -> Iterator[Requir
         raise InputError(f"There is no file {name}.", where=line.where, fix="Correct the path.")
     if included.resolve() not in map(Path.resolve, chain):
         yield from _of_file(included, line.is_constraint or line.option in CONSTRAIN, chain)
-
-
-def _of_project(path: Path) -> Iterator[RequirementLine]:
-    table, text = read_pyproject(path), read_text(path)
-    project = table.get("project")
-    if not isinstance(project, dict) or "dependencies" in project.get("dynamic", ()):
-        raise InputError(
-            "It does not list its dependencies under [project].",
-            where=str(path),
-            fix="List them there, or export them and name that file under `python.requirements`.",
-        )
-    for written in map(str, project.get("dependencies", ())):
-        number = text.count("\n", 0, max(text.find(written), 0)) + 1
-        yield RequirementLine(written, f"{path}:{number}")
-    for_uv = table.get("tool", {}).get("uv", {})
-    for index in for_uv.get("index", ()):
-        yield RequirementLine(f"--project-index {index.get('url', '')}", str(path))
-    settings = [project.get("requires-python"), for_uv]
-    yield RequirementLine(f"--settings {json.dumps(settings, default=str)}", str(path))

@@ -58,6 +58,8 @@ class Solver:
     links: tuple[str, ...] = ()
     project: Path | None = None
     """The folder whose settings uv takes, and where a requirement's path starts."""
+    settings: Path | None = None
+    """A folder whose settings uv takes instead."""
     overrides: tuple[str, ...] = ()
     replaced: Mapping[str, str] = field(default_factory=dict)
     """What is required in place of each of these packages."""
@@ -154,6 +156,8 @@ class Solver:
             command += ["--python", sys.executable]
         if any(line.option == PRE for line in lines):
             command += ["--prerelease", "allow"]
+        if self.settings:
+            command += ["--project", str(self.settings)]
         # uv splits these options' values at spaces and commas, so they are given as addresses.
         if self.built:
             command += ["--find-links", self.built.as_uri()]

@@ -9,6 +9,8 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -19,7 +21,7 @@ from packaging.version import Version
 
 from cubake.errors import CubakeError, InputError, MachineError, concealed
 from cubake.spec.addresses import file_name
-from cubake.terminal import without_credentials
+from cubake.terminal import is_verbose, without_credentials
 
 ENVIRONMENT = {"NO_COLOR": "1", "UV_NO_WRAP": "1", "RUST_LOG": "uv_resolver::resolver=debug"}
 """Makes uv write what is read here."""
@@ -34,6 +36,17 @@ _RANGE = re.compile(
     r"Adding transitive dependency for ([\w.-]+)(?:\[.*?\]|\{.*?\})*==(\S+): "
     r"([\w.-]+)(?:\[.*?\]|\{.*?\})*(.*)"
 )
+_AND = re.compile(r",? and (?=you require|there |all |only |we know|the |\S+ (?:dep|ha[sv]|was ))")
+_VERSIONS = re.compile(r"[<>=!~]\S*| \d\S*")
+_REWORDED = (
+    (r"^you require (.*)", r"\1 is asked for"),
+    (r"^all versions of (\S+) depend\b", r"\1 depends"),
+    (r"^all versions of ", ""),
+    (r"ha(?:s|ve) no wheels with a matching Python.*", "has no wheel for this Python"),
+    (r"ha(?:s|ve) no (?:usable wheels|wheels with a matching).*", "has no wheel for the board"),
+    (r"==(\S+ has no wheel)", r" \1"),
+)
+_MOST_FACTS = 8
 
 
 @dataclass(frozen=True)
@@ -94,47 +107,72 @@ class Package:
 
 class UnresolvableError(InputError):
     def __init__(self, explanation: str) -> None:
+        self.explanation = concealed(explanation)
+        """In uv's own words."""
         lines = explanation.splitlines()
-        shown = lines if len(lines) < 25 else [*lines[:4], "  ...", *lines[-16:]]
+        if not is_verbose() and self._facts:
+            hints = (hint for hint in re.findall(r"hint: .*", explanation) if "Wheels" not in hint)
+            lines = [f"  {line}" for line in (*self._facts[:_MOST_FACTS], *islice(hints, 2))]
+            lines.append("With --verbose, `cubake lock` shows the resolver's own words.")
+        elif not is_verbose() and len(lines) >= 25:
+            lines[4:-16] = ["  ..."]
         super().__init__(
-            "\n".join(["These Python packages cannot be resolved:", *shown]),
+            "\n".join(["These Python packages cannot be resolved:", *lines]),
             fix="Correct the names or versions in the recipes.",
         )
-        self._explanation = concealed(explanation)
 
     @property
     def without_wheels(self) -> list[str]:
         """The packages that have an sdist, and no wheel that fits."""
-        return re.findall(r"Wheels are required for `([\w.-]+)`", self._explanation)
+        return re.findall(r"Wheels are required for `([\w.-]+)`", self.explanation)
 
     def ranges_without_wheels(self, name: str) -> list[str]:
         pattern = rf"(?<![\w.-]){re.escape(name)}((?:[<>=!~]=?[\w.*+!]+,?)*) ha(?:s|ve) no usable"
-        return re.findall(pattern, " ".join(self._explanation.split()))
+        return re.findall(pattern, " ".join(self.explanation.split()))
 
     @property
     def for_other_python(self) -> list[str]:
         """The packages whose wheels or metadata exclude this Python, and that have no sdist."""
         said = r"(?:ha(?:s|ve) no wheels with a matching Python|depends? on Python\b)"
-        text = " ".join(self._explanation.split())
+        text = " ".join(self.explanation.split())
         return re.findall(rf"([\w.-]+)(?:[<>=!~]\S*)?,? {said}", text)
 
     @property
     def required(self) -> list[str]:
         """The packages whose requirements take part in the conflict."""
-        return re.findall(r"(?:you require|depends on) ([\w.-]+)", self._explanation)
+        return re.findall(r"(?:you require|depends on) ([\w.-]+)", self.explanation)
 
     @property
     def unparsed(self) -> tuple[str, int] | None:
         """The file and the offset in bytes of a line that is no requirement."""
-        found = re.search(r"parse requirement in `(.*?)` at position (\d+)", self._explanation)
+        found = re.search(r"parse requirement in `(.*?)` at position (\d+)", self.explanation)
         return (found[1], int(found[2])) if found else None
 
     @property
-    def causes(self) -> str:
-        """The facts of uv's derivation, without its conclusions."""
-        text = " ".join(self._explanation.partition("\nhint:")[0].split())
-        facts = re.findall(r"[Bb]ecause (.*?),? we can conclude", text)
-        return re.sub(r" and you require \S+", "", "; ".join(facts[:3])) or text
+    def not_for_board(self) -> list[str]:
+        """The facts which say that a package has no wheel that fits."""
+        return [fact for fact in self._facts if " has no wheel for " in fact]
+
+    @property
+    def summary(self) -> str:
+        """A line that tells why one release, which was asked for, cannot be had."""
+        facts = [fact for fact in self._facts if not fact.endswith(" is asked for")]
+        return "; ".join((self.not_for_board or facts)[:2]) or "the requirements together"
+
+    @cached_property
+    def _facts(self) -> list[str]:
+        """The premises of uv's derivation. Of those that differ only in versions, the first."""
+        text = " ".join(self.explanation.partition("\nhint:")[0].split())
+        text = re.sub(r"(?:one|all) of: ([\w.\[\]-]+)\S*(?: \1[<>=!~]\S*)*", r"\1", text)
+        facts: dict[str, str] = {}
+        for premises in re.findall(r"[Bb]ecause (.*?),? we can conclude", text):
+            for fact in _AND.split(premises):
+                for said, reworded in _REWORDED:
+                    fact = re.sub(said, reworded, fact)
+                if not fact.startswith(("only ", "we know ")):
+                    is_asked = fact.endswith(" is asked for")
+                    facts.setdefault(fact if is_asked else _VERSIONS.sub("", fact), fact)
+        return list(facts.values())
 
 
 def read_failure(log: str) -> CubakeError:

@@ -1,0 +1,79 @@
+"""Refuses a package that the user named, and for which the resolver went back many releases.
+
+So old a release is seldom what was meant. One that somebody's bound or lock asks for is.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from packaging.version import Version
+
+from cubake.errors import InputError
+from cubake.lock.python.parts import Choice, request_of
+from cubake.sources import HeldBack, Platform, Solver, UnresolvableError
+from cubake.spec.stack import Stack
+from cubake.text import listed, printable
+
+MANY_RELEASES = 10
+
+
+@dataclass(frozen=True)
+class FarBehind:
+    held: HeldBack
+    where: str
+
+    @property
+    def pin(self) -> str:
+        return f"{self.held.name}=={self.held.version}"
+
+    def __str__(self) -> str:
+        held = self.held
+        return printable(
+            f"{held.name} would be {held.version}, which is {MANY_RELEASES} or more releases "
+            f"behind {held.allowed}: {held.reason}."
+        )
+
+
+def require_recent(stack: Stack, solver: Solver, platform: Platform, choice: Choice) -> None:
+    if found := list(far_behind(stack, solver, platform, choice)):
+        raise InputError(
+            "\n".join([str(found[0]), *(f"{one.where}: {one}" for one in found[1:])]),
+            where=found[0].where,
+            fix=f"If that is meant, add {listed(one.pin for one in found)} to `python.packages`. "
+            "Otherwise ask for a newer release there, and mend what then stops the lock.",
+        )
+
+
+def far_behind(
+    stack: Stack, solver: Solver, platform: Platform, choice: Choice
+) -> Iterator[FarBehind]:
+    own = [part for part in choice.parts if part.layer in stack.requirements]
+    projects = request_of([part for part in own if part.is_project])
+    as_synced = cache(lambda: solver.solve(projects, platform, {}).versions)
+    for held in (row for row in choice.held if row.refusal):
+        assert held.refusal
+        named = [
+            (line.where, part.is_project)
+            for part in own
+            for line in part.lines
+            if line.name == held.name and not line.is_constraint
+        ]
+        if not named or not _is_far(solver, platform, held):
+            continue
+        # What a project's own requirements hold back, `uv sync` holds back too.
+        is_authors = all(is_project for _, is_project in named) and not held.refusal.not_for_board
+        if not is_authors or Version(as_synced().get(held.name, "0")) > Version(held.version):
+            yield FarBehind(held, named[0][0])
+
+
+def _is_far(solver: Solver, platform: Platform, held: HeldBack) -> bool:
+    """uv lists no releases, so it is asked for the one before, again and again."""
+    version = held.allowed
+    for _ in range(MANY_RELEASES - 1):
+        between = f"{held.name}>{Version(held.version).public},<{Version(version).public}"
+        try:
+            version = solver.newest([between], platform.python)[held.name]
+        except UnresolvableError:
+            return False
+    return True

@@ -6,6 +6,7 @@ import platform
 import re
 import shutil
 import subprocess
+import tarfile
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -30,12 +31,12 @@ class Small:
         project.recipe("small", f"kind: base\nimage: {BASE}")
         self.base()
 
-    def base(self, *programs, arch=None, layers=1, env=()):
+    def base(self, *programs, arch=None, layers=1, env=(), files=None):
         """`programs` are this machine's. The board `here` gets the base's CPU."""
         arch = arch or platform.machine()
         board = {"extends": "hopper", "compute_capability": "9.9", "docker_run": []}
         self.project.write("boards/here.yaml", json.dumps(board | {"cpu": {"arch": arch}}))
-        files = {"first": File.of(b"")}
+        files = {path: File.of(text.encode()) for path, text in (files or {"first": ""}).items()}
         for program in map(shutil.which, programs):
             libraries = re.findall(r"(/\S+) \(0x", subprocess.getoutput(f"ldd {program}"))
             files |= {path[1:]: File.at(Path(path)) for path in (program, *libraries)}
@@ -62,6 +63,18 @@ class Small:
     @property
     def built(self):
         return BuiltImage.load(self.store, self.name)
+
+    def layer(self, name):
+        layers = self.built.layers
+        return next(one.sha256 for one in layers if one.recipe in (name, f"{self.name}-{name}"))
+
+    def members(self, layer):
+        with tarfile.open(self.store.blob(self.layer(layer))) as archive:
+            return {member.name: member for member in archive}
+
+    def text(self, path, layer):
+        with tarfile.open(self.store.blob(self.layer(layer))) as archive:
+            return archive.extractfile(path).read().decode()
 
     @property
     def env(self):

@@ -1,9 +1,9 @@
 """Stacks trees as an engine stacks layers, and finds the layer that turns one tree into another."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from cubake.files.tree import File, FileTree, Folder, TreeEntry
+from cubake.files.tree import File, FileTree, Folder, TreeEntry, drop, select
 
 WHITEOUT = ".wh."
 OPAQUE = ".wh..wh..opq"
@@ -39,6 +39,12 @@ def difference(below: FileTree, above: FileTree) -> FileTree:
     return with_folders(layer, above)
 
 
+def restored(above: FileTree, below: FileTree, patterns: Sequence[str]) -> FileTree:
+    """Gives `above`, with whatever matches a pattern as it is in `below`."""
+    old = {path: below[path] for pattern in patterns for path, _ in select(below, pattern)}
+    return drop(above, patterns) | old
+
+
 def with_folders(layer: FileTree, known: FileTree) -> FileTree:
     """A layer repeats its files' folders, and would otherwise reset their modes and owners."""
     folders: FileTree = {}
@@ -51,6 +57,5 @@ def with_folders(layer: FileTree, known: FileTree) -> FileTree:
 
 def _same(old: TreeEntry | None, new: TreeEntry) -> bool:
     if isinstance(old, File) and isinstance(new, File):
-        alike = (old.size, old.mode, old.owner) == (new.size, new.mode, new.owner)
-        return alike and old.read() == new.read()
+        return old is new or old.is_same(new)
     return old == new

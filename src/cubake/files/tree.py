@@ -55,6 +55,13 @@ class File:
         with self.open() as content:
             return copy_hashing(content, None)
 
+    def is_same(self, other: "File") -> bool:
+        if (self.size, self.mode, self.owner) != (other.size, other.mode, other.owner):
+            return False
+        with self.open() as ours, other.open() as theirs:
+            chunks = iter(lambda: ours.read(_CHUNK), b"")
+            return all(chunk == theirs.read(len(chunk)) for chunk in chunks)
+
 
 @dataclass(frozen=True)
 class Link:

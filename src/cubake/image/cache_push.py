@@ -197,7 +197,7 @@ def _costly_layers(workspace: Workspace, build: ProjectBuild) -> list[tuple[Step
             f"The keys of this build of {built.name} are not known.",
             fix=f"Run `cubake build {built.name}`.",
         )
-    made = {layer.recipe: layer for layer in built.layers if layer.role in ("base", "layer")}
+    made = {layer.recipe: layer for layer in built.layers if layer.role != "links"}
     return [(step, made[step.name]) for step in steps if step.is_costly]
 
 

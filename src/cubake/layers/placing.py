@@ -7,6 +7,7 @@ a folder with all that it holds, and a folder gives its owner and mode to the on
 import json
 import posixpath
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cubake.errors import InputError
@@ -31,7 +32,7 @@ def outline(layers: Sequence[str], store: Store) -> FileTree:
 
     stored = store.blob(store.derive(fingerprint("outline", layers), make, verify=True))
     tree = {path: _from_json(entry) for path, entry in json.loads(stored.read_bytes()).items()}
-    _add_parents(tree, list(tree))
+    _add_parents(tree, list(tree), Folder())
     return tree
 
 
@@ -51,9 +52,11 @@ class Placer:
         path = self.followed(path)
         return not path or isinstance(self._all.get(path), Folder)
 
-    def add(self, tree: FileTree) -> None:
-        for path in sorted(tree):
-            self._add(path, tree[path])
+    def add(self, tree: FileTree, owner: tuple[int, int] | None = None) -> None:
+        """`owner` gets the files, and the folders that are made for them."""
+        for path, entry in sorted(tree.items()):
+            owned = replace(entry, owner=owner) if owner and isinstance(entry, File) else entry
+            self._add(path, owned, Folder(owner=owner or (0, 0)))
 
     def followed(self, path: str) -> str:
         """Resolves each link in the path, within the image."""
@@ -62,7 +65,7 @@ class Placer:
             raise self._refusal(f"/{path} leads into a loop of links.")
         return real
 
-    def _add(self, written: str, entry: TreeEntry) -> None:
+    def _add(self, written: str, entry: TreeEntry, new_folder: Folder) -> None:
         folder, name = posixpath.split(written)
         path = posixpath.join(self.followed(folder), name)
         if path.partition("/")[0] in _MOUNTED:
@@ -79,16 +82,16 @@ class Placer:
         if parent and not isinstance(self._all[parent], Folder):
             raise self._refusal(f"/{parent} is a file in the image, so it cannot hold /{written}.")
         self._all[path] = self._added[path] = entry
-        _add_parents(self._all, [path])
+        _add_parents(self._all, [path], new_folder)
 
     def _refusal(self, what: str) -> InputError:
         return InputError(printable(what), where=self._where, fix=self._fix)
 
 
-def _add_parents(tree: FileTree, paths: list[str]) -> None:
+def _add_parents(tree: FileTree, paths: list[str], folder: Folder) -> None:
     for path in paths:
         while (path := posixpath.dirname(path)) and path not in tree:
-            tree[path] = Folder()
+            tree[path] = folder
 
 
 def _as_json(entry: TreeEntry) -> str | list[int] | None:

@@ -44,6 +44,8 @@ class BuiltLayer(Record):
     If the layer came from a shared cache, they may not be there until it is released.
     """
     from_cache: CacheOrigin | None = None
+    is_reproducible: bool = Field(default=True, exclude_if=bool)
+    """False for a `run` step with the network, and for each layer that rests on one."""
 
 
 class BuildOrigin(Record):

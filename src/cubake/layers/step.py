@@ -14,7 +14,7 @@ from cubake.stage.compiler_cache import CcacheUse
 from cubake.stage.inputs import KeyDocument, PlacedInput
 from cubake.store import sha256_of_json
 
-Action = Literal["install", "unpack", "compile", "link", "copy"]
+Action = Literal["install", "unpack", "compile", "link", "copy", "patch", "run"]
 OnOutput = Callable[[str], None]
 
 
@@ -34,6 +34,10 @@ class Step:
     """Compares its layer with those of the build's other steps, once all are made."""
     again: bool = False
     """Whether it runs although the store has its layer."""
+    rests_on: tuple[str, ...] = ()
+    """The keys of the steps whose very bytes it needs. It is made again if those change."""
+    is_reproducible: bool = True
+    """False if it has the network, or rests on a step that has."""
 
     # The rest is for a layer that is compiled.
     build: Build = field(default_factory=Build)
@@ -63,8 +67,19 @@ class Step:
 
     @property
     def is_costly(self) -> bool:
-        """Whether it compiles or installs, and so is worth a place in a shared cache."""
-        return bool(self.stage_key) or (self.is_system and self.action == "install")
+        """Whether it compiles, installs or runs, and so is worth a place in a shared cache.
+
+        One that is not reproducible has no place there, since its key does not tell its bytes.
+        """
+        is_slow = bool(self.stage_key) or (self.is_system and self.action in ("install", "run"))
+        return is_slow and self.is_reproducible
+
+    def over(self, below: Sequence["Step"]) -> "Step":
+        """A `run` step may give other bytes each time, and the system above it must follow."""
+        ran = tuple(step.key for step in below if self.is_system and step.action == "run")
+        rests_on = self.rests_on or ran
+        lower = (step.is_reproducible for step in below if step.key in rests_on)
+        return replace(self, rests_on=rests_on, is_reproducible=self.is_reproducible and all(lower))
 
     def with_ccache(self, ccache: CcacheUse) -> "Step":
         if not self.maker_with:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cubake.files import tree as trees
+from cubake.files.overlay import WHITEOUT
 from cubake.files.tree import File, FileTree, Link, TarWriter
 from cubake.spec.board import Board
 from cubake.spec.layer import About
@@ -41,13 +42,22 @@ def write_base(tree: FileTree, manifest: RecipeManifest, result: Path) -> None:
     trees.write_tar(tree | _manifest_file(manifest), result)
 
 
+def write_from_root(tree: FileTree, manifest: RecipeManifest, result: Path) -> None:
+    """As `write_layer`, for paths from the image's root."""
+    write_layer({_from_prefix(path): entry for path, entry in tree.items()}, manifest, result)
+
+
 def write_layer(tree: FileTree, manifest: RecipeManifest, result: Path) -> None:
     """The tree's paths are relative to the prefix. One that lies outside it starts with `..`."""
     trees.require_utf8_names(tree)
     with result.open("wb") as file:
         writer = TarWriter(file)
         writer.add(trees.under(PREFIX, tree))
-        files = {_from_prefix(path): sha256 for path, sha256 in writer.sha256.items()}
+        files = {
+            _from_prefix(path): sha256
+            for path, sha256 in writer.sha256.items()
+            if not posixpath.basename(path).startswith(WHITEOUT)
+        }
         links = {
             path: entry.target for path, entry in sorted(tree.items()) if isinstance(entry, Link)
         }

@@ -52,7 +52,7 @@ class CompiledRecipe(Kind):
 
         def made_from(*, verify: bool = False) -> dict[str, Path]:
             tars = {"source.tar": sources} | ({"patches.tar": patches} if patches else {})
-            return {name: _tar_of(store, content, verify) for name, content in tars.items()}
+            return {name: tar_of(store, content, verify) for name, content in tars.items()}
 
         def run_stage(exported: Path, on_output: OnOutput, ccache: CcacheUse) -> None:
             context = tools.context() | {"in_stage.py": Path(in_stage.__file__).read_bytes()}
@@ -104,22 +104,27 @@ def _stage_key(document: KeyDocument, builder: str) -> str:
     return sha256_of_json(stage | {"inputs": sources, "builder": builder})
 
 
-def _tar_of(store: Store, inputs: list[PlacedInput], verify: bool) -> Path:
+def tar_of(store: Store, inputs: list[PlacedInput], verify: bool) -> Path:
     key = fingerprint(LAYER_REVISION, [placed.identity for placed in inputs])
     return stored_tar(store, key, partial(tree_of, inputs, store=store), verify=verify)
 
 
 def _patches_of(catalog: Catalog, layer: StackComponent) -> list[PlacedInput]:
-    """Each patch lands in a numbered folder, so that they are applied in the recipe's order."""
-    files: list[Path] = []
-    for name in layer.recipe.build.patches:
-        path = catalog.beside(layer.file, name)
-        found = [path] if path.is_file() else sorted([*path.glob("*.patch"), *path.glob("*.diff")])
-        if not found:
-            raise InputError(
-                "The folder has no .patch or .diff file.", where=str(path), fix="Check the path."
-            )
-        files += found
+    paths = (catalog.beside(layer.file, name) for name in layer.recipe.build.patches)
+    return placed_patches([file for path in paths for file in patch_files(path)])
+
+
+def patch_files(path: Path) -> list[Path]:
+    found = [path] if path.is_file() else sorted([*path.glob("*.patch"), *path.glob("*.diff")])
+    if not found:
+        raise InputError(
+            "The folder has no .patch or .diff file.", where=str(path), fix="Check the path."
+        )
+    return found
+
+
+def placed_patches(files: Sequence[Path]) -> list[PlacedInput]:
+    """Each patch lands in a numbered folder, so that they are applied in the written order."""
     return [
         PlacedInput.at(file, to=f"{number:04}", form="packed") for number, file in enumerate(files)
     ]

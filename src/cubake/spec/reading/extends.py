@@ -19,7 +19,17 @@ from cubake.spec.variables import over_inherited
 _APPENDED = {
     "board": (),
     "recipe": ("needs", "checks", "variants"),
-    "image": ("layers", "apt", "apt_sources", "python", "copy", "checks", "waivers", "extra_files"),
+    "image": (
+        "layers",
+        "apt",
+        "apt_sources",
+        "python",
+        "copy",
+        "run",
+        "checks",
+        "waivers",
+        "extra_files",
+    ),
 }
 _BOARDS = {"board", "boards"}
 

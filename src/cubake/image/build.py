@@ -77,16 +77,17 @@ def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:
     plan = build.prepare(build.plan(builder))
     # Made first, so that a check's missing file is not found only after a long compile.
     checks = [checks_layer(workspace, plan.stack)] if is_image else []
-    layers = [*build.make(plan, scan="zip" not in stack.image.outputs), *checks]
-    built = assemble(plan.stack, layers, plan.base_config)
+    with plan.cleanup:
+        layers = [*build.make(plan, scan="zip" not in stack.image.outputs), *checks]
+        built = assemble(plan.stack, layers, plan.base_config)
 
-    audit_built(built, stack.boards, stack.image.waivers, workspace)
-    sboms = check_wheels(built, plan, build.fetcher)
+        audit_built(built, stack.boards, stack.image.waivers, workspace)
+        sboms = check_wheels(built, plan, build.fetcher)
 
-    if is_image:
-        notice = notice_layer(built, stack, workspace)
-        built = assemble(plan.stack, [*layers, notice], plan.base_config)
-        _load(built, store)
+        if is_image:
+            notice = notice_layer(built, stack, workspace)
+            built = assemble(plan.stack, [*layers, notice], plan.base_config)
+            _load(built, store)
     origin = origin_of(workspace, stack, plan.steps)
     built = built.model_copy(update={"locks": plan.locks.as_files(), "origin": origin})
     built.save(store)

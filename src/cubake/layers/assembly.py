@@ -11,6 +11,7 @@ from cubake.files.saved_image import saved_image
 from cubake.files.tree import EPOCH
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.onboard.docker_cli import CONTENT_LABEL, NAME_LABEL
+from cubake.spec.board import Board
 from cubake.spec.container import Container
 from cubake.spec.manifest import (
     BOARD_LABEL,
@@ -27,6 +28,7 @@ from cubake.store import Store, fingerprint
 if TYPE_CHECKING:
     from docker import DockerClient
 
+_CREATED = datetime.fromtimestamp(EPOCH, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 _SECOND = 10**9
 _REQUIRE = "NVIDIA_REQUIRE_"
 _FOR_NVIDIAS_RUNTIME = {
@@ -38,7 +40,6 @@ _FOR_NVIDIAS_RUNTIME = {
 def assemble(stack: Stack, layers: Sequence[BuiltLayer], base_config: str = "{}") -> BuiltImage:
     """`base_config` is the config of a foreign base, whose layers have the role `inherited`."""
     base, image = json.loads(base_config), stack.image
-    created = datetime.fromtimestamp(EPOCH, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     ours = [layer for layer in layers if layer.role != "inherited"]
     diff_ids = [f"sha256:{layer.sha256}" for layer in layers]
     settings = _settings(stack, base.get("config") or {})
@@ -47,11 +48,11 @@ def assemble(stack: Stack, layers: Sequence[BuiltLayer], base_config: str = "{}"
     inherited.pop(FURTHER_BOARDS_LABEL, None)  # A foreign base may be another image of cubake's.
     settings["Labels"] = inherited | labels
     settings["Labels"][CONTENT_LABEL] = fingerprint(settings, diff_ids)
-    history = [{"created": created, "created_by": f"cubake: {layer.recipe}"} for layer in ours]
+    history = [{"created": _CREATED, "created_by": f"cubake: {layer.recipe}"} for layer in ours]
     config = {
         "architecture": stack.board.debian_arch,
         "os": "linux",
-        "created": created,
+        "created": _CREATED,
         "config": settings,
         "rootfs": {"type": "layers", "diff_ids": diff_ids},
         "history": [*base.get("history", ()), *history],
@@ -64,6 +65,24 @@ def assemble(stack: Stack, layers: Sequence[BuiltLayer], base_config: str = "{}"
         config=json.dumps(config, sort_keys=True, separators=(",", ":")),
         layers=tuple(layers),
         outputs=image.outputs,
+    )
+
+
+def bare_image(name: str, board: Board, layers: Sequence[str], store: Store) -> BuiltImage:
+    """Has only the layers: none of a base's volumes, entrypoint or health check."""
+    config = {
+        "architecture": board.debian_arch,
+        "os": "linux",
+        "created": _CREATED,
+        "config": {"Labels": {NAME_LABEL: name, CONTENT_LABEL: fingerprint(layers)}},
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{layer}" for layer in layers]},
+    }
+    built = (
+        BuiltLayer(recipe=name, sha256=layer, size=store.blob(layer).stat().st_size)
+        for layer in layers
+    )
+    return BuiltImage(
+        name=name, version="1", board=board.name, config=json.dumps(config), layers=tuple(built)
     )
 
 
@@ -87,7 +106,7 @@ def _settings(stack: Stack, inherited: dict[str, Any]) -> dict[str, Any]:
     for recipe in recipes:
         if recipe.claims.compat_driver:
             env |= {name: recipe.env[name] for name in recipe.env if name.startswith(_REQUIRE)}
-    env = applied(stack.image.container.env, env, stack.image.name)
+    env = applied(stack.image.container.env, env, f"images/{stack.image.name}/image.yaml")
     settings = (inherited or {"Cmd": ["bash"]}) | _running(stack.image.container, inherited)
     settings = settings | {"Env": [f"{name}={value}" for name, value in env.items()]}
     if wrappers := [word for recipe in recipes for word in recipe.entrypoint]:

@@ -1,7 +1,7 @@
 """The build loop, for images and wheels alike: locks a stack, plans its layers, and makes them."""
 
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from cubake import engine
@@ -35,6 +35,8 @@ class Plan:
     foreign: ForeignBase | None
     builder: Arch
     steps: list[Step]
+    cleanup: ExitStack
+    """Removes from the engine what the steps put there. Leave it once the image is loaded."""
 
     @property
     def base_config(self) -> str:
@@ -76,7 +78,7 @@ class StackBuild:
         foreign = ForeignBase.of(stack, locks, self.fetcher, remote_builder=remote)
         workshop = Workshop(self.workspace.catalog, stack, locks, builder, self.buildkit, foreign)
         steps = [step for step in steps_of(workshop) if self._with_base or step.role != "base"]
-        return Plan(stack, locks, foreign, builder, steps)
+        return Plan(stack, locks, foreign, builder, steps, workshop.cleanup)
 
     def prepare(self, plan: Plan) -> Plan:
         """Shows the plan, takes what shared caches have, and downloads what the stages need.
@@ -90,6 +92,8 @@ class StackBuild:
             pending = schedule.prepare(wanted, self.store)
             print_plan(self.workspace, self.stack, steps, pending, offers)
             schedule.require_space(pending, self.store)
+            if self.fetcher.offline:
+                schedule.require_no_network(pending)
             ready = self._caches.take(steps)
             if ready is None:
                 continue

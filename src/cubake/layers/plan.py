@@ -64,6 +64,9 @@ def print_plan(
             state = source if offer.is_layer else f"{state}, with the compiler cache {source}"
         if step in pending and (reason := _changes(step, previous)):
             state += f" (changed: {printable(reason)})"
+        if not step.is_reproducible:
+            cause = "it uses" if step.uses_network else "it rests on a step with"
+            state += f"; not reproducible: {cause} the network"
         err.print(f"  {title:{max(map(len, titles))}}  {state}")
     for placed in dict.fromkeys(placed for step in steps for placed in step.local):
         if placed.folder:

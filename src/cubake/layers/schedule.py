@@ -9,12 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from cubake import process, progress
+from cubake.errors import MachineError
 from cubake.inventory.cache import stored_layer
 from cubake.layers.record import BuiltLayer, recall_origin, remember_origin
 from cubake.layers.step import OnOutput, Step
 from cubake.sources import missing_from
 from cubake.spec.manifest import Input
-from cubake.store import Store, is_abandoned
+from cubake.store import Store, fingerprint, is_abandoned
 from cubake.terminal import for_threads
 
 # NVIDIA's wheels unpack to about one and a half times their size.
@@ -22,8 +23,25 @@ UNPACKED_PER_BYTE = 2
 
 
 def is_pending(step: Step, store: Store) -> bool:
-    recall_origin(store, step.key)  # If that is damaged, the store forgets the layer.
-    return step.again or not store.recall(step.key)
+    origin = recall_origin(store, step.key)  # If that is damaged, the store forgets the layer.
+    layer = store.recall(step.key)
+    is_stale = bool(step.rests_on) and not origin and store.recall(_made_on(step, store)) != layer
+    return step.again or not layer or is_stale
+
+
+def _made_on(step: Step, store: Store) -> str:
+    """A second key of the layer, which holds the bytes that it rests on."""
+    return fingerprint("made on", step.key, list(map(store.recall, step.rests_on)))
+
+
+def require_no_network(pending: Iterable[Step]) -> None:
+    for step in pending:
+        if step.uses_network:
+            raise MachineError(
+                f"{step.name} has `network: true`, and its layer is not in the cache.",
+                where=str(step.layer.file),
+                fix="Build it once without --offline. `cubake fetch` runs no step.",
+            )
 
 
 def prepare(steps: list[Step], store: Store) -> list[Step]:
@@ -64,11 +82,12 @@ def make_layers(
     With no `compiles_at_once`, the compiles take their turn among the others, in the caller's
     thread. That thread first gives `fetch` the downloads of its own steps, while the stages run.
     With `scan`, each new layer is read for the audit at once, while others are still being made.
+    The steps that rest on others come last, one after another.
     """
     made: dict[int, BuiltLayer] = {}
 
     def make(step: Step) -> None:
-        if step.again or not (sha256 := store.recall(step.key)):
+        if is_pending(step, store) or not (sha256 := store.recall(step.key)):
             with shown.running(f"{step.name}: {step.action}") as on_output:
                 sha256 = _run(step, store, on_output)
                 if scan:
@@ -78,14 +97,18 @@ def make_layers(
     others: deque[Step] = deque()
     system: deque[Step] = deque()
     compiles: deque[Step] = deque()
-    for step in steps:
+    last = [step for step in steps if step.rests_on]
+    for step in (step for step in steps if not step.rests_on):
         is_beside = compiles_at_once and step.action == "compile"
         (system if step.is_system else compiles if is_beside else others).append(step)
     if compiles_at_once > 1:  # The longest goes first, so that the short ones end within its time.
         compiles = deque(sorted(compiles, key=lambda step: -step.build.cpu_minutes))
-    wanted = [file for step in others if is_pending(step, store) for file in step.downloads]
+    ours = (step for step in (*others, *last) if is_pending(step, store))
+    wanted = [file for step in ours for file in step.downloads]
     with progress.activities() as shown:
         _work_through([others, system, *[compiles] * compiles_at_once], make, lambda: fetch(wanted))
+        for step in last:
+            make(step)
     for step in steps:
         if step.check_beside:
             step.check_beside(steps)
@@ -143,12 +166,17 @@ def _run(step: Step, store: Store, on_output: OnOutput) -> str:
         step.make(result, on_output)
         remember_origin(store, step.key, step.origin)
 
-    if not step.again:
+    if not (step.again or step.rests_on):
         return store.derive(step.key, make)
     # The layer that the store has is kept until the new one is whole.
     with store.lock(step.key, "the same step"), store.scratch(step.key) as scratch:
+        if not is_pending(step, store):  # Another build has made it meanwhile.
+            return str(store.recall(step.key))
         make(scratch / "result")
-        store.remember(step.key, sha256 := store.adopt(scratch / "result"))
+        sha256 = store.adopt(scratch / "result")
+        store.remember(step.key, sha256)
+        if step.rests_on:
+            store.remember(_made_on(step, store), sha256)
     return sha256
 
 
@@ -169,4 +197,5 @@ def _record(step: Step, sha256: str, store: Store) -> BuiltLayer:
         role=step.role,
         made_from=made_from,
         from_cache=origin,
+        is_reproducible=step.is_reproducible,
     )

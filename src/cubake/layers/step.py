@@ -36,8 +36,8 @@ class Step:
     """Whether it runs although the store has its layer."""
     rests_on: tuple[str, ...] = ()
     """The keys of the steps whose very bytes it needs. It is made again if those change."""
-    is_reproducible: bool = True
-    """False if it has the network, or rests on a step that has."""
+    uses_network: bool = False
+    rests_on_network: bool = False
 
     # The rest is for a layer that is compiled.
     build: Build = field(default_factory=Build)
@@ -66,6 +66,10 @@ class Step:
         return [placed for placed in self.inputs if placed.local]
 
     @property
+    def is_reproducible(self) -> bool:
+        return not (self.uses_network or self.rests_on_network)
+
+    @property
     def is_costly(self) -> bool:
         """Whether it compiles, installs or runs, and so is worth a place in a shared cache.
 
@@ -79,7 +83,7 @@ class Step:
         ran = tuple(step.key for step in below if self.is_system and step.action == "run")
         rests_on = self.rests_on or ran
         lower = (step.is_reproducible for step in below if step.key in rests_on)
-        return replace(self, rests_on=rests_on, is_reproducible=self.is_reproducible and all(lower))
+        return replace(self, rests_on=rests_on, rests_on_network=not all(lower))
 
     def with_ccache(self, ccache: CcacheUse) -> "Step":
         if not self.maker_with:

@@ -3,10 +3,12 @@
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from copy import copy
 from pathlib import Path
 
 from cubake.errors import InputError
+from cubake.files import overlay
 from cubake.files.tree import FileTree, Folder
 from cubake.files.unpacking import Unpacker
 from cubake.layers import placing
@@ -65,6 +67,7 @@ class Workshop:
         self.buildkit = buildkit
         self.foreign = foreign
         self.store = buildkit.store
+        self.cleanup = ExitStack()
         self.renderer = Renderer(catalog)
         self.install_script = catalog.template_text(_INSTALL_SCRIPT)
         self.python = NativePython.of(stack, locks.debian, locks.image.inputs, self.store)
@@ -146,11 +149,20 @@ class Workshop:
             base=self.foreign.for_stages() if self.foreign and build and build.in_base else "",
         )
 
+    def layers_of(self, steps: Sequence[Step]) -> list[str]:
+        """The sha256 of a foreign base's layers, and then of those that these steps have made."""
+        inherited = self.foreign.content.layers if self.foreign else ()
+        return [*inherited, *filter(None, (self.store.recall(step.key) for step in steps))]
+
+    def stacked(self, steps: Sequence[Step], unpacker: Unpacker) -> FileTree:
+        """The files of these steps' layers, over those of a foreign base."""
+        self.store.verify(str(self.store.recall(step.key)) for step in steps)
+        paths = map(self.store.blob, self.layers_of(steps))
+        return overlay.stacked([unpacker.read(path, "layer.tar") for path in paths])
+
     def outline(self, steps: Sequence[Step]) -> FileTree:
         """The folders, links and names of files in these steps' layers and a foreign base's."""
-        inherited = self.foreign.content.layers if self.foreign else ()
-        ours = filter(None, (self.store.recall(step.key) for step in steps))
-        return placing.outline([*inherited, *ours], self.store)
+        return placing.outline(self.layers_of(steps), self.store)
 
     def unpacker(self) -> Unpacker:
         return Unpacker(self.store.folder("scratch"))

@@ -34,6 +34,8 @@ def provenance(
         for layer in built.layers
         if layer.from_cache
     }
+    unrepeatable = [layer.recipe for layer in built.layers if not layer.is_reproducible]
+    steps = {manifest.recipe: manifest.ran.model_dump() for manifest in manifests if manifest.ran}
     statement = {
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [_resource(name, sha256) for name, sha256 in sorted(subjects.items())],
@@ -48,6 +50,7 @@ def provenance(
                     **({"boards": list(built.boards)} if built.further_boards else {}),
                     "outputs": built.outputs,
                     "options": {manifest.recipe: manifest.options for manifest in manifests},
+                    **({"steps": steps} if steps else {}),
                 },
                 "internalParameters": {
                     "layerKeys": {
@@ -55,6 +58,7 @@ def provenance(
                         for name, document in spec.get("layers", {}).items()
                     },
                     **({"fromCache": from_cache} if from_cache else {}),
+                    **({"notReproducible": unrepeatable} if unrepeatable else {}),
                 },
                 "resolvedDependencies": [
                     _resource(file, sha256) | {"uri": purl} for purl, file, sha256 in sorted(inputs)

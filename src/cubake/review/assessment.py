@@ -1,5 +1,6 @@
 """Puts a review together: its points with their decisions, the baseline and the scan."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -46,6 +47,18 @@ class Assessment:
     @cached_property
     def components(self) -> list[SbomComponent]:
         return [component for bill, _ in self.parts for component in bill.components]
+
+    @property
+    def remarks(self) -> list[str]:
+        """The `notes`, and a line for each `run` step that had the network."""
+        manifests = filter(None, (component.manifest for component in self.components))
+        unlocked = (
+            f"{manifest.recipe} is not reproducible: `{shlex.join(manifest.ran.command)}` ran with "
+            "the network, and no lock holds what it downloaded."
+            for manifest in manifests
+            if manifest.ran and manifest.ran.network
+        )
+        return [*self.notes, *unlocked]
 
     @cached_property
     def all_points(self) -> list[ReviewPoint]:

@@ -49,7 +49,7 @@ def assessment_text(assessment: Assessment) -> str:
             for item in found
         ]
         blocks.append(_join_printable(_first(lines)))
-    closing = [*assessment.notes, f"Vulnerabilities: {assessment.scan_summary}"]
+    closing = [*assessment.remarks, f"Vulnerabilities: {assessment.scan_summary}"]
     return "\n\n".join([*blocks, _join_printable([*closing, f"{assessment.headline}."])])
 
 

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from pathspec import GitIgnoreSpec
 from pydantic import (
     AfterValidator,
     ByteSize,
@@ -22,8 +21,10 @@ from pydantic import (
 
 from cubake.spec.bases import ANY_IMAGE, AptSource, ImageReference
 from cubake.spec.container import Container
+from cubake.spec.copying import Copy
 from cubake.spec.reading.model import Model, Name, RelativePath, Sha256, Variable, Version, matching
 from cubake.spec.recipe import UNKNOWN, Check
+from cubake.spec.run_step import RunStep
 from cubake.spec.source import DebianPackage, IndexUrl, PackageName, PythonRequirement
 from cubake.spec.variables import as_written
 from cubake.spec.wheel import WheelChoice
@@ -165,6 +166,8 @@ class PythonChoice(Model):
     """The GPU packages of which a CPU-only build is wanted."""
     build: tuple[WheelChoice, ...] = ()
     """Packages to cross-compile from their sdists, each into a layer of its own."""
+    patches: dict[PackageName, Annotated[tuple[RelativePath, ...], Field(min_length=1)]] = {}
+    """For an installed package, the patches to apply to its files, or folders of them."""
 
     @property
     def omitted_indexes(self) -> tuple[str, ...]:
@@ -187,32 +190,6 @@ class PythonChoice(Model):
         return self
 
 
-def _exclude_pattern(pattern: str) -> str:
-    if ".." in pattern.split("/") or not pattern.strip("./ "):
-        raise ValueError("expected a pattern of files in the folder, without '..'")
-    pattern = re.sub(r"^(\./)+", "/", pattern)
-    # To git, such a line is a comment.
-    pattern = re.sub(r"^#", r"\\#", pattern)
-    try:
-        GitIgnoreSpec.from_lines([pattern])
-    except (ValueError, re.error):
-        raise ValueError("expected a pattern as in .gitignore") from None
-    return pattern
-
-
-class Copy(Model):
-    source: RelativePath = Field(alias="from")
-    """A file or folder of the project. A folder's content is copied, less credentials and what
-    .gitignore and .dockerignore list.
-    """
-    to: Annotated[str, matching(r"[^\x00-\x1f]+", "a path")]
-    """Its path in the image. For a file, a path that ends in / is its folder. A relative path lies
-    under /opt/cubake, and so can be part of a bundle.
-    """
-    exclude: tuple[Annotated[str, AfterValidator(_exclude_pattern)], ...] = ()
-    """Patterns of files to leave out, as in .gitignore: one without a / matches at any depth."""
-
-
 class Contents(Model):
     """What an image holds beside its recipes."""
 
@@ -223,6 +200,8 @@ class Contents(Model):
     python: PythonChoice = Field(default_factory=PythonChoice)
     models: dict[RelativePath, ModelFile] = {}
     copy_: tuple[Copy, ...] = Field(default=(), alias="copy")
+    run: tuple[RunStep, ...] = ()
+    """Commands that run in the image as built so far. Each makes a layer."""
     checks: tuple[Check, ...] = ()
     """As in a recipe. They run as the container's user, in its working folder."""
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from cubake.errors import InputError
 from cubake.spec.catalog import Catalog
+from cubake.spec.container import Container
 from cubake.spec.image import Contents, Image
 from cubake.spec.reading.expand import Options
 from cubake.spec.reading.extends import inherited
@@ -146,6 +147,8 @@ class OwnLayer:
     """The recipe that compiles it, if it is compiled."""
     built_package: str = ""
     """The Python package whose sdist that recipe takes, in the version that the wheels allow."""
+    downloads: tuple[Source, ...] = ()
+    """The `url` sources that it locks by itself."""
     is_users_code: ClassVar[bool] = False
 
     @property
@@ -192,6 +195,15 @@ class ImageFile:
         keys = {key.alias or name for name, key in Contents.model_fields.items()} - {"models"}
         self.contents = parse(Contents, without(table, *(set(table) - keys)))
 
+    @property
+    def own(self) -> YamlTable:
+        """This file over those that it extends. An image that is extended so keeps its layers."""
+        return inherited(self.catalog.image_tables(self.name))
+
+    @property
+    def container(self) -> Container:
+        return parse(Container, self.own.get("container", YamlTable()))
+
     def where(self, *path: str | int) -> str:
         return child_at(self.table, *path).where
 
@@ -206,9 +218,7 @@ class ImageFile:
         return path
 
     def about_users_code(self, suffix: str, description: str) -> About:
-        """An image that is extended keeps its own facts, and so its layers."""
-        own = inherited(self.catalog.image_tables(self.name))
-        keys = ("version", "supplier", "license")
+        own, keys = self.own, ("version", "supplier", "license")
         facts = {key: str(own.get(key, Image.model_fields[key].default)) for key in keys}
         return About(f"{self.name}-{suffix}", description, **facts)
 

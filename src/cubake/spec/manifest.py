@@ -91,6 +91,11 @@ class PlugIn(Model):
     """A script in the layer that builds the DLL on the user's machine."""
 
 
+class RanCommand(Record):
+    command: tuple[str, ...]
+    network: bool = False
+
+
 class RecipeManifest(Record):
     format: Literal[1] = 1
     recipe: str
@@ -110,6 +115,10 @@ class RecipeManifest(Record):
     """The GPU targets that the layer was compiled for, such as sm_110a."""
     sources: tuple[Input, ...] = ()
     patches: tuple[Input, ...] = ()
+    patched: str = Field(default="", exclude_if=lambda name: not name)
+    """The installed Python package that `patches` change, if they change no source."""
+    ran: RanCommand | None = Field(default=None, exclude_if=lambda ran: not ran)
+    """The `run` step that made the layer."""
     build_tools: tuple[Input, ...] = ()
     """The packages that were used to compile the layer, and are not shipped in it."""
     files: dict[str, str] = {}

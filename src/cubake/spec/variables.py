@@ -20,11 +20,13 @@ _REFERENCE = re.compile(
 )
 
 
-def applied(written: Mapping[str, str], below: Mapping[str, str], image: str) -> dict[str, str]:
+def applied(
+    written: Mapping[str, str], below: Mapping[str, str], where: str, key: str = "container.env"
+) -> dict[str, str]:
     """Sets each variable in turn over those `below`, as a Dockerfile's ENV lines would."""
     env = dict(below)
     for name, value in written.items():
-        env[name] = _filled(name, value, env, f"images/{image}/image.yaml")
+        env[name] = _filled(name, value, env, where, key)
     return env
 
 
@@ -61,7 +63,7 @@ def as_written(usual: Mapping[str, str] = {}, *, for_build: bool = False) -> Aft
     return AfterValidator(check)
 
 
-def _filled(name: str, value: str, env: Mapping[str, str], where: str) -> str:
+def _filled(name: str, value: str, env: Mapping[str, str], where: str, key: str) -> str:
     if not env.get(name):
         # An empty entry of a search path would mean the working folder.
         own = rf"(\${name}|\$\{{{name}\}})"
@@ -74,12 +76,12 @@ def _filled(name: str, value: str, env: Mapping[str, str], where: str) -> str:
         if found["escape"]:
             return found[0][1:]
         if found["sign"] == "-":
-            return env.get(other) or _filled(name, found["text"], env, where)
+            return env.get(other) or _filled(name, found["text"], env, where, key)
         if found["sign"] == "+":
-            return _filled(name, found["text"], env, where) if env.get(other) else ""
+            return _filled(name, found["text"], env, where, key) if env.get(other) else ""
         if other not in env:
             raise InputError(
-                f"container.env.{name} refers to {found[0]}, which the image does not set.",
+                f"{key}.{name} refers to {found[0]}, which the image does not set.",
                 where=where,
                 fix=f"Write the value out, or set {other} above it. For a value of the machine "
                 f"that runs it, use `docker run -e {name}`. For the text, write ${found[0]}.",

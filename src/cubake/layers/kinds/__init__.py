@@ -8,8 +8,10 @@ from cubake.layers.kinds.compiled import CompiledRecipe
 from cubake.layers.kinds.copy import CopiedFiles
 from cubake.layers.kinds.interpreter import Interpreter
 from cubake.layers.kinds.model import ModelFiles
+from cubake.layers.kinds.patches import PatchedPackage
 from cubake.layers.kinds.python import BuiltPackage, ProjectPackage, RequiredPackages
 from cubake.layers.kinds.recipe import Links, UnpackedRecipe
+from cubake.layers.kinds.run import EarlyRunCommand, RunCommand
 from cubake.layers.kinds.system import Account, AptPackages, DebianBase, OnForeignBase
 from cubake.layers.step import Step
 from cubake.layers.workshop import Kind, OwnKind, Workshop
@@ -24,9 +26,12 @@ OWN_KINDS = (
     RequiredPackages,
     BuiltPackage,
     ModelFiles,
+    PatchedPackage,
     Account,
+    EarlyRunCommand,
     ProjectPackage,
     CopiedFiles,
+    RunCommand,
 )
 """In the order of their layers in an image, from the rarely to the often changed."""
 
@@ -50,7 +55,7 @@ def as_locked(catalog: Catalog, stack: Stack, locks: LockedInputs) -> Stack:
 def steps_of(workshop: Workshop) -> list[Step]:
     steps: list[Step] = []
     for kind in _kinds(workshop):
-        steps.append(kind.step(workshop, tuple(steps)))
+        steps.append(kind.step(workshop, tuple(steps)).over(steps))
     return steps
 
 

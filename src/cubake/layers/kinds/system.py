@@ -128,7 +128,7 @@ class AptPackages(OwnKind):
 
         def make(result: Path, on_output: OnOutput) -> None:
             with workshop.unpacker() as unpacker:
-                old = new = _without_bytecode(_stacked(workshop, system, unpacker))
+                old = new = _without_bytecode(workshop.stacked(system, unpacker))
                 if packages:
                     exported = result.with_name("exported.tar")
                     trees.write_tar(old, result.with_name("below.tar"))
@@ -162,10 +162,13 @@ class Account(OwnKind):
 
     @classmethod
     def read(cls, written: ImageFile) -> Iterator[Self]:
-        user = written.image.container.user
-        if user and not user[0].isdigit() and user != "root" and written.name == written.image.name:
+        """An image that is extended adds its own account only if its steps or files need one."""
+        contents = written.contents
+        is_needed = contents.run or any(copy.owner for copy in contents.copy_)
+        user = written.container.user if is_needed or written.name == written.image.name else None
+        if user and not user[0].isdigit() and user != "root":
             about = About(f"{written.name}-user", f"The account {user}")
-            where = child_at(written.merged, "container", "user").where
+            where = child_at(written.own, "container", "user").where
             yield cls(user, about=about, file=written.file, where=where, role="files")
 
     def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
@@ -173,7 +176,7 @@ class Account(OwnKind):
 
         def make(result: Path, _: OnOutput) -> None:
             with workshop.unpacker() as unpacker:
-                files = _stacked(workshop, system, unpacker)
+                files = workshop.stacked(system, unpacker)
                 placer = Placer(files, self.where, "Choose another name.")
                 placer.add(_account_files(self.user, files))
                 write_base(placer.layer, manifest, result)
@@ -185,14 +188,6 @@ class Account(OwnKind):
 def _exported_system(workshop: Workshop, exported: Path, unpacker: Unpacker) -> FileTree:
     dropped = (*_ENGINE_LEFTOVERS, *workshop.stack.base.recipe.files.drop)
     return trees.drop(unpacker.read(exported, exported.name), dropped)
-
-
-def _stacked(workshop: Workshop, steps: Sequence[Step], unpacker: Unpacker) -> FileTree:
-    """The files of these steps' layers, over those of a foreign base."""
-    inherited = workshop.foreign.content.layers if workshop.foreign else ()
-    ours = [str(workshop.store.recall(step.key)) for step in steps]
-    paths = [*map(workshop.store.blob, inherited), *map(workshop.store.verified, ours)]
-    return overlay.stacked([unpacker.read(path, "layer.tar") for path in paths])
 
 
 def _without_bytecode(tree: FileTree) -> FileTree:

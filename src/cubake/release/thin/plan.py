@@ -40,6 +40,8 @@ class UnpackedFile(Record):
     member: str
     """The file's path once the download is unpacked. Empty if it is the download itself."""
     mode: NonNegativeInt = 0o644
+    owner: tuple[NonNegativeInt, NonNegativeInt] | None = None
+    """None stands for root."""
 
 
 class BytecodePython(Record):

@@ -157,7 +157,7 @@ def _tree_of(
                 else File.at(store.blob(download.sha256))
             )
             if isinstance(file, File):
-                available[path] = replace(file, mode=origin.mode, owner=(0, 0))
+                available[path] = replace(file, mode=origin.mode, owner=origin.owner or (0, 0))
     if python:
         # Every source is compiled, even where its .pyc is kept, so the batches are the build's.
         inside = trees.inside(PREFIX, available)

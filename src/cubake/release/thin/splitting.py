@@ -124,7 +124,10 @@ class LayerThinner:
             if isinstance(entry, File) and path in found:
                 download, member = found[path]
                 position = positions[download.sha256]
-                members[path] = UnpackedFile(download=position, member=member, mode=entry.mode)
+                owner = entry.owner if any(entry.owner) else None
+                members[path] = UnpackedFile(
+                    download=position, member=member, mode=entry.mode, owner=owner
+                )
             elif isinstance(entry, File) and self._is_our_bytecode(path, entry, found):
                 members[path] = "bytecode"
             else:

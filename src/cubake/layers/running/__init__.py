@@ -1,0 +1,1 @@
+"""Runs a command in the image as built so far, and finds what it changed."""

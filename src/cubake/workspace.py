@@ -47,6 +47,11 @@ class Workspace:
 
         return load_policy(self.catalog)
 
+    def with_catalog(self, catalog: Catalog) -> "Workspace":
+        changed = copy(self)
+        changed.catalog = catalog
+        return changed
+
     def with_mirrors(self, mirrors: Mirrors) -> "Workspace":
         """Gives a copy that never reads mirrors.yaml."""
         changed = copy(self)

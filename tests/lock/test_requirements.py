@@ -185,14 +185,14 @@ def test_an_image_starts_from_the_lock_of_the_one_that_it_extends(cubake, projec
 
 
 def test_a_cpu_only_build_must_be_asked_for(cubake, project, index):
-    index.publish(*wheel_of("torch", "1.0"))
-    index.publish(*wheel_of("torch", "2.0", ["blas==1.0"]))
-    image(project, "python:\n  packages: [torch, blas==2.0]")
+    index.publish(*wheel_of("xgboost", "1.0"))
+    index.publish(*wheel_of("xgboost", "2.0", ["blas==1.0"]))
+    image(project, "python:\n  packages: [xgboost, blas==2.0]")
     result = cubake("lock", "mine")
     assert (result.code, (project.root / LOCK).exists()) == (2, False)
-    assert "image.yaml:3: torch-1.0-py3-none-any.whl is a CPU-only build" in result.err
-    assert "torch 1.0, not 2.0: torch>=2.0 depends on blas==1.0" in result.err
-    image(project, "python: {packages: [torch, blas==2.0], cpu_only: [torch]}")
+    assert "image.yaml:3: xgboost-1.0-py3-none-any.whl is a CPU-only build" in result.err
+    assert "xgboost 1.0, not 2.0: xgboost>=2.0 depends on blas==1.0" in result.err
+    image(project, "python: {packages: [xgboost, blas==2.0], cpu_only: [xgboost]}")
     assert cubake("lock", "mine").code == 0
 
 

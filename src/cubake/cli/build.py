@@ -44,12 +44,19 @@ def lock(
     update: Annotated[
         bool, typer.Option("--update", help="Take the newest versions that the recipes allow.")
     ] = False,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="First write the known fixes into image.yaml.")
+    ] = False,
     verbose: Verbose = False,
 ) -> None:
     """Pin every input of an image by hash."""
     from cubake.terminal import verbosely
 
     with verbosely(verbose):
+        if fix:
+            from cubake.image.fixes import fix_image
+
+            fix_image(workspace(), image, update=update)
         _image_build(image).lock(update=update)
     print(f"The lock of {image} is current.")
 

@@ -89,24 +89,46 @@ def new_image(
     source: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="The folder of your app, with a requirements.txt or pyproject.toml."
+            metavar="DIR", help="The folder of your app: a Python project, or a requirements.txt."
         ),
+    ] = None,
+    extra: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="An extra of your app; may be repeated."),
+    ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A dependency group of your app; may be repeated."),
+    ] = None,
+    cpu_only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PACKAGE", help="A GPU package that may run on the CPU."),
     ] = None,
     extends: Annotated[
         str | None,
         typer.Option(
-            metavar="IMAGE", help="The image to put your app on.", autocompletion=names_of("image")
+            metavar="IMAGE",
+            help="The image to put your app on. By default, what the app needs decides.",
+            autocompletion=names_of("image"),
         ),
     ] = None,
+    no_resolve: Annotated[
+        bool,
+        typer.Option("--no-resolve", help="Ask no index, and so choose no recipes and no fixes."),
+    ] = False,
 ) -> None:
     """Write images/NAME/image.yaml, for recipes or for a Python app."""
-    from cubake.spec import starters
+    from cubake.image.new import starter
 
-    starters.new_image(
-        catalog(),
+    asked = starter.NewImage(
         name,
         board=board,
         layers=layer or (),
         source=source,
         extends=extends,
+        extras=extra or (),
+        groups=group or (),
+        cpu_only=cpu_only or (),
+        resolve=not no_resolve,
     )
+    starter.new_image(workspace(), asked)

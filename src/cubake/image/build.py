@@ -25,7 +25,7 @@ from cubake.layers import (
     load_stack,
     print_outputs,
 )
-from cubake.lock import ImageLock, image_lock_path, read_lock
+from cubake.lock import ImageLock, image_lock_path, locked_or_explained, read_lock
 from cubake.sources import parse_replacement
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
@@ -63,7 +63,7 @@ class ImageBuild(StackBuild):
     def lock(self, *, update: bool = False) -> None:
         self.check_written()
         _require_own_lock(self.workspace.project, self.stack.image.name)
-        self.as_locked(self.locker.current(update=update))
+        self.as_locked(locked_or_explained(self.locker, update=update))
 
 
 def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:

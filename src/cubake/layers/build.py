@@ -15,7 +15,14 @@ from cubake.layers.record import BuiltLayer, recall_origin
 from cubake.layers.shared.use import CacheOptions, CacheUse
 from cubake.layers.step import Step
 from cubake.layers.workshop import Workshop
-from cubake.lock import LockedInputs, Locker, indexes_of, own_lines, python_files
+from cubake.lock import (
+    LockedInputs,
+    Locker,
+    indexes_of,
+    locked_or_explained,
+    own_lines,
+    python_files,
+)
 from cubake.remote.download import MissingDownloadError
 from cubake.sources import Fetcher
 from cubake.spec.catalog import Catalog
@@ -72,7 +79,7 @@ class StackBuild:
     def plan(self, builder: Arch) -> Plan:
         """Brings the locks up to date, and works out each layer's key."""
         self.check_written()
-        locks = self.locker.current()
+        locks = locked_or_explained(self.locker)
         stack = self.as_locked(locks)
         remote = bool(self.buildkit.builder)
         foreign = ForeignBase.of(stack, locks, self.fetcher, remote_builder=remote)

@@ -2,6 +2,8 @@
 
 from cubake.lock.board_wheels import BoardWheels
 from cubake.lock.cross_python import is_listed
+from cubake.lock.cures.diagnosis import Diagnosis, locked_or_explained
+from cubake.lock.cures.obstacle import ObstaclesError
 from cubake.lock.locker import LockedInputs, Locker, LockingLayer, StaleLockError
 from cubake.lock.lockfile import (
     DEBIAN_LOCK,

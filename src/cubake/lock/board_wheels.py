@@ -11,11 +11,12 @@ from functools import cache
 from pathlib import Path
 
 from cubake.errors import InputError
+from cubake.lock.cures.obstacle import ObstaclesError, require_none
 from cubake.lock.pure_wheels import SDISTS, PureWheels, tools_key
 from cubake.lock.python.by_layer import LayerAssigner, LockedFiles, python_files
-from cubake.lock.python.far_behind import require_recent
+from cubake.lock.python.far_behind import far_behind
 from cubake.lock.python.moves import explained_moves, moved
-from cubake.lock.python.obstacles import require_gpu_builds, where_of
+from cubake.lock.python.obstacles import ObstacleFinder
 from cubake.lock.python.parts import Choice, Part, loose_recipes, parts_of, request_of
 from cubake.lock.python.projects import Projects
 from cubake.lock.python.report import print_choice
@@ -63,6 +64,8 @@ class BoardWheels:
             fetcher.index.solver,
             project=self.catalog.project,
             overrides=stack.image.python.overrides,
+            replaced=stack.image.python.replace,
+            omitted=stack.image.python.omitted_packages,
             built=scratch,
         )
         self.compiled = stack.built_packages
@@ -71,17 +74,20 @@ class BoardWheels:
         self.projects = Projects(stack, of_projects, scratch, self.pure.metadata_of)
         self.solver = self.projects.configured(self.solver)
         self.loose_recipes = loose_recipes(stack)
+        self.obstacles = ObstacleFinder(stack, fetcher, self._parts(loose=False))
         self.gave_way: tuple[str, ...] = ()
 
     def lock(self) -> LockedFiles:
         if not any(part.installed for part in self._parts(loose=False)):
             return {}
+        require_none(self.obstacles.in_indexes())
         choice = self.choose()
         parts, files = choice.parts, choice.files
         if parts != self._parts(loose=False):
             self.gave_way = tuple(sorted(self.loose_recipes))
         require_listed_hashes((line for part in parts for line in part.lines), files, self.fetcher)
-        require_recent(self.stack, self.solver, self.platform, choice)
+        behind = far_behind(self.stack, self.solver, self.platform, choice)
+        require_none(self.obstacles.in_choice(choice, behind))
         locked = LayerAssigner(self.stack, self.fetcher, self.solver).by_layer(choice)
         shipped = {file.name: file for files in locked.values() for file in python_files(files)}
         print_choice(
@@ -91,7 +97,6 @@ class BoardWheels:
             shipped | {name: files[name] for name in self.compiled},
             self.gave_way,
         )
-        require_gpu_builds(self.stack, self.fetcher, choice, shipped)
         for sdist, tools in self.pure.built.values():
             if shipped.get(sdist.name) == sdist:
                 locked[tools_key(sdist.name)] = dict(tools)
@@ -114,12 +119,12 @@ class BoardWheels:
             try:
                 parts, solution = self._solve_from_locks(preferred)
             except UnresolvableError as error:
+                require_none(self.obstacles.known_in(error))
                 if self.pure.add_for(error):
                     continue
                 self._ask_for_other_python(error)
-                raise self.pure.explained(
-                    error, where_of(self.stack, self.catalog, self._parts(loose=False), error)
-                ) from None
+                obstacle = self.obstacles.in_failure(error, self.pure.refused)
+                raise ObstaclesError([obstacle]) from None
             count = len(solution.versions) + len(solution.addresses)
             require_few_packages(self.stack, count, "Python")
             request = request_of(parts)
@@ -173,9 +178,7 @@ class BoardWheels:
             name = blamed(error)[0]
             release = f"{name} {versions.get(name, '')}".strip()
             reason = f"{release} has no wheel for Python {self.platform.python}"
-            raise OtherPythonError(
-                reason, fitting, where_of(self.stack, self.catalog, self._parts(loose=False), error)
-            )
+            raise OtherPythonError(reason, fitting, self.obstacles.where(error))
 
     def _solve(self, preferred: Versions) -> tuple[list[Part], Solution]:
         def solve(request: RequirementSet, preferred: Versions) -> Solution:

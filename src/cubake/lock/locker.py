@@ -7,6 +7,8 @@ from pathlib import Path
 
 from cubake.errors import InputError, MachineError
 from cubake.lock import cross_python
+from cubake.lock.cures.known import KnownCures
+from cubake.lock.cures.obstacle import require_none
 from cubake.lock.lockfile import (
     DEBIAN_LOCK,
     DebianLock,
@@ -108,7 +110,7 @@ def _own_requirements(stack: Stack) -> Iterator[object]:
     for layer in locking_layers(stack):
         if (asked := layer.asked()) is not None:
             yield layer.name, asked
-    settings = {"overrides", "indexes", "cpu_only"}
+    settings = {"overrides", "replace", "omit", "indexes", "cpu_only"}
     if chosen := stack.image.python.model_dump(include=settings, exclude_defaults=True):
         yield chosen
 
@@ -156,6 +158,8 @@ class Locker:
     buildkit: BuildKit
     """It builds the sdists of Python packages that have no wheel."""
     locked: bool = False
+    is_trial: bool = False
+    """Then no lock is written."""
     _only_reads: bool = False
 
     @property
@@ -240,7 +244,7 @@ class Locker:
             if not self.locked and (cached := _read_cached(ImageLock, destination)):
                 return cached
         elif self._may_resolve and not (path or update) and (copy := self._fitting_ancestor(spec)):
-            write_lock(copy, destination)
+            self._write(copy, destination)
             return copy
         self._begin_resolving(relative, "does not match the recipes" if path else "is not there")
         start = old if update else self._over_ancestors(old)
@@ -251,7 +255,7 @@ class Locker:
             err.print(f"Python {python.version}, because {python.reason}")
         lock = lock.model_copy(update={"python": python.version, "python_reason": python.reason})
         if replaced or not shared or lock != read_lock(ImageLock, shared):
-            write_lock(lock, destination)
+            self._write(lock, destination)
         return lock
 
     def _resolved(
@@ -266,6 +270,10 @@ class Locker:
         for part in sorted(parts, key=lambda part: bool(part.models)):
             lock = lock.model_copy(update=_entries(lock, part))
         return lock
+
+    def _write(self, lock: ImageLock | DebianLock, path: Path) -> None:
+        if not self.is_trial:
+            write_lock(lock, path)
 
     def _fitting_ancestor(self, spec: str) -> ImageLock | None:
         locks = (read_lock(ImageLock, path) for path in _ancestors_locks(self.catalog, self.stack))
@@ -310,7 +318,7 @@ class Locker:
             project_lock = self.catalog.project / DEBIAN_LOCK
             with self.fetcher.store.lock("debian-lock", "writing the Debian lock"):
                 kept = read_lock(DebianLock, project_lock).sets if project_lock.exists() else {}
-                write_lock(DebianLock(sets=dict(sorted((kept | fresh).items()))), project_lock)
+                self._write(DebianLock(sets=dict(sorted((kept | fresh).items()))), project_lock)
             known |= fresh
         return {package_set: known[package_set.name] for package_set in sets}
 
@@ -318,6 +326,7 @@ class Locker:
         try:
             return self.fetcher.apt.resolve(package_set)
         except InputError as error:
+            require_none(list(KnownCures(self.stack, self.fetcher.workspace).for_apt()))
             names = (name for layer in reversed(self.stack.own) for name in layer.debian_packages)
             words = set(re.findall(r"[\w.+-]+", error.what.partition("\n")[2]))
             if name := next((name for name in names if name in words), None):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from cubake.errors import CubakeError, FailedError, InputError
+from cubake.errors import FailedError, InputError
 from cubake.files.unpacking import Unpacker
 from cubake.lock.lockfile import ImageLock
 from cubake.lock.python.version import others_that
@@ -76,8 +76,8 @@ class PureWheels:
     """Where the wheels go, for uv to find."""
     built: dict[str, tuple[Input, BuildTools]] = field(default_factory=dict)
     """The sdist and the tools of each wheel, by its file name."""
-    _refused: dict[str, str] = field(default_factory=dict)
-    """Why a package's sdist did not give a pure wheel, by the package's name."""
+    refused: dict[str, tuple[Input, str]] = field(default_factory=dict)
+    """Each sdist that gave no pure wheel, and why, by the package's name."""
     for_other_python: dict[str, str] = field(default_factory=dict)
     """The version of each package that has wheels, but only for other Pythons."""
     _tried: dict[str, list[str]] = field(default_factory=dict)
@@ -117,14 +117,14 @@ class PureWheels:
     def add_for(self, error: UnresolvableError, but: Iterable[str] = ()) -> bool:
         """Builds what uv found no wheel of. Returns whether there is a new wheel to try with."""
         count = len(self.built)
-        for name in sorted(set(error.without_wheels) - {*self._refused, *but}):
+        for name in sorted(set(error.without_wheels) - {*self.refused, *but}):
             tried = self._tried.setdefault(name, [])
             if len(tried) < _VERSIONS_TRIED and (sdist := self._sdist(name, error)):
                 tried.append(sdist.version)
                 try:
                     self._build(sdist)
                 except (FailedError, InputError) as failure:
-                    self._refused[name] = f"{sdist.version}: {failure.what}"
+                    self.refused[name] = sdist, failure.what
         return len(self.built) > count
 
     def _sdist(self, name: str, error: UnresolvableError) -> Input | None:
@@ -169,18 +169,6 @@ class PureWheels:
     def may_be_python(self, name: str) -> bool:
         """Whether the package's lack of a wheel may be owed to the version of Python."""
         return name in self.for_other_python or not self._tried.get(name)
-
-    def explained(self, error: UnresolvableError, where: str) -> CubakeError:
-        """Names the package that cannot be had, if an sdist is the cause."""
-        for name in (name for name in error.without_wheels if name in self._refused):
-            return InputError(
-                f"{name} has no wheel for the board, and is not pure Python.\n"
-                f"{name} {self._refused[name]}",
-                where=where,
-                fix=f"Choose a version that has a wheel, or add {name} to `python.build` in "
-                "image.yaml, which cross-compiles it.",
-            )
-        return InputError(error.what, where=where, fix="Correct the names or versions.")
 
 
 def _require_small(subject: str, files: Iterable[Input]) -> None:

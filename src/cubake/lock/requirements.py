@@ -165,6 +165,19 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
     )
 
 
+def named_indexes(stack: Stack) -> Iterator[tuple[str, str]]:
+    """Gives each index of the requirements files and projects as it is written, and where."""
+    options = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
+    for content in stack.requirements.values():
+        lines = own_lines(content.without_projects)
+        yield from (
+            (line.value_of(*options), line.where) for line in lines if line.option in options
+        )
+    for _, project in synced_projects(stack):
+        used = (index.url for index in project.indexes if index.packages or not index.explicit)
+        yield from ((address, str(project.declared.file)) for address in used)
+
+
 def _of_pip(setting: str) -> list[str]:
     return os.environ.get(f"PIP_{setting}", "").split()
 

@@ -18,7 +18,11 @@ from cubake.sources.python.held_back import HeldBack, held_back, limits_on
 from cubake.sources.python.listed_hashes import require_listed_hashes
 from cubake.sources.python.platform import Platform
 from cubake.sources.python.project import PythonProject, read_project, write_metadata_wheel
-from cubake.sources.python.projects.declared import build_requires, read_declared, requires_python
+from cubake.sources.python.projects.declared import (
+    build_requires,
+    read_declared,
+    requires_python,
+)
 from cubake.sources.python.projects.own_lock import OwnLock, read_own_lock
 from cubake.sources.python.projects.state import project_state, written_lines
 from cubake.sources.python.projects.synced import (

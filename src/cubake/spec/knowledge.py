@@ -1,4 +1,4 @@
-"""Models what the audit knows of particular libraries and packages, from `knowledge/*.yaml`."""
+"""Models what cubake knows of particular libraries and packages, from `knowledge/*.yaml`."""
 
 import re
 from collections.abc import Iterable
@@ -6,9 +6,13 @@ from fnmatch import translate
 from functools import cache
 from typing import Annotated, Literal
 
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from pydantic import Field
 
 from cubake.spec.reading.model import Dotted, Model, Name, Pattern
+from cubake.spec.source import DebianPackage, PackageName, PythonRequirement
 
 Trait = Literal[
     "picks-gpu-code",
@@ -102,6 +106,45 @@ class GlibcSymbols(KnownFact):
     """The symbols that each release of glibc was the first to define."""
 
 
+class Cure(KnownFact):
+    """What an image.yaml needs if it has one of `packages`, `indexes` or the keys of `replace`.
+
+    Its `reason` becomes the comment there.
+    """
+
+    when: _Text = "true"
+    """A condition on `board`, `cuda` (the major version of its driver), `image` and `recipes`."""
+    packages: tuple[PythonRequirement, ...] = ()
+    """Each with the range of its versions that the cure is for."""
+    indexes: tuple[str, ...] = ()
+    """Addresses of package indexes to omit. * is a wildcard."""
+    labels: tuple[str, ...] = ()
+    """What follows the + in the versions that only those indexes have."""
+    replace: dict[PackageName, PythonRequirement] = {}
+    overrides: tuple[PythonRequirement, ...] = ()
+    omit: tuple[PackageName, ...] = ()
+    layers: tuple[Name, ...] = ()
+    apt: tuple[DebianPackage, ...] = ()
+    otherwise: str = ""
+    """There is no cure, and this is what the user can do instead."""
+
+    @property
+    def ranges(self) -> dict[str, SpecifierSet]:
+        parsed = map(Requirement, (*self.packages, *self.replace))
+        return {canonicalize_name(package.name): package.specifier for package in parsed}
+
+    @property
+    def stops_lock(self) -> bool:
+        return bool(self.replace or self.overrides or self.omit or self.otherwise)
+
+
+class DebianFacts(KnownFact):
+    libraries: dict[DebianPackage, Wildcards] = {}
+    """The sonames that each package of the base's Debian holds."""
+    renamed: dict[DebianPackage, DebianPackage] = {}
+    """The successor of each package that it no longer has."""
+
+
 class Advice(KnownFact):
     rule: Name
     paths: Wildcards = ("*",)
@@ -119,6 +162,8 @@ class Knowledge(Model):
     interfaces: tuple[BinaryInterface, ...] = ()
     same_cuda: tuple[SameCuda, ...] = ()
     glibc: tuple[GlibcSymbols, ...] = ()
+    cures: tuple[Cure, ...] = ()
+    debian: tuple[DebianFacts, ...] = ()
     advice: tuple[Advice, ...] = ()
 
     @classmethod
@@ -140,6 +185,13 @@ class Knowledge(Model):
 
     def package_has(self, name: str, trait: PackageTrait) -> bool:
         return any(matches(name, known.names) for known in self.packages if known.trait == trait)
+
+    def debian_package_of(self, soname: str) -> str | None:
+        packages = (pair for known in self.debian for pair in known.libraries.items())
+        return next((name for name, sonames in packages if matches(soname, sonames)), None)
+
+    def debian_successor(self, package: str) -> str | None:
+        return next(filter(None, (known.renamed.get(package) for known in self.debian)), None)
 
     def suite_of(self, soname: str) -> LibrarySuite | None:
         return next((suite for suite in self.suites if matches(soname, suite.names)), None)

@@ -1,14 +1,12 @@
-"""Writes a first recipe or image for `cubake new`. It never overwrites a file."""
+"""Writes a first recipe, and has what all of `cubake new` shares. It never overwrites a file."""
 
 import json
-import posixpath
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
-from cubake.errors import InputError, suggest
+from cubake.errors import InputError
 from cubake.spec.catalog import Catalog, CatalogKind
-from cubake.spec.layer import PYPROJECT, read_pyproject
+from cubake.spec.layer import PYPROJECT
 from cubake.spec.reading.model import NAME_PATTERN
 from cubake.spec.reading.templates import Templates
 from cubake.store import write_whole
@@ -17,7 +15,6 @@ from cubake.terminal import out
 _BUILD_FILES = {"CMakeLists.txt": "cmake", "Makefile": "make", "makefile": "make"}
 _STARTER_FILES = ("CMakeLists.txt", "main.cu")
 _PYTHON_FILES = ("requirements.txt", PYPROJECT)
-_PYTHON_PROGRAMS = ("main.py", "app.py", "server.py", "__main__.py")
 _PROGRAM = r"\w[\w.+-]*"
 _PROGRAM_IN = {
     "cmake": re.compile(rf"^\s*add_executable\s*\(\s*({_PROGRAM})\s", re.I | re.M),
@@ -33,14 +30,14 @@ def new_recipe(
     Without `source`, the project's folder NAME is used. If that folder does not exist, it is
     created with a small CUDA program in it.
     """
-    _require_unused_name(catalog, "recipe", name)
-    templates, files = _templates(catalog), {}
+    require_unused_name(catalog, "recipe", name)
+    starter, files = templates(catalog), {}
     folder = catalog.project / (source or name)
     if source or folder.exists():
         kind, build_text = _detect_build(folder)
     else:
         for file in _STARTER_FILES:
-            files[folder / file] = templates.render(f"new/source/{file}.j2", {"name": name})
+            files[folder / file] = starter.render(f"new/source/{file}.j2", {"name": name})
         kind, build_text = "cmake", files[folder / "CMakeLists.txt"]
     program = kind in _PROGRAM_IN and _PROGRAM_IN[kind].search(build_text)
     facts = {
@@ -52,70 +49,12 @@ def new_recipe(
         "supplier": _escape_template(supplier),
         "license": _escape_template(license),
     }
-    files[catalog.project / f"recipes/{name}.yaml"] = templates.render("new/recipe.yaml.j2", facts)
-    _write_files(catalog, files)
+    files[catalog.project / f"recipes/{name}.yaml"] = starter.render("new/recipe.yaml.j2", facts)
+    write_files(catalog, files)
     out.print(f"Read the recipe over. Then: cubake new image NAME --board BOARD --layer {name}")
 
 
-def new_image(
-    catalog: Catalog,
-    name: str,
-    *,
-    board: str | None,
-    layers: Sequence[str],
-    source: Path | None,
-    extends: str | None,
-) -> None:
-    """With `source` or `extends`, the image is of the Python app in that folder or this one."""
-    names = catalog.image(extends).board_names if extends and not board else [board or "thor"]
-    board, *further_boards = names
-    _require_unused_name(catalog, "image", name)
-    for layer in layers:
-        catalog.file("recipe", layer)
-    if board not in (boards := catalog.files("board")):
-        raise InputError(f"There is no board named '{board}'.", fix=suggest(board, boards))
-    facts: dict[str, object] = {"name": name, "board": catalog.board(board), "layers": list(layers)}
-    if source or extends:
-        facts |= _python_app(catalog, catalog.project / (source or "."))
-        facts["further_boards"] = further_boards
-        facts["extends"] = extends and catalog.image(extends).name
-    template = "app" if source or extends else "image"
-    text = _templates(catalog).render(f"new/{template}.yaml.j2", facts)
-    _write_files(catalog, {catalog.project / f"images/{name}/image.yaml": text})
-    out.print(f"Next: cubake build {name}")
-
-
-def _python_app(catalog: Catalog, folder: Path) -> dict[str, object]:
-    has_requirements, has_project = ((folder / name).is_file() for name in _PYTHON_FILES)
-    if not (has_requirements or has_project):
-        raise InputError(
-            "There is no folder with a requirements.txt or a pyproject.toml at this path.",
-            where=str(folder),
-            fix="Name the top folder of your app with --source.",
-        )
-    is_top = folder.resolve() == catalog.project.resolve()
-    source = "." if is_top else _inside_project(catalog, folder)
-    pyproject = read_pyproject(folder / PYPROJECT) if has_project else {}
-    # Many a pyproject.toml holds only the settings of tools.
-    uses_project = "project" in pyproject and not (
-        has_requirements and "build-system" not in pyproject
-    )
-    scripts = (
-        pyproject["project"].get("scripts", {})
-        if uses_project and "build-system" in pyproject
-        else {}
-    )
-    commands = [[script] for script in scripts]
-    commands += [["python3", name] for name in _PYTHON_PROGRAMS if (folder / name).is_file()]
-    requirements = has_requirements and not uses_project
-    return {
-        "source": source,
-        "requirements": requirements and posixpath.normpath(f"{source}/{_PYTHON_FILES[0]}"),
-        "command": commands[0] if commands else None,
-    }
-
-
-def _require_unused_name(catalog: Catalog, kind: CatalogKind, name: str) -> None:
+def require_unused_name(catalog: Catalog, kind: CatalogKind, name: str) -> None:
     if not re.fullmatch(NAME_PATTERN, name):
         raise InputError(
             f"{name!r} cannot be the name of a {kind}.",
@@ -150,7 +89,7 @@ def _detect_build(folder: Path) -> tuple[str, str]:
     )
 
 
-def _inside_project(catalog: Catalog, folder: Path) -> str:
+def inside_project(catalog: Catalog, folder: Path) -> str:
     """Return the folder's path relative to the project.
 
     A symbolic link in the project counts as inside it, even if it points elsewhere.
@@ -167,7 +106,7 @@ def _inside_project(catalog: Catalog, folder: Path) -> str:
 
 
 def _source_path(catalog: Catalog, folder: Path) -> str:
-    relative = _inside_project(catalog, folder)
+    relative = inside_project(catalog, folder)
     if other := catalog.find(f"recipes/{relative}"):
         raise InputError(
             f"In a recipe, the path {relative} would refer to {other} and not to your folder.",
@@ -189,14 +128,14 @@ def _yaml_scalar(text: str) -> str:
     return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in quoted)
 
 
-def _templates(catalog: Catalog) -> Templates:
+def templates(catalog: Catalog) -> Templates:
     def mentions(text: str, pattern: str) -> bool:
         return bool(re.search(pattern, text, re.IGNORECASE))
 
     return Templates(catalog, yaml=_yaml_scalar, mentions=mentions)
 
 
-def _write_files(catalog: Catalog, files: dict[Path, str]) -> None:
+def write_files(catalog: Catalog, files: dict[Path, str]) -> None:
     for path, text in files.items():
         write_whole(path, text)
         out.print(f"Wrote {path.relative_to(catalog.project)}")

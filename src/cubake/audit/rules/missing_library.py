@@ -143,7 +143,10 @@ def _not_found(
         message = f"It needs {name}, which the OS of {subject.board.name} may not have installed."
         return Finding(NAME, "warning", path, message, f"Ship {name}, or install it on the board.")
     message = f"It needs {name}, which neither the {subject.role} nor the board's driver provides."
-    return Finding(NAME, "error", path, message, f"Add the package or layer that holds {name}.")
+    fix = f"Add the package or layer that holds {name}."
+    if package := subject.knowledge.debian_package_of(name):
+        fix = f"Add the package that holds {name}. On Debian 13 that is {package}, for `apt`."
+    return Finding(NAME, "error", path, message, fix)
 
 
 def _put_on_path(name: str, library: FileRecord) -> str:

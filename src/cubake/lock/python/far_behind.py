@@ -9,11 +9,10 @@ from functools import cache
 
 from packaging.version import Version
 
-from cubake.errors import InputError
 from cubake.lock.python.parts import Choice, request_of
 from cubake.sources import HeldBack, Platform, Solver, UnresolvableError
 from cubake.spec.stack import Stack
-from cubake.text import listed, printable
+from cubake.text import printable
 
 MANY_RELEASES = 10
 
@@ -32,16 +31,6 @@ class FarBehind:
         return printable(
             f"{held.name} would be {held.version}, which is {MANY_RELEASES} or more releases "
             f"behind {held.allowed}: {held.reason}."
-        )
-
-
-def require_recent(stack: Stack, solver: Solver, platform: Platform, choice: Choice) -> None:
-    if found := list(far_behind(stack, solver, platform, choice)):
-        raise InputError(
-            "\n".join([str(found[0]), *(f"{one.where}: {one}" for one in found[1:])]),
-            where=found[0].where,
-            fix=f"If that is meant, add {listed(one.pin for one in found)} to `python.packages`. "
-            "Otherwise ask for a newer release there, and mend what then stops the lock.",
         )
 
 

@@ -46,6 +46,10 @@ _REWORDED = (
     (r"ha(?:s|ve) no (?:usable wheels|wheels with a matching).*", "has no wheel for the board"),
     (r"==(\S+ has no wheel)", r" \1"),
 )
+_ASKED = re.compile(
+    r"(?:you require|depends? on) (?!one of)([\w.-]*\w)"
+    r"(?:\[.*?\]|\{.*?\})*((?:[<>=!~]+[\w.*+!]+,?)*)"
+)
 _MOST_FACTS = 8
 
 
@@ -147,6 +151,21 @@ class UnresolvableError(InputError):
         """The file and the offset in bytes of a line that is no requirement."""
         found = re.search(r"parse requirement in `(.*?)` at position (\d+)", self.explanation)
         return (found[1], int(found[2])) if found else None
+
+    @property
+    def asked(self) -> dict[str, list[SpecifierSet]]:
+        """The ranges in which the packages of the conflict are required."""
+        ranges: dict[str, list[SpecifierSet]] = {}
+        for name, text in _ASKED.findall(" ".join(self.explanation.split())):
+            ranges.setdefault(name, []).append(_specifier(text.rstrip(".,").replace("===", "==")))
+        return ranges
+
+    @property
+    def unavailable(self) -> list[str]:
+        """The packages that no index has, or has in the version or for the board that is asked."""
+        absent = r"([\w.-]+) was not found in|there is no version of ([\w.-]+)"
+        names = ["".join(found) for found in re.findall(absent, " ".join(self.explanation.split()))]
+        return [*names, *(re.split(r"[^\w.-]", fact)[0] for fact in self.not_for_board)]
 
     @property
     def not_for_board(self) -> list[str]:

@@ -1,0 +1,1 @@
+"""Writes a first image.yaml, for recipes or for the Python project in a folder."""

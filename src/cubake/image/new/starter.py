@@ -1,0 +1,151 @@
+"""Writes the image.yaml of `cubake new image`. For an app, that is one that is known to lock."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cubake.errors import InputError, suggest
+from cubake.image.fixes import print_additions
+from cubake.image.new.app import REQUIREMENTS, App
+from cubake.layers import load_stack
+from cubake.lock import Diagnosis, ObstaclesError
+from cubake.spec import starters
+from cubake.spec.catalog import Catalog, shipped_root
+from cubake.spec.image_edits import Addition, with_additions
+from cubake.stage.buildkit import BuildKit
+from cubake.terminal import out
+from cubake.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class NewImage:
+    name: str
+    board: str | None = None
+    layers: Sequence[str] = ()
+    source: Path | None = None
+    extends: str | None = None
+    extras: Sequence[str] = ()
+    groups: Sequence[str] = ()
+    cpu_only: Sequence[str] = ()
+    resolve: bool = True
+
+    @property
+    def is_app(self) -> bool:
+        """Then the app is in `source`, or else in the project's own folder."""
+        return bool(self.source or self.extends or self.extras or self.groups or self.cpu_only)
+
+
+def new_image(workspace: Workspace, asked: NewImage) -> None:
+    catalog = workspace.catalog
+    boards = _boards(catalog, asked)
+    starters.require_unused_name(catalog, "image", asked.name)
+    for layer in asked.layers:
+        catalog.file("recipe", layer)
+    facts = {"name": asked.name, "board": catalog.board(boards[0]), "layers": list(asked.layers)}
+    if asked.is_app:
+        facts |= _app_facts(workspace, asked) | {"further_boards": boards[1:]}
+    template = "app" if asked.is_app else "image"
+    text = starters.templates(catalog).render(f"new/{template}.yaml.j2", facts)
+    path = catalog.project.resolve() / f"images/{asked.name}/image.yaml"
+    if asked.is_app and asked.resolve:
+        text = _cured(workspace, path, text, None if asked.extends else boards[0])
+    starters.write_files(catalog, {catalog.project / f"images/{asked.name}/image.yaml": text})
+    step = "build {}" if asked.resolve or not asked.is_app else "lock {} --fix"
+    out.print(f"Next: cubake {step.format(asked.name)}")
+
+
+def _boards(catalog: Catalog, asked: NewImage) -> Sequence[str]:
+    if asked.extends and not asked.board:
+        return catalog.image(asked.extends).board_names
+    board = asked.board or "thor"
+    if board not in (boards := catalog.files("board")):
+        raise InputError(f"There is no board named '{board}'.", fix=suggest(board, boards))
+    return [board]
+
+
+def _app_facts(workspace: Workspace, asked: NewImage) -> dict[str, object]:
+    catalog = workspace.catalog
+    app = App(catalog.project / (asked.source or "."))
+    is_top = app.folder.resolve() == catalog.project.resolve()
+    source = "." if is_top else starters.inside_project(catalog, app.folder)
+    if (asked.extras or asked.groups) and not app.is_project:
+        raise InputError(
+            f"It has only a {REQUIREMENTS}, and so no extras or groups.",
+            where=str(app.folder),
+            fix="Leave out --extra and --group.",
+        )
+    return {
+        "extends": asked.extends and catalog.image(asked.extends).name,
+        "source": source,
+        "is_project": app.is_project,
+        # Then the check takes the installed package, and not its source in the working folder.
+        "is_isolated": app.is_installed and app.command[:1] != ["python3"],
+        "requirements": app.has_requirements and posixpath.normpath(f"{source}/{REQUIREMENTS}"),
+        "lists": {"extras": asked.extras, "groups": asked.groups, "cpu_only": asked.cpu_only},
+        "supplier": app.supplier,
+        "license": app.license(workspace.license_policy.open_source),
+        "command": app.command,
+        "scripts": list(app.scripts),
+        "modules": app.modules,
+    }
+
+
+def _cured(workspace: Workspace, path: Path, text: str, board: str | None) -> str:
+    """With `board`, the image may extend one of those that ship for it."""
+    name = path.parent.name
+    diagnosis = Diagnosis(
+        workspace,
+        path,
+        text,
+        lambda catalog: load_stack(catalog, name),
+        BuildKit(workspace.store),
+        lambda additions: _on_shipped_image(workspace.catalog, board, additions),
+    )
+    trial = diagnosis.run()
+    if not trial or diagnosis.incurable:
+        raise ObstaclesError(
+            [
+                replace(one, where=one.where.replace(str(path), "image.yaml"))
+                for one in diagnosis.incurable
+            ],
+            "Nothing was written. `cubake new image` takes --cpu-only NAME. For any other change, "
+            f"add --no-resolve, edit the image.yaml, and run `cubake lock {name} --fix`.",
+        )
+    additions, lock = diagnosis.additions, trial.locks.image
+    if lock.python_reason:
+        reason = f"Because {lock.python_reason}."
+        additions.append(Addition(("python", "version"), lock.python, reason, is_item=False))
+    print_additions(additions)
+    return with_additions(text, additions) if additions else text
+
+
+def _on_shipped_image(
+    catalog: Catalog, board: str | None, additions: list[Addition]
+) -> list[Addition]:
+    """Extending the image of a recipe, in place of listing the recipe, shares its layers."""
+    for index, addition in enumerate(additions):
+        if (
+            board
+            and addition.path == ("layers",)
+            and (image := _smallest(catalog, board, addition.value))
+        ):
+            extends = Addition(("extends",), image, addition.comment, is_item=False)
+            return [extends, *additions[:index], *additions[index + 1 :]]
+    return list(additions)
+
+
+def _smallest(catalog: Catalog, board: str, recipe: object) -> str | None:
+    files = catalog.files("image")
+    images = (
+        catalog.image(name)
+        for name in files
+        if files[name].is_relative_to(shipped_root() / "images")
+    )
+    fitting = [
+        image
+        for image in images
+        if image.board_names == (board,) and image.outputs == ("image",)
+        if image.layers and image.layers[0].recipe == recipe and not image.layers[0].options
+    ]
+    return min(fitting, key=lambda image: len(image.layers)).name if fitting else None

@@ -1,0 +1,64 @@
+"""Other people's projects, as they are published, lock by `new` and `lock` alone."""
+
+import tomllib
+
+import pytest
+from packaging.version import Version
+from support.sdists import unpacked_sdist
+
+from cubake.lock.lockfile import ImageLock, read_lock
+
+pytestmark = [pytest.mark.slow, pytest.mark.docker, pytest.mark.timeout(1800)]
+PROJECTS = [
+    ("lerobot", "0.6.1", ["dataset"], "torch"),
+    ("docling-serve", "1.38.2", [], "torch"),
+    ("kokoro-onnx", "0.6.1", [], "onnxruntime-gpu"),
+    ("marker-pdf", "2.0.0", [], "torch"),
+    ("rembg", "2.0.86", ["gpu", "cli"], "onnxruntime-gpu"),
+    ("chatterbox-tts", "0.1.7", [], "torch"),
+    ("live-vlm-webui", "0.4.0", [], None),
+    ("llamafactory", "0.9.5", [], "torch"),
+    ("ultralytics", "8.4.190", ["solutions"], "torch"),
+]
+CUDA_STACK = ("nvidia-", "cuda-")
+
+
+@pytest.mark.parametrize("board", ["thor", "gb10"])
+@pytest.mark.parametrize(
+    ("name", "version", "extras", "engine"), PROJECTS, ids=[one[0] for one in PROJECTS]
+)
+def test_a_project_locks_with_no_edit(
+    cubake, project, shared_cache, monkeypatch, board, name, version, extras, engine
+):
+    monkeypatch.setenv("CUBAKE_CACHE", str(shared_cache))
+    folder = unpacked_sdist(name, version, project.root / "app")
+    flags = [word for extra in extras for word in ("--extra", extra)]
+    for words in (
+        ["new", "image", "app", "--source", "app", "--board", board, *flags],
+        ["lock", "app"],
+    ):
+        result = cubake(*words)
+        assert result.code == 0, result.err
+
+    image = project.catalog.image("app")
+    inputs = read_lock(ImageLock, project.root / "images/app/lock.yaml").inputs
+    files = [
+        file
+        for layer in inputs.values()
+        for key in ("board", "sdists")
+        for file in layer.get(key, ())
+    ]
+    versions = {file.name: file.version for file in files if file.kind in ("wheel", "sdist")}
+    assert "onnxruntime" not in versions and not image.python.cpu_only
+    assert engine in versions if engine else not image.layers
+    if "torch" in versions:
+        assert Version(versions["torch"]) >= Version("2.11") and "cpu" not in versions["torch"]
+        assert "torch" in inputs and "nvidia-cudnn-cu13" in versions
+    assert [check.name for check in image.checks] == ["imports"]
+    if (folder / "uv.lock").exists():
+        packages = tomllib.loads((folder / "uv.lock").read_text())["package"]
+        authors = {(package["name"], package.get("version")) for package in packages}
+        shared = [one for one in versions.keys() & dict(authors) if not one.startswith(CUDA_STACK)]
+        kept = [one for one in shared if (one, versions[one]) in authors]
+        print(f"{name} keeps {len(kept)} of {len(shared)}")
+        assert len(kept) >= 0.9 * len(shared)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cubake.files.folders import credentials, ignore_files, own_output
+from cubake.files.folders import credentials, git_version, ignore_files, own_output
 from cubake.files.folders.ignore_files import DOCKERIGNORE, GITIGNORE, DockerIgnore, GitIgnores
 from cubake.files.tree import File, FileTree, Link
 from cubake.terminal import err, warn
@@ -47,6 +47,8 @@ def take_folder(root: Path, exclude: Sequence[str] = (), *, as_is: bool = False)
         if credentials.holds_credential(rules.root / name):
             rules.left_out.setdefault(_CREDENTIALS, []).append(name)
             del tree[name]
+    if not as_is:
+        tree |= git_version.as_in_an_sdist(rules.root, tree)
     return TakenFolder(rules.root, tree, rules.left_out, tuple(rules.unmatched))
 
 

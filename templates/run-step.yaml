@@ -9,6 +9,7 @@ env:
   DEBIAN_FRONTEND: noninteractive
   PIP_NO_CACHE_DIR: "1"
   PIP_DISABLE_PIP_VERSION_CHECK: "1"
+  UV_NO_CACHE: "1"
   NO_UPDATE_NOTIFIER: "1"
 
 # New files in these folders are left out of the layer, and the build names them.

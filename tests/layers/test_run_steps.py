@@ -2,7 +2,9 @@
 
 import io
 import json
+import platform
 import re
+import shutil
 import subprocess
 import tarfile
 
@@ -13,6 +15,7 @@ from cubake.errors import InputError, MachineError
 from cubake.files.tree import File, Folder, tar_stream
 from cubake.layers import load_stack
 from cubake.layers.running.exported import read_exported
+from cubake.layers.running.failure import Outcome
 from cubake.layers.running.network import StepNetwork
 
 PROGRAMS = ("sh", "cp", "rm", "mkdir", "ln", "sleep", "cat")
@@ -83,8 +86,6 @@ def test_a_failure_names_its_line_and_output_and_the_old_image_stays(image, proj
     cases = {
         "ended with code 3. Its last lines:\n  broken": step("echo broken; exit 3"),
         "limit of 1 seconds. Its last lines:\n  wait": step("echo wait; sleep 99", timeout=1),
-        "It wants the network": step("echo 'Could not resolve host: a'; exit 6"),
-        "Install the program": {"name": "step", "command": ["npm run build"]},
     }
     for expected, written in cases.items():
         error = image.build(run=[written], code=1).err
@@ -118,10 +119,30 @@ def test_only_a_step_that_asks_has_the_network_and_nothing_on_it_is_shared(
     assert ran(image.build(run=steps)) == ["open", "above"]
     assert image.text("copy", "run-above") == image.text("random", "run-open")
 
+
+@pytest.mark.slow
+@pytest.mark.docker
+def test_another_machine_takes_a_step_from_the_cache(image, cubake, store, tmp_path):
+    steps = [step(f"{RANDOM} > /random; rm /first")]
+    image.build(run=steps)
+    digest = image.built.digest
+    assert cubake("cache", "push", image.name, "--to", tmp_path / "shared").code == 0
+    shutil.rmtree(store.root)
+    for flags in (["--layer-cache", tmp_path / "shared"], ["--jobs=1"]):
+        assert (ran(image.build(*flags, run=steps)), image.built.digest) == ([], digest)
+    again = image.build("--layer-cache", tmp_path / "shared", "--verify-cache", run=steps, code=1)
+    assert "other bytes for test-start-run-step" in again.err
+
+
+@pytest.mark.slow
+@pytest.mark.docker
+def test_a_proxys_password_stays_out_of_the_layer(image, monkeypatch):
+    monkeypatch.setenv("https_proxy", "http://me:hunter2@127.0.0.1:9")
     leaking = step("echo $https_proxy > /settings", network=True)
     assert "password into /settings" in image.build(run=[leaking], code=1).err
 
 
+@pytest.mark.slow
 @pytest.mark.docker
 def test_an_image_that_extends_shares_the_steps_and_keeps_the_owners(image, project):
     project.write("app/main", "")
@@ -142,6 +163,19 @@ def test_an_image_that_extends_shares_the_steps_and_keeps_the_owners(image, proj
     assert "no 'nobody' in /etc/group" in image.build(extends="parent", code=2).err
 
 
+@pytest.mark.slow
+@pytest.mark.docker
+def test_a_silent_compile_of_cuda_is_noticed_only_under_emulation(image, project, monkeypatch):
+    project.write("nvcc", "sleep 4\n")
+    project.write("make", "sh /bin/nvcc -c kernel.cu\n")
+    copy = [{"from": "nvcc", "to": "/bin/"}, {"from": "make", "to": "/"}]
+    assert "python.build" not in image.build(copy=copy, run=[step(". /make", "native")]).err
+    other = "x86_64" if platform.machine() == "aarch64" else "aarch64"
+    monkeypatch.setattr("cubake.engine.architecture", lambda client: other)
+    assert "python.build" in image.build(copy=copy, run=[step(". /make")]).err
+
+
+@pytest.mark.slow
 @pytest.mark.docker
 def test_shell_opens_where_the_step_failed(image, monkeypatch):
     seen = []
@@ -171,6 +205,22 @@ def test_what_cannot_work_is_refused_with_its_line(project, keys, problem):
     project.write("images/mine/image.yaml", json.dumps({"board": "thor"} | keys))
     with pytest.raises(InputError, match=f"image.yaml:1: .*{problem}"):
         load_stack(project.catalog, "mine")
+
+
+@pytest.mark.parametrize(
+    ("code", "line", "network", "advice"),
+    [
+        (6, "curl: (6) Could not resolve host: example.org", False, "`network: true`"),
+        (None, "npm error code EAI_AGAIN", False, "`network: true`"),
+        (None, "npm error code EAI_AGAIN", True, "raise its `timeout`"),
+        (127, "[FATAL tini (7)] exec make all failed: No such file", False, "[sh, -ec, SCRIPT]"),
+    ],
+)
+def test_the_advice_follows_the_output(tmp_path, code, line, network, advice):
+    outcome = Outcome(tmp_path, code)
+    for printed in (line, *["later"] * 30):
+        outcome.note(printed)
+    assert advice in outcome.error("The step a", "image.yaml:1", 5, network=network).fix
 
 
 def test_an_export_that_breaks_off_is_not_taken_for_deletions():

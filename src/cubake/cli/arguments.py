@@ -64,7 +64,7 @@ Public = Annotated[
     bool, typer.Option("--public", help="Create a missing hub repository as public.")
 ]
 Shell = Annotated[
-    bool, typer.Option("--shell", help="If a compile fails, open a shell in its stage.")
+    bool, typer.Option("--shell", help="If a compile or a `run` step fails, open a shell there.")
 ]
 LayerCaches = Annotated[
     list[str] | None,

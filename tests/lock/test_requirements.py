@@ -80,14 +80,13 @@ def test_a_hash_that_the_file_lists_must_match(cubake, project, index):
         ("blas==9", "no version of blas==9"),
         ("a b c", "is no requirement"),
         ("-r absent.txt", "There is no file absent.txt"),
-        ("-e ./sub", "sub comes from a folder"),
+        ("-e ./absent", "no folder with a pyproject.toml"),
     ],
 )
 def test_a_fault_is_named_with_its_line_and_the_lock_stays(
     cubake, project, index, line, words, monkeypatch
 ):
     monkeypatch.setenv("COLUMNS", "20")
-    project.write("sub/pyproject.toml", "[project]\nname = 'sub'\nversion = '1'")
     requirements(project, "extra\n")
     cubake("lock", "mine")
     before = (project.root / LOCK).read_bytes()

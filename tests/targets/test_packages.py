@@ -5,6 +5,8 @@ import json
 import pytest
 from support.project import tar_of, wheel_of
 
+from cubake.lock.pure_wheels import PureWheels
+
 ARM = "py3-none-manylinux_2_28_aarch64"
 
 
@@ -53,6 +55,21 @@ def test_a_local_wheel_is_audited_and_a_fall_back_is_told(cubake, project, publi
     result = cubake("audit", "-r", "r.txt", "--board", "thor", "--json")
     assert errors(result) == [("gpu-code", "mine/k.so")]
     assert "app resolves to 1.0, not to 2.0" in result.err
+
+
+def test_a_pure_sdist_and_a_folder_need_no_engine(
+    cubake, project, publish, server, kernels, monkeypatch
+):
+    monkeypatch.setattr(PureWheels, "from_stage", None)
+    info = b"Metadata-Version: 1.1\nName: clips\nVersion: 1.0\n"
+    files = {"PKG-INFO": info, "c.egg-info/PKG-INFO": info, "c.egg-info/requires.txt": b"kernels"}
+    server.publish("clips-1.0.tar.gz", tar_of({f"c/{name}": files[name] for name in files}, "gz"))
+    publish("kernels", "1.0", tag="cp310-cp310-linux_aarch64", core=kernels["gb10"])
+    project.write("a/pyproject.toml", "[project]\nname='a'\nversion='1'\ndependencies=['clips']")
+    project.write("r.txt", "-e a")
+    result = cubake("audit", "-r", "r.txt", "--board", "orin", "--json")
+    assert json.loads(result.out)["target"] == "r.txt (3 wheels, Python 3.10)"
+    assert ("gpu-code", "kernels/core.so") in errors(result)
 
 
 def test_python_chooses_the_wheels(cubake, project, publish, kernels):

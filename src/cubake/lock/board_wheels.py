@@ -14,7 +14,9 @@ from cubake.errors import InputError
 from cubake.lock.cures.obstacle import ObstaclesError, require_none
 from cubake.lock.pure_wheels import SDISTS, PureWheels, tools_key
 from cubake.lock.python.by_layer import LayerAssigner, LockedFiles, python_files
+from cubake.lock.python.direct_sources import DirectSources
 from cubake.lock.python.far_behind import far_behind
+from cubake.lock.python.kernel import deciding_kernel
 from cubake.lock.python.moves import explained_moves, moved
 from cubake.lock.python.obstacles import ObstacleFinder
 from cubake.lock.python.parts import Choice, Part, loose_recipes, parts_of, request_of
@@ -33,6 +35,7 @@ from cubake.sources import (
     UnresolvableError,
     Versions,
     held_back,
+    kind_of,
     local_wheel,
     require_listed_hashes,
 )
@@ -60,6 +63,8 @@ class BoardWheels:
         self.fetcher = fetcher
         self.old = old
         self.platform = board_platform(stack)
+        self.pure = PureWheels(stack, fetcher, buildkit, python, scratch)
+        self.direct = DirectSources(self.pure, old)
         self.solver = replace(
             fetcher.index.solver,
             project=self.catalog.project,
@@ -67,15 +72,16 @@ class BoardWheels:
             replaced=stack.image.python.replace,
             omitted=stack.image.python.omitted_packages,
             built=scratch,
+            stand_ins=self.direct,
         )
         self.compiled = stack.built_packages
-        self.pure = PureWheels(stack, fetcher, buildkit, python, scratch)
         of_projects = fetcher.index.own.of_project
-        self.projects = Projects(stack, of_projects, scratch, self.pure.metadata_of)
+        self.projects = Projects(stack, of_projects, scratch, self.direct.metadata_of)
         self.solver = self.projects.configured(self.solver)
         self.loose_recipes = loose_recipes(stack)
         self.obstacles = ObstacleFinder(stack, fetcher, self._parts(loose=False))
         self.gave_way: tuple[str, ...] = ()
+        self.kernel = ""
 
     def lock(self) -> LockedFiles:
         if not any(part.installed for part in self._parts(loose=False)):
@@ -100,6 +106,9 @@ class BoardWheels:
         for sdist, tools in self.pure.built.values():
             if shipped.get(sdist.name) == sdist:
                 locked[tools_key(sdist.name)] = dict(tools)
+        for source in (file for file in shipped.values() if kind_of(file).is_direct):
+            locked[tools_key(source.name)] = dict(self.direct.build(source))
+        self.kernel = deciding_kernel(self.stack, self.catalog, self.solver, choice)
         for name, layer in self.compiled.items():
             locked[layer.name] = {BOARD: (self.fetcher.sized(files[name]),)}
         return locked
@@ -217,15 +226,13 @@ class BoardWheels:
     def _file(self, package: Package, parts: list[Part], solution: Solution) -> Input:
         name, lines = package.name, [line for part in parts for line in part.lines]
         if not package.wheels:
-            named = [line for line in lines if line.name == name]
-            named += (line for line in lines if line.is_path)
             raise InputError(
-                f"{name} comes from a folder, a repository or an address, and not as a wheel.",
-                where=named[0].where if named else "",
-                fix="Name your own project under `python.project`. For another, build a wheel with "
-                "`cubake wheel`, and name its file instead.",
+                f"A wheel asks for {name} by the address of its source.",
+                fix="Name a version of it under `python.overrides`.",
             )
         path = package.wheels[0].path
+        if source := self.direct.source_of(path):
+            return source
         if name in self.compiled and not (path and path.parent == self.pure.folder):
             return self._sdist_of(name, package.version)
         if not path:
@@ -248,10 +255,9 @@ class BoardWheels:
             raise InputError(
                 f"{name} {version} has no sdist to build.",
                 where=layer.where,
-                fix="Choose a version that has one. Or build its repository with `cubake wheel`, "
-                "and name the wheel's file in a requirements file.",
+                fix="Choose a version that has one, or name its repository in a requirements file.",
             ) from None
 
 
 def _is_pure(file: Input) -> bool:
-    return file.kind == "sdist" or file.file.endswith("-any.whl")
+    return file.kind != "wheel" or file.file.endswith("-any.whl")

@@ -60,7 +60,9 @@ def resolve_build_python(
     if sdist:
         fetcher.fetch([sdist])
         store = fetcher.store
-        declared = read_project(store.blob(sdist.sha256), sdist.file, store).build_requires
+        declared = read_project(
+            store.blob(sdist.sha256), sdist.file, store, sdist.subdir
+        ).build_requires
     requirements = requirements_of(layer, declared)
     if remote := [text for text in requirements if Requirement(text).url]:
         raise InputError(

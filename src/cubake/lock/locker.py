@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from cubake.errors import InputError, MachineError
@@ -20,12 +21,18 @@ from cubake.lock.lockfile import (
     without_hash,
     write_lock,
 )
-from cubake.lock.pure_wheels import with_tools_for
+from cubake.lock.pure_wheels import SDISTS, with_tools_for
 from cubake.lock.python.version import on_fitting_python, python_holds
-from cubake.lock.requirements import BOARD, debian_sets_of, groups_of, projects_hash
+from cubake.lock.requirements import (
+    BOARD,
+    addresses_asked,
+    debian_sets_of,
+    groups_of,
+    projects_hash,
+)
 from cubake.lock.resolve import Resolver, local_lists
-from cubake.sources import IN_PROJECT, Fetcher, PackageSet, file_for, local_wheel, missing_from
-from cubake.spec.addresses import is_private, written_path
+from cubake.sources import IN_PROJECT, Fetcher, PackageSet, file_for, is_unchanged, missing_from
+from cubake.spec.addresses import is_private
 from cubake.spec.catalog import Catalog
 from cubake.spec.layer import OwnLayer
 from cubake.spec.manifest import Input
@@ -93,7 +100,7 @@ def spec_hash(stack: Stack) -> str:
     groups: list[object] = [
         (
             group.machine,
-            asdict(group.platform),
+            {fact: getattr(group.platform, fact) for fact in ("arch", "python", "glibc")},
             group.pins,
             [(name, list(map(locked_fields, sources))) for name, sources in group.sources.items()],
         )
@@ -146,7 +153,10 @@ def _ancestors_locks(catalog: Catalog, stack: Stack) -> list[Path]:
 
 
 def _overrules(stack: Stack, lock: ImageLock) -> bool:
-    """An option that is now set may have the value that it had before it gave way."""
+    """Whether the lock was chosen for other facts, although the requirements are the same."""
+    if lock.kernel and lock.kernel != stack.board.os.kernel:
+        return True
+    # An option that is now set may have the value that it had before it gave way.
     return any(layer.chosen and layer.name in lock.gave_way for layer in stack.recipes)
 
 
@@ -254,6 +264,7 @@ class Locker:
         if python.reason:
             err.print(f"Python {python.version}, because {python.reason}")
         lock = lock.model_copy(update={"python": python.version, "python_reason": python.reason})
+        lock = lock.model_copy(update={"addresses": tuple(addresses_asked(self.stack))})
         if replaced or not shared or lock != read_lock(ImageLock, shared):
             self._write(lock, destination)
         return lock
@@ -294,11 +305,12 @@ class Locker:
             return False
         if lock.projects and lock.projects != projects_hash(self.stack):
             return False
-        for file in (file for files in lock.inputs.values() for file in files.get(BOARD, ())):
-            if file.url.startswith(IN_PROJECT):
-                path = written_path(file.url.removeprefix(IN_PROJECT), project.resolve())
-                now = local_wheel(path, self.fetcher.store) if path.is_file() else None
-                if not now or now.sha256 != file.sha256:
+        if lock.addresses and not set(addresses_asked(self.stack)) <= set(lock.addresses):
+            return False
+        shipped = (files.get(key, ()) for files in lock.inputs.values() for key in (BOARD, SDISTS))
+        for file in chain.from_iterable(shipped):
+            if file.url.startswith(IN_PROJECT) and not file.commit:
+                if not is_unchanged(file, project, self.fetcher.store):
                     return False
             elif file.kind in ("url", "wheel") and is_private(file.url):
                 return False  # cubake 0.1.0 locked such addresses.

@@ -31,6 +31,10 @@ class ImageLock(Record):
     """The locked files by recipe, then by machine: `board`, or a builder's architecture."""
     gave_way: tuple[str, ...] = ()
     """The recipes whose usual versions did not fit the software above them."""
+    addresses: tuple[str, ...] = ()
+    """A hash of each requirement's address that variables filled in."""
+    kernel: str = ""
+    """The board's kernel, if a marker makes the choice of Python packages depend on it."""
     licenses: dict[str, str] = {}
     """The licence that the card of each baked model states, by layer."""
     models: dict[str, str] = {}

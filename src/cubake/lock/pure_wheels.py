@@ -4,7 +4,7 @@ A package's own code never runs on this machine: each wheel is built in a stage.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,14 +15,28 @@ from cubake.files.unpacking import Unpacker
 from cubake.lock.lockfile import ImageLock
 from cubake.lock.python.version import others_that
 from cubake.lock.requirements import board_platform
-from cubake.sources import Fetcher, Platform, UnresolvableError, read_project, write_metadata_wheel
+from cubake.sources import (
+    Fetcher,
+    Platform,
+    UnresolvableError,
+    facts_of,
+    kind_of,
+    read_project,
+    write_empty_wheel,
+)
 from cubake.spec.manifest import INTERPRETER, Input
 from cubake.spec.reading.model import ARCHES
 from cubake.spec.stack import Stack
+from cubake.spec.wheel import with_replacements
 from cubake.stage.buildkit import BuildKit, builder_arch
 from cubake.stage.inputs import PlacedInput
 from cubake.stage.native_python import NativePython, release_of
-from cubake.stage.pure_wheel import BuildTools, PureWheelBuilder, UnmetRequirementsError
+from cubake.stage.pure_wheel import (
+    WHEEL_SCRIPT,
+    BuildTools,
+    PureWheelBuilder,
+    UnmetRequirementsError,
+)
 from cubake.terminal import err, human_size
 from cubake.text import listed
 
@@ -74,6 +88,8 @@ class PureWheels:
     python: NativePython | None
     folder: Path
     """Where the wheels go, for uv to find."""
+    only_resolves: bool = False
+    """Whether no lock is made, so that an sdist of plain Python need not be built."""
     built: dict[str, tuple[Input, BuildTools]] = field(default_factory=dict)
     """The sdist and the tools of each wheel, by its file name."""
     refused: dict[str, tuple[Input, str]] = field(default_factory=dict)
@@ -83,6 +99,8 @@ class PureWheels:
     _tried: dict[str, list[str]] = field(default_factory=dict)
 
     def add_locked(self, sdist: Input, tools: BuildTools) -> None:
+        if kind_of(sdist).is_direct:
+            return  # It counts only while a requirement names it.
         if sdist.name in self.stack.built_packages:
             self._add_metadata(sdist)
         elif self.python:
@@ -92,27 +110,19 @@ class PureWheels:
         self._tried.setdefault(sdist.name, []).append(sdist.version)
 
     def _add_metadata(self, sdist: Input) -> None:
-        """For a package of `python.build`, resolving takes the metadata and builds nothing."""
+        """Builds nothing, as for a package of `python.build`."""
         sdist = self.fetcher.sized(sdist)
         self.fetcher.fetch([sdist])
-        self.built[write_metadata_wheel(sdist, self.fetcher.store, self.folder).name] = sdist, {}
+        lines = facts_of(sdist, self.fetcher.store).metadata.lines
+        self.built[write_empty_wheel(sdist.name, sdist.version, lines, self.folder).name] = (
+            sdist,
+            {},
+        )
 
     def _add_wheel(self, sdist: Input, tools: BuildTools) -> None:
-        assert self.python
-        catalog, arch = self.fetcher.workspace.catalog, builder_arch(self.buildkit, self.stack)
-        builder = PureWheelBuilder(catalog, self.buildkit, self.python, arch)
-        source = PlacedInput(sdist, form="wrapped")
-        if not builder.is_built(source, tools):
-            self.fetcher.fetch([sdist, *builder.downloads(tools)])
-        with Unpacker(self.fetcher.store.folder("scratch")) as unpacker:
-            name, wheel = builder.wheel(source, tools, unpacker, lambda _: None)
-            (self.folder / name).write_bytes(wheel.read())
+        name, wheel = self.from_stage(sdist, tools, WHEEL_SCRIPT)
+        (self.folder / name).write_bytes(wheel)
         self.built[name] = sdist, tools
-
-    def metadata_of(self, folder: Path) -> str:
-        raise InputError(
-            "Only the project's back end can tell what it requires.", where=str(folder)
-        )
 
     def add_for(self, error: UnresolvableError, but: Iterable[str] = ()) -> bool:
         """Builds what uv found no wheel of. Returns whether there is a new wheel to try with."""
@@ -148,23 +158,55 @@ class PureWheels:
         if pythons := others_that(has_wheel, board_platform(self.stack)):
             self.for_other_python.setdefault(sdist.name, sdist.version)
             raise InputError(f"It has wheels only for Python {listed(pythons)}.")
-        if not self.python:
-            raise InputError("The base has no Python that cubake can build with.")
         _require_small("The sdist is", [sdist])
-        err.print(f"{sdist.name} {sdist.version} has no wheel, so its sdist is built")
         sdist = self.fetcher.sized(sdist)
         self.fetcher.fetch([sdist])
+        if self.only_resolves:
+            facts = facts_of(sdist, self.fetcher.store)
+            if facts.is_complete and not facts.has_native_code:
+                return self._add_metadata(sdist)
+        err.print(f"{sdist.name} {sdist.version} has no wheel, so its sdist is built")
+        return self._add_wheel(sdist, self.tools_for(sdist, {}))
+
+    def tools_for(
+        self,
+        source: Input,
+        old: BuildTools,
+        *,
+        also: tuple[str, ...] = (),
+        script: str = WHEEL_SCRIPT,
+    ) -> BuildTools:
+        """Chooses the tools, and proves them in a stage. `also` replace the project's own."""
+        if not self.python:
+            raise InputError("The base has no Python that cubake can build with.")
         store = self.fetcher.store
-        requires = list(read_project(store.blob(sdist.sha256), sdist.file, store).build_requires)
-        for is_last in (False, True):
-            tools = build_tools(requires, board_platform(self.stack), self.fetcher, {})
-            _require_small("Its build tools are", tools[ARCHES[0]])
-            try:
-                return self._add_wheel(sdist, tools)
-            except UnmetRequirementsError as unmet:
-                if is_last:
-                    raise
-                requires += unmet.requirements
+        project = read_project(store.blob(source.sha256), source.file, store, source.subdir)
+        requires = with_replacements(project.build_requires, also)
+        target = replace(board_platform(self.stack), python=self.python.version)
+
+        def proven(requires: Iterable[str]) -> BuildTools:
+            tools = build_tools(requires, target, self.fetcher, old)
+            if source.kind == "sdist":  # Nobody has asked for this build.
+                _require_small("Its build tools are", tools[ARCHES[0]])
+            self.from_stage(source, tools, script)
+            return tools
+
+        try:
+            return proven(requires)
+        except UnmetRequirementsError as unmet:
+            return proven([*requires, *unmet.requirements])
+
+    def from_stage(self, source: Input, tools: BuildTools, script: str) -> tuple[str, bytes]:
+        """Gives the wheel's file name and content. The store keeps it."""
+        assert self.python
+        catalog, arch = self.fetcher.workspace.catalog, builder_arch(self.buildkit, self.stack)
+        builder = PureWheelBuilder(catalog, self.buildkit, self.python, arch, script)
+        placed = PlacedInput(source, form="wrapped")
+        if not builder.is_built(placed, tools):
+            self.fetcher.fetch([source, *builder.downloads(tools)])
+        with Unpacker(self.fetcher.store.folder("scratch")) as unpacker:
+            name, wheel = builder.wheel(placed, tools, unpacker, lambda _: None)
+            return name, wheel.read()
 
     def may_be_python(self, name: str) -> bool:
         """Whether the package's lack of a wheel may be owed to the version of Python."""

@@ -68,7 +68,7 @@ def board_platform(stack: Stack) -> Platform:
         return Platform(board.cpu.arch, stack.image.python.version or _PYTHON_ON_WINDOWS, None)
     # Wheels must also load on the board's own OS, because a bundle uses the layers without a base.
     glibc = min(stack.base.system.glibc, board.os.glibc, key=Version)
-    return Platform(board.cpu.arch, stack.python, glibc)
+    return Platform(board.cpu.arch, stack.python, glibc, board.os.kernel)
 
 
 def _requirement_group(
@@ -153,6 +153,11 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
     }
     for line in (line for line in lines if is_private(line.text)):
         private |= {file: address for file, address in line.wheels.items() if "://" in address}
+        if (direct := line.direct) and not direct.is_local:
+            if direct.is_git:
+                private[direct.locked_repository] = direct.repository[0]
+            else:
+                private[direct.file] = direct.address
     return Indexes(
         default=["", *default, *addresses("-i", "--index-url")][-1],
         extra=(*named, *(index.url for index in searched if not index.is_default), *of_pip),

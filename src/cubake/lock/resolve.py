@@ -79,7 +79,11 @@ class Resolver:
                     inputs[layer.name][LISTED] = (*inputs[layer.name].get(LISTED, ()), *listed)
         self._add_build_pythons(inputs)
         return ImageLock(
-            spec=spec, projects=projects_hash(self.stack), inputs=inputs, gave_way=chooser.gave_way
+            spec=spec,
+            projects=projects_hash(self.stack),
+            inputs=inputs,
+            gave_way=chooser.gave_way,
+            kernel=chooser.kernel,
         )
 
     def _add_build_pythons(self, inputs: LockedFiles) -> None:

@@ -122,10 +122,20 @@ def _sources_of(component: SbomComponent, bill: Bill) -> Iterator[OfferedSource]
         yield from _sources_of(compiler, bill)
     elif host and _is_in_hosts_source(component, host, bill):
         yield from _sources_of(host, bill)
+    elif direct := _direct_sources(component, bill):
+        yield OfferedSource("recipe", component.name, component.version, direct[:1])
     elif component.kind == "python":
         yield OfferedSource("pypi", component.name, component.version)
     else:
         yield OfferedSource("other", component.title, "")
+
+
+def _direct_sources(component: SbomComponent, bill: Bill) -> tuple[Input, ...]:
+    manifests = filter(None, (layer.manifest for layer in bill.components))
+    sources = (used for manifest in manifests for used in manifest.sources)
+    return tuple(
+        used for used in sources if kind_of(used).is_direct and used.sha256 == component.sha256
+    )
 
 
 def _compiled_by(component: SbomComponent, bill: Bill) -> SbomComponent | None:

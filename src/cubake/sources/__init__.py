@@ -14,10 +14,19 @@ from cubake.sources.local import (
     parse_replacement,
     stored_copy,
 )
+from cubake.sources.python.direct import DirectRequirement
+from cubake.sources.python.direct_kinds import (
+    FOLDER,
+    is_unchanged,
+    lock_download,
+    lock_path,
+    lock_repository,
+)
 from cubake.sources.python.held_back import HeldBack, held_back, limits_on
 from cubake.sources.python.listed_hashes import require_listed_hashes
+from cubake.sources.python.metadata import Metadata, facts_of
 from cubake.sources.python.platform import Platform
-from cubake.sources.python.project import PythonProject, read_project, write_metadata_wheel
+from cubake.sources.python.project import PythonProject, read_project, write_empty_wheel
 from cubake.sources.python.projects.declared import (
     build_requires,
     read_declared,
@@ -36,6 +45,7 @@ from cubake.sources.python.requirement_lines import (
     RequirementLine,
     lines_of,
     parse_requirement,
+    require_variables,
 )
 from cubake.sources.python.solver import RequirementSet, Solver
 from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions

@@ -1,24 +1,33 @@
 """Packs a git commit and its submodules into a tar that has the same bytes on every machine."""
 
+import base64
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
 
 from cubake import process
-from cubake.errors import FailedError, InputError, MachineError
+from cubake.errors import FailedError, InputError, MachineError, concealed
 from cubake.files.folders.taking import folder_tree
-from cubake.files.tree import write_tar
 from cubake.sources.kinds import Purl, SourceKind
+from cubake.sources.local import stored_tree
 from cubake.spec.manifest import Input
 from cubake.spec.mirrors import Mirrors
 from cubake.spec.reading.model import Arch
 from cubake.spec.source import Source
-from cubake.terminal import err
+from cubake.terminal import err, without_credentials
+from cubake.text import printable
 
 if TYPE_CHECKING:
     from cubake.sources.fetch import Fetcher
 
+DESCRIBE = ("describe", "--tags", "--long", "--always", "--abbrev=40", "--match=*[0-9]*")
+_WHOLE = "--depth=2147483647"
+"""What git takes for the whole history. Unlike --unshallow, it is never an error."""
 _REMOTE = re.compile(r"(https?|ssh)://|git@")
 _WEB_ADDRESS = re.compile(r"https://[\w.:/-]+")
 _SECONDS_TO_ANSWER = 15
@@ -71,29 +80,59 @@ class Git(SourceKind):
         return Purl("generic", locked.name, locked.version, qualifiers={"vcs_url": vcs_url})
 
 
+@dataclass(frozen=True)
+class Checkout:
+    folder: Path
+    commit: str
+    git: Callable[..., str]
+
+    def describe(self) -> str:
+        """Fetches the history, and gives TAG-DISTANCE-gCOMMIT. With no tag, it gives the commit."""
+        self.git("fetch", "--quiet", "--tags", "--filter=tree:0", _WHOLE, "origin", self.commit)
+        return self.git(*DESCRIBE).strip()
+
+
+@contextmanager
+def checked_out(address: str, ref: str, fetcher: "Fetcher") -> Iterator[Checkout]:
+    """`address` may hold a login."""
+    url = without_credentials(address) if address.startswith("http") else address
+    err.print(printable(f"Fetching {ref} of {concealed(url)}"))
+    with fetcher.store.scratch() as scratch:
+        git = partial(_git, url, _environment(fetcher.mirrors, address), scratch)
+        git("init", "--quiet")
+        git("remote", "add", "origin", url)
+        named = git("ls-remote", "origin", ref, timeout=_SECONDS_TO_ANSWER)
+        if re.fullmatch("[0-9a-f]{4,39}", ref) and not named:
+            # A server does not know a commit by its first digits.
+            git("fetch", "--quiet", "--tags", "--filter=tree:0", "origin")
+            git("checkout", "--quiet", ref)
+        else:
+            git("fetch", "--quiet", "--depth=1", "origin", ref)
+            git("checkout", "--quiet", "FETCH_HEAD")
+        git("submodule", "update", "--init", "--recursive", "--depth=1")
+        yield Checkout(scratch, git("rev-parse", "HEAD").strip(), git)
+
+
 def _check_out(url: str, ref: str, fetcher: "Fetcher") -> tuple[str, str]:
     """Check out `ref` and store it as a tar. Return the commit and the tar's sha256."""
-    err.print(f"Fetching {ref} of {url}")
-    git = partial(_git, url, _environment(fetcher.mirrors))
-    with fetcher.store.scratch() as scratch:
-        git(scratch, "init", "--quiet", "checkout")
-        folder = scratch / "checkout"
-        git(folder, "remote", "add", "origin", url)
-        git(folder, "ls-remote", "origin", "HEAD", timeout=_SECONDS_TO_ANSWER)
-        git(folder, "fetch", "--quiet", "--depth=1", "origin", ref)
-        git(folder, "checkout", "--quiet", "FETCH_HEAD")
-        git(folder, "submodule", "update", "--init", "--recursive", "--depth=1")
-        commit = git(folder, "rev-parse", "HEAD").strip()
-        write_tar(folder_tree(folder, checked_out=True), scratch / "tar")
-        return commit, fetcher.store.adopt(scratch / "tar")
+    with checked_out(url, ref, fetcher) as checkout:
+        return checkout.commit, stored_tree(
+            folder_tree(checkout.folder, checked_out=True), fetcher.store
+        )
 
 
-def _environment(mirrors: Mirrors) -> dict[str, str]:
-    """A mirror's address may contain a password, so git's settings are not given as arguments."""
+def _environment(mirrors: Mirrors, address: str) -> dict[str, str]:
+    """An address may contain a password, so git's settings are not given as arguments."""
     settings = [("core.autocrlf", "false"), ("core.eol", "lf"), ("core.symlinks", "true")]
     settings += [(f"url.{new}.insteadOf", old) for old, new in mirrors.rewrite.items()]
     if any(new.startswith(("file:", "/")) for new in mirrors.rewrite.values()):
         settings.append(("protocol.file.allow", "always"))
+    parts = urlsplit(address)
+    if parts.username and parts.scheme in ("http", "https"):
+        login = unquote(f"{parts.username}:{parts.password or ''}")
+        host = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/"
+        header = f"Authorization: Basic {base64.b64encode(login.encode()).decode()}"
+        settings.append((f"http.{host}.extraHeader", header))
     env = {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C"}
     env["GIT_CONFIG_COUNT"] = str(len(settings))
     for number, (key, value) in enumerate(settings):
@@ -110,11 +149,12 @@ def _git(
         raise MachineError(error.what, where=url, fix=f"{error.fix}\n{_NETWORK_FIX}") from None
     if result.code == 0:
         return result.stdout
-    if arguments[0] == "fetch" and re.search("find remote ref|not our ref", result.stderr):
+    is_unknown = re.search("find remote ref|not our ref|pathspec", result.stderr)
+    if is_unknown and arguments[0] in ("fetch", "checkout"):
         raise InputError(
             f"The repository has no '{arguments[-1]}'.",
             where=url,
-            fix="Give a tag, a branch, or all 40 digits of a commit.",
+            fix="Give a tag, a branch, or a commit.",
         )
     raise MachineError(
         f"The repository could not be read:\n{result.complaint}", where=url, fix=_NETWORK_FIX

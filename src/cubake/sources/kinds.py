@@ -5,12 +5,16 @@ A new kind takes a key in `spec.source.Source`, a subclass of `SourceKind`, and 
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from cubake.errors import FailedError
+from cubake.sources.local import stored_file
 from cubake.spec.addresses import storable
 from cubake.spec.manifest import Input
 from cubake.spec.reading.model import Arch
@@ -50,6 +54,8 @@ class SourceKind:
     """Whether its archive has all files in one folder, which unpacking removes."""
     is_checkout = False
     """Whether it is a repository at the commit that its version names."""
+    is_direct = False
+    """Whether it is the source of a Python package, which a requirement gives by its location."""
 
     def resolve(self, source: Source, arch: Arch, fetcher: "Fetcher") -> Input | None:
         """Chooses the source's file. Gives None if it is locked with others, or not at all."""
@@ -85,7 +91,16 @@ class PythonFile(SourceKind):
 
     def fetch(self, locked: Input, fetcher: "Fetcher", download: Download) -> None:
         address = fetcher.mirrors.redirect(self.address(locked, fetcher))
-        download(fetcher.index.with_login(address), {})
+        if not address.startswith("file:"):
+            return download(fetcher.index.with_login(address), {})
+        # It lies in a folder of --find-links.
+        path = Path(url2pathname(urlsplit(address).path))
+        if stored_file(path, fetcher.store) != locked.sha256:
+            raise FailedError(
+                "This file is not the one that was locked.",
+                where=str(path),
+                fix="Restore it, or run `cubake lock IMAGE --update`.",
+            )
 
 
 class Wheel(PythonFile):
@@ -104,7 +119,8 @@ class Sdist(PythonFile):
 
     def satisfies(self, locked: Input, source: Source) -> bool:
         requirement = Requirement(str(source.sdist))
-        same_name = (locked.kind, locked.name) == ("sdist", canonicalize_name(requirement.name))
+        is_source = locked.kind == "sdist" or kind_of(locked).is_direct
+        same_name = is_source and locked.name == canonicalize_name(requirement.name)
         return same_name and requirement.specifier.contains(locked.version, prereleases=True)
 
 
@@ -127,6 +143,7 @@ class UrlFile(SourceKind):
 def _kinds() -> dict[str, SourceKind]:
     # These modules import the base class from this one.
     from cubake.sources import conda, debian, git, models, oci
+    from cubake.sources.python import direct_kinds
 
     return {
         "wheel": Wheel(),
@@ -135,6 +152,9 @@ def _kinds() -> dict[str, SourceKind]:
         "debian": debian.Debian(),
         "conda": conda.Conda(),
         "git": git.Git(),
+        "python-git": direct_kinds.PythonGit(),
+        "python-archive": direct_kinds.PythonArchive(),
+        direct_kinds.FOLDER: direct_kinds.PythonFolder(),
         "path": SourceKind(),
         "model": models.FileOfModel(),
         "image": oci.RegistryImage(),

@@ -79,6 +79,17 @@ def stored_copy(path: Path, source: Input, store: Store, folder: TakenFolder | N
     return store.blob(store.derive(fingerprint("local", source.sha256), copy, verify=True))
 
 
+def stored_file(path: Path, store: Store) -> str:
+    with store.scratch() as scratch:
+        return store.adopt(Path(shutil.copyfile(path, scratch / "copy")))
+
+
+def stored_tree(tree: FileTree, store: Store) -> str:
+    with store.scratch() as scratch:
+        write_tar(tree, scratch / "tar")
+        return store.adopt(scratch / "tar")
+
+
 def changed_while_read(path: Path) -> InputError:
     return InputError(
         "This source changed while cubake was reading it.",

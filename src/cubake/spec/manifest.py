@@ -50,7 +50,9 @@ class Input(Record):
     """A file that goes into a build, pinned by its size and hash."""
 
     kind: str
-    """One of wheel, sdist, debian, conda, url, git, path, model and image."""
+    """One of wheel, sdist, debian, conda, url, git, path, model, image, python-git,
+    python-folder and python-archive.
+    """
     name: str
     version: str = ""
     file: str
@@ -61,6 +63,12 @@ class Input(Record):
     """
     url: str = ""
     """The address, set only if the recipe itself gives one. For git, it ends in #REF."""
+    commit: str = Field("", exclude_if=lambda commit: not commit)
+    """The commit of a Python package from git, whose `version` is the package's own."""
+    describe: str = Field("", exclude_if=lambda describe: not describe)
+    """What `git describe` gave for such a package, whose version may follow from that."""
+    subdir: str = Field("", exclude_if=lambda subdir: not subdir)
+    """The folder of that package in its repository or archive."""
 
     @property
     def has_hash(self) -> bool:

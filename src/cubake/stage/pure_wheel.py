@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cubake.errors import FailedError
 from cubake.files import tree as trees
-from cubake.files.tree import File, FileTree
+from cubake.files.tree import File, FileTree, Link
 from cubake.files.unpacking import Unpacker
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
@@ -20,7 +20,8 @@ from cubake.store import fingerprint
 BuildTools = Mapping[str, tuple[Input, ...]]
 """The wheels that build a package, for each CPU of a builder."""
 
-_DOCKERFILE, _SCRIPT = "pure-wheel.Dockerfile", "build_pure_wheel.py"
+_DOCKERFILE, WHEEL_SCRIPT = "pure-wheel.Dockerfile", "build_pure_wheel.py"
+METADATA_SCRIPT = "read_metadata.py"
 _UNMET = "unmet.txt"
 
 
@@ -41,6 +42,8 @@ class PureWheelBuilder:
     buildkit: BuildKit
     python: NativePython
     builder: Arch
+    script: str = WHEEL_SCRIPT
+    """With `METADATA_SCRIPT`, the wheel holds nothing but the file METADATA."""
 
     def document(self, tools: BuildTools) -> KeyDocument:
         """Takes the tools for every kind of builder, so the key depends on none."""
@@ -48,7 +51,7 @@ class PureWheelBuilder:
             "tools": sorted({tool.sha256 for wheels in tools.values() for tool in wheels}),
             "python": self.python.document,
             "stage": fingerprint(
-                self.catalog.template_text(_DOCKERFILE), self.catalog.template_text(_SCRIPT)
+                self.catalog.template_text(_DOCKERFILE), self.catalog.template_text(self.script)
             ),
         }
 
@@ -77,7 +80,8 @@ class PureWheelBuilder:
         return _pure_wheel_in(unpacker.read(exported, "exported.tar"))
 
     def _key(self, source: PlacedInput, tools: BuildTools) -> str:
-        return fingerprint(LAYER_REVISION, "pure wheel", source.identity, self.document(tools))
+        identity = (*source.identity, *filter(None, [source.input.subdir]))
+        return fingerprint(LAYER_REVISION, "pure wheel", identity, self.document(tools))
 
     def _run_stage(
         self,
@@ -89,12 +93,16 @@ class PureWheelBuilder:
         store = self.buildkit.store
         with Unpacker(store.folder("scratch")) as unpacker:
             installed = tree_of([PlacedInput(tool) for tool in tools], unpacker, store)
-            tree = trees.under("src", tree_of([source], unpacker, store))
+            subdir = source.input.subdir
+            tree = trees.under("whole" if subdir else "src", tree_of([source], unpacker, store))
+            if subdir:
+                # A project may read files above its own folder, such as the README.
+                tree["src"] = Link(f"whole/{subdir}")
             trees.write_tar(tree | trees.under("tools", installed), result.with_name("stage.tar"))
         context: dict[str, Path | bytes] = {
             "python.tar": self.python.system(self.builder),
             "stage.tar": result.with_name("stage.tar"),
-            _SCRIPT: self.catalog.template_text(_SCRIPT).encode(),
+            WHEEL_SCRIPT: self.catalog.template_text(self.script).encode(),
         }
         self.buildkit.export(
             self.catalog.template_text(_DOCKERFILE),

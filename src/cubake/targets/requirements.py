@@ -7,7 +7,7 @@ from cubake.errors import InputError
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import installed_together, read_path
 from cubake.lock import BoardWheels, Choice, Locker, indexes_of
-from cubake.sources import Fetcher, RequirementSet, require_listed_hashes
+from cubake.sources import Fetcher, RequirementSet, facts_of, kind_of, require_listed_hashes
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image, PythonChoice
@@ -38,6 +38,7 @@ def read_requirements(
         chooser = BoardWheels(
             stack, fetcher, {}, buildkit, NativePython.of_base(base, sets, store), scratch
         )
+        chooser.pure.only_resolves = True
         choice = chooser.choose()
         if not choice.files:
             raise InputError(
@@ -48,6 +49,9 @@ def read_requirements(
         lines = (line for part in choice.parts for line in part.lines)
         require_listed_hashes(lines, choice.files, fetcher)
         _warn_of_old_releases(chooser, choice)
+        sources = (file for file in choice.files.values() if kind_of(file).is_direct)
+        if native := listed(file.name for file in sources if facts_of(file, store).has_native_code):
+            warn(f"{native} would be built from source, and so was not audited.")
         fetcher.fetch(file for file in choice.files.values() if file.kind == "wheel")
         wheels = ((package.wheels[0], choice.files[package.name]) for package in choice.packages)
         return installed_together(

@@ -14,8 +14,16 @@ from cubake.layers.kinds.recipe import PythonPart
 from cubake.layers.step import OnOutput, Step
 from cubake.layers.workshop import OwnKind, Workshop
 from cubake.layers.writing import describe, with_relative_links, write_layer
-from cubake.lock import ImageLock, LockedInputs, board_platform, build_tools, own_lines, tools_key
-from cubake.sources import Fetcher, build_requires, read_declared
+from cubake.lock import (
+    SDISTS,
+    ImageLock,
+    LockedInputs,
+    board_platform,
+    build_tools,
+    own_lines,
+    tools_key,
+)
+from cubake.sources import FOLDER, Fetcher, build_requires, read_declared
 from cubake.spec.layer import (
     About,
     ImageFile,
@@ -39,7 +47,10 @@ _MOST_WHEEL_LAYERS = 24
 @dataclass(frozen=True)
 class RequiredPackages(OwnKind):
     wheels: tuple[Input, ...] = ()
-    """They are known only from the lock."""
+    """They are known only from the lock, as are `sdists`."""
+    sdists: tuple[Input, ...] = ()
+    about_folders: About | None = None
+    """What the layer of the packages from the user's folders says of itself."""
 
     @classmethod
     def read(cls, written: ImageFile) -> Iterator[Self]:
@@ -51,13 +62,20 @@ class RequiredPackages(OwnKind):
         if files or packages or project:
             about = About(f"{written.name}-python", f"Python packages for {written.name}")
             asked = PythonRequirements(written.where("python"), tuple(files), packages, project)
-            yield cls(about=about, file=written.file, where=asked.where, requirements=asked)
+            folders = written.about_users_code("folders", f"The local packages of {written.name}")
+            yield cls(
+                about=about,
+                about_folders=folders,
+                file=written.file,
+                where=asked.where,
+                requirements=asked,
+            )
 
     def asked(self) -> list[tuple[str, bool]]:
         assert self.requirements
         return [(line.text, line.is_constraint) for line in own_lines(self.requirements)]
 
-    def as_locked(self, locks: LockedInputs) -> list[Self]:
+    def as_locked(self, locks: LockedInputs) -> "list[RequiredPackages]":
         """A large wheel gets its own layer, which another package then does not make again."""
         files = locks.of(self.name)
         by_size = sorted(files, key=lambda file: -file.size)[:_MOST_WHEEL_LAYERS]
@@ -66,11 +84,21 @@ class RequiredPackages(OwnKind):
         for wheel in large:
             about = About(WHEEL_LAYER + wheel.name, f"The wheel of {wheel.name}")
             layers.append(replace(self, about=about, wheels=(wheel,), requirements=None))
-        return [*layers, replace(self, wheels=tuple(file for file in files if file not in large))]
+        sources = locks.of(self.name, SDISTS)
+        sdists = tuple(source for source in sources if source.kind != FOLDER)
+        wheels = tuple(file for file in files if file not in large)
+        layers.append(replace(self, wheels=wheels, sdists=sdists))
+        if folders := tuple(source for source in sources if source.kind == FOLDER):
+            assert self.about_folders
+            about = self.about_folders
+            layers.append(
+                LocalPackages(sdists=folders, about=about, file=self.file, where=self.where)
+            )
+        return layers
 
     def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
         inputs = [PlacedInput(wheel) for wheel in self.wheels]
-        python = PythonPart(workshop, self, inputs)
+        python = PythonPart(workshop, self, inputs, self.sdists)
         sources = [*self.wheels, *python.sdists]
         manifest = describe(self.about, workshop.stack.board, sources, python.build_tools)
 
@@ -82,6 +110,12 @@ class RequiredPackages(OwnKind):
 
         document = layer_document(manifest, inputs) | python.document
         return Step(self, "unpack", document, make, (*self.wheels, *python.downloads))
+
+
+class LocalPackages(RequiredPackages):
+    """The packages from the user's folders. An edit of one makes no other package's layer again."""
+
+    is_users_code = True
 
 
 class BuiltPackage(OwnKind):

@@ -68,10 +68,17 @@ class Links(Kind):
 class PythonPart:
     """Adds to a layer the wheels that are built from sdists, and the .pyc files."""
 
-    def __init__(self, workshop: Workshop, layer: Layer, inputs: Sequence[PlacedInput]) -> None:
+    def __init__(
+        self,
+        workshop: Workshop,
+        layer: Layer,
+        inputs: Sequence[PlacedInput],
+        sdists: Sequence[Input] | None = None,
+    ) -> None:
+        """By default, `sdists` are all that the lock has for the layer."""
         self._workshop = workshop
         self._layer = layer
-        self.sdists = workshop.locks.of(layer.name, SDISTS)
+        self.sdists = workshop.locks.of(layer.name, SDISTS) if sdists is None else sdists
         self._builds = [
             (PlacedInput(sdist, form="wrapped"), workshop.locks.image.inputs[tools_key(sdist.name)])
             for sdist in self.sdists
@@ -89,7 +96,9 @@ class PythonPart:
     def document(self) -> KeyDocument:
         """The fields that it adds to the layer's key."""
         built = {
-            source.input.sha256: self._workshop.wheel_builder(self._layer).document(tools)
+            source.input.sha256 + source.input.subdir: self._workshop.wheel_builder(
+                self._layer
+            ).document(tools)
             for source, tools in self._builds
         }
         bytecode = self._workshop.bytecode_key if self._has_packages else {}
@@ -135,6 +144,7 @@ def inputs_of(workshop: Workshop, component: StackComponent) -> list[PlacedInput
             ]
         elif not source.pypi:
             locked = locks.file_of(component.name, source)
+            place = (locked.subdir or source.subdir, source.to)
             inputs.append(
                 PlacedInput(locked, *place, form="wrapped" if kind.has_top_folder else "archive")
             )

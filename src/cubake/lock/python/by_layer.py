@@ -49,7 +49,7 @@ class LayerAssigner:
         for layer, taken in by_layer.items():
             wheels = (file for file in taken.values() if file.kind == "wheel")
             locked[layer] = {BOARD: self.fetcher.all_sized(wheels)}
-            if sdists := tuple(file for file in taken.values() if file.kind == "sdist"):
+            if sdists := tuple(file for file in taken.values() if file.kind != "wheel"):
                 locked[layer][SDISTS] = sdists
         return locked
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from cubake.lock.python.parts import Choice
-from cubake.sources import OwnLock, Solution
+from cubake.sources import OwnLock, Solution, kind_of
 from cubake.spec.image import PythonChoice
 from cubake.spec.manifest import Input
 from cubake.spec.stack import Stack
@@ -34,6 +34,8 @@ def print_choice(
 def _chosen(choice: Choice, files: Mapping[str, Input]) -> Iterator[str]:
     lines = (line for part in reversed(choice.parts) for line in part.lines)
     asked = dict.fromkeys(line.name for line in lines if not line.is_constraint)
+    # A line that gives only a path or an address names no package.
+    asked |= dict.fromkeys(name for name, file in files.items() if kind_of(file).is_direct)
     chosen = listed(
         (f"{name} {files[name].version}" for name in asked if name in files), _MOST_NAMED
     )

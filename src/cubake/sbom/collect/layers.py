@@ -63,7 +63,8 @@ def layer_component(
 
 
 def _describe_source(source: Input) -> str:
-    pin = f"commit {source.version}" if kind_of(source).is_checkout else f"sha256 {source.sha256}"
+    commit = source.version if kind_of(source).is_checkout else source.commit
+    pin = f"commit {commit}" if commit else f"sha256 {source.sha256}"
     return f"{source.url or source.file} ({pin})"
 
 
@@ -133,6 +134,7 @@ def set_compiled_origin(
     )
     package.origin, package.sha256 = next(wheels, (f"compiled by the recipe {layer.name}", ""))
     package.source = layer.source
+    _set_direct_origin(package, placed)
 
 
 def set_sdist_origin(package: SbomComponent, placed: InstalledManifest) -> None:
@@ -142,6 +144,17 @@ def set_sdist_origin(package: SbomComponent, placed: InstalledManifest) -> None:
             package.name
         ):
             package.origin, package.sha256 = source.file, source.sha256
+    _set_direct_origin(package, placed)
+
+
+def _set_direct_origin(package: SbomComponent, placed: InstalledManifest) -> None:
+    """A package from a repository, a folder or an address is not the index's of that version."""
+    for source in placed.manifest.sources:
+        if kind_of(source).is_direct and source.name == canonicalize_name(package.name):
+            package.purl = input_purl(source)
+            if not placed.manifest.compiled:
+                package.origin, package.sha256 = source.file, source.sha256
+                package.source = _describe_source(source)
 
 
 def build_tools(inventory: Inventory) -> tuple[BuildTool, ...]:

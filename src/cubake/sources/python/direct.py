@@ -8,6 +8,8 @@ from urllib.parse import parse_qs, urlsplit
 from packaging.utils import canonicalize_name
 
 from cubake.spec.addresses import file_name
+from cubake.store import fingerprint
+from cubake.terminal import without_credentials
 
 ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst", ".tar", ".zip")
 _EDITABLE = re.compile(r"(-e|--editable)[=\s]*")
@@ -25,16 +27,17 @@ class DirectRequirement:
     extras: str
     """With their brackets."""
     marker: str
+    written: str
+    """The whole requirement, with no variable filled in."""
 
     @classmethod
     def parse(cls, text: str) -> "DirectRequirement | None":
         """Gives None for an option, a wheel, and a package of an index."""
         editable = _EDITABLE.match(text)
         text = re.split(r"\s--\w", text[editable.end() :] if editable else text)[0]
-        text, _, marker = os.path.expandvars(text).partition(";")
-        named = _NAME_AT.match(text)
-        written = (text[named.end() :] if named else text).strip().strip("'\"")
-        parts = _EXTRAS.fullmatch(written)
+        filled, _, marker = os.path.expandvars(text).partition(";")
+        named = _NAME_AT.match(filled)
+        parts = _EXTRAS.fullmatch(filled[named.end() if named else 0 :].strip().strip("'\""))
         assert parts
         address, _, fragment = parts[1].partition("#")
         is_location = address.startswith(".") or "/" in address
@@ -52,6 +55,7 @@ class DirectRequirement:
             name=canonicalize_name(name),
             extras=extras or parts[2] or "",
             marker=marker.strip(),
+            written=text,
         )
 
     @property
@@ -74,3 +78,13 @@ class DirectRequirement:
         address = urlsplit(self.address.removeprefix("git+"))
         path, _, ref = address.path.partition("@")
         return f"{address.scheme}://{address.netloc}{path}", ref or "HEAD"
+
+    @property
+    def locked_repository(self) -> str:
+        """ADDRESS#REF with no login. A hash stands for an address that variables fill in."""
+        url, ref = self.repository
+        public = without_credentials(url)
+        if public not in without_credentials(self.written):
+            return f"{fingerprint(public)[:16]}#{ref}"
+        # In an address for SSH, the user is no secret and cannot be left out.
+        return f"{url if url.startswith('ssh:') else public}#{ref}"

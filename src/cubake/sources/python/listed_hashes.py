@@ -15,8 +15,9 @@ def require_listed_hashes(
     lines: Iterable[RequirementLine], files: Mapping[str, Input], fetcher: Fetcher
 ) -> None:
     """As with pip, one of a line's hashes must match. So must the one in its address."""
+    by_file = {file.file: file for file in files.values()}
     for line in lines:
-        file = files.get(line.name)
+        file = by_file.get(line.direct.file) if line.direct else files.get(line.name)
         if not file or not _is_about(line, file):
             continue
         for listed in filter(None, [line.hashes, line.address_hashes]):
@@ -39,6 +40,8 @@ def require_listed_hashes(
 
 def _is_about(line: RequirementLine, file: Input) -> bool:
     """Another line for the same package may be meant for another machine."""
+    if line.direct:
+        return True
     if line.wheel_file:
         return line.wheel_file == file.file
     parsed = line.requirement

@@ -1,6 +1,7 @@
 """The machine and the Python that wheels must fit."""
 
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from cubake.errors import InputError
+from cubake.sources.python.board_interpreter import board_interpreter
 from cubake.spec.reading.model import Arch
 
 _NEWEST_GLIBC, _NEWEST_PYTHON = 40, 14
@@ -22,6 +24,8 @@ class Platform:
     python: str
     glibc: str | None
     """The glibc version, or None for Windows."""
+    kernel: str | None = None
+    """The value of the marker `platform_release`."""
 
     @classmethod
     def of_wheel(cls, wheel: str) -> "Platform":
@@ -42,7 +46,11 @@ class Platform:
 
     @property
     def flags(self) -> list[str]:
-        return ["--python-platform", self._name, "--python-version", self.python, "--no-build"]
+        if self.glibc and self.kernel:
+            machine = ["--python", str(board_interpreter(self.arch, self.glibc, self.kernel))]
+        else:
+            machine = ["--python", sys.executable, "--python-platform", self._name]
+        return [*machine, "--python-version", self.python, "--no-build"]
 
     @property
     def markers(self) -> dict[str, str]:
@@ -50,7 +58,7 @@ class Platform:
         system = ("posix", "linux", "Linux") if self.glibc else ("nt", "win32", "Windows")
         return dict(zip(("os_name", "sys_platform", "platform_system"), system, strict=True)) | {
             "platform_machine": self.arch,
-            "platform_release": "",
+            "platform_release": self.kernel or "",
             "platform_version": "",
             "platform_python_implementation": "CPython",
             "implementation_name": "cpython",

@@ -5,23 +5,20 @@ import re
 import tomllib
 import zipfile
 from dataclasses import dataclass
-from importlib.metadata import Distribution
 from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from cubake.errors import InputError
-from cubake.files.tree import File, FileTree, select, without_top_folder
+from cubake.files.tree import File, FileTree
 from cubake.files.unpacking import Unpacker
 from cubake.spec.layer import PYPROJECT
-from cubake.spec.manifest import Input
 from cubake.store import Store
 from cubake.text import listed, printable
 
 _WITHOUT_BUILD_SYSTEM = ["setuptools>=40.8.0"]
 """What PEP 517 gives a project that has only a setup.py."""
-_FOR_RESOLVING = ("Requires-Python", "Provides-Extra")
 
 
 @dataclass(frozen=True)
@@ -35,13 +32,14 @@ class PythonProject:
     """The folder in which an archive wraps the project."""
 
 
-def read_project(path: Path, file_name: str, store: Store) -> PythonProject:
-    """`path` is a folder or an archive, which is called `file_name`."""
+def read_project(path: Path, file_name: str, store: Store, subdir: str = "") -> PythonProject:
+    """`path` is a folder or an archive, which is called `file_name`. `subdir` has the project."""
     with Unpacker(store.folder("scratch")) as unpacker:
         tree = unpacker.read(path, file_name)
         tops = {name.partition("/")[0] for name in tree}
         is_wrapped = path.is_file() and len(tops) == 1 and not isinstance(tree.get(min(tops)), File)
         start = f"{min(tops)}/" if is_wrapped else ""
+        start += f"{subdir}/" if subdir else ""
         texts = {
             name: file.read().decode("utf-8-sig", errors="replace")
             for name in (PYPROJECT, "setup.py", "PKG-INFO")
@@ -68,23 +66,6 @@ def read_project(path: Path, file_name: str, store: Store) -> PythonProject:
         build_requires=_build_requires(_table(pyproject, "build-system"), where),
         subdir=start.rstrip("/") or ".",
     )
-
-
-def write_metadata_wheel(sdist: Input, store: Store, folder: Path) -> Path:
-    """The wheel holds only the sdist's metadata, so that uv can resolve it without a build."""
-    with Unpacker(store.folder("scratch")) as unpacker, store.scratch() as info:
-        tree = without_top_folder(unpacker.read(store.blob(sdist.sha256), sdist.file))
-        # Before version 68, setuptools kept the requirements only in requires.txt.
-        for pattern in ("PKG-INFO", "**/*.egg-info/requires.txt"):
-            paths = sorted((path for path, _ in select(tree, pattern)), key=len)
-            file = tree[paths[0]] if paths else None
-            text = file.read().decode(errors="replace") if isinstance(file, File) else ""
-            (info / Path(pattern).name).write_text(text, encoding="utf-8")
-        release = Distribution.at(info)
-        metadata = release.metadata
-        lines = [f"{key}: {value}" for key in _FOR_RESOLVING for value in metadata.get_all(key, ())]
-        lines += [f"Requires-Dist: {text}" for text in release.requires or ()]
-    return write_empty_wheel(sdist.name, sdist.version, lines, folder)
 
 
 def write_empty_wheel(package: str, version: str, lines: list[str], folder: Path) -> Path:

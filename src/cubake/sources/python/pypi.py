@@ -112,7 +112,7 @@ class PackageIndex:
         # A wheel that was just resolved has the address that uv took.
         is_resolved = locked.kind == "wheel" and locked.file in self._addresses
         if not is_resolved and (private := self.own.private_address(locked)):
-            self._require_variables(locked, unset_variables([private]))
+            self.require_variables(locked, unset_variables([private]))
             return private
         if locked.kind == "url":
             raise InputError(
@@ -128,7 +128,7 @@ class PackageIndex:
             if locked.file not in self._addresses:
                 self._addresses |= {file.name: file.url for file in _files_like(locked, solver)}
         if locked.file not in self._addresses:
-            self._require_variables(locked, self.own.unset)
+            self.require_variables(locked, self.own.unset)
             raise MachineError(
                 f"The package index no longer has {locked.file}.",
                 fix="Name an index that has it in mirrors.yaml, or run `cubake lock --update`.",
@@ -147,7 +147,7 @@ class PackageIndex:
         # Without the hash, uv would download the whole file to learn it.
         return f"{package.name} @ {self.with_login(wheel.url)}#sha256={wheel.sha256}"
 
-    def _require_variables(self, locked: Input, unset: Sequence[str]) -> None:
+    def require_variables(self, locked: Input, unset: Sequence[str]) -> None:
         if unset:
             raise InputError(
                 f"{locked.file} cannot be found without {listed(unset)}, which no lock holds.",

@@ -101,22 +101,20 @@ class RequirementLine:
 
     @property
     def address_hashes(self) -> list[tuple[str, str]]:
-        fragment = self.wheels.get(self.wheel_file, "").partition("#")[2]
+        address = self.text.split(";")[0] if self.direct else self.wheels.get(self.wheel_file, "")
+        fragment = address.partition("#")[2]
         return re.findall(r"(?:^|&)(md5|sha\d+)=(\w*)", fragment.lower())
 
     @property
     def was_misread(self) -> bool:
-        """Whether cubake 0.1.0 may have locked it with a secret, or without comparing a hash."""
+        """Whether cubake 0.1.0 may have locked it with a secret, a wrong hash or a wrong marker."""
+        if "platform_release" in self.text:
+            return True
         names_wheel = ".whl" in self.text
         if is_private(self.text) and (names_wheel or not self.text.startswith("-")):
             return True
         is_bare = names_wheel and not _NAME_AT.match(self.text)
         return any(is_bare or algorithm != "sha256" for algorithm, _ in self.hashes)
-
-    @property
-    def is_path(self) -> bool:
-        """Whether it gives a folder, a source archive or a repository, and no package's name."""
-        return bool(self.direct and not self.name)
 
     def value_of(self, *options: str) -> str:
         found = _OPTION.fullmatch(self.text)

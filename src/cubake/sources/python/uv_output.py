@@ -131,7 +131,9 @@ class UnresolvableError(InputError):
         return re.findall(r"Wheels are required for `([\w.-]+)`", self.explanation)
 
     def ranges_without_wheels(self, name: str) -> list[str]:
-        pattern = rf"(?<![\w.-]){re.escape(name)}((?:[<>=!~]=?[\w.*+!]+,?)*) ha(?:s|ve) no usable"
+        # uv writes a requirement's extras and marker between its name and its range.
+        package = rf"(?<![\w.-]){re.escape(name)}(?:\[[^]]*\]|\{{[^}}]*\}})*"
+        pattern = rf"{package}((?:[<>=!~]=?[\w.*+!]+,?)*) ha(?:s|ve) no usable"
         return re.findall(pattern, " ".join(self.explanation.split()))
 
     @property

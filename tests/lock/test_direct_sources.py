@@ -1,0 +1,110 @@
+"""Requirements from git, a folder or an sdist's address, with real uv and git but no stage."""
+
+import pytest
+from support.project import tar_of, wheel_of
+from support.repositories import GitServer, commit, git
+
+from cubake.files.unpacking import Unpacker
+from cubake.image.build import ImageBuild
+from cubake.lock.lockfile import ImageLock, read_lock
+from cubake.lock.pure_wheels import PureWheels
+from cubake.store import Store
+from cubake.workspace import Workspace
+
+LOCK = "images/mine/lock.yaml"
+SECRET = "s3cret-t0ken"
+
+
+def pyproject(name, dependencies=(), more=""):
+    return f"[project]\nname = '{name}'\nversion = '1.0'\ndependencies = {[*dependencies]}\n{more}"
+
+
+@pytest.fixture(autouse=True)
+def index(server, project, monkeypatch, tmp_path):
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    monkeypatch.setattr(PureWheels, "tools_for", lambda *_: {"x86_64": (), "aarch64": ()})
+    project.write("mirrors.yaml", f"pypi: {server.url}/simple")
+    project.write("images/mine/image.yaml", "board: thor\npython: {requirements: [app/r.txt]}")
+    server.publish(*wheel_of("blas", "1.0"))
+    return server
+
+
+def lock(cubake, project):
+    result = cubake("lock", "mine")
+    assert result.code == 0, result.err
+    assert SECRET not in result.err + (project.root / LOCK).read_text()
+    files = read_lock(ImageLock, project.root / LOCK).inputs["mine-python"]
+    return {file.name: file for file in (*files["board"], *files["sdists"])}
+
+
+def fetched_again(project, tmp_path, source):
+    store = Store.at(tmp_path / "another cache")
+    ImageBuild(Workspace(project.catalog, store), "mine", locked=True).fetcher.fetch([source])
+    with Unpacker(store.folder("scratch")) as unpacker:
+        return set(unpacker.read(store.blob(source.sha256), source.file))
+
+
+def test_a_repository_keeps_its_commit_and_never_shows_its_login(
+    cubake, project, tmp_path, monkeypatch
+):
+    repository = tmp_path / "repository"
+    first = commit(repository, {"lib/pyproject.toml": pyproject("tool", ["blas"]), "README": ""})
+    git(repository, "config", "uploadpack.allowAnySHA1InWant", "true")
+    monkeypatch.setenv("TOKEN", SECRET)
+    with GitServer(repository) as host:
+        address = f"127.0.0.1:{host.server_port}/tool.git"
+        line = f"-e git+http://me:${{TOKEN}}@{address}@main#egg=tool&subdirectory=lib\n"
+        project.write("app/r.txt", line)
+        tool = lock(cubake, project)["tool"]
+        assert (tool.version, tool.commit, tool.url) == ("1.0", first, f"http://{address}#main")
+        commit(repository, {"later": ""})
+        project.write("app/r.txt", line + "blas")
+        assert lock(cubake, project)["tool"] == tool
+        names = fetched_again(project, tmp_path, tool)
+    assert "README" in names and "later" not in names
+
+
+def test_a_folder_is_locked_by_content_with_the_sources_that_its_extra_needs(
+    cubake, project, index, tmp_path
+):
+    files = {"far-main/pyproject.toml": pyproject("far", ["blas"]).encode()}
+    index.files["/main.tar.gz"] = tar_of(files, "gz")
+    extras = f"""
+        optional-dependencies.fast = ['far @ {index.url}/main.tar.gz']
+        optional-dependencies.dev = ['absent @ {index.url}/absent.tar.gz']
+        """
+    project.write("app/pyproject.toml", pyproject("app", more=extras))
+    project.write("app/.env", f"TOKEN={SECRET}")
+    project.write("app/r.txt", "-e .[fast]\n./absent ; os_name == 'nt'")
+    locked = lock(cubake, project)
+    assert {name: (file.kind, file.url) for name, file in locked.items()} == {
+        "app": ("python-folder", "file:app"),
+        "far": ("python-archive", f"{index.url}/main.tar.gz"),
+        "blas": ("wheel", ""),
+    }
+    assert fetched_again(project, tmp_path, locked["app"]) == {"pyproject.toml", "r.txt"}
+    assert "Resolving" not in cubake("lock", "mine").err
+    project.write("app/app.py", "")
+    assert "does not match" in cubake("fetch", "mine", "--locked").err
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("-e ./absent", "no folder with a pyproject.toml"),
+        ("other @ URL/far.tar.gz", "gives far, and not other"),
+        ("URL/far.tar.gz", "far asks for mine by a path on this machine"),
+        ("URL/far.tar.gz#sha256=00", "has the sha256"),
+        ("git+URL/${UNSET}/a.git", "needs UNSET"),
+    ],
+)
+def test_a_source_that_cannot_be_used_is_named_with_its_line(cubake, project, index, line, words):
+    project.write("mine/pyproject.toml", pyproject("mine"))
+    wants = [] if "#" in line else [f"mine @ {(project.root / 'mine').as_uri()}"]
+    index.files["/far.tar.gz"] = tar_of(
+        {"a/pyproject.toml": pyproject("far", wants).encode()}, "gz"
+    )
+    project.write("app/r.txt", "blas\n" + line.replace("URL", index.url))
+    result = cubake("lock", "mine")
+    assert (result.code, "r.txt:2: " in result.err, words in result.err) == (2, True, True), result
+    assert not (project.root / LOCK).exists()

@@ -8,7 +8,7 @@ from license_expression import Licensing
 from support import packing, sbom_judges
 from support.sbom_judges import reference_problems, schema_problems
 
-from cubake.sbom.licensing import is_spdx
+from cubake.sbom.licenses.names import is_spdx
 
 COMPANY = "company: {name: Example Ltd, address: 1 Example Street, contact: sbom@example.org}\n"
 METADATA = "License: Odd\nProject-URL: Source, https://example.org/p\n"

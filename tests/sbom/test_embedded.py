@@ -11,7 +11,6 @@ from support.sbom_judges import reference_problems, schema_problems
 from uv import find_uv_bin
 
 from cubake.inventory.read import read_path
-from cubake.sbom.standard_texts import standard_license
 from cubake.spec.manifest import Vendored
 
 
@@ -40,34 +39,12 @@ def in_section(make, name, content):
 
 
 @pytest.mark.parametrize(
-    ("package", "identifier"),
-    [
-        ("pytest", "MIT"),
-        ("jinja2", "BSD-3-Clause"),
-        ("pygments", "BSD-2-Clause"),
-        ("requests", "Apache-2.0"),
-        ("pathspec", "MPL-2.0"),
-    ],
-)
-def test_a_standard_text_is_recognised_only_word_for_word(package, identifier):
-    text = installed_text(package)
-    assert standard_license(text) == standard_license(text.replace("\n", "\r\n")) == identifier
-    for changed in (
-        f"{text}\nFor non-commercial use only.",
-        f"Copyright 2020 Somebody, not for commercial use\n{text}",
-        text.replace("without", "with"),
-        text + (MPL if identifier == "MIT" else MIT),
-    ):
-        assert standard_license(changed) == ""
-
-
-@pytest.mark.parametrize(
     ("declared", "text", "expected"),
     [
         ("", MIT, "MIT"),
         ("License: BSD", installed_text("jinja2"), "BSD-3-Clause"),
         ("License: BSD", MIT, "BSD"),
-        ("License: BSD 2-Clause", installed_text("jinja2"), "BSD 2-Clause"),
+        ("License: 2-Clause BSD", installed_text("jinja2"), "2-Clause BSD"),
         ("License: Proprietary", MIT, "Proprietary"),
         ("", "Ours.", "See p/LICENSE"),
     ],
@@ -87,6 +64,7 @@ def test_a_package_that_only_carries_the_mpl_is_copyleft(dossier):
 
 def test_a_debian_licence_carries_its_own_paragraph(dossier, debian):
     debian["usr/share/doc/tool/copyright"] += "\nLicense: home-made\n Be kind.\n .\n Always.\n"
+    debian["usr/share/doc/tool/copyright"] += "\nFiles: src/tool.c\nLicense: home-made\n"
     [tool] = [part for part in dossier(debian).bill.components if part.name == "tool"]
     assert tool.license_texts["home-made"] == "Be kind.\n\nAlways."
 
@@ -118,21 +96,21 @@ def test_libraries_that_auditwheel_copied_in(dossier, make):
     listed = "Name: OpenBLAS\nFiles: outer.libs/libblas*.so\nLicense: BSD-3-Clause\n  Its text.\n"
     names = (
         "libblas64_-1b7162d6.so",
-        "libpng16-0a1b2c3d.so.16.5",
-        "libsodium-0a1b2c3d.so.26",
-        "libzmq.0a1b2c31.so.5",
+        "libpaint16-0a1b2c3d.so.16.5",
+        "libsalt-0a1b2c3d.so.26",
+        "libqueue.0a1b2c31.so.5",
     )
     files = {f"outer.libs/{name}": make.library("") for name in names}
     files |= {
-        "outer/LICENSE": f"Ours.\n\nLIBPNG\n\nTheirs.\n\n{listed}",
-        "outer/LICENSE.libsodium.txt": MIT,
+        "outer/LICENSE": f"Ours.\n\nLIBPAINT\n\nTheirs.\n\n{listed}",
+        "outer/LICENSE.libsalt.txt": MIT,
     }
     found = parts(dossier(wheel(files)))
     assert {name: part.licenses for name, part in found.items()} == {
         "OpenBLAS": ("BSD-3-Clause",),
-        "libpng16": ("See site/outer/LICENSE",),
-        "libsodium": ("MIT",),
-        "libzmq": (),
+        "libpaint16": ("See site/outer/LICENSE",),
+        "libsalt": ("MIT",),
+        "libqueue": (),
     }
     assert found["OpenBLAS"].inside == (f"site/outer.libs/{names[0]}",)
 
@@ -154,7 +132,7 @@ def test_nvidias_file_does_not_take_the_licence_that_lies_near_it(dossier, make)
     files = {"outer.libs/libcudart.3eda8113.so": make.library("libcudart.so")}
     found = parts(dossier(wheel(files | {"outer/LICENSE": f"Copyright (c) 2020 NVIDIA\n{MIT}"})))
     assert {part.label: part.licenses for part in found.values()} == {
-        "nvidia-cuda-runtime outer-2.0": ()
+        "nvidia-cuda-runtime outer-2.0": ("LicenseRef-NVIDIA-Proprietary",)
     }
 
 
@@ -195,7 +173,10 @@ def test_a_wheels_own_sboms(cubake, dossier, packed, make):
     found = parts(dossier(files))
     assert {part.purl: (part.licenses, part.inside) for part in found.values()} == {
         "pkg:cargo/serde@1.0.1": (("MIT OR Apache-2.0",), ("site/outer/core.so",)),
-        "pkg:generic/almalinux/libgomp@8.5": ((), ("site/outer.libs/libgomp-0a1b2c3d.so.1",)),
+        "pkg:generic/almalinux/libgomp@8.5": (
+            ("GPL-3.0-or-later WITH GCC-exception-3.1",),
+            ("site/outer.libs/libgomp-0a1b2c3d.so.1",),
+        ),
         "pkg:generic/zlib@1.3": (("Zlib",), ()),
     }
     outcome = cubake("sbom", packed(files))
@@ -221,7 +202,7 @@ def test_debians_copyright_file_licenses_what_its_package_vendors(dossier, debia
     debian["usr/share/doc/tool/copyright"] += "\nFiles: src/_vendor/certifi/*\nLicense: MPL-2\n"
     assert {name: part.licenses for name, part in parts(dossier(debian)).items()} == {
         "certifi": ("MPL-2.0",),
-        "other": ("See usr/share/doc/tool/copyright",),
+        "other": ("GPL-2.0-or-later",),
     }
 
 

@@ -44,16 +44,8 @@ def test_debian_packages(dossier, debian):
         == "pkg:deb/debian/tool@1:2.0-1%2Bb1?arch=arm64&distro=debian-13&upstream=tools%401:2.0-1"
     )
     assert tool["supplier"] == {"name": "Tool Team"}
-    # The file has no wording for these two names, so all of it but `Source` is their text.
-    quoted = debian["usr/share/doc/tool/copyright"].replace(
-        "Source: https://example.org/fetched\n", ""
-    )
-    text = {"content": quoted, "contentType": "text/plain"}
-    assert [one["license"] for one in tool["licenses"]] == [
-        {"id": "GPL-2.0-or-later"},
-        {"name": "MIT OR Artistic-1.0-Perl", "text": text},
-        {"name": "home-made", "text": text},
-    ]
+    assert tool["licenses"] == [{"license": {"id": "GPL-2.0-or-later"}}]
+    assert facts(tool, "other-license") == ["MIT OR Artistic-1.0-Perl", "home-made"]
     [binary] = tool["components"]
     assert binary["name"] == "usr/bin/tool"
     assert binary["hashes"][0]["content"] == packing.sha256(debian["usr/bin/tool"].read_bytes())
@@ -147,6 +139,7 @@ def test_somebody_elses_tar(dossier, make):
     [
         (["a/libcudart.so.13", "b/libcudart_static.a"], ["13"]),
         (["a/libcudart.so.12.8.90", "a/libcudart.so.13.2.86"], ["12.8.90", "13.2.86"]),
+        (["a/libcudart.so", "a/libcudart.so.13", "a/libcudart.so.13.2.86"], ["13.2.86"]),
         (["libcudart.so"], [None]),
     ],
 )

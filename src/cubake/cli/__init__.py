@@ -41,6 +41,7 @@ _COMMANDS: _Commands = {
     "fill": release.fill,
     "review": review.review,
     "sign-off": review.sign_off,
+    "conclude": review.conclude,
     "vex": review.vex,
     "sources": review.sources,
     "run": deploy.run,

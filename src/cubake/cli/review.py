@@ -209,6 +209,24 @@ def sign_off(
     steps.sign_off(target, options, request, workspace())
 
 
+def conclude(
+    target: Target,
+    text: Annotated[
+        str,
+        typer.Argument(metavar="COMPONENT", help="Or the hash of its text, as `review` gives it."),
+    ],
+    expression: Annotated[
+        str, typer.Option("--license", metavar="SPDX", help="Such as MIT, or LicenseRef-NAME.")
+    ],
+    by: Annotated[str, typer.Option(metavar="NAME", help="Who concludes it.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")],
+) -> None:
+    """Record which licence a text in TARGET is, for every image that has that text."""
+    from cubake.commands.review import conclude_license
+
+    conclude_license(target, text, expression, by, reason, workspace())
+
+
 def vex(
     target: Target,
     vulnerability: Annotated[str, typer.Argument(metavar="ID", help="Such as CVE-2024-3094.")],

@@ -1,16 +1,19 @@
-"""Runs the steps of `review`, `sign-off`, `vex` and `sources` in order."""
+"""Runs the steps of `review`, `sign-off`, `conclude`, `vex` and `sources` in order."""
 
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 
 from cubake.errors import FailedError, InputError
 from cubake.judgement.decisions import SignOffRequest, record_decisions, record_statement
+from cubake.judgement.records.conclusions import add_conclusion, checked_license, text_meant
 from cubake.judgement.records.sign_off import read_sign_off
 from cubake.judgement.records.vex import VexAnalysis
 from cubake.judgement.target import VEX_FILE, ReviewOptions, TargetReview
 from cubake.remote.signing import sign_file
 from cubake.results import CSV_FILE, REVIEW_FILE, KnownVulnerability, OpenPoint, ReviewResult
 from cubake.review import Assessment, assessment_text, write_documents
+from cubake.spec.policies.conclusions import CONCLUSIONS_FILE, Conclusion
 from cubake.terminal import human_size, out
 from cubake.text import counted, listed, printable
 from cubake.workspace import Workspace
@@ -78,6 +81,25 @@ def sign_off(
             fix="Decide each point with --accept or in that file, and each vulnerability with "
             "`cubake vex`. What is forbidden or rejected has to leave the image.",
         )
+
+
+def conclude_license(
+    target: str, text: str, expression: str, by: str, reason: str, workspace: Workspace
+) -> None:
+    if not (by.strip() and reason.strip()):
+        raise InputError("A conclusion needs a name and a reason.", fix="Give --by and --reason.")
+    expression = checked_license(expression)
+    review = TargetReview(target, ReviewOptions(), workspace)
+    file = workspace.project / CONCLUSIONS_FILE
+    review.require_outside_release(file)
+    digest, components = text_meant(text, review.components)
+    titles = printable(listed(dict.fromkeys(component.title for component in components), 5))
+    conclusion = Conclusion(
+        text=digest, license=expression, seen_in=titles, by=by, reason=reason, date=date.today()
+    )
+    with review.lock(file):
+        add_conclusion(file, conclusion)
+    out.print(printable(f"{file}: the text {digest[:12]}, of {titles}, is {expression}."))
 
 
 def record_vex(

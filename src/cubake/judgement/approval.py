@@ -52,12 +52,12 @@ def why_void(approved: SignOffFile, now: SignOff, assessment: Assessment, projec
         findings = [item for item in findings if item.id not in then.below_policy]
     if findings:
         return f"No VEX statement settles {listed(dict.fromkeys(item.id for item in findings), 5)}."
-    accepted = {entry.id for entry in then.points}
     undecided = [entry.component for entry in then.points if entry.decision != "accept"]
     undecided += [
         point.title
         for point in assessment.points
-        if has_policy and not point.rule and point.grade != "allowed" and point.id not in accepted
+        if has_policy and not point.rule and point.grade != "allowed"
+        if not approved.acceptance_of(point)
     ]
     if undecided:
         return f"It does not accept {listed(dict.fromkeys(undecided), 5)}."

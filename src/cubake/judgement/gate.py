@@ -11,6 +11,7 @@ from cubake.errors import FailedError, InputError
 from cubake.image.exports import read_built
 from cubake.image.identity import find_build
 from cubake.judgement.approval import signer_of
+from cubake.judgement.records.sign_off import SignOffFile
 from cubake.judgement.target import (
     SIGN_OFF_FILE,
     ReviewOptions,
@@ -30,7 +31,7 @@ from cubake.review import (
     verdict_text,
 )
 from cubake.spec.policies.license_policy import Destination
-from cubake.spec.policies.sign_off import Decision, SignOff
+from cubake.spec.policies.sign_off import Decision
 from cubake.terminal import out, warn
 from cubake.text import listed, printable
 from cubake.workspace import Workspace
@@ -71,7 +72,7 @@ def require_may_pass_on(
 
 def require_approval(
     review: TargetReview, *, required: bool = False, keys: Sequence[Path] = ()
-) -> SignOff | None:
+) -> SignOffFile | None:
     """Gives the release's approved sign-off, if one is required. A void one is always refused."""
     history, keys = review.sign_offs, keys or trusted_keys(review.workspace)
     own = history.own
@@ -107,18 +108,22 @@ def require_approval(
         raise refusal("Its signature holds for none of the trusted keys.")
     signed = f"the signature holds for {signer}" if signer else "no signature was checked"
     out.print(printable(f"Signed off by {approved.by} on {approved.date}; {signed}."))
-    return own.content
+    return own
 
 
 def require_passing(
-    review: TargetReview, verdicts: Sequence[LicenseVerdict], approval: SignOff | None, place: str
+    review: TargetReview,
+    verdicts: Sequence[LicenseVerdict],
+    approval: SignOffFile | None,
+    place: str,
 ) -> None:
     """Any sign-off can keep files from `place`, but only `approval` lifts a prohibition."""
-    accepted = {entry.id: entry for entry in approval.points} if approval else {}
 
     def decision_on(point: ReviewPoint) -> Decision | None:
         entry = review.decision_on(point)
-        return entry if entry.decision == "reject" else accepted.get(point.id)
+        if entry.decision == "reject":
+            return entry
+        return approval.acceptance_of(point) if approval else None
 
     _require_seen(review)
     review.name_idle_entries()

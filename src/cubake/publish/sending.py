@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cubake.errors import CubakeError, InputError, NotSentError
 from cubake.judgement.gate import require_passing
+from cubake.judgement.records.sign_off import SignOffFile
 from cubake.judgement.target import TargetReview
 from cubake.publish.candidate import ReleaseCandidate
 from cubake.publish.card import card_text
@@ -11,7 +12,6 @@ from cubake.publish.index import HubIndex, IndexEntry
 from cubake.publish.repositories import Publication, open_repository
 from cubake.remote.connect import valid_repository
 from cubake.spec.image import Image
-from cubake.spec.policies.sign_off import SignOff
 from cubake.terminal import err, human_size, out
 from cubake.text import listed
 
@@ -29,7 +29,7 @@ def send_to_each(
     candidate: ReleaseCandidate,
     destinations: Sequence[str],
     review: TargetReview,
-    approval: SignOff | None,
+    approval: SignOffFile | None,
     *,
     public: bool,
     dry_run: bool,

@@ -91,6 +91,6 @@ def evidence_files(
         NOTICE_FILE: whole.notice(environment).encode(),
         REVIEW_FILE: whole.review(verdict, worst(reports[largest]), assessment).encode(),
         CSV_FILE: whole.csv(assessment),
-        **listings(layers, outputs[largest]),
+        **listings(layers, outputs[largest], workspace.license_policy),
         AUDIT_FILE: json.dumps(audits, indent=1).encode() + b"\n",
     }

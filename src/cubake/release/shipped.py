@@ -14,6 +14,7 @@ from typing import Literal
 from pydantic import TypeAdapter, ValidationError
 
 from cubake.errors import InputError
+from cubake.inventory.binary.symbols import only_exports
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_archive, read_path
 from cubake.inventory.records import FileRecord, ScannedLayer
@@ -22,6 +23,7 @@ from cubake.onboard.manifest import ReleaseLayer
 from cubake.release.folder import EXTRA_FOLDER
 from cubake.release.thin.restore import restore_layers
 from cubake.review import LicenseVerdict
+from cubake.spec.policies.license_policy import Policy
 from cubake.store import Store
 from cubake.text import listed, printable
 from cubake.workspace import Workspace
@@ -70,12 +72,14 @@ class _Listing:
     layer: ScannedLayer
 
 
-def listings(layers: Sequence[ReleaseLayer], image: Inventory) -> dict[str, bytes]:
+def listings(layers: Sequence[ReleaseLayer], image: Inventory, policy: Policy) -> dict[str, bytes]:
     by_digest = {layer.digest: layer for layer in image.layers}
     files = {}
     for index, layer in enumerate(layers):
         if is_partial(layer):
-            entries = tuple(map(_for_review, by_digest[layer["sha256"]].entries))
+            entries = tuple(
+                _for_review(entry, policy) for entry in by_digest[layer["sha256"]].entries
+            )
             listing = _Listing(1, ScannedLayer(entries, layer["sha256"]))
             text = TypeAdapter(_Listing).dump_json(listing, exclude_defaults=True)
             files[_listing_file(index)] = gzip.compress(text, mtime=0)
@@ -119,9 +123,11 @@ def _listing_file(index: int) -> str:
     return f"inventory/layer-{index + 1}.json.gz"
 
 
-def _for_review(entry: FileRecord) -> FileRecord:
+def _for_review(entry: FileRecord, policy: Policy) -> FileRecord:
     """Drops the bulk, which only the audit reads."""
-    binary = replace(entry.binary, symbols=None) if entry.binary else None
+    binary = entry.binary
+    if binary:
+        binary = replace(binary, symbols=only_exports(binary.symbols, policy.software.symbols))
     return replace(entry, binary=binary, python=None)
 
 

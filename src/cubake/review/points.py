@@ -1,7 +1,7 @@
 """Lists the points of a review that a person must decide, each with a hash of what it is about."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -16,6 +16,7 @@ from cubake.sbom import Bill, ComponentFile, SbomComponent
 from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.sign_off import Decision
 from cubake.store import fingerprint
+from cubake.text import printable
 
 _ABOUT_THE_LICENSE = ("license-undeclared", "license-unattributed")
 
@@ -37,6 +38,34 @@ class ReviewPoint:
     @property
     def names(self) -> list[str]:
         return self.component.names if self.component else [self.title]
+
+    def is_decided_by(self, entry: Decision) -> bool:
+        """Whether the entry is about these very files and texts, however it names them.
+
+        A conclusion, or a newer cubake, may name a component or its licence differently.
+        """
+        component = self.component
+        if entry.id == self.id or not component:
+            return entry.id == self.id
+        # Code inside a package has no files of its own, which would show a change of its licence.
+        if not (component.files or self.has_license(entry.license)):
+            return False
+        licenses = tuple(filter(None, entry.license.split("; ")))
+        name, _, host = entry.component.partition(" (in ")
+        then = replace(component, licenses=licenses)
+        if host and component.host and name in (component.name, *component.aliases):
+            version = f"{component.host.name}-{component.host.version}"
+            then = replace(then, name=name, version=version, version_of_host=True)
+        return entry.id == _point_id(then, self.findings if self.rule else ())
+
+    def has_license(self, written: str) -> bool:
+        """Whether a sign-off's `license` is this one, however it is named now."""
+        component, names = self.component, set(written.split("; "))
+        if written == printable(self.license) or not component:
+            return written == printable(self.license)
+        as_written = {component.written_as.get(name, name) for name in component.licenses}
+        # Sign-offs of cubake 0.1 list all the licences of a Debian package's source.
+        return names == as_written or (component.kind == "debian" and names >= as_written)
 
     @property
     def state(self) -> str:
@@ -95,7 +124,7 @@ def _is_known(component: SbomComponent | None) -> bool:
 def _license_points(bill: Bill, policy: CompanyPolicy | None) -> Iterator[ReviewPoint]:
     for component in bill.components:
         judged = judge_component(component, policy)
-        yield _point(component, fingerprint(_identity(component)), judged.grade, judged.why)
+        yield _point(component, _point_id(component, ()), judged.grade, judged.why)
     for file in bill.unattributed:
         judged = judge_unattributed(file.path, policy)
         grade = judged.grade if policy or not bill.inherits(file) else "allowed"
@@ -104,10 +133,9 @@ def _license_points(bill: Bill, policy: CompanyPolicy | None) -> Iterator[Review
 
 def _rule_point(component: SbomComponent, findings: list[Finding]) -> ReviewPoint:
     first = findings[0]
-    paths = sorted(finding.path for finding in findings)
     point = _point(
         component,
-        fingerprint(_identity(component), first.rule, first.severity, paths),
+        _point_id(component, findings),
         "prohibited" if first.severity == "error" else "question",
         " ".join(dict.fromkeys(finding.message for finding in findings)),
     )
@@ -120,6 +148,13 @@ def _point(
     licenses = "; ".join(component.licenses)
     why = why or "Its licence is allowed."
     return ReviewPoint(point_id, grade, component.title, licenses, why, component=component)
+
+
+def _point_id(component: SbomComponent, findings: Sequence[Finding]) -> str:
+    if not findings:
+        return fingerprint(_identity(component))
+    paths = sorted(finding.path for finding in findings)
+    return fingerprint(_identity(component), findings[0].rule, findings[0].severity, paths)
 
 
 def _identity(component: SbomComponent) -> list[object]:

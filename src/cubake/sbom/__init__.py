@@ -7,4 +7,6 @@ from cubake.sbom.collect.nvidia import is_grafted, unversioned_path
 from cubake.sbom.diff import Change, ComponentFacts, SbomSummary, changes, summarise
 from cubake.sbom.formats.cyclonedx import sbom_bytes
 from cubake.sbom.formats.facts import Party, header_of, ntia_gaps, web_address
-from cubake.sbom.licensing import without_source_field
+from cubake.sbom.licenses.debian_copyright import without_source_field
+from cubake.sbom.licenses.names import expression_tree, is_spdx
+from cubake.sbom.licenses.texts import text_hash

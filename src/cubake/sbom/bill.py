@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from cubake.inventory.records import FileRecord
 from cubake.sources import kind_of
 from cubake.spec.manifest import Input, RecipeManifest
+from cubake.spec.policies.conclusions import Conclusion
 from cubake.spec.policies.license_policy import Terms
 
 ComponentKind = Literal["layer", "debian", "conda", "python", "vendored", "stamped", "bare"]
@@ -18,10 +19,12 @@ ComponentKind = Literal["layer", "debian", "conda", "python", "vendored", "stamp
 people's code inside another component. `stamped` is named by an ELF package note. `bare` is a set
 of NVIDIA's files found outside NVIDIA's packages, and recognised by their names.
 """
-Evidence = Literal["", "sbom", "vendor-list", "cargo", "go", "notice", "folder", "grafted"]
-"""What in a package shows that other code is inside it: the package's own SBOM, a vendor.txt, the
-build record of a Rust or Go binary, a third-party notice, a licence in a folder such as
-third_party/NAME, or a library in a `*.libs` folder.
+Evidence = Literal[
+    "", "binary", "sbom", "vendor-list", "cargo", "go", "notice", "folder", "grafted"
+]
+"""What in a package shows that other code is inside it: a binary of well-known software, the
+package's own SBOM, a vendor.txt, the build record of a Rust or Go binary, a third-party notice, a
+licence in a folder such as third_party/NAME, or a library in a `*.libs` folder.
 """
 
 
@@ -91,6 +94,19 @@ class SbomComponent:
     evidence_path: str = ""
     version_of_host: bool = False
     """True if `version` is the commit or release that the code came in, for lack of its own."""
+    aliases: tuple[str, ...] = ()
+    """What its package's records and its files call it, where that is not `name`."""
+    written_as: dict[str, str] = field(default_factory=dict)
+    """The package's own name for each of `licenses` that was named otherwise."""
+    other_licenses: tuple[str, ...] = ()
+    """Those of other files in a Debian package's source, such as its tests and build scripts."""
+    conclusions: tuple[Conclusion, ...] = ()
+    """The reviewers' conclusions that `licenses` rests on."""
+    cpe: str = ""
+    upstream: str = ""
+    """The address of the source code of well-known software."""
+    configuration: str = ""
+    """The options that the binary says it was built with."""
 
     @property
     def ref(self) -> str:
@@ -122,11 +138,13 @@ class SbomComponent:
     def names(self) -> list[str]:
         """Every way in which a policy or an option may name it."""
         purl = self.purl.partition("?")[0]
-        names = [self.name]
+        names = [self.name, *self.aliases]
         if self.kind == "python":
             names += [self.name.replace("_", "-"), self.name.replace("-", "_")]
         versioned = (f"{name}{sign}{self.version}" for name in names for sign in ("@", "=="))
-        return [*names, *versioned, self.purl, purl, purl.partition("@")[0], self.title]
+        in_host = (f"{name} (in {self.host.name})" for name in names if self.host)
+        purls = (self.purl, purl, purl.partition("@")[0])
+        return [*names, *versioned, *purls, self.title, *in_host]
 
     @property
     def binaries(self) -> list[ComponentFile]:
@@ -266,4 +284,6 @@ def is_package(component: SbomComponent, theirs: PackageURL) -> bool:
     assert ours
     spelling = canonicalize_name if ours.type == "pypi" else str
     is_same = theirs[:2] == ours[:2] and spelling(theirs.name) == spelling(ours.name)
-    return is_same and theirs.version in (None, ours.version)
+    is_alias = theirs[:2] == ("generic", None) and theirs.name in component.names
+    is_alias = is_alias and bool(component.evidence) and ours.type == "generic"
+    return (is_same or is_alias) and theirs.version in (None, ours.version)

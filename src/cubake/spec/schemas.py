@@ -19,6 +19,8 @@ from cubake.spec.board import Board
 from cubake.spec.image import Image
 from cubake.spec.knowledge import Knowledge
 from cubake.spec.policies.company_policy import CompanyPolicy
+from cubake.spec.policies.conclusions import Conclusions
+from cubake.spec.policies.known_software import SoftwareFile
 from cubake.spec.policies.sign_off import SignOff
 from cubake.spec.reading.model import Model
 from cubake.spec.recipe import Recipe
@@ -60,6 +62,8 @@ def schemas() -> dict[str, Schema]:
         "recipe": _as_written(recipe, templates=True),
         "cubake": _as_written(_described(ProjectSettings), templates=False),
         "policy": _as_written(_described(CompanyPolicy), templates=False),
+        "software": _as_written(_described(SoftwareFile), templates=False),
+        "concluded": _as_written(_described(Conclusions), templates=False),
         "sign-off": _as_written(_described(SignOff), templates=False),
     }
 

@@ -7,7 +7,7 @@ A collision can hide a missing symbol, about once in ten thousand, and can never
 import base64
 import struct
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from zlib import crc32
 
 from cubake.files.archives.content import DamageError
@@ -70,6 +70,19 @@ def read_symbols(elf: Elf) -> DynamicSymbols | None:
 
 def export_keys(symbols: DynamicSymbols) -> "array[int]":
     return array("I", base64.b64decode(symbols.exports))
+
+
+def exported(symbols: DynamicSymbols | None, names: Iterable[str]) -> list[str]:
+    """Return those of the names that the file defines."""
+    by_key = {key: name for name in names for key in keys_that_satisfy(name)}
+    found = by_key.keys() & export_keys(symbols) if symbols else set()
+    return sorted({by_key[key] for key in found})
+
+
+def only_exports(symbols: DynamicSymbols | None, names: Iterable[str]) -> DynamicSymbols | None:
+    """Return as much of the symbols as `exported` needs for these names."""
+    keys = array("I", (keys_that_satisfy(name)[0] for name in exported(symbols, names)))
+    return DynamicSymbols(exports=base64.b64encode(keys.tobytes()).decode()) if keys else None
 
 
 def keys_that_satisfy(reference: str) -> tuple[int, int]:

@@ -129,15 +129,35 @@ class SignOffFile:
     path: Path
     content: SignOff
 
-    def entry_on(self, point: Decision) -> Decision | None:
+    def entry_on(self, point: ReviewPoint) -> Decision | None:
         """An acceptance is about the bytes, and a rejection about any build of that version."""
         rejections = (entry for entry in self.related(point) if entry.decision == "reject")
-        same_version = (entry for entry in rejections if entry.component == point.component)
-        return self._by_id.get(point.id) or next(same_version, None)
+        same_version = (entry for entry in rejections if entry.component in _titles(point))
+        return self.same_bytes(point) or next(same_version, None)
 
-    def related(self, point: Decision) -> list[Decision]:
+    def same_bytes(self, point: ReviewPoint) -> Decision | None:
+        return self._by_id.get(point.id) or next(
+            filter(point.is_decided_by, self.related(point)), None
+        )
+
+    def acceptance_of(self, point: ReviewPoint) -> Decision | None:
+        """The sign-off must be the target's own."""
+        entry = self.same_bytes(point) or self._on_copies(point)
+        return entry if entry and entry.decision == "accept" else None
+
+    def _on_copies(self, point: ReviewPoint) -> Decision | None:
+        """cubake 0.1 listed each copy of NVIDIA's loose libraries by itself, with no licence."""
+        related = self.related(point) if point.component and point.component.kind == "bare" else []
+        is_accepted = all(entry.decision == "accept" and not entry.license for entry in related)
+        about = _about(point).partition(":")[0]
+        alike = (entry for entry in related if entry.about.startswith(about))
+        return next(alike, None) if is_accepted else None
+
+    def related(self, point: ReviewPoint) -> list[Decision]:
         """The entries on any version of the point's component."""
-        return self._by_subject.get(_subject(point), [])
+        rule = f"[{point.rule}" if point.rule else ""
+        subjects = dict.fromkeys(_subject(title, rule) for title in _titles(point))
+        return [entry for subject in subjects for entry in self._by_subject.get(subject, [])]
 
     @cached_property
     def _by_id(self) -> dict[str, Decision]:
@@ -147,14 +167,23 @@ class SignOffFile:
     def _by_subject(self) -> dict[tuple[str, ...], list[Decision]]:
         entries: dict[tuple[str, ...], list[Decision]] = {}
         for entry in self.content.points:
-            entries.setdefault(_subject(entry), []).append(entry)
+            rule = entry.about.partition("]")[0] if entry.about.startswith("[") else ""
+            entries.setdefault(_subject(entry.component, rule), []).append(entry)
         return entries
 
 
-def _subject(entry: Decision) -> tuple[str, ...]:
+def _titles(point: ReviewPoint) -> list[str]:
+    """A part that is now recognised by its bytes may have been listed under a record's name."""
+    part = point.component
+    if not (part and part.host and part.evidence):
+        return [printable(point.title)]
+    others = (f"{name} (in {part.host.name})" for name in (part.name, *part.aliases))
+    return [printable(title) for title in (point.title, *others)]
+
+
+def _subject(title: str, rule: str) -> tuple[str, ...]:
     """What stays the same when a component gets a new version: its name, host and rule."""
-    rule = entry.about.partition("]")[0] if entry.about.startswith("[") else ""
-    return entry.component.partition(" ")[0], entry.component.partition(" (in ")[2], rule
+    return title.partition(" ")[0], title.partition(" (in ")[2], rule
 
 
 def earlier_folder(file: Path) -> Path:
@@ -195,16 +224,19 @@ class SignOffHistory:
     def entry_for(self, point: ReviewPoint) -> Decision:
         """The point's entry in a new sign-off, with the decision that still holds for it."""
         now = open_entry(point)
-        holding = next(filter(None, (file.entry_on(now) for file in self.files)), None)
-        own = self.own.entry_on(now) if self.own else None
+        holding = next(filter(None, (file.entry_on(point) for file in self.files)), None)
+        own = (self.own.entry_on(point) or self.own.acceptance_of(point)) if self.own else None
+        holding = holding or own
         # A later release's sign-off may reject what this one's accepts, and changes nothing else.
         if holding and holding.decision != "reject" and own and own.decision != "open":
             holding = own
-        latest = next(filter(None, (file.related(now) for file in self.files)), [])
+        latest = next(filter(None, (file.related(point) for file in self.files)), [])
         if not holding or (holding.decision == "open" and holding not in latest):
             # A new version does not undo a rejection, but a new licence may be the remedy.
             rejections = (entry for entry in latest if entry.decision == "reject")
-            holding = next((entry for entry in rejections if entry.license == now.license), holding)
+            holding = next(
+                (entry for entry in rejections if point.has_license(entry.license)), holding
+            )
         if not holding:
             return now.model_copy(update={"before": latest[0].as_history if latest else ""})
         decided = holding.model_dump(include={"before", "decision", "by", "reason", "date"})

@@ -5,17 +5,17 @@ import functools
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from license_expression import ExpressionError, Licensing, get_license_index
+from license_expression import get_license_index
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from cubake.errors import InputError, suggest
-from cubake.sbom import SbomComponent, is_package, package_of
+from cubake.sbom import SbomComponent, expression_tree, is_package, package_of, text_hash
 from cubake.spec.policies.company_policy import RULINGS, CompanyPolicy, PolicyLists, Ruling
 from cubake.spec.reading.model import parse
 from cubake.spec.reading.yaml_reader import read_table
@@ -24,14 +24,19 @@ from cubake.text import listed, matches_wildcard, printable
 Grade = Literal["allowed", "question", "needs-decision", "forbidden"]
 """A question is for a person too, but does not make `review` fail."""
 _GRADES: tuple[Grade, ...] = ("allowed", "question", "needs-decision", "forbidden")
-_EXPRESSION = re.compile(r"\(*[\w.+:-]+\)*( (AND|OR|WITH) \(*[\w.+:-]+\)*)+")
+_SOFTENING = re.compile(
+    r"(GCC|GNAT|Classpath|Bison|Autoconf|Libtool|Font|GNU-compiler|Linux-syscall|eCos|u-boot)-",
+    re.IGNORECASE,
+)
+"""Exceptions that free the code which uses a work. Most others only let it link one library."""
 _GNU = re.compile(r"((?:[AL]?GPL|GFDL)-\d\.\d)(-only|-or-later|\+)?")
 _RANGE = re.compile(r"\s*([\w.+*/:@-]+?)\s*((?:[<>]|[=!~]=).*)")
 _LEADING_NUMBERS = re.compile(r"(?:\d+:|v)?(\d+(?:\.\d+)*)")
 _FREE = ("Permissive", "Public Domain", "Copyleft", "Copyleft Limited")
 """The categories of ScanCode's licence list that put no limit on commercial use."""
 _FREE_FAMILY = re.compile(
-    r"(BSD|MIT|ISC|Apache( Software)?|L?GPL|MPL|PSF)( Licen[cs]e)?[- ,]*(v|Version )?[\d.+]*",
+    r"(BSD|MIT|ISC|Apache( Software)?|L?GPL|MPL|PSF|Python Software Foundation)"
+    r"( Licen[cs]e)?[- ,]*(v|Version )?[\d.+]*",
     re.IGNORECASE,
 )
 _RESTRICTIVE = re.compile(
@@ -43,6 +48,8 @@ _RESTRICTIVE = re.compile(
 class Judgement:
     grade: Grade
     why: str = ""
+    licenses: tuple[str, ...] = ()
+    """Those of the component's licences that have this grade."""
 
 
 def read_company_policy(path: Path) -> CompanyPolicy:
@@ -161,7 +168,7 @@ def judge_component(component: SbomComponent, policy: CompanyPolicy | None) -> J
     if not component.licenses:
         return _unlisted("", component, policy)
     return _strictest(
-        [_judge_tree(_parsed(name), component, policy) for name in component.licenses]
+        [_judge_tree(expression_tree(name), component, policy) for name in component.licenses]
     )
 
 
@@ -176,30 +183,40 @@ def _is_empty_metapackage(component: SbomComponent) -> bool:
     return is_empty and not component.licenses and component.proprietary_nvidia
 
 
-def _parsed(name: str) -> Any:
-    """Return the tree of an expression, or the name itself if it is not one."""
-    try:
-        return Licensing().parse(name, simple=True) if _EXPRESSION.fullmatch(name) else name
-    except ExpressionError:
-        return name
-
-
 def _license_names(component: SbomComponent) -> list[str]:
-    trees = map(_parsed, component.licenses)
-    return [str(name) for tree in trees for name in getattr(tree, "symbols", [tree])]
+    trees = map(expression_tree, component.licenses)
+    names = [str(name) for tree in trees for name in getattr(tree, "symbols", [tree])]
+    return [*names, *component.written_as.values()]
 
 
 def _judge_tree(tree: Any, component: SbomComponent, policy: CompanyPolicy | None) -> Judgement:
     if operator := getattr(tree, "operator", "").strip():
         parts = [_judge_tree(branch, component, policy) for branch in tree.args]
         return _strictest(parts) if operator == "AND" else min(parts, key=_strictness)
-    name = str(tree)
-    # An exception only adds rights, so without an entry of its own the licence decides.
-    plain = str(getattr(tree, "license_symbol", name))
-    for spellings in ([name], _spellings(plain)) if plain != name else (_spellings(name),):
-        if policy and (ruled := _listed(policy.licenses, spellings, name)):
-            return ruled
-    return _unlisted(plain, component, policy)
+    return replace(_judge_license(tree, component, policy), licenses=(str(tree),))
+
+
+def _judge_license(tree: Any, component: SbomComponent, policy: CompanyPolicy | None) -> Judgement:
+    name, plain = str(tree), str(getattr(tree, "license_symbol", tree))
+    exception = str(getattr(tree, "exception_symbol", ""))
+    entries = policy.licenses.entries if policy else []
+    # `GPL-*` would match too, and is about the licence alone.
+    softened = [f"{spelling} WITH {exception}" for spelling in _spellings(plain)]
+    own = [
+        (entry, ruling)
+        for entry, ruling in entries
+        if exception and matches_wildcard(entry, softened)
+        if not matches_wildcard(entry, _spellings(plain))
+    ]
+    if own:
+        return _ruling(own, name)
+    ruled = policy and _listed(policy.licenses, _spellings(plain), plain if exception else name)
+    written = component.written_as.get(name)
+    if policy and written and not ruled:
+        ruled = _listed(policy.licenses, [written], written)
+    if ruled and ruled.grade != "allowed" and _SOFTENING.match(exception):
+        return Judgement("needs-decision", f"{ruled.why} Here {exception} softens it.")
+    return ruled or _unlisted(plain, component, policy)
 
 
 def _spellings(name: str) -> list[str]:
@@ -245,7 +262,7 @@ def _built_in(name: str, component: SbomComponent | None) -> Judgement:
     category = _categories().get(name)
     if _RESTRICTIVE.search(name) or category not in (None, *_FREE):
         return Judgement("needs-decision", f"{name} limits how it may be used or offered.")
-    if category:
+    if category or name.lower() == "public-domain":
         return Judgement("allowed")
     package = component.host if component.host and component.host.kind == "debian" else component
     if name and package.kind == "debian" and package.origin:
@@ -253,7 +270,9 @@ def _built_in(name: str, component: SbomComponent | None) -> Judgement:
     if _FREE_FAMILY.fullmatch(name):
         return Judgement("question", f"'{name}' is open source, but names no exact licence.")
     why = f"'{name}' is no licence that cubake knows." if name else "Its licence is unknown."
-    why = "Its licence has no name; read its text." if name.startswith("See ") else why
+    if name.startswith("See "):
+        text = text_hash(component.license_texts.get(name, ""))
+        why = f"Its licence has no name; read its text ({text[:12]}), and run `cubake conclude`."
     # Its package, its distribution or the project itself answers for it.
     is_vouched_for = component.host or component.inherited
     is_vouched_for = is_vouched_for or component.kind == ("debian" if name else "layer")
@@ -272,8 +291,10 @@ def _categories() -> dict[str, str]:
 
 def _strictest(judgements: list[Judgement]) -> Judgement:
     grade = max(judgements, key=_strictness).grade
-    reasons = (judgement.why for judgement in judgements if judgement.grade == grade)
-    return Judgement(grade, " ".join(dict.fromkeys(reasons)))
+    strictest = [judgement for judgement in judgements if judgement.grade == grade]
+    reasons = (judgement.why for judgement in strictest)
+    licenses = (name for judgement in strictest for name in judgement.licenses)
+    return Judgement(grade, " ".join(dict.fromkeys(reasons)), tuple(dict.fromkeys(licenses)))
 
 
 def _strictness(judgement: Judgement) -> int:

@@ -11,7 +11,8 @@ from cubake.inventory.records import FileRecord
 from cubake.sbom.bill import Bill, ComponentFile, LayerSize, OperatingSystem, SbomComponent
 from cubake.sbom.collect.attribution import Attribution
 from cubake.sbom.collect.layers import build_tools, link_to_base
-from cubake.sbom.licensing import common_texts_named, is_copyleft, name_and_quote_licenses
+from cubake.sbom.licenses.debian_copyright import common_texts_named
+from cubake.sbom.licenses.naming import name_and_quote_licenses
 from cubake.spec.policies.license_policy import Policy
 from cubake.store import fingerprint
 from cubake.text import printable
@@ -80,8 +81,7 @@ def _complete(component: SbomComponent, policy: Policy) -> None:
             if member.terms and member.terms_text
         }
     if not component.evidence:
-        name_and_quote_licenses(component)
-        component.copyleft |= is_copyleft(component.licenses, (), policy.open_source)
+        name_and_quote_licenses(component, policy)
 
 
 def _operating_system(inventory: Inventory) -> OperatingSystem | None:

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 from cubake.inventory.model import InstalledManifest, Inventory
 from cubake.inventory.records import Binary, FileRecord
-from cubake.sbom import licensing
 from cubake.sbom.bill import ComponentFile, SbomComponent, make_purl
 from cubake.sbom.collect.conda import conda_components
 from cubake.sbom.collect.debian import debian_components
@@ -21,6 +20,7 @@ from cubake.sbom.collect.layers import (
 )
 from cubake.sbom.collect.nvidia import NvidiaFileRecogniser, bare_components
 from cubake.sbom.collect.python import python_components
+from cubake.sbom.licenses.names import is_spdx
 from cubake.spec.policies.license_policy import Policy, Product
 from cubake.text import printable
 
@@ -158,11 +158,11 @@ class Attribution:
 
     def _is_nvidia_proprietary(self, component: SbomComponent) -> bool:
         names = set(component.licenses) - set(self._policy.nvidia.open_names)
-        is_open = bool(component.licenses) and all(map(licensing.is_spdx, names))
+        is_open = bool(component.licenses) and all(map(is_spdx, names))
         return not is_open and self._policy.nvidia.supplier_mark in component.supplier.lower()
 
     def _classify(self, component: SbomComponent) -> None:
-        """Mark the component as copyleft or as NVIDIA's, and find the terms of NVIDIA's.
+        """Mark the component if it is NVIDIA's, and find its terms.
 
         If a known licence text came with it, the title of that text replaces a label such as
         LicenseRef-NVIDIA-Proprietary.
@@ -172,11 +172,6 @@ class Attribution:
             hashes = (text.sha256 for text in component.texts)
             component.licenses = policy.open_licenses(hashes) or component.licenses
         if not self._is_nvidia_proprietary(component):
-            borrowed = component.kind == "python" and component.host
-            texts = () if borrowed else component.texts
-            component.copyleft = licensing.is_copyleft(
-                component.licenses, texts, policy.open_source
-            )
             return
         component.proprietary_nvidia = True
         if component.kind != "debian":
@@ -186,6 +181,8 @@ class Attribution:
                 component.terms, component.terms_text = terms, text
                 component.licenses = (terms.title,)
                 return
+        if component.kind == "bare":
+            component.licenses = (policy.nvidia.proprietary,)
         members = [dependency for dependency in component.depends_on if dependency.kind != "layer"]
         if component.kind == "layer" and not component.texts:
             titles = {member.terms.title for member in members if member.terms}
@@ -288,10 +285,9 @@ class Attribution:
                 )
 
     def _add_embedded(self) -> None:
-        known = self._policy.open_source
         hosts = [component for component in self.components if component.kind != "bare"]
         for host, files in [*((host, host.files) for host in hosts), (None, self.unowned)]:
-            for component in embedded_components(host, files, known):
+            for component in embedded_components(host, files, self._policy):
                 paths = (component.evidence_path, *component.inside)
                 component.inherited = all(map(self._inventory.is_inherited, paths))
                 self.components.append(component)

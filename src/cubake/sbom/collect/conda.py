@@ -2,8 +2,8 @@
 
 from cubake.inventory.model import CondaPackage, Inventory
 from cubake.inventory.records import FileRecord
-from cubake.sbom import licensing
 from cubake.sbom.bill import SbomComponent, make_purl
+from cubake.sbom.licenses.names import is_short_name, to_spdx
 from cubake.spec.policies.license_policy import Policy
 
 _BUILD_RECORDS = ("info/recipe/", "info/test")
@@ -33,7 +33,7 @@ def _texts(package: CondaPackage, inventory: Inventory) -> tuple[FileRecord, ...
 
 def _component(package: CondaPackage, inventory: Inventory, policy: Policy) -> SbomComponent:
     name, version = package.name, package.version
-    has_license = licensing.is_short_name(package.license)
+    has_license = is_short_name(package.license)
     return SbomComponent(
         "conda",
         name,
@@ -41,7 +41,7 @@ def _component(package: CondaPackage, inventory: Inventory, policy: Policy) -> S
         make_purl("conda", name, version, build=package.build, subdir=package.platform),
         description=package.summary,
         homepage=package.homepage,
-        licenses=(licensing.to_spdx(package.license, policy.open_source),) if has_license else (),
+        licenses=(to_spdx(package.license, policy.open_source),) if has_license else (),
         texts=_texts(package, inventory),
         sha256=inventory.digest if inventory.form == "package" else package.sha256,
         origin=package.archive,

@@ -4,8 +4,9 @@ import posixpath
 import re
 
 from cubake.inventory.model import InstalledDebianPackage, Inventory
-from cubake.sbom import licensing
 from cubake.sbom.bill import SbomComponent, make_purl
+from cubake.sbom.licenses.debian_copyright import CopyrightFile, licenses_mentioned
+from cubake.sbom.licenses.names import is_copyleft
 from cubake.spec.manifest import Input
 from cubake.spec.policies.license_policy import Policy
 
@@ -55,7 +56,7 @@ def _component(
     upstream = package.source if package.source != package.name else ""
     if package.source_version != package.version:
         upstream = f"{package.source}@{package.source_version}"
-    return SbomComponent(
+    component = SbomComponent(
         "debian",
         package.name,
         package.version,
@@ -71,8 +72,6 @@ def _component(
         supplier=package.fields.get("maintainer", ""),
         description=package.fields.get("description", "").partition("\n")[0],
         homepage=package.fields.get("homepage", ""),
-        licenses=licensing.debian_licenses(texts[0], policy.open_source) if texts else (),
-        license_texts=licensing.debian_license_texts(texts[0], policy.open_source) if texts else {},
         texts=texts,
         source_package=(package.source, package.source_version),
         sha256=locked.sha256 if locked else "",
@@ -81,6 +80,24 @@ def _component(
         built_using=tuple(sorted({relation.strip() for relation in built_using.split(",")} - {""})),
         inherited=_is_inherited(package, inventory),
     )
+    entries = filter(None, map(inventory.tree.entry, package.files))
+    _set_licenses(component, [entry.path for entry in entries if entry.binary], policy)
+    return component
+
+
+def _set_licenses(component: SbomComponent, binaries: list[str], policy: Policy) -> None:
+    """The offer errs on the safe side: it covers the package if any of its source is copyleft."""
+    known = policy.open_source
+    stated = known.debian_license(component.name)
+    component.licenses = (stated,) if stated else ()
+    for text in component.texts:
+        file = CopyrightFile(text, known)
+        component.licenses = component.licenses or file.main_licenses(binaries)
+        component.license_texts = file.wordings
+        component.other_licenses = tuple(
+            name for name in file.all_licenses if name not in component.licenses
+        )
+        component.copyleft = is_copyleft(licenses_mentioned(text), known)
 
 
 def _is_inherited(package: InstalledDebianPackage, inventory: Inventory) -> bool:

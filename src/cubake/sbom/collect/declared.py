@@ -53,6 +53,12 @@ def parts_in_notice(notice: FileRecord) -> list[DeclaredPart]:
     return _sections(text) if _NOTICE_NAME.search(notice.name) else []
 
 
+def own_part_of(notice: FileRecord) -> str:
+    """Return what stands above the records of other people's code, if there are any."""
+    text = notice.text or ""
+    return _RECORD_START.split(text)[0] if any(_records(text)) else ""
+
+
 def _records(text: str) -> Iterator[DeclaredPart]:
     """NumPy, SciPy and PyTorch write the fields Name, Files and License above each text."""
     for record in _RECORD_START.split(text)[1:]:

@@ -77,7 +77,8 @@ def bare_components(
 
     `texts` are the licence texts that may have come with the files.
     """
-    versions = {_file_version(file.entry) for file in files} - {""}
+    exact = _exact_versions([file.entry for file in files])
+    versions = set(exact.values()) - {""}
     shared = min(versions) if len(versions) == 1 else ""
     folders = {file.entry.folder for file in files}
     if host and host.kind == "python":
@@ -91,7 +92,7 @@ def bare_components(
     nearest = {folder: _likeliest_text(product, folder, texts, policy) for folder in folders}
     groups: dict[tuple[str, FileRecord | None], list[ComponentFile]] = defaultdict(list)
     for file in files:
-        groups[_file_version(file.entry) or shared, nearest[file.entry.folder]].append(file)
+        groups[exact[file.path] or shared, nearest[file.entry.folder]].append(file)
     return [
         SbomComponent(
             "bare",
@@ -106,6 +107,25 @@ def bare_components(
         )
         for (version, text), group in groups.items()
     ]
+
+
+def _exact_versions(entries: list[FileRecord]) -> dict[str, str]:
+    """Map each path to a version. A file that has none takes its folder's, if that has just one.
+
+    A wheel has no links, so libx.so, libx.so.1 and libx.so.1.2 are three copies of one library.
+    """
+    copies: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        copies[entry.sha256].add(_file_version(entry))
+    own: dict[str, str] = {}
+    in_folder: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        start = _file_version(entry)
+        longer = (version for version in sorted(copies[entry.sha256]) if version.startswith(start))
+        own[entry.path] = max(longer, key=len)
+        in_folder[entry.folder] |= {own[entry.path]} - {""}
+    sole = {folder: min(found) for folder, found in in_folder.items() if len(found) == 1}
+    return {entry.path: own[entry.path] or sole.get(entry.folder, "") for entry in entries}
 
 
 def _file_version(entry: FileRecord) -> str:

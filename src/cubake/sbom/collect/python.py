@@ -7,8 +7,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from cubake.inventory.model import Distribution, Inventory
-from cubake.sbom import licensing
 from cubake.sbom.bill import SbomComponent, make_purl
+from cubake.sbom.licenses.names import is_short_name, to_spdx
 from cubake.spec.manifest import Input
 from cubake.spec.policies.license_policy import Policy
 
@@ -51,6 +51,7 @@ def _component(distribution: Distribution, wheel: Input | None, policy: Policy) 
     )
     ranked = sorted(addresses, key=lambda address: address[0].lower() != "homepage")
     homepages = [url.strip() for _, _, url in ranked]
+    written_as = {to_spdx(name, policy.open_source): name for name in _licenses(distribution)}
     return SbomComponent(
         "python",
         distribution.name,
@@ -59,7 +60,8 @@ def _component(distribution: Distribution, wheel: Input | None, policy: Policy) 
         supplier=next((person for person in people if person and person != "UNKNOWN"), ""),
         description=distribution.field("summary"),
         homepage=distribution.field("home-page") or "".join(homepages[:1]),
-        licenses=_licenses(distribution, policy),
+        licenses=tuple(written_as),
+        written_as=written_as,
         sha256=wheel.sha256 if wheel else "",
         origin=wheel.file if wheel else "",
         source=f"The source release of the Python package {distribution.name} "
@@ -67,9 +69,9 @@ def _component(distribution: Distribution, wheel: Input | None, policy: Policy) 
     )
 
 
-def _licenses(distribution: Distribution, policy: Policy) -> tuple[str, ...]:
+def _licenses(distribution: Distribution) -> list[str]:
     if expression := distribution.field("license-expression"):
-        return (expression,)
+        return [expression]
     written = distribution.field("license")
     classifiers = distribution.fields.get("classifier", ())
     names = [
@@ -77,8 +79,7 @@ def _licenses(distribution: Distribution, policy: Policy) -> tuple[str, ...]:
         for classifier in classifiers
         if classifier.startswith("License ::")
     ]
-    names = [written] if licensing.is_short_name(written) else names
-    return tuple(dict.fromkeys(licensing.to_spdx(name, policy.open_source) for name in names))
+    return [written] if is_short_name(written) else names
 
 
 def _required_names(distribution: Distribution) -> set[str]:

@@ -12,8 +12,8 @@ from cubake.sbom.bill import Bill, ComponentFile, SbomComponent
 from cubake.sbom.formats import facts as sbom_facts
 from cubake.sbom.formats.cyclonedx import Json, bsi_properties, with_serial_number
 from cubake.sbom.formats.facts import SUBJECT_REF, SYSTEM_REF, Party, SbomHeader
-from cubake.sbom.license_refs import LicenseRefs
-from cubake.sbom.licensing import all_of
+from cubake.sbom.licenses.names import all_of
+from cubake.sbom.licenses.references import LicenseRefs
 
 
 class BsiSbom:

@@ -24,7 +24,7 @@ from cubake.sbom.bill import Bill, BuildTool, ComponentFile, SbomComponent, inpu
 from cubake.sbom.collect.layers import image_source
 from cubake.sbom.formats import facts as sbom_facts
 from cubake.sbom.formats.facts import SUBJECT_REF, SYSTEM_REF, Party
-from cubake.sbom.licensing import all_of, is_spdx
+from cubake.sbom.licenses.names import all_of, is_spdx
 from cubake.sources import kind_of
 from cubake.spec.manifest import RecipeManifest
 
@@ -111,8 +111,10 @@ def _system_json(bill: Bill) -> list[Json]:
 
 def _component_json(component: SbomComponent, target_supplier: Party | None) -> Json:
     manifest, supplier = component.manifest, sbom_facts.supplier_of(component, target_supplier)
-    website = cdx.ExternalReferenceType.WEBSITE
-    addresses = filter(None, [sbom_facts.web_address(component.homepage)])
+    addresses = {
+        cdx.ExternalReferenceType.WEBSITE: sbom_facts.web_address(component.homepage),
+        cdx.ExternalReferenceType.SOURCE_DISTRIBUTION: sbom_facts.web_address(component.upstream),
+    }
     properties = _properties(
         kind=component.kind,
         size=component.size,
@@ -126,6 +128,9 @@ def _component_json(component: SbomComponent, target_supplier: Party | None) -> 
         license_text_sha256=component.terms_text.sha256 if component.terms_text else "",
         evidence=f"{component.evidence} {component.evidence_path}" if component.evidence else "",
         version_of_host="true" if component.version_of_host else "",
+        other_license=component.other_licenses,
+        concluded=[f"{one.license}, by {one.by}: {one.reason}" for one in component.conclusions],
+        configuration=component.configuration,
     )
     if component.source_package:
         name, version = component.source_package
@@ -139,10 +144,13 @@ def _component_json(component: SbomComponent, target_supplier: Party | None) -> 
             description=component.description or None,
             supplier=_organisation(supplier),
             purl=PackageURL.from_string(component.purl),
+            cpe=component.cpe or None,
             hashes=_hashes(component.sha256),
             licenses=_licenses(component),
             external_references=[
-                cdx.ExternalReference(type=website, url=cdx.XsUri(url)) for url in addresses
+                cdx.ExternalReference(type=kind, url=cdx.XsUri(url))
+                for kind, url in addresses.items()
+                if url
             ],
             properties=properties + (_build_properties(manifest) if manifest else []),
             pedigree=_pedigree(component.ref, manifest) if manifest else _built_using(component),

@@ -13,7 +13,7 @@ from spdx_tools.spdx.model import PackagePurpose, Relationship, RelationshipType
 from cubake.sbom.bill import Bill, ComponentFile, SbomComponent
 from cubake.sbom.formats import facts as sbom_facts
 from cubake.sbom.formats.facts import SUBJECT_REF, SYSTEM_REF, Party, SbomHeader
-from cubake.sbom.license_refs import LicenseRefs, spdx_token
+from cubake.sbom.licenses.references import LicenseRefs, spdx_token
 
 _DOCUMENT = "SPDXRef-DOCUMENT"
 _PARTLY_LISTED = "It holds other people's code, and the list of that code may be incomplete."
@@ -86,7 +86,7 @@ def _component(
     ]
     # trivy reads the source package from these words.
     source, expression = component.source_package, licenses.expression(component)
-    return _package(
+    package = _package(
         component.ref,
         component.name,
         component.version,
@@ -105,6 +105,15 @@ def _component(
             PackagePurpose.APPLICATION if component.kind == "layer" else PackagePurpose.LIBRARY
         ),
     )
+    if component.conclusions:
+        package.license_concluded = package.license_declared
+        package.license_declared = SpdxNoAssertion()
+    if component.cpe:
+        security = spdx.ExternalPackageRefCategory.SECURITY
+        package.external_references += [
+            spdx.ExternalPackageRef(security, "cpe23Type", component.cpe)
+        ]
+    return package
 
 
 def _unattributed(file: ComponentFile, supplier: Party | None) -> spdx.Package:

@@ -12,6 +12,9 @@ from pydantic import Field
 
 from cubake.errors import InputError, MachineError
 from cubake.spec.catalog import Catalog
+from cubake.spec.knowledge import Wildcards, matches
+from cubake.spec.policies.conclusions import CONCLUSIONS_FILE, Conclusion, Conclusions
+from cubake.spec.policies.known_software import SoftwareFile, SoftwareIndex
 from cubake.spec.reading.model import Model, Name, Sha256, matching, parse
 from cubake.spec.reading.yaml_reader import read_table
 
@@ -163,6 +166,8 @@ class NvidiaPolicy(Model):
     supplier: str
     supplier_mark: str
     """A supplier or maintainer counts as NVIDIA if its name or address contains this text."""
+    proprietary: str = "LicenseRef-NVIDIA-Proprietary"
+    """The licence of a product's files that came without a known text."""
     static_runtime: StaticRuntime
     repackaged_rpaths: tuple[str, ...] = ()
     products: tuple[Product, ...]
@@ -196,10 +201,22 @@ class TelemetryList(Model):
     packages: tuple[Telemetry, ...]
 
 
+class DebianLicense(Model):
+    """The main licence of packages whose copyright file does not give it in a readable form."""
+
+    packages: Wildcards
+    license: str
+    why: str
+
+
 class OpenSourcePolicy(Model):
     format: Literal["1"]
     aliases: dict[str, str]
     copyleft: tuple[str, ...]
+    debian: tuple[DebianLicense, ...] = ()
+
+    def debian_license(self, package: str) -> str:
+        return next((one.license for one in self.debian if matches(package, one.packages)), "")
 
 
 @dataclass(frozen=True)
@@ -209,6 +226,9 @@ class Policy:
     nvidia: NvidiaPolicy
     open_source: OpenSourcePolicy
     telemetry: tuple[Telemetry, ...]
+    software: SoftwareIndex
+    conclusions: dict[str, Conclusion]
+    """By the hash of the text."""
 
     def terms_of(self, text_sha256: str) -> Terms | None:
         return self._by_text.get(text_sha256)
@@ -253,7 +273,21 @@ def load_policy(catalog: Catalog) -> Policy:
         parse(
             TelemetryList, read_table(_require_file(catalog, "licenses/telemetry.yaml"))
         ).packages,
+        _software(catalog),
+        _conclusions(catalog),
     )
+
+
+def _software(catalog: Catalog) -> SoftwareIndex:
+    folders = (root / "licenses/software" for root in catalog.roots)
+    paths = (path for folder in folders for path in sorted(folder.glob("[!.]*.y*ml")))
+    return SoftwareIndex([parse(SoftwareFile, read_table(path)) for path in paths])
+
+
+def _conclusions(catalog: Catalog) -> dict[str, Conclusion]:
+    paths = (root / CONCLUSIONS_FILE for root in reversed(catalog.roots))
+    files = (parse(Conclusions, read_table(path)) for path in paths if path.is_file())
+    return {conclusion.text: conclusion for file in files for conclusion in file.conclusions}
 
 
 def _require_file(catalog: Catalog, relative: str) -> Path:

@@ -7,7 +7,7 @@ import re
 from spdx_tools.common.spdx_licensing import spdx_licensing
 
 from cubake.sbom.bill import SbomComponent
-from cubake.sbom.licensing import all_of, is_spdx
+from cubake.sbom.licenses.names import all_of, is_spdx
 
 _NO_TEXT = "The package names this licence, and came without its text."
 

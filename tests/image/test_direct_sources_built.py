@@ -14,10 +14,11 @@ pytestmark = [pytest.mark.slow, pytest.mark.docker, pytest.mark.timeout(1500)]
 
 NAME = "test-direct-sources"
 SETUP = "from setuptools import setup\nsetup(name='mine', version='0.3', install_requires=['six'])"
-PART = """
-build-system = {requires = ["flit_core"], build-backend = "flit_core.buildapi"}
-project = {name = "part", version = "1", description = "", readme = "../README.md"}
-"""
+PART = {
+    "part/pyproject.toml": "[project]\nname = 'part'\nversion = '1'",
+    "part/setup.py": "import setuptools\nopen('../README.md')\nsetuptools.setup()",
+    "part/part.py": "",
+}
 IMPORT = "import humanize, mine, part; print(humanize.__version__, humanize.ordinal(mine.VALUE))"
 
 
@@ -40,7 +41,7 @@ def test_both_are_built_imported_and_listed(cubake, project, client, tmp_path):
     repository = unpacked_sdist("humanize", "4.12.3", tmp_path / "repository")
     for stated in ("PKG-INFO", "src/humanize/_version.py"):
         (repository / stated).unlink()
-    head = commit(repository, {"part/pyproject.toml": PART, "part/part.py": ""})
+    head = commit(repository, PART)
     git(repository, "tag", "4.12.3")
     project.write("app/setup.py", SETUP)
     project.write("app/mine.py", "import six\nVALUE = 3")

@@ -8,6 +8,8 @@ from cubake.files.unpacking import Unpacker
 from cubake.image.build import ImageBuild
 from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.lock.pure_wheels import PureWheels
+from cubake.release.thin.plan import is_download
+from cubake.sources import is_unchanged, lock_path
 from cubake.store import Store
 from cubake.workspace import Workspace
 
@@ -62,6 +64,16 @@ def test_a_repository_keeps_its_commit_and_never_shows_its_login(
         assert lock(cubake, project)["tool"] == tool
         names = fetched_again(project, tmp_path, tool)
     assert "README" in names and "later" not in names
+    assert not is_download(tool)  # So a thin release holds its files.
+
+
+def test_a_commit_does_not_change_a_folder_whose_version_comes_from_git(project, store):
+    commit(project.root, {"app/setup.py": "setup(name='app', use_scm_version=True)"})
+    git(project.root, "tag", "v1.2")
+    locked = lock_path(project.root / "app", "file:app", store)
+    assert locked.describe.startswith("v1.2-0-g")
+    commit(project.root, {LOCK: ""})
+    assert is_unchanged(locked, project.root, store)
 
 
 def test_a_folder_is_locked_by_content_with_the_sources_that_its_extra_needs(

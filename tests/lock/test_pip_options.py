@@ -1,6 +1,8 @@
 """The variables, options, logins and markers of requirements files."""
 
 import base64
+import ssl
+import subprocess
 
 import pytest
 from support.file_server import FileServer
@@ -79,6 +81,19 @@ def test_a_download_gets_the_login_of_netrc(cubake, project, index, monkeypatch)
     locked(cubake, project)
     [headers] = (headers for _, headers in index.requests if "httpx" in headers["User-Agent"])
     assert headers["Authorization"] == f"Basic {base64.b64encode(b'me:@').decode()}"
+
+
+def test_a_trusted_host_needs_no_valid_certificate(cubake, project, index, tmp_path):
+    pem = tmp_path / "own.pem"
+    command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=own"]
+    subprocess.run([*command, "-keyout", pem, "-out", pem], check=True, timeout=60)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    index.socket = context.wrap_socket(index.socket, server_side=True)
+    index.publish(*wheel_of("demo", "1.0"))
+    host = index.url.removeprefix("http://")
+    project.write("r.txt", f"-i https://{host}/simple --trusted-host {host}\ndemo")
+    assert locked(cubake, project)[0] == {"demo": "1.0"}
 
 
 def test_a_login_goes_only_to_its_own_host(monkeypatch):

@@ -19,6 +19,7 @@ from cubake.lock.outdated import outdated_inputs
 from cubake.lock.pure_wheels import SDISTS, build_tools, tools_key
 from cubake.lock.python.by_layer import python_files
 from cubake.lock.python.parts import Choice
+from cubake.lock.python.version import OtherPythonError
 from cubake.lock.requirements import (
     BOARD,
     base_set,

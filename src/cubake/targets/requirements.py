@@ -6,7 +6,7 @@ from pathlib import Path
 from cubake.errors import InputError
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import installed_together, read_path
-from cubake.lock import BoardWheels, Choice, Locker, indexes_of
+from cubake.lock import BoardWheels, Choice, Locker, OtherPythonError, indexes_of
 from cubake.sources import Fetcher, RequirementSet, facts_of, kind_of, require_listed_hashes
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
@@ -39,7 +39,11 @@ def read_requirements(
             stack, fetcher, {}, buildkit, NativePython.of_base(base, sets, store), scratch
         )
         chooser.pure.only_resolves = True
-        choice = chooser.choose()
+        try:
+            choice = chooser.choose()
+        except OtherPythonError as error:
+            error.fix = f"Give --python {error.fitting[-1]}, or allow another version."
+            raise
         if not choice.files:
             raise InputError(
                 f"It requires no wheel on {board.name}.",

@@ -19,19 +19,31 @@ _NAME = re.compile(rb"""(?:^\[project\]$.*?^|setup\(.*?\b)name ?= ?["']([\w.-]+)
 
 def as_in_an_sdist(root: Path, tree: FileTree) -> FileTree:
     """Gives the files to add. A package that says what to do without git gets none."""
-    files = [tree.get(name) for name in ("pyproject.toml", "setup.py", "MANIFEST.in")]
-    *settings, manifest = (file.read() if isinstance(file, File) else b"" for file in files)
-    text = b"\n".join(settings).replace(b"\r", b"")
+    text = _settings(tree)
     if "PKG-INFO" in tree or not _ASKS_GIT.search(text) or re.search(rb"fallback.version", text):
         return {}
     if not checkout_of(root) or not (version := _version(root)):
         return {}
     name = _NAME.search(text)
     metadata = f"Metadata-Version: 2.1\nName: {name[1].decode() if name else root.name}\n"
-    return {
-        "PKG-INFO": File.of(f"{metadata}Version: {version}\n".encode()),
-        "MANIFEST.in": File.of(b"global-include *\n" + manifest),
-    }
+    return {"PKG-INFO": File.of(f"{metadata}Version: {version}\n".encode())} | file_list(tree)
+
+
+def file_list(tree: FileTree) -> FileTree:
+    """Gives a file that lists all others, if the package would ask git for them."""
+    if not _ASKS_GIT.search(_settings(tree)):
+        return {}
+    return {"MANIFEST.in": File.of(b"global-include *\n" + _content(tree, "MANIFEST.in"))}
+
+
+def _settings(tree: FileTree) -> bytes:
+    texts = (_content(tree, name) for name in ("pyproject.toml", "setup.py"))
+    return b"\n".join(texts).replace(b"\r", b"")
+
+
+def _content(tree: FileTree, name: str) -> bytes:
+    file = tree.get(name)
+    return file.read() if isinstance(file, File) else b""
 
 
 def _version(root: Path) -> str:

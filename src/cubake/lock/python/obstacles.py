@@ -68,12 +68,6 @@ class ObstacleFinder:
 
     def where(self, error: UnresolvableError) -> str:
         """Finds the line that uv objects to. The user's own lines are likelier than a recipe's."""
-        if error.unparsed:
-            name, offset = error.unparsed
-            path = self.fetcher.workspace.project / name
-            if path.is_file():
-                number = path.read_bytes().count(b"\n", 0, offset + 1) + 1
-                return f"{path}:{number}"
         for line in (line for line in self._lines if line.name in error.required):
             layers = (layer for layer in self.stack.layers if line.where.endswith(f" {layer.name}"))
             return next((str(layer.file) for layer in layers), line.where)

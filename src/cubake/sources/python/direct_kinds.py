@@ -11,9 +11,10 @@ from urllib.parse import urlsplit
 
 from cubake import process
 from cubake.errors import FailedError, InputError
+from cubake.files.folders.git_version import file_list
 from cubake.files.folders.ignore_files import checkout_of
-from cubake.files.folders.taking import folder_tree
-from cubake.files.tree import File, FileTree, inside
+from cubake.files.folders.taking import TakenFolder, folder_tree
+from cubake.files.tree import File, FileTree, drop, inside, under
 from cubake.remote.download import Downloader
 from cubake.sources.git import DESCRIBE, Checkout, Git, checked_out
 from cubake.sources.kinds import Purl, PythonFile
@@ -55,7 +56,7 @@ class PythonGit(DirectSource):
         is_known = "://" in address
         index.require_variables(locked, unset_variables([address]) if is_known else index.own.unset)
         with checked_out(index.with_login(address), locked.commit, fetcher) as checkout:
-            sha256 = stored_tree(_tree_of(checkout, locked.describe), fetcher.store)
+            sha256 = stored_tree(_tree_of(checkout, locked.subdir, locked.describe), fetcher.store)
         _require_same(locked, sha256, "Check whether a filter in your git settings changes files.")
 
     def purl(self, locked: Input) -> Purl:
@@ -93,7 +94,7 @@ def lock_repository(wanted: DirectRequirement, fetcher: "Fetcher") -> Input:
     with checked_out(fetcher.index.with_login(url), ref, fetcher) as checkout:
         project = inside(wanted.subdir or ".", folder_tree(checkout.folder, checked_out=True))
         describe = checkout.commit if "version" in project_table(project) else checkout.describe()
-        sha256 = stored_tree(_tree_of(checkout, describe), fetcher.store)
+        sha256 = stored_tree(_tree_of(checkout, wanted.subdir, describe), fetcher.store)
     source = _input("python-git", f"{checkout.commit}.tar", sha256, fetcher.store)
     facts = {"url": wanted.locked_repository, "commit": checkout.commit, "describe": describe}
     return source.model_copy(update=facts)
@@ -106,13 +107,13 @@ def lock_path(path: Path, url: str, store: Store) -> Input:
     _, taken = local_folder(path)
     taken.report()
     describe = ""
-    has_version = "version" in project_table(taken.tree) or "PKG-INFO" in taken.tree
+    has_version = "version" in project_table(taken.tree) or (path / "PKG-INFO").exists()
     if not has_version and checkout_of(path):
         describe = process.run(["git", *DESCRIBE], cwd=path).stdout.strip()
     # A lock does not depend on what the project's own folder is called.
     name = "project" if url == f"{IN_PROJECT}." else path.name
     source = _input(
-        FOLDER, f"{name}.tar", stored_tree(taken.tree | _archival(describe), store), store
+        FOLDER, f"{name}.tar", stored_tree(_tree_of_folder(taken, describe), store), store
     )
     return source.model_copy(update={"url": url, "describe": describe})
 
@@ -140,11 +141,17 @@ def _path_of(locked: Input, project: Path) -> Path:
 
 
 def _folder_as_locked(locked: Input, project: Path) -> FileTree:
-    return local_folder(_path_of(locked, project))[1].tree | _archival(locked.describe)
+    return _tree_of_folder(local_folder(_path_of(locked, project))[1], locked.describe)
 
 
-def _tree_of(checkout: Checkout, describe: str) -> FileTree:
-    return folder_tree(checkout.folder, checked_out=True) | _archival(describe)
+def _tree_of_folder(taken: TakenFolder, describe: str) -> FileTree:
+    """Today's version from git is left out, or the commit of a lock would make that lock stale."""
+    return drop(taken.tree, ["PKG-INFO"] if describe else []) | _archival(describe)
+
+
+def _tree_of(checkout: Checkout, subdir: str, describe: str) -> FileTree:
+    tree, folder = folder_tree(checkout.folder, checked_out=True), subdir or "."
+    return tree | under(folder, file_list(inside(folder, tree))) | _archival(describe)
 
 
 def _archival(describe: str) -> FileTree:

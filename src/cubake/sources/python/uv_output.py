@@ -149,12 +149,6 @@ class UnresolvableError(InputError):
         return re.findall(r"(?:you require|depends on) ([\w.-]+)", self.explanation)
 
     @property
-    def unparsed(self) -> tuple[str, int] | None:
-        """The file and the offset in bytes of a line that is no requirement."""
-        found = re.search(r"parse requirement in `(.*?)` at position (\d+)", self.explanation)
-        return (found[1], int(found[2])) if found else None
-
-    @property
     def asked(self) -> dict[str, list[SpecifierSet]]:
         """The ranges in which the packages of the conflict are required."""
         ranges: dict[str, list[SpecifierSet]] = {}

@@ -145,12 +145,9 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
     of_pip = [*addresses("--extra-index-url"), *(_of_pip("EXTRA_INDEX_URL") if own else ())]
     trusted = [os.path.expandvars(line.value_of("--trusted-host")) for line in lines]
     components = (stack.base, *stack.recipes, *stack.toolchains.values())
-    private = {
-        str(source.sha256): source.url
-        for component in components
-        for source in component.recipe.sources
-        if source.url and is_private(source.url)
-    }
+    sources = [source for component in components for source in component.recipe.sources]
+    sources += [source for layer in stack.own for source in layer.downloads]
+    private = {str(one.sha256): one.url for one in sources if one.url and is_private(one.url)}
     for line in (line for line in lines if is_private(line.text)):
         private |= {file: address for file, address in line.wheels.items() if "://" in address}
         if (direct := line.direct) and not direct.is_local:

@@ -111,6 +111,9 @@ def _offered_sources(bill: Bill) -> _Offer:
 
 def _sources_of(component: SbomComponent, bill: Bill) -> Iterator[OfferedSource]:
     host = component.host
+    for layer in bill.components if component.patches else ():
+        if layer.manifest and layer.manifest.patched and component in layer.depends_on:
+            yield from _sources_of(layer, bill)
     if component.source_package:
         yield OfferedSource("debian", *component.source_package)
         for relation in filter(None, map(_BUILT_USING.fullmatch, component.built_using)):

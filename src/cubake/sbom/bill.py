@@ -70,6 +70,8 @@ class SbomComponent:
     """The name of the file that the component was installed from."""
     source: str = ""
     """A description, for the source offer, of where to get the source code."""
+    patches: tuple[Input, ...] = ()
+    """Those that were applied to an installed Python package, in order."""
     built_using: tuple[str, ...] = ()
     inherited: bool = False
     """True for a third-party ("foreign") base image, and for everything that came with it."""

@@ -16,6 +16,7 @@ from cubake.drafts import draft_in
 from cubake.errors import FailedError, InputError, suggest
 from cubake.files import overlay
 from cubake.files import tree as trees
+from cubake.files.archives.members import contained
 from cubake.files.tree import File, FileTree
 from cubake.layers.bytecode import with_fresh_bytecode
 from cubake.layers.keys import layer_document
@@ -31,8 +32,6 @@ from cubake.text import listed, printable
 
 _OUR_SITE = f"{PREFIX}/{PYTHON_FOLDER}"
 _OTHER_SITES = ("/site-packages", "/dist-packages")
-# A repository's paths start with a/, and with a/src/ or a/python/ if its package lies in a folder.
-_FOLDERS_TO_STRIP = (1, 2, 0)
 
 
 @dataclass(frozen=True)
@@ -42,12 +41,11 @@ class PatchedPackage(OwnKind):
 
     @classmethod
     def read(cls, written: ImageFile) -> Iterator[Self]:
+        patches = written.contents.python.patches
         table = child_at(written.table, "python", "patches")
-        for key in (
-            table if written.contents.python.patches and isinstance(table, YamlTable) else ()
-        ):
+        for key in table if patches and isinstance(table, YamlTable) else ():
             package, path = canonicalize_name(key), ("python", "patches", key)
-            names = written.located(written.contents.python.patches[package], *path)
+            names = written.located(patches[package], *path)
             found = (written.catalog.of_image(written.file, name, name.where) for name in names)
             yield cls(
                 package,
@@ -125,14 +123,14 @@ class _Patch:
         assert isinstance(record, File)
         rows = {row[0]: row for row in csv.reader(record.read().decode().splitlines()) if row}
         tops = {path.partition("/")[0] for path in rows} - {".."}
-        strip, paths = self._paths_in(tops)
+        strip, root, paths = self._layout(tops)
         installed = trees.inside(site, tree)
         # A file that is renamed is listed by its new name alone, so git is given its old one too.
         text = self.file.read_bytes()
         named = {path for path in rows if f"{path}\n".encode() in text and ".." not in path}
         old = {path: installed[path] for path in {*paths, *named} & installed.keys()}
         old = {path: file for path, file in old.items() if isinstance(file, File)}
-        new = self._changed(old, strip, tops)
+        new = self._changed(old, strip, root, tops)
         for path in old.keys() - new.keys():
             rows.pop(path, None)
         for path, file in new.items():
@@ -145,29 +143,41 @@ class _Patch:
         renewed = replace(File.of(written.getvalue().encode(), record.mode), owner=record.owner)
         return kept | trees.under(site, {**new}) | {record_path: renewed}
 
-    def _paths_in(self, tops: set[str]) -> tuple[int, list[str]]:
-        """Gives the number of folders to strip, and the patch's paths within the package."""
-        for strip in _FOLDERS_TO_STRIP:
-            listing = self._git(f"-p{strip}", "--numstat", "-z")
+    def _layout(self, tops: set[str]) -> tuple[str, str, list[str]]:
+        """Gives git's -p, the patch's name for the site folder, and the package's paths in that.
+
+        A repository may keep its package in a folder such as src/.
+        """
+        for strip in ("-p1", "-p0"):
+            listing = self._git(strip, "--numstat", "-z")
             paths = [entry.split("\t", 2)[2] for entry in listing.stdout.split("\0") if entry]
-            if inside := [path for path in paths if path.partition("/")[0] in tops]:
-                if others := [path for path in paths if path not in inside]:
-                    warn(
-                        f"{self.name} also changes what {self.layer.package} does not install, and "
-                        f"that is left out: {printable(listed(others, 5))}."
-                    )
-                return strip, inside
+            roots = (
+                "".join(f"{name}/" for name in names[:depth])
+                for names in (path.split("/") for path in paths)
+                for depth, name in enumerate(names)
+                if name in tops and ".." not in names
+            )
+            if (root := min(roots, key=len, default=None)) is None:
+                continue
+            starts = tuple(f"{root}{top}/" for top in tops)
+            if others := [path for path in paths if not f"{path}/".startswith(starts)]:
+                warn(
+                    f"{self.name} also changes what {self.layer.package} does not install, and "
+                    f"that is left out: {printable(listed(others, 5))}."
+                )
+            return strip, root, [path.removeprefix(root) for path in paths if path not in others]
         raise FailedError(
             printable(f"The patch {self.name} changes no file of {self.layer.package}."),
             where=self.layer.where,
             fix=f"Make it with `git diff`. The package has {printable(listed(sorted(tops), 5))}.",
         )
 
-    def _changed(self, old: FileTree, strip: int, tops: set[str]) -> dict[str, File]:
+    def _changed(self, old: FileTree, strip: str, root: str, tops: set[str]) -> dict[str, File]:
         with draft_in(self.scratch) as folder:
-            trees.write_folder(old, folder)
-            only = (f"--include={pattern}" for top in tops for pattern in (top, f"{top}/*"))
-            result = self._git(f"-p{strip}", "--whitespace=nowarn", *only, folder=folder)
+            site = folder / contained(root)
+            trees.write_folder(old, site)
+            only = (f"--include={root}{top}{end}" for top in tops for end in ("", "/*"))
+            result = self._git(strip, "--whitespace=nowarn", *only, folder=folder)
             if result.code:
                 raise FailedError(
                     f"The patch {self.name} does not apply:\n{result.complaint}",
@@ -175,8 +185,8 @@ class _Patch:
                     fix=f"Rebase it on the locked version of {self.layer.package}.",
                 )
             return {
-                path.relative_to(folder).as_posix(): File.of(path.read_bytes(), File.at(path).mode)
-                for path in sorted(folder.rglob("*"))
+                path.relative_to(site).as_posix(): File.of(path.read_bytes(), File.at(path).mode)
+                for path in sorted(site.rglob("*"))
                 if path.is_file() and not path.is_symlink()
             }
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from cubake.inventory.model import InstalledManifest, Inventory
 from cubake.inventory.records import Binary, FileRecord
 from cubake.sbom.bill import ComponentFile, SbomComponent, make_purl
+from cubake.sbom.collect.changed import link_changed_packages
 from cubake.sbom.collect.conda import conda_components
 from cubake.sbom.collect.debian import debian_components
 from cubake.sbom.collect.embedded import embedded_components
@@ -36,6 +37,8 @@ class Attribution:
         self._inventory = inventory
         self._policy = policy
         self._claims: dict[str, _Claim] = {}
+        self._installs: dict[str, SbomComponent] = {}
+        """The packages, by the path of the list that their installer keeps of their files."""
         self._link_stubs: set[str] = set()
         self.components: list[SbomComponent] = []
         self.unowned: list[ComponentFile] = []
@@ -64,6 +67,8 @@ class Attribution:
                 for script in _MAINTAINER_SCRIPTS
             )
             self._claims |= dict.fromkeys((*package.files, *scripts), (component, ""))
+            for name in (package.name, f"{package.name}:{package.arch}"):
+                self._installs[f"var/lib/dpkg/info/{name}.list"] = component
         # The outermost come first, so that a package which is vendored in another finds its host.
         pairs = zip(inventory.distributions, python, strict=True)
         for distribution, component in sorted(pairs, key=lambda pair: pair[0].folder.count("/")):
@@ -80,6 +85,7 @@ class Attribution:
                 host.depends_on.append(component)
             else:
                 self._claims |= {file.path: (component, file.sha256) for file in distribution.files}
+                self._installs[f"{distribution.folder}/RECORD"] = component
         self.components += [*conda, *debian, *python]
 
     def _claim_byte_code(self) -> None:
@@ -98,8 +104,9 @@ class Attribution:
         ]
         for installed, layer in zip(inventory.manifests, layers, strict=True):
             manifest = installed.manifest
+            of_step = link_changed_packages(layer, installed, self._installs)
             for path, sha256 in manifest.files.items():
-                self._claim_for_layer(installed.path(path), (layer, sha256), installed.layer)
+                self._claim_for_layer(installed.path(path), (layer, sha256), installed, of_step)
             inputs = {source.sha256 for source in manifest.sources}
             vendored = [
                 vendored_component(claim, layer, installed, inventory)
@@ -117,10 +124,18 @@ class Attribution:
             ] + vendored
             self.components += [layer, *vendored]
 
-    def _claim_for_layer(self, path: str, claim: _Claim, index: int) -> None:
-        """dpkg still lists a file that a layer has replaced, and has no sha256 to show that."""
+    def _claim_for_layer(
+        self, path: str, claim: _Claim, installed: InstalledManifest, of_step: set[SbomComponent]
+    ) -> None:
+        """dpkg still lists a file that a layer has replaced, and has no sha256 to show that.
+
+        A step also takes over a lower layer's file, unless it is NVIDIA's: that change must show.
+        """
         owner, _ = self._claims.setdefault(path, claim)
-        if owner.kind == "debian" and self._inventory.tree.layer_of(path) == index:
+        is_taken = owner.kind == "debian" and owner not in of_step
+        if installed.manifest.ran and owner.kind == "layer" and owner is not claim[0]:
+            is_taken = not self._is_nvidia_proprietary(owner)
+        if is_taken and self._inventory.tree.layer_of(path) == installed.layer:
             self._claims[path] = claim
 
     def _reassign_third_party_scripts(

@@ -153,7 +153,7 @@ def _component_json(component: SbomComponent, target_supplier: Party | None) -> 
                 if url
             ],
             properties=properties + (_build_properties(manifest) if manifest else []),
-            pedigree=_pedigree(component.ref, manifest) if manifest else _built_using(component),
+            pedigree=_pedigree(component) or _built_using(component),
         )
     )
     files = [_file_json(file, component.version, supplier) for file in component.binaries]
@@ -235,11 +235,20 @@ def _licenses(component: SbomComponent) -> list[License]:
 
 def _build_properties(manifest: RecipeManifest) -> list[cdx.Property]:
     options = [f"{name}={json.dumps(value)}" for name, value in manifest.options.items()]
-    return _properties(option=options, compiled_for=" ".join(manifest.gpu_targets))
+    ran = manifest.ran
+    return _properties(
+        option=options,
+        compiled_for=" ".join(manifest.gpu_targets),
+        command=json.dumps(ran.command) if ran else "",
+        network="true" if ran and ran.network else "",
+    )
 
 
-def _pedigree(ref: str, manifest: RecipeManifest) -> cdx_component.Pedigree | None:
-    """List a layer's sources, commit and patches. Packages are left out: they are components."""
+def _pedigree(component: SbomComponent) -> cdx_component.Pedigree | None:
+    """List the sources, commit and patches. A layer's packages are left out, as components."""
+    ref, manifest = component.ref, component.manifest
+    sources, commit = (manifest.sources, manifest.commit) if manifest else ((), "")
+    applied = manifest.patches if manifest else component.patches
     ancestors = [
         cdx_component.Component(
             bom_ref=f"source:{source.file} {source.sha256} of {ref}",
@@ -251,7 +260,7 @@ def _pedigree(ref: str, manifest: RecipeManifest) -> cdx_component.Pedigree | No
             else None,
             hashes=_hashes(source.sha256),
         )
-        for source in dict.fromkeys(manifest.sources)
+        for source in dict.fromkeys(sources)
         if not kind_of(source).is_package
     ]
     patches = [
@@ -259,12 +268,12 @@ def _pedigree(ref: str, manifest: RecipeManifest) -> cdx_component.Pedigree | No
             type=cdx_component.PatchClassification.UNOFFICIAL,
             diff=cdx_component.Diff(url=cdx.XsUri(f"urn:sha256:{patch.sha256}")),
         )
-        for patch in manifest.patches
+        for patch in applied
     ]
-    commits = [cdx_component.Commit(uid=manifest.commit)] if manifest.commit else []
+    commits = [cdx_component.Commit(uid=commit)] if commit else []
     if not (ancestors or patches or commits):
         return None
-    order = ", ".join(f"{patch.file} (sha256 {patch.sha256})" for patch in manifest.patches)
+    order = ", ".join(f"{patch.file} (sha256 {patch.sha256})" for patch in applied)
     notes = f"Patches, in order: {order}" if order else None
     return cdx_component.Pedigree(
         ancestors=ancestors, commits=commits, patches=patches, notes=notes

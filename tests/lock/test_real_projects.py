@@ -10,7 +10,7 @@ from uv import find_uv_bin
 
 from cubake.lock import ImageLock, python_files, read_lock
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.docker, pytest.mark.timeout(900)]
 
 
 def synced_by_uv(folder, python, extras):

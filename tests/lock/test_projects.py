@@ -100,6 +100,38 @@ def test_the_projects_lock_is_kept_but_for_what_the_board_forces(cubake, project
     assert lock(cubake, project)[0]["engine"] == "1.1"
 
 
+def test_a_reason_is_a_packages_own_range(cubake, project, index):
+    project.recipe("runtime", "sources: [{pypi: linter==1.0, loose: [linter]}]")
+    index.publish(*wheel_of("engine", "2.0", ["extra>=1"]))
+    index.publish(*wheel_of("top", "1.0", ["extra<2"]))
+    project.write("app/pyproject.toml", f"{HEAD}dependencies = ['engine', 'extra', 'top']")
+    project.write(
+        "images/mine/image.yaml", "board: thor\nlayers: [runtime]\npython: {project: app}"
+    )
+    assert "extra 1.0, not 2.0: top 1.0 requires extra<2" in lock(cubake, project)[1]
+
+
+@pytest.mark.slow
+def test_the_projects_lock_chooses_an_older_python(cubake, project, index):
+    index.publish(*wheel_of("fast", "1.0", tag="cp312-cp312-manylinux_2_28_aarch64"))
+    project.write("app/pyproject.toml", f"{HEAD}dependencies = ['fast']")
+    project.write(
+        "app/pylock.toml", 'lock-version = "1.0"\npackages = [{name = "fast", version = "1.0"}]'
+    )
+    index.publish(*wheel_of("fast", "2.0"))
+    versions, said = lock(cubake, project)
+    assert versions == {"fast": "1.0"}
+    assert "Python 3.12, because fast 1.0 of the project's lock has no wheel" in said
+
+
+def test_an_image_adds_extras_to_the_project_that_it_extends(cubake, project, index):
+    project.write("app/pyproject.toml", f"{HEAD}optional-dependencies = {{more = ['extra']}}")
+    project.write("images/parent/image.yaml", "board: thor\npython: {project: app}")
+    project.write("images/mine/image.yaml", "extends: parent\npython: {extras: [more]}")
+    assert cubake("lock", "mine").code == 0
+    assert "extra-2.0-py3-none-any.whl" in (project.root / LOCK).read_text()
+
+
 def test_a_faulty_project_is_named_and_the_lock_stays(cubake, project, index):
     text = f"{HEAD}dependencies = ['blas']\noptional-dependencies = {{more = []}}"
     project.write("app/pyproject.toml", text)

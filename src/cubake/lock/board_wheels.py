@@ -22,7 +22,7 @@ from cubake.lock.python.obstacles import ObstacleFinder
 from cubake.lock.python.parts import Choice, Part, loose_recipes, parts_of, request_of
 from cubake.lock.python.projects import Projects
 from cubake.lock.python.report import print_choice
-from cubake.lock.python.version import OtherPythonError, others_that
+from cubake.lock.python.version import OtherPythonError, ask_for_python_of_lock, others_that
 from cubake.lock.requirements import BOARD, board_platform
 from cubake.sources import (
     IN_PROJECT,
@@ -108,6 +108,8 @@ class BoardWheels:
                 locked[tools_key(sdist.name)] = dict(tools)
         for source in (file for file in shipped.values() if kind_of(file).is_direct):
             locked[tools_key(source.name)] = dict(self.direct.build(source))
+        for name, folder in self.projects.with_back_ends():
+            locked[tools_key(name)] = dict(self.direct.build(self.direct.source_in(folder)))
         self.kernel = deciding_kernel(self.stack, self.catalog, self.solver, choice)
         for name, layer in self.compiled.items():
             locked[layer.name] = {BOARD: (self.fetcher.sized(files[name]),)}
@@ -150,6 +152,7 @@ class BoardWheels:
             refusals = [row.refusal for row in moves] + [row.refusal for row in held]
             added = [self.pure.add_for(refusal, compiled) for refusal in refusals if refusal]
             if not any(added):
+                ask_for_python_of_lock(self.stack, self.solver, self.platform, moves)
                 projects, locks = self.projects.synced, self.projects.locks
                 return Choice(parts, solution, packages, files, held, projects, locks, moves)
 
@@ -203,12 +206,18 @@ class BoardWheels:
         names |= set(self.projects.locked)
         names -= {line.name for part in below for line in part.lines}
         chosen = [f"{name}=={version}" for name, version in wanted.items() if name in names]
+
+        def with_chosen(parts: list[Part], preferred: Versions) -> tuple[list[Part], Solution]:
+            versions = solve(request_of(parts).within(chosen), preferred).versions
+            # uv logs a constraint as each dependent's own range, which would give false reasons.
+            return parts, solve(request_of(parts), versions)
+
         with suppress(UnresolvableError):
-            return strict, solve(request_of(strict).within(chosen), preferred)
+            return with_chosen(strict, preferred)
         loose = self._parts(loose=True)
         preferred = {**solve(request_of(below), {}).versions, **preferred}
         with suppress(UnresolvableError):
-            return loose, solve(request_of(loose).within(chosen), preferred)
+            return with_chosen(loose, preferred)
         return loose, solve(request_of(loose), preferred)
 
     def _lines(self, parts: list[Part]) -> list[RequirementLine]:

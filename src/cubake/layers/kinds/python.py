@@ -172,6 +172,8 @@ class ProjectPackage(OwnKind):
         return self.build_requires
 
     def lock(self, stack: Stack, fetcher: Fetcher, old: ImageLock) -> ImageLock:
+        if "dependencies" in read_declared(self.folder).dynamic:
+            return ImageLock(spec="")  # Its back end is asked with the wheels, and names its tools.
         key, target = tools_key(self.name), board_platform(stack)
         tools = build_tools(self.build_requires, target, fetcher, old.inputs.get(key, {}))
         return ImageLock(spec="", inputs={key: dict(tools)})

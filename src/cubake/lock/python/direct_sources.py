@@ -87,6 +87,12 @@ class DirectSources:
         head = [f"Name: {wanted.metadata.name}", f"Version: {wanted.metadata.version}"]
         return "\n".join([*head, *wanted.metadata.lines, ""])
 
+    def source_in(self, folder: Path) -> Input:
+        """For a folder whose metadata was read."""
+        wanted = self._wanted_by(RequirementLine(folder.as_uri(), str(folder)))
+        assert wanted and wanted.source
+        return wanted.source
+
     def source_of(self, wheel: Path | None) -> Input | None:
         return next((one.source for one in self._wanted.values() if one.wheel == wheel), None)
 

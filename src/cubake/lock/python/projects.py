@@ -77,6 +77,14 @@ class Projects:
     def locked(self) -> dict[str, str]:
         return {name: version for lock in self.locks for name, version in lock.versions.items()}
 
+    def with_back_ends(self) -> Iterator[tuple[str, Path]]:
+        """The layer and folder of each project whose tools only its back end can tell."""
+        for project in self.synced:
+            folder = project.declared.folder
+            if "dependencies" in project.read[folder].dynamic:
+                own = (layer for layer in self._stack.own if layer.where == project.choice.where)
+                yield from ((layer.name, folder) for layer in own if layer.is_users_code)
+
     def among(self, parts: Iterable[Part]) -> list[Part]:
         """Puts each project after the other requirements of its layer."""
         order = [layer.name for layer in self._stack.layers]

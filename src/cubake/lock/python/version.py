@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from cubake.errors import InputError
 from cubake.lock.lockfile import ImageLock
-from cubake.sources import Platform, requires_python
+from cubake.lock.python.moves import Move
+from cubake.sources import Platform, Solver, requires_python
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import PYTHONS
 from cubake.spec.stack import Stack, on_python
@@ -71,6 +73,27 @@ def others_that(fit: Callable[[Platform], object], platform: Platform) -> list[s
     with ThreadPoolExecutor() as pool:
         answers = list(pool.map(for_threads(fit), others))
     return [other.python for other, fits in zip(others, answers, strict=True) if fits]
+
+
+def ask_for_python_of_lock(
+    stack: Stack, solver: Solver, platform: Platform, moves: Iterable[Move]
+) -> None:
+    """Raises OtherPythonError if an older Python would keep more of a project's own lock."""
+    if not _may_choose(stack):
+        return
+    older = PYTHONS[: PYTHONS.index(platform.python)] if platform.python in PYTHONS else ()
+    allowed = _allowed(list(_demands(stack)))
+    fitting: list[str] = [python for python in older if python in allowed]
+    kept = []
+    for move in (move for move in moves if move.refusal and move.refusal.not_for_board):
+        has_wheel = partial(solver.release, f"{move.name}=={move.locked}")
+        others = others_that(has_wheel, platform) if fitting and not has_wheel(platform) else []
+        if both := [python for python in fitting if python in others]:
+            fitting = both
+            kept.append(f"{move.name} {move.locked}")
+    if kept:
+        reason = f"{kept[0]} of the project's lock has no wheel for Python {platform.python}"
+        raise OtherPythonError(reason, fitting, "")
 
 
 def python_holds(stack: Stack, lock: ImageLock) -> bool:

@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 from packaging.version import Version
+from support.compilers import tools_folder
 from support.sdists import unpacked_sdist
 
 from cubake.lock.lockfile import ImageLock, read_lock
@@ -28,9 +29,9 @@ CUDA_STACK = ("nvidia-", "cuda-")
     ("name", "version", "extras", "engine"), PROJECTS, ids=[one[0] for one in PROJECTS]
 )
 def test_a_project_locks_with_no_edit(
-    cubake, project, shared_cache, monkeypatch, board, name, version, extras, engine
+    cubake, project, monkeypatch, board, name, version, extras, engine
 ):
-    monkeypatch.setenv("CUBAKE_CACHE", str(shared_cache))
+    monkeypatch.setenv("CUBAKE_CACHE", str(tools_folder() / "projects"))
     folder = unpacked_sdist(name, version, project.root / "app")
     flags = [word for extra in extras for word in ("--extra", extra)]
     for words in (

@@ -34,7 +34,7 @@ def test_the_recipe_that_an_extra_needs_is_chosen(cubake, project, index, asked,
     assert cubake("new", "image", "mine", "--source", "app", "--extra", "gpu").code == 0
     [layer] = project.catalog.image("mine").layers
     assert (layer.recipe, layer.options) == ("engine", options)
-    assert [path.name for path in project.root.glob("images/**/*.*")] == ["image.yaml"]
+    assert "Resolving" not in cubake("lock", "mine").err
 
 
 def test_a_failure_writes_nothing_and_its_advice_works(cubake, project, index):

@@ -1,4 +1,4 @@
-"""Writes the image.yaml of `cubake new image`. For an app, that is one that is known to lock."""
+"""Writes the image.yaml of `cubake new image`. For an app, it also writes the lock."""
 
 import posixpath
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ from cubake.errors import InputError, suggest
 from cubake.image.fixes import print_additions
 from cubake.image.new.app import REQUIREMENTS, App
 from cubake.layers import load_stack
-from cubake.lock import Diagnosis, ObstaclesError
+from cubake.lock import Diagnosis, ImageLock, ObstaclesError, image_lock_path, lock_text
 from cubake.spec import starters
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.image_edits import Addition, with_additions
 from cubake.stage.buildkit import BuildKit
-from cubake.terminal import out
+from cubake.terminal import err, out
 from cubake.workspace import Workspace
 
 
@@ -47,10 +47,14 @@ def new_image(workspace: Workspace, asked: NewImage) -> None:
         facts |= _app_facts(workspace, asked) | {"further_boards": boards[1:]}
     template = "app" if asked.is_app else "image"
     text = starters.templates(catalog).render(f"new/{template}.yaml.j2", facts)
-    path = catalog.project.resolve() / f"images/{asked.name}/image.yaml"
+    path = catalog.project / f"images/{asked.name}/image.yaml"
+    files = {path: text}
     if asked.is_app and asked.resolve:
-        text = _cured(workspace, path, text, None if asked.extends else boards[0])
-    starters.write_files(catalog, {catalog.project / f"images/{asked.name}/image.yaml": text})
+        draft = catalog.project.resolve() / path.relative_to(catalog.project)
+        text, lock = _cured(workspace, draft, text, None if asked.extends else boards[0])
+        # The image comes last, so that a run that is cut short can be repeated.
+        files = {catalog.project / image_lock_path(asked.name): lock_text(lock), path: text}
+    starters.write_files(catalog, files)
     step = "build {}" if asked.resolve or not asked.is_app else "lock {} --fix"
     out.print(f"Next: cubake {step.format(asked.name)}")
 
@@ -91,7 +95,7 @@ def _app_facts(workspace: Workspace, asked: NewImage) -> dict[str, object]:
     }
 
 
-def _cured(workspace: Workspace, path: Path, text: str, board: str | None) -> str:
+def _cured(workspace: Workspace, path: Path, text: str, board: str | None) -> tuple[str, ImageLock]:
     """With `board`, the image may extend one of those that ship for it."""
     name = path.parent.name
     diagnosis = Diagnosis(
@@ -116,8 +120,10 @@ def _cured(workspace: Workspace, path: Path, text: str, board: str | None) -> st
     if lock.python_reason:
         reason = f"Because {lock.python_reason}."
         additions.append(Addition(("python", "version"), lock.python, reason, is_item=False))
+    for line in trial.said:
+        err.print(line)
     print_additions(additions)
-    return with_additions(text, additions) if additions else text
+    return with_additions(text, additions), lock
 
 
 def _on_shipped_image(

@@ -35,6 +35,8 @@ class Trial(NamedTuple):
     stack: Stack
     fetcher: Fetcher
     locks: LockedInputs
+    said: list[str]
+    """What a real lock would have printed."""
 
     @property
     def files(self) -> Mapping[str, Input]:
@@ -154,9 +156,10 @@ class Diagnosis:
             printable(f"Trying {stack.image.name}{' with ' if keys else ''}{', '.join(keys)}")
         )
         fetcher = Fetcher(workspace, indexes=indexes_of(stack, workspace.mirrors))
-        with reporting_to(None):
+        said: list[str] = []
+        with reporting_to(said.append):
             locker = Locker(catalog, stack, fetcher, self.buildkit, is_trial=True)
-            trial = Trial(stack, fetcher, locker.current(update=self.update))
+            trial = Trial(stack, fetcher, locker.current(update=self.update), said)
             # A lock that is current was not resolved again, and may be older than a cure.
             require_none(ObstacleFinder(stack, fetcher).in_files(trial.files, {}))
         return trial

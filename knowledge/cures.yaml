@@ -98,6 +98,13 @@ cures:
     otherwise: If the project runs without it, add tensorrt to `python.omit`.
     reason: PyPI has only a stub of TensorRT, which downloads it from NVIDIA while it installs.
     source: The sdist of tensorrt.
+  - when: cuda >= 13
+    packages: [flash-attn, mamba-ssm]
+    otherwise: >-
+      If the project runs without it, add it to `python.omit`. Otherwise add it to `python.build`, with a
+      patch from c++17 to c++20 and its FORCE_BUILD variable in `env`. That compile can take hours.
+    reason: It has no wheel, and its sdist does not compile against the newest torch as it is.
+    source: "`cubake wheel` on flash-attn 2.8.3.post2 and mamba-ssm 2.3.2.post1, with torch 2.16.0."
 
   # What a package needs beside itself. A lack of these stops no lock.
   - when: cuda >= 13
@@ -112,6 +119,7 @@ cures:
     source: recipes/torch.yaml.
   - when: cuda >= 13 and 'onnxruntime-cross' not in recipes
     packages: [onnxruntime-gpu]
+    despite_marker: true  # Many were written before there was a wheel for Arm.
     layers: [onnxruntime]
     reason: The recipe brings the CUDA and cuDNN that onnxruntime-gpu loads.
     source: recipes/onnxruntime.yaml.

@@ -125,6 +125,8 @@ class Cure(KnownFact):
     omit: tuple[PackageName, ...] = ()
     layers: tuple[Name, ...] = ()
     apt: tuple[DebianPackage, ...] = ()
+    despite_marker: bool = False
+    """Whether `layers` are also for a project that asks for the package only on x86."""
     otherwise: str = ""
     """There is no cure, and this is what the user can do instead."""
 

@@ -140,6 +140,19 @@ def test_a_shipped_cure_is_for_its_boards_and_versions(project, store, text, pac
     assert [obstacle.cure[0].value for obstacle in found] == ([cure] if cure else [])
 
 
+@pytest.mark.parametrize(
+    ("line", "layers"),
+    [
+        ("onnxruntime-gpu ; platform_machine == 'x86_64'", [("onnxruntime",)]),
+        ("onnxruntime-gpu ; sys_platform == 'win32'", []),
+        ("vllm ; platform_machine == 'x86_64'", []),
+    ],
+)
+def test_onnxruntime_that_is_asked_for_only_on_x86_gets_its_recipe(project, store, line, layers):
+    cures = known(project, store, f'board: thor\npython: {{packages: ["{line}"]}}')
+    assert [cure.layers for cure, _ in cures.companions({})] == layers
+
+
 def test_ctranslate2_gets_no_advice_that_cannot_work(project, store):
     [obstacle] = known(project, store, "board: thor").for_packages(pinned({"ctranslate2": "4"}), {})
     assert (obstacle.cure, "cpu_only" in obstacle.advice) == ((), True)

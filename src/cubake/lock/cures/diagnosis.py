@@ -45,10 +45,11 @@ class Trial(NamedTuple):
         return {file.name: file for entry in entries for file in python_files(entry)}
 
     @property
-    def companions(self) -> list[tuple[Cure, Input]]:
-        files, known = self.files, KnownCures(self.stack, self.fetcher.workspace)
-        wanted = pinned({name: file.version for name, file in files.items()})
-        return [(cure, files[name]) for cure, name in known.companions(wanted)]
+    def companions(self) -> list[tuple[Cure, str]]:
+        """Each with the version of the package that it is for."""
+        versions = {name: file.version for name, file in self.files.items()}
+        found = KnownCures(self.stack, self.fetcher.workspace).companions(pinned(versions))
+        return [(cure, versions.get(name, "")) for cure, name in found]
 
 
 @dataclass
@@ -123,11 +124,11 @@ class Diagnosis:
 
     def _with_recipes(self, trial: Trial) -> Trial:
         """A recipe keeps its own version of a package, unless the project excludes that."""
-        for cure, package in trial.companions:
+        for cure, version in trial.companions:
             for recipe in cure.layers:
                 if recipe in (layer.name for layer in trial.stack.recipes):
                     continue
-                chosen: Value = {"recipe": recipe, "options": {"version": package.version}}
+                chosen: Value = {"recipe": recipe, "options": {"version": version}}
                 for entry in (recipe, chosen):
                     addition = Addition(("layers",), entry, cure.reason)
                     with suppress(InputError):

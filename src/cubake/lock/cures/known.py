@@ -8,7 +8,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from cubake.lock.cures.obstacle import Obstacle, in_python
-from cubake.sources import RequirementLine
+from cubake.lock.requirements import board_platform, own_lines
+from cubake.sources import RequirementLine, read_synced
 from cubake.spec.addresses import is_private
 from cubake.spec.image_edits import Addition
 from cubake.spec.knowledge import Cure, matches
@@ -64,11 +65,9 @@ class KnownCures:
         # What only a cured package requires may go with that package's old version.
         named = {line.name for line in self.lines}
         later = {name for name in cured - named if set(dependents.get(name) or [""]) <= cured}
-        found = [
-            self._obstacle(cure, names, wanted)
-            for cure, names in blocking
-            if set(names) - (later if later != cured else set())
-        ]
+        now = cured - later or cured
+        pending = ((cure, [name for name in names if name in now]) for cure, names in blocking)
+        found = [self._obstacle(cure, names, wanted) for cure, names in pending if names]
         return [*found, *self._for_labels(wanted, cured)]
 
     def unfit_builds(self, wanted: Wanted) -> list[str]:
@@ -79,7 +78,23 @@ class KnownCures:
     def companions(self, wanted: Wanted) -> Iterator[tuple[Cure, str]]:
         """Gives each cure that only adds layers or Debian packages, and the package it is for."""
         for cure in (cure for cure in self._cures if not cure.stops_lock):
-            yield from ((cure, name) for name in self._matched(cure, wanted)[:1])
+            asked = {**self._for_x86, **wanted} if cure.despite_marker else wanted
+            yield from ((cure, name) for name in self._matched(cure, asked)[:1])
+
+    @cached_property
+    def _for_x86(self) -> Wanted:
+        """What the image's own lines would ask for on a PC."""
+        markers = board_platform(self.stack).markers | {"platform_machine": "x86_64", "extra": ""}
+        own = self.stack.requirements.values()
+        lines = [line for content in own for line in own_lines(content.without_projects)]
+        for project in (project for content in own for project in content.projects):
+            lines += read_synced(project, markers).lines
+        return {
+            line.name: [SpecifierSet()]
+            for line in lines
+            if line.requirement and not line.is_constraint and line.name not in self.decided
+            if not line.requirement.marker or line.requirement.marker.evaluate(markers)
+        }
 
     @cached_property
     def _cures(self) -> list[Cure]:

@@ -8,5 +8,5 @@ from cubake.sbom.diff import Change, ComponentFacts, SbomSummary, changes, summa
 from cubake.sbom.formats.cyclonedx import sbom_bytes
 from cubake.sbom.formats.facts import Party, header_of, ntia_gaps, web_address
 from cubake.sbom.licenses.debian_copyright import without_source_field
-from cubake.sbom.licenses.names import expression_tree, is_spdx
-from cubake.sbom.licenses.texts import text_hash
+from cubake.sbom.licenses.names import expression_tree, is_spdx, to_spdx
+from cubake.sbom.licenses.texts import read_text, text_hash

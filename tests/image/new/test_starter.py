@@ -5,6 +5,7 @@ from support.project import wheel_of
 
 from cubake.image.new.app import App
 from cubake.image.new.starter import _on_shipped_image
+from cubake.spec.catalog import shipped_root
 from cubake.spec.image_edits import Addition
 from cubake.spec.policies.license_policy import load_policy
 
@@ -143,3 +144,9 @@ def test_supplier_and_licence_are_taken_only_as_stated(project, text, supplier, 
         supplier,
         license,
     )
+
+
+def test_a_licence_that_only_its_text_names_is_recognised(project):
+    text = (shipped_root() / "LICENSE").read_text()
+    app = app_of(project, {"pyproject.toml": PACKAGE, "LICENSE": text})
+    assert app.license(load_policy(project.catalog).open_source) == "Apache-2.0"

@@ -10,10 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from cyclonedx import spdx
 from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError
+from cubake.sbom import is_spdx, read_text, to_spdx
 from cubake.sources import build_requires, read_declared
 from cubake.spec.layer import PYPROJECT, read_pyproject
 from cubake.spec.policies.license_policy import OpenSourcePolicy
@@ -121,8 +121,16 @@ class App:
             if str(one).startswith("License ::")
         ]
         names += classified if len(classified) == 1 else ()
-        expressions = (known.aliases.get(str(name).lower(), str(name)) for name in names if name)
-        return next(filter(spdx.is_expression, expressions), "")
+        expressions = (to_spdx(str(name).strip(), known) for name in names if name)
+        return next(filter(is_spdx, expressions), "") or self._license_in_file()
+
+    def _license_in_file(self) -> str:
+        """With a second file or licence, it is not clear which is for what."""
+        files = [path.name for path in self.folder.glob("LICEN[CS]E*")]
+        if len(files) != 1:
+            return ""
+        reading = read_text(self._text(files[0]))
+        return reading.licenses[0] if reading.is_named and len(reading.licenses) == 1 else ""
 
     def _packages(self) -> Iterator[str]:
         roots = [self.folder, *([self.folder / "src"] if self.is_installed else [])]

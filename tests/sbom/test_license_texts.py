@@ -1,0 +1,109 @@
+"""Licence texts and names, and the conclusions that reviewers record."""
+
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+from support import packing
+
+from cubake.sbom import is_spdx
+from cubake.sbom.licenses.names import is_copyleft, to_spdx
+from cubake.sbom.licenses.texts import read_text
+from cubake.spec.catalog import Catalog, shipped_root
+from cubake.spec.policies.license_policy import load_policy
+
+POLICY = load_policy(Catalog(shipped_root()))
+LEGAL = ("--by", "Legal", "--reason", "We read it.")
+
+
+def installed_text(package):
+    return next(file for file in metadata.files(package) if "LICENSE" in file.name).read_text()
+
+
+MIT = installed_text("pytest")
+
+
+@pytest.mark.parametrize(
+    ("package", "identifier"),
+    [
+        ("pytest", "MIT"),
+        ("jinja2", "BSD-3-Clause"),
+        ("pygments", "BSD-2-Clause"),
+        ("requests", "Apache-2.0"),
+        ("pathspec", "MPL-2.0"),
+    ],
+)
+def test_a_text_is_named_unless_something_may_add_a_term(package, identifier):
+    text = installed_text(package)
+    for same in (text.replace("\n", "\r\n"), f"Widget\nhttps://example.org/widget\n\n{text}"):
+        assert (read_text(same).licenses, read_text(same).is_named) == ((identifier,), True)
+    for changed in (
+        f"{text}\nFor non-commercial use only.",
+        f"{text}\nYou must send us a postcard.",
+        f"{text}\n本软件仅限于非商业用途使用。",
+        f"Copyright 2020 Somebody, not for commercial use\n{text}",
+        text.replace("without", "with"),
+    ):
+        assert not read_text(changed).is_named
+
+
+@pytest.mark.parametrize("text", ["MIT License", "See http://www.apache.org/licenses/LICENSE-2.0"])
+def test_a_name_or_an_address_is_no_licence_text(text):
+    assert read_text(text).licenses == ()
+
+
+def test_several_licences_and_an_exception():
+    exception = (shipped_root() / "licenses/exceptions/LLVM-exception.txt").read_text()
+    reading = read_text(f"{installed_text('requests')}\n{exception}\n{MIT}")
+    assert (reading.licenses, reading.is_named) == (("Apache-2.0 WITH LLVM-exception", "MIT"), True)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "copyleft"),
+    [
+        ("GNU General Public License v3 or later (GPLv3+)", "GPL-3.0-or-later", True),
+        ("GPLv2", "GPL-2.0-only", True),
+        ("GPL-3+ with texinfo exception", "GPL-3.0-or-later WITH Texinfo-exception", True),
+        ("GPL-3+-WITH-HOME-MADE-EXCEPTION", "GPL-3.0-or-later WITH HOME-MADE-exception", True),
+        ("BSD 3-Clause License", "BSD-3-Clause", False),
+        ("BSD", "BSD", False),
+        ("MIT OR LGPL-2.1-or-later", "MIT OR LGPL-2.1-or-later", False),
+        ("LGPL-3+ or GPL-2+", "LGPL-3.0-or-later OR GPL-2.0-or-later", True),
+        ("MIT AND MPL-2.0", "MIT AND MPL-2.0", True),
+    ],
+)
+def test_names(name, expected, copyleft):
+    assert to_spdx(name, POLICY.open_source) == expected
+    assert is_copyleft([expected], POLICY.open_source) == copyleft
+
+
+def test_the_shipped_data_names_only_spdx_licences():
+    software = POLICY.software.entries
+    entries = [*software, *POLICY.conclusions.values(), *POLICY.open_source.debian]
+    entries += [other for one in software for other in (*one.builds, one.earlier) if other]
+    assert {entry.license for entry in entries if not is_spdx(entry.license)} == {
+        "",
+        "public-domain",
+        "LicenseRef-FFmpeg-nonfree-and-unredistributable",
+    }
+
+
+def test_a_conclusion_holds_wherever_the_text_is(cubake, packed, dossier):
+    def package(name, text):
+        return packing.distribution(name, "1", {f"{name}/LICENSE": text})
+
+    def licenses(files):
+        [component] = dossier(files).bill.components
+        return component.licenses, component.copyleft
+
+    target = packed(package("first", "Share it\nalike.\n"))
+    assert licenses(package("first", "Share it\nalike.\n")) == (("See first/LICENSE",), False)
+    refused = cubake("conclude", target, "first", "--license", "GPL3", *LEGAL)
+    assert (refused.code, Path("licenses").exists()) == (2, False)
+    assert cubake("conclude", target, "other", "--license", "MIT", *LEGAL).code == 2
+    for expression in ("MIT", "MPL-2.0"):
+        assert cubake("conclude", target, "first", "--license", expression, *LEGAL).code == 0
+    second = package("second", "Share  it alike.\r\n")
+    assert licenses(second) == (("MPL-2.0",), True)
+    assert b"MPL-2.0, by Legal: We read it." in dossier(second).sbom()
+    assert licenses(package("third", "Do not share it.")) == (("See third/LICENSE",), False)

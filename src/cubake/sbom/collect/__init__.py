@@ -11,7 +11,8 @@ from cubake.inventory.records import FileRecord
 from cubake.sbom.bill import Bill, ComponentFile, LayerSize, OperatingSystem, SbomComponent
 from cubake.sbom.collect.attribution import Attribution
 from cubake.sbom.collect.layers import build_tools, link_to_base
-from cubake.sbom.licenses.debian_copyright import common_texts_named
+from cubake.sbom.licenses.debian_copyright import common_texts_named, licenses_mentioned
+from cubake.sbom.licenses.names import is_copyleft
 from cubake.sbom.licenses.naming import name_and_quote_licenses
 from cubake.spec.policies.license_policy import Policy
 from cubake.store import fingerprint
@@ -82,6 +83,17 @@ def _complete(component: SbomComponent, policy: Policy) -> None:
         }
     if not component.evidence:
         name_and_quote_licenses(component, policy)
+        component.copyleft |= is_copyleft(_licenses_in_texts(component), policy.open_source)
+
+
+def _licenses_in_texts(component: SbomComponent) -> list[str]:
+    """Return what its texts state in passing, but for those that are its parts' or its host's."""
+    if component.proprietary_nvidia or (component.kind == "python" and component.host):
+        return []
+    parts = (part for part in component.depends_on if part.host is component and part.evidence)
+    of_parts = {text.path for part in parts for text in part.texts}
+    own = (text for text in component.texts if text.path not in of_parts)
+    return [name for text in own for name in licenses_mentioned(text)]
 
 
 def _operating_system(inventory: Inventory) -> OperatingSystem | None:

@@ -10,10 +10,10 @@ import re
 import uuid
 from contextlib import closing, suppress
 
-import httpx
 import pytest
 from docker.errors import NotFound
 from support.project import tar_of
+from support.real_bases import upload, upload_document
 from support.registry import running_registry
 
 from cubake import engine
@@ -22,27 +22,10 @@ from cubake.sources import oci
 from cubake.spec.mirrors import Mirrors
 
 pytestmark = [pytest.mark.docker, pytest.mark.needs("docker-registry")]
-OCI = "application/vnd.oci.image"
 
 
 def sha256(content):
     return hashlib.sha256(content).hexdigest()
-
-
-def upload(repository, kind, content):
-    """Stores a blob or manifest, and returns its descriptor."""
-    media_type, digest = f"{OCI}.{kind}", f"sha256:{sha256(content)}"
-    if kind.startswith(("manifest", "index")):
-        url = f"{repository}/manifests/{digest}"
-    else:
-        url = httpx.post(f"{repository}/blobs/uploads/").headers["Location"] + f"&digest={digest}"
-    httpx.put(url, content=content, headers={"Content-Type": media_type}).raise_for_status()
-    return {"mediaType": media_type, "digest": digest, "size": len(content)}
-
-
-def upload_document(repository, kind, **fields):
-    document = {"schemaVersion": 2, "mediaType": f"{OCI}.{kind}.v1+json", **fields}
-    return upload(repository, f"{kind}.v1+json", json.dumps(document).encode())
 
 
 @pytest.fixture

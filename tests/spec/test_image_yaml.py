@@ -97,7 +97,7 @@ def test_the_containers_text_arrives_as_written(project):
         ("extends: thor-onx", "Did you mean 'thor-onnx'"),
         ("extends: mine", "cycle: mine -> mine"),
         ("apt: [jq]\noutputs: [bundle]", "Only an image can hold"),
-        ("apt: [jq]\nbase: ngc-pytorch", "cannot be added to ngc-pytorch"),
+        ("apt_sources: [{name: a, url: 'https://a.example', suite: b}]", "'key' is missing"),
     ],
 )
 def test_a_fault_is_named_with_its_line(cubake, project, line, words):

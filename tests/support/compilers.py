@@ -19,9 +19,9 @@ extern "C" void launch_{name}(int *cell) {{ fill_{name}<<<1, 1>>>(cell); }}
 """
 
 
-def run(*command, **options):
+def run(*command, timeout=600, **options):
     done = subprocess.run(
-        [str(word) for word in command], capture_output=True, text=True, timeout=600, **options
+        [str(word) for word in command], capture_output=True, text=True, timeout=timeout, **options
     )
     assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
     return done.stdout

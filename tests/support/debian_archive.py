@@ -15,6 +15,7 @@ class Signer:
         self.home, self.keyring = home, home / "archive.gpg"
         self._gpg("--passphrase", "", "--quick-generate-key", "Tests", "ed25519", "sign", "never")
         self.keyring.write_bytes(self._gpg("--export"))
+        self.armoured = self._gpg("--export", "--armor").decode()
 
     def sign(self, text):
         return self._gpg("--clearsign", text=text.encode())

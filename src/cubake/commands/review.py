@@ -133,7 +133,7 @@ def keep_sources(target: str, folder: Path, supplied: Sequence[str], workspace: 
         supplied,
         Fetcher(workspace),
         release=review.release,
-        os_release=review.inventory.os_release,
+        inventory=review.inventory,
     )
     index = write_index(folder, review.signed_target, kept)
     missing = [source for source in kept if source.missing]

@@ -25,7 +25,7 @@ from cubake.layers import (
     load_stack,
     print_outputs,
 )
-from cubake.lock import ImageLock, image_lock_path, locked_or_explained, read_lock
+from cubake.lock import ImageLock, image_lock_path, read_lock
 from cubake.sources import parse_replacement
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
@@ -61,9 +61,8 @@ class ImageBuild(StackBuild):
         super().__init__(workspace, stack, buildkit, caches, offline=offline, locked=locked)
 
     def lock(self, *, update: bool = False) -> None:
-        self.check_written()
         _require_own_lock(self.workspace.project, self.stack.image.name)
-        self.as_locked(locked_or_explained(self.locker, update=update))
+        self.as_locked(self.current_locks(update=update))
 
 
 def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:
@@ -75,6 +74,7 @@ def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:
     require_native_builder(stack, builder)
 
     plan = build.prepare(build.plan(builder))
+    stack = build.stack
     # Made first, so that a check's missing file is not found only after a long compile.
     checks = [checks_layer(workspace, plan.stack)] if is_image else []
     with plan.cleanup:

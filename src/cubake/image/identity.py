@@ -21,11 +21,11 @@ from cubake.layers import (
     manifest_in,
     steps_of,
 )
-from cubake.lock import LockedInputs, Locker, StaleLockError
+from cubake.lock import LockedInputs, Locker, StaleLockError, base_facts_in
 from cubake.sources import Fetcher, local_input
 from cubake.spec.manifest import INTERPRETER, Input, RecipeManifest
 from cubake.spec.mirrors import Mirrors
-from cubake.spec.stack import Stack, following, on_python
+from cubake.spec.stack import Stack, following, on_base, on_python
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.inputs import KeyDocument
 from cubake.store import Store, sha256_of_json
@@ -69,7 +69,7 @@ def find_build(workspace: Workspace, name: str) -> ProjectBuild:
     built = BuiltImage.load(workspace.store, name, workspace.project)
     origin = built.origin
     if not origin or not origin.spec:
-        stack = load_stack(catalog, name)
+        stack = _on_its_base(workspace, load_stack(catalog, name), built)
         cause = "was pulled" if origin else "was built by an earlier cubake"
         warn(f"{name} {cause}, so some changes to the project since then cannot be seen.")
         return ProjectBuild(built, stack, tuple(_changes_in_layers(workspace, stack, built)))
@@ -80,6 +80,7 @@ def find_build(workspace: Workspace, name: str) -> ProjectBuild:
     except InputError:
         # If this works, the image no longer has a recipe that --source replaced.
         stack = load_stack(catalog, name)
+    stack = _on_its_base(workspace, stack, built)
     changes = _changes(workspace, stack, origin, built.locks)
     if changes and not is_own:
         raise InputError(
@@ -92,6 +93,11 @@ def find_build(workspace: Workspace, name: str) -> ProjectBuild:
     if interpreter := origin.spec["layers"].get(INTERPRETER):
         stack = on_python(catalog, stack, interpreter["manifest"]["version"].rpartition(".")[0])
     return ProjectBuild(built, following(catalog, stack, versions), tuple(changes))
+
+
+def _on_its_base(workspace: Workspace, stack: Stack, built: BuiltImage) -> Stack:
+    facts = base_facts_in(built.locks) if stack.base.recipe.image else None
+    return on_base(workspace.catalog, stack, facts)
 
 
 def locked_steps(

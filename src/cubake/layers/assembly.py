@@ -96,6 +96,8 @@ def _settings(stack: Stack, inherited: dict[str, Any]) -> dict[str, Any]:
         # finds its libraries by its own RUNPATH.
         env |= dict(entry.partition("=")[::2] for entry in inherited.get("Env") or ())
         env["PATH"] = f"{env.get('PATH', SYSTEM_PATH)}:/{PREFIX}/bin"
+        if folders := _library_folders(stack):
+            env["LD_LIBRARY_PATH"] = ":".join(filter(None, [env.get("LD_LIBRARY_PATH"), *folders]))
     else:
         # ld.so.cache is written in the base, so it lists no library of the layers above.
         env = SEARCH_PATHS | env
@@ -112,6 +114,14 @@ def _settings(stack: Stack, inherited: dict[str, Any]) -> dict[str, Any]:
     if wrappers := [word for recipe in recipes for word in recipe.entrypoint]:
         settings["Entrypoint"] = [*wrappers, *(inherited.get("Entrypoint") or ())]
     return settings
+
+
+def _library_folders(stack: Stack) -> list[str]:
+    """What recipes need searched on a foreign base, unless that would hide the base's own CUDA."""
+    base, recipes = stack.base, [layer.recipe for layer in stack.recipes]
+    if not (base.facts and recipes) or base.recipe.provides or any(map(base.provides, recipes)):
+        return []
+    return [f"/{PREFIX}/lib", *base.facts.cuda_wheel_folders]
 
 
 def _running(container: Container, inherited: dict[str, Any]) -> dict[str, Any]:
@@ -136,8 +146,9 @@ def _running(container: Container, inherited: dict[str, Any]) -> dict[str, Any]:
 
 
 def _labels(stack: Stack, inherited_layers: int) -> dict[str, str]:
-    unstated = {layer.name for layer in stack.own if layer.about.license == UNKNOWN}
     layers = (stack.base, *stack.layers)
+    abouts = (stack.base.about, *(layer.about for layer in stack.own))
+    unstated = {about.name for about in abouts if about.license == UNKNOWN}
     licenses = {layer.about.license for layer in layers if layer.name not in unstated}
     labels = {
         "org.opencontainers.image.title": stack.image.name,

@@ -78,14 +78,20 @@ class StackBuild:
 
     def plan(self, builder: Arch) -> Plan:
         """Brings the locks up to date, and works out each layer's key."""
-        self.check_written()
-        locks = locked_or_explained(self.locker)
+        locks = self.current_locks()
         stack = self.as_locked(locks)
         remote = bool(self.buildkit.builder)
         foreign = ForeignBase.of(stack, locks, self.fetcher, remote_builder=remote)
         workshop = Workshop(self.workspace.catalog, stack, locks, builder, self.buildkit, foreign)
         steps = [step for step in steps_of(workshop) if self._with_base or step.role != "base"]
         return Plan(stack, locks, foreign, builder, steps, workshop.cleanup)
+
+    def current_locks(self, *, update: bool = False) -> LockedInputs:
+        """From here on, `stack` is as the facts of a foreign base shape it."""
+        self.check_written()
+        self.locker = self.locker.on_its_base(update=update)
+        self.stack = self.locker.stack
+        return locked_or_explained(self.locker, update=update)
 
     def prepare(self, plan: Plan) -> Plan:
         """Shows the plan, takes what shared caches have, and downloads what the stages need.

@@ -1,7 +1,7 @@
 """Chooses an image's inputs, and keeps them in its lock files."""
 
 from cubake.lock.board_wheels import BoardWheels
-from cubake.lock.cross_python import is_listed
+from cubake.lock.cross_python import is_listed, nearest_release
 from cubake.lock.cures.diagnosis import Diagnosis, locked_or_explained
 from cubake.lock.cures.obstacle import ObstaclesError
 from cubake.lock.locker import LockedInputs, Locker, LockingLayer, StaleLockError
@@ -9,6 +9,7 @@ from cubake.lock.lockfile import (
     DEBIAN_LOCK,
     DebianLock,
     ImageLock,
+    base_facts_in,
     image_lock_path,
     lock_text,
     read_lock,

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from cubake.errors import InputError
+from cubake.lock.base import given_wheels
 from cubake.lock.cures.obstacle import ObstaclesError, require_none
 from cubake.lock.pure_wheels import SDISTS, PureWheels, tools_key
 from cubake.lock.python.by_layer import LayerAssigner, LockedFiles, python_files
@@ -72,6 +73,7 @@ class BoardWheels:
             replaced=stack.image.python.replace,
             omitted=stack.image.python.omitted_packages,
             built=scratch,
+            given=given_wheels(stack, old, fetcher, scratch / "base"),
             stand_ins=self.direct,
         )
         self.compiled = stack.built_packages

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from cubake.errors import InputError
 from cubake.sources import Fetcher, Platform, conda, read_project
@@ -48,10 +49,12 @@ def resolve_build_python(
     in_image: Iterable[Input],
     previous: LockedByMachine,
     sdist: Input | None,
+    of_base: Mapping[str, str],
 ) -> dict[str, tuple[Input, ...]]:
     """Returns the files for each CPU. Those for the board's CPU are also the ones to link.
 
-    A package that is `in_image` is taken in that version, unless the requirements forbid it.
+    A package that is `in_image` is taken in that version, unless the requirements forbid it. So is
+    one `of_base`, a foreign base's, for which the index's release of that number stands in.
     The build requirements of `sdist` are added.
     """
     python, index = layer.python, fetcher.index
@@ -71,6 +74,9 @@ def resolve_build_python(
         )
     named = {canonicalize_name(Requirement(text).name) for text in requirements}
     shipped = {file.name: file for file in in_image if file.kind == "wheel"}
+    for name, version in of_base.items():
+        release = nearest_release(version)
+        shipped[name] = Input(kind="wheel", name=name, version=release, file="", size=0, sha256="")
     known = (*previous.get(board_arch, ()), *shipped.values())
     preferred = list({file.name: file for file in known if file.kind == "wheel"}.values())
     pins: list[str] = []
@@ -105,6 +111,12 @@ def resolve_build_python(
                 f"{shipped[file.name].version}. To change that, name the version under `requires`."
             )
     return locked
+
+
+def nearest_release(version: str) -> str:
+    """NGC's torch, for one, is a build from between two releases, such as 2.10.0a0+b4e4ee8."""
+    parsed = Version(version)
+    return parsed.base_version if parsed.local else version
 
 
 def _conda_pins(python: StackComponent) -> list[str]:

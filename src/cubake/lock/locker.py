@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cubake.errors import InputError, MachineError
 from cubake.lock import cross_python
+from cubake.lock.base import lock_base, locked_image, opened_base
 from cubake.lock.cures.known import KnownCures
 from cubake.lock.cures.obstacle import require_none
 from cubake.lock.lockfile import (
@@ -15,6 +16,7 @@ from cubake.lock.lockfile import (
     DebianLock,
     ImageLock,
     LockT,
+    base_facts_in,
     image_lock_path,
     lock_text,
     read_lock,
@@ -37,7 +39,7 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.layer import OwnLayer
 from cubake.spec.manifest import Input
 from cubake.spec.source import Source
-from cubake.spec.stack import Stack, read_stack
+from cubake.spec.stack import Stack, on_base, read_stack
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
 from cubake.store import fingerprint
@@ -88,7 +90,8 @@ class LockingLayer(OwnLayer):
 
 
 def locking_layers(stack: Stack) -> list[LockingLayer]:
-    return [layer for layer in stack.own if isinstance(layer, LockingLayer)]
+    layers = (*stack.own, *stack.builders_python)
+    return [layer for layer in layers if isinstance(layer, LockingLayer)]
 
 
 def spec_hash(stack: Stack) -> str:
@@ -131,7 +134,8 @@ def shared_lock(catalog: Catalog, stack: Stack) -> Path | None:
     if is_users and not _is_in_project(catalog, locks[0]):
         return None  # An upgrade of cubake must not change the inputs of a user's image.
     try:
-        parent = read_stack(catalog, locks[0].parent.name, stack.replacements, stack.kinds)
+        name, facts = locks[0].parent.name, stack.base.facts
+        parent = read_stack(catalog, name, stack.replacements, stack.kinds, facts)
         # Not the hash in the lock: an outdated lock is still shared, and is renewed for both.
         parent_spec = spec_hash(parent)
     except InputError:
@@ -171,10 +175,43 @@ class Locker:
     is_trial: bool = False
     """Then no lock is written."""
     _only_reads: bool = False
+    _base: ImageLock | None = None
+    """The lock's entries for a foreign base, once `on_its_base` has settled them."""
 
     @property
     def _may_resolve(self) -> bool:
         return not (self.locked or self._only_reads)
+
+    def on_its_base(self, *, update: bool = False, used: Mapping[str, str] = {}) -> "Locker":
+        """Gives the locker of the stack as a foreign base's facts shape it.
+
+        Unless a lock has those facts, the base is pulled and read.
+        """
+        stack, catalog = self.stack, self.catalog
+        if self._base or not stack.base.recipe.image:
+            return self
+        relative, archive = image_lock_path(stack.image.name), stack.base.replacement
+        paths = [] if update else [catalog.find(relative), *_ancestors_locks(catalog, stack)]
+        locks = (read_lock(ImageLock, path) for path in paths if path)
+        known = next((lock for lock in locks if locked_image(stack, lock.inputs)), None)
+        image = locked_image(stack, known.inputs) if known else None
+        base = ImageLock(spec="", inputs={stack.base.name: {BOARD: (image,)}} if image else {})
+        if known and not known.base and self._needs_no_facts(known):
+            pass  # An earlier cubake wrote that lock, and the image stays as it was.
+        elif archive and not archive.exists():
+            base = base.model_copy(update={"base": base_facts_in(used)})
+        elif known and known.base and known.base.platform == stack.board.platform and not archive:
+            base = base.model_copy(update={"base": known.base})
+        else:
+            if not archive:
+                self._require_may_resolve(relative, f"does not have the base of {stack.image.name}")
+            base = lock_base(stack, image, self.fetcher)
+        return replace(self, stack=on_base(catalog, stack, base.base), _base=base)
+
+    def _needs_no_facts(self, lock: ImageLock) -> bool:
+        stack = on_base(self.catalog, self.stack, None)
+        has_apt = any(layer.debian_packages for layer in stack.own)
+        return lock.spec == spec_hash(stack) and not (has_apt or stack.brings_python)
 
     def existing(self, used: Mapping[str, str] | None = None) -> LockedInputs:
         """Return the locked inputs, or raise StaleLockError. Nothing is resolved or written.
@@ -182,14 +219,15 @@ class Locker:
         `used` are the lock files of a build. If that build took the project's own Debian packages,
         as with --locked, then no newer ones from the cache replace them here either.
         """
-        reader = replace(self, locked=False, _only_reads=True)
+        reader = replace(self, locked=False, _only_reads=True).on_its_base(used=used or {})
         tracked = LockedInputs(reader._image_lock(False, {}), reader._debian_sets(False))
         return tracked if used and tracked.as_files() == used else reader.current()
 
     def current(self, *, update: bool = False) -> LockedInputs:
         """Return the locked inputs, first updating any missing or stale lock if that is allowed."""
-        sets = self.debian_sets(update=update)
-        return LockedInputs(self._image_lock(update, sets), sets)
+        locker = self.on_its_base(update=update)
+        sets = locker.debian_sets(update=update)
+        return LockedInputs(locker._image_lock(update, sets), sets)
 
     def debian_sets(self, *, update: bool = False) -> dict[PackageSet, tuple[Input, ...]]:
         sets = self._debian_sets(update)
@@ -214,7 +252,7 @@ class Locker:
         replaced = False
         for package_set, tracked in self._debian_sets(update=False).items():
             if gone in (self._newer_packages(package_set, tracked) or tracked):
-                fresh = self.fetcher.apt.resolve(package_set)
+                fresh = self.resolve_debian(package_set)
                 if gone in fresh:
                     return False
                 write_lock(
@@ -249,7 +287,10 @@ class Locker:
         if replaced := list(self.stack.replacements):
             # A lock resolved with --source is valid only for that local source, so it is kept in
             # the cache and not in the project.
-            name = fingerprint(spec, old.model_dump(), replaced, lists, projects_hash(self.stack))
+            facts = self.stack.base.facts and self.stack.base.facts.model_dump()
+            name = fingerprint(
+                spec, facts, old.model_dump(), replaced, lists, projects_hash(self.stack)
+            )
             destination = store.root / "local-locks" / f"{name}.yaml"
             if not self.locked and (cached := _read_cached(ImageLock, destination)):
                 return cached
@@ -258,6 +299,8 @@ class Locker:
             return copy
         self._begin_resolving(relative, "does not match the recipes" if path else "is not there")
         start = old if update else self._over_ancestors(old)
+        if self._base:
+            start = start.model_copy(update=_entries(start, self._base))
         lock, python = on_fitting_python(
             self.catalog, self.stack, lambda stack: self._resolved(stack, sets, start, spec)
         )
@@ -265,6 +308,7 @@ class Locker:
             err.print(f"Python {python.version}, because {python.reason}")
         lock = lock.model_copy(update={"python": python.version, "python_reason": python.reason})
         lock = lock.model_copy(update={"addresses": tuple(addresses_asked(self.stack))})
+        lock = lock.model_copy(update={"base": self.stack.base.facts})
         if replaced or not shared or lock != read_lock(ImageLock, shared):
             self._write(lock, destination)
         return lock
@@ -301,7 +345,7 @@ class Locker:
         project = self.catalog.project
         if without_hash(lock.files) or _overrules(self.stack, lock):
             return False
-        if not python_holds(self.stack, lock):
+        if lock.base != self.stack.base.facts or not python_holds(self.stack, lock):
             return False
         if lock.projects and lock.projects != projects_hash(self.stack):
             return False
@@ -326,7 +370,7 @@ class Locker:
             package_set for package_set in sets if update or package_set.name not in known
         ]:
             self._begin_resolving(DEBIAN_LOCK, f"lacks the package set {absent[0].name}")
-            fresh = {package_set.name: self._resolve_debian(package_set) for package_set in absent}
+            fresh = {package_set.name: self.resolve_debian(package_set) for package_set in absent}
             project_lock = self.catalog.project / DEBIAN_LOCK
             with self.fetcher.store.lock("debian-lock", "writing the Debian lock"):
                 kept = read_lock(DebianLock, project_lock).sets if project_lock.exists() else {}
@@ -334,10 +378,16 @@ class Locker:
             known |= fresh
         return {package_set: known[package_set.name] for package_set in sets}
 
-    def _resolve_debian(self, package_set: PackageSet) -> tuple[Input, ...]:
+    def resolve_debian(self, package_set: PackageSet) -> tuple[Input, ...]:
+        state = None
+        if self._base and package_set.base:
+            with opened_base(self.stack, self._base.inputs, self.fetcher) as base:
+                state = base.apt
         try:
-            return self.fetcher.apt.resolve(package_set)
+            return self.fetcher.apt.resolve(package_set, state)
         except InputError as error:
+            if error.where:
+                raise
             require_none(list(KnownCures(self.stack, self.fetcher.workspace).for_apt()))
             names = (name for layer in reversed(self.stack.own) for name in layer.debian_packages)
             words = set(re.findall(r"[\w.+-]+", error.what.partition("\n")[2]))
@@ -347,6 +397,12 @@ class Locker:
 
     def _begin_resolving(self, relative: str, problem: str) -> None:
         """Say that a lock is about to be resolved, or raise if that is forbidden or offline."""
+        self._require_may_resolve(relative, problem)
+        # A lone wheel has no project, and the path of its lock would mean nothing to the user.
+        is_cached = self.catalog.project.is_relative_to(self.fetcher.store.root)
+        err.print(f"Resolving what {'the lock' if is_cached else relative} lacks")
+
+    def _require_may_resolve(self, relative: str, problem: str) -> None:
         fix = f"Run `cubake lock {self.stack.image.name}`"
         if not self._may_resolve:
             raise StaleLockError(
@@ -354,9 +410,6 @@ class Locker:
             )
         if self.fetcher.offline:
             raise MachineError(f"The lock {problem}.", where=relative, fix=f"{fix} with a network.")
-        # A lone wheel has no project, and the path of its lock would mean nothing to the user.
-        is_cached = self.catalog.project.is_relative_to(self.fetcher.store.root)
-        err.print(f"Resolving what {'the lock' if is_cached else relative} lacks")
 
 
 def _entries(older: ImageLock, newer: ImageLock) -> dict[str, object]:

@@ -1,12 +1,13 @@
 """Reads and writes lock files: one for each image, and one of Debian packages for all images."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal, TypeVar
 
 import yaml
 
 from cubake.errors import InputError, MachineError
+from cubake.spec.bases import BaseFacts
 from cubake.spec.manifest import Input, Record
 from cubake.spec.reading.model import parse
 from cubake.spec.reading.yaml_reader import read_table
@@ -27,6 +28,8 @@ class ImageLock(Record):
     """Why the lock chose another Python than the base's."""
     projects: str = ""
     """A hash of what `spec` lacks of the Python projects: their groups, members and own locks."""
+    base: BaseFacts | None = None
+    """What was read from a foreign base's files."""
     inputs: dict[str, dict[str, tuple[Input, ...]]] = {}
     """The locked files by recipe, then by machine: `board`, or a builder's architecture."""
     gave_way: tuple[str, ...] = ()
@@ -77,6 +80,12 @@ def read_lock(model: type[LockT], path: Path) -> LockT:
         )
     table.pop("format", None)
     return parse(model, table)
+
+
+def base_facts_in(files: Mapping[str, str]) -> BaseFacts | None:
+    """`files` are the texts of the lock files that a build keeps."""
+    facts = (yaml.safe_load(files.get("lock.yaml", "")) or {}).get("base")
+    return BaseFacts.model_validate(facts) if facts else None
 
 
 def lock_text(lock: ImageLock | DebianLock) -> str:

@@ -18,6 +18,7 @@ _KEPT = "the lock keeps it; --update takes it"
 
 def outdated_inputs(locker: Locker) -> dict[str, list[HeldBack]]:
     """Gives, for each kind of input that ships, those of which there is a newer version."""
+    locker = locker.on_its_base()
     stack, fetcher, locked = locker.stack, locker.fetcher, locker.existing()
     if locked.image.python:
         stack = on_python(locker.catalog, stack, locked.image.python)
@@ -30,7 +31,7 @@ def outdated_inputs(locker: Locker) -> dict[str, list[HeldBack]]:
     return {
         "Python packages": [row for row in held if row.name in shipped],
         "Sources and models": list(_sources(stack, locked, fetcher)),
-        "Debian packages": list(_debian(stack, locked, fetcher)),
+        "Debian packages": list(_debian(locker, locked)),
     }
 
 
@@ -50,11 +51,12 @@ def _sources(stack: Stack, locked: LockedInputs, fetcher: Fetcher) -> Iterator[H
                 yield HeldBack(sdist.name, sdist.version, newest, reason)
 
 
-def _debian(stack: Stack, locked: LockedInputs, fetcher: Fetcher) -> Iterator[HeldBack]:
-    if not stack.base.recipe.debian:
+def _debian(locker: Locker, locked: LockedInputs) -> Iterator[HeldBack]:
+    stack = locker.stack
+    if not (stack.base.recipe.debian or any(layer.debian_packages for layer in stack.own)):
         return
     system = system_set(stack, (stack.base, *stack.layers)[-1])
-    newest = {package.name: package.version for package in fetcher.apt.resolve(system)}
+    newest = {package.name: package.version for package in locker.resolve_debian(system)}
     for package in locked.debian[system]:
         if newest.get(package.name, package.version) != package.version:
             yield HeldBack(package.name, package.version, newest[package.name], _KEPT)

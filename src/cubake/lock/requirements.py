@@ -67,7 +67,7 @@ def board_platform(stack: Stack) -> Platform:
     if not board.os.glibc:
         return Platform(board.cpu.arch, stack.image.python.version or _PYTHON_ON_WINDOWS, None)
     # Wheels must also load on the board's own OS, because a bundle uses the layers without a base.
-    glibc = min(stack.base.system.glibc, board.os.glibc, key=Version)
+    glibc = min(stack.base.system.glibc or board.os.glibc, board.os.glibc, key=Version)
     return Platform(board.cpu.arch, stack.python, glibc, board.os.kernel)
 
 
@@ -207,6 +207,9 @@ def _with_login(name: str, url: str) -> str:
 
 
 def base_set(stack: Stack) -> PackageSet:
+    facts = stack.base.facts
+    if facts and facts.dpkg:
+        return PackageSet(facts.os, stack.board.debian_arch, (), base=facts.dpkg)
     system = stack.base.debian
     return PackageSet(system.suite, stack.board.debian_arch, tuple(sorted(set(system.packages))))
 
@@ -215,9 +218,12 @@ def system_set(stack: Stack, top: Layer) -> PackageSet:
     """The whole Debian system once this layer and all below it are installed."""
     names = [layer.name for layer in (stack.base, *stack.layers)]
     below = names[: names.index(top.name) + 1]
-    added = (name for layer in stack.own if layer.name in below for name in layer.debian_packages)
+    layers = [layer for layer in stack.own if layer.name in below]
+    added = (str(name) for layer in layers for name in layer.debian_packages)
+    repositories = {one.name: one for layer in layers for one in layer.repositories}
     base = base_set(stack)
-    return PackageSet(base.suite, base.arch, tuple(sorted({*base.packages, *map(str, added)})))
+    packages = tuple(sorted({*base.packages, *added}))
+    return replace(base, packages=packages, repositories=tuple(repositories.values()))
 
 
 def builder_set(stack: Stack, layer: StackComponent, builder: Arch) -> PackageSet:
@@ -227,7 +233,7 @@ def builder_set(stack: Stack, layer: StackComponent, builder: Arch) -> PackageSe
 
 
 def source_set(stack: Stack, package: str) -> PackageSet:
-    return PackageSet(stack.base.debian.suite, stack.board.debian_arch, (package,), system=False)
+    return replace(base_set(stack), packages=(package,), system=False)
 
 
 def debian_sets_of(stack: Stack) -> list[PackageSet]:

@@ -10,12 +10,13 @@ from packaging.utils import canonicalize_name
 from cubake.errors import InputError
 from cubake.files.tree import File, without_top_folder
 from cubake.files.unpacking import Unpacker
+from cubake.lock.base import locked_image, packages_of_base
 from cubake.lock.board_wheels import BoardWheels
 from cubake.lock.cross_python import resolve_build_python
 from cubake.lock.lockfile import ImageLock
 from cubake.lock.python.by_layer import LockedFiles
 from cubake.lock.requirements import BOARD, RequirementGroup, groups_of, projects_hash
-from cubake.sources import Fetcher, file_for, kind_of, oci
+from cubake.sources import Fetcher, file_for, kind_of
 from cubake.spec.manifest import Input
 from cubake.spec.source import Listed, Source
 from cubake.spec.stack import Stack
@@ -48,13 +49,9 @@ class Resolver:
 
     def lock(self, spec: str) -> ImageLock:
         inputs: LockedFiles = {}
-        base = self.stack.base
-        if base.recipe.image and not base.replacement:
-            reference = base.recipe.image.reference
-            previous = self._previously_locked(base.name, BOARD)
-            kept = [image for image in previous if image.file == reference]
-            images = kept or [oci.resolve(reference, self.fetcher.mirrors)]
-            inputs[base.name] = {BOARD: tuple(images)}
+        base, image = self.stack.base, locked_image(self.stack, self.old.inputs)
+        if image and not base.replacement:
+            inputs[base.name] = {BOARD: (image,)}
         with self.fetcher.store.scratch() as scratch:
             chooser = BoardWheels(
                 self.stack, self.fetcher, self.old.inputs, self.buildkit, self.python, scratch
@@ -89,11 +86,14 @@ class Resolver:
     def _add_build_pythons(self, inputs: LockedFiles) -> None:
         layers, arch = self.stack.layers, self.stack.board.cpu.arch
         in_image = [file for layer in layers for file in inputs.get(layer.name, {}).get(BOARD, ())]
+        of_base = packages_of_base(self.stack, self.fetcher.workspace.knowledge)
         for layer in (layer for layer in self.stack.recipes if layer.python):
             previous = self.old.inputs.get(layer.name, {})
             is_package = layer in self.stack.built_packages.values()
             sdist = inputs[layer.name][BOARD][0] if is_package else None
-            locked = resolve_build_python(layer, arch, self.fetcher, in_image, previous, sdist)
+            locked = resolve_build_python(
+                layer, arch, self.fetcher, in_image, previous, sdist, of_base
+            )
             for cpu, files in locked.items():
                 inputs.setdefault(layer.name, {})[cpu] = self.fetcher.all_sized(files)
 

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +11,12 @@ from typing import Literal
 from pydantic import ValidationError
 
 from cubake.errors import CubakeError, FailedError, InputError, suggest
+from cubake.files.system import SystemFiles
+from cubake.files.unpacking import Unpacker
+from cubake.inventory.model import Inventory
 from cubake.sbom import Bill, SbomComponent
-from cubake.sources import DebianSources, Fetcher, kind_of
+from cubake.sources import AptState, DebianSources, Fetcher, kind_of
+from cubake.spec.bases import AptRepository
 from cubake.spec.manifest import Input, Record
 from cubake.spec.policies.sign_off import SignedTarget
 from cubake.spec.reading.model import RelativePath, Sha256
@@ -65,7 +69,7 @@ def keep_offered(
     fetcher: Fetcher,
     *,
     release: Path | None,
-    os_release: Mapping[str, str],
+    inventory: Inventory,
 ) -> list[KeptSource]:
     """Fill `folder`. Nothing in it is removed, so releases can share one."""
     offer: _Offer = {}
@@ -74,7 +78,7 @@ def keep_offered(
     given = _supplied_files(supplied, offer)
     intact = _intact_sources(folder, {source.folder for source in offer})
     wanted = [source for source in offer if source not in given and source.folder not in intact]
-    finder = _SourceFinder(release, os_release, wanted, fetcher)
+    finder = _SourceFinder(release, inventory, wanted, fetcher)
     kept = []
     for source, components in offer.items():
         files, missing = intact.get(source.folder, ()), ""
@@ -205,7 +209,7 @@ def _copy(path: Path, folder: Path, name: str) -> KeptFile:
 @dataclass
 class _SourceFinder:
     release: Path | None
-    os_release: Mapping[str, str]
+    inventory: Inventory
     wanted: list[OfferedSource]
     fetcher: Fetcher
 
@@ -241,9 +245,20 @@ class _SourceFinder:
 
     @cached_property
     def _debian_sources(self) -> DebianSources:
-        system = self.os_release
+        system = self.inventory.os_release
         suite = system.get("VERSION_CODENAME", "")
         if system.get("ID") != "debian" or not re.fullmatch("[a-z]+", suite):
-            raise FailedError("It is not from a release of Debian.")
+            suite = ""
         wanted = [(one.name, one.version) for one in self.wanted if one.kind == "debian"]
-        return DebianSources(self.fetcher.apt, suite, wanted)
+        return DebianSources(self.fetcher.apt, suite, wanted, self._repositories())
+
+    def _repositories(self) -> tuple[AptRepository, ...]:
+        """The image's own apt sources, as far as the store has the layers with them."""
+        store, config = self.fetcher.store, self.inventory.config
+        digests = (layer.digest for layer in self.inventory.layers)
+        layers = [store.blob(digest) for digest in digests if digest and store.has(digest)]
+        if not config:
+            return ()
+        with Unpacker(store.folder("scratch")) as unpacker:
+            files = SystemFiles.of_layers(layers, unpacker)
+            return AptState.read(files, config.architecture).repositories

@@ -92,6 +92,10 @@ class SbomComponent:
     """The text of each of `licenses` that is no SPDX expression, if it came with one."""
     source_package: tuple[str, str] | None = None
     """The name and version of a Debian package's source."""
+    repository: str = ""
+    """The address of the repository that gave a Debian package, unless that is Debian's archive."""
+    from_main: bool = False
+    """True if cubake took a Debian package from Debian's `main`."""
     evidence: Evidence = ""
     evidence_path: str = ""
     version_of_host: bool = False

@@ -1,6 +1,8 @@
 """Resolves and downloads each kind of source."""
 
 from cubake.sources import conda, models, oci
+from cubake.sources.bases.apt import AptState, source_files
+from cubake.sources.bases.facts import BaseFiles
 from cubake.sources.debian import PackageSet
 from cubake.sources.debian_sources import DebianSources
 from cubake.sources.fetch import Fetcher, missing_from

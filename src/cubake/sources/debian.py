@@ -66,7 +66,7 @@ class Debian(SourceKind):
 
     def purl(self, locked: Input) -> Purl:
         arch = locked.file.removesuffix(".deb").rpartition("_")[2]
-        return Purl("deb", locked.name, locked.version, "debian", {"arch": arch})
+        return Purl("deb", locked.name, locked.version, locked.vendor or "debian", {"arch": arch})
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from pydantic import model_validator
 from cubake.spec.manifest import Record
 from cubake.spec.reading.model import Model, Name, RelativePath, matching
 
+OUR_BASE = "debian"
 ANY_IMAGE = "base-image"
 """The recipe that `base: {image: REFERENCE}` stands for."""
 ARMOUR = b"-----BEGIN PGP PUBLIC KEY BLOCK-----"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from cubake.errors import InputError
+from cubake.spec.bases import AptRepository, BaseFacts
 from cubake.spec.catalog import Catalog
 from cubake.spec.container import Container
 from cubake.spec.image import Contents, Image
@@ -109,6 +110,17 @@ class StackComponent:
         return system
 
     @property
+    def facts(self) -> BaseFacts | None:
+        """What the lock has read from a foreign base."""
+        return self.recipe.image.facts if self.recipe.image else None
+
+    def provides(self, recipe: Recipe) -> bool:
+        """Whether this base has what the recipe would bring."""
+        wanted = set(recipe.provided_by)
+        has_libraries = self.facts and wanted and wanted <= set(self.facts.cuda_libraries)
+        return recipe.name in self.recipe.provides or bool(has_libraries)
+
+    @property
     def debian(self) -> DebianSystem:
         if not self.recipe.debian:
             raise InputError(
@@ -141,6 +153,8 @@ class OwnLayer:
     checks: tuple[Check, ...] = ()
     debian_packages: tuple[YamlText, ...] = ()
     """They are resolved together with those of the base and the layers below."""
+    repositories: tuple[AptRepository, ...] = ()
+    """Where those packages are looked for, beside the system's own sources."""
     requirements: PythonRequirements | None = None
     """They are resolved together with all other wheels of the image."""
     component: StackComponent | None = None

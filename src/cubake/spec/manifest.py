@@ -63,6 +63,8 @@ class Input(Record):
     """
     url: str = ""
     """The address, set only if the recipe itself gives one. For git, it ends in #REF."""
+    vendor: str = Field(default="", exclude_if=lambda vendor: not vendor)
+    """Whose repository a Debian package with a `url` is from, such as ubuntu or nvidia."""
     commit: str = Field("", exclude_if=lambda commit: not commit)
     """The commit of a Python package from git, whose `version` is the package's own."""
     describe: str = Field("", exclude_if=lambda describe: not describe)

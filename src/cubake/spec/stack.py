@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cubake.errors import InputError, suggest
+from cubake.spec.bases import ANY_IMAGE, OUR_BASE, BaseFacts
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
 from cubake.spec.docker_run import volume_flags
-from cubake.spec.image import Image
+from cubake.spec.image import PYTHONS, Image
 from cubake.spec.layer import (
     ImageFile,
     Layer,
@@ -46,6 +47,10 @@ class Stack:
     toolchains: Mapping[str, StackComponent]
     kinds: Sequence[type[OwnLayer]] = ()
     """The kinds of layer that its image.yaml was read for."""
+    builders_system: StackComponent | None = None
+    """On a foreign base, our own, whose Python writes the .pyc files and builds the sdists."""
+    builders_python: tuple[OwnLayer, ...] = ()
+    """Takes that Python's place if the foreign base has another version. It is only locked."""
 
     @property
     def python(self) -> str:
@@ -188,8 +193,13 @@ def _may_run_python(layer: Layer) -> bool:
 
 
 def read_stack(
-    catalog: Catalog, name: str, replacements: Mapping[str, Path], kinds: Sequence[type[OwnLayer]]
+    catalog: Catalog,
+    name: str,
+    replacements: Mapping[str, Path],
+    kinds: Sequence[type[OwnLayer]],
+    facts: BaseFacts | None = None,
 ) -> Stack:
+    """`facts` count only if they are of the image's base."""
     tables = catalog.image_tables(name)
     written = inherited(tables)
     image = parse(Image, written)
@@ -200,7 +210,9 @@ def read_stack(
     _require_fitting_outputs(image, board, written.get("outputs", written).where)
     base_name = loader.choose_base(written.get("base", at(written.where, image.base.recipe)))
     listed = [loader.choose(table.get("layers", YamlList())) for table in tables]
-    base = loader.of_kind("base", base_name)
+    base = _with_facts(loader.of_kind("base", base_name), facts, board)
+    if base.facts and image.python.version in (None, base.facts.python):
+        loader.in_base = set(base.facts.packages)
     # An image's layers all lie on those of the image that it extends, so the engine shares them.
     for table, recipes in zip(tables, listed, strict=True):
         for recipe in recipes:
@@ -214,6 +226,8 @@ def read_stack(
     if image.python.version:
         _require_linux(board, child_at(written, "python", "version").where)
         stack = on_python(catalog, stack, image.python.version)
+    if base.facts and (stack.requirements or stack.recipes or stack.brings_python):
+        stack = _with_python_for_base(catalog, stack)
     for layer in stack.own:
         _require_fit_for_bundle(image, layer)
     names = [layer.name for layer in stack.recipes if layer.recipe.sources]
@@ -224,6 +238,37 @@ def read_stack(
             fix=suggest(min(unknown), names),
         )
     return stack
+
+
+def on_base(catalog: Catalog, stack: Stack, facts: BaseFacts | None) -> Stack:
+    """Reads the stack again with what is now known of its foreign base."""
+    if not stack.base.recipe.image or stack.base.facts == facts:
+        return stack
+    return read_stack(catalog, stack.image.name, stack.replacements, stack.kinds, facts)
+
+
+def _with_facts(base: StackComponent, facts: BaseFacts | None, board: Board) -> StackComponent:
+    image = base.recipe.image
+    if not (image and facts):
+        return base
+    if (facts.reference, facts.platform) != (image.reference, board.platform):
+        return base
+    return replace(base, recipe=base.recipe.model_copy(update={"image": image.with_facts(facts)}))
+
+
+def _with_python_for_base(catalog: Catalog, stack: Stack) -> Stack:
+    """Gives a foreign base a Python if it has none, and the builder one of the same version."""
+    own = stack.base.facts.python if stack.base.facts else ""
+    ours = load_component(catalog, OUR_BASE, stack.board)
+    if not stack.python:
+        stack = on_python(catalog, stack, ours.system.python)
+    if stack.brings_python or own == ours.system.python:
+        return replace(stack, builders_system=ours)
+    if own not in map(str, PYTHONS):
+        return stack
+    recipe = load_component(catalog, INTERPRETER, stack.board, {"python": at("", stack.python)})
+    python = tuple(own for kind in stack.kinds for own in kind.for_python(recipe))
+    return replace(stack, builders_system=ours, builders_python=python)
 
 
 def _require_linux(board: Board, where: str) -> None:
@@ -277,8 +322,13 @@ class _StackLoader:
         self.loaded: dict[str, StackComponent] = {}
         self.layers: dict[str, Layer] = {}
         self.toolchains: dict[str, StackComponent] = {}
+        self.in_base: set[str] = set()
+        """The Python packages that a foreign base has."""
 
     def choose_base(self, entry: YamlNode) -> YamlText:
+        if isinstance(entry, YamlTable) and "image" in entry:
+            self.chosen[ANY_IMAGE] = YamlTable({"reference": entry["image"]})
+            return at(entry.where, ANY_IMAGE)
         return self.choose(YamlList([entry]))[0]
 
     def choose(self, entries: YamlNode) -> list[YamlText]:
@@ -317,7 +367,7 @@ class _StackLoader:
     def _with_python(self, layer: StackComponent, base: StackComponent) -> StackComponent:
         if not layer.recipe.build.python:
             return layer  # A Windows base has no system to ask.
-        return with_python(self.catalog, layer, self.board, base.system.python)
+        return with_python(self.catalog, layer, self.board, base.system.python or PYTHONS[-1])
 
     def component(self, name: YamlText) -> StackComponent:
         if name not in self.loaded:
@@ -352,16 +402,16 @@ class _StackLoader:
         if name in self.layers:
             return
         layer = self._with_python(self.of_kind("layer", name), base)
+        if self._is_in_base(layer, dependents, base):
+            return
         if layer.recipe.build.in_base and not base.recipe.image:
             raise InputError(
                 f"{name} is compiled inside the base, and {base.name} has no compiler.",
                 where=name.where,
                 fix=f"Use a base such as ngc-pytorch. {layer.recipe.build.otherwise}".strip(),
             )
-        provided = set(base.recipe.provides) - {*self.chosen, *layer.recipe.build.link_against}
         for need in layer.recipe.needs:
-            if need not in provided:
-                self.add_layer(self._locate_name(layer, need), (*dependents, name), base)
+            self.add_layer(self._locate_name(layer, need), (*dependents, name), base)
         if toolchain := layer.recipe.build.toolchain:
             self.toolchains[toolchain] = self.of_kind(
                 "toolchain", self._locate_name(layer, toolchain)
@@ -370,6 +420,16 @@ class _StackLoader:
             for own in kind.below(layer, self.catalog.table("recipe", name), base.recipe):
                 self.add_own(own, base)
         self.layers[name] = layer
+
+    def _is_in_base(
+        self, layer: StackComponent, dependents: tuple[str, ...], base: StackComponent
+    ) -> bool:
+        """A layer that is linked against, or has options set, is added all the same."""
+        linked = self.loaded[dependents[-1]].recipe.build.link_against if dependents else ()
+        if layer.name in linked or layer.chosen:
+            return False
+        is_provided = base.provides(layer.recipe) and layer.name not in self.chosen
+        return is_provided or layer.recipe.main_package in self.in_base
 
     def _locate_name(self, layer: StackComponent, name: str) -> YamlText:
         """Return `name` with the file and line where the layer's recipe mentions it.

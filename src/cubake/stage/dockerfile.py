@@ -53,7 +53,7 @@ class Renderer:
         added = [
             AptStage(layer.name, stack.board.platform)
             for layer in stack.own
-            if layer.debian_packages
+            if layer.debian_packages and not stack.base.recipe.image
         ]
         stages: list[SystemStage | AptStage | CompileStage] = [*systems, *added, *compiled]
         facts = {"stack": stack, "staged": [stage.name for stage in stages]}

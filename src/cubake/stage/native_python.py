@@ -49,7 +49,7 @@ _LOADERS = (b"/lib64/ld-linux-x86-64.so.2\0", b"/lib/ld-linux-aarch64.so.1\0")
 
 def python_set(stack: Stack, builder: Arch) -> PackageSet | None:
     """The base's Python for a builder's CPU, if the base says which packages give it."""
-    system = stack.base.recipe.debian
+    system = (stack.builders_system or stack.base).recipe.debian
     if not system or not system.python_packages:
         return None
     return PackageSet(system.suite, DEBIAN_ARCH[builder], tuple(sorted(system.python_packages)))
@@ -80,7 +80,7 @@ class NativePython:
     ) -> "NativePython | None":
         """The Python of the image's packages. `locked` are the inputs of the image's lock."""
         python = cls.of_base(stack, debian, store)
-        if not python or not stack.brings_python:
+        if not python or not (stack.brings_python or stack.builders_python):
             return python
         conda = locked[INTERPRETER]
         document = {INTERPRETER: release_of(conda[ARCHES[0]])}
@@ -94,12 +94,13 @@ class NativePython:
         if not sets:
             return None
         packages = {arch: debian[package_set] for arch, package_set in sets.items()}
+        base = stack.builders_system or stack.base
         versions = {
             package.name: package.version.partition("-")[0]
             for package in packages[ARCHES[0]]
-            if package.name in stack.base.debian.python_packages
+            if package.name in base.debian.python_packages
         }
-        return cls(store, stack.base.system.python, packages, versions)
+        return cls(store, base.system.python, packages, versions)
 
     @property
     def downloads(self) -> tuple[Input, ...]:

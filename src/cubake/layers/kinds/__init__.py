@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from cubake.layers.kinds.apt import AptPackages
 from cubake.layers.kinds.compiled import CompiledRecipe
 from cubake.layers.kinds.copy import CopiedFiles
 from cubake.layers.kinds.interpreter import Interpreter
@@ -12,13 +13,13 @@ from cubake.layers.kinds.patches import PatchedPackage
 from cubake.layers.kinds.python import BuiltPackage, ProjectPackage, RequiredPackages
 from cubake.layers.kinds.recipe import Links, UnpackedRecipe
 from cubake.layers.kinds.run import EarlyRunCommand, RunCommand
-from cubake.layers.kinds.system import Account, AptPackages, DebianBase, OnForeignBase
+from cubake.layers.kinds.system import Account, DebianBase, OnForeignBase
 from cubake.layers.step import Step
 from cubake.layers.workshop import Kind, OwnKind, Workshop
 from cubake.lock import LockedInputs
 from cubake.spec.catalog import Catalog
 from cubake.spec.layer import Layer, StackComponent
-from cubake.spec.stack import Stack, following, on_python, read_stack
+from cubake.spec.stack import Stack, following, on_base, on_python, read_stack
 
 OWN_KINDS = (
     AptPackages,
@@ -42,6 +43,7 @@ def load_stack(catalog: Catalog, name: str, replacements: Mapping[str, Path] = {
 
 def as_locked(catalog: Catalog, stack: Stack, locks: LockedInputs) -> Stack:
     """Completes a stack with what only its lock knows: versions, licences and the wheels' sizes."""
+    stack = on_base(catalog, stack, locks.image.base)
     if locks.image.python:
         stack = on_python(catalog, stack, locks.image.python)
     files = (file for layer in stack.layers for file in locks.of(layer.name))

@@ -1,4 +1,4 @@
-"""The layers that change the system: the base, more Debian packages, and an account."""
+"""The layers that change the system: the base, and an account."""
 
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Self
 
 from cubake.errors import InputError
-from cubake.files import overlay
 from cubake.files import tree as trees
 from cubake.files.tree import File, FileTree, Folder
 from cubake.files.unpacking import Unpacker
@@ -16,19 +15,25 @@ from cubake.layers.keys import build_settings, content_only, layer_document, scr
 from cubake.layers.kinds.recipe import describe_recipe
 from cubake.layers.placing import Placer
 from cubake.layers.step import OnOutput, Step, system_of
-from cubake.layers.workshop import BuildContext, Kind, OwnKind, Workshop
+from cubake.layers.workshop import Kind, OwnKind, Workshop
 from cubake.layers.writing import describe, write_base
-from cubake.lock import base_set, system_set
-from cubake.spec.layer import About, ImageFile, StackComponent
+from cubake.lock import base_set
+from cubake.spec.layer import About, ImageFile
 from cubake.spec.manifest import PREFIX, PYTHON_FOLDER
-from cubake.spec.reading.yaml_reader import YamlTable, YamlText, at, child_at
-from cubake.spec.recipe import Recipe
+from cubake.spec.reading.yaml_reader import child_at
 from cubake.stage.inputs import PlacedInput
-from cubake.stage.stages import AptStage, base_stage
+from cubake.stage.stages import base_stage
 
-_ADD_SCRIPT = "add-debian.sh"
 _FIRST_UID = 1000
-_SYSTEM_PYTHON = ("usr/lib/python3*",)
+_OURS = repr(f"/{PREFIX}/{PYTHON_FOLDER}")
+_OURS_LAST = f"import site; site.addsitedir({_OURS})\n"
+# Once the lock knows the base's packages, we hold one of the same name only to replace it.
+_OURS_FIRST = (
+    "import site, sys; "
+    "first = [folder.endswith('-packages') for folder in [*sys.path, '-packages']].index(True); "
+    f"sys.path.insert(first, {_OURS}); site.addsitedir({_OURS})\n"
+)
+SYSTEM_PYTHON = ("usr/lib/python3*",)
 # During a stage the engine mounts its own files over these paths, and leaves empty ones behind.
 _ENGINE_LEFTOVERS = ("etc/hostname", "etc/hosts", "etc/resolv.conf", "dev/*", "cubake", "debs")
 
@@ -46,8 +51,8 @@ class DebianBase(Kind):
             context |= workshop.native_context(base.name)
             workshop.export(base.name, context, exported, on_output)
             with workshop.unpacker() as unpacker:
-                system = _exported_system(workshop, exported, unpacker)
-                system = workshop.with_bytecode(system, "", _SYSTEM_PYTHON, unpacker)
+                system = exported_system(workshop, exported, unpacker)
+                system = workshop.with_bytecode(system, "", SYSTEM_PYTHON, unpacker)
                 write_base(system, manifest, result)
 
         stage = base_stage(replace(stack, base=content_only(base)))
@@ -63,15 +68,17 @@ class DebianBase(Kind):
 
 @dataclass(frozen=True)
 class OnForeignBase(Kind):
-    """Holds the base's manifest, and a .pth file that puts our packages after the base's."""
+    """Holds the base's manifest, and a .pth file that shows our packages to the base's Python."""
 
     foreign: ForeignBase
 
     def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
         base, image = workshop.stack.base, self.foreign.input
         manifest = describe_recipe(base, workshop.stack.board, [image])
-        path = f"{self.foreign.image.site_packages}/cubake.pth"
-        line = f"import site; site.addsitedir('/{PREFIX}/{PYTHON_FOLDER}')\n"
+        assert base.recipe.image
+        site = "" if workshop.stack.brings_python else base.recipe.image.site_packages
+        path = site and f"{site}/cubake.pth"
+        line = _OURS_FIRST if base.facts else _OURS_LAST
 
         def make(result: Path, _: OnOutput) -> None:
             placer = Placer(workshop.outline(()), str(base.file), "Correct `image.site_packages`.")
@@ -81,77 +88,13 @@ class OnForeignBase(Kind):
                     where=str(base.file),
                     fix="Use a base in which /opt is a folder.",
                 )
-            placer.add({path: File.of(line.encode())})
+            placer.add({path: File.of(line.encode())} if path else {})
             write_base(placer.layer, manifest, result)
 
         document = layer_document(manifest, [PlacedInput(image)], base.recipe.files)
         document |= {"pth_file": path, "keeps_folders": True}
+        document |= {"pth_line": line} if base.facts else {}
         return Step(base, "link", document, make, role="base", is_system=True)
-
-
-class AptPackages(OwnKind):
-    """`apt`, of an image or of a recipe. They are installed into the system of the layers below."""
-
-    @classmethod
-    def read(cls, written: ImageFile) -> Iterator[Self]:
-        names = written.located(written.contents.apt, "apt")
-        if names and not written.base.debian:
-            raise InputError(
-                f"Debian packages cannot be added to {written.base.name}, because it is not a "
-                "Debian system that cubake builds.",
-                where=names[0].where,
-                fix="Use the base `debian`, or give the .deb as a `url` source of a recipe.",
-            )
-        if names:
-            yield cls._of(written.name, names, written.base, written.file)
-
-    @classmethod
-    def below(cls, recipe: StackComponent, table: YamlTable, base: Recipe) -> Iterator[Self]:
-        if recipe.recipe.apt and base.debian:
-            names = tuple(at(child_at(table, "apt").where, name) for name in recipe.recipe.apt)
-            yield cls._of(recipe.name, names, base, recipe.file)
-
-    @classmethod
-    def _of(cls, owner: str, names: tuple[YamlText, ...], base: Recipe, file: Path) -> Self:
-        facts = base.model_dump(include={"version", "supplier", "license"})
-        about = About(f"{owner}-apt", f"Debian packages for {owner}", **facts)
-        return cls(about=about, file=file, where=names[0].where, role="base", debian_packages=names)
-
-    def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
-        """A package of the system below is installed again if the lock has a newer one here."""
-        workshop = workshop.for_system()
-        stack, debian, system = workshop.stack, workshop.locks.debian, system_of(below)
-        installed = debian[system_set(stack, system[-1].layer)]
-        packages = [new for new in debian[system_set(stack, self)] if new not in installed]
-        manifest = describe(self.about, stack.board, packages)
-        script = workshop.catalog.template_text(_ADD_SCRIPT)
-
-        def make(result: Path, on_output: OnOutput) -> None:
-            with workshop.unpacker() as unpacker:
-                old = new = _without_bytecode(workshop.stacked(system, unpacker))
-                if packages:
-                    exported = result.with_name("exported.tar")
-                    trees.write_tar(old, result.with_name("below.tar"))
-                    context: BuildContext = {
-                        _ADD_SCRIPT: script.encode(),
-                        f"{self.name}/below.tar": result.with_name("below.tar"),
-                        **workshop.debs(self.name, packages),
-                        **workshop.native_context(self.name),
-                    }
-                    workshop.export(self.name, context, exported, on_output)
-                    new = _without_bytecode(_exported_system(workshop, exported, unpacker))
-                changed = overlay.difference(old, new)
-                changed = workshop.with_bytecode(changed, "", _SYSTEM_PYTHON, unpacker)
-                write_base(changed, manifest, result)
-
-        document = layer_document(manifest, map(PlacedInput, packages)) | {
-            "dockerfile": stage_hash(workshop.renderer, AptStage(self.name, stack.board.platform)),
-            "install_script": script_hash(script),
-            "below": system[-1].key,
-            **workshop.bytecode_key,
-        }
-        downloads = (*packages, *workshop.bytecode_downloads, *workshop.native_downloads)
-        return Step(self, "install", document, make, downloads, role=self.role, is_system=True)
 
 
 @dataclass(frozen=True)
@@ -185,13 +128,9 @@ class Account(OwnKind):
         return Step(self, "link", document, make, role=self.role, is_system=True)
 
 
-def _exported_system(workshop: Workshop, exported: Path, unpacker: Unpacker) -> FileTree:
+def exported_system(workshop: Workshop, exported: Path, unpacker: Unpacker) -> FileTree:
     dropped = (*_ENGINE_LEFTOVERS, *workshop.stack.base.recipe.files.drop)
     return trees.drop(unpacker.read(exported, exported.name), dropped)
-
-
-def _without_bytecode(tree: FileTree) -> FileTree:
-    return trees.drop(tree, ["usr/lib/**/__pycache__"])
 
 
 def _account_files(user: str, system: FileTree) -> FileTree:

@@ -13,11 +13,12 @@ from cubake.files.unpacking import Unpacker
 from cubake.layers.keys import build_settings, script_hash, stage_hash
 from cubake.layers.kinds.recipe import downloads_of, inputs_of, kept
 from cubake.layers.workshop import BuildContext, Workshop
-from cubake.lock import builder_set, is_listed
+from cubake.lock import builder_set, is_listed, nearest_release
+from cubake.sources import BaseFiles
 from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import PYTHON_FOLDER, Input
 from cubake.spec.reading.model import ARCHES, Arch
-from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, stored_tar, tree_of
+from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, plain, stored_tar, tree_of
 from cubake.stage.stages import SystemStage
 from cubake.store import Store, fingerprint, sha256_of_json
 
@@ -106,6 +107,18 @@ class _CrossPython:
         ours, theirs = self.by_cpu[workshop.builder], self.by_cpu[workshop.stack.board.cpu.arch]
         self.on_builder = [file for file in ours if not is_listed(file.name, python, "link_only")]
         self.on_board = [file for file in theirs if not file.file.endswith("-any.whl")]
+        self.foreign, facts = workshop.foreign, workshop.stack.base.facts
+        had = facts.packages if facts and facts.python == python.system.python else {}
+        # What the image will load is what must be linked, so the base's files replace the wheel's.
+        self.of_base = [
+            file.name
+            for file in self.on_board
+            if file.kind == "wheel" and file.name in had
+            if nearest_release(had[file.name]) == file.version
+        ]
+        self.on_board = [
+            file for file in self.on_board if file.kind != "wheel" or file.name not in self.of_base
+        ]
         self.scripts = [
             PlacedInput.at(workshop.catalog.beside(python.file, source.path))
             for source in python.recipe.sources
@@ -121,6 +134,8 @@ class _CrossPython:
             "tools": [placed.input.sha256 for placed in self.scripts],
             "files": self.python.recipe.files.model_dump(mode="json"),
         }
+        if self.foreign and self.of_base:
+            document["base"] = [self.foreign.input.sha256, *self.of_base]
         return Tools(
             list(dict.fromkeys([*tools.files, *downloads])),
             (*tools.downloads, *downloads),
@@ -141,9 +156,10 @@ class _CrossPython:
             return [[file.sha256 for file in side if file.kind == kind] for side in sides]
 
         stage, version = self.stage, self.python.system.python
+        of_base = document.get("base", ())
         return {
             f"{stage}/python.tar": tar(self._interpreters, hashes("conda"), document["files"]),
-            f"{stage}/packages.tar": tar(self._packages, hashes("wheel"), version),
+            f"{stage}/packages.tar": tar(self._packages, hashes("wheel"), version, *of_base),
             f"{stage}/tools.tar": tar(self._tools, document["tools"]),
         }
 
@@ -159,8 +175,18 @@ class _CrossPython:
         folder = f"lib/python{self.python.system.python}/site-packages"
         tree = trees.under(folder, trees.inside(PYTHON_FOLDER, ours))
         tree |= trees.drop(ours, [PYTHON_FOLDER])
-        theirs = trees.drop(_tree(self.on_board, "wheel", unpacker, self.store), _NOT_FOR_COMPILERS)
+        theirs = _tree(self.on_board, "wheel", unpacker, self.store) | self._from_base(unpacker)
+        theirs = trees.drop(theirs, _NOT_FOR_COMPILERS)
         return tree | trees.under("target", _for_linking(theirs, self.store))
+
+    def _from_base(self, unpacker: Unpacker) -> FileTree:
+        tree: FileTree = {}
+        if self.foreign and self.of_base:
+            python = BaseFiles(self.foreign.content, self.store, unpacker).python
+            assert python
+            for name in self.of_base:
+                tree |= plain(python.packages[name].content())
+        return trees.under(PYTHON_FOLDER, tree)
 
     def _tools(self, unpacker: Unpacker) -> FileTree:
         return trees.under("tools", tree_of(self.scripts, unpacker, self.store))

@@ -64,7 +64,8 @@ def _bytecode_python(built: BuiltImage, stack: Stack) -> BytecodePython | None:
     if not found or stack.python == _UNREPEATABLE:
         return None
     layers = built.origin.spec.get("layers", {}) if built.origin else {}
-    conda = layers[INTERPRETER]["manifest"]["version"] if stack.brings_python else None
+    releases = (document.get("bytecode", {}).get(INTERPRETER) for document in layers.values())
+    conda = next(filter(None, releases), None)
     return BytecodePython(
         version=stack.python, suite=found.suite, packages=found.packages, conda=conda
     )

@@ -265,7 +265,7 @@ def _built_in(name: str, component: SbomComponent | None) -> Judgement:
     if category or name.lower() == "public-domain":
         return Judgement("allowed")
     package = component.host if component.host and component.host.kind == "debian" else component
-    if name and package.kind == "debian" and package.origin:
+    if name and package.from_main:
         return Judgement("allowed")  # cubake took it from Debian's `main`, which is all free.
     if _FREE_FAMILY.fullmatch(name):
         return Judgement("question", f"'{name}' is open source, but names no exact licence.")

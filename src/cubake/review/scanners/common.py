@@ -36,7 +36,9 @@ def searchable(bill: Bill) -> dict[str, list[SbomComponent]]:
     components = defaultdict(list)
     for component in bill.components:
         purl = PackageURL.from_string(component.purl)
-        is_known = has_system if component.kind == "debian" else purl.type in ECOSYSTEMS
+        # A distribution's advisories say nothing of another vendor's package of the same name.
+        is_systems = has_system and bill.system and purl.namespace == bill.system.name
+        is_known = is_systems if component.kind == "debian" else purl.type in ECOSYSTEMS
         if is_known and purl.version and not component.version_of_host:
             components[package_key(component.purl)].append(component)
     return dict(components)

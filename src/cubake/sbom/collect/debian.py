@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from urllib.parse import quote
 
 from cubake.inventory.model import InstalledDebianPackage, Inventory
 from cubake.sbom.bill import SbomComponent, make_purl
@@ -9,6 +10,8 @@ from cubake.sbom.licenses.debian_copyright import CopyrightFile, licenses_mentio
 from cubake.sbom.licenses.names import is_copyleft
 from cubake.spec.manifest import Input
 from cubake.spec.policies.license_policy import Policy
+
+_MAIN = re.compile(r"pool/(updates/)?main/")
 
 
 def debian_components(
@@ -47,6 +50,11 @@ def _component(
 ) -> SbomComponent:
     vendor = system.get("ID", "debian")
     distro = f"{vendor}-{system['VERSION_ID']}" if "VERSION_ID" in system else ""
+    repository = ""
+    if locked and locked.url:
+        repository = locked.url.removesuffix(f"/{quote(locked.file)}")
+        vendor = locked.vendor or vendor
+    command = f"apt-get source {package.source}={package.source_version}"
     text = inventory.tree.resolve(f"usr/share/doc/{package.name}/copyright")
     texts = (text,) if text and text.text else ()
     built_using = ",".join(
@@ -68,6 +76,7 @@ def _component(
             arch=package.arch,
             distro=distro,
             upstream=upstream,
+            repository_url=repository,
         ),
         supplier=package.fields.get("maintainer", ""),
         description=package.fields.get("description", "").partition("\n")[0],
@@ -76,7 +85,9 @@ def _component(
         source_package=(package.source, package.source_version),
         sha256=locked.sha256 if locked else "",
         origin=posixpath.basename(locked.file) if locked else "",
-        source=f"apt-get source {package.source}={package.source_version}",
+        source=f"{command}, from {repository}" if repository else command,
+        repository=repository,
+        from_main=bool(locked and not repository and _MAIN.match(locked.file)),
         built_using=tuple(sorted({relation.strip() for relation in built_using.split(",")} - {""})),
         inherited=_is_inherited(package, inventory),
     )

@@ -4,7 +4,7 @@ uv cannot rename a requirement. So the first package is overridden by an empty w
 the second, and that wheel is taken out of uv's answer.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ def replacing_overrides(replaced: Mapping[str, str], folder: Path) -> Iterator[s
         yield f"{name} @ {wheel.as_uri()}"
 
 
-def without_replaced(solution: Solution, replaced: Mapping[str, str]) -> Solution:
+def without_replaced(solution: Solution, replaced: Collection[str]) -> Solution:
     def real(dependents: list[str]) -> list[str]:
         return [
             dependent

@@ -1,6 +1,7 @@
 """The one resolver of Python packages. Every question about them is a run of `uv pip compile`."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from cubake.sources.python.replacements import replacing_overrides, without_repl
 from cubake.sources.python.requirement_lines import PRE, RequirementLine, lines_of
 from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions
 from cubake.spec.layer import PYPROJECT
+from cubake.text import listed
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Solver:
     replaced: Mapping[str, str] = field(default_factory=dict)
     """What is required in place of each of these packages."""
     omitted: tuple[str, ...] = ()
+    given: Mapping[str, Path] = field(default_factory=dict)
+    """A wheel for each package of a foreign base. It pins the others, and is in no result."""
     built: Path | None = None
     """A folder of the wheels that were built from sdists."""
     stand_ins: StandIns | None = None
@@ -113,7 +117,11 @@ class Solver:
         flags = ["--no-deps", "--universal", "--python-version", oldest_python]
         if self.falls_through:
             flags += ["--index-strategy", "unsafe-best-match"]
-        return replace(self, overrides=(), replaced={})._solution(request, flags, {}).versions
+        return (
+            replace(self, overrides=(), replaced={}, given={})
+            ._solution(request, flags, {})
+            .versions
+        )
 
     def _solution(self, request: RequirementSet, flags: list[str], preferred: Versions) -> Solution:
         with TemporaryDirectory() as folder:
@@ -122,14 +130,15 @@ class Solver:
             # The project's own settings for uv must not change the form that is read.
             log = self._compile(request, [*flags, "--annotate", "--annotation-style=split"], output)
             solution = uv_output.read_solution(output.read_text(encoding="utf-8"), log)
-        return without_replaced(solution, self.replaced)
+        return without_replaced(solution, {*self.replaced, *self.given})
 
     def _packages(self, request: RequirementSet, flags: list[str]) -> list[Package]:
         with TemporaryDirectory() as folder:
             output = Path(folder, "pylock.toml")
             self._compile(request, flags, output)
             packages = uv_output.read_packages(output.read_text(encoding="utf-8"), output.parent)
-        return [package for package in packages if package.name not in self.replaced]
+        hidden = {*self.replaced, *self.given}
+        return [package for package in packages if package.name not in hidden]
 
     def _compile(self, request: RequirementSet, flags: list[str], output: Path) -> str:
         """Writes `output`, and other files beside it. Returns uv's log."""
@@ -148,6 +157,7 @@ class Solver:
         lines += (RequirementLine(text, "", is_constraint=True) for text in request.constraints)
         limits = (line for line in lines if line.is_constraint)
         constraints = for_uv(line for line in limits if line.name not in self.replaced)
+        constraints += (f"{name} @ {wheel.as_uri()}" for name, wheel in self.given.items())
         overrides = for_uv(RequirementLine(text, "") for text in self.overrides)
         overrides += replacing_overrides(self.replaced, output.parent)
         command = [find_uv_bin(), "pip", "compile", "--output-file", str(output), "--quiet"]
@@ -177,8 +187,14 @@ class Solver:
         if result.code:
             if self.stand_ins and self.stand_ins.provide(result.stderr):
                 return self._compile(request, flags, output)
-            raise uv_output.read_failure(result.stderr)
+            raise uv_output.read_failure(result.stderr + self._about_given(result.stderr))
         return result.stderr
+
+    def _about_given(self, log: str) -> str:
+        words = set(re.findall(r"[\w-]+", log.rpartition("No solution")[2]))
+        wheels = (wheel.name.split("-") for name, wheel in self.given.items() if name in words)
+        had = listed(f"{name} {version}" for name, version, *_ in wheels)
+        return had and f"\nThe base has {had}. Only `python.overrides` replaces what it has."
 
     def _environment(self) -> dict[str, str]:
         env = {"UV_DEFAULT_INDEX": self.index}

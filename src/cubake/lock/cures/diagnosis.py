@@ -11,7 +11,6 @@ from textwrap import indent
 from typing import NamedTuple
 
 from cubake.errors import CubakeError, InputError
-from cubake.lock.base import opened_base
 from cubake.lock.cures.known import KnownCures, pinned
 from cubake.lock.cures.libraries import apt_for
 from cubake.lock.cures.obstacle import Obstacle, ObstaclesError, require_none
@@ -139,14 +138,10 @@ class Diagnosis:
         return trial
 
     def _add_debian_packages(self, trial: Trial) -> None:
-        stack, facts = trial.stack, trial.stack.base.facts
-        if not (trial.files and (stack.base.recipe.debian or (facts and facts.dpkg))):
+        if not trial.files:
             return
-        system = trial.locks.debian.get(system_set(stack, stack.layers[-1]), ())
+        system = trial.locks.debian[system_set(trial.stack, trial.stack.layers[-1])]
         installed = {package.name for package in system}
-        if facts:
-            with opened_base(stack, trial.locks.image.inputs, trial.fetcher) as base:
-                installed |= base.apt.installed
         for cure, _ in trial.companions:
             lacking = (package for package in cure.apt if package not in installed)
             _extend(self._additions, (Addition(("apt",), one, cure.reason) for one in lacking))

@@ -38,11 +38,6 @@ class AptState:
         )
 
     @property
-    def installed(self) -> set[str]:
-        entry = r"(?m)^Package: (\S+)\n(?:.+\n)*?Status: .* installed$"
-        return set(re.findall(entry, self.status.decode(errors="replace")))
-
-    @property
     def sha256(self) -> str:
         listed = [one.described for one in self.repositories]
         return fingerprint(self.status.hex(), self.preferences.hex(), listed)

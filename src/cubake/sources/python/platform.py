@@ -1,7 +1,6 @@
 """The machine and the Python that wheels must fit."""
 
 import re
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,7 +48,7 @@ class Platform:
         if self.glibc and self.kernel:
             machine = ["--python", str(board_interpreter(self.arch, self.glibc, self.kernel))]
         else:
-            machine = ["--python", sys.executable, "--python-platform", self._name]
+            machine = ["--python-platform", self._name]
         return [*machine, "--python-version", self.python, "--no-build"]
 
     @property

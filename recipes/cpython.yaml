@@ -39,7 +39,7 @@ options:
     description: Dependencies to leave out
   system_folders:
     type: list
-    default: [ssl=/usr/lib/ssl, share/terminfo=/usr/share/terminfo, share/zoneinfo=/usr/share/zoneinfo]
+    default: [ssl=/usr/lib/ssl, share/zoneinfo=/usr/share/zoneinfo]
     description: Folders of conda's prefix, each with the system's folder that is read in its place
 debian: {suite: trixie, python: "{{ options.python }}", glibc: "2.41", packages: []}
 files:
@@ -52,6 +52,13 @@ files:
     - {from: include/python3*, to: include}
     - {from: lib/lib*.so*, to: lib}
     - {from: "lib/python{{ options.python }}", to: lib}
+    # The usual terminals. This ncurses cannot read the system's, whose folders have other names.
+    - {from: share/terminfo/64/dumb, to: share/terminfo/64}
+    - {from: share/terminfo/6c/linux, to: share/terminfo/6c}
+    - {from: share/terminfo/73/screen*, to: share/terminfo/73}
+    - {from: share/terminfo/74/tmux*, to: share/terminfo/74}
+    - {from: share/terminfo/76/vt1*, to: share/terminfo/76}
+    - {from: share/terminfo/78/xterm*, to: share/terminfo/78}
   drop:
     - "**/__pycache__"
     - "**/*.a"

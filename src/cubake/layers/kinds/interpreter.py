@@ -134,7 +134,7 @@ class Interpreter(OwnKind):
         pips = ("pip", "pip3", f"pip{version}")
         tree: FileTree = {f"bin/{name}": File.of(_PIP.encode(), 0o755) for name in pips}
         tree[f"{self._site_packages}/cubake.pth"] = File.of(_PTH.encode())
-        names = (*pips, "python", "python3", f"python{version}", "python3-config")
+        names = (*pips, "python", "python3", f"python{version}")
         links = {f"bin/{name}": Link(f"../{INTERPRETER}/bin/{name}") for name in names}
         return trees.under(INTERPRETER, tree) | links
 

@@ -52,13 +52,8 @@ files:
     - {from: include/python3*, to: include}
     - {from: lib/lib*.so*, to: lib}
     - {from: "lib/python{{ options.python }}", to: lib}
-    # The usual terminals. This ncurses cannot read the system's, whose folders have other names.
-    - {from: share/terminfo/64/dumb, to: share/terminfo/64}
-    - {from: share/terminfo/6c/linux, to: share/terminfo/6c}
-    - {from: share/terminfo/73/screen*, to: share/terminfo/73}
-    - {from: share/terminfo/74/tmux*, to: share/terminfo/74}
-    - {from: share/terminfo/76/vt1*, to: share/terminfo/76}
-    - {from: share/terminfo/78/xterm*, to: share/terminfo/78}
+    # This ncurses cannot read the system's, whose folders have other names.
+    - {from: share/terminfo, to: share}
   drop:
     - "**/__pycache__"
     - "**/*.a"

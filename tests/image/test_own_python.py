@@ -44,7 +44,7 @@ def app(cubake, project, shared_cache, monkeypatch):
     project.write("app/pyproject.toml", PYPROJECT)
     project.write("app/hello.py", HELLO)
 
-    def build(version, python={}, checks={}, **keys):
+    def build(version, python=(), checks=(), **keys):
         commands = {
             "hello": f"hello | grep -x 'hello from {version}'",
             "pip": f"pip --version | grep -F '(python {version})'",
@@ -53,9 +53,9 @@ def app(cubake, project, shared_cache, monkeypatch):
             "others-keep-their-libraries": "! ldd /usr/bin/openssl | grep /opt/cubake",
         }
         listed = [
-            {"name": name, "run": ["sh", "-c", run]} for name, run in (commands | checks).items()
+            {"name": name, "run": ["sh", "-c", run]} for name, run in (commands | dict(checks)).items()
         ]
-        image = {"board": "thor", "python": {"project": "app", **python}, "checks": listed, **keys}
+        image = {"board": "thor", "python": {"project": "app", **dict(python)}, "checks": listed, **keys}
         project.write(f"images/{NAME}/image.yaml", json.dumps(image))
         for command in ("build", "check"):
             done = cubake(command, NAME)

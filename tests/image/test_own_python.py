@@ -53,9 +53,15 @@ def app(cubake, project, shared_cache, monkeypatch):
             "others-keep-their-libraries": "! ldd /usr/bin/openssl | grep /opt/cubake",
         }
         listed = [
-            {"name": name, "run": ["sh", "-c", run]} for name, run in (commands | dict(checks)).items()
+            {"name": name, "run": ["sh", "-c", run]}
+            for name, run in (commands | dict(checks)).items()
         ]
-        image = {"board": "thor", "python": {"project": "app", **dict(python)}, "checks": listed, **keys}
+        image = {
+            "board": "thor",
+            "python": {"project": "app", **dict(python)},
+            "checks": listed,
+            **keys,
+        }
         project.write(f"images/{NAME}/image.yaml", json.dumps(image))
         for command in ("build", "check"):
             done = cubake(command, NAME)

@@ -187,3 +187,12 @@ def test_what_the_author_holds_back_is_no_error(cubake, project, index):
         index.publish(*wheel_of("engine", f"1.{minor}", ["blas>=2"]))
     project.write("app/pyproject.toml", f"{HEAD}dependencies = ['engine', 'blas<2']")
     assert lock(cubake, project)[0] == {"engine": "1.0", "blas": "1.0"}
+
+
+def test_an_old_release_of_another_package_does_not_blame_the_board(cubake, project, index):
+    for minor in range(1, 11):
+        index.publish(*wheel_of("engine", f"1.{minor}", ["blas>=2"]))
+    index.publish(*wheel_of("ui", "2.0", ["blas<2"]))
+    index.publish(*wheel_of("ui", "1.0", tag=FOR_X86))
+    project.write("app/pyproject.toml", f"{HEAD}dependencies = ['engine', 'ui']")
+    assert lock(cubake, project)[0] == {"engine": "1.0", "blas": "1.0", "ui": "2.0"}

@@ -10,7 +10,14 @@ from functools import cache
 from packaging.version import Version
 
 from cubake.lock.python.parts import Choice, request_of
-from cubake.sources import HeldBack, Platform, Solver, UnresolvableError
+from cubake.sources import (
+    HeldBack,
+    Platform,
+    RequirementLine,
+    RequirementSet,
+    Solver,
+    UnresolvableError,
+)
 from cubake.spec.stack import Stack
 from cubake.text import printable
 
@@ -43,7 +50,7 @@ def far_behind(
     for held in (row for row in choice.held if row.refusal):
         assert held.refusal
         named = [
-            (line.where, part.is_project)
+            (line, part.is_project)
             for part in own
             for line in part.lines
             if line.name == held.name and not line.is_constraint
@@ -51,9 +58,21 @@ def far_behind(
         if not named or not _is_far(solver, platform, held):
             continue
         # What a project's own requirements hold back, `uv sync` holds back too.
-        is_authors = all(is_project for _, is_project in named) and not held.refusal.not_for_board
+        is_authors = all(is_project for _, is_project in named) and (
+            not held.refusal.not_for_board or _fits_alone(solver, platform, held, named[0][0])
+        )
         if not is_authors or Version(as_synced().get(held.name, "0")) > Version(held.version):
-            yield FarBehind(held, named[0][0])
+            yield FarBehind(held, named[0][0].where)
+
+
+def _fits_alone(solver: Solver, platform: Platform, held: HeldBack, line: RequirementLine) -> bool:
+    """If so, the wheel that uv missed is for an old release of another package."""
+    extras = ",".join(line.requirement.extras if line.requirement else ())
+    try:
+        solver.solve(RequirementSet((f"{held.name}[{extras}]=={held.allowed}",)), platform, {})
+    except UnresolvableError:
+        return False
+    return True
 
 
 def _is_far(solver: Solver, platform: Platform, held: HeldBack) -> bool:

@@ -9,6 +9,8 @@ from support.debian_archive import source_stanza
 
 _DATE = "Date: Thu, 02 Jan 2020 00:00:00 UTC\n"
 EXPIRED = "Valid-Until: Thu, 09 Jan 2020 00:00:00 UTC\n"
+GPL = "Format: https://www.debian.org/doc/packaging-manuals/copyright-format/1.0/\n\nFiles: *\n"
+GPL += "Copyright: The tests\nLicense: GPL-3.0-only\n"
 
 
 class AptServer:

@@ -2,12 +2,13 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 from support import packing, scanners
-from support.apt_repository import AptServer
+from support.apt_repository import GPL, AptServer
 from support.compilers import run
 from support.debian_archive import Signer
 from support.project import tar_of
@@ -32,8 +33,6 @@ pytestmark = [
 ]
 NAME = "test-on-base"
 SITE = "usr/local/lib/python3.13/dist-packages"
-GPL = "Format: https://www.debian.org/doc/packaging-manuals/copyright-format/1.0/\n\nFiles: *\n"
-GPL += "Copyright: The tests\nLicense: GPL-3.0-only\n"
 
 
 @pytest.fixture
@@ -61,7 +60,6 @@ def acme(server, tmp_path_factory):
     files["usr/share/doc/acme-tool/copyright"] = GPL
     postinst = """#!/bin/sh\necho '{"made": "by postinst"}' > /etc/acme.json\n"""
     repository.add("acme-tool", depends="jq", files=files, postinst=postinst)
-    repository.add_source("acme-tool")
     yield repository
     signer.stop()
 
@@ -118,9 +116,14 @@ def test_all_that_works_on_our_base_works_on_another(
     assert done("check", NAME).count("passed") >= 3
     config = json.loads(BuiltImage.load(store, NAME, project.root).config)["config"]
     assert (config["User"], config["Entrypoint"]) == ("app", ["/usr/bin/env"])
-    assert "url: http" in (text := Path("images/debian.lock.yaml").read_text())
-    assert text.count("http") == 1
+    assert Path("images/debian.lock.yaml").read_text().count("http") == 1  # That of acme.
+    assert_all_is_in_the_sbom(done, release)
+    assert_each_is_scanned_as_its_vendors(done, release, tmp_path)
+    assert_it_is_deployed(done, tmp_path)
+    assert_a_thin_release_is_made_whole(done, tmp_path)
 
+
+def assert_all_is_in_the_sbom(done, release):
     done("sbom", NAME, "-o", "sbom")
     syft = Path(scanners.folder_of("syft"), "syft")
     flags = ("-o", "cyclonedx-json=syft.json", "--override-default-catalogers=image")
@@ -129,8 +132,9 @@ def test_all_that_works_on_our_base_works_on_another(
     assert (len(theirs) > 80, theirs.keys() - ours.keys()) == (True, set())
     assert ours["acme-tool", "1.0"].startswith("pkg:deb/acme/acme-tool@1.0?")
     assert all(f"distro=debian-{release}" in purl for purl in ours.values() if ":deb/" in purl)
-    print(f"syft found {len(theirs)} packages, and the SBOM has {len(ours)}")
 
+
+def assert_each_is_scanned_as_its_vendors(done, release, tmp_path):
     advisories = [
         scanners.Advisory(f"CVE-2026-000{number}", name, "99", str(release))
         for number, name in enumerate(("jq", "acme-tool"))
@@ -141,18 +145,26 @@ def test_all_that_works_on_our_base_works_on_another(
         review = done("review", NAME, "--database", database, codes=(0, 1))
     assert ("CVE-2026-0000" in review, "CVE-2026-0001" in review) == (True, False), review
 
+
+def assert_it_is_deployed(done, tmp_path):
+    """The board is this machine, whose Python says that it has the image's CPU."""
     done("release", NAME)
+    run("docker", "rmi", f"cubake/{NAME}")
     board = SshBoard(tmp_path / "board", make_keys(tmp_path))
     try:
         board.install("docker")
-        target = ("--to", "ssh://board", "--ssh-config", board.config)
-        print(done("deploy", NAME, *target, "--allow-no-gpu"))
+        as_arm = "import platform; platform.machine = lambda: 'aarch64'"
+        board.script("python3", f'exec {sys.executable} "$1" "{as_arm}; $2"')
+        done("deploy", NAME, "--to", "ssh://board", "--ssh-config", board.config, "--allow-no-gpu")
     finally:
         board.stop()
+    run("docker", "image", "inspect", f"cubake/{NAME}:latest")
+
+
+def assert_a_thin_release_is_made_whole(done, tmp_path):
     done("release", NAME, "--thin")
-    [thin] = [
-        path.parent for path in Path("dist").rglob("release.json") if "left_out" in path.read_text()
-    ]
+    manifests = Path("dist").rglob("release.json")
+    [thin] = {path.resolve().parent for path in manifests if "left_out" in path.read_text()}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUBAKE_CACHE", str(tmp_path / "another machine"))
         done("fill", thin)

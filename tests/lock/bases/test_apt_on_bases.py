@@ -3,8 +3,11 @@
 import textwrap
 
 import pytest
-from support.apt_repository import EXPIRED, AptServer
+from support import packing
+from support.apt_repository import EXPIRED, GPL, AptServer
 from support.packing import Link
+
+from cubake.sources import oci
 
 pytestmark = pytest.mark.needs("apt-get", "gpg", "mmdebstrap")
 STATUS = """Package: libold
@@ -124,3 +127,16 @@ def test_a_base_without_dpkg_takes_no_apt(image):
         True,
         True,
     )
+
+
+def test_the_source_offer_asks_the_images_repositories(cubake, project, store, ports, tmp_path):
+    ports.add_source("tool")
+    status = "Package: tool\nStatus: install ok installed\nArchitecture: arm64\nVersion: 1.0\n"
+    files = {"etc/os-release": "ID=ubuntu\nVERSION_ID=24.04\n", "var/lib/dpkg/status": status}
+    files |= {"usr/share/doc/tool/copyright": GPL} | ubuntus_sources(ports)
+    archive = tmp_path / "image.tar"
+    archive.write_bytes(packing.tar(packing.saved_image(files)))
+    oci.from_archive(archive, packing.sha256(archive.read_bytes()), "linux/arm64", store)
+    outcome = cubake("sources", archive, "-o", "kept")
+    assert outcome.code == 0, outcome.out + outcome.err
+    assert (project.root / "kept/debian/tool_1.0/tool_1.0.tar.xz").read_text() == "tar.xz"

@@ -55,6 +55,15 @@ def test_a_module_for_another_python(make, module, package, grades, image):
     assert grades(rule, python | installed(FOR_313)) == []
 
 
+def test_our_packages_must_fit_the_python_that_the_image_brings(make, module, grades, image):
+    pythons = dict.fromkeys(
+        ["usr/bin/python3.13", "opt/cubake/cpython/bin/python3.12"], make.program()
+    )
+    for path, expected in {FOR_312: [], FOR_313: ["error"]}.items():
+        ours = {f"opt/cubake/python/{path}": module()}
+        assert grades("python-version", image(pythons, ours)) == expected
+
+
 def test_a_cpu_only_build_beside_cuda(make, module, package, grades):
     rule = "cpu-only-build"
     cublas = {"lib/libcublas.so.13": make.cuda_library("sm_110", soname="libcublas.so.13")}

@@ -23,6 +23,7 @@ from cubake.inventory.model import Inventory
 from cubake.inventory.records import FileRecord
 from cubake.spec.board import Board
 from cubake.spec.knowledge import Knowledge
+from cubake.spec.manifest import INTERPRETER, PREFIX, PYTHON_FOLDER
 from cubake.text import VersionTuple, as_version
 
 TargetRole = Literal["image", "bundle", "part"]
@@ -80,10 +81,18 @@ class AuditSubject:
         versions = found.library.defines_versions if found.library else ()
         return max((as_version(name) for name in versions if "GLIBC_2." in name), default=())
 
+    @cached_property
+    def _brought_python(self) -> set[str]:
+        """That of `python.version`. It imports our packages, though the base has one too."""
+        program = f"{PREFIX}/{INTERPRETER}/bin/python"
+        return {version for version in self.pythons if self.inventory.tree.entry(program + version)}
+
     def pythons_for(self, path: str) -> set[str]:
         """The versions of Python that could import this file. Empty where that is unknown."""
         if (of_folder := python_of_folder(path)) in self.pythons:
             return {of_folder}
+        if path.startswith(f"{PREFIX}/{PYTHON_FOLDER}/") and self._brought_python:
+            return self._brought_python
         if self.pythons:
             return self.pythons
         return {(self.board.os.python if self.role == "bundle" else "") or of_folder} - {""}

@@ -5,6 +5,10 @@ no_terms:
   - 'How to Apply These Terms to Your New (?:Programs|Libraries).{0,3500}?President of Vice'
   - 'How to Apply These Terms to Your New Programs.{0,3500}?why-not-lgpl\.html'
   - 'A\. HISTORY OF THE SOFTWARE.{0,8000}?B\. TERMS AND CONDITIONS FOR ACCESSING OR OTHERWISE USING PYTHON'
+  - 'ADDENDUM: How to use this License for your documents.{0,2000}?permit their use in free software'
+# Wordings that the matcher takes for a standard licence, and that say something else.
+lookalikes:
+  - 'The name of the author may be used'
 # A text with one of these outside its licences, or in the copyright lines above one, is not named.
 restrictions:
   - 'non-?commercial (?:use|purpose)'

@@ -121,6 +121,15 @@ def test_a_debian_package_is_not_inside_itself_and_its_build_counts(dossier, deb
 
 
 @pytest.mark.parametrize(
+    ("path", "name"), [("opt/vendor/lib/libz.so.1", "zlib"), ("usr/lib/libx264.so.165", "x264")]
+)
+def test_what_a_vendors_debian_package_brings_along(dossier, debian, make, path, name):
+    debian[path] = make.library("")
+    debian["var/lib/dpkg/info/libplain:arm64.list"] += f"/{path}\n"
+    assert list(parts(dossier(debian))) == [name]
+
+
+@pytest.mark.parametrize(
     ("paragraphs", "main"),
     [
         ({"*": "LGPL-2.1+", "scripts/x tests/tool.c": "GPL-3+"}, "LGPL-2.1-or-later"),

@@ -53,9 +53,20 @@ def test_a_name_or_an_address_is_no_licence_text(text):
 
 
 def test_several_licences_and_an_exception():
-    exception = (shipped_root() / "licenses/exceptions/LLVM-exception.txt").read_text()
+    exception = (shipped_root() / "licenses/exceptions/Apache-2.0/LLVM-exception.txt").read_text()
     reading = read_text(f"{installed_text('requests')}\n{exception}\n{MIT}")
     assert (reading.licenses, reading.is_named) == (("Apache-2.0 WITH LLVM-exception", "MIT"), True)
+    assert read_text(f"{MIT}\n{exception}").licenses == ("MIT",)
+
+
+def test_a_clause_that_has_lost_its_not():
+    clause = "3. The name of the author may {}be used to endorse or promote products derived from "
+    clause += "this software without specific prior written permission.\n\nTHIS SOFTWARE"
+    texts = (
+        installed_text("pygments").replace("THIS SOFTWARE", clause.format(word), 1)
+        for word in ("not ", "")
+    )
+    assert [read_text(text).licenses for text in texts] == [("BSD-3-Clause",), ()]
 
 
 @pytest.mark.parametrize(

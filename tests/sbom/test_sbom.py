@@ -139,7 +139,7 @@ def test_somebody_elses_tar(dossier, make):
     [
         (["a/libcudart.so.13", "b/libcudart_static.a"], ["13"]),
         (["a/libcudart.so.12.8.90", "a/libcudart.so.13.2.86"], ["12.8.90", "13.2.86"]),
-        (["a/libcudart.so", "a/libcudart.so.13", "a/libcudart.so.13.2.86"], ["13.2.86"]),
+        (["a/libcudart.so", "a/libcudart.so.13", "a/libcudart.so.2026.2"], ["2026.2"]),
         (["libcudart.so"], [None]),
     ],
 )

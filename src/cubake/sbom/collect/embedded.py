@@ -16,6 +16,7 @@ from cubake.sbom.collect.declared import DeclaredPart
 from cubake.sbom.collect.parts import Parts, plain_name
 from cubake.sbom.collect.sightings import SoftwareSighting, library_name, sightings_in
 from cubake.sbom.licenses.debian_copyright import CopyrightFile, without_source_field
+from cubake.sbom.licenses.names import is_copyleft
 from cubake.sbom.licenses.naming import apply_conclusion, name_and_quote_licenses
 from cubake.spec.policies.license_policy import Policy
 from cubake.terminal import warn
@@ -26,6 +27,10 @@ _THIRD_PARTY_FOLDER = re.compile(
 )
 _METADATA_FOLDERS = (".dist-info", ".dist-info/licenses")
 _SHARED_LIBRARY = re.compile(r"\.(?:so|dll|dylib)\b")
+_PRIVATE_FOLDERS = {
+    "debian": re.compile(r"^(?:opt|usr/local)/|-packages/"),
+    "conda": re.compile(r"-packages/"),
+}
 _LIBRARY_FOLDER = re.compile(r"(?:^|/)(?:lib(?:64)?|\w+-linux-gnu\w*)$")
 
 
@@ -147,7 +152,7 @@ class _Evidence:
     def add_sightings(self) -> None:
         host, inside = self._host, []
         for sighting in sightings_in(self._entries, self._policy.software):
-            holder = _component_that_is(sighting, host) if host else None
+            holder = _component_that_is(sighting, host, self._policy) if host else None
             if not holder:
                 inside.append(sighting)
             elif sighting.license_of_build and sighting.license_of_build not in holder.licenses:
@@ -193,7 +198,9 @@ class _Evidence:
         return next((text for text in self._texts if mention.search(text.text or "")), None)
 
 
-def _component_that_is(sighting: SoftwareSighting, host: SbomComponent) -> SbomComponent | None:
+def _component_that_is(
+    sighting: SoftwareSighting, host: SbomComponent, policy: Policy
+) -> SbomComponent | None:
     """Return the host if it is a package of that very software, or the part that it declares."""
     software = sighting.software
     for part in host.depends_on:
@@ -201,9 +208,17 @@ def _component_that_is(sighting: SoftwareSighting, host: SbomComponent) -> SbomC
             return part
     if host.kind in ("python", "vendored"):
         return None  # A binding often has its library's name.
-    is_system_library = sighting.is_whole_file and _LIBRARY_FOLDER.search(sighting.file.folder)
     names = (host.name, *(host.source_package or ())[:1])
-    # A distribution answers for the copies in its packages, unless they bring another licence.
-    is_covered = is_system_library or software.license_of(sighting.version) in host.licenses
-    is_packaged = is_covered and host.kind in ("debian", "conda")
-    return host if is_packaged or any(map(software.is_called, names)) else None
+    is_host = any(map(software.is_called, names)) or _is_distributions(sighting, host, policy)
+    return host if is_host else None
+
+
+def _is_distributions(sighting: SoftwareSighting, host: SbomComponent, policy: Policy) -> bool:
+    """A distribution answers for its own libraries, and for copies that bring no other licence."""
+    private, folder = _PRIVATE_FOLDERS.get(host.kind), sighting.file.folder
+    if not private or private.search(folder):
+        return False
+    known, open_source = sighting.software.license_of(sighting.version), policy.open_source
+    if is_copyleft([known], open_source) and not is_copyleft(host.licenses, open_source):
+        return False
+    return known in host.licenses or bool(sighting.is_whole_file and _LIBRARY_FOLDER.search(folder))

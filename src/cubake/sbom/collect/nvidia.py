@@ -120,9 +120,8 @@ def _exact_versions(entries: list[FileRecord]) -> dict[str, str]:
     own: dict[str, str] = {}
     in_folder: dict[str, set[str]] = defaultdict(set)
     for entry in entries:
-        start = _file_version(entry)
-        longer = (version for version in sorted(copies[entry.sha256]) if version.startswith(start))
-        own[entry.path] = max(longer, key=len)
+        named = _file_version(entry)
+        own[entry.path] = named if "." in named else max(sorted(copies[entry.sha256]), key=len)
         in_folder[entry.folder] |= {own[entry.path]} - {""}
     sole = {folder: min(found) for folder, found in in_folder.items() if len(found) == 1}
     return {entry.path: own[entry.path] or sole.get(entry.folder, "") for entry in entries}

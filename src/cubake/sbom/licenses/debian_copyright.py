@@ -23,10 +23,11 @@ class _FilesParagraph:
     patterns: tuple[str, ...]
     licenses: tuple[str, ...]
 
-    def is_source_of(self, name: str) -> bool:
-        """Whether it covers a folder or source file that has a program's or library's name."""
+    @functools.cached_property
+    def code_names(self) -> set[str]:
+        """The names of the folders and source files that it covers."""
         code = (_NAMED_CODE.fullmatch(one) for one in self.patterns if not _NOT_SHIPPED.search(one))
-        return any(named[1] == name for named in code if named)
+        return {named[1] for named in code if named}
 
 
 class CopyrightFile:
@@ -62,7 +63,7 @@ class CopyrightFile:
             one for one in self._paragraphs if not all(map(_NOT_SHIPPED.match, one.patterns))
         ]
         names = {posixpath.basename(path).partition(".so")[0] for path in binaries}
-        own = [[one for one in self._paragraphs if one.is_source_of(name)] for name in names]
+        own = [[one for one in self._paragraphs if name in one.code_names] for name in names]
         used = [one for paragraphs in own for one in paragraphs or default]
         return _licenses_of(used or default or self._paragraphs)
 

@@ -27,6 +27,7 @@ _GNU_TEXT = re.compile(r"[AL]?GPL-\d\.\d")
 class TextRules(Model):
     format: Literal["1"]
     no_terms: tuple[Pattern, ...]
+    lookalikes: tuple[Pattern, ...]
     restrictions: tuple[Pattern, ...]
     terms: tuple[Pattern, ...]
 
@@ -60,14 +61,14 @@ def read_text(text: str) -> TextReading:
     licenses, rest, heads, position = [], [], [], 0
     for match in identify_license(text, coverage_threshold=0):
         words = text[match.start : match.end].split()
-        if len(words) >= _SHORTEST_LICENSE:
+        if len(words) >= _SHORTEST_LICENSE and not _first_of(rules.lookalikes, words):
             licenses.append(match.id)
             heads.append(" ".join(words[:_LONGEST_HEAD]))
             rest.append(text[position : match.start])
             position = match.end
     rest.append(text[position:])
     for index, name in enumerate(licenses):
-        for exception, wording in _exceptions().items():
+        for exception, wording in _exceptions_to(name).items():
             rest[index + 1], count = wording.subn("", rest[index + 1])
             if count:
                 licenses[index] = f"{name} WITH {exception}"
@@ -98,8 +99,11 @@ def _rules() -> TextRules:
 
 
 @functools.cache
-def _exceptions() -> dict[str, re.Pattern[str]]:
+def _exceptions_to(identifier: str) -> dict[str, re.Pattern[str]]:
     """The library knows none. Each is matched by its words, whatever stands between them."""
-    paths = sorted((shipped_root() / "licenses/exceptions").glob("*.txt"))
-    words = {path.stem: re.findall(r"\w+", path.read_text(encoding="utf-8")) for path in paths}
-    return {name: re.compile(r"\W+".join(words[name]), re.IGNORECASE) for name in words}
+    folder = shipped_root() / "licenses/exceptions" / re.sub("-only|-or-later", "", identifier)
+    patterns = {}
+    for path in sorted(folder.glob("*.txt")):
+        words = re.findall(r"\w+", path.read_text(encoding="utf-8"))
+        patterns[path.stem] = re.compile(r"\W+".join(words).replace("https", "https?"), re.I)
+    return patterns

@@ -187,14 +187,14 @@ class Solver:
         if result.code:
             if self.stand_ins and self.stand_ins.provide(result.stderr):
                 return self._compile(request, flags, output)
-            raise uv_output.read_failure(result.stderr + self._about_given(result.stderr))
+            raise uv_output.read_failure(self._about_given(result.stderr) + result.stderr)
         return result.stderr
 
     def _about_given(self, log: str) -> str:
         words = set(re.findall(r"[\w-]+", log.rpartition("No solution")[2]))
         wheels = (wheel.name.split("-") for name, wheel in self.given.items() if name in words)
         had = listed(f"{name} {version}" for name, version, *_ in wheels)
-        return had and f"\nThe base has {had}. Only `python.overrides` replaces what it has."
+        return had and f"hint: The base has {had}, which only `python.overrides` replaces.\n"
 
     def _environment(self) -> dict[str, str]:
         env = {"UV_DEFAULT_INDEX": self.index}

@@ -94,7 +94,7 @@ def test_either_key_replaces_those_of_an_extended_image(project):
 def test_a_new_app_keeps_the_boards_of_its_parent(project, cubake):
     stack_of(project, "[thor, gb10]")
     project.write("requirements.txt", "")
-    assert cubake("new", "image", "app", "--extends", "mine").code == 0
+    assert cubake("new", "image", "app", "--extends", "mine", "--no-resolve").code == 0
     assert project.catalog.image("app").board_names == ("thor", "gb10")
 
 

@@ -134,7 +134,8 @@ def test_a_cycle_or_fault_in_an_extended_image_is_named_there(cubake, project):
 def test_new_starts_an_image_from_an_apps_folder(cubake, project, folder, files, layers, command):
     for name, text in files.items():
         project.write(f"{folder}/{name}", text)
-    assert cubake("new", "image", "mine", "--source", folder, "--extends", "gb10-onnx").code == 0
+    flags = ("--source", folder, "--extends", "gb10-onnx", "--no-resolve")
+    assert cubake("new", "image", "mine", *flags).code == 0
     stack = load_stack(project.catalog, "mine")
     own = [layer.name.removeprefix("mine-") for layer in stack.own]
     assert (stack.board.name, own, stack.image.container.command) == ("gb10", layers, command)

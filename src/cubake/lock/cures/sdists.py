@@ -23,7 +23,7 @@ def without_wheel(sdist: Input, failure: str, where: str, fetcher: Fetcher) -> O
     elif suffixes & {*_FOR_CPU, ".cu"}:
         what = f"{release} has no wheel for the board, and is not pure Python."
         entry: Value = name if ".cu" in suffixes else {"name": name, "gpu": False}
-        advice = "Choose a version that has a wheel, or let `python.build` cross-compile it."
+        advice = f"Choose a version that has a wheel, or add {name} to `python.build`."
         return Obstacle(what, where, (Addition(("python", "build"), entry, what),), advice)
     else:
         problem = f"its sdist, which has nothing to compile, gave none:\n{failure}"

@@ -121,8 +121,8 @@ def test_it_is_released_whole_thin_and_as_a_bundle(app, cubake, project, monkeyp
 
     # The image stands in for the board. Its own copy is hidden, so that only the bundle can run.
     script = "python3 /release/board.pyz install --home /data --any-board --no-systemd"
-    script += " && . /data/current/env && hello"
+    script += f" && . /data/current/env && {USES_BYTECODE} && hello"
     command = ["docker", "run", "--rm", "--platform", "linux/arm64", "--tmpfs", "/opt/cubake"]
-    command += ["-v", f"{tmp_path / 'filled'}:/release:ro", f"cubake/{NAME}", "sh", "-c", script]
+    command += ["-v", f"{tmp_path / 'filled'}:/release:ro", f"cubake/{NAME}", "bash", "-c", script]
     ran = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert ran.stdout.endswith("hello from 3.12\n"), ran.stdout + ran.stderr

@@ -94,6 +94,8 @@ def _extract_members(layer: Path, sha256: str, prefix: Path) -> None:
                 with path.open("wb") as copy:
                     shutil.copyfileobj(content, copy, 1 << 20)
                 path.chmod(0o755 if member.mode & 0o100 else 0o644)
+                # A .pyc is valid only while its source has the time that it records.
+                os.utime(path, (member.mtime, member.mtime))
             else:
                 raise _unsafe_path(name)
 

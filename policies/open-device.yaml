@@ -3,8 +3,6 @@
 # allowed but that which reaches over a network. A licence that limits commercial use is forbidden.
 # NVIDIA's terms stay questions for the sign-off.
 licenses:
-  forbidden: [
-    "AGPL-*", "SSPL-*", "BUSL-*", "Elastic-*", "CC-BY-NC*", "PolyForm-*", "LicenseRef-FFmpeg-nonfree*",
-  ]
+  forbidden: ["AGPL-*", "SSPL-*", "BUSL-*", "Elastic-*", "CC-BY-NC*", "PolyForm-*"]
 vulnerabilities:
   needs_decision_from: medium

@@ -12,7 +12,7 @@ software:
     configuration: '^--(?=.*--enable-(?:gpl|version3|nonfree|lib|shared|pic)).*'
     always_shows: true
     builds:
-      - {string: 'lib\w+ license: nonfree', license: LicenseRef-FFmpeg-nonfree-and-unredistributable}
+      - {string: 'lib\w+ license: nonfree', license: LicenseRef-Proprietary-Unredistributable}
       - {string: 'lib\w+ license: GPL version 3', license: GPL-3.0-or-later}
       - {string: 'lib\w+ license: GPL version 2', license: GPL-2.0-or-later}
       - {string: 'lib\w+ license: LGPL version 3', license: LGPL-3.0-or-later}

@@ -7,6 +7,7 @@ from support import packing
 from support.sbom_judges import schema_problems
 
 from cubake.inventory.binary.symbols import exported, only_exports
+from cubake.review.licenses.rulings import judge_component
 
 GCC = "GPL-3.0-or-later WITH GCC-exception-3.1"
 OPTIONS = "--prefix=/opt --enable-gpl"
@@ -45,6 +46,12 @@ def test_ffmpeg_has_the_licence_of_its_build(dossier, make, says, expected):
     assert "git.ffmpeg.org" in part.source and not part.host.copyleft
     assert b'"cpe": "cpe:2.3:a:ffmpeg:ffmpeg:7.1:*:*:*:*:*:*:*"' in documents.sbom()
     assert schema_problems(documents.sbom()) == [] and b"cpe23Type" in documents.spdx()
+
+
+def test_a_build_that_may_not_be_passed_on_fails_the_built_in_policy(dossier, make):
+    source = saying("libavcodec license: nonfree and unredistributable")
+    [part] = parts(dossier(wheel({"outer/player": make.library("", source=source)}))).values()
+    assert judge_component(part, None).grade == "needs-decision"
 
 
 def test_by_soname_symbol_and_banner_but_not_by_a_call(dossier, make):

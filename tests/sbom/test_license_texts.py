@@ -95,7 +95,7 @@ def test_the_shipped_data_names_only_spdx_licences():
     assert {entry.license for entry in entries if not is_spdx(entry.license)} == {
         "",
         "public-domain",
-        "LicenseRef-FFmpeg-nonfree-and-unredistributable",
+        "LicenseRef-Proprietary-Unredistributable",
     }
 
 

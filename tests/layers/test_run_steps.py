@@ -17,6 +17,7 @@ from cubake.layers import load_stack
 from cubake.layers.running.exported import read_exported
 from cubake.layers.running.failure import Outcome
 from cubake.layers.running.network import StepNetwork
+from cubake.spec.catalog import shipped_root
 
 PROGRAMS = ("sh", "cp", "rm", "mkdir", "ln", "sleep", "cat")
 RANDOM = "cat /proc/sys/kernel/random/uuid"
@@ -221,6 +222,18 @@ def test_the_advice_follows_the_output(tmp_path, code, line, network, advice):
     for printed in (line, *["later"] * 30):
         outcome.note(printed)
     assert advice in outcome.error("The step a", "image.yaml:1", 5, network=network).fix
+
+
+def test_each_example_of_the_docs_is_read(project):
+    page = (shipped_root() / "docs/dockerfile.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    for path in ("web/a", "src/a", "app/a", "keys/nvidia.asc"):
+        project.write(path, "-----BEGIN PGP PUBLIC KEY BLOCK-----")
+    tops = []
+    for example in examples:
+        project.write("images/mine/image.yaml", example)
+        tops.append(load_stack(project.catalog, "mine").layers[-1].name)
+    assert tops == ["mine-run-bundle", "mine-run-colcon", "mine-files"]
 
 
 def test_an_export_that_breaks_off_is_not_taken_for_deletions():

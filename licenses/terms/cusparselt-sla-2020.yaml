@@ -20,6 +20,8 @@ obligations:
   - clause: "2.1"
     text: NVIDIA's copyright and proprietary notices stay with its files.
     met_by: notice
+  - clause: 1.2(i)
+    text: Your application must have material additional functionality, beyond NVIDIA's files.
   - clause: 1.2(ii)
     text: Only your application may access NVIDIA's files.
   - clause: 1.2(v)
@@ -28,7 +30,6 @@ obligations:
     text: >-
       Whoever passes NVIDIA's files on must tell NVIDIA in writing of any use or distribution that
       they know or suspect breaks its terms, and must enforce their own terms for those files.
-    in_notice: true
   - clause: "2.5"
     text: >-
       NVIDIA's files may not be used in a way that would put them under an open-source licence, such
@@ -38,7 +39,6 @@ obligations:
     text: >-
       You must defend NVIDIA against, and bear the cost of, claims that come from using its files
       outside their licence or in breach of it.
-    in_notice: true
   - clause: Supplement 1
     text: NVIDIA's files are licensed only for applications that run on systems with NVIDIA's GPUs.
     in_notice: true

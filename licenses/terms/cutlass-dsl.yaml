@@ -34,12 +34,10 @@ obligations:
     text: >-
       You must defend NVIDIA against, and bear the cost of, claims that come from using its files
       outside their licence or in breach of it.
-    in_notice: true
   - clause: "14"
     text: >-
       You must defend NVIDIA against, and bear the cost of, claims that come from any product or
       service that uses these files.
-    in_notice: true
   - clause: "1.1"
     text: NVIDIA's files are licensed only for applications that run on systems with NVIDIA's GPUs.
     in_notice: true

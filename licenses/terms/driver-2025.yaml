@@ -35,9 +35,7 @@ obligations:
     text: >-
       You must defend NVIDIA against, and bear the cost of, claims that come from using its files
       outside their licence or in breach of it.
-    in_notice: true
   - clause: "2.11"
     text: >-
       You must defend NVIDIA against, and bear the cost of, claims that come from any product or
       service that uses these files.
-    in_notice: true

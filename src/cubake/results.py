@@ -67,6 +67,19 @@ class OpenPoint:
 
 
 @dataclass(frozen=True)
+class OpenDecision:
+    """The points that one text raises."""
+
+    id: str
+    """What `cubake sign-off --accept` takes."""
+    about: str
+    """The licence, or the rule."""
+    state: str
+    why: str
+    components: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class KnownVulnerability:
     id: str
     component: str
@@ -92,6 +105,7 @@ class ReviewResult(BaseResult):
     """None if no scan was run."""
     scan_problem: str = ""
     """Why a scan that was asked for was not run, or is incomplete."""
+    decisions: tuple[OpenDecision, ...] = ()
 
     @property
     def passed(self) -> bool:

@@ -1,1 +1,1 @@
-from support.compliance import application, debian, nvidia_wheel, own_folder, packed  # noqa: F401
+from support.compliance import application, debian, dossier, nvidia_wheel, own_folder, packed  # noqa: F401

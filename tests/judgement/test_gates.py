@@ -251,7 +251,7 @@ def test_known_open_findings_stop_an_approval(cubake, release, key, database, st
     assert "approved" not in yaml.safe_load(FILE.read_text())
     assert not list(FILE.parent.glob("*.sigstore.json"))
     says(cubake("review", folder), 1, "1 known, 0 settled")
-    assert "<td>CVE-2099-1" in Path("review.html").read_text()
+    assert "<span>CVE-2099-1" in Path("review.html").read_text()
     cubake("vex", folder, "CVE-2099-1", "--component", "plain", *SECURITY)
     says(cubake("sign-off", folder, "--by", "Legal", *key), 0, "1 known, 1 settled")
 

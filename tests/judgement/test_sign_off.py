@@ -84,8 +84,8 @@ def test_a_reviewers_walk_from_release_folders_alone(
     outcome = cubake("review", "second", *policy, "--baseline", "first")
     assert (outcome.code, "made for other digests" in outcome.out) == (1, True)
     assert re.findall(r"^[-+~] (\w+)|^needs-decision \S+ (\w+)", outcome.out, re.M) == [
-        ("store", ""),
         ("", "store"),
+        ("store", ""),
     ]
     with Path("components.csv").open(encoding="utf-8-sig") as file:
         assert [row["name"] for row in csv.DictReader(file)] == ["store"]

@@ -13,7 +13,7 @@ from support import packing, scanners
 pytestmark = [pytest.mark.slow, pytest.mark.needs("chromium"), pytest.mark.timeout(600)]
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script>"
 READER = """<script>
-const all = [...document.querySelectorAll("tr[data-row]")];
+const all = [...document.querySelectorAll("[data-row]")];
 const visible = () => all.filter((row) => row.offsetHeight);
 const search = (words) => {
   const box = document.getElementById("search");
@@ -22,7 +22,12 @@ const search = (words) => {
   return visible().map((row) => row.closest("section").id);
 };
 addEventListener("load", () => {
+  const quote = document.querySelector("#decisions pre");
+  const folded = !quote.checkVisibility();
+  quote.previousElementSibling.click();
   const seen = {
+    first: document.querySelector("section").id, folded,
+    quoted: quote.checkVisibility() && quote.innerText,
     title: document.title, text: document.body.innerText, images: document.images.length,
     overflows: document.documentElement.scrollWidth > innerWidth,
     colour: getComputedStyle(document.querySelector(".verdict")).color,
@@ -40,7 +45,9 @@ def test_the_page_in_a_browser(cubake, packed, debian, tmp_path, monkeypatch, wi
     advisory = scanners.Advisory("CVE-2099-1", "app", "3", summary=MARKUP)
     database = scanners.write_database("osv-scanner", tmp_path / "db", [advisory])
     metadata = f"License: SSPL-1.0\nAuthor: {MARKUP}\n"
-    target = packed(debian, packing.distribution("app", "2", {}, metadata=metadata))
+    target = packed(
+        debian, packing.distribution("app", "2", {"app/LICENSE": MARKUP}, metadata=metadata)
+    )
     cubake("sign-off", target, "--reject", "app", "--by", MARKUP, "--reason", MARKUP)
     assert cubake("review", target, "--database", database).code == 1
     page = Path("review.html").absolute()
@@ -56,5 +63,6 @@ def test_the_page_in_a_browser(cubake, packed, debian, tmp_path, monkeypatch, wi
     assert (seen["images"], seen["loaded"], seen["overflows"]) == (0, 0, False)
     assert f"Rejected by {MARKUP}" in seen["text"]
     assert f"database of {scanners.DAY}" in seen["text"]
+    assert (seen["first"], seen["folded"], seen["quoted"]) == ("decisions", True, MARKUP)
     assert seen["colour"] == "rgb(179, 38, 30)"
-    assert (seen["found"], seen["again"]) == (["vulnerabilities"], seen["rows"])
+    assert (seen["found"], seen["again"]) == (["decisions"], seen["rows"])

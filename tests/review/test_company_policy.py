@@ -145,7 +145,7 @@ def test_a_baseline_hides_the_undecided_but_not_the_forbidden(cubake, packed):
     new = packed(same | wheel("moved", "BUSL-1.1"))
     assert states(new, baseline="before") == {"moved 1": "needs-decision"}
     out = cubake("review", new, "--baseline", "before/sbom.cdx.json").out
-    assert "2 components new, changed or removed. Not shown: 1 open point" in out
+    assert "2 components new, changed or removed. Not shown: 1 open decision" in out
     Path("p.yaml").write_text("licenses: {forbidden: [GPL-3.0]}")
     assert states(new, baseline=new, policy="p.yaml") == {"gpl 1": "forbidden"}
 

@@ -69,7 +69,7 @@ def test_a_licence_text_cannot_leave_its_block(dossier):
 def test_the_notice(dossier, debian, nvidia_wheel, application, eula):
     wheels = nvidia_wheel("libcudart.so.13", text="2026") | application()
     notice = dossier(debian, wheels | nvidia_wheel(name="second", text="2026")).notice()
-    components, nvidia, offer, others = re.split(r"^## .*", notice, flags=re.MULTILINE)[1:]
+    *_, components, offer, nvidia, others = re.split(r"^## .*", notice, flags=re.MULTILINE)
     assert re.findall(r"^\| (\S+)", components, re.MULTILINE)[1:] == [
         *("nvidia-demo", "second", "app", "libplain", "tool")
     ]
@@ -79,6 +79,25 @@ def test_the_notice(dossier, debian, nvidia_wheel, application, eula):
     assert "libplain" not in offer
     assert all(text in others for text in ("Ours.", "Do as you like.", "The text of the GPL."))
     assert ("Copyright: Tool Team" in others, "example.org/fetched" in others) == (True, False)
+
+
+def test_the_notice_opens_with_what_a_customer_needs(
+    cubake, packed, debian, nvidia_wheel, application, tmp_path, monkeypatch
+):
+    (tmp_path / "cubake.yaml").write_text("company: {name: Acme, address: Cork}")
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1800000000")
+    labels = {"io.cubake.image": "robot", "org.opencontainers.image.version": "4"}
+    lesser = packing.distribution("lib", "1", {}, metadata="License: LGPL-3.0-only\n")
+    wheels = nvidia_wheel("libcudart.so.13") | application() | lesser
+    cubake("sbom", packed(debian, wheels, labels=labels))
+    notice = (tmp_path / "NOTICE.md").read_text()
+    head = notice.partition("## Contents")[0]
+    facts = ["Supplier: Acme, Cork", "Product: robot", "Version: 4", "Date: 2027-01-15"]
+    assert re.findall(r"^- (.*)", head, re.MULTILINE)[:4] == facts
+    assert all(words in head for words in ("Acme offers", "install changed", "reverse engineer"))
+    titles = re.findall(r"^## (.*)", notice, re.MULTILINE)
+    assert re.findall(r"^1\. \[(.*?)\]", notice, re.MULTILINE) == titles[2:]
+    assert "defend NVIDIA" not in notice.partition("## NVIDIA's licences")[0]
 
 
 def test_the_source_offer_is_in_the_companys_name(dossier, debian, tmp_path):
@@ -115,7 +134,7 @@ def test_the_page_needs_nothing_else(cubake, packed, debian, nvidia_wheel, tmp_p
     }
     assert not re.search(r"url\(|@import", page.text)
     assert page.tags.count("rect") == 2
-    for words in ("2 prohibitions", "Not listed: 1.2(2) and 2.2", "audit: not run"):
+    for words in ("Not passed: 2 prohibited", "Not listed: 1.2(2) and 2.2", "audit: not run"):
         assert words in page.text
     assert [row["name"] for row in rows((tmp_path / "out/components.csv").read_bytes())] == [
         *("nvidia-demo", "libplain", "tool")
@@ -141,7 +160,7 @@ def test_an_image_by_name_brings_its_board_and_waivers(cubake, store, nvidia_whe
     outcome = cubake("review", "mine", "--to", "hf:team/name")
     assert outcome.code == 0
     assert "No prohibition found for hf, after waivers" in outcome.out
-    assert "Navigation" in outcome.out
+    assert "Navigation" in (tmp_path / "review.html").read_text()
     assert "audit for drive-thor" in (tmp_path / "review.html").read_text()
     assert cubake("sbom", "mine").code == 0
     assert cubake("diff", "sboms/mine", "mine").out.startswith("No component differs.")
@@ -165,10 +184,10 @@ def test_a_users_template_wins(cubake, packed, debian, tmp_path):
         (["review", ".", "--board", "thot"], "Did you mean 'thor'"),
         (["review", "thor"], "cubake build thor"),
         (["diff", "absent.json", "."], "no such file"),
-        (["diff", "file", "."], "not a CycloneDX SBOM"),
+        (["diff", "file", "."], "no SBOM that cubake reads"),
     ],
 )
 def test_bad_input(cubake, tmp_path, arguments, words):
-    (tmp_path / "file").write_text('{"spdxVersion": "SPDX-2.3"}')
+    (tmp_path / "file").write_text('{"name": "other"}')
     outcome = cubake(*arguments)
     assert (outcome.code, words in outcome.err) == (2, True)

@@ -190,12 +190,12 @@ def test_files_without_a_hash_from_nvidia_are_a_question(dossier, make, eula):
 
 @pytest.mark.parametrize("board", ["drive-thor", "gb10", None])
 @pytest.mark.parametrize("text", ["2018", "2026"])
-def test_the_notice_opens_with_the_clauses_that_bind_every_board(
+def test_the_notice_has_the_clauses_that_limit_a_customer_on_every_board(
     dossier, nvidia_wheel, application, board, text
 ):
     notice = dossier(nvidia_wheel(CUDART, text=text) | application(), board=board).notice()
-    clauses = re.findall(r"^- \*\*.*, (\S+)\)$", notice.partition("## Components")[0], re.M)
-    assert set(clauses) == {"1.2(6)", "1.1.2(6)", "1.2(5)", "1.2(7)", "2.1"}
+    clauses = re.findall(r"^- .*, (\S+)\)$", notice.partition("## Components")[0], re.M)
+    assert set(clauses) == {"1.2(6)", "1.2(5)", "2.1"}
 
 
 def test_an_obligation_may_be_for_some_boards(dossier, nvidia_wheel, tmp_path):

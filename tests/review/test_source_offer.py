@@ -46,6 +46,17 @@ def test_sources_are_fetched_by_hash_and_kept(cubake, packed, server, store):
     assert Path("kept/recipe/demo_1.0/demo.tar").read_bytes() == archive
 
 
+def test_code_that_nothing_pins_is_named_with_its_own_place(cubake, packed, make):
+    library = {"p.libs/libgfortran-1234abcd.so.5": make.library("libgfortran-1234abcd.so.5")}
+    target = packed(packing.distribution("p", "1", library, metadata="License: MIT\n"))
+    outcome = cubake("sources", target, "-o", "kept")
+    assert (outcome.code, "cannot honour the whole offer" in outcome.err) == (0, True)
+    assert "elsewhere: libgfortran (in p): libgfortran, from https://gcc.gnu.org" in outcome.out
+    Path("gcc.tar").write_text("source")
+    outcome = cubake("sources", target, "-o", "kept", "--supply", "libgfortran=gcc.tar")
+    assert ("Kept 1 of 1" in outcome.out, "warning" in outcome.err) == (True, False)
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.needs("mmdebstrap")

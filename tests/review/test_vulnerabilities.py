@@ -167,7 +167,10 @@ def test_half_a_database_is_no_pass(cubake, database, target):
     ("text", "place"),
     [
         ('{\n"bomFormat": "CycloneDX",\n', "v.json:3: This is not valid JSON"),
-        ('{"bomFormat": "CycloneDX"}', "v.json: It is not CycloneDX VEX: vulnerabilities"),
+        (
+            '{"bomFormat": "CycloneDX"}',
+            "v.json: It is not CycloneDX VEX or OpenVEX: vulnerabilities",
+        ),
         (
             '{"bomFormat": "CycloneDX", '
             '"vulnerabilities": [{"id": "A-1", "analysis": {"state": 1}}]}',

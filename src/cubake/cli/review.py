@@ -36,7 +36,9 @@ DatabaseOption = Annotated[
 ]
 VexOption = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE", help="CycloneDX VEX to apply before reviews/NAME/vex.cdx.json."),
+    typer.Option(
+        metavar="FILE", help="CycloneDX VEX or OpenVEX, to apply before the project's own."
+    ),
 ]
 SignOffOption = Annotated[
     Path | None,
@@ -103,7 +105,7 @@ def sbom(
 
 
 def diff(
-    old: Annotated[str, typer.Argument(metavar="A", help="A target, or a CycloneDX JSON file.")],
+    old: Annotated[str, typer.Argument(metavar="A", help="A target, or a CycloneDX or SPDX file.")],
     new: Annotated[
         str, typer.Argument(metavar="B", help="A second target or file, to compare with A.")
     ],
@@ -115,7 +117,14 @@ def diff(
 
 
 def review(
-    target: Target,
+    targets: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="TARGET...",
+            help="A release, an SBOM, or whatever `audit` takes. With --component or --advisory: "
+            "any number of releases, SBOMs and folders of them.",
+        ),
+    ],
     output: Annotated[
         Path | None,
         typer.Option(
@@ -140,12 +149,30 @@ def review(
     database: DatabaseOption = None,
     vex: VexOption = None,
     sign_off: SignOffOption = None,
+    component: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="List the targets that hold it. NAME<2 is a range."),
+    ] = None,
+    advisory: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="List the targets that it affects.")
+    ] = None,
 ) -> None:
-    """Tell whether TARGET may be passed on; write review.html and components.csv."""
+    """Tell whether TARGET may be passed on, or which of many hold a component or a flaw."""
     from cubake import api, terminal
 
+    if component or advisory or targets[1:]:
+        from cubake.commands.search import search_products
+        from cubake.judgement.target import ReviewOptions
+
+        if output:
+            raise api.InputError("A search writes no files.", fix="Leave out -o.")
+        scan = (vulnerabilities, scanner, database, vex or ())
+        options = ReviewOptions(board, to, policy, baseline, *scan, sign_off)
+        paths = list(map(Path, targets))
+        code = search_products(paths, component or (), advisory or (), options, workspace())
+        raise typer.Exit(code)
     result = api.review(
-        target,
+        targets[0],
         output=output,
         board=board,
         to=to,
@@ -167,10 +194,12 @@ def sign_off(
     target: Target,
     accept: Annotated[
         list[str] | None,
-        typer.Option(metavar="COMPONENT", help="Accept its points. * is a wildcard."),
+        typer.Option(
+            metavar="ID", help="A decision, its licence, or a component. * is a wildcard."
+        ),
     ] = None,
     reject: Annotated[
-        list[str] | None, typer.Option(metavar="COMPONENT", help="Reject its points.")
+        list[str] | None, typer.Option(metavar="ID", help="As --accept, but to reject it.")
     ] = None,
     by: Annotated[str, typer.Option(metavar="NAME", help="Who decides or approves.")] = "",
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")] = "",
@@ -230,12 +259,15 @@ def conclude(
 def vex(
     target: Target,
     vulnerability: Annotated[str, typer.Argument(metavar="ID", help="Such as CVE-2024-3094.")],
-    component: Annotated[
-        list[str],
-        typer.Option(metavar="NAME", help="A component, or a Debian source package."),
-    ],
     by: Annotated[str, typer.Option(metavar="NAME", help="Who decides.")],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")],
+    component: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="A component or Debian source package. By default, those that a scan named.",
+        ),
+    ] = None,
     state: Annotated[
         str, typer.Option(help="not_affected, false_positive, resolved, exploitable or in_triage.")
     ] = "not_affected",
@@ -255,7 +287,7 @@ def vex(
     from cubake.judgement.records.vex import checked_analysis
 
     analysis = checked_analysis(state, justification, response, reason)
-    record_vex(target, vulnerability, component, analysis, by, vex, workspace())
+    record_vex(target, vulnerability, component or (), analysis, by, vex, workspace())
 
 
 def sources(

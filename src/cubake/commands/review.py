@@ -11,10 +11,24 @@ from cubake.judgement.records.sign_off import read_sign_off
 from cubake.judgement.records.vex import VexAnalysis
 from cubake.judgement.target import VEX_FILE, ReviewOptions, TargetReview
 from cubake.remote.signing import sign_file
-from cubake.results import CSV_FILE, REVIEW_FILE, KnownVulnerability, OpenPoint, ReviewResult
-from cubake.review import Assessment, assessment_text, write_documents
+from cubake.results import (
+    CSV_FILE,
+    REVIEW_FILE,
+    KnownVulnerability,
+    OpenDecision,
+    OpenPoint,
+    ReviewResult,
+)
+from cubake.review import (
+    Assessment,
+    KeptSource,
+    assessment_text,
+    keep_offered,
+    write_documents,
+    write_index,
+)
 from cubake.spec.policies.conclusions import CONCLUSIONS_FILE, Conclusion
-from cubake.terminal import human_size, out
+from cubake.terminal import human_size, out, warn
 from cubake.text import counted, listed, printable
 from cubake.workspace import Workspace
 
@@ -61,6 +75,10 @@ def _result(assessment: Assessment, page: Path, spreadsheet: Path) -> ReviewResu
         if scan and scan.searched
         else None,
         scan_problem=scan.problem if scan else "",
+        decisions=tuple(
+            OpenDecision(group.id, group.title, group.state, group.why, tuple(group.members))
+            for group in assessment.open_groups
+        ),
     )
 
 
@@ -122,11 +140,13 @@ def record_vex(
 
 
 def keep_sources(target: str, folder: Path, supplied: Sequence[str], workspace: Workspace) -> None:
-    from cubake.review import keep_offered, write_index
     from cubake.sources import Fetcher
 
     review = TargetReview(target, ReviewOptions(), workspace)
     review.require_outside_release(folder)
+    if not review.inventory:
+        fix = "Name the release or the image."
+        raise InputError("An SBOM does not pin the sources.", where=target, fix=fix)
     kept = keep_offered(
         (part.bill for part in review.parts),
         folder,
@@ -136,15 +156,21 @@ def keep_sources(target: str, folder: Path, supplied: Sequence[str], workspace: 
         inventory=review.inventory,
     )
     index = write_index(folder, review.signed_target, kept)
-    missing = [source for source in kept if source.missing]
-    for source in missing:
-        out.print(printable(f"missing: {', '.join(source.components)}: {source.missing}"))
+    _report_sources(kept, folder, index)
+
+
+def _report_sources(kept: Sequence[KeptSource], folder: Path, index: Path) -> None:
+    """What no program can fetch is no failure, as long as its place is known."""
+    lacking = [source for source in kept if source.missing]
+    for source in lacking:
+        state, why = ("elsewhere", source.place) if source.place else ("missing", source.missing)
+        out.print(printable(f"{state}: {', '.join(source.components)}: {why}"))
     paths = (folder / source.folder / file.name for source in kept for file in source.files)
     size = human_size(sum(path.stat().st_size for path in paths))
-    out.print(f"Kept {len(kept) - len(missing)} of {counted(len(kept), 'source')}, {size}: {index}")
-    if missing:
-        raise FailedError(
-            "The folder cannot honour the whole offer yet.",
-            where=str(folder),
-            fix="Get each from its supplier, and add it with --supply COMPONENT=FILE.",
-        )
+    out.print(f"Kept {len(kept) - len(lacking)} of {counted(len(kept), 'source')}, {size}: {index}")
+    what = "The folder cannot honour the whole offer yet."
+    fix = "Get each from its supplier, and add it with --supply COMPONENT=FILE."
+    if not all(source.place for source in lacking):
+        raise FailedError(what, where=str(folder), fix=fix)
+    if lacking:
+        warn(f"{what} {fix}")

@@ -7,7 +7,8 @@ from cubake.errors import InputError, suggest
 from cubake.inventory import sha512
 from cubake.results import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE, ListedComponent, SbomResult
 from cubake.review import ComplianceDocuments, diff_text, source_date, write_documents
-from cubake.targets.read import names_built_image, read_summary, read_target
+from cubake.sbom import Comparison
+from cubake.targets.read import names_built_image, read_stated, read_target
 from cubake.terminal import out
 from cubake.workspace import Workspace
 
@@ -45,4 +46,4 @@ def write_sbom(
 
 
 def print_diff(old: str, new: str, workspace: Workspace) -> None:
-    out.print(diff_text(read_summary(old, workspace), read_summary(new, workspace)))
+    out.print(diff_text(Comparison(read_stated(old, workspace), read_stated(new, workspace))))

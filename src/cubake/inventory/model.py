@@ -73,6 +73,8 @@ class Inventory:
     """It is a foreign base's layer, taken alone."""
     version: str = ""
     """That of the build, where it is known without an image's config."""
+    release: str = ""
+    """The version of the release that it was read from."""
     further_boards: tuple[str, ...] = ()
     is_resolved_set: bool = False
     """It is the wheels that some requirements resolve to, a layer for each."""

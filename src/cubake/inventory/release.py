@@ -71,6 +71,15 @@ def _read(
     folder: Path, store: Store, read_left_out: Callable[[ReleaseLayer], ScannedLayer]
 ) -> Inventory:
     manifest = manifest_of(folder)
+    return replace(_content(folder, manifest, store, read_left_out), release=manifest["version"])
+
+
+def _content(
+    folder: Path,
+    manifest: ReleaseManifest,
+    store: Store,
+    read_left_out: Callable[[ReleaseLayer], ScannedLayer],
+) -> Inventory:
     name, board = manifest["image"], manifest["board"]["name"]
     further = tuple(other["name"] for other in boards_of(manifest)[1:])
     if not manifest["layers"]:

@@ -12,12 +12,12 @@ from cubake.judgement.approval import replace_sign_off
 from cubake.judgement.records import vex
 from cubake.judgement.records.sign_off import decide
 from cubake.judgement.target import TargetReview
-from cubake.review import Assessment, points_text
+from cubake.review import Assessment, advisory_line, points_text
 from cubake.sbom import SbomComponent
 from cubake.spec.policies.sign_off import Approval, SignOff
 from cubake.store import write_whole
 from cubake.terminal import out
-from cubake.text import counted, listed, matches_wildcard, printable
+from cubake.text import counted, matches_wildcard, printable
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def record_decisions(review: TargetReview, request: SignOffRequest) -> tuple[Pat
         decision_on=lambda point: review.project_rejection(point) or entries.get(point.id),
         doubts=review.unseen_doubts,
     )
-    obstacles = _obstacles(assessment)
+    obstacles = [*assessment.obstacles, *assessment.questions]
     approves = request.approve and not obstacles
     written = review.basis.model_copy(
         update={
@@ -95,12 +95,28 @@ def record_statement(
 ) -> list[SbomComponent]:
     """Adds a VEX statement to `file`, and gives the components that it is about."""
     components = [named for pattern in patterns for named in _components_named(review, pattern)]
+    components = components or _components_found(review, vulnerability)
     serial = json.loads(review.documents.sbom())["serialNumber"]
     with review.lock(file):
         earlier = vex.read_vex(file) if file.exists() else None
         stated = vex.with_new_statement(earlier, vulnerability, components, analysis, by, serial)
         write_whole(file, stated)
     return components
+
+
+def _components_found(review: TargetReview, vulnerability: str) -> list[SbomComponent]:
+    found = [
+        item.component
+        for item in review.known_vulnerabilities()
+        if vulnerability.upper() in map(str.upper, (item.id, *item.aliases))
+    ]
+    if not found:
+        raise InputError(
+            f"No scan has found {vulnerability!a} in it.",
+            where=review.target,
+            fix="Run `cubake review --vulnerabilities` first, or name a --component.",
+        )
+    return list(dict.fromkeys(found))
 
 
 def _components_named(review: TargetReview, pattern: str) -> list[SbomComponent]:
@@ -136,21 +152,15 @@ def _below_policy(assessment: Assessment) -> tuple[str, ...]:
     return tuple(sorted({item.id for item in unsettled - set(assessment.open_vulnerabilities)}))
 
 
-def _obstacles(assessment: Assessment) -> list[str]:
-    questions = sum(point.state == "question" for point in assessment.points)
-    return [*assessment.obstacles, *([counted(questions, "open question")] if questions else [])]
-
-
 def _report(assessment: Assessment, written: SignOff, file: Path) -> None:
     undecided = [point for point in assessment.points if point.state != "accepted"]
     if undecided:
         out.print(points_text(undecided) + "\n")
-    if found := assessment.open_vulnerabilities:
-        names = (f"{item.id} in {item.component.title}" for item in found)
-        out.print(printable(f"No VEX statement settles {listed(names, 30)}."))
-    accepted = len(assessment.points) - len(undecided)
+    if advisories := assessment.open_advisories:
+        out.print("No VEX statement settles these:")
+        out.print(*(printable(advisory_line(group)) for group in advisories), sep="\n")
+    total = len(assessment.groups)
+    accepted = total - len(assessment.open_groups)
     state = f"approved by {written.approved.by}" if written.approved else "not approved yet"
     out.print(f"Vulnerabilities: {written.vulnerabilities}")
-    out.print(
-        f"{file}: {accepted} of {counted(len(assessment.points), 'point')} accepted; {state}."
-    )
+    out.print(f"{file}: {accepted} of {counted(total, 'decision')} accepted; {state}.")

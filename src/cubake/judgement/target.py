@@ -32,13 +32,20 @@ from cubake.review import (
     require_scanner_name,
     scan_for_vulnerabilities,
 )
-from cubake.sbom import SbomComponent, summarise
+from cubake.sbom import Comparison, SbomComponent, StatedSbom
 from cubake.spec.catalog import Catalog
 from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.license_policy import Destination
 from cubake.spec.policies.sign_off import Decision, SignedTarget, SignOff
 from cubake.store import fingerprint
-from cubake.targets.read import names_built_image, read_summary, read_target, waivers_for
+from cubake.targets.read import (
+    as_stated,
+    names_built_image,
+    read_stated,
+    read_target,
+    sbom_file_of,
+    waivers_for,
+)
 from cubake.terminal import warn
 from cubake.text import listed, printable, safe_name
 from cubake.workspace import Workspace
@@ -57,6 +64,10 @@ class ReviewOptions:
     database: Path | None = None
     vex: Sequence[Path] = ()
     sign_off: Path | None = None
+
+    @property
+    def asks_for_scan(self) -> bool:
+        return bool(self.vulnerabilities or self.scanner or self.database or self.vex)
 
 
 def records_folder(catalog: Catalog, name: str) -> Path:
@@ -90,7 +101,7 @@ class TargetReview:
     ) -> None:
         """Unless `checked` is off, a release must be intact, and the target hold something."""
         self.target, self.options, self.workspace = target, options, workspace
-        self.store = store = workspace.store
+        self.store = workspace.store
         # The small files are read first, so that a mistake in one does not wait for the target.
         self.destination = Destination.parse(options.to) if options.to is not None else None
         require_scanner_name(options.scanner)
@@ -98,21 +109,18 @@ class TargetReview:
         self.policy = read_company_policy(self.policy_file) if self.policy_file else None
         self._given_vex = {path: read_vex(path) for path in options.vex}
         self.release = Path(target) if not inventory and is_release(Path(target)) else None
-        if self.release:
-            if checked:
-                require_intact(self.release)
-            inventory = read_shipped(self.release, store)
-        self.inventory, self.board = read_target(target, options.board, workspace, inventory)
-        further = further_parts(self.release, store) if self.release else []
-        self.parts = [
-            ComplianceDocuments(part, workspace, self.board) for part in (self.inventory, *further)
-        ]
-        whole, self.unseen = self.inventory, list[str]()
-        if self.release:
-            whole, self.unseen = read_whole(self.release, self.inventory, workspace)
-        self.documents = self.parts[0]
-        if whole is not self.inventory:
-            self.documents = ComplianceDocuments(whole, workspace, self.board)
+        if self.release and checked:
+            require_intact(self.release)
+        self.stated: StatedSbom | None = None
+        self.inventory: Inventory | None = None
+        self.unseen: list[str] = []
+        if not inventory and sbom_file_of(Path(target)):
+            self.stated = read_stated(target, workspace)
+            self.board = workspace.catalog.board(options.board) if options.board else None
+            self.documents = ComplianceDocuments(self.stated.bill, workspace, self.board)
+            self.parts = [self.documents]
+        else:
+            self._read_files(inventory)
         self.whole = [self.documents, *self.parts[1:]]
         if checked and not (self.documents.bill.components or self.documents.bill.unattributed):
             raise InputError(
@@ -120,6 +128,21 @@ class TargetReview:
                 where=self.target,
                 fix="Name an image, a release's folder, a package, or a folder of installed files.",
             )
+
+    def _read_files(self, inventory: Inventory | None) -> None:
+        workspace, release = self.workspace, self.release
+        if release:
+            inventory = read_shipped(release, self.store)
+        inventory, self.board = read_target(self.target, self.options.board, workspace, inventory)
+        further = further_parts(release, self.store) if release else []
+        self.parts = [
+            ComplianceDocuments(part, workspace, self.board) for part in (inventory, *further)
+        ]
+        self.inventory, self.documents = inventory, self.parts[0]
+        if release:
+            whole, self.unseen = read_whole(release, inventory, workspace)
+            if whole is not inventory:
+                self.documents = ComplianceDocuments(whole, workspace, self.board)
 
     @cached_property
     def components(self) -> list[SbomComponent]:
@@ -217,7 +240,7 @@ class TargetReview:
         self, verdicts: Sequence[LicenseVerdict], scan: VulnerabilityScan | None = None
     ) -> Assessment:
         """Takes the rules' verdict on each part, and adds all that the project has on record."""
-        known = known_findings.remembered(self.record(FINDINGS_FILE), self.components)
+        known = self.known_vulnerabilities()
         known += [item for item in self._stated if not item.decided]
         known = known_findings.other_than(scan.found if scan else (), known)
         return Assessment(
@@ -254,6 +277,10 @@ class TargetReview:
         old = self._baseline(options.baseline) if options.baseline is not None else None
         return replace(assessment, baseline=old, notes=notes, doubts=doubts)
 
+    def known_vulnerabilities(self) -> list[Vulnerability]:
+        """What earlier scans have found."""
+        return known_findings.remembered(self.record(FINDINGS_FILE), self.components)
+
     def name_idle_entries(self) -> None:
         paths = [file.path for part in self.whole for file in part.bill.unattributed]
         for message in idle_entries(self.policy, self.components, paths) if self.policy else ():
@@ -262,8 +289,7 @@ class TargetReview:
     def _scan(self) -> VulnerabilityScan | None:
         options, bill, vex = self.options, self.documents.bill, list(self.vex.values())
         is_required = (self.policy or CompanyPolicy()).vulnerabilities.required
-        is_asked_for = options.vulnerabilities or options.scanner or options.database or options.vex
-        if not (is_asked_for or is_required):
+        if not (options.asks_for_scan or is_required):
             return None
         scan = scan_for_vulnerabilities(self.whole, options.scanner, options.database)
         file = self.record(FINDINGS_FILE)
@@ -292,7 +318,7 @@ class TargetReview:
         from cubake.audit.run import audit, worst
 
         # An audit of a part of an image would miss its libraries.
-        if not self.board or self.documents is not self.parts[0]:
+        if not (self.board and self.inventory) or self.documents is not self.parts[0]:
             return None
         knowledge, reports = self.workspace.knowledge, []
         for board in self.board.each:
@@ -304,13 +330,13 @@ class TargetReview:
         if is_release(folder := Path(old)):
             require_intact(folder)
             whole, _ = read_whole(folder, read_shipped(folder, self.store), self.workspace)
-            before = summarise(ComplianceDocuments(whole, self.workspace).sbom(), old)
+            before = as_stated(ComplianceDocuments(whole, self.workspace), self.workspace)
         else:
-            before = read_summary(old, self.workspace)
-        if not before.components:
+            before = read_stated(old, self.workspace)
+        if not (before.components or before.bill.unattributed):
             raise InputError("The baseline has no components.", where=old, fix="Name another.")
-        now = summarise(self.documents.sbom(), self.target)
-        return compare_with_baseline(old, before, now, self.documents.bill)
+        now = self.stated or as_stated(self.documents, self.workspace)
+        return compare_with_baseline(old, Comparison(before, now), self.documents.bill)
 
     def _state_of(self, file: SignOffFile, assessment: Assessment) -> tuple[str, bool]:
         """Also gives whether nothing is wrong with its signature."""

@@ -1,7 +1,7 @@
 """Audits and reviews each output of a build, and writes the documents that its release carries."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,14 +38,17 @@ def output_inventories(built: BuiltImage, wheels: list[Path], store: Store) -> d
     return found
 
 
-def evidence_files(
+def gather_evidence(
     workspace: Workspace,
     stack: Stack,
     outputs: dict[str, Inventory],
     layers: Sequence[ReleaseLayer],
     kept: Mapping[str, ScannedLayer],
-) -> dict[str, bytes]:
-    """`kept` is what a thin release holds of each left-out layer. The rules see only that."""
+) -> Callable[[str], dict[str, bytes]]:
+    """Gives what writes the files, for a version of the release.
+
+    `kept` is what a thin release holds of each left-out layer. The rules see only that.
+    """
     board, waivers = stack.board, stack.image.waivers
     knowledge = workspace.knowledge
     reports = {
@@ -86,11 +89,21 @@ def evidence_files(
         for output in outputs
         for index, report in enumerate(reports[output])
     }
-    return {
-        **{f"sbom.{output}.cdx.json": documents[output].sbom() for output in outputs},
-        NOTICE_FILE: whole.notice(environment).encode(),
-        REVIEW_FILE: whole.review(verdict, worst(reports[largest]), assessment).encode(),
+    same_in_all = {
         CSV_FILE: whole.csv(assessment),
         **listings(layers, outputs[largest], workspace.license_policy),
         AUDIT_FILE: json.dumps(audits, indent=1).encode() + b"\n",
     }
+
+    def files(version: str) -> dict[str, bytes]:
+        named = {output: documents[output].of_release(version) for output in outputs}
+        page = named[largest].review(verdict, worst(reports[largest]), assessment)
+        return {
+            **{f"sbom.{output}.cdx.json": named[output].sbom() for output in outputs},
+            **{f"sbom.{output}.spdx.json": named[output].spdx() for output in outputs},
+            NOTICE_FILE: named[largest].notice(environment).encode(),
+            REVIEW_FILE: page.encode(),
+            **same_in_all,
+        }
+
+    return files

@@ -1,5 +1,6 @@
 """Makes a release of the last build: gathers its files, and fills in its release.json."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from cubake.errors import FailedError, InputError
@@ -20,7 +21,7 @@ from cubake.onboard.manifest import (
 from cubake.release import board_content
 from cubake.release import folder as folders
 from cubake.release.check_results import checks_json
-from cubake.release.evidence import evidence_files, output_inventories
+from cubake.release.evidence import gather_evidence, output_inventories
 from cubake.release.folder import CHECKS_FILE, PROVENANCE_FILE, ReleaseContent
 from cubake.release.latest import mark_as_latest
 from cubake.release.layers import layer_files
@@ -63,10 +64,16 @@ def make_release(
     hashed = {path: file.name for path, file in files.items() if isinstance(file, Path)}
 
     with store.scratch() as scratch:
-        content |= _outputs(workspace, build, export_files(built, store, scratch), layers, hashed)
+        exported = export_files(built, store, scratch)
+        packed, evidence = _outputs(workspace, build, exported, layers, hashed)
+        content |= {**packed, **evidence("")}
         if not stack.board.is_windows:
             content |= board_content.board_files(workspace.catalog, stack, services)
         manifest = _with_files(_description(build, layers, services), content, hashed)
+        # The version hashes the documents as they are without it. Only then can they name it.
+        documents = evidence(manifest["version"])
+        content |= documents
+        manifest["files"] |= {name: folders.content_sha256(documents[name]) for name in documents}
         folder = output or workspace.project / "dist" / name / manifest["version"]
         is_new = folders.write_release(folder, manifest, content, key, hashed)
     if not output:
@@ -86,8 +93,8 @@ def _outputs(
     exported: list[Path],
     layers: list[ReleaseLayer],
     hashed: dict[str, str],
-) -> ReleaseContent:
-    """Gives the wheels or the zip, the locks, and the evidence on every output."""
+) -> tuple[ReleaseContent, Callable[[str], dict[str, bytes]]]:
+    """Gives the wheels or the zip, and the locks; and what writes the evidence on every output."""
     built, store = build.built, workspace.store
     wheels = [file for file in exported if file.suffix == ".whl"]
     outputs = output_inventories(built, wheels, store)
@@ -99,12 +106,12 @@ def _outputs(
     packed = {f"wheels/{file.name}" if file in wheels else file.name: file for file in exported}
     products = {name: sha256_of(file) for name, file in packed.items()}
     products |= {layer["file"]: hashed[layer["file"]] for layer in layers if layer["file"]}
-    return {
-        **evidence_files(workspace, build.stack, outputs, layers, kept),
+    content: ReleaseContent = {
         **packed,
         **{name: text.encode() for name, text in built.locks.items()},
         PROVENANCE_FILE: provenance(built, outputs.values(), products),
     }
+    return content, gather_evidence(workspace, build.stack, outputs, layers, kept)
 
 
 def _description(

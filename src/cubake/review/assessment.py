@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cubake.audit.findings import Finding, one_per_cause
+from cubake.review.grouping import AdvisoryGroup, PointGroup, group_findings, group_points
 from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.review.points import ReviewPoint, review_points
 from cubake.review.vulnerabilities import Vulnerability, VulnerabilityScan
-from cubake.sbom import Bill, Change, SbomComponent, SbomSummary, changes
+from cubake.sbom import Bill, Change, Comparison, SbomComponent
 from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.sign_off import Decision
 from cubake.text import counted, listed
@@ -91,10 +92,19 @@ class Assessment:
             if point.stops_publishing or self.is_new(point.component or point.title)
         ]
 
+    @cached_property
+    def groups(self) -> list[PointGroup]:
+        return group_points(self.shown)
+
+    @property
+    def open_groups(self) -> list[PointGroup]:
+        return [group for group in self.groups if group.state != "accepted"]
+
     @property
     def hidden_and_open(self) -> int:
         shown = {point.id for point in self.shown}
-        return sum(point.state != "accepted" and point.id not in shown for point in self.points)
+        hidden = (point for point in self.points if point.id not in shown)
+        return sum(group.state != "accepted" for group in group_points(hidden))
 
     @cached_property
     def verdict(self) -> LicenseVerdict:
@@ -128,14 +138,24 @@ class Assessment:
         lowest = (self.policy or CompanyPolicy()).vulnerabilities.needs_decision_from
         return [item for item in self.vulnerabilities if item.needs_decision(lowest)]
 
+    @cached_property
+    def open_advisories(self) -> list[AdvisoryGroup]:
+        return group_findings(self.open_vulnerabilities)
+
+    @property
+    def other_advisories(self) -> list[AdvisoryGroup]:
+        """Those that VEX settles, or that are too mild for the policy to ask about."""
+        is_open = set(self.open_vulnerabilities)
+        return group_findings(item for item in self.vulnerabilities if item not in is_open)
+
     @property
     def scan_summary(self) -> str:
         if not self.known:
             return self._this_scan
-        settled = sum(item.decided for item in self.known)
+        known = group_findings(self.known)
         return (
             f"{self._this_scan.removesuffix('.')}. From earlier scans and VEX: "
-            f"{len(self.known)} known, {settled} settled"
+            f"{len(known)} known, {sum(group.decided for group in known)} settled"
         )
 
     @property
@@ -145,10 +165,10 @@ class Assessment:
             return "not run"
         if not scan.searched:
             return f"not run. {scan.problem}"
-        decided = sum(item.decided for item in scan.found)
-        undecided = len(set(self.open_vulnerabilities) - set(self.known))
+        found = group_findings(scan.found)
+        undecided = len(group_findings(set(self.open_vulnerabilities) - set(self.known)))
         return (
-            f"{len(scan.found)} found, {decided} settled by VEX, "
+            f"{len(found)} found, {sum(group.decided for group in found)} settled by VEX, "
             f"{undecided} to decide ({scan.source}; searched for "
             f"{len(scan.searched)} of {counted(len(self.components), 'component')})"
             + (f". The scan is incomplete: {scan.problem}" if scan.problem else "")
@@ -157,23 +177,29 @@ class Assessment:
     @property
     def obstacles(self) -> list[str]:
         """What keeps the review from passing, in a few words each."""
-        states = [point.state for point in self.shown]
+        states = [group.state for group in self.groups]
         counts = {
-            "prohibited": len(self.verdict.prohibitions),
+            "prohibited": states.count("prohibited"),
             "forbidden by the policy": states.count("forbidden"),
             "rejected": states.count("rejected"),
-            "to decide": states.count("needs-decision") + len(self.open_vulnerabilities),
+            "to decide": states.count("needs-decision") + len(self.open_advisories),
         }
         scan = ["no complete scan"] if self.scan and self.scan.problem else []
         counted_ones = [f"{count} {words}" for words, count in counts.items() if count]
         return [*counted_ones, *self.doubts, *scan]
 
     @property
+    def questions(self) -> list[str]:
+        """What only a sign-off waits for, in a few words. Empty if there is nothing."""
+        count = sum(group.state == "question" for group in self.groups)
+        return [counted(count, "open question")] if count else []
+
+    @property
     def headline(self) -> str:
         if self.obstacles:
-            return f"Not passed: {listed(self.obstacles)}"
-        questions = sum(point.state == "question" for point in self.shown)
-        return "Passed" + (f", with {counted(questions, 'point')} to sign off" if questions else "")
+            return f"Not passed: {listed([*self.obstacles, *self.questions])}"
+        passed = "Passed as far as an SBOM shows" if self.parts[0][0].is_stated else "Passed"
+        return ", with ".join([passed, *self.questions])
 
 
 def _key(part: SbomComponent | str) -> str:
@@ -186,32 +212,24 @@ def _as_decided(finding: Finding, point: ReviewPoint) -> Finding:
     return replace(finding, severity=severity, waiver=point.decision_text or finding.waiver)
 
 
-def compare_with_baseline(name: str, old: SbomSummary, new: SbomSummary, bill: Bill) -> Baseline:
-    """`new` is the summary of the bill's own SBOM."""
+def compare_with_baseline(name: str, comparison: Comparison, bill: Bill) -> Baseline:
+    """The newer side of `comparison` is the bill's own SBOM."""
+    key_of = comparison.key_of
     # A layer that only groups packages changes with each of them, and so does the version of code
     # that has none but its host's. Neither is news.
-    groups = {_compared_name(part) for part in bill.components if part.only_groups}
-    borrowed = {_compared_name(part) for part in bill.components if part.version_of_host}
-    found = changes(old, new)
+    groups = {key_of(part) for part in bill.components if part.only_groups}
+    borrowed = {key_of(part) for part in bill.components if part.version_of_host}
+    found = comparison.changes()
     news = [
         change
         for change in found
-        if not (change.name in groups and change.old)
-        and not (change.name in borrowed and change.aspects == ["versions"])
+        if not (change.key in groups and change.old)
+        and not (change.key in borrowed and change.aspects == ["versions"])
     ]
-    same = new.components.keys() - {change.name for change in found} | (
-        groups - {change.name for change in news}
-    )
+    changed = {change.key for change in found} - groups | {change.key for change in news}
+    same = {key_of(part) for part in comparison.new.components} - changed
     unchanged: list[SbomComponent | str] = [
-        *(component for component in bill.components if _compared_name(component) in same),
-        *(file.path for file in bill.unattributed if f"{file.path} (file)" in same),
+        *(component for component in bill.components if key_of(component) in same),
+        *(file.path for file in bill.unattributed if key_of(file) not in changed),
     ]
     return Baseline(name, tuple(news), frozenset(unchanged))
-
-
-def _compared_name(component: SbomComponent) -> str:
-    """The name that `diff` gives the component."""
-    if component.kind in ("vendored", "bare") and component.host:
-        return f"{component.name} (in {component.host.name})"
-    ecosystem = component.purl.removeprefix("pkg:").partition("/")[0]
-    return f"{component.name} ({'layer' if component.kind == 'layer' else ecosystem})"

@@ -1,8 +1,10 @@
 """Produces one inventory's SBOM, notice, verdict and review, and writes them into a folder."""
 
+import copy
 import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -30,17 +32,31 @@ from cubake.workspace import Workspace
 
 class ComplianceDocuments:
     def __init__(
-        self, inventory: Inventory, workspace: Workspace, board: Board | None = None
+        self, content: Inventory | Bill, workspace: Workspace, board: Board | None = None
     ) -> None:
         """If `board` is given, the obligations that apply only to that board are included."""
         self._templates = Templates(
-            workspace.catalog, md=markdown_text, fenced=fenced, size=human_size, counted=counted
+            workspace.catalog,
+            md=markdown_text,
+            fenced=fenced,
+            size=human_size,
+            counted=counted,
+            listed=listed,
         )
         self._board, self._workspace = board, workspace
-        self._environment = inventory.config.environment if inventory.config else {}
         self._policy = workspace.license_policy
-        self.bill = bill_of(inventory, self._policy)
+        self._environment: Mapping[str, str] = {}
+        if isinstance(content, Bill):
+            self.bill = content
+        else:
+            self.bill = replace(bill_of(content, self._policy), release=content.release)
+            self._environment = content.config.environment if content.config else {}
         self._publisher = _publisher(self.bill, workspace)
+
+    def of_release(self, version: str) -> "ComplianceDocuments":
+        documents = copy.copy(self)
+        documents.bill = replace(self.bill, release=version)
+        return documents
 
     def sbom(self, timestamp: datetime | None = None) -> bytes:
         return sbom_bytes(self.bill, timestamp=timestamp, publisher=self._publisher)
@@ -52,7 +68,10 @@ class ComplianceDocuments:
 
     def sbom_files(self, formats: Sequence[str], timestamp: datetime | None) -> dict[str, bytes]:
         """The CycloneDX SBOM, the notice, and the SBOM in each further one of `formats`."""
-        files = {SBOM_FILE: self.sbom(timestamp), NOTICE_FILE: self.notice().encode()}
+        files = {
+            SBOM_FILE: self.sbom(timestamp),
+            NOTICE_FILE: self.notice(None, timestamp).encode(),
+        }
         if "spdx" in formats:
             files[SPDX_FILE] = self.spdx(timestamp)
         if "bsi" in formats:
@@ -86,12 +105,15 @@ class ComplianceDocuments:
             if any("supplier" in gap for gap in gaps):
                 out.print(f"If you are the supplier, name your company in {SETTINGS_FILE}.")
 
-    def notice(self, environment: Mapping[str, str] | None = None) -> str:
+    def notice(
+        self, environment: Mapping[str, str] | None = None, date: datetime | None = None
+    ) -> str:
         """`environment` is what a bundle's scripts set. An image has its own."""
         company = self._workspace.settings.company
         environment = self._environment or environment
-        facts = notice_facts(self.bill, self._board, self._policy, company, environment)
-        return self._templates.render("NOTICE.md.j2", facts)
+        supplier = header_of(self.bill, None, self._publisher).supplier
+        facts = notice_facts(self.bill, self._board, self._policy, company, environment, supplier)
+        return self._templates.render("NOTICE.md.j2", facts | {"date": date and date.date()})
 
     def verdict(
         self, destination: Destination | None = None, waivers: Sequence[Waiver] = ()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cubake.inventory.records import FileRecord
 from cubake.review.licenses.nvidia_files import nvidia_files, unlisted_compilers
 from cubake.review.licenses.obligations import base_licence, obligations_of
-from cubake.sbom import Bill, without_source_field
+from cubake.sbom import Bill, Party, without_source_field
 from cubake.spec.board import Board
 from cubake.spec.policies.license_policy import Policy
 from cubake.spec.settings import Company
@@ -32,6 +32,7 @@ def notice_facts(
     policy: Policy,
     company: Company | None,
     environment: Mapping[str, str] | None,
+    supplier: Party | None,
 ) -> dict[str, object]:
     """Return the template's variables. A text that several components share is printed once.
 
@@ -42,7 +43,7 @@ def notice_facts(
     def add(entry: FileRecord, title: str) -> LicenseText:
         if entry.sha256 not in texts:
             texts[entry.sha256] = LicenseText(
-                len(texts) + 1, title, entry.sha256, _printed_text(entry)
+                len(texts) + 1, title, entry.sha256, printed_text(entry.text or "")
             )
         return texts[entry.sha256]
 
@@ -61,10 +62,12 @@ def notice_facts(
         if component.proprietary_nvidia
         for text in component.texts
     }
+    obligations = obligations_of(bill, board, policy)
     compilers = unlisted_compilers(nvidia_files(bill, policy), policy)
     return {
         "bill": bill,
         "company": company,
+        "supplier": supplier.name if supplier else "",
         "compilers": sorted({file.path for file in compilers if not file.is_inherited(bill)}),
         "about_compilers": policy.nvidia.compilers,
         "telemetry": [
@@ -82,14 +85,13 @@ def notice_facts(
         "nvidia_texts": [text for text in texts.values() if text.sha256 in nvidia_hashes],
         "other_texts": [text for text in texts.values() if text.sha256 not in nvidia_hashes],
         "copyleft": [component for component in bill.components if component.copyleft],
-        "disclaimers": [
-            obligation for obligation in obligations_of(bill, board) if obligation.in_notice
-        ],
+        "disclaimers": [obligation for obligation in obligations if obligation.in_notice],
+        "rights": [obligation.to_customer for obligation in obligations if obligation.to_customer],
     }
 
 
-def _printed_text(entry: FileRecord) -> str:
-    text = _CONTROL.sub("", re.sub(r"\r\n?", "\n", entry.text or ""))
+def printed_text(text: str) -> str:
+    text = _CONTROL.sub("", re.sub(r"\r\n?", "\n", text))
     return without_source_field(text).strip("\n")
 
 

@@ -3,7 +3,8 @@
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -14,14 +15,15 @@ from cubake.errors import CubakeError, FailedError, InputError, suggest
 from cubake.files.system import SystemFiles
 from cubake.files.unpacking import Unpacker
 from cubake.inventory.model import Inventory
-from cubake.sbom import Bill, SbomComponent
+from cubake.sbom import Bill, SbomComponent, web_address
 from cubake.sources import AptState, DebianSources, Fetcher, kind_of
 from cubake.spec.bases import AptRepository
 from cubake.spec.manifest import Input, Record
 from cubake.spec.policies.sign_off import SignedTarget
 from cubake.spec.reading.model import RelativePath, Sha256
 from cubake.store import fingerprint, sha256_of, write_whole
-from cubake.text import matches_wildcard, printable, safe_name
+from cubake.terminal import err
+from cubake.text import counted, matches_wildcard, printable, safe_name
 
 _BUILT_USING = re.compile(r"(\S+) \(= (\S+)\)")
 
@@ -29,11 +31,13 @@ _BUILT_USING = re.compile(r"(\S+) \(= (\S+)\)")
 @dataclass(frozen=True)
 class OfferedSource:
     kind: Literal["debian", "pypi", "recipe", "other"]
-    """`other` is code of which the target does not say where its source is."""
+    """`other` is code inside a package, whose source the target does not pin."""
     name: str
     version: str
     inputs: tuple[Input, ...] = ()
     """A recipe's sources and patches."""
+    place: str = ""
+    """Where the makers of `other` code keep its source, if that is known."""
 
     @property
     def folder(self) -> str:
@@ -54,6 +58,8 @@ class KeptSource(Record):
     files: tuple[KeptFile, ...] = ()
     missing: str = ""
     """Why it could not be fetched."""
+    place: str = ""
+    """Where a person can get it, if it is missing because nothing pins it."""
 
 
 class SourceIndex(Record):
@@ -79,6 +85,8 @@ def keep_offered(
     intact = _intact_sources(folder, {source.folder for source in offer})
     wanted = [source for source in offer if source not in given and source.folder not in intact]
     finder = _SourceFinder(release, inventory, wanted, fetcher)
+    err.print(f"The offer has {counted(len(offer), 'source')}, of which {len(intact)} are kept.")
+    finder.fetch_all()
     kept = []
     for source, components in offer.items():
         files, missing = intact.get(source.folder, ()), ""
@@ -91,8 +99,11 @@ def keep_offered(
         except CubakeError as error:
             missing = " ".join(error.what.split())
         titles = tuple(dict.fromkeys(component.title for component in components))
+        place = source.place if missing else ""
         kept.append(
-            KeptSource(folder=source.folder, components=titles, files=files, missing=missing)
+            KeptSource(
+                folder=source.folder, components=titles, files=files, missing=missing, place=place
+            )
         )
     return kept
 
@@ -134,7 +145,19 @@ def _sources_of(component: SbomComponent, bill: Bill) -> Iterator[OfferedSource]
     elif component.kind == "python":
         yield OfferedSource("pypi", component.name, component.version)
     else:
-        yield OfferedSource("other", component.title, "")
+        yield OfferedSource("other", component.title, "", place=_place_of(component))
+
+
+def _place_of(component: SbomComponent) -> str:
+    """Only the package's makers know which revision they built, so they are named too."""
+    address = component.upstream or web_address(component.homepage)
+    if not address:
+        return ""
+    place = component.source if address in component.source else address
+    if host := component.host:
+        makers = ", ".join(filter(None, (host.label, web_address(host.homepage))))
+        return f"{place}; the exact revision is in the build scripts of {makers}"
+    return place
 
 
 def _direct_sources(component: SbomComponent, bill: Bill) -> tuple[Input, ...]:
@@ -212,12 +235,33 @@ class _SourceFinder:
     inventory: Inventory
     wanted: list[OfferedSource]
     fetcher: Fetcher
+    _inputs: dict[OfferedSource, Sequence[Input]] = field(default_factory=dict)
+
+    def fetch_all(self) -> None:
+        """One download has one total. What fails here is tried again, and reported, by itself."""
+        inputs: list[Input] = []
+        for source in self.wanted:
+            with suppress(CubakeError):
+                inputs += () if self._packed(source) else self._offered_inputs(source)
+        with suppress(CubakeError):
+            self.fetcher.fetch(inputs)
 
     def files_of(self, source: OfferedSource) -> dict[str, Path]:
-        release = self.release
-        packed = sorted(release.glob(f"sources/{safe_name(source.name)}/*.gz")) if release else []
-        if packed and source.kind == "recipe":
-            return {path.name: path for path in packed}  # The very tree that was compiled.
+        if packed := self._packed(source):
+            return {path.name: path for path in packed}
+        inputs, store = self._offered_inputs(source), self.fetcher.store
+        self.fetcher.fetch(inputs)
+        return {used.file.rpartition("/")[2]: store.blob(used.sha256) for used in inputs}
+
+    def _packed(self, source: OfferedSource) -> list[Path]:
+        """A release has the very tree that was compiled."""
+        if not (self.release and source.kind == "recipe"):
+            return []
+        return sorted(self.release.glob(f"sources/{safe_name(source.name)}/*.gz"))
+
+    def _offered_inputs(self, source: OfferedSource) -> Sequence[Input]:
+        if source in self._inputs:
+            return self._inputs[source]
         inputs, store = self._inputs_of(source), self.fetcher.store
         store.discard_damaged(used.sha256 for used in inputs)
         for used in inputs:
@@ -225,8 +269,8 @@ class _SourceFinder:
                 raise FailedError(
                     f"{used.file} was a local file or an image, and is not in the cache."
                 )
-        self.fetcher.fetch(inputs)
-        return {used.file.rpartition("/")[2]: store.blob(used.sha256) for used in inputs}
+        self._inputs[source] = inputs
+        return inputs
 
     def _inputs_of(self, source: OfferedSource) -> Sequence[Input]:
         # These names and hashes come from the target, and are about to reach uv and the store.
@@ -241,7 +285,7 @@ class _SourceFinder:
             return self._debian_sources.files_of(source.name, source.version)
         if source.inputs and all(used.has_hash for used in source.inputs):
             return source.inputs
-        raise FailedError("The target does not say where its source is.")
+        raise FailedError("The target does not pin its source.")
 
     @cached_property
     def _debian_sources(self) -> DebianSources:

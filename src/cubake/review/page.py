@@ -8,10 +8,12 @@ from operator import attrgetter
 
 from cubake.audit.findings import Finding, Report
 from cubake.review.assessment import Assessment
+from cubake.review.grouping import group_id
 from cubake.review.licenses.nvidia_files import NvidiaFile
 from cubake.review.licenses.verdict import LicenseVerdict
 from cubake.review.points import ReviewPoint
-from cubake.review.text import baseline_summary, change_line
+from cubake.review.quoting import quotes_for, spdx_identifiers
+from cubake.review.text import baseline_summary, change_line, rules_summary
 from cubake.review.vulnerabilities import Vulnerability
 from cubake.sbom import Bill, SbomComponent
 from cubake.text import printable
@@ -19,7 +21,7 @@ from cubake.text import printable
 _COLUMNS = (
     *("name", "version", "kind", "supplier", "license", "copyleft", "purl", "sha256", "origin"),
     *("inside", "gpu_targets", "size_bytes", "depends_on", "ships", "inherited"),
-    *("review", "decision", "vulnerabilities", "vulnerability_database"),
+    *("review", "decision", "vulnerabilities", "vulnerability_database", "decision_id"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -50,6 +52,12 @@ def review_facts(
         "assessment": assessment,
         "components": list(filter(assessment.is_new, assessment.components)),
         "license_points": [point for point in assessment.shown if not point.rule],
+        "quotes": {
+            group.id: quotes_for(group, bill.common_texts) for group in assessment.open_groups
+        },
+        "identifiers": {group.id: spdx_identifiers(group) for group in assessment.open_groups},
+        "waived": [finding for _, part in assessment.parts for finding in part.waived],
+        "rules_summary": rules_summary(assessment),
         "baseline_summary": baseline_summary(assessment),
         "changes": list(map(change_line, baseline.changes)) if baseline else [],
         "title_of": attrgetter("title"),
@@ -151,6 +159,7 @@ class _ReviewCells:
         cells: dict[str, object] = {
             "review": states or "allowed",
             "decision": "; ".join(decisions),
+            "decision_id": "; ".join(dict.fromkeys(map(group_id, points))),
             "vulnerabilities": "not searched" if scan and scan.searched else "not run",
         }
         if scan and part in scan.searched:

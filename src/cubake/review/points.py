@@ -34,6 +34,8 @@ class ReviewPoint:
     findings: tuple[Finding, ...] = ()
     component: SbomComponent | None = None
     decision: Decision | None = None
+    licenses: tuple[str, ...] = ()
+    """Those of the component's licences that raise the point."""
 
     @property
     def names(self) -> list[str]:
@@ -124,7 +126,8 @@ def _is_known(component: SbomComponent | None) -> bool:
 def _license_points(bill: Bill, policy: CompanyPolicy | None) -> Iterator[ReviewPoint]:
     for component in bill.components:
         judged = judge_component(component, policy)
-        yield _point(component, _point_id(component, ()), judged.grade, judged.why)
+        point = _point(component, _point_id(component, ()), judged.grade, judged.why)
+        yield replace(point, licenses=judged.licenses)
     for file in bill.unattributed:
         judged = judge_unattributed(file.path, policy)
         grade = judged.grade if policy or not bill.inherits(file) else "allowed"

@@ -14,10 +14,13 @@ from cubake.spec.manifest import Input, RecipeManifest
 from cubake.spec.policies.conclusions import Conclusion
 from cubake.spec.policies.license_policy import Terms
 
-ComponentKind = Literal["layer", "debian", "conda", "python", "vendored", "stamped", "bare"]
+ComponentKind = Literal[
+    "layer", "debian", "conda", "python", "vendored", "stamped", "bare", "listed"
+]
 """How a component was identified. `layer` is one of cubake's recipes, and `vendored` is other
 people's code inside another component. `stamped` is named by an ELF package note. `bare` is a set
-of NVIDIA's files found outside NVIDIA's packages, and recognised by their names.
+of NVIDIA's files found outside NVIDIA's packages, and recognised by their names. `listed` is
+any other package in somebody's SBOM.
 """
 Evidence = Literal[
     "", "binary", "sbom", "vendor-list", "cargo", "go", "notice", "folder", "grafted"
@@ -26,6 +29,8 @@ Evidence = Literal[
 package's own SBOM, a vendor.txt, the build record of a Rust or Go binary, a third-party notice, a
 licence in a folder such as third_party/NAME, or a library in a `*.libs` folder.
 """
+STATED = "SBOM"
+"""The form of a bill that was read from an SBOM."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,6 +170,26 @@ class SbomComponent:
         return self.kind == "layer" and has_packages and not self.binaries
 
     @property
+    def is_empty_layer(self) -> bool:
+        """True for a layer that brings no file of its own, such as one that adds an account."""
+        has_run = bool(self.manifest and self.manifest.ran)
+        is_stated = self.licenses or self.inherited or self.depends_on or self.source
+        return self.kind == "layer" and not (self.files or has_run or is_stated)
+
+    @property
+    def needs_no_license(self) -> bool:
+        return self.only_groups or self.is_empty_layer
+
+    @property
+    def is_outside_main(self) -> bool:
+        """True for a Debian package that cubake took from somewhere other than Debian's `main`."""
+        return self.kind == "debian" and bool(self.origin) and not self.from_main
+
+    @property
+    def has_own_version(self) -> bool:
+        return bool(self.version) and not self.version_of_host
+
+    @property
     def hidden(self) -> bool:
         if self.evidence and self.host:
             return self.host.hidden
@@ -233,6 +258,17 @@ class Bill:
     """A hash of the paths and contents. It identifies a target that has no `digest`."""
     loose_files: tuple[ComponentFile, ...]
     """The scripts and archives that belong to no component, if they were read with SHA-512."""
+    release: str = ""
+    """The version of the release that it is of. Two releases may have the same `version`."""
+
+    @property
+    def own_version(self) -> str:
+        return self.release or self.version
+
+    @property
+    def is_stated(self) -> bool:
+        """True if it was read from an SBOM, and so has no files."""
+        return self.form == STATED
 
     @property
     def sole_package(self) -> SbomComponent | None:
@@ -249,7 +285,7 @@ class Bill:
 
     @property
     def label(self) -> str:
-        return f"{self.name} {self.version}".strip()
+        return f"{self.name} {self.own_version}".strip()
 
 
 def make_purl(kind: str, name: str, version: str, namespace: str = "", **qualifiers: str) -> str:

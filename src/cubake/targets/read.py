@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from cubake.errors import InputError, MachineError, suggest
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_path, require_software
-from cubake.results import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE
+from cubake.results import BSI_FILE, CSV_FILE, NOTICE_FILE, REVIEW_FILE, SBOM_FILE, SPDX_FILE
 from cubake.spec.addresses import PYPI
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog
@@ -21,7 +21,8 @@ from cubake.text import printable
 from cubake.workspace import Workspace
 
 if TYPE_CHECKING:
-    from cubake.sbom import SbomSummary
+    from cubake.review import ComplianceDocuments
+    from cubake.sbom import StatedSbom
 
 _IMAGE_REFERENCE = re.compile(
     r"([A-Za-z0-9][\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*"
@@ -85,21 +86,31 @@ def read_target(
     return inventory, board
 
 
-def read_summary(target: str, workspace: Workspace) -> "SbomSummary":
-    """Takes a CycloneDX file, a folder that `sbom` wrote, or any other target."""
-    from cubake.review import ComplianceDocuments
-    from cubake.sbom import summarise
+def sbom_file_of(path: Path) -> Path | None:
+    """The file itself if it is a document, or the SBOM in a folder that `sbom` wrote."""
+    from cubake.sbom import is_document
 
-    path = Path(target)
-    beside = {BSI_FILE, NOTICE_FILE, SPDX_FILE}
-    if path.is_dir() and {file.name for file in path.iterdir()} - beside == {SBOM_FILE}:
-        path /= SBOM_FILE
-    if path.is_file() and _is_json(path):
-        return summarise(path.read_bytes(), str(path))
-    if path.suffix == ".json" and not path.exists():
-        raise InputError("There is no such file.", where=target, fix="Check the path.")
-    documents = ComplianceDocuments(inventory_of(target, workspace), workspace)
-    return summarise(documents.sbom(), target)
+    beside = {BSI_FILE, NOTICE_FILE, SPDX_FILE, REVIEW_FILE, CSV_FILE, "reviews"}
+    if path.is_dir() and {file.name for file in path.glob("[!.]*")} - beside == {SBOM_FILE}:
+        return path / SBOM_FILE
+    is_absent_file = path.suffix in (".json", ".xml", ".spdx") and not path.exists()
+    return path if is_absent_file or is_document(path) else None
+
+
+def read_stated(target: str, workspace: Workspace) -> "StatedSbom":
+    """Takes an SBOM, a folder that `sbom` wrote, or any other target."""
+    from cubake.review import ComplianceDocuments
+    from cubake.sbom import document_bytes, read_sbom
+
+    if file := sbom_file_of(Path(target)):
+        return read_sbom(document_bytes(file), str(file), workspace.license_policy)
+    return as_stated(ComplianceDocuments(inventory_of(target, workspace), workspace), workspace)
+
+
+def as_stated(documents: "ComplianceDocuments", workspace: Workspace) -> "StatedSbom":
+    from cubake.sbom import read_sbom
+
+    return read_sbom(documents.sbom(), documents.bill.name, workspace.license_policy)
 
 
 def names_built_image(target: str, catalog: Catalog) -> bool:
@@ -159,9 +170,3 @@ def _from_docker(target: str, workspace: Workspace) -> Inventory:
             fix=f"{hint}If it is in a registry, run `docker pull --platform linux/arm64 {target}`.",
         )
     return inventory
-
-
-def _is_json(path: Path) -> bool:
-    with path.open("rb") as file:
-        head = file.read(512)
-    return path.suffix == ".json" or (head.lstrip().startswith(b"{") and b"\0" not in head)

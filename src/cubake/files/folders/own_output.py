@@ -22,9 +22,9 @@ _MARKS = {
     r"Dockerfile|.*\.yaml": _HEADER,
     r"review\.html": rb"<title>Licence review of ",
     r"components\.csv": rb'\A.{0,3}"name","version","kind","supplier","license","copyleft",',
-    r"NOTICE\.md": rb"\A# Notices for [^\n]*\s+Written by cubake ",
+    r"NOTICE\.md": rb"(?s)\A# Notices for .{0,8000}?\nWritten by cubake from the files of ",
     r".*\.cdx\.json": rb'"name": ?"cubake[:"]',
-    r"sbom\.spdx\.json": rb'"Tool: cubake-',
+    r"sbom\.(.+\.)?spdx\.json": rb'"Tool: cubake-',
     r".*\.json": rb'\A\{\s*"format": \d+,\s*"release": "[^\n]*\s*"manifest_sha256":',
 }
 _HEAD = 1 << 16

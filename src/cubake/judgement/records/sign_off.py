@@ -10,7 +10,7 @@ from typing import Literal
 import yaml
 
 from cubake.errors import InputError, suggest
-from cubake.review import ReviewPoint
+from cubake.review import ReviewPoint, group_points
 from cubake.spec.policies.company_policy import CompanyPolicy
 from cubake.spec.policies.sign_off import Decision, SignedTarget, SignOff
 from cubake.spec.reading.model import parse
@@ -90,7 +90,7 @@ def decide(
     by: str,
     reason: str,
 ) -> None:
-    """Record the decision on the points that `pattern` names.
+    """Record the decision on the points that `pattern` names: a component's, or those of a group.
 
     A wildcard takes only open points, and accepts no prohibition: those are named one by one.
     A component that nothing else speaks against can be rejected, also only by name.
@@ -98,6 +98,7 @@ def decide(
     if "*" in pattern or decision == "accept":
         points = [point for point in points if point.id in entries]
     named = [point for point in points if matches_wildcard(pattern, point.names)]
+    named = named or _points_of_group(pattern, [point for point in points if point.id in entries])
     if not named:
         names = {printable(point.names[0]) for point in points}
         raise InputError(f"No point is about {pattern!a}.", fix=suggest(pattern, names))
@@ -122,6 +123,21 @@ def decide(
         before = entry.before if entry.decision == decision else entry.as_history
         decided = {"decision": decision, "by": by, "reason": reason, "date": date.today()}
         entries[point.id] = entry.model_copy(update=decided | {"before": before})
+
+
+def _points_of_group(word: str, points: Sequence[ReviewPoint]) -> list[ReviewPoint]:
+    """`word` is a group's identifier, or the licence that it is about."""
+    groups = [
+        group
+        for group in group_points(points)
+        if word.lower() in map(str.lower, (group.id, *(() if group.rule else [group.title])))
+    ]
+    if len(identifiers := dict.fromkeys(group.id for group in groups)) > 1:
+        raise InputError(
+            f"{word!a} stands for {len(identifiers)} texts or questions.",
+            fix=f"Name each by itself: {listed(identifiers)}.",
+        )
+    return [point for group in groups for point in group.points]
 
 
 @dataclass(frozen=True)

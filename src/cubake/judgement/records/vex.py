@@ -1,4 +1,4 @@
-"""Reads and writes CycloneDX VEX: statements on whether a vulnerability affects a component."""
+"""Reads VEX, and writes CycloneDX's: statements on whether a vulnerability affects a component."""
 
 import hashlib
 import json
@@ -10,12 +10,22 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 from urllib.parse import quote, unquote
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from cubake.errors import InputError, suggest
+from cubake.judgement.records.openvex import as_cyclonedx, is_openvex
 from cubake.review import Vulnerability
-from cubake.sbom import Bill, SbomComponent, is_package, package_of
-from cubake.spec.manifest import Document, first_fault
+from cubake.sbom import (
+    Bill,
+    SbomComponent,
+    document_bytes,
+    is_package,
+    is_xml,
+    load_document,
+    package_of,
+    validated,
+)
+from cubake.spec.manifest import Document
 from cubake.terminal import warn
 from cubake.text import counted, listed, printable
 
@@ -39,7 +49,6 @@ VexJustification = Literal[
     "protected_by_mitigating_control",
 ]
 VexResponse = Literal["can_not_fix", "will_not_fix", "update", "rollback", "workaround_available"]
-MAX_BYTES = 50_000_000
 _RISK_IS_TAKEN = {"can_not_fix", "will_not_fix", "workaround_available"}
 _Status = Literal["affected", "unknown", "unaffected", "named", "unstated"]
 """What a statement says of our version. If it says several things, the first of these counts."""
@@ -62,6 +71,8 @@ class _Version(Document):
 class _Affected(Document):
     ref: str
     versions: tuple[_Version, ...] = ()
+    within: str = ""
+    """OpenVEX may speak of a component only as a part of the product with this purl."""
 
 
 class _Named(Document):
@@ -126,30 +137,19 @@ class _VexDocument(Document):
 class VexFile:
     path: Path
     sha256: str
-    written: dict[str, Any]
-    """The JSON as it is, with the fields that cubake does not read."""
+    written: dict[str, Any] | None
+    """CycloneDX JSON as it is, with the fields that cubake does not read. None for other forms."""
     statements: tuple[_Statement, ...]
     products: dict[str, _Product]
 
 
 def read_vex(path: Path) -> VexFile:
-    fix = "Correct it there, or restore the file. `cubake vex` writes statements."
-    if not path.is_file():
-        raise InputError("There is no such VEX file.", where=str(path), fix="Check the path.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError("The file is over 50 MB.", where=str(path), fix="Check the path.")
-    data = path.read_bytes()
-    try:
-        written = json.loads(data)
-        document = _VexDocument.model_validate(written)
-    except ValidationError as error:
-        what = f"It is not CycloneDX VEX: {first_fault(error)}."
-        raise InputError(what, where=str(path), fix=fix) from None
-    except json.JSONDecodeError as error:
-        what = f"This is not valid JSON: {error.msg}."
-        raise InputError(what, where=f"{path}:{error.lineno}", fix=fix) from None
-    except (UnicodeDecodeError, RecursionError):
-        raise InputError("This is not JSON in UTF-8.", where=str(path), fix=fix) from None
+    data, where = document_bytes(path), str(path)
+    loaded = load_document(data, where)
+    written = None if is_openvex(loaded) or is_xml(data) else loaded
+    if is_openvex(loaded):
+        loaded = as_cyclonedx(loaded, where)
+    document = validated(_VexDocument, loaded, "CycloneDX VEX or OpenVEX", where)
     for statement in document.vulnerabilities:
         if any(item.range for affected in statement.affects for item in affected.versions):
             warn(printable(f"{path}: {statement.id} has a range of versions, which is not read."))
@@ -219,6 +219,8 @@ def _statuses(
 
     A reference is a bom-ref of the VEX file or of our SBOM, a BOM-Link to one, or a purl.
     """
+    if affected.within and not _is_part_of(affected.within, component, bill):
+        return []
     ref = affected.ref
     ref = unquote(ref.partition("#")[2]) if ref.startswith("urn:cdx:") else ref
     product = file.products.get(ref) if ref else None
@@ -229,8 +231,9 @@ def _statuses(
     ):
         # It is about the whole target, and so holds only for a version that it names.
         if affected.versions:
-            return _statuses_of(bill.version, affected.versions)
-        return ["named"] if bill.version and bill.version == product.version else []
+            versions = affected.versions
+            return [status for ours in _versions(bill) for status in _statuses_of(ours, versions)]
+        return ["named"] if product.version in _versions(bill) else []
     version = component.version
     if ref != component.ref:
         theirs = package_of(product.purl if product else ref)
@@ -242,6 +245,21 @@ def _statuses(
     if affected.versions:
         return _statuses_of(component.version, affected.versions)
     return ["named" if version else "unstated"]
+
+
+def _versions(bill: Bill) -> list[str]:
+    """Each way in which a statement may name this version of the target."""
+    digest = bill.digest and f"sha256:{bill.digest}"
+    return list(filter(None, (bill.version, bill.release, digest)))
+
+
+def _is_part_of(purl: str, component: SbomComponent, bill: Bill) -> bool:
+    product = package_of(purl)
+    if not product:
+        return False
+    if component.host and is_package(component.host, product):
+        return True
+    return product.name == bill.name and product.version in (None, *_versions(bill))
 
 
 def _statuses_of(ours: str, versions: Sequence[_Version]) -> list[_Status]:
@@ -280,7 +298,14 @@ def with_new_statement(
             fix="Copy it from the review, such as CVE-2024-3094.",
         )
     document = {"bomFormat": "CycloneDX", "specVersion": "1.6", "version": 0}
-    document |= earlier.written if earlier else {}
+    if earlier:
+        if earlier.written is None:
+            raise InputError(
+                "cubake adds statements only to CycloneDX in JSON.",
+                where=str(earlier.path),
+                fix="Leave out --vex here, and give this file to `cubake review --vex`.",
+            )
+        document |= earlier.written
     refs = {component.ref: component for component in components}
     # trivy accepts only a link into the SBOM, and other tools only a component of this file.
     link = f"urn:cdx:{sbom_serial.removeprefix('urn:uuid:')}/1#"

@@ -1,12 +1,14 @@
 """Lists what a redistributor of a target must do, and which of it NOTICE.md already does."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 
-from cubake.sbom import Bill
+from cubake.sbom import Bill, is_bound_by
 from cubake.spec.board import Board
-from cubake.spec.policies.license_policy import Duty
-from cubake.text import counted
+from cubake.spec.policies.license_policy import Duty, Policy
+from cubake.text import counted, matches_wildcard
 
 _KEEP_SOURCE = (
     "Keep the copyleft source, to honour the offer in NOTICE.md. `cubake sources` fetches it."
@@ -22,10 +24,14 @@ class Obligation:
     for_board: bool = False
     """True if the obligation applies only to certain boards."""
     in_notice: bool = False
-    """True if NOTICE.md states the obligation at its head."""
+    """True if NOTICE.md states the obligation."""
+    components: tuple[str, ...] = ()
+    """Those whose open-source licence sets it."""
+    to_customer: str = ""
+    """What NOTICE.md says of the right that follows from it."""
 
 
-def obligations_of(bill: Bill, board: Board | None) -> tuple[Obligation, ...]:
+def obligations_of(bill: Bill, board: Board | None, policy: Policy) -> tuple[Obligation, ...]:
     duties: dict[tuple[str, bool, bool, bool], list[str]] = {}
     for terms in {
         component.terms.title: component.terms for component in bill.components if component.terms
@@ -38,9 +44,10 @@ def obligations_of(bill: Bill, board: Board | None) -> tuple[Obligation, ...]:
         Obligation(text, tuple(sorted(clauses)), met, for_board, in_notice or for_board)
         for (text, met, for_board, in_notice), clauses in duties.items()
     ]
+    obligations += _open_source_duties(bill, policy)
     if bill.inherited_layers:
         obligations.insert(0, Obligation(base_licence(bill), (), met=False))
-    if any(component.texts for component in bill.components):
+    if bill.is_stated or any(component.texts for component in bill.components):
         text = "The licence texts and copyright notices that came with the components go with them."
         obligations.append(Obligation(text, (), met=True))
     if count := sum(component.copyleft for component in bill.components):
@@ -52,6 +59,24 @@ def obligations_of(bill: Bill, board: Board | None) -> tuple[Obligation, ...]:
     return tuple(
         sorted(obligations, key=lambda obligation: (not obligation.for_board, obligation.met))
     )
+
+
+def _open_source_duties(bill: Bill, policy: Policy) -> Iterator[Obligation]:
+    for duty in policy.duties:
+        titles = tuple(
+            component.title
+            for component in bill.components
+            if not component.only_groups
+            if is_bound_by(component.licenses, partial(_is_among, duty.licenses))
+        )
+        if titles:
+            yield Obligation(
+                duty.text, (duty.clause,), False, components=titles, to_customer=duty.to_customer
+            )
+
+
+def _is_among(patterns: tuple[str, ...], name: str) -> bool:
+    return any(matches_wildcard(pattern, [name]) for pattern in patterns)
 
 
 def base_licence(bill: Bill) -> str:

@@ -208,7 +208,11 @@ def _unattributed_binaries(subject: ReviewSubject) -> Iterator[Finding]:
 def _undeclared_licenses(subject: ReviewSubject) -> Iterator[Finding]:
     for component in _non_nvidia_components(subject):
         # Code inside a package travels under that package's texts.
-        if component.only_groups or component.evidence or component.inherited != subject.inherited:
+        if (
+            component.needs_no_license
+            or component.evidence
+            or component.inherited != subject.inherited
+        ):
             continue
         problems = [] if component.licenses else ["names no licence"]
         problems += [] if component.texts else ["came with no licence text"]

@@ -67,13 +67,17 @@ def read_company_policy(path: Path) -> CompanyPolicy:
                     fix="Keep it in one list.",
                 )
     for entry, _ in policy.components.entries:
-        if _RANGE.fullmatch(entry) and "==" not in entry and not _name_and_range(entry)[1]:
-            raise InputError(
-                f"'{printable(entry)}' has no valid range of versions.",
-                where=table["components"].where,
-                fix='Write it as for pip, such as "name>=1,<2".',
-            )
+        require_valid_range(entry, table["components"].where)
     return policy
+
+
+def require_valid_range(entry: str, where: str) -> None:
+    if _RANGE.fullmatch(entry) and "==" not in entry and not _name_and_range(entry)[1]:
+        raise InputError(
+            f"'{printable(entry)}' has no valid range of versions.",
+            where=where,
+            fix='Write it as for pip, such as "name>=1,<2".',
+        )
 
 
 def idle_entries(
@@ -117,6 +121,11 @@ def _idle_licenses(policy: CompanyPolicy, components: Sequence[SbomComponent]) -
         + (hint if hint.startswith("Did you") else "Check its spelling.")
         for entry, hint in zip(idle, hints, strict=True)
     ]
+
+
+def may_be_about(entry: str, component: SbomComponent, names: list[str]) -> bool:
+    """Match as a policy's `forbidden` does, so that an unknown version is in every range."""
+    return _is_about(entry, "forbidden", component, names)
 
 
 def _is_about(entry: str, ruling: Ruling, component: SbomComponent, names: list[str]) -> bool:
@@ -163,7 +172,7 @@ def judge_component(component: SbomComponent, policy: CompanyPolicy | None) -> J
     entries = policy.components.entries if policy else []
     if about := [pair for pair in entries if _is_about(*pair, component, names)]:
         return _ruling(about, "the component")
-    if component.only_groups or _is_empty_metapackage(component):
+    if component.needs_no_license or _is_empty_metapackage(component):
         return Judgement("allowed")
     if not component.licenses:
         return _unlisted("", component, policy)

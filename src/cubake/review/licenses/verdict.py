@@ -67,7 +67,7 @@ def license_verdict(
     board: Board | None,
     waivers: Sequence[Waiver],
 ) -> LicenseVerdict:
-    files = nvidia_files(bill, policy)
+    files = [] if bill.is_stated else nvidia_files(bill, policy)
     own_layers = ReviewSubject(
         bill, policy, [file for file in files if not file.is_inherited(bill)], destination
     )
@@ -81,7 +81,7 @@ def license_verdict(
         bill,
         destination,
         one_per_cause(waived),
-        obligations_of(bill, board),
+        obligations_of(bill, board, policy),
         tuple(own_layers.files),
         one_per_cause(inherited),
         tuple(waived),
@@ -89,7 +89,8 @@ def license_verdict(
 
 
 def _apply_rules(subject: ReviewSubject) -> Iterator[Finding]:
-    return (finding for rule in RULES.values() for finding in rule(subject))
+    rules = () if subject.bill.is_stated else RULES.values()
+    return (finding for rule in rules for finding in rule(subject))
 
 
 def _license_waivers(waivers: Sequence[Waiver], where: str) -> list[Waiver]:

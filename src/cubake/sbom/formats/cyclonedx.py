@@ -128,6 +128,7 @@ def _component_json(component: SbomComponent, target_supplier: Party | None) -> 
         license_text_sha256=component.terms_text.sha256 if component.terms_text else "",
         evidence=f"{component.evidence} {component.evidence_path}" if component.evidence else "",
         version_of_host="true" if component.version_of_host else "",
+        outside_main="true" if component.is_outside_main else "",
         other_license=component.other_licenses,
         concluded=[f"{one.license}, by {one.by}: {one.reason}" for one in component.conclusions],
         configuration=component.configuration,

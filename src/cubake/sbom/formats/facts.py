@@ -45,7 +45,7 @@ class SbomHeader:
 
 def header_of(bill: Bill, timestamp: datetime | None, publisher: Party | None) -> SbomHeader:
     package = bill.sole_package
-    own_version = bill.version or (package.version if package else "")
+    own_version = bill.own_version or (package.version if package else "")
     # A lone package is its maker's, whoever runs cubake on it.
     supplier = (supplier_of(package, None) if package else None) or publisher
     return SbomHeader(

@@ -14,6 +14,7 @@ from cubake.sbom.bill import Bill, ComponentFile, SbomComponent
 from cubake.sbom.formats import facts as sbom_facts
 from cubake.sbom.formats.facts import SUBJECT_REF, SYSTEM_REF, Party, SbomHeader
 from cubake.sbom.licenses.references import LicenseRefs, spdx_token
+from cubake.text import printable
 
 _DOCUMENT = "SPDXRef-DOCUMENT"
 _PARTLY_LISTED = "It holds other people's code, and the list of that code may be incomplete."
@@ -47,7 +48,36 @@ def spdx_bytes(bill: Bill, *, timestamp: datetime | None, publisher: Party | Non
             ],
         )
     )
+    facts = {_identifier(component.ref): _facts(component) for component in bill.components}
+    facts |= {_identifier(file.ref): {"unattributed": "true"} for file in bill.unattributed}
+    # Added here, since the library looks through all annotations for each package.
+    for package in document["packages"]:
+        stated = facts.get(package["SPDXID"], {}).items()
+        if lines := [f"cubake:{name}: {printable(str(value))}" for name, value in stated if value]:
+            package["annotations"] = [
+                {
+                    "annotationDate": document["creationInfo"]["created"],
+                    "annotationType": "OTHER",
+                    "annotator": tool.to_serialized_string(),
+                    "comment": "\n".join(lines),
+                }
+            ]
     return sbom_facts.with_own_urn(document, "documentNamespace")
+
+
+def _facts(component: SbomComponent) -> dict[str, object]:
+    """What the CycloneDX form has as properties, as far as a review of this file needs it."""
+    return {
+        "kind": component.kind,
+        "host": component.host and component.host.name,
+        "origin": component.origin,
+        "evidence": component.evidence,
+        "binaries": len(component.binaries),
+        "inherited": component.inherited and "true",
+        "outside-main": component.is_outside_main and "true",
+        "version-of-host": component.version_of_host and "true",
+        "license-text-sha256": component.terms_text and component.terms_text.sha256,
+    }
 
 
 def _subject_and_system(bill: Bill, header: SbomHeader) -> Iterator[spdx.Package]:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from cyclonedx import spdx
@@ -67,6 +67,19 @@ def expression_tree(name: str) -> Any:
         return name
 
 
+def conjuncts(expression: str) -> list[str]:
+    """Return the terms of an expression that all apply. This undoes `all_of`."""
+    tree = expression_tree(expression)
+    if getattr(tree, "operator", "").strip() != "AND":
+        return [str(tree)]
+    return [term for branch in tree.args for term in conjuncts(str(branch))]
+
+
+def same_text_as(name: str) -> str:
+    """GPL-3.0-only and GPL-3.0-or-later have one text, that of GPL-3.0."""
+    return re.sub(r"(?<=\d)(-only|-or-later|\+)(?= |$)", "", name)
+
+
 def all_of(terms: Sequence[str]) -> str:
     return " AND ".join(f"({term})" if " " in term and terms[1:] else term for term in terms)
 
@@ -84,11 +97,16 @@ def is_copyleft(licenses: Iterable[str], known: OpenSourcePolicy) -> bool:
     """Return whether the source must be offered. It need not be if one choice does not ask it."""
     words = "|".join(map(re.escape, known.copyleft))
     pattern = re.compile(rf"\b({words})(?![a-uw-z])" if words else "(?!)")
+    return is_bound_by(licenses, lambda name: bool(pattern.search(name)))
 
-    def asks(tree: Any) -> bool:
+
+def is_bound_by(licenses: Iterable[str], asks: Callable[[str], bool]) -> bool:
+    """Return whether each choice that the licences leave has a licence for which `asks` holds."""
+
+    def binds(tree: Any) -> bool:
         operator = getattr(tree, "operator", "").strip()
         if operator:
-            return (all if operator == "OR" else any)(map(asks, tree.args))
-        return bool(pattern.search(str(getattr(tree, "license_symbol", tree))))
+            return (all if operator == "OR" else any)(map(binds, tree.args))
+        return asks(str(getattr(tree, "license_symbol", tree)))
 
-    return any(asks(expression_tree(name)) for name in licenses)
+    return any(binds(expression_tree(name)) for name in licenses)

@@ -92,7 +92,7 @@ class Duty(Model):
     boards: tuple[str, ...] = ()
     """If given, the duty applies only to these boards. * is a wildcard."""
     in_notice: bool = False
-    """Whether NOTICE.md states it at its head, because recipients must know of it too."""
+    """Whether NOTICE.md states it, because it limits what recipients may do."""
 
 
 class Terms(Model):
@@ -219,6 +219,19 @@ class OpenSourcePolicy(Model):
         return next((one.license for one in self.debian if matches(package, one.packages)), "")
 
 
+class OpenSourceDuty(Model):
+    licenses: tuple[str, ...]
+    """SPDX identifiers. * is a wildcard."""
+    clause: str
+    text: str
+    to_customer: str = ""
+
+
+class OpenSourceDuties(Model):
+    format: Literal["1"]
+    duties: tuple[OpenSourceDuty, ...]
+
+
 @dataclass(frozen=True)
 class Policy:
     terms: dict[str, Terms]
@@ -229,6 +242,7 @@ class Policy:
     software: SoftwareIndex
     conclusions: dict[str, Conclusion]
     """By the hash of the text."""
+    duties: tuple[OpenSourceDuty, ...]
 
     def terms_of(self, text_sha256: str) -> Terms | None:
         return self._by_text.get(text_sha256)
@@ -275,6 +289,7 @@ def load_policy(catalog: Catalog) -> Policy:
         ).packages,
         _software(catalog),
         _conclusions(catalog),
+        parse(OpenSourceDuties, read_table(_require_file(catalog, "licenses/duties.yaml"))).duties,
     )
 
 

@@ -20,7 +20,8 @@ from cubake.image import engine_cache
 from cubake.onboard.manifest import MANIFEST
 from cubake.release.folder import check_signature
 from cubake.remote.signing import sign_file
-from cubake.sources import debian, oci
+from cubake.sources import oci
+from cubake.sources.debian import packages as debian
 from cubake.spec.mirrors import Mirrors
 
 

@@ -15,7 +15,7 @@ from support.project import Project, tar_of
 from cubake.layers.keys import without_comments
 from cubake.layers.kinds import load_stack, steps_of
 from cubake.layers.workshop import Workshop
-from cubake.lock.locker import LockedInputs
+from cubake.lock.locked import LockedInputs
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, read_lock
 from cubake.lock.requirements import debian_sets_of
 from cubake.spec import recipe as models

@@ -7,7 +7,7 @@ from support.repositories import GitServer, commit, git
 from cubake.files.unpacking import Unpacker
 from cubake.image.build import ImageBuild
 from cubake.lock.lockfile import ImageLock, read_lock
-from cubake.lock.pure_wheels import PureWheels
+from cubake.lock.python.pure_wheels import PureWheels
 from cubake.release.thin.plan import is_download
 from cubake.sources import is_unchanged, lock_path
 from cubake.store import Store

@@ -6,7 +6,7 @@ import yaml
 
 from cubake.image.build import ImageBuild
 from cubake.layers.kinds import load_stack
-from cubake.lock.locker import shared_lock
+from cubake.lock.ancestors import shared_lock
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, image_lock_path, read_lock
 from cubake.lock.requirements import debian_sets_of
 from cubake.spec.catalog import Catalog, shipped_root

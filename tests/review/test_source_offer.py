@@ -61,7 +61,7 @@ def test_code_that_nothing_pins_is_named_with_its_own_place(cubake, packed, make
 @pytest.mark.timeout(600)
 @pytest.mark.needs("mmdebstrap")
 def test_debians_own_source_packages(cubake, packed, store):
-    from cubake.sources.debian import Apt
+    from cubake.sources.debian.packages import Apt
     from cubake.spec.mirrors import Mirrors
 
     [(_, version), *_] = Apt(store, Mirrors()).source_packages("trixie", ["hostname"])

@@ -8,7 +8,7 @@ from support.sbom_judges import reference_problems, schema_problems
 
 from cubake.layers.kinds import load_stack
 from cubake.layers.record import CHECKS_LAYER
-from cubake.lock.locker import shared_lock
+from cubake.lock.ancestors import shared_lock
 from cubake.lock.lockfile import DEBIAN_LOCK, DebianLock, ImageLock, image_lock_path, read_lock
 from cubake.lock.requirements import BOARD, base_set, builder_set
 from cubake.review.notice import markdown_text

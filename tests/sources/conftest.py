@@ -3,7 +3,7 @@ import json
 import pytest
 from support.debian_archive import Debian, Signer
 
-from cubake.sources import debian as debian_module
+from cubake.sources.debian import packages as debian_module
 
 
 @pytest.fixture(scope="session")

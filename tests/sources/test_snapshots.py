@@ -10,8 +10,8 @@ from support import packing
 from support.debian_archive import TIME, binary_stanza, source_stanza
 
 from cubake.lock.lockfile import DEBIAN_LOCK
-from cubake.sources import debian_snapshots
-from cubake.sources.debian import Apt
+from cubake.sources.debian import snapshots as debian_snapshots
+from cubake.sources.debian.packages import Apt
 from cubake.sources.fetch import Fetcher
 from cubake.spec.mirrors import Mirrors
 

@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from cubake.sources.debian import PackageSet
+from cubake.sources.debian.packages import PackageSet
 from cubake.sources.fetch import Fetcher
 from cubake.spec.catalog import Catalog
 from cubake.workspace import Workspace

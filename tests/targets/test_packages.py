@@ -5,7 +5,7 @@ import json
 import pytest
 from support.project import tar_of, wheel_of
 
-from cubake.lock.pure_wheels import PureWheels
+from cubake.lock.python.pure_wheels import PureWheels
 
 ARM = "py3-none-manylinux_2_28_aarch64"
 

@@ -25,7 +25,8 @@ from cubake.lock import LockedInputs, Locker, StaleLockError, base_facts_in
 from cubake.sources import Fetcher, local_input
 from cubake.spec.manifest import INTERPRETER, Input, RecipeManifest
 from cubake.spec.mirrors import Mirrors
-from cubake.spec.stack import Stack, following, on_base, on_python
+from cubake.spec.stack import Stack, following, on_python
+from cubake.spec.stack_loader import on_base
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.inputs import KeyDocument
 from cubake.store import Store, sha256_of_json

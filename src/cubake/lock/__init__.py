@@ -1,10 +1,9 @@
 """Chooses an image's inputs, and keeps them in its lock files."""
 
-from cubake.lock.board_wheels import BoardWheels
-from cubake.lock.cross_python import is_listed, nearest_release
 from cubake.lock.cures.diagnosis import Diagnosis, locked_or_explained
 from cubake.lock.cures.obstacle import ObstaclesError
-from cubake.lock.locker import LockedInputs, Locker, LockingLayer, StaleLockError
+from cubake.lock.locked import LockedInputs, LockingLayer
+from cubake.lock.locker import Locker, StaleLockError
 from cubake.lock.lockfile import (
     DEBIAN_LOCK,
     DebianLock,
@@ -17,9 +16,11 @@ from cubake.lock.lockfile import (
     write_lock,
 )
 from cubake.lock.outdated import outdated_inputs
-from cubake.lock.pure_wheels import SDISTS, build_tools, tools_key
+from cubake.lock.python.board_wheels import BoardWheels
 from cubake.lock.python.by_layer import python_files
+from cubake.lock.python.cross_python import is_listed, nearest_release
 from cubake.lock.python.parts import Choice
+from cubake.lock.python.pure_wheels import SDISTS, build_tools, tools_key
 from cubake.lock.python.version import OtherPythonError
 from cubake.lock.requirements import (
     BOARD,

@@ -1,16 +1,16 @@
-"""Keeps an image's lock files up to date, and looks up the locked files of each recipe."""
+"""Keeps an image's lock files up to date."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 
 from cubake.errors import InputError, MachineError
-from cubake.lock import cross_python
+from cubake.lock.ancestors import ancestors_locks, is_in_project, shared_lock
 from cubake.lock.base import lock_base, locked_image, opened_base
 from cubake.lock.cures.known import KnownCures
 from cubake.lock.cures.obstacle import require_none
+from cubake.lock.locked import LockedInputs, locking_layers
 from cubake.lock.lockfile import (
     DEBIAN_LOCK,
     DebianLock,
@@ -18,28 +18,24 @@ from cubake.lock.lockfile import (
     LockT,
     base_facts_in,
     image_lock_path,
-    lock_text,
     read_lock,
-    without_hash,
     write_lock,
 )
-from cubake.lock.pure_wheels import SDISTS, with_tools_for
-from cubake.lock.python.version import on_fitting_python, python_holds
+from cubake.lock.python.pure_wheels import with_tools_for
+from cubake.lock.python.version import on_fitting_python
 from cubake.lock.requirements import (
     BOARD,
     addresses_asked,
     debian_sets_of,
-    groups_of,
     projects_hash,
 )
 from cubake.lock.resolve import Resolver, local_lists
-from cubake.sources import IN_PROJECT, Fetcher, PackageSet, file_for, is_unchanged, missing_from
-from cubake.spec.addresses import is_private
+from cubake.lock.staleness import spec_hash, still_holds
+from cubake.sources import Fetcher, PackageSet, missing_from
 from cubake.spec.catalog import Catalog
-from cubake.spec.layer import OwnLayer
 from cubake.spec.manifest import Input
-from cubake.spec.source import Source
-from cubake.spec.stack import Stack, on_base, read_stack
+from cubake.spec.stack import Stack
+from cubake.spec.stack_loader import on_base
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
 from cubake.store import fingerprint
@@ -48,120 +44,6 @@ from cubake.terminal import err, warn
 
 class StaleLockError(InputError):
     """A lock is missing or does not match the recipes, and updating it is not allowed."""
-
-
-@dataclass(frozen=True)
-class LockedInputs:
-    """The locked inputs of one image: its own lock, and the Debian package sets that it uses."""
-
-    image: ImageLock
-    debian: dict[PackageSet, tuple[Input, ...]]
-
-    def of(self, recipe: str, machine: str = BOARD) -> tuple[Input, ...]:
-        return self.image.inputs.get(recipe, {}).get(machine, ())
-
-    def as_files(self) -> dict[str, str]:
-        sets = DebianLock(
-            sets={package_set.name: packages for package_set, packages in self.debian.items()}
-        )
-        return {"lock.yaml": lock_text(self.image), "debian.lock.yaml": lock_text(sets)}
-
-    def file_of(self, recipe: str, source: Source) -> Input:
-        """Return the file of a source that is locked by itself, as an sdist or a checkout is."""
-        locked = file_for(source, self.of(recipe))
-        assert locked
-        return locked
-
-
-class LockingLayer(OwnLayer):
-    """What an image's own layer adds to the lock. By default, that is nothing."""
-
-    def asked(self) -> object:
-        """What it asks for, as JSON data. The lock is stale when this changes."""
-        return None
-
-    def lock(self, stack: Stack, fetcher: Fetcher, old: ImageLock) -> ImageLock:
-        """Gives its own entries. It keeps those of `old` that still serve."""
-        return ImageLock(spec="")
-
-    def newer(self, locks: LockedInputs, fetcher: Fetcher) -> Iterable[tuple[str, str, str]]:
-        """Gives the name, locked version and newest version of what `--update` would change."""
-        return ()
-
-
-def locking_layers(stack: Stack) -> list[LockingLayer]:
-    layers = (*stack.own, *stack.builders_python)
-    return [layer for layer in layers if isinstance(layer, LockingLayer)]
-
-
-def spec_hash(stack: Stack) -> str:
-    def locked_fields(source: Source) -> object:
-        # `loose` matters only once the other requirements change, and so stales no lock by itself.
-        unlocked = {"runs_on", "subdir", "to", "loose"}
-        return source.model_dump(exclude=unlocked, exclude_defaults=True)
-
-    groups: list[object] = [
-        (
-            group.machine,
-            {fact: getattr(group.platform, fact) for fact in ("arch", "python", "glibc")},
-            group.pins,
-            [(name, list(map(locked_fields, sources))) for name, sources in group.sources.items()],
-        )
-        for group in groups_of(stack)
-    ]
-    groups += cross_python.spec_of(stack)
-    groups += _own_requirements(stack)
-    foreign = stack.base.recipe.image
-    return fingerprint([*groups, foreign.reference] if foreign else groups)
-
-
-def _own_requirements(stack: Stack) -> Iterator[object]:
-    """Yields nothing for an image of recipes alone, whose locks so keep the hash that they have."""
-    for layer in locking_layers(stack):
-        if (asked := layer.asked()) is not None:
-            yield layer.name, asked
-    settings = {"overrides", "replace", "omit", "indexes", "cpu_only"}
-    if chosen := stack.image.python.model_dump(include=settings, exclude_defaults=True):
-        yield chosen
-
-
-def shared_lock(catalog: Catalog, stack: Stack) -> Path | None:
-    """Finds the extended image's lock, if this image has none and asks for the same inputs."""
-    locks = _ancestors_locks(catalog, stack)
-    if not locks or catalog.find(image_lock_path(stack.image.name)):
-        return None
-    is_users = _is_in_project(catalog, catalog.file("image", stack.image.name))
-    if is_users and not _is_in_project(catalog, locks[0]):
-        return None  # An upgrade of cubake must not change the inputs of a user's image.
-    try:
-        name, facts = locks[0].parent.name, stack.base.facts
-        parent = read_stack(catalog, name, stack.replacements, stack.kinds, facts)
-        # Not the hash in the lock: an outdated lock is still shared, and is renewed for both.
-        parent_spec = spec_hash(parent)
-    except InputError:
-        return None  # The parent need not be complete by itself.
-    if parent_spec != spec_hash(stack) or _overrules(stack, read_lock(ImageLock, locks[0])):
-        return None
-    return locks[0]
-
-
-def _is_in_project(catalog: Catalog, path: Path) -> bool:
-    return path.is_relative_to(catalog.project.resolve() / "images")
-
-
-def _ancestors_locks(catalog: Catalog, stack: Stack) -> list[Path]:
-    """The locks of the images that this one extends, the nearest first."""
-    tables = catalog.image_tables(stack.image.name)[:-1] if stack.image.extends else []
-    paths = (catalog.find(image_lock_path(str(table["name"]))) for table in reversed(tables))
-    return [path for path in paths if path]
-
-
-def _overrules(stack: Stack, lock: ImageLock) -> bool:
-    """Whether the lock was chosen for other facts, although the requirements are the same."""
-    if lock.kernel and lock.kernel != stack.board.os.kernel:
-        return True
-    # An option that is now set may have the value that it had before it gave way.
-    return any(layer.chosen and layer.name in lock.gave_way for layer in stack.recipes)
 
 
 @dataclass(frozen=True)
@@ -191,7 +73,7 @@ class Locker:
         if self._base or not stack.base.recipe.image:
             return self
         relative, archive = image_lock_path(stack.image.name), stack.base.replacement
-        paths = [] if update else [catalog.find(relative), *_ancestors_locks(catalog, stack)]
+        paths = [] if update else [catalog.find(relative), *ancestors_locks(catalog, stack)]
         locks = (read_lock(ImageLock, path) for path in paths if path)
         known = next((lock for lock in locks if locked_image(stack, lock.inputs)), None)
         image = locked_image(stack, known.inputs) if known else None
@@ -276,7 +158,7 @@ class Locker:
     def _image_lock(self, update: bool, sets: dict[PackageSet, tuple[Input, ...]]) -> ImageLock:
         relative, store = image_lock_path(self.stack.image.name), self.fetcher.store
         shared = shared_lock(self.catalog, self.stack)
-        if shared and _is_in_project(self.catalog, shared):
+        if shared and is_in_project(self.catalog, shared):
             relative = image_lock_path(shared.parent.name)  # A lock that ships is never written.
         path = None if update else shared or self.catalog.find(relative)
         old = read_lock(ImageLock, path) if path else ImageLock(spec="")
@@ -331,34 +213,17 @@ class Locker:
             write_lock(lock, path)
 
     def _fitting_ancestor(self, spec: str) -> ImageLock | None:
-        locks = (read_lock(ImageLock, path) for path in _ancestors_locks(self.catalog, self.stack))
+        locks = (read_lock(ImageLock, path) for path in ancestors_locks(self.catalog, self.stack))
         return next((lock for lock in locks if lock.spec == spec and self._still_holds(lock)), None)
 
     def _over_ancestors(self, own: ImageLock) -> ImageLock:
         """Starts from the lock of the extended image, so that the two share its layers."""
-        for path in _ancestors_locks(self.catalog, self.stack):
+        for path in ancestors_locks(self.catalog, self.stack):
             own = own.model_copy(update=_entries(read_lock(ImageLock, path), own))
         return own
 
     def _still_holds(self, lock: ImageLock) -> bool:
-        """Looks for what the hash of the requirements does not show."""
-        project = self.catalog.project
-        if without_hash(lock.files) or _overrules(self.stack, lock):
-            return False
-        if lock.base != self.stack.base.facts or not python_holds(self.stack, lock):
-            return False
-        if lock.projects and lock.projects != projects_hash(self.stack):
-            return False
-        if lock.addresses and not set(addresses_asked(self.stack)) <= set(lock.addresses):
-            return False
-        shipped = (files.get(key, ()) for files in lock.inputs.values() for key in (BOARD, SDISTS))
-        for file in chain.from_iterable(shipped):
-            if file.url.startswith(IN_PROJECT) and not file.commit:
-                if not is_unchanged(file, project, self.fetcher.store):
-                    return False
-            elif file.kind in ("url", "wheel") and is_private(file.url):
-                return False  # cubake 0.1.0 locked such addresses.
-        return True
+        return still_holds(self.stack, lock, self.catalog.project, self.fetcher.store)
 
     def _debian_sets(self, update: bool) -> dict[PackageSet, tuple[Input, ...]]:
         known: dict[str, tuple[Input, ...]] = {}

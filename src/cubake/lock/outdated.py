@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from cubake.lock.board_wheels import BoardWheels
-from cubake.lock.locker import LockedInputs, Locker, locking_layers
+from cubake.lock.locked import LockedInputs, locking_layers
+from cubake.lock.locker import Locker
+from cubake.lock.python.board_wheels import BoardWheels
 from cubake.lock.python.by_layer import python_files
 from cubake.lock.requirements import board_platform, system_set
 from cubake.sources import Fetcher, HeldBack

@@ -11,10 +11,10 @@ from cubake.errors import InputError
 from cubake.files.tree import File, without_top_folder
 from cubake.files.unpacking import Unpacker
 from cubake.lock.base import locked_image, packages_of_base
-from cubake.lock.board_wheels import BoardWheels
-from cubake.lock.cross_python import resolve_build_python
 from cubake.lock.lockfile import ImageLock
+from cubake.lock.python.board_wheels import BoardWheels
 from cubake.lock.python.by_layer import LockedFiles
+from cubake.lock.python.cross_python import resolve_build_python
 from cubake.lock.requirements import BOARD, RequirementGroup, groups_of, projects_hash
 from cubake.sources import Fetcher, file_for, kind_of
 from cubake.spec.manifest import Input

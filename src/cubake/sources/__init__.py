@@ -3,8 +3,8 @@
 from cubake.sources import conda, models, oci
 from cubake.sources.bases.apt import AptState, source_files
 from cubake.sources.bases.facts import BaseFiles
-from cubake.sources.debian import PackageSet
-from cubake.sources.debian_sources import DebianSources
+from cubake.sources.debian.packages import PackageSet
+from cubake.sources.debian.source_packages import DebianSources
 from cubake.sources.fetch import Fetcher, missing_from
 from cubake.sources.kinds import file_for, kind_of
 from cubake.sources.local import (

@@ -11,7 +11,7 @@ from rich import progress
 from cubake.errors import MachineError
 from cubake.progress import transfer_bars
 from cubake.remote.download import Downloader, sha1_of
-from cubake.sources.debian import Apt
+from cubake.sources.debian.packages import Apt
 from cubake.sources.kinds import kind_of
 from cubake.sources.python.pypi import Indexes, PackageIndex
 from cubake.spec.manifest import Input

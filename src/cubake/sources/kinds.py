@@ -142,14 +142,15 @@ class UrlFile(SourceKind):
 @functools.cache
 def _kinds() -> dict[str, SourceKind]:
     # These modules import the base class from this one.
-    from cubake.sources import conda, debian, git, models, oci
+    from cubake.sources import conda, git, models, oci
+    from cubake.sources.debian.packages import Debian
     from cubake.sources.python import direct_kinds
 
     return {
         "wheel": Wheel(),
         "sdist": Sdist(),
         "url": UrlFile(),
-        "debian": debian.Debian(),
+        "debian": Debian(),
         "conda": conda.Conda(),
         "git": git.Git(),
         "python-git": direct_kinds.PythonGit(),

@@ -8,8 +8,8 @@ from support.project import wheel_of
 
 from cubake.layers import as_locked, assemble, load_stack
 from cubake.lock import LockedInputs, write_lock
-from cubake.lock.locker import spec_hash
-from cubake.spec.stack import on_base
+from cubake.lock.staleness import spec_hash
+from cubake.spec.stack_loader import on_base
 
 SITE = "usr/local/lib/python3.13/dist-packages"
 DEBIANS_PYTHON = {

@@ -21,7 +21,7 @@ from cubake import engine
 from cubake.files.tree import File
 from cubake.files.unpacking import Unpacker
 from cubake.image.build import ImageBuild, build_image
-from cubake.sources.debian import PackageSet
+from cubake.sources.debian.packages import PackageSet
 from cubake.sources.fetch import Fetcher
 from cubake.spec.catalog import Catalog
 from cubake.spec.reading.model import DEBIAN_ARCH

@@ -19,7 +19,8 @@ from cubake.layers.workshop import Kind, OwnKind, Workshop
 from cubake.lock import LockedInputs
 from cubake.spec.catalog import Catalog
 from cubake.spec.layer import Layer, StackComponent
-from cubake.spec.stack import Stack, following, on_base, on_python, read_stack
+from cubake.spec.stack import Stack, following, on_python
+from cubake.spec.stack_loader import on_base, read_stack
 
 OWN_KINDS = (
     AptPackages,

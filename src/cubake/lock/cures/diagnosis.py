@@ -14,7 +14,8 @@ from cubake.errors import CubakeError, InputError
 from cubake.lock.cures.known import KnownCures, pinned
 from cubake.lock.cures.libraries import apt_for
 from cubake.lock.cures.obstacle import Obstacle, ObstaclesError, require_none
-from cubake.lock.locker import LockedInputs, Locker
+from cubake.lock.locked import LockedInputs
+from cubake.lock.locker import Locker
 from cubake.lock.python.by_layer import python_files
 from cubake.lock.python.obstacles import ObstacleFinder
 from cubake.lock.requirements import indexes_of, system_set
@@ -24,7 +25,8 @@ from cubake.spec.image_edits import Addition, Value, with_additions
 from cubake.spec.knowledge import Cure
 from cubake.spec.manifest import Input
 from cubake.spec.reading.yaml_reader import read_text
-from cubake.spec.stack import Stack, read_stack
+from cubake.spec.stack import Stack
+from cubake.spec.stack_loader import read_stack
 from cubake.stage.buildkit import BuildKit
 from cubake.terminal import err, reporting_to
 from cubake.text import printable

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from cubake.lock.pure_wheels import SDISTS
 from cubake.lock.python.parts import Choice, Part
+from cubake.lock.python.pure_wheels import SDISTS
 from cubake.lock.requirements import BOARD, board_platform
 from cubake.sources import (
     Fetcher,

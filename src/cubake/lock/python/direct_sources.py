@@ -21,8 +21,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from cubake.errors import CubakeError, InputError
-from cubake.lock.pure_wheels import PureWheels, tools_key
 from cubake.lock.python.by_layer import LockedFiles
+from cubake.lock.python.pure_wheels import PureWheels, tools_key
 from cubake.sources import (
     FOLDER,
     IN_PROJECT,

@@ -13,7 +13,6 @@ from pathlib import Path
 from cubake.errors import InputError
 from cubake.lock.base import given_wheels
 from cubake.lock.cures.obstacle import ObstaclesError, require_none
-from cubake.lock.pure_wheels import SDISTS, PureWheels, tools_key
 from cubake.lock.python.by_layer import LayerAssigner, LockedFiles, python_files
 from cubake.lock.python.direct_sources import DirectSources
 from cubake.lock.python.far_behind import far_behind
@@ -22,6 +21,7 @@ from cubake.lock.python.moves import explained_moves, moved
 from cubake.lock.python.obstacles import ObstacleFinder
 from cubake.lock.python.parts import Choice, Part, loose_recipes, parts_of, request_of
 from cubake.lock.python.projects import Projects
+from cubake.lock.python.pure_wheels import SDISTS, PureWheels, tools_key
 from cubake.lock.python.report import print_choice
 from cubake.lock.python.version import OtherPythonError, ask_for_python_of_lock, others_that
 from cubake.lock.requirements import BOARD, board_platform

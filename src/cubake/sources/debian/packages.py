@@ -17,9 +17,9 @@ from cubake import process
 from cubake.errors import InputError, MachineError
 from cubake.host.tools import DEBIAN_KEYRING
 from cubake.remote.download import MissingDownloadError
-from cubake.sources.apt_root import AptRoot, plain_address
 from cubake.sources.bases.apt import AptState
-from cubake.sources.debian_snapshots import Snapshots
+from cubake.sources.debian.apt_root import AptRoot, plain_address
+from cubake.sources.debian.snapshots import Snapshots
 from cubake.sources.kinds import Download, Purl, SourceKind
 from cubake.spec.bases import AptRepository
 from cubake.spec.manifest import Input

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Collection, Iterable
 
 from cubake.errors import CubakeError, FailedError, MachineError
-from cubake.sources.apt_root import plain_address
-from cubake.sources.debian import Apt, SourcePackage, SourcePackages, archive, usable
+from cubake.sources.debian.apt_root import plain_address
+from cubake.sources.debian.packages import Apt, SourcePackage, SourcePackages, archive, usable
 from cubake.spec.bases import AptRepository
 from cubake.spec.manifest import Input
 

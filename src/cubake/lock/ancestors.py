@@ -1,0 +1,45 @@
+"""Finds the locks of the images that an image extends, and the one that it may share."""
+
+from pathlib import Path
+
+from cubake.errors import InputError
+from cubake.lock.lockfile import (
+    ImageLock,
+    image_lock_path,
+    read_lock,
+)
+from cubake.lock.staleness import overrules, spec_hash
+from cubake.spec.catalog import Catalog
+from cubake.spec.stack import Stack
+from cubake.spec.stack_loader import read_stack
+
+
+def shared_lock(catalog: Catalog, stack: Stack) -> Path | None:
+    """Finds the extended image's lock, if this image has none and asks for the same inputs."""
+    locks = ancestors_locks(catalog, stack)
+    if not locks or catalog.find(image_lock_path(stack.image.name)):
+        return None
+    is_users = is_in_project(catalog, catalog.file("image", stack.image.name))
+    if is_users and not is_in_project(catalog, locks[0]):
+        return None  # An upgrade of cubake must not change the inputs of a user's image.
+    try:
+        name, facts = locks[0].parent.name, stack.base.facts
+        parent = read_stack(catalog, name, stack.replacements, stack.kinds, facts)
+        # Not the hash in the lock: an outdated lock is still shared, and is renewed for both.
+        parent_spec = spec_hash(parent)
+    except InputError:
+        return None  # The parent need not be complete by itself.
+    if parent_spec != spec_hash(stack) or overrules(stack, read_lock(ImageLock, locks[0])):
+        return None
+    return locks[0]
+
+
+def is_in_project(catalog: Catalog, path: Path) -> bool:
+    return path.is_relative_to(catalog.project.resolve() / "images")
+
+
+def ancestors_locks(catalog: Catalog, stack: Stack) -> list[Path]:
+    """The locks of the images that this one extends, the nearest first."""
+    tables = catalog.image_tables(stack.image.name)[:-1] if stack.image.extends else []
+    paths = (catalog.find(image_lock_path(str(table["name"]))) for table in reversed(tables))
+    return [path for path in paths if path]

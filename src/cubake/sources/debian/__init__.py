@@ -1,0 +1,1 @@
+"""Resolves Debian packages and their sources with this machine's apt."""

@@ -41,12 +41,12 @@ def image(project, store, debian):
 
 def test_it_is_reproducible_and_not_quoted_by_later_notices(image, project, store, tmp_path):
     built, text = image({"app/main.py": "1"})
-    assert ("The text of the GPL." in text, "whose sha256" in text) == (True, False)
+    assert ("The text of the GPL." in text, "- sha256: " in text) == (True, False)
     assert image({"app/main.py": "1"}, Store.at(tmp_path / "other"))[0].digest == built.digest
     later = ComplianceDocuments(
         read_built(built, store), Workspace(project.catalog, store)
     ).notice()
-    assert later.replace(f", whose sha256 is {built.digest}", "") == text
+    assert later.replace(f"- sha256: {built.digest}\n", "") == text
 
 
 def test_an_edit_of_the_app_makes_it_again_only_if_it_matters(image, project, monkeypatch):

@@ -89,6 +89,16 @@ def test_trivy_itself_obeys_our_vex(cubake, database, target):
     assert (b"CVE-2099-1" in report, b"CVE-2099-2" in report) == (True, False)
 
 
+@slow
+@pytest.mark.timeout(600)
+def test_grype_finds_a_library_inside_a_wheel_by_its_cpe(database, packed, make, store):
+    library = make.library("libssl.so.3", source='const char v[] = "OpenSSL 3.0.1 14 Dec 2021";')
+    image = packed(packing.distribution("p", "1", {"p.libs/libssl-1234abcd.so.3": library}))
+    folder = database([Advisory("CVE-2099-7", "openssl", "3.0.2", vendor="openssl")], "grype")
+    [found] = api.review(image, database=folder).vulnerabilities
+    assert (found.id, found.component) == ("CVE-2099-7", "OpenSSL 3.0.1 (in p)")
+
+
 def test_a_statement_holds_for_its_version_until_another_replaces_it(cubake, database, target):
     image, folder = target(), database([Advisory("CVE-2099-2", "app", "3"), ADVISORIES[3]])
     state = ("vex", image, "CVE-2099-2", "--component", "app", *DECIDED)

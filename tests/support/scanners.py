@@ -31,6 +31,8 @@ class Advisory:
     """The release of Debian. Empty for PyPI."""
     summary: str = "It overflows."
     severity: str = "high"
+    vendor: str = ""
+    """With it, `package` is the product of a CPE. Only grype's database has such records."""
 
 
 def folder_of(name):
@@ -159,6 +161,15 @@ def _grype(folder, advisories):
             about = blob(id=item.id, description=item.summary, severities=severities)
             version = {"type": "dpkg" if item.debian else "python", "constraint": f"< {item.fixed}"}
             fix = {"version": item.fixed, "state": "fixed"}
+            if item.vendor:
+                named = {"name": item.id, "status": "active", "provider_id": "debian"}
+                add(
+                    "affected_cpe_handles",
+                    vulnerability_id=add("vulnerability_handles", **named, blob_id=about),
+                    cpe_id=add("cpes", part="a", vendor=item.vendor, product=item.package),
+                    blob_id=blob(ranges=[{"version": {"constraint": f"< {item.fixed}"}}]),
+                )
+                continue
             add(
                 "affected_package_handles",
                 vulnerability_id=add(

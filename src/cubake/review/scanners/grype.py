@@ -1,5 +1,6 @@
 """Runs grype on the SBOM."""
 
+import re
 from datetime import date
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from cubake.review.scanners.common import package_key, run_scanner, searchable, 
 from cubake.review.vulnerabilities import Vulnerability, VulnerabilityScan, rating_of
 
 DATABASE = "*/vulnerability.db"
+_VERSIONED_CPE = re.compile(r"cpe:2\.3:a:[^:]+:[^:]+:\d")
 
 
 def scan(part: ComplianceDocuments, database: Path | None, scratch: Path) -> VulnerabilityScan:
@@ -19,6 +21,10 @@ def scan(part: ComplianceDocuments, database: Path | None, scratch: Path) -> Vul
     command = ["grype", "--output=json", "--by-cve", f"sbom:{write_sbom_for(part, scratch)}"]
     report, _ = run_scanner(command, scratch, env)
     components = searchable(part.bill)
+    # grype alone looks up the CPEs of libraries that belong to no package system.
+    for component in part.bill.components:
+        if component.purl.startswith("pkg:generic/") and _VERSIONED_CPE.match(component.cpe):
+            components.setdefault(package_key(component.purl), []).append(component)
     return VulnerabilityScan(
         database_date=date.fromisoformat(report["descriptor"]["db"]["status"]["built"][:10]),
         found=tuple(

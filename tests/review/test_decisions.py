@@ -93,6 +93,13 @@ def test_of_a_long_notice_only_the_licence_in_question_is_quoted(packed, store):
     assert ("Grant of Patent License" in quote, "Ada" in quote) == (True, False)
 
 
+def test_an_exception_is_quoted_with_its_licence(packed, store):
+    Path("p.yaml").write_text("licenses: {needs_decision: [Apache-2.0]}")
+    softened = wheel("p", "Apache-2.0 WITH Swift-exception", f"{APACHE}\nAs an exception, relax.")
+    api.review(packed(softened), policy="p.yaml")
+    assert "As an exception, relax." in Path("review.html").read_text()
+
+
 def test_an_advisory_is_one_decision_for_all_its_packages(cubake, packed):
     target = packed(wheel("a", "MIT") | wheel("b", "MIT"), labels={"io.cubake.image": "mine"})
     finding = {"severity": "high", "scanner": "trivy"}

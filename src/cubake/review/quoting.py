@@ -42,9 +42,12 @@ def _of_license(
     files = dict.fromkeys((*(text for part in components for text in part.texts), *common_texts))
     passages = [Quote(file.path, passage_of(identifier, file.text or "")) for file in files]
     longest = max(passages, key=lambda quote: len(quote.text), default=None)
+    if text := exception_text(exception):
+        yield Quote(exception, text)
+    elif exception:
+        # Its wording is not known here, so it may be anywhere in them.
+        yield from _whole_texts(components)
     if longest and longest.text:
-        if text := exception_text(exception):
-            yield Quote(exception, text)
         yield longest
 
 

@@ -9,6 +9,7 @@ from cubake.sbom import Bill, SbomComponent, is_grafted
 from cubake.spec.policies.license_policy import Destination, Policy, Terms
 from cubake.text import listed
 
+_OWN_FIX = "If its files are your own, accept it, or allow the component in your policy."
 _HIDDEN_NOTE = " A later layer deletes or replaces it, but the earlier layer still ships."
 
 
@@ -216,6 +217,7 @@ def _undeclared_licenses(subject: ReviewSubject) -> Iterator[Finding]:
             continue
         problems = [] if component.licenses else ["names no licence"]
         problems += [] if component.texts else ["came with no licence text"]
+        is_own = component.kind == "layer" and not component.supplier
         if problems:
             paths = [
                 *component.inside,
@@ -226,7 +228,7 @@ def _undeclared_licenses(subject: ReviewSubject) -> Iterator[Finding]:
                 "warning",
                 paths[0] if paths else ".",
                 f"{component.label} {listed(problems)}.",
-                "Get its licence from its supplier, and ship the text.",
+                _OWN_FIX if is_own else "Get its licence from its supplier, and ship the text.",
                 package=component.label,
             )
 

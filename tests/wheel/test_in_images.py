@@ -1,14 +1,13 @@
 """`python.build` in image.yaml, with sdists on loopback and the real index for the tools."""
 
 import subprocess
-import zipfile
 from pathlib import Path
 
 import pytest
 from support.project import tar_of, wheel_of
 
 from cubake.lock.lockfile import ImageLock, read_lock
-from cubake.sources.python.project import write_metadata_wheel
+from cubake.sources.python.metadata import facts_of
 from cubake.spec.manifest import Input
 
 IMAGE = "test-python-build"
@@ -88,8 +87,7 @@ def test_an_old_sdist_has_its_requirements_in_egg_info(store, tmp_path):
     (tmp_path / file).write_bytes(content)
     sha256 = store.adopt(tmp_path / file)
     sdist = Input(kind="sdist", name="a", version="1", file=file, size=1, sha256=sha256)
-    wheel = zipfile.ZipFile(write_metadata_wheel(sdist, store, tmp_path))
-    assert wheel.read("a-1.dist-info/METADATA").decode().splitlines()[3:] == [
+    assert facts_of(sdist, store).metadata.lines == [
         "Requires-Dist: numpy",
         'Requires-Dist: old; python_version<"3.9"',
         'Requires-Dist: pytest; extra == "test"',

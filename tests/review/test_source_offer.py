@@ -46,6 +46,22 @@ def test_sources_are_fetched_by_hash_and_kept(cubake, packed, server, store):
     assert Path("kept/recipe/demo_1.0/demo.tar").read_bytes() == archive
 
 
+def test_a_lost_source_stops_no_other_download(cubake, packed, server):
+    files = {}
+    for name in ("lost", "one", "two"):
+        server.files[f"/{name}.tar"] = archive = tar_of({f"{name}.c": b"int main;"})
+        pin = {"size": len(archive), "sha256": packing.sha256(archive)}
+        source = Input(
+            kind="url", name=name, file=f"{name}.tar", url=f"{server.url}/{name}.tar", **pin
+        )
+        inside = Vendored(name=f"lib{name}", supplier="E", license="MPL-2.0", inside=(name,))
+        files |= packing.recipe_layer({name: "#!"}, name, sources=(source,), vendored=(inside,))
+    del server.files["/lost.tar"]
+    outcome = cubake("sources", packed(files), "-o", "kept")
+    assert (outcome.code, outcome.err.count("Downloading")) == (1, 1)
+    assert ("missing: liblost" in outcome.out, "Kept 2 of 3" in outcome.out) == (True, True)
+
+
 def test_code_that_nothing_pins_is_named_with_its_own_place(cubake, packed, make):
     library = {"p.libs/libgfortran-1234abcd.so.5": make.library("libgfortran-1234abcd.so.5")}
     target = packed(packing.distribution("p", "1", library, metadata="License: MIT\n"))

@@ -98,6 +98,8 @@ def keep_offered(
                 )
         except CubakeError as error:
             missing = " ".join(error.what.split())
+            if source.kind == "debian":
+                missing = f"It is in the source package {source.name} {source.version}. {missing}"
         titles = tuple(dict.fromkeys(component.title for component in components))
         place = source.place if missing else ""
         kept.append(
@@ -236,20 +238,24 @@ class _SourceFinder:
     wanted: list[OfferedSource]
     fetcher: Fetcher
     _inputs: dict[OfferedSource, Sequence[Input]] = field(default_factory=dict)
+    _failed: dict[str, CubakeError] = field(default_factory=dict)
 
     def fetch_all(self) -> None:
-        """One download has one total. What fails here is tried again, and reported, by itself."""
+        """One download has one total. `files_of` reports what fails."""
         inputs: list[Input] = []
         for source in self.wanted:
             with suppress(CubakeError):
                 inputs += () if self._packed(source) else self._offered_inputs(source)
         with suppress(CubakeError):
-            self.fetcher.fetch(inputs)
+            self.fetcher.fetch(inputs, self._failed)
 
     def files_of(self, source: OfferedSource) -> dict[str, Path]:
         if packed := self._packed(source):
             return {path.name: path for path in packed}
         inputs, store = self._offered_inputs(source), self.fetcher.store
+        for used in inputs:
+            if used.sha256 in self._failed:
+                raise self._failed[used.sha256]
         self.fetcher.fetch(inputs)
         return {used.file.rpartition("/")[2]: store.blob(used.sha256) for used in inputs}
 

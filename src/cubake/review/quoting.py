@@ -40,7 +40,10 @@ def _of_license(
     identifier, _, exception = name.partition(" WITH ")
     # One notice may hold dozens of licences, so only this one's passage is shown.
     files = dict.fromkeys((*(text for part in components for text in part.texts), *common_texts))
-    passages = [Quote(file.path, passage_of(identifier, file.text or "")) for file in files]
+    passages = [
+        Quote(f"{identifier}, from {file.path}", passage_of(identifier, file.text or ""))
+        for file in files
+    ]
     longest = max(passages, key=lambda quote: len(quote.text), default=None)
     if text := exception_text(exception):
         yield Quote(exception, text)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rich import progress
 
-from cubake.errors import MachineError
+from cubake.errors import CubakeError, MachineError
 from cubake.progress import transfer_bars
 from cubake.remote.download import Downloader, sha1_of
 from cubake.sources.debian.packages import Apt
@@ -63,7 +63,8 @@ class Fetcher:
             file.model_copy(update={"size": size}) for file, size in zip(files, sizes, strict=True)
         )
 
-    def fetch(self, inputs: Iterable[Input]) -> None:
+    def fetch(self, inputs: Iterable[Input], failed: dict[str, CubakeError] | None = None) -> None:
+        """With `failed`, a download's error is noted there by its sha256, and the rest go on."""
         missing = missing_from(self.store, inputs)
         self._copy_local(missing)
         missing = missing_from(self.store, missing)
@@ -87,8 +88,16 @@ class Fetcher:
         # Unlike an executor, this pool does not make Ctrl-C wait for a stalled connection.
         with transfer_bars() as bars, closing(downloader), ThreadPool(_PARALLEL_DOWNLOADS) as pool:
             total_bar = bars.add_task("all", total=total)
-            download = for_threads(lambda file: self._download(downloader, file, bars, total_bar))
-            list(pool.imap_unordered(download, missing))
+
+            def download(file: Input) -> None:
+                try:
+                    self._download(downloader, file, bars, total_bar)
+                except CubakeError as error:
+                    if failed is None:
+                        raise
+                    failed[file.sha256] = error
+
+            list(pool.imap_unordered(for_threads(download), missing))
 
     def _download(
         self,

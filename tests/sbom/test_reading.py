@@ -93,6 +93,20 @@ def test_our_own_forms_say_what_the_target_says(
     assert cubake("sources", "sbom.cdx.json", "-o", "kept").code == 2
 
 
+def test_licences_whose_texts_are_not_stated_are_not_one_decision(store):
+    names = ["LicenseRef-a", "LicenseRef-b"]
+    document = {
+        "spdxVersion": "SPDX-2.3",
+        "packages": [{"name": name[-1], "licenseDeclared": name} for name in names],
+        "hasExtractedLicensingInfos": [
+            {"licenseId": name, "extractedText": "NOASSERTION"} for name in names
+        ],
+    }
+    found = api.review(saved("theirs.json", json.dumps(document))).decisions
+    assert [one.about for one in found] == names
+    assert "<pre>" not in Path("review.html").read_text()
+
+
 DEB = "pkg:deb/debian/tool@"
 
 
@@ -131,6 +145,7 @@ REFUSED = {
     "Give it with --vex": '{"@context": "https://openvex.dev/ns/v0.2.0"}',
     "no bomFormat or spdxVersion": "{}",
     "nested too deeply": '{"a":' * 100_000,
+    "surrogates not allowed": cyclonedx(component("", name="\ud800")),
     "Nothing was found": cyclonedx(),
 }
 

@@ -142,11 +142,13 @@ def _messages(point: ReviewPoint) -> list[str]:
 
 
 def _text_of(name: str, component: SbomComponent) -> str:
-    """Outside SPDX's list, one name may stand for several texts, and one text have many names."""
+    """Outside SPDX's list, one name may stand for several texts. `See PATH` is no name."""
     if component.terms and name == component.terms.title:
         return name
     text = component.license_texts.get(name)
-    return text_hash(text) if text and not is_spdx(name) else same_text_as(name)
+    if not text or is_spdx(name):
+        return same_text_as(name)
+    return text_hash(text) + ("" if name.startswith("See ") else name)
 
 
 def group_findings(findings: Iterable[Vulnerability]) -> list[AdvisoryGroup]:

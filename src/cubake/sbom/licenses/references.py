@@ -9,7 +9,7 @@ from spdx_tools.common.spdx_licensing import spdx_licensing
 from cubake.sbom.bill import SbomComponent
 from cubake.sbom.licenses.names import all_of, is_spdx
 
-_NO_TEXT = "The package names this licence, and came without its text."
+NO_TEXT = "The package names this licence, and came without its text."
 
 
 class LicenseRefs:
@@ -28,7 +28,7 @@ class LicenseRefs:
 
     def _reference(self, name: str, component: SbomComponent) -> str:
         # Packages use one name, such as public-domain, for different texts.
-        text = component.license_texts.get(name, _NO_TEXT)
+        text = component.license_texts.get(name, NO_TEXT)
         reference = self._prefix + spdx_token(name.removeprefix("LicenseRef-"), text)
         self.named[reference] = (name, text)
         return reference

@@ -55,6 +55,7 @@ def load_document(data: bytes, where: str) -> Json:
         if not head.startswith(b"{") and _TAG_VALUE.search(head):
             return _from_tag_value(data.decode("utf-8-sig"), where)
         loaded = json.loads(data)
+        json.dumps(loaded, ensure_ascii=False).encode()  # Half a surrogate pair is no text.
     except json.JSONDecodeError as error:
         what = f"This is not valid JSON: {error.msg}."
         raise InputError(what, where=f"{where}:{error.lineno}", fix=DAMAGED_FIX) from None

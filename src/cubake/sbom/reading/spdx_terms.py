@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from cubake.sbom.formats.cyclonedx import Json
 from cubake.sbom.formats.reader import CdxDocument, SpdxDocument, SpdxPackage
 from cubake.sbom.licenses.names import conjuncts
+from cubake.sbom.licenses.references import NO_TEXT
 
 _NOT_STATED = ("", "NOASSERTION", "NONE")
 _SOURCE = re.compile(r"built package from: (\S+) (\S+)")
@@ -77,5 +78,6 @@ def _licenses(concluded: str, declared: Sequence[str], references: _References) 
     for term in (term for one in stated if one not in _NOT_STATED for term in conjuncts(one)):
         name, text = references.get(term, ("", ""))
         name = term if name in _NOT_STATED else name
+        text = "" if text in (*_NOT_STATED, NO_TEXT) else text
         licenses.append({"license": {"name": name, "text": {"content": text}}})
     return licenses

@@ -10,6 +10,7 @@ import traceback
 from pathlib import Path
 
 ROOTS = [Path(folder) for folder in os.environ["PYTHONPATH"].split(":")]
+ROOTS += [Path(folder) for folder in sys.path if folder.endswith("-packages")]  # A base's own.
 
 
 def provide(soname):

@@ -71,3 +71,18 @@ def test_its_cuda_beside_ours(make, grades, on_base, ours, compat):
         "note",
     ]
     assert grades("driver-library", on_base(theirs, layer, path=f"/{CUDA}/stubs")) == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("source", "metadata", "expected"),
+    [("", "Requires-Dist: frame\n", []), ("import frame\n", "", []), ("", "", ["error"])],
+)
+def test_an_extension_finds_the_framework_of_the_base(
+    make, grades, on_base, source, metadata, expected
+):
+    library = make.library("libframe.so")
+    files = {"frame/__init__.py": "import os\n", "frame/lib/libframe.so": library}
+    theirs = packing.distribution("frame", "1", files, "usr/local/lib/python3.12/dist-packages")
+    files = {"more/__init__.py": source, "more/libmore.so": make.library("libmore.so", library)}
+    more = packing.distribution("more", "1", files, "python", metadata=metadata)
+    assert grades("missing-library", on_base(theirs, packing.recipe_layer(more))) == expected

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from cubake.inventory.model import Distribution, Inventory
 from cubake.inventory.records import FileRecord
+from cubake.spec.manifest import PREFIX, PYTHON_FOLDER
 
 _TEST_FOLDERS = {"test", "tests", "testdata"}
 _REQUIREMENT = re.compile(r"([\w.-]+)\s*(?:\[([^\]]*)\])?")
@@ -98,7 +99,8 @@ class PythonPackages:
         if not package:
             return None
         helpers, named = self._helpers_of(package)
-        libraries = self._libraries.get((package.site, soname), [])
+        sites = self._sites_seen_from(package.site)
+        libraries = [one for site in sites for one in self._libraries.get((site, soname), ())]
         for library in sorted(libraries, key=lambda entry: self.owner(entry.path) is not package):
             owner = self.owner_folder(library.path)
             if owner in helpers or library_stem(soname) in named:
@@ -114,6 +116,15 @@ class PythonPackages:
     def _site(self, path: str) -> str:
         package = self.owner(path)
         return package.site if package else ""
+
+    def _sites_seen_from(self, site: str) -> tuple[str, ...]:
+        """Our packages share their Python with those of a foreign base."""
+        return (site, *self._sites_of_base) if site == f"{PREFIX}/{PYTHON_FOLDER}" else (site,)
+
+    @cached_property
+    def _sites_of_base(self) -> list[str]:
+        inherited = filter(self._inventory.is_inherited, self.installed)
+        return sorted({self.installed[folder].site for folder in inherited})
 
     @cached_property
     def _sources(self) -> dict[str, FileRecord]:
@@ -172,7 +183,9 @@ class PythonPackages:
             folder, _, extra = wanted.rpartition(" ")
             package = self.installed[folder]
             for name, extras in _requirements_of(package, extra):
-                if found := folders.get((package.site, name)):
+                copies = (folders.get((site, name)) for site in self._sites_seen_from(package.site))
+                found = next(filter(None, copies), None)
+                if found:
                     required[folder].add(found)
                     yield from (f"{found} {its_extra}" for its_extra in extras)
 
@@ -187,7 +200,9 @@ class PythonPackages:
         for statement in entry.python.imports.split():
             module, _, names = statement.partition(":")
             dots = len(module) - len(module.lstrip("."))
-            stem = entry.folder.rsplit("/", dots - 1)[0] if dots else site
+            top = module.partition(".")[0]
+            homes = (one for one in self._sites_seen_from(site) if f"{one}/{top}" in self._modules)
+            stem = entry.folder.rsplit("/", dots - 1)[0] if dots else next(homes, site)
             for part in filter(None, module.split(".")):
                 stem = f"{stem}/{part}" if stem else part
                 yield from self._modules.get(stem, ())

@@ -83,6 +83,7 @@ def audit(
     requirements: Sequence[StrPath] = (),
     newest: bool = False,
     python: str | None = None,
+    cpu_only: Sequence[str] = (),
     library_path: Sequence[str] = (),
     project: StrPath | None = None,
     cache: StrPath | None = None,
@@ -95,7 +96,8 @@ def audit(
 
     In place of a target, `requirements` names files that are resolved for each board and audited as
     one installation. For a target pypi:NAME, `newest` looks for the newest release that passes.
-    `python` chooses the wheels in both cases.
+    `python` chooses the wheels in both cases. `cpu_only` names the GPU packages of `requirements`
+    that may run on the CPU.
     """
     from cubake.commands.audit import audit_target
 
@@ -107,6 +109,7 @@ def audit(
             requirements=list(map(Path, _as_list(requirements))),
             newest=newest,
             python=python,
+            cpu_only=_as_list(cpu_only),
             library_path=_as_list(library_path),
         )
         return call.finish(found)

@@ -72,6 +72,16 @@ def test_a_pure_sdist_and_a_folder_need_no_engine(
     assert ("gpu-code", "kernels/core.so") in errors(result)
 
 
+def test_a_cpu_only_build_fails_unless_it_is_meant(cubake, project, publish, server, make):
+    files = {"xgboost/core.so": make.library("core.so").read_bytes()}
+    files["xgboost-1.0.dist-info/RECORD"] = "xgboost/core.so,,"
+    server.publish(*wheel_of("xgboost", "1.0", tag=ARM, files=files))
+    project.write("r.txt", "xgboost")
+    refused = cubake("audit", "-r", "r.txt", "--board", "thor")
+    assert (refused.code, "--cpu-only xgboost" in " ".join(refused.out.split())) == (1, True)
+    assert cubake("audit", "-r", "r.txt", "--board", "thor", "--cpu-only", "XGBoost").code == 0
+
+
 def test_python_chooses_the_wheels(cubake, project, publish, kernels):
     publish("app", "1.0", tag="cp312-cp312-manylinux_2_28_aarch64", core=kernels["gb10"])
     publish("app", "1.0", tag="cp313-cp313-manylinux_2_28_aarch64", core=kernels["thor"])
@@ -108,6 +118,7 @@ def test_a_file_that_cannot_be_audited_is_never_a_pass(
         ("-r gone.txt --board thor", "no such file"),
         ("-r r.txt", "--board"),
         ("pypi:app --newest", "--board"),
+        ("pypi:app --cpu-only app", "of -r FILE"),
         ("r.txt --newest", "pypi:NAME"),
         ("pypi:app --board thor --python 3", "3.12"),
         ("pypi:unknown --board thor --newest", "no aarch64 Linux wheel"),

@@ -39,6 +39,8 @@ class AuditSubject:
     for_other_os: tuple[str, ...]
     """The paths of binaries that the inventory now holds as plain files."""
     knowledge: Knowledge
+    cpu_only: frozenset[str] = frozenset()
+    """The GPU packages whose CPU build is meant."""
 
     @cached_property
     def suites(self) -> list[InstalledSuite]:

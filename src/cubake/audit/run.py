@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 
+from packaging.utils import canonicalize_name
+
 from cubake.audit import inherited, unused
 from cubake.audit import waivers as waiving
 from cubake.audit.analysis import AuditSubject
@@ -23,10 +25,12 @@ def audit(
     knowledge: Knowledge,
     waivers: Sequence[Waiver] = (),
     library_path: Sequence[str] = (),
+    cpu_only: Sequence[str] = (),
     today: date | None = None,
 ) -> Report:
     inventory, for_other_os = _set_aside_other_os(inventory, board)
-    subject = AuditSubject(inventory, board, tuple(library_path), for_other_os, knowledge)
+    on_cpu = frozenset(map(canonicalize_name, cpu_only))
+    subject = AuditSubject(inventory, board, tuple(library_path), for_other_os, knowledge, on_cpu)
     own_waivers = waiving.audit_waivers(waivers, RULES, inventory.target)
     # Each finding is about one file until the merge, so that waivers can apply to single files.
     found = (

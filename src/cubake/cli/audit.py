@@ -59,6 +59,10 @@ def audit(
             help="The Python that -r or pypi:NAME is for. By default the board's.",
         ),
     ] = None,
+    cpu_only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PACKAGE", help="For -r: a GPU package that may run on the CPU."),
+    ] = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Print every finding, note and path.")
     ] = False,
@@ -73,6 +77,7 @@ def audit(
         requirements=requirement or (),
         newest=newest,
         python=python,
+        cpu_only=cpu_only or (),
         library_path=library_path or (),
         progress=terminal.show,
     )

@@ -22,6 +22,7 @@ def audit_target(
     requirements: Sequence[Path],
     newest: bool,
     python: str | None,
+    cpu_only: Sequence[str],
     library_path: Sequence[str],
 ) -> AuditResult:
     name = target or ""
@@ -34,8 +35,10 @@ def audit_target(
         raise InputError(f"{option} chooses among a package's wheels.", fix="Name pypi:NAME.")
     if library_path and (requirements or newest or python):
         raise InputError("--library-path is not for packages to download.", fix="Leave it out.")
+    if cpu_only and not requirements:
+        raise InputError("--cpu-only is for the packages of -r FILE.", fix="Leave it out.")
     if requirements:
-        return audit_requirements(requirements, boards, workspace, python)
+        return audit_requirements(requirements, boards, workspace, python, cpu_only)
     if newest or python:
         return audit_package(name.removeprefix(PYPI), boards, workspace, python, newest=newest)
     return audit_for_boards(name, boards, workspace, library_path)

@@ -50,6 +50,7 @@ def audit_requirements(
     board_names: Sequence[str],
     workspace: Workspace,
     python: str | None,
+    cpu_only: Sequence[str],
 ) -> AuditResult:
     from cubake.targets.python_packages import python_for
     from cubake.targets.requirements import read_requirements
@@ -57,7 +58,7 @@ def audit_requirements(
     reports = []
     for board in _named_boards(board_names, workspace.catalog):
         inventory = read_requirements(files, board, python_for(board, python), workspace)
-        reports.append(audit(inventory, board, knowledge=workspace.knowledge))
+        reports.append(audit(inventory, board, knowledge=workspace.knowledge, cpu_only=cpu_only))
     return AuditResult(tuple(reports))
 
 

@@ -1,6 +1,7 @@
 """Reports the CPU-only build of a GPU package, and CUDA's libraries that nothing uses."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding, Severity
@@ -25,7 +26,9 @@ def check(subject: AuditSubject) -> Iterator[Finding]:
     findings = []
     for package in native:
         if _would_not_lock(subject, package):
-            findings.append(_finding(subject, package, "error", "and requires none"))
+            found = _finding(subject, package, "error", "and requires none")
+            meant = f"If the CPU is meant, give --cpu-only {package.canonical_name}."
+            findings.append(replace(found, fix=f"{found.fix} {meant}"))
         elif with_cuda and _has_a_cpu_build(subject, package):
             # Beside something else that uses the GPU, the CPU build may have been chosen.
             severity: Severity = "error" if is_unused else "warning"
@@ -81,6 +84,7 @@ def _would_not_lock(subject: AuditSubject, package: Distribution) -> bool:
     knowledge = subject.knowledge
     return (
         subject.inventory.is_resolved_set
+        and package.canonical_name not in subject.cpu_only
         and knowledge.package_has(package.canonical_name, "has-gpu-build")
         and not any(
             knowledge.package_has(required.canonical_name, "is-cuda")

@@ -1,4 +1,5 @@
 # What holds for every `run` step. It is part of each step's key.
+# `apt` on a foreign base leaves out the same files.
 
 # Variables that keep clocks, questions and download caches out of the layer.
 # Those of the image and of the step win.

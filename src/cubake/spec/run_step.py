@@ -1,13 +1,17 @@
 """Defines the model of an entry of `run`, and that of the defaults for all of them."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, PositiveInt
 
 from cubake.spec.container import AbsolutePath
 from cubake.spec.copying import Copy, Owner
-from cubake.spec.reading.model import Model, Name, Prose, Variable, matching
+from cubake.spec.reading.model import Model, Name, Prose, Variable, matching, parse
+from cubake.spec.reading.yaml_reader import read_table
 from cubake.spec.recipe import OneLine
+
+if TYPE_CHECKING:
+    from cubake.spec.catalog import Catalog
 
 
 class RunStep(Model):
@@ -41,3 +45,14 @@ class RunDefaults(Model):
     env: dict[Variable, OneLine]
     temporary: tuple[str, ...]
     unchanged: tuple[str, ...]
+
+    @classmethod
+    def of(cls, catalog: "Catalog") -> Self:
+        path = catalog.find("templates/run-step.yaml")
+        assert path
+        return parse(cls, read_table(path))
+
+    @property
+    def traces(self) -> list[str]:
+        """The patterns of all that a command writes and no layer should keep."""
+        return [*self.temporary, *self.unchanged]

@@ -25,18 +25,13 @@ from cubake.spec.manifest import Input
 from cubake.spec.reading.model import parse
 from cubake.spec.reading.yaml_reader import YamlList, YamlTable, YamlText, at, child_at
 from cubake.spec.recipe import Recipe
+from cubake.spec.run_step import RunDefaults
 from cubake.stage.inputs import PlacedInput
 from cubake.stage.stages import AptStage
 from cubake.store import fingerprint
 
 _ADD_SCRIPT = "add-debian.sh"
 _FOREIGN_SCRIPT = "add-to-base.sh"
-# They record when and where dpkg ran. A key would be shared by everyone who has the image.
-_TRACES = (
-    *("tmp", "var/log", "var/cache/apt", "var/cache/ldconfig", "var/**/*-old"),
-    *("etc/machine-id", "var/lib/dbus/machine-id"),
-    *("etc/ssh/ssh_host_*_key*", "etc/ssl/*/ssl-cert-snakeoil.*"),
-)
 
 
 class AptPackages(OwnKind):
@@ -111,7 +106,9 @@ class AptPackages(OwnKind):
         document = layer_document(manifest, map(PlacedInput, packages))
         document |= {"install_script": script_hash(script), "below": system[-1].key}
         downloads = tuple(packages)
-        if not workshop.foreign:
+        if workshop.foreign:
+            document["traces"] = RunDefaults.of(workshop.catalog).traces
+        else:
             stage = AptStage(self.name, stack.board.platform)
             document |= {
                 "dockerfile": stage_hash(workshop.renderer, stage),
@@ -165,7 +162,7 @@ class AptPackages(OwnKind):
         command = ImageCommand(self.name, self.where, words, env=env, files=files)
         changed = overlay.difference(*run_in_image(workshop, system, command, unpacker, on_output))
         folders = {path: entry for path, entry in changed.items() if isinstance(entry, Folder)}
-        return folders | trees.drop(changed, _TRACES)
+        return folders | trees.drop(changed, RunDefaults.of(workshop.catalog).traces)
 
     def _source_files(self, system: FileTree, arch: str) -> FileTree:
         """apt refuses a repository that is listed twice, as it may be by one of its packages."""

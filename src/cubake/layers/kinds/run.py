@@ -21,15 +21,11 @@ from cubake.layers.writing import describe, write_from_root
 from cubake.spec.container import Container
 from cubake.spec.layer import About, ImageFile, component_of
 from cubake.spec.manifest import MANIFEST_FOLDER, PREFIX, RanCommand
-from cubake.spec.reading.model import parse
-from cubake.spec.reading.yaml_reader import read_table
 from cubake.spec.recipe import UNKNOWN
 from cubake.spec.run_step import RunDefaults, RunStep
 from cubake.spec.variables import applied
 from cubake.terminal import err
 from cubake.text import listed, printable
-
-_DEFAULTS = "templates/run-step.yaml"
 
 
 @dataclass(frozen=True)
@@ -55,9 +51,7 @@ class RunCommand(OwnKind):
             yield cls(step, container, about=about, file=written.file, where=where, role="files")
 
     def step(self, workshop: Workshop, below: Sequence[Step]) -> Step:
-        asked, path = self.asked_for, workshop.catalog.find(_DEFAULTS)
-        assert path
-        defaults = parse(RunDefaults, read_table(path))
+        asked, defaults = self.asked_for, RunDefaults.of(workshop.catalog)
         ran = RanCommand(command=asked.command, network=asked.network)
         manifest = describe(self.about, workshop.stack.board, (), ran=ran)
 

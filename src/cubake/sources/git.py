@@ -1,6 +1,7 @@
 """Packs a git commit and its submodules into a tar that has the same bytes on every machine."""
 
 import base64
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 from cubake import process
 from cubake.errors import FailedError, InputError, MachineError, concealed
+from cubake.files.folders.git_version import described
 from cubake.files.folders.taking import folder_tree
 from cubake.sources.kinds import Purl, SourceKind
 from cubake.sources.local import stored_tree
@@ -25,7 +27,6 @@ from cubake.text import printable
 if TYPE_CHECKING:
     from cubake.sources.fetch import Fetcher
 
-DESCRIBE = ("describe", "--tags", "--long", "--always", "--abbrev=40", "--match=*[0-9]*")
 _WHOLE = "--depth=2147483647"
 """What git takes for the whole history. Unlike --unshallow, it is never an error."""
 _REMOTE = re.compile(r"(https?|ssh)://|git@")
@@ -87,9 +88,9 @@ class Checkout:
     git: Callable[..., str]
 
     def describe(self) -> str:
-        """Fetches the history, and gives TAG-DISTANCE-gCOMMIT. With no tag, it gives the commit."""
+        """Fetches the history, and gives TAG-DISTANCE-gCOMMIT."""
         self.git("fetch", "--quiet", "--tags", "--filter=tree:0", _WHOLE, "origin", self.commit)
-        return self.git(*DESCRIBE).strip()
+        return described(self.git)
 
 
 @contextmanager
@@ -124,6 +125,8 @@ def _check_out(url: str, ref: str, fetcher: "Fetcher") -> tuple[str, str]:
 def _environment(mirrors: Mirrors, address: str) -> dict[str, str]:
     """An address may contain a password, so git's settings are not given as arguments."""
     settings = [("core.autocrlf", "false"), ("core.eol", "lf"), ("core.symlinks", "true")]
+    # The user's own path of hooks may be relative, and so lead into the fetched files.
+    settings += [("core.hooksPath", os.devnull), ("core.fsmonitor", "")]
     settings += [(f"url.{new}.insteadOf", old) for old, new in mirrors.rewrite.items()]
     if any(new.startswith(("file:", "/")) for new in mirrors.rewrite.values()):
         settings.append(("protocol.file.allow", "always"))

@@ -1,63 +1,76 @@
 """Makes up for the repository, where a package takes its version and its files from git.
 
-A stage gets no .git folder. setuptools-scm and hatch-vcs then read what an sdist would hold.
+A stage gets no .git folder. Back ends then read the version from the file that `git archive` fills
+in, and apply their own scheme to it.
 """
 
 import re
+import tomllib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-
-from packaging.version import InvalidVersion, Version
 
 from cubake import process
 from cubake.files.folders.ignore_files import checkout_of
 from cubake.files.tree import File, FileTree
 
+ARCHIVAL = ".git_archival.txt"
 _ASKS_GIT = re.compile(rb"setuptools[-_]scm|use_scm_version|hatch-vcs")
-_NAME = re.compile(rb"""(?:^\[project\]$.*?^|setup\(.*?\b)name ?= ?["']([\w.-]+)""", re.M | re.S)
+_ALL_FILES = b"global-include *\n"
 
 
-def as_in_an_sdist(root: Path, tree: FileTree) -> FileTree:
-    """Gives the files to add. A package that says what to do without git gets none."""
+def described(git: Callable[..., str]) -> str:
+    """Gives TAG-DISTANCE-gCOMMIT, or nothing if there is no commit. `git` runs the program."""
+    found = git("describe", "--tags", "--long", "--always", "--abbrev=40", "--match=*[0-9]*")
+    found = found.strip()
+    if not found or "-" in found:
+        return found
+    # With no tag, setuptools-scm counts from 0.0.
+    return f"0.0-{git('rev-list', '--count', 'HEAD').strip()}-g{found}"
+
+
+def described_folder(root: Path) -> str:
+    if not checkout_of(root):
+        return ""
+    return described(lambda *arguments: process.run(["git", *arguments], cwd=root).stdout)
+
+
+def in_place_of_git(tree: FileTree, describe: str) -> FileTree:
+    """Gives the files to add to a package's folder. `describe` may be a bare commit, or empty."""
+    added: FileTree = {}
+    if describe:
+        name = f"describe-name: {describe}\n" if "-" in describe else ""
+        added[ARCHIVAL] = File.of(f"node: {describe.rpartition('-g')[2]}\n{name}".encode())
+    if _ASKS_GIT.search(_settings(tree)):
+        own = _content(tree, "MANIFEST.in").removeprefix(_ALL_FILES)
+        added["MANIFEST.in"] = File.of(_ALL_FILES + own)
+    return added
+
+
+def for_checkout(root: Path, tree: FileTree) -> FileTree:
+    """The same for today's commit. A package that says what to do without git gets no file."""
     text = _settings(tree)
     if "PKG-INFO" in tree or not _ASKS_GIT.search(text) or re.search(rb"fallback.version", text):
         return {}
-    if not checkout_of(root) or not (version := _version(root)):
+    describe = described_folder(root)
+    if not describe:
         return {}
-    name = _NAME.search(text)
-    metadata = f"Metadata-Version: 2.1\nName: {name[1].decode() if name else root.name}\n"
-    return {"PKG-INFO": File.of(f"{metadata}Version: {version}\n".encode())} | file_list(tree)
+    return in_place_of_git(tree, "" if _asks_only_for_files(tree) else describe)
 
 
-def file_list(tree: FileTree) -> FileTree:
-    """Gives a file that lists all others, if the package would ask git for them."""
-    if not _ASKS_GIT.search(_settings(tree)):
-        return {}
-    return {"MANIFEST.in": File.of(b"global-include *\n" + _content(tree, "MANIFEST.in"))}
+def _asks_only_for_files(tree: FileTree) -> bool:
+    """Then a new commit need not make its layer again."""
+    with suppress(ValueError, TypeError):
+        tables = tomllib.loads(_content(tree, "pyproject.toml").decode("utf-8-sig"))
+        asks = re.search(rb"tool\.setuptools_scm|use_scm_version|hatch-vcs", _settings(tree))
+        return "version" in tables.get("project", ()) and not asks
+    return False
 
 
 def _settings(tree: FileTree) -> bytes:
-    texts = (_content(tree, name) for name in ("pyproject.toml", "setup.py"))
-    return b"\n".join(texts).replace(b"\r", b"")
+    return b"\n".join(_content(tree, name) for name in ("pyproject.toml", "setup.py"))
 
 
 def _content(tree: FileTree, name: str) -> bytes:
     file = tree.get(name)
     return file.read() if isinstance(file, File) else b""
-
-
-def _version(root: Path) -> str:
-    """As setuptools-scm counts by default: the tag, or a development release of the next one."""
-
-    def git(*arguments: str) -> str:
-        return process.run(["git", *arguments], cwd=root).stdout.strip()
-
-    described = git("describe", "--tags", "--long", "--abbrev=9", "--match=*[0-9]*")
-    if found := re.fullmatch(r"(?:[\w-]+-)?(v?\d.*)-(\d+)-(g\w+)", described):
-        with suppress(InvalidVersion):
-            tag = str(Version(found[1]))
-            following = re.sub(r"\d+$", lambda last: str(int(last[0]) + 1), tag)
-            return tag if found[2] == "0" else str(Version(f"{following}.dev{found[2]}+{found[3]}"))
-    commit = git("rev-parse", "--short=9", "--verify", "HEAD")
-    is_untagged = commit and not described
-    return f"0.1.dev{git('rev-list', '--count', 'HEAD')}+g{commit}" if is_untagged else ""

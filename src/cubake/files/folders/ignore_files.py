@@ -177,7 +177,9 @@ def _is_checkout(folder: Path) -> bool:
 
 
 def _git(folder: Path, *arguments: str, paths: list[str] | None = None) -> list[str]:
-    result = process.run(["git", *arguments, "-z"], cwd=folder, stdin="\0".join(paths or ()))
+    # A repository's own settings may name a program as its monitor, which git would start.
+    command = ["git", "-c", "core.fsmonitor=", *arguments, "-z"]
+    result = process.run(command, cwd=folder, stdin="\0".join(paths or ()))
     # check-ignore exits with 1 when no path is ignored.
     if result.code not in (0, 1):
         raise InputError(

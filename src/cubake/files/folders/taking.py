@@ -48,7 +48,7 @@ def take_folder(root: Path, exclude: Sequence[str] = (), *, as_is: bool = False)
             rules.left_out.setdefault(_CREDENTIALS, []).append(name)
             del tree[name]
     if not as_is:
-        tree |= git_version.as_in_an_sdist(rules.root, tree)
+        tree |= git_version.for_checkout(rules.root, tree)
     return TakenFolder(rules.root, tree, rules.left_out, tuple(rules.unmatched))
 
 

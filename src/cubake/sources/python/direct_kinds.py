@@ -3,20 +3,17 @@
 Each becomes one archive in the store, and is then built as an index's sdist is.
 """
 
-import re
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from cubake import process
 from cubake.errors import FailedError, InputError
-from cubake.files.folders.git_version import file_list
-from cubake.files.folders.ignore_files import checkout_of
+from cubake.files.folders.git_version import ARCHIVAL, described_folder, in_place_of_git
 from cubake.files.folders.taking import TakenFolder, folder_tree
-from cubake.files.tree import File, FileTree, drop, inside, under
+from cubake.files.tree import FileTree, inside, under
 from cubake.remote.download import Downloader
-from cubake.sources.git import DESCRIBE, Checkout, Git, checked_out
+from cubake.sources.git import Checkout, Git, checked_out
 from cubake.sources.kinds import Purl, PythonFile
 from cubake.sources.local import (
     IN_PROJECT,
@@ -37,7 +34,6 @@ if TYPE_CHECKING:
     from cubake.sources.fetch import Fetcher
 
 FOLDER = "python-folder"
-_ARCHIVAL = ".git_archival.txt"
 
 
 class DirectSource(PythonFile):
@@ -106,10 +102,8 @@ def lock_path(path: Path, url: str, store: Store) -> Input:
         return source.model_copy(update={"url": url})
     _, taken = local_folder(path)
     taken.report()
-    describe = ""
     has_version = "version" in project_table(taken.tree) or (path / "PKG-INFO").exists()
-    if not has_version and checkout_of(path):
-        describe = process.run(["git", *DESCRIBE], cwd=path).stdout.strip()
+    describe = described_folder(path) if ARCHIVAL in taken.tree or not has_version else ""
     # A lock does not depend on what the project's own folder is called.
     name = "project" if url == f"{IN_PROJECT}." else path.name
     source = _input(
@@ -145,23 +139,13 @@ def _folder_as_locked(locked: Input, project: Path) -> FileTree:
 
 
 def _tree_of_folder(taken: TakenFolder, describe: str) -> FileTree:
-    """Today's version from git is left out, or the commit of a lock would make that lock stale."""
-    return drop(taken.tree, ["PKG-INFO"] if describe else []) | _archival(describe)
+    """The locked version replaces today's, or the commit of a lock would make that lock stale."""
+    return taken.tree | in_place_of_git(taken.tree, describe)
 
 
 def _tree_of(checkout: Checkout, subdir: str, describe: str) -> FileTree:
     tree, folder = folder_tree(checkout.folder, checked_out=True), subdir or "."
-    return tree | under(folder, file_list(inside(folder, tree))) | _archival(describe)
-
-
-def _archival(describe: str) -> FileTree:
-    """A back end that takes the version from git's tags reads this file where there is no .git."""
-    if not describe:
-        return {}
-    text = f"node: {describe[-40:]}\n"
-    if re.search(r"-\d+-g[0-9a-f]+$", describe):
-        text += f"describe-name: {describe}\n"
-    return {_ARCHIVAL: File.of(text.encode())}
+    return tree | under(folder, in_place_of_git(inside(folder, tree), describe))
 
 
 def _input(kind: str, file: str, sha256: str, store: Store) -> Input:

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from support.file_server import FileServer
-from support.project import wheel_of
+from support.project import tar_of, wheel_of
 
 from cubake.errors import InputError
 from cubake.lock.lockfile import ImageLock, read_lock
@@ -120,3 +120,15 @@ def test_a_dependencys_marker_sees_the_boards_kernel_and_parts_twins(cubake, pro
 def test_the_pin_of_an_sdist_is_found_behind_its_marker():
     error = UnresolvableError("Because a-b{sys_platform == 'linux'}==4.9.3 has no usable wheels")
     assert error.ranges_without_wheels("a-b") == ["==4.9.3"]
+
+
+def test_no_binary_runs_no_back_end_on_this_machine(cubake, project, index, tmp_path):
+    tables = b"[build-system]\nrequires = []\nbuild-backend = 'own'\nbackend-path = ['.']"
+    back_end = f"open({str(tmp_path / 'ran')!r}, 'w')".encode()
+    sdist = {"demo-1.0/pyproject.toml": tables, "demo-1.0/own.py": back_end}
+    index.publish("demo-1.0.tar.gz", tar_of(sdist, "gz"))
+    index.publish(*wheel_of("demo", "1.0"))
+    project.write("r.txt", "--no-binary demo\ndemo")
+    result = cubake("lock", "mine")
+    assert not (tmp_path / "ran").exists()
+    assert (result.code, "r.txt:1: --no-binary has no effect" in result.err) == (0, True)

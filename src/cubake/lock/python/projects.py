@@ -34,7 +34,6 @@ _SETTINGS = (
     "exclude-newer",
     "exclude-newer-package",
     "index-strategy",
-    "keyring-provider",
     "native-tls",
     "no-index",
     "prerelease",
@@ -42,7 +41,7 @@ _SETTINGS = (
     "resolution",
     "system-certs",
 )
-"""Those that uv is given as they are. Others say where to write or how to build."""
+"""Those that uv is given as they are. Others say where to write, how to build or what to run."""
 
 
 class Projects:

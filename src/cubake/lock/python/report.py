@@ -23,6 +23,7 @@ def print_choice(
     for line in (
         *_chosen(choice, files),
         *_groups(choice),
+        *_without_effect(choice),
         *_as_written(stack.image.python),
         *_gave_way(gave_way),
         *(line for lock in choice.locks for line in _changes(stack, folder, choice, lock)),
@@ -51,6 +52,11 @@ def _groups(choice: Choice) -> Iterator[str]:
                 f"As `uv sync` does, this takes the project's default groups: {listed(names)}. "
                 "`python.default_groups: false` leaves them out."
             )
+
+
+def _without_effect(choice: Choice) -> Iterator[str]:
+    for line in (line for part in choice.parts for line in part.lines if line.asks_for_source):
+        yield f"{line.where}: --no-binary has no effect. `python.build` compiles a package."
 
 
 def _as_written(python: PythonChoice) -> Iterator[str]:

@@ -24,6 +24,8 @@ from cubake.text import listed, printable
 INCLUDE = ("-r", "--requirement")
 CONSTRAIN = ("-c", "--constraint")
 PRE = "--pre"
+_NO_BINARY = "--no-binary"
+"""uv never gets it, since it would then run that package's back end on this machine."""
 _EDITABLE = ("-e", "--editable")
 _FOR_CUBAKE = (
     "-i",
@@ -34,8 +36,8 @@ _FOR_CUBAKE = (
     "--trusted-host",
     PRE,
 )
-_FOR_UV = ("--no-index", "--no-binary", "--only-binary")
-_WITHOUT_EFFECT = ("--prefer-binary", "--require-hashes", "--use-feature")
+_FOR_UV = ("--no-index", "--only-binary")
+_WITHOUT_EFFECT = ("--prefer-binary", "--require-hashes", "--use-feature", _NO_BINARY)
 _WHEEL = re.compile(r"(.+?\.whl(?:[?#].*?)?)(?:\[.*\])?(?:;|$)")
 _NAME_AT = re.compile(r"^[\w.-]+ ?(\[.*?\])? ?@")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[=\s]*(.*)")
@@ -66,6 +68,10 @@ class RequirementLine:
     @property
     def is_package(self) -> bool:
         return self.option in ("", *_EDITABLE)
+
+    @property
+    def asks_for_source(self) -> bool:
+        return self.value_of(_NO_BINARY) not in ("", ":none:")
 
     @property
     def is_for_uv(self) -> bool:

@@ -76,6 +76,43 @@ def test_a_commit_does_not_change_a_folder_whose_version_comes_from_git(project,
     assert is_unchanged(locked, project.root, store)
 
 
+@pytest.mark.parametrize("more", ["", "[tool.setuptools_scm]"])
+def test_nor_one_that_states_its_version_and_asks_git_for_its_files(project, store, more):
+    tables = pyproject("app", more=f"[build-system]\nrequires = ['setuptools-scm']\n{more}")
+    commit(project.root, {"app/pyproject.toml": tables})
+    locked = lock_path(project.root / "app", "file:app", store)
+    commit(project.root, {LOCK: ""})
+    assert is_unchanged(locked, project.root, store)
+
+
+def test_an_edit_of_a_folder_counts_beside_a_replaced_source(project, store):
+    def locked():
+        sources = [f"tool={project.root / 'tool'}"]
+        build = ImageBuild(Workspace(project.catalog, store), "mine", sources=sources)
+        return build.current_locks().of("mine-python", "sdists")
+
+    project.recipe("tool", "sources: [{git: 'https://git.example/tool', ref: v1}]")
+    project.write("tool/README", "")
+    python = "python: {requirements: [app/r.txt]}"
+    project.write("images/mine/image.yaml", f"board: thor\nlayers: [tool]\n{python}")
+    project.write("app/pyproject.toml", pyproject("app"))
+    project.write("app/r.txt", "./app")
+    before = locked()
+    project.write("app/app.py", "")
+    assert locked() != before
+
+
+def test_no_hook_of_a_fetched_repository_runs(cubake, project, tmp_path, monkeypatch):
+    settings = project.write("gitconfig", "[core]\nhooksPath = .hooks")
+    hook = project.write("tool/.hooks/post-checkout", f"#!/bin/sh\ntouch '{tmp_path}/ran'")
+    hook.chmod(0o755)
+    commit(project.root / "tool", {"pyproject.toml": pyproject("tool")})
+    project.write("app/r.txt", f"git+{(project.root / 'tool').as_uri()}")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
+    assert list(lock(cubake, project)) == ["tool"]
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_folder_is_locked_by_content_with_the_sources_that_its_extra_needs(
     cubake, project, index, tmp_path
 ):

@@ -127,3 +127,23 @@ def test_a_python_that_nothing_fits_is_named_before_any_download(
     assert all(words in refused.err for words in said), refused.err
     assert not (project.root / LOCK).exists()
     assert not any(path.endswith((".conda", ".tar.gz")) for path, _ in index.requests)
+
+
+def test_a_source_that_is_marked_for_the_chosen_python_counts(cubake, project, index):
+    name, index.files["/own/plain-0.5-py3-none-any.whl"] = wheel_of("plain", "0.5")
+    digest = hashlib.sha256(index.files[f"/own/{name}"]).hexdigest()
+    index.files["/own/plain/"] = f'<a href="/own/{name}#sha256={digest}">{name}</a>'.encode()
+    image(project, "{project: app}", "<3.13")
+    with (project.root / "app/pyproject.toml").open("a") as file:
+        file.write(f"""[tool.uv]
+            index = [{{name = "own", url = "{index.url}/own", explicit = true}}]
+            sources.plain = {{index = "own", marker = "python_version < '3.13'"}}""")
+    assert cubake("lock", "mine").code == 0
+    assert lock_of(project).inputs["mine-python"]["board"][0].version == "0.5"
+
+
+def test_new_writes_a_current_lock_with_the_python_that_it_chose(cubake, project, index):
+    project.write("app/requirements.txt", "old")
+    assert cubake("new", "image", "mine", "--source", "app").code == 0
+    assert project.catalog.image("mine").python.version == "3.12"
+    assert "Resolving" not in cubake("lock", "mine").err

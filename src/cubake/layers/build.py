@@ -22,6 +22,7 @@ from cubake.lock import (
     locked_or_explained,
     own_lines,
     python_files,
+    use_indexes_of,
 )
 from cubake.remote.download import MissingDownloadError
 from cubake.sources import Fetcher
@@ -80,6 +81,7 @@ class StackBuild:
         """Brings the locks up to date, and works out each layer's key."""
         locks = self.current_locks()
         stack = self.as_locked(locks)
+        use_indexes_of(stack, self.fetcher)
         remote = bool(self.buildkit.builder)
         foreign = ForeignBase.of(stack, locks, self.fetcher, remote_builder=remote)
         workshop = Workshop(self.workspace.catalog, stack, locks, builder, self.buildkit, foreign)

@@ -31,5 +31,7 @@ from cubake.lock.requirements import (
     own_lines,
     source_set,
     system_set,
+    use_indexes_of,
 )
 from cubake.lock.resolve import LISTED
+from cubake.lock.staleness import current_for

@@ -25,12 +25,12 @@ from cubake.lock.python.pure_wheels import with_tools_for
 from cubake.lock.python.version import on_fitting_python
 from cubake.lock.requirements import (
     BOARD,
-    addresses_asked,
     debian_sets_of,
     projects_hash,
+    use_indexes_of,
 )
 from cubake.lock.resolve import Resolver, local_lists
-from cubake.lock.staleness import spec_hash, still_holds
+from cubake.lock.staleness import current_for, spec_hash, still_holds
 from cubake.sources import Fetcher, PackageSet, missing_from
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import Input
@@ -174,7 +174,8 @@ class Locker:
                 spec, facts, old.model_dump(), replaced, lists, projects_hash(self.stack)
             )
             destination = store.root / "local-locks" / f"{name}.yaml"
-            if not self.locked and (cached := _read_cached(ImageLock, destination)):
+            cached = None if self.locked else _read_cached(ImageLock, destination)
+            if cached and self._still_holds(cached):
                 return cached
         elif self._may_resolve and not (path or update) and (copy := self._fitting_ancestor(spec)):
             self._write(copy, destination)
@@ -184,25 +185,25 @@ class Locker:
         if self._base:
             start = start.model_copy(update=_entries(start, self._base))
         lock, python = on_fitting_python(
-            self.catalog, self.stack, lambda stack: self._resolved(stack, sets, start, spec)
+            self.catalog, self.stack, lambda stack: self._resolved(stack, sets, start)
         )
         if python.reason:
             err.print(f"Python {python.version}, because {python.reason}")
         lock = lock.model_copy(update={"python": python.version, "python_reason": python.reason})
-        lock = lock.model_copy(update={"addresses": tuple(addresses_asked(self.stack))})
-        lock = lock.model_copy(update={"base": self.stack.base.facts})
+        lock = current_for(self.stack, lock)
         if replaced or not shared or lock != read_lock(ImageLock, shared):
             self._write(lock, destination)
         return lock
 
     def _resolved(
-        self, stack: Stack, sets: dict[PackageSet, tuple[Input, ...]], old: ImageLock, spec: str
+        self, stack: Stack, sets: dict[PackageSet, tuple[Input, ...]], old: ImageLock
     ) -> ImageLock:
+        use_indexes_of(stack, self.fetcher)
         old = with_tools_for(stack, self.fetcher, old)
         parts = [own.lock(stack, self.fetcher, old) for own in locking_layers(stack)]
         inputs = {name: files for part in parts for name, files in part.inputs.items()}
         python = NativePython.of(stack, sets, inputs, self.fetcher.store)
-        lock = Resolver(stack, self.fetcher, old, self.buildkit, python).lock(spec)
+        lock = Resolver(stack, self.fetcher, old, self.buildkit, python).lock()
         # The files of models come last in a lock.
         for part in sorted(parts, key=lambda part: bool(part.models)):
             lock = lock.model_copy(update=_entries(lock, part))

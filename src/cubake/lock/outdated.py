@@ -8,7 +8,7 @@ from cubake.lock.locked import LockedInputs, locking_layers
 from cubake.lock.locker import Locker
 from cubake.lock.python.board_wheels import BoardWheels
 from cubake.lock.python.by_layer import python_files
-from cubake.lock.requirements import board_platform, system_set
+from cubake.lock.requirements import board_platform, system_set, use_indexes_of
 from cubake.sources import Fetcher, HeldBack
 from cubake.spec.layer import component_of
 from cubake.spec.stack import Stack, on_python
@@ -23,6 +23,7 @@ def outdated_inputs(locker: Locker) -> dict[str, list[HeldBack]]:
     stack, fetcher, locked = locker.stack, locker.fetcher, locker.existing()
     if locked.image.python:
         stack = on_python(locker.catalog, stack, locked.image.python)
+    use_indexes_of(stack, fetcher)
     inputs = locked.image.inputs
     shipped = {file.name for layer in stack.layers for file in python_files(inputs.get(layer.name))}
     python = NativePython.of(stack, locked.debian, inputs, fetcher.store)

@@ -11,7 +11,9 @@ from packaging.version import Version
 
 from cubake.sources import (
     AskBackEnd,
+    Fetcher,
     Indexes,
+    PackageIndex,
     PackageSet,
     Platform,
     RequirementLine,
@@ -165,6 +167,13 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
         private=private,
         unset=unset_variables(line.text for line in lines),
     )
+
+
+def use_indexes_of(stack: Stack, fetcher: Fetcher) -> None:
+    """A project's markers may name other indexes once the image's Python is settled."""
+    indexes = indexes_of(stack, fetcher.mirrors)
+    if indexes != fetcher.index.own:
+        fetcher.index = PackageIndex(fetcher.mirrors, indexes)
 
 
 def named_indexes(stack: Stack) -> Iterator[tuple[str, str]]:

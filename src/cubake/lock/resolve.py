@@ -15,7 +15,7 @@ from cubake.lock.lockfile import ImageLock
 from cubake.lock.python.board_wheels import BoardWheels
 from cubake.lock.python.by_layer import LockedFiles
 from cubake.lock.python.cross_python import resolve_build_python
-from cubake.lock.requirements import BOARD, RequirementGroup, groups_of, projects_hash
+from cubake.lock.requirements import BOARD, RequirementGroup, groups_of
 from cubake.sources import Fetcher, file_for, kind_of
 from cubake.spec.manifest import Input
 from cubake.spec.source import Listed, Source
@@ -47,7 +47,7 @@ class Resolver:
     buildkit: BuildKit
     python: NativePython | None
 
-    def lock(self, spec: str) -> ImageLock:
+    def lock(self) -> ImageLock:
         inputs: LockedFiles = {}
         base, image = self.stack.base, locked_image(self.stack, self.old.inputs)
         if image and not base.replacement:
@@ -75,13 +75,7 @@ class Resolver:
                     listed = self._resolve_listed(layer.name, source, inputs[layer.name][BOARD])
                     inputs[layer.name][LISTED] = (*inputs[layer.name].get(LISTED, ()), *listed)
         self._add_build_pythons(inputs)
-        return ImageLock(
-            spec=spec,
-            projects=projects_hash(self.stack),
-            inputs=inputs,
-            gave_way=chooser.gave_way,
-            kernel=chooser.kernel,
-        )
+        return ImageLock(spec="", inputs=inputs, gave_way=chooser.gave_way, kernel=chooser.kernel)
 
     def _add_build_pythons(self, inputs: LockedFiles) -> None:
         layers, arch = self.stack.layers, self.stack.board.cpu.arch

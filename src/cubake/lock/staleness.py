@@ -56,6 +56,17 @@ def _own_requirements(stack: Stack) -> Iterator[object]:
         yield chosen
 
 
+def current_for(stack: Stack, lock: ImageLock) -> ImageLock:
+    """Records what the image asks for, as it is written, in the lock that answers it."""
+    asked = {
+        "spec": spec_hash(stack),
+        "projects": projects_hash(stack),
+        "addresses": tuple(addresses_asked(stack)),
+        "base": stack.base.facts,
+    }
+    return lock.model_copy(update=asked)
+
+
 def still_holds(stack: Stack, lock: ImageLock, project: Path, store: Store) -> bool:
     """Looks for what the hash of the requirements does not show."""
     if without_hash(lock.files) or overrules(stack, lock):

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.file_server import FileServer
 from support.packing import Link
 from support.project import wheel_of
 
@@ -146,3 +147,21 @@ def test_a_lock_needs_no_base_to_be_read_and_one_without_facts_still_holds(image
     assert image.locked(base="old") == earlier
     assert as_locked(project.catalog, stack, LockedInputs(earlier, {})).python == "3.12"
     assert as_locked(project.catalog, stack, LockedInputs(lock, {})).python == "3.13"
+
+
+def test_a_projects_markers_see_the_bases_python(image, project, server):
+    own = FileServer()
+    own.publish(*wheel_of("demo", "1.0"))
+    server.publish(*wheel_of("demo", "2.0"))
+    project.write(
+        "app/pyproject.toml",
+        f"""project = {{name = "app", dependencies = ["demo; python_version >= '3.10'"]}}
+        tool.uv.index = [{{name = "own", url = "{own.url}/simple", explicit = true}}]
+        tool.uv.sources.demo.index = "own"
+        """,
+    )
+    image.base(DEBIANS_PYTHON)
+    try:
+        assert wheels(image.locked(python={"project": "app"})) == {"demo": "1.0"}
+    finally:
+        own.stop()

@@ -9,7 +9,14 @@ from cubake.errors import InputError, suggest
 from cubake.image.fixes import print_additions
 from cubake.image.new.app import REQUIREMENTS, App
 from cubake.layers import load_stack
-from cubake.lock import Diagnosis, ImageLock, ObstaclesError, image_lock_path, lock_text
+from cubake.lock import (
+    Diagnosis,
+    ImageLock,
+    ObstaclesError,
+    current_for,
+    image_lock_path,
+    lock_text,
+)
 from cubake.spec import starters
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.image_edits import Addition, with_additions
@@ -120,6 +127,9 @@ def _cured(workspace: Workspace, path: Path, text: str, board: str | None) -> tu
     if lock.python_reason:
         reason = f"Because {lock.python_reason}."
         additions.append(Addition(("python", "version"), lock.python, reason, is_item=False))
+        # The trial's image did not name its Python yet.
+        draft = replace(workspace.catalog, draft=(path, with_additions(text, additions)))
+        lock = current_for(load_stack(draft, name), lock.model_copy(update={"python_reason": ""}))
     for line in trial.said:
         err.print(line)
     print_additions(additions)

@@ -267,3 +267,14 @@ def test_byte_code_belongs_to_the_package_of_its_source(dossier):
     files["python/p/__pycache__/a.cpython-313.pyc"] = "compiled"
     layer, package = dossier(packing.recipe_layer(files)).bill.components
     assert not layer.files and any(file.path.endswith(".pyc") for file in package.files)
+
+
+@pytest.mark.parametrize("is_there", [True, False])
+def test_a_library_of_the_build_system_ships_only_if_a_file_holds_it(dossier, make, is_there):
+    claim = {"name": "libgomp", "version": "8.5.0", "purl": "pkg:rpm/almalinux/libgomp@8.5.0"}
+    sbom = json.dumps({"bomFormat": "CycloneDX", "components": [claim]})
+    files = {"p-1.dist-info/sboms/auditwheel.cdx.json": sbom}
+    if is_there:
+        files["p.libs/libgomp-1234abcd.so.1"] = make.library("libgomp-1234abcd.so.1")
+    names = [part.name for part in dossier(packing.distribution("p", "1", files)).bill.components]
+    assert names.count("libgomp") == is_there

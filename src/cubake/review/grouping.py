@@ -118,7 +118,8 @@ def _subject(point: ReviewPoint) -> list[str]:
     if not component:
         return [point.why, posixpath.dirname(point.title)]
     supplier = component.host.name if component.host else ""
-    is_carried = supplier and component.proprietary_nvidia and not component.texts
+    has_text = component.terms or component.texts
+    is_carried = supplier and component.proprietary_nvidia and not has_text
     if is_carried and point.grade == "question":
         # Which terms apply, and whether the files are NVIDIA's own, only their carrier can say.
         return ["NVIDIA's files in", supplier]

@@ -66,6 +66,9 @@ class Parts:
             component.written_as = {to_spdx(name, known): name for name in part.licenses}
             component.licenses = tuple(component.written_as)
         is_doubtful = evidence == "notice" and software and software.always_shows
+        # A package of the wheel's build system gets into it only as a copied library.
+        is_copied = part.purl.startswith(tuple(f"pkg:{kind}/" for kind in _SYSTEM_PACKAGES))
+        is_doubtful = is_doubtful or (is_copied and software and bool(software.libraries))
         if not (part.optional or is_doubtful):
             self._required.add(component)
         return component

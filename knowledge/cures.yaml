@@ -77,6 +77,12 @@ cures:
     reason: xformers is pure Python from 0.0.36, and older ones have no wheel for Arm.
     source: The files of xformers 0.0.28 and 0.0.36 on PyPI.
 
+  - packages: [llama-cpp-python]
+    build: {env: {CMAKE_ARGS: -DGGML_CUDA=on}, requires: ["cuda-toolkit[cublas]==13.2.2"]}
+    layers: [cuda-runtime]
+    reason: llama-cpp-python has no wheel, and compiles its CUDA code only when it is told to.
+    source: The README of llama-cpp-python 0.3.38.
+
   # What has no cure.
   - when: board.cpu.arch == 'aarch64'
     packages: [ctranslate2]
@@ -138,6 +144,14 @@ cures:
     apt: [gcc, libc6-dev, python3-dev]
     reason: Triton compiles a C module before its first kernel.
     source: triton/runtime/build.py in triton 3.9.0.
+  - packages: [openai-whisper, ffmpeg-python]
+    apt: [ffmpeg]
+    reason: They start ffmpeg.
+    source: whisper/audio.py in openai-whisper 20250625, and ffmpeg/_run.py in ffmpeg-python.
+  - packages: [pymatting]
+    import_env: [NUMBA_DISABLE_JIT=1]
+    reason: Its import has Numba compile its kernels, which takes many minutes under QEMU.
+    source: The import of rembg 2.0.86.
   - packages: [sounddevice]
     apt: [libportaudio2]
     reason: sounddevice opens PortAudio when it is imported.

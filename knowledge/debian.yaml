@@ -64,6 +64,15 @@ debian:
       ocl-icd-libopencl1: [libOpenCL.so.1]
     reason: Wheels link these libraries, and do not always bring them.
     source: Contents-arm64 of Debian 13.
+  - programs:
+      alsa-utils: [aplay, arecord]
+      espeak-ng: [espeak-ng]
+      ffmpeg: [ffmpeg, ffprobe]
+      poppler-utils: [pdftoppm, pdftotext]
+      sox: [sox]
+      tesseract-ocr: [tesseract]
+    reason: Projects start these, and no metadata says so.
+    source: whisper/audio.py in openai-whisper 20250625, for one.
   - renamed:
       libaio1: libaio1t64
       libatlas-base-dev: libopenblas-dev

@@ -104,6 +104,10 @@ def new_image(
         list[str] | None,
         typer.Option(metavar="PACKAGE", help="A GPU package that may run on the CPU."),
     ] = None,
+    python: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Your app's Python. By default, one that fits it."),
+    ] = None,
     extends: Annotated[
         str | None,
         typer.Option(
@@ -129,6 +133,7 @@ def new_image(
         extras=extra or (),
         groups=group or (),
         cpu_only=cpu_only or (),
+        python=python,
         resolve=not no_resolve,
     )
     starter.new_image(workspace(), asked)

@@ -40,6 +40,7 @@ from cubake.sources.python.projects.synced import (
     AskBackEnd,
     ProjectIndex,
     SyncedProject,
+    groups_taken,
     read_synced,
 )
 from cubake.sources.python.pypi import Indexes, PackageIndex

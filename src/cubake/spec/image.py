@@ -151,6 +151,8 @@ class PythonChoice(Model):
     """Its dependency groups, beside those that it makes the default."""
     default_groups: bool = True
     """Whether its default groups are taken too. Unless it says otherwise, that is `dev`."""
+    as_package: bool = False
+    """Install the project itself even if it names no build back end, as pip does."""
     packages: tuple[PythonRequirement, ...] = ()
     overrides: tuple[PythonRequirement, ...] = ()
     """Requirements that replace whatever any package or recipe asks of the same name."""

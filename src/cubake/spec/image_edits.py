@@ -16,7 +16,7 @@ import yaml
 from cubake.errors import InputError
 from cubake.text import printable
 
-Value = str | bool | Mapping[str, "Value"]
+Value = str | bool | list[str] | Mapping[str, "Value"]
 _PLAIN = re.compile(r"[A-Za-z][\w.+/=<>*-]*")
 _LATER_KEY = "python"
 """New keys go above it, as their layers lie below its own."""
@@ -57,6 +57,8 @@ def yaml_value(value: Value) -> str:
     """Writes a value on one line, so that it also fits inside [] and {}."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key}: {yaml_value(one)}" for key, one in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(yaml_value, value))}]"
     is_plain = isinstance(value, str) and _PLAIN.fullmatch(value) and value != "null"
     return str(value) if is_plain else json.dumps(value)
 

@@ -1,7 +1,7 @@
 """Models what cubake knows of particular libraries and packages, from `knowledge/*.yaml`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import translate
 from functools import cache
 from typing import Annotated, Literal
@@ -90,6 +90,9 @@ class BinaryInterface(KnownFact):
     unless: _Text
     """The module that an extension also names if it knows the newer interface."""
 
+    def is_needed_by(self, named_modules: Collection[str]) -> bool:
+        return self.imports in named_modules and self.unless not in named_modules
+
 
 class SameCuda(KnownFact):
     """A Python package whose import fails unless it is built for the CUDA of another."""
@@ -125,6 +128,10 @@ class Cure(KnownFact):
     omit: tuple[PackageName, ...] = ()
     layers: tuple[Name, ...] = ()
     apt: tuple[DebianPackage, ...] = ()
+    build: dict[Literal["requires", "env"], list[str] | dict[str, str]] = {}
+    """Settings for the package's entry in `python.build`, if it gets one."""
+    import_env: tuple[_Text, ...] = ()
+    """Each NAME=VALUE is set for the check that `cubake new image` writes."""
     despite_marker: bool = False
     """Whether `layers` are also for a project that asks for the package only on x86."""
     otherwise: str = ""
@@ -143,6 +150,8 @@ class Cure(KnownFact):
 class DebianFacts(KnownFact):
     libraries: dict[DebianPackage, Wildcards] = {}
     """The sonames that each package of the base's Debian holds."""
+    programs: dict[DebianPackage, tuple[str, ...]] = {}
+    """The commands of each that a project's code may start."""
     renamed: dict[DebianPackage, DebianPackage] = {}
     """The successor of each package that it no longer has."""
 
@@ -191,6 +200,11 @@ class Knowledge(Model):
     def debian_package_of(self, soname: str) -> str | None:
         packages = (pair for known in self.debian for pair in known.libraries.items())
         return next((name for name, sonames in packages if matches(soname, sonames)), None)
+
+    @property
+    def debian_programs(self) -> dict[str, str]:
+        packages = (pair for known in self.debian for pair in known.programs.items())
+        return {program: name for name, programs in packages for program in programs}
 
     def debian_successor(self, package: str) -> str | None:
         return next(filter(None, (known.renamed.get(package) for known in self.debian)), None)

@@ -101,6 +101,8 @@ class Stack:
 
     def _ways_to_start(self) -> list[Example]:
         container = self.image.container
+        if not container.command and container.workdir and self.requirements:
+            return []  # It is an app, and the recipes' examples do not start it.
         if not container.command:
             return [layer.recipe.example for layer in self.recipes if layer.recipe.example]
         ports = dict.fromkeys(port.removesuffix("/tcp") for port in container.ports)

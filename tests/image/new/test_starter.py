@@ -5,6 +5,7 @@ from support.project import wheel_of
 
 from cubake.image.new.app import App
 from cubake.image.new.starter import _on_shipped_image
+from cubake.layers import load_stack
 from cubake.spec.catalog import shipped_root
 from cubake.spec.image_edits import Addition
 from cubake.spec.policies.license_policy import load_policy
@@ -52,11 +53,79 @@ def test_a_failure_writes_nothing_and_its_advice_works(cubake, project, index):
         ("thor", "torch", "thor-torch"),
         ("gb10", "onnxruntime", "gb10-onnx"),
         ("hopper", "torch", None),
+        ("thor", "cuda-runtime", None),
     ],
 )
 def test_a_recipe_is_taken_by_the_image_that_ships_for_it(project, board, recipe, image):
     [addition] = _on_shipped_image(project.catalog, board, [Addition(("layers",), recipe)])
     assert (*addition.path, addition.value) == (("extends", image) if image else ("layers", recipe))
+
+
+def test_the_group_for_developers_stays_out_unless_it_is_named(cubake, project, index):
+    groups = "[dependency-groups]\ndev = ['stuck']\ngpu = ['engine']"
+    tables = f"{groups}\n[tool.uv]\ndefault-groups = ['dev', 'gpu']"
+    project.write("app/pyproject.toml", f"[project]\nname = 'app'\nversion = '1'\n{tables}")
+    assert cubake("new", "image", "mine", "--source", "app").code == 0
+    python = project.catalog.image("mine").python
+    assert (python.default_groups, python.groups) == (False, ("gpu",))
+    assert "No build." in cubake("new", "image", "all", "--source", "app", "--group", "dev").err
+
+
+def test_a_package_may_set_a_variable_for_the_check(cubake, project, index):
+    cure = "{packages: [engine], import_env: [JIT=0], reason: It is slow., source: x}"
+    project.write("knowledge/mine.yaml", f"cures: [{cure}]")
+    app_of(project, {"requirements.txt": "engine", "app.py": "import engine"})
+    assert cubake("new", "image", "mine", "--source", "app").code == 0
+    [check] = project.catalog.image("mine").checks
+    assert check.run == ("env", "JIT=0", "python3", "-c", "import engine")
+
+
+def bare_stack(cubake, project, files, *flags):
+    app_of(project, files)
+    assert cubake("new", "image", "mine", "--source", "app", "--no-resolve", *flags).code == 0
+    return load_stack(project.catalog, "mine")
+
+
+def test_the_python_may_be_named(cubake, project):
+    stack = bare_stack(cubake, project, {"requirements.txt": ""}, "--python", "3.10")
+    assert stack.python == "3.10"
+    result = cubake("new", "image", "old", "--source", "app", "--python", "3.8")
+    assert (result.code, "3.10, 3.11" in result.err) == (2, True)
+
+
+def test_an_app_with_no_command_is_started_with_a_shell(cubake, project):
+    stack = bare_stack(cubake, project, {"requirements.txt": "a"}, "--extends", "thor-onnx")
+    assert not any(example.command for example in stack.examples)
+
+
+@pytest.mark.parametrize(
+    ("tables", "is_installed"),
+    [
+        ("[project.entry-points.host]\na = 'my_tool'", True),
+        ("[project.entry-points.host]\na = 'my_tool'\n[tool.uv]", False),
+        ("", False),
+    ],
+)
+def test_entry_points_need_the_project_installed(cubake, project, tables, is_installed):
+    files = {"pyproject.toml": f"[project]\nname = 'my-tool'\nversion = '1'\n{tables}"}
+    stack = bare_stack(cubake, project, files | {"my_tool.py": ""})
+    assert ("mine-project" in [layer.name for layer in stack.layers]) == is_installed
+    assert bool(stack.image.checks) == is_installed
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "apt"),
+    [
+        ("a/b.py", 'cmd = [\n    "ffmpeg",\n    "-nostdin"]', ["ffmpeg"]),
+        ("main.py", "shutil.which('sox'); os.system(f'aplay -q {a}')", ["alsa-utils", "sox"]),
+        ("main.py", "print('ffmpeg -i'); backend = 'sox'; options['ffmpeg'] = 1", []),
+        ("a/tests/b.py", "run(['ffmpeg', '-i'])", []),
+    ],
+)
+def test_a_program_that_its_code_starts_is_installed(cubake, project, path, code, apt):
+    files = {"requirements.txt": "", "a/__init__.py": "", path: code}
+    stack = bare_stack(cubake, project, files)
+    assert [name for layer in stack.own for name in layer.debian_packages] == apt
 
 
 def app_of(project, files):

@@ -8,10 +8,11 @@ from support.project import tar_of, wheel_of
 
 from cubake.layers import load_stack
 from cubake.lock.cures.known import KnownCures, pinned
-from cubake.lock.cures.libraries import apt_for
+from cubake.lock.cures.libraries import apt_for, bounds_for
 from cubake.lock.cures.sdists import without_wheel
 from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.sources import Fetcher
+from cubake.spec.image_edits import with_additions
 from cubake.spec.manifest import Input
 from cubake.workspace import Workspace
 
@@ -189,6 +190,28 @@ def test_only_an_sdist_that_can_be_compiled_is_put_under_build(
     obstacle = without_wheel(sdist, "", "", Fetcher(Workspace(project.catalog, store)))
     assert [addition.value for addition in obstacle.cure] == entries
     assert ("python.build" in obstacle.advice) == bool(entries)
+
+
+def test_an_sdist_that_must_be_told_of_cuda_gets_its_settings(project, store, tmp_path):
+    sdist = in_store(store, tmp_path, "pkg-1.tar", tar_of({"pkg-1/a.cu": b""}), kind="sdist")
+    sdist = sdist.model_copy(update={"name": "llama-cpp-python"})
+    obstacle = without_wheel(sdist, "", "", Fetcher(Workspace(project.catalog, store)))
+    project.write(IMAGE, with_additions("board: thor", obstacle.cure))
+    mine = project.catalog.image("mine")
+    assert mine.python.build[0].env == {"CMAKE_ARGS": "-DGGML_CUDA=on"}
+    assert [layer.recipe for layer in mine.layers] == ["cuda-runtime"]
+
+
+@pytest.mark.parametrize(("numpy", "bounds"), [("2.2.6", ["numpy<2.0"]), ("1.26.4", [])])
+def test_a_wheel_for_numpy_1_holds_numpy_back(project, store, tmp_path, make, numpy, bounds):
+    code = """void *PyImport_ImportModule(const char *);
+        void *PyInit_a(void) { return PyImport_ImportModule("numpy.core._multiarray_umath"); }"""
+    files = {"pkg/a.so": make.library("a.so", source=code).read_bytes()}
+    name, content = wheel_of("pkg", "1", tag="py3-none-linux_aarch64", files=files)
+    wheel = in_store(store, tmp_path, name, content, kind="wheel")
+    chosen = {"pkg": wheel, "numpy": wheel.model_copy(update={"name": "numpy", "version": numpy})}
+    additions = bounds_for(chosen, Fetcher(Workspace(project.catalog, store)))
+    assert [addition.value for addition in additions] == bounds
 
 
 def test_the_libraries_that_a_wheel_links_and_lacks_give_debian_packages(

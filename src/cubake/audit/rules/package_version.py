@@ -27,7 +27,7 @@ def _has_reached(package: Distribution, version: str | None) -> bool:
 
 def _for_old_interface(subject: AuditSubject, known: BinaryInterface) -> Iterator[Finding]:
     for entry, binary in subject.inventory.binaries:
-        if known.imports not in binary.named_modules or known.unless in binary.named_modules:
+        if not known.is_needed_by(binary.named_modules):
             continue
         hosts = subject.packages.seen_from(entry.path, known.package)
         if not hosts or subject.packages.owner(entry.path) in hosts:

@@ -3,7 +3,7 @@
 import ast
 import email
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from email.message import Message
 from functools import cached_property
@@ -14,11 +14,12 @@ from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError
 from cubake.sbom import is_spdx, read_text, to_spdx
-from cubake.sources import build_requires, read_declared
-from cubake.spec.layer import PYPROJECT, read_pyproject
+from cubake.sources import build_requires, groups_taken, read_declared
+from cubake.spec.layer import PYPROJECT, ProjectChoice, read_pyproject
 from cubake.spec.policies.license_policy import OpenSourcePolicy
 
 REQUIREMENTS = "requirements.txt"
+_FOR_DEVELOPERS = "dev"
 _PROGRAMS = ("main.py", "app.py", "server.py", "__main__.py")
 _NOT_ITS_CODE = {"test", "tests", "docs", "examples", "scripts", "benchmarks", "tools"}
 
@@ -38,6 +39,44 @@ class App:
 
     @cached_property
     def is_installed(self) -> bool:
+        return self._has_back_end or self.needs_installing
+
+    @cached_property
+    def needs_installing(self) -> bool:
+        """pip installs a project that names no back end, and uv does not. It may expect either."""
+        has_entry_points = self._project.get("scripts") or self._project.get("entry-points")
+        uses_uv = "uv" in _table(self._tables, "tool") or (self.folder / "uv.lock").is_file()
+        return bool(has_entry_points) and not (uses_uv or self._poetry or self._has_back_end)
+
+    def groups_without_dev(self, extras: Sequence[str], groups: Sequence[str]) -> list[str] | None:
+        """The other groups that it would get, or None if `dev` does not come unasked."""
+        if not self.is_project or _FOR_DEVELOPERS in groups:
+            return None
+        extras, groups = (tuple(map(canonicalize_name, names)) for names in (extras, groups))
+        taken = groups_taken(ProjectChoice(self.folder, str(self.folder), extras, groups))
+        others = [name for name in taken if name != _FOR_DEVELOPERS]
+        return others if _FOR_DEVELOPERS in taken else None
+
+    def packages_started(self, programs: Mapping[str, str]) -> list[str]:
+        """`programs` gives the Debian package of each. A command line must begin with its name."""
+        start = r"(?:\[|\b(?:which|system|run|call|check_call|check_output|Popen)\()\s*f?"
+        command = re.compile(start + r"""["']([\w-]+)(?:["']\s*[,)]| -)""")
+        names = (name for path in self._sources() for name in command.findall(self._text(path)))
+        return sorted({programs[name] for name in names if name in programs})
+
+    def _sources(self) -> Iterator[str]:
+        """Its packages, and the modules beside them."""
+        packages = [
+            path.parent
+            for pattern in ("*/__init__.py", "src/*/__init__.py")
+            for path in self.folder.glob(pattern)
+        ]
+        paths = [*self.folder.glob("*.py"), *(one for top in packages for one in top.rglob("*.py"))]
+        relative = (path.relative_to(self.folder) for path in paths)
+        return (str(path) for path in relative if _NOT_ITS_CODE.isdisjoint(path.parts))
+
+    @cached_property
+    def _has_back_end(self) -> bool:
         return self._is_declared and build_requires(self.folder) is not None
 
     @cached_property

@@ -19,9 +19,11 @@ from cubake.lock import (
 )
 from cubake.spec import starters
 from cubake.spec.catalog import Catalog, shipped_root
+from cubake.spec.image import PYTHONS
 from cubake.spec.image_edits import Addition, with_additions
 from cubake.stage.buildkit import BuildKit
 from cubake.terminal import err, out
+from cubake.text import printable
 from cubake.workspace import Workspace
 
 
@@ -35,12 +37,14 @@ class NewImage:
     extras: Sequence[str] = ()
     groups: Sequence[str] = ()
     cpu_only: Sequence[str] = ()
+    python: str | None = None
     resolve: bool = True
 
     @property
     def is_app(self) -> bool:
         """Then the app is in `source`, or else in the project's own folder."""
-        return bool(self.source or self.extends or self.extras or self.groups or self.cpu_only)
+        lists = self.extras, self.groups, self.cpu_only
+        return bool(self.source or self.extends or self.python or any(lists))
 
 
 def new_image(workspace: Workspace, asked: NewImage) -> None:
@@ -52,13 +56,15 @@ def new_image(workspace: Workspace, asked: NewImage) -> None:
     facts = {"name": asked.name, "board": catalog.board(boards[0]), "layers": list(asked.layers)}
     if asked.is_app:
         facts |= _app_facts(workspace, asked) | {"further_boards": boards[1:]}
-    template = "app" if asked.is_app else "image"
-    text = starters.templates(catalog).render(f"new/{template}.yaml.j2", facts)
+    template = f"new/{'app' if asked.is_app else 'image'}.yaml.j2"
+    text = starters.templates(catalog).render(template, facts)
     path = catalog.project / f"images/{asked.name}/image.yaml"
     files = {path: text}
     if asked.is_app and asked.resolve:
         draft = catalog.project.resolve() / path.relative_to(catalog.project)
-        text, lock = _cured(workspace, draft, text, None if asked.extends else boards[0])
+        board = None if asked.extends else boards[0]
+        additions, lock, facts["import_env"] = _cured(workspace, draft, text, board)
+        text = with_additions(starters.templates(catalog).render(template, facts), additions)
         # The image comes last, so that a run that is cut short can be repeated.
         files = {catalog.project / image_lock_path(asked.name): lock_text(lock), path: text}
     starters.write_files(catalog, files)
@@ -86,14 +92,29 @@ def _app_facts(workspace: Workspace, asked: NewImage) -> dict[str, object]:
             where=str(app.folder),
             fix="Leave out --extra and --group.",
         )
+    if asked.python not in (None, *PYTHONS):
+        raise InputError(
+            printable(f"An image cannot have Python {asked.python}."),
+            fix=f"Give --python one of {', '.join(PYTHONS)}.",
+        )
+    groups = app.groups_without_dev(asked.extras, asked.groups)
     return {
+        "python": asked.python,
+        "as_package": app.needs_installing,
+        "without_dev": groups is not None,
+        "apt": app.packages_started(workspace.knowledge.debian_programs),
+        "import_env": (),
         "extends": asked.extends and catalog.image(asked.extends).name,
         "source": source,
         "is_project": app.is_project,
         # Then the check takes the installed package, and not its source in the working folder.
         "is_isolated": app.is_installed and app.command[:1] != ["python3"],
         "requirements": app.has_requirements and posixpath.normpath(f"{source}/{REQUIREMENTS}"),
-        "lists": {"extras": asked.extras, "groups": asked.groups, "cpu_only": asked.cpu_only},
+        "lists": {
+            "extras": asked.extras,
+            "groups": groups or asked.groups,
+            "cpu_only": asked.cpu_only,
+        },
         "supplier": app.supplier,
         "license": app.license(workspace.license_policy.open_source),
         "command": app.command,
@@ -102,8 +123,13 @@ def _app_facts(workspace: Workspace, asked: NewImage) -> dict[str, object]:
     }
 
 
-def _cured(workspace: Workspace, path: Path, text: str, board: str | None) -> tuple[str, ImageLock]:
-    """With `board`, the image may extend one of those that ship for it."""
+def _cured(
+    workspace: Workspace, path: Path, text: str, board: str | None
+) -> tuple[list[Addition], ImageLock, list[str]]:
+    """With `board`, the image may extend one of those that ship for it.
+
+    Gives the fixes, the lock, and the variables for the check.
+    """
     name = path.parent.name
     diagnosis = Diagnosis(
         workspace,
@@ -133,7 +159,7 @@ def _cured(workspace: Workspace, path: Path, text: str, board: str | None) -> tu
     for line in trial.said:
         err.print(line)
     print_additions(additions)
-    return with_additions(text, additions), lock
+    return additions, lock, [one for cure, _ in trial.companions for one in cure.import_env]
 
 
 def _on_shipped_image(
@@ -163,5 +189,7 @@ def _smallest(catalog: Catalog, board: str, recipe: object) -> str | None:
         for image in images
         if image.board_names == (board,) and image.outputs == ("image",)
         if image.layers and image.layers[0].recipe == recipe and not image.layers[0].options
+        # One with more than a probe beside the recipe is another program's image.
+        if len(image.layers) <= 2
     ]
     return min(fitting, key=lambda image: len(image.layers)).name if fitting else None

@@ -163,7 +163,8 @@ class ProjectPackage(OwnKind):
     @classmethod
     def read(cls, written: ImageFile) -> Iterator[Self]:
         project = _project(written)
-        requires = build_requires(project.folder) if project else None
+        as_package = written.image.python.as_package
+        requires = build_requires(project.folder, as_package=as_package) if project else None
         if project and requires is not None:
             about = written.about_users_code("project", f"The package of {written.name}")
             yield cls(project.folder, requires, about=about, file=written.file, where=project.where)

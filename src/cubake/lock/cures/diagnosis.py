@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from cubake.errors import CubakeError, InputError
 from cubake.lock.cures.known import KnownCures, pinned
-from cubake.lock.cures.libraries import apt_for
+from cubake.lock.cures.libraries import apt_for, bounds_for
 from cubake.lock.cures.obstacle import Obstacle, ObstaclesError, require_none
 from cubake.lock.locked import LockedInputs
 from cubake.lock.locker import Locker
@@ -80,7 +80,7 @@ class Diagnosis:
         """Gives the last trial, unless that failed. `obstacles` may hold the first trial's."""
         trial = self._past_obstacles()
         if trial and trial.stack.base.recipe.debian and "bundle" not in trial.stack.image.outputs:
-            trial = self._with_recipes(trial)
+            trial = self._with_bounds(self._with_recipes(trial))
             self._add_debian_packages(trial)
         return trial
 
@@ -137,6 +137,13 @@ class Diagnosis:
                         trial = self._try(addition)
                         self._additions.append(addition)
                         break
+        return trial
+
+    def _with_bounds(self, trial: Trial) -> Trial:
+        for addition in list(bounds_for(trial.files, trial.fetcher)):
+            with suppress(InputError):  # Then the build's audit names the wheel.
+                trial = self._try(addition)
+                self._additions.append(addition)
         return trial
 
     def _add_debian_packages(self, trial: Trial) -> None:

@@ -22,9 +22,15 @@ def without_wheel(sdist: Input, failure: str, where: str, fetcher: Fetcher) -> O
         problem = "it is written in Rust, which cubake does not compile."
     elif suffixes & {*_FOR_CPU, ".cu"}:
         what = f"{release} has no wheel for the board, and is not pure Python."
+        cures = (cure for cure in fetcher.workspace.knowledge.cures if name in cure.ranges)
+        known = next((cure for cure in cures if cure.build), None)
         entry: Value = name if ".cu" in suffixes else {"name": name, "gpu": False}
+        additions = [Addition(("python", "build"), entry, what)]
+        if known:
+            additions = [Addition(("python", "build"), {"name": name, **known.build}, known.reason)]
+            additions += (Addition(("layers",), one, f"For {name}.") for one in known.layers)
         advice = f"Choose a version that has a wheel, or add {name} to `python.build`."
-        return Obstacle(what, where, (Addition(("python", "build"), entry, what),), advice)
+        return Obstacle(what, where, tuple(additions), advice)
     else:
         problem = f"its sdist, which has nothing to compile, gave none:\n{failure}"
     return Obstacle(

@@ -94,14 +94,14 @@ def tables_in(folder: Path) -> dict[str, Any]:
     return read_pyproject(folder / PYPROJECT) if exists(folder / PYPROJECT) else {}
 
 
-def build_requires(folder: Path) -> tuple[str, ...] | None:
+def build_requires(folder: Path, *, as_package: bool = False) -> tuple[str, ...] | None:
     """What builds the project's own package. None if `uv sync` would not install one."""
     table = tables_in(folder)
     with named_as_fault_of(folder / PYPROJECT):
         tool, system = table.get("tool", {}), table.get("build-system")
         has_setup = "project" not in table and exists(folder / "setup.py")
         is_package = tool.get("uv", {}).get("package", system is not None or has_setup)
-        if not (is_package and tool.get("poetry", {}).get("package-mode", True)):
+        if not (as_package or (is_package and tool.get("poetry", {}).get("package-mode", True))):
             return None
         return _LEGACY_BACK_END if system is None else _texts(system.get("requires", []))
 

@@ -79,6 +79,12 @@ def read_synced(
     return synced
 
 
+def groups_taken(choice: ProjectChoice) -> tuple[str, ...]:
+    declared = read_declared(choice.folder.resolve(), choice.where)
+    with named_as_fault_of(declared.file):
+        return _groups(choice, declared, UvWorkspace.of(declared))
+
+
 def _groups(choice: ProjectChoice, declared: Declared, workspace: UvWorkspace) -> tuple[str, ...]:
     known = {*declared.groups, *workspace.root.groups}
     _require_known("dependency group", choice.groups, known, declared, choice)

@@ -27,7 +27,8 @@ def without_wheel(sdist: Input, failure: str, where: str, fetcher: Fetcher) -> O
         entry: Value = name if ".cu" in suffixes else {"name": name, "gpu": False}
         additions = [Addition(("python", "build"), entry, what)]
         if known:
-            additions = [Addition(("python", "build"), {"name": name, **known.build}, known.reason)]
+            entry = {"name": name} | {str(key): value for key, value in known.build.items()}
+            additions = [Addition(("python", "build"), entry, known.reason)]
             additions += (Addition(("layers",), one, f"For {name}.") for one in known.layers)
         advice = f"Choose a version that has a wheel, or add {name} to `python.build`."
         return Obstacle(what, where, tuple(additions), advice)

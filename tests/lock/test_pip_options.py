@@ -122,13 +122,27 @@ def test_the_pin_of_an_sdist_is_found_behind_its_marker():
     assert error.ranges_without_wheels("a-b") == ["==4.9.3"]
 
 
-def test_no_binary_runs_no_back_end_on_this_machine(cubake, project, index, tmp_path):
+def test_no_binary_takes_the_wheel_and_says_so(cubake, project, index):
+    index.publish(*wheel_of("demo", "1.0"))
+    project.write("r.txt", "--no-binary demo\ndemo")
+    versions, said = locked(cubake, project)
+    assert (versions, "r.txt:1: --no-binary has no effect" in said) == ({"demo": "1.0"}, True)
+
+
+@pytest.mark.parametrize(
+    ("board", "file", "text"),
+    [("thor", "more.txt", "-r URL/remote.txt"), ("hopper", "uv.toml", "pip.no-binary = ['demo']")],
+)
+def test_no_back_end_runs_on_this_machine(cubake, project, index, tmp_path, board, file, text):
     tables = b"[build-system]\nrequires = []\nbuild-backend = 'own'\nbackend-path = ['.']"
     back_end = f"open({str(tmp_path / 'ran')!r}, 'w')".encode()
     sdist = {"demo-1.0/pyproject.toml": tables, "demo-1.0/own.py": back_end}
     index.publish("demo-1.0.tar.gz", tar_of(sdist, "gz"))
-    index.publish(*wheel_of("demo", "1.0"))
-    project.write("r.txt", "--no-binary demo\ndemo")
+    index.files["/remote.txt"] = b"--no-binary demo"
+    project.write("images/mine/image.yaml", f"board: {board}\npython: {{requirements: [r.txt]}}")
+    project.write("r.txt", "demo\n-r more.txt")
+    project.write("more.txt", "")
+    project.write(file, text.replace("URL", index.url))
     result = cubake("lock", "mine")
     assert not (tmp_path / "ran").exists()
-    assert (result.code, "r.txt:1: --no-binary has no effect" in result.err) == (0, True)
+    assert (result.code, "runs no package's code" in result.err) == (2, True), result.err

@@ -13,6 +13,7 @@ from uv import find_uv_bin
 
 from cubake import process
 from cubake.sources.python import uv_output
+from cubake.sources.python.board_interpreter import builders_interpreter
 from cubake.sources.python.platform import Platform
 from cubake.sources.python.replacements import replacing_overrides, without_replaced
 from cubake.sources.python.requirement_lines import PRE, RequirementLine, lines_of
@@ -163,7 +164,10 @@ class Solver:
         command = [find_uv_bin(), "pip", "compile", "--output-file", str(output), "--quiet"]
         command += ["--no-header", "--no-python-downloads", *map(str, projects), "-", *flags]
         if "--python" not in flags:
-            command += ["--python", sys.executable]
+            command += ["--python", str(builders_interpreter() if self.project else sys.executable)]
+        if self.project:
+            # A build that the user's files ask for must then run in an interpreter that refuses it.
+            command.append("--no-build-isolation")
         if any(line.option == PRE for line in lines):
             command += ["--prerelease", "allow"]
         if self.settings:

@@ -292,7 +292,7 @@ def test_a_layer_with_another_digest_is_refused(copy, store, puller):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda plan: plan.update(format=2),
+        lambda plan: plan.update(format=3),
         lambda plan: plan.pop("python"),
         lambda plan: plan.update(downloads=[]),
         lambda plan: plan["downloads"][0].update(sha256="../keys"),

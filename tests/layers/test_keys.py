@@ -93,7 +93,16 @@ NOT_CONTENT_IF_COMPILED = {
     "build.script": "# WORD\nmake\n\n  # it's WORD\ncat <<E\n#a\nE\n",
 }
 # They say what kind of thing a recipe is, or belong to bases.
-NOT_OF_A_LAYER = {"name", "kind", "os", "debian", "image", "provides", "build.in_base"}
+NOT_OF_A_LAYER = {
+    "name",
+    "kind",
+    "os",
+    "debian",
+    "image",
+    "provides",
+    "provided_by",
+    "build.in_base",
+}
 
 words = st.text("xyz", min_size=2, max_size=8)
 

@@ -113,6 +113,15 @@ def test_no_hook_of_a_fetched_repository_runs(cubake, project, tmp_path, monkeyp
     assert not (tmp_path / "ran").exists()
 
 
+def test_two_private_archives_may_have_one_file_name(cubake, project, index, tmp_path):
+    for name in "ab":
+        files = {f"{name}/pyproject.toml": pyproject(name).encode()}
+        index.files[f"/{name}/main.tar.gz"] = tar_of(files, "gz")
+    host = index.url.replace("://", f"://me:{SECRET}@")
+    project.write("app/r.txt", f"a @ {host}/a/main.tar.gz\nb @ {host}/b/main.tar.gz")
+    assert "a/pyproject.toml" in fetched_again(project, tmp_path, lock(cubake, project)["a"])
+
+
 def test_a_folder_is_locked_by_content_with_the_sources_that_its_extra_needs(
     cubake, project, index, tmp_path
 ):

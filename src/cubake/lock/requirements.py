@@ -156,7 +156,7 @@ def indexes_of(stack: Stack, mirrors: Mirrors) -> Indexes:
             if direct.is_git:
                 private[direct.locked_repository] = direct.repository[0]
             else:
-                private[direct.file] = direct.address
+                private[f"{direct.name} {direct.file}".strip()] = direct.address
     return Indexes(
         default=["", *default, *addresses("-i", "--index-url")][-1],
         extra=(*named, *(index.url for index in searched if not index.is_default), *of_pip),

@@ -33,7 +33,10 @@ class Indexes:
     """Pages and folders of files, as for --find-links."""
     of_project: tuple[ProjectIndex, ...] = ()
     private: Mapping[str, str] = field(default_factory=dict)
-    """The addresses that no lock holds: a wheel's by file name, and a source's by sha256."""
+    """The addresses that no lock holds: a wheel's by file name, and a source's by sha256.
+
+    An archive's is by NAME FILE where its line names the package, since many are main.tar.gz.
+    """
     unset: tuple[str, ...] = ()
     """The variables that the requirements name, and that have no value."""
     trusted_hosts: tuple[str, ...] = ()
@@ -44,7 +47,8 @@ class Indexes:
         return [index.url for index in self.of_project if name in index.packages]
 
     def private_address(self, locked: Input) -> str:
-        return self.private.get(locked.sha256) or self.private.get(locked.file, "")
+        keys = (locked.sha256, f"{locked.name} {locked.file}", locked.file)
+        return next(filter(None, map(self.private.get, keys)), "")
 
 
 class PackageIndex:

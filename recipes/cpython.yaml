@@ -14,6 +14,11 @@ options:
     type: list
     default: [pip]
     description: Packages of conda-forge to install beside Python
+  avoid:
+    type: list
+    # Some builds of SQLite link it. It needs a newer libstdc++ than Debian 12 or Ubuntu 22.04 has.
+    default: [icu]
+    description: Packages that no chosen build may depend on
   omit:
     type: list
     default:

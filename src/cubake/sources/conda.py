@@ -61,9 +61,17 @@ def resolve_all(pins: Sequence[str], arch: Arch, mirrors: Mirrors, store: Store)
 
 
 def solve(
-    specs: Sequence[str], arch: Arch, glibc: str, mirrors: Mirrors, store: Store
+    specs: Sequence[str],
+    arch: Arch,
+    glibc: str,
+    mirrors: Mirrors,
+    store: Store,
+    avoided: Sequence[str] = (),
 ) -> list[Input]:
-    """Gives the newest packages that meet `specs`, with all that they depend on."""
+    """Gives the newest packages that meet `specs`, with all that they depend on.
+
+    No build is taken that depends on an `avoided` package.
+    """
     import asyncio
 
     import rattler
@@ -76,7 +84,12 @@ def solve(
     ]
     with _reading(arch, mirrors, store) as (gateway, channel):
         solving = rattler.solve(
-            [channel], specs, gateway=gateway, platforms=_folders(arch), virtual_packages=system
+            [channel],
+            specs,
+            gateway=gateway,
+            platforms=_folders(arch),
+            virtual_packages=system,
+            constraints=[f"{name} <0" for name in avoided],
         )
         records = asyncio.run(solving)
     found = (_input(record.name.normalized, str(record.version), record) for record in records)

@@ -70,11 +70,14 @@ class Interpreter(OwnKind):
         self, version: str, stack: Stack, fetcher: Fetcher
     ) -> dict[str, tuple[Input, ...]]:
         specs = [f"python {version}", *self._option("packages")]
+        avoided = self._option("avoid")
         glibc = str(board_platform(stack).glibc)
         return {
             arch: tuple(
                 package
-                for package in conda.solve(specs, arch, glibc, fetcher.mirrors, fetcher.store)
+                for package in conda.solve(
+                    specs, arch, glibc, fetcher.mirrors, fetcher.store, avoided
+                )
                 if not is_listed(package.name, self.recipe, "omit")
             )
             for arch in ARCHES

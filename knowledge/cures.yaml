@@ -156,6 +156,10 @@ cures:
     apt: [libportaudio2]
     reason: sounddevice opens PortAudio when it is imported.
     source: sounddevice.py in its wheel for Linux, which holds no library.
+  - packages: [samplerate<0.2]
+    apt: [libsamplerate0]
+    reason: samplerate opens libsamplerate when it is imported.
+    source: samplerate/lowlevel.py in samplerate 0.1.0.
   - packages: [pyzbar]
     apt: [libzbar0t64]
     reason: pyzbar opens ZBar when it is imported.

@@ -4,12 +4,14 @@ import pytest
 from support.project import tar_of, wheel_of
 from support.repositories import GitServer, commit, git
 
+from cubake.errors import FailedError
 from cubake.files.unpacking import Unpacker
 from cubake.image.build import ImageBuild
 from cubake.lock.lockfile import ImageLock, read_lock
+from cubake.lock.python.direct_sources import _at
 from cubake.lock.python.pure_wheels import PureWheels
 from cubake.release.thin.plan import is_download
-from cubake.sources import is_unchanged, lock_path
+from cubake.sources import RequirementLine, is_unchanged, lock_path
 from cubake.store import Store
 from cubake.workspace import Workspace
 
@@ -166,3 +168,10 @@ def test_a_source_that_cannot_be_used_is_named_with_its_line(cubake, project, in
     result = cubake("lock", "mine")
     assert (result.code, "r.txt:2: " in result.err, words in result.err) == (2, True, True), result
     assert not (project.root / LOCK).exists()
+
+
+@pytest.mark.parametrize(("file", "fix"), [("requirements.txt", "lacks"), ("nvcc", "The usual")])
+def test_a_build_that_misses_its_own_file_is_not_told_to_add_tools(file, fix):
+    with pytest.raises(FailedError) as raised, _at(RequirementLine("a", ""), "The usual"):
+        raise FailedError(f"FileNotFoundError: [Errno 2] No such file or directory: '{file}'")
+    assert fix in raised.value.fix

@@ -178,6 +178,13 @@ def test_poetry_2_adds_sources_to_the_standard_table(project):
     assert (texts(read), sourced(read)) == (["torch>=2"], {"own": ("torch",)})
 
 
+def test_a_requirement_that_poetry_rewords_keeps_its_line(project):
+    text = f"{HEAD}dependencies = [\n'numpy>=2,<3']\n[tool.poetry]\npackage-mode = false"
+    project.write("app/pyproject.toml", text)
+    [line] = synced(project).lines
+    assert line.where.endswith(f":{len(HEAD.splitlines()) + 2}")
+
+
 def test_a_pylock_is_read_for_the_board_and_the_extras(project):
     project.write("app/pyproject.toml", FLAVOURS)
     packages = """

@@ -24,6 +24,44 @@ PROJECTS = [
 CUDA_STACK = ("nvidia-", "cuda-")
 
 
+# What image.yaml must have, as each project's own code and documents show.
+FURTHER = {
+    "openai-whisper 20250625": ["extends: thor-torch", "command: [whisper]", "apt: [ffmpeg]"],
+    "audio-separator 0.47.1 --extra gpu": [
+        *("extends: thor-torch", "- onnxruntime", "{name: diffq, gpu: false}"),
+        *("ffmpeg", "libsamplerate0", "command: [audio-separator]"),
+    ],
+    "pocket-tts 4.0.1": ["torch", "default_groups: false", "command: [pocket-tts]"],
+    "openwakeword 0.6.0": ["extends: thor-onnx", 'version: "3.11"', "numpy<2"],
+    "insightface 2.1": ["extends: thor-onnx", "onnxruntime-gpu", "libgl1", "ffmpeg"],
+    "llm-gguf 0.2": ["as_package: true", "GGML_CUDA=on", "- cuda-runtime", "import llm_gguf"],
+    "donkeycar 5.4.0": ["command: [donkey]", "license: MIT"],
+}
+REFUSED = {
+    "wyoming-faster-whisper 3.8.1": ["no CUDA build of ctranslate2", "--cpu-only"],
+    "iopaint 1.6.0": ["'requirements.txt'", "a file that the source lacks"],
+    "easyocr 1.0": ["pillow 6.2.2 has no wheel", "scikit-image would be"],
+}
+
+
+@pytest.mark.parametrize("asked", FURTHER | REFUSED)
+def test_a_further_project_gets_what_it_needs_or_is_told_why_not(
+    cubake, project, monkeypatch, asked
+):
+    monkeypatch.setenv("CUBAKE_CACHE", str(tools_folder() / "projects"))
+    name, version, *flags = asked.split()
+    unpacked_sdist(name, version, project.root / "app")
+    result = cubake("new", "image", "app", "--source", "app", "--board", "thor", *flags)
+    text = result.out + result.err
+    assert bool(result.code) == (asked in REFUSED), text
+    if asked in FURTHER:
+        locked = cubake("lock", "app")
+        assert locked.code == 0, locked.err
+        text = (project.root / "images/app/image.yaml").read_text()
+    print(result.err, text)
+    assert [words for words in (FURTHER | REFUSED)[asked] if words not in text] == []
+
+
 @pytest.mark.parametrize("board", ["thor", "gb10"])
 @pytest.mark.parametrize(
     ("name", "version", "extras", "engine"), PROJECTS, ids=[one[0] for one in PROJECTS]

@@ -40,10 +40,11 @@ def test_the_recipe_that_an_extra_needs_is_chosen(cubake, project, index, asked,
 
 
 def test_a_failure_writes_nothing_and_its_advice_works(cubake, project, index):
-    project.write("app/requirements.txt", "stuck")
+    project.write("app/requirements.txt", "stuck\nengine")
     result = cubake("new", "image", "mine", "--source", "app")
     assert (result.code, (project.root / "images").exists()) == (2, False)
     assert "requirements.txt:1: stuck==1.0: No build." in result.err and "--cpu-only" in result.err
+    assert "were not enough:\nlayers: engine" in result.out
     assert cubake("new", "image", "mine", "--source", "app", "--cpu-only", "stuck").code == 0
 
 

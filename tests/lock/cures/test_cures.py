@@ -11,7 +11,8 @@ from cubake.lock.cures.known import KnownCures, pinned
 from cubake.lock.cures.libraries import apt_for, bounds_for
 from cubake.lock.cures.sdists import without_wheel
 from cubake.lock.lockfile import ImageLock, read_lock
-from cubake.sources import Fetcher
+from cubake.lock.python.obstacles import ObstacleFinder
+from cubake.sources import Fetcher, UnresolvableError
 from cubake.spec.image_edits import with_additions
 from cubake.spec.manifest import Input
 from cubake.workspace import Workspace
@@ -190,6 +191,16 @@ def test_only_an_sdist_that_can_be_compiled_is_put_under_build(
     obstacle = without_wheel(sdist, "", "", Fetcher(Workspace(project.catalog, store)))
     assert [addition.value for addition in obstacle.cure] == entries
     assert ("python.build" in obstacle.advice) == bool(entries)
+
+
+def test_of_several_sdists_the_one_with_a_cure_is_blamed(project, store, tmp_path):
+    refused = {
+        name: (in_store(store, tmp_path, "pkg-1.tar", tar_of({file: b""}), kind="sdist"), "")
+        for name, file in {"detour": "pkg-1/a.py", "cause": "pkg-1/a.c"}.items()
+    }
+    error = UnresolvableError(" ".join(f"Wheels are required for `{name}`" for name in refused))
+    cures = known(project, store, "board: thor")
+    assert ObstacleFinder(cures.stack, Fetcher(cures.workspace)).in_failure(error, refused).cure
 
 
 def test_an_sdist_that_must_be_told_of_cuda_gets_its_settings(project, store, tmp_path):

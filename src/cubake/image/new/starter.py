@@ -141,6 +141,9 @@ def _cured(
     )
     trial = diagnosis.run()
     if not trial or diagnosis.incurable:
+        if diagnosis.additions:  # One of them may be the cause of what remains.
+            out.print("These fixes were not enough:")
+            print_additions(diagnosis.additions)
         raise ObstaclesError(
             [
                 replace(one, where=one.where.replace(str(path), "image.yaml"))

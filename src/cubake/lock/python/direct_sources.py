@@ -43,6 +43,12 @@ from cubake.spec.manifest import Input
 from cubake.stage.pure_wheel import METADATA_SCRIPT, BuildTools
 from cubake.text import printable
 
+_OPENS_ABSENT_FILE = re.compile(r"FileNotFoundError: .*'[^']+\.(txt|md|rst|in)'")
+_LACKS_FILE = (
+    "Its build reads a file that the source lacks, or that an ignore file leaves out. An sdist "
+    "may be incomplete: take the file from the project's repository."
+)
+
 
 @dataclass
 class _Wanted:
@@ -241,5 +247,6 @@ def _at(line: RequirementLine, fix: str = "") -> Iterator[None]:
         yield
     except CubakeError as error:
         error.where = line.where or error.where
-        error.fix = fix if fix and error.exit_code == 1 else error.fix
+        if fix and error.exit_code == 1:
+            error.fix = _LACKS_FILE if _OPENS_ABSENT_FILE.search(error.what) else fix
         raise

@@ -34,8 +34,11 @@ class ObstacleFinder:
         self, error: UnresolvableError, refused: Mapping[str, tuple[Input, str]]
     ) -> Obstacle:
         """`refused` has each sdist that gave no pure wheel, and why."""
-        for name in (name for name in error.without_wheels if name in refused):
-            return without_wheel(*refused[name], self.where(error), self.fetcher)
+        sdists = (refused[name] for name in error.without_wheels if name in refused)
+        found = [without_wheel(*sdist, self.where(error), self.fetcher) for sdist in sdists]
+        if found:
+            # uv also names the old releases by which it tried to get round the real cause.
+            return next((obstacle for obstacle in found if obstacle.cure), found[0])
         lacking = [name for name in error.unavailable[:1] if name not in self._known.decided]
         return Obstacle(
             error.what,

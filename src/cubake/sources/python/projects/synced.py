@@ -336,8 +336,9 @@ def _folder_of(address: str) -> Path | None:
 
 
 def _where(file: Path, written: str, text: str, name: str = "") -> str:
-    """Poetry's tables have the name alone, as a key."""
-    patterns = (f"""["']{re.escape(text)}["']""", rf"^{re.escape(name)}\s*=")
+    """Poetry's tables have the name alone, as a key, and poetry-core rewords a requirement."""
+    key = re.escape(name)
+    patterns = (f"""["']{re.escape(text)}["']""", rf"^{key}\s*=", rf"""["']{key} ?[<>=~!(\[]""")
     found = (re.search(pattern, written, re.MULTILINE | re.IGNORECASE) for pattern in patterns)
     start = next((match.start() for match in found if match), 0)
     number = written.count("\n", 0, start) + 1

@@ -123,6 +123,21 @@ def test_all_that_works_on_our_base_works_on_another(
     assert_a_thin_release_is_made_whole(done, tmp_path)
 
 
+def test_our_own_base_takes_a_repository_too(done, project, registry, acme):
+    listed = "acme && cat /etc/apt/sources.list.d/acme.*"
+    write_image(
+        project,
+        apt=["acme-tool"],
+        apt_sources=[acme.entry(project)],
+        checks=[check("apt", listed, r"(?s)by postinst.*Signed-By")],
+    )
+    done("build", NAME)
+    done("check", NAME)
+    done("sbom", NAME, "-o", "sbom")
+    ours = packages_in("sbom/sbom.cdx.json")
+    assert ours["acme-tool", "1.0"].startswith("pkg:deb/acme/acme-tool@1.0?")
+
+
 def assert_all_is_in_the_sbom(done, release):
     done("sbom", NAME, "-o", "sbom")
     syft = Path(scanners.folder_of("syft"), "syft")

@@ -11,6 +11,9 @@ sources:
   - pypi: "sglang=={{ options.version }}"
     # They have code only for data-centre GPUs. SGLang imports them only for DeepEP and FlashMLA.
     omit: [sgl-deep-ep, sgl-flash-mla]
+files:
+  # sglang-kernel's one wheel is for every Python, but this module of it only for 3.10.
+  drop: [python/sgl_kernel/infllm_ops.cpython-310-*.so]
 state: [kernels]
 env:
   # Otherwise FlashInfer starts a compile of 3 to 8 GB on every core. Humming takes all cores too.

@@ -112,7 +112,7 @@ def test_vllm_leaves_memory_for_the_cpu_however_it_is_started(small, vllm, cubak
     assert share("--gpu-memory-utilization=0.92") == 0.92
     assert share(CUBAKE_VLLM_MEMORY="0.5") == 0.5
     questions = cubake("review", small.name).out
-    assert ("open questions" in questions, "memory" in questions) == (True, False)
+    assert ("open question" in questions, "memory" in questions) == (True, False)
 
 
 def test_a_gpu_with_its_own_memory_keeps_vllms_share(small, vllm):

@@ -4,13 +4,13 @@ import os
 import threading
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from cubake import terminal
 from cubake.image.build import ImageBuild
 from cubake.layers.workshop import Workshop
+from cubake.lock import ImageLock, LockedInputs
 from cubake.stage import buildkit, compile_lanes
 from cubake.store import is_abandoned
 from cubake.workspace import Workspace
@@ -45,7 +45,7 @@ def beside_a_long_compile(project, store, monkeypatch):
         project.recipe(name, f"build: {build}\nfiles: {{keep: [{{from: build/x, to: bin}}]}}")
         project.image(name, f"[{name}]")
         image = ImageBuild(Workspace(project.catalog, store), name)
-        locks = SimpleNamespace(debian=image.locker.debian_sets())
+        locks = LockedInputs(ImageLock(spec=""), image.locker.debian_sets())
         tools = Workshop(project.catalog, image.stack, locks, "x86_64", image.buildkit, None)
         settings = image.stack.layers[0].recipe.build
         return lambda: tools.export(name, {}, project.root / name, print, settings)

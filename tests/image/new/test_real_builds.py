@@ -1,11 +1,10 @@
 """Other people's projects are built by `new` and `build` alone, and run under QEMU."""
 
 import json
-import shutil
 import subprocess
+import sys
 
 import pytest
-from huggingface_hub import hf_hub_download
 from support.compilers import tools_folder
 from support.sdists import unpacked_sdist
 
@@ -71,7 +70,12 @@ def test_a_project_builds_and_imports(built, project, name, version, flags):
 
 
 def test_kokoro_speaks_on_an_older_python(built, tmp_path):
-    model = shutil.copyfile(hf_hub_download(KOKORO, "onnx/model_quantized.onnx"), tmp_path / "m")
+    # Imported here, the SDK would keep the real hub's address for the tests of the stand-ins.
+    file = "onnx/model_quantized.onnx"
+    arguments = KOKORO, file
+    download = f"import huggingface_hub as hub; hub.hf_hub_download(*{arguments}, local_dir='.')"
+    subprocess.run([sys.executable, "-c", download], cwd=tmp_path, timeout=600, check=True)
+    model = tmp_path / file
     run = built("kokoro-onnx", "0.6.1", "--board", "thor", "--python", "3.12")
     assert run(["python3", "--version"]).startswith("Python 3.12.")
     answer = run(["python3", "-I", "-c", SPEAK], "-v", f"{model}:/model.onnx:ro")

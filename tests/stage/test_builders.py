@@ -3,7 +3,8 @@ import platform
 import pytest
 from support.registry import running_registry
 
-from cubake.stage.buildkit import BuildKit, cache_for, explain
+from cubake.stage.buildkit import BuildKit, cache_for
+from cubake.stage.failure import explain
 
 
 @pytest.mark.parametrize(

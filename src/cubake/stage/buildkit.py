@@ -6,7 +6,6 @@ import platform
 import re
 import shutil
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -17,19 +16,13 @@ from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
 from cubake.spec.stack import Stack
 from cubake.stage.compile_lanes import CompileLanes, Demand, Lane
+from cubake.stage.failure import OUTPUT_LINE, explain
 from cubake.stage.shell import StageShell
 from cubake.store import Store
 from cubake.terminal import err, warn
 
-_OUTPUT_LINE = re.compile(r"#\d+ \d+\.\d+ (.*)")
 _JOBS = re.compile(r"cubake-jobs: (?P<words>(?P<count>\d+) .*)")
-_KILLED = re.compile(
-    r"Killed signal terminated|died due to signal 9|\bKilled$|exit code: 137\b|code=137\b"
-    r"|Error 137\b|out of memory allocating|virtual memory exhausted|Cannot allocate memory"
-)
 _COMPILE_STEP_FAILED = re.compile(r"#\d+ ERROR.*/cubake/in_stage\.py")
-_NO_CACHE_EXPORT = re.compile(r"unknown flag: --cache-to|[Cc]ache export .*not supported")
-_LINES_SHOWN = 20
 _PATH_STARTS = (".", "/", "~")
 
 
@@ -170,7 +163,7 @@ def _run_stage(
 
         def on_line(line: str) -> None:
             print(line, file=log)
-            if not (found := _OUTPUT_LINE.match(line)):
+            if not (found := OUTPUT_LINE.match(line)):
                 return
             if not (jobs := _JOBS.match(found[1])):
                 on_output(found[1])
@@ -214,56 +207,6 @@ def _client() -> Path:
     if client := engine.build_client():
         return client
     raise MachineError("No `docker` program here can drive BuildKit.", fix="Run `cubake setup`.")
-
-
-def explain(stage: str, log: list[str], log_path: Path) -> CubakeError:
-    """Works out from its log why the stage failed."""
-    output = [found[1] for line in log if (found := _OUTPUT_LINE.match(line))]
-    said = dict(
-        line.split(": ", 1) for line in output if re.match("cubake-(stop|cause|fix): ", line)
-    )
-    errors = [line for line in log if re.match(r"#\d+ ERROR", line)]
-    # The error lines repeat the command, whose text must not be taken for a cause.
-    evidence = [*output, *(line[-120:] for line in errors or log[-3:])]
-    where, see = f"stage {stage}", f"The log is {log_path}"
-    if not output and any(map(_NO_CACHE_EXPORT.search, log)):
-        return MachineError(
-            "This builder cannot write a BuildKit cache.",
-            where=where,
-            fix="--cache-to needs buildx, and a builder from `docker buildx create` or an engine "
-            "with the containerd image store. `cubake cache push` needs neither.",
-        )
-    if "cubake-stop" in said:
-        fix = f"{said.get('cubake-fix', '')}\n{see}".lstrip()
-        return FailedError(said["cubake-stop"], where=where, fix=fix)
-    if "cubake-cause" in said:
-        shown = deque((line for line in output if not line.startswith("cubake-")), _LINES_SHOWN)
-        tail = "\n".join(f"  {line[:300]}" for line in shown)
-        return FailedError(
-            f"{said['cubake-cause']} Its last lines:\n{tail}",
-            where=where,
-            fix=f"{said.get('cubake-fix', '')}\n{see}",
-        )
-    if any("no space left on device" in line.lower() for line in evidence):
-        return MachineError(
-            "The disk is full.",
-            where=where,
-            fix=f"Free some space; `docker builder prune` clears Docker's build cache.\n{see}",
-        )
-    if any("exec format error" in line for line in evidence):
-        return MachineError(
-            "The engine cannot run programs for the board's CPU.",
-            where=where,
-            fix=f"Run `cubake setup`, which registers QEMU.\n{see}",
-        )
-    tail = "\n".join(f"  {line[:300]}" for line in deque(output or log, _LINES_SHOWN))
-    if any(map(_KILLED.search, evidence)):
-        return FailedError(
-            f"A compiler was killed, as happens when memory runs out. The last lines:\n{tail}",
-            where=where,
-            fix=f"Build again with fewer --jobs, or raise the recipe's memory_per_job.\n{see}",
-        )
-    return FailedError(f"The build failed. Its last lines:\n{tail}", where=where, fix=see)
 
 
 def _lay_out(folder: Path, context: Mapping[str, Path | bytes]) -> None:

@@ -1,0 +1,37 @@
+"""What a failed stage shows of its log."""
+
+from pathlib import Path
+
+import pytest
+
+from cubake.stage.failure import explain
+
+TRACEBACK = [f'  File "setuptools/dist.py", line {number}, in run' for number in range(60)]
+
+
+def shown(*lines):
+    return explain("r", [f"#7 1.5 {line}" for line in lines], Path("log")).what
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "nvcc fatal   : Unsupported gpu architecture 'compute_70'",
+        'k.cu(3): error: identifier "x" is undefined',
+        "m.c:1:10: fatal error: absent.h: No such file or directory",
+        "ptxas /tmp/k.ptx, line 9; error   : Instruction 'wgmma' not supported",
+        "aarch64-linux-gnu-g++-12: error: unrecognized command-line option '-mavx2'",
+        "/usr/bin/ld: cannot find -labsent: No such file or directory",
+        "m.c:(.text+0x8): undefined reference to `absent'",
+    ],
+)
+@pytest.mark.parametrize("ending", [[], ["cubake-cause: A guess.", "cubake-fix: A way."]])
+def test_the_compilers_first_error_is_not_buried(error, ending):
+    message = shown("running build_ext", error, *TRACEBACK, "b.c:2:1: error: later", *ending)
+    assert message.splitlines()[1] == f"  {error}"
+    assert message.endswith("error: later") and len(message.splitlines()) < 20
+
+
+def test_a_warning_or_a_flag_is_no_error():
+    lines = ["m.c:1:2: warning: unused variable 'error'", "gcc -Werror=format -c error.c"]
+    assert shown(*lines, *TRACEBACK).splitlines()[1:] == [f"  {one}" for one in TRACEBACK[-20:]]

@@ -1,12 +1,15 @@
 """Other people's projects are built by `new` and `build` alone, and run under QEMU."""
 
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 from support.compilers import tools_folder
 from support.sdists import unpacked_sdist
+
+from cubake.onboard.checks.checking import arm_cpuinfo
 
 pytestmark = [pytest.mark.slow, pytest.mark.docker, pytest.mark.timeout(3600)]
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
@@ -28,11 +31,15 @@ print(json.dumps({
 
 
 @pytest.fixture
-def built(cubake, project, monkeypatch):
+def built(cubake, project, monkeypatch, tmp_path):
     """Builds a project, and gives what runs a command in its image."""
     monkeypatch.setenv("CUBAKE_CACHE", str(tools_folder() / "projects"))
 
+    (tmp_path / "cpuinfo").write_text(arm_cpuinfo(os.cpu_count()))
+
     def run(command, *flags):
+        flags += ("--init", "-v", f"{tmp_path}/cpuinfo:/proc/cpuinfo:ro")
+        flags += ("-e", "QEMU_CPU=max,pauth-impdef=on,sme=off")  # As `cubake check` has it.
         docker = ["docker", "run", "--rm", "--network=none", "--platform=linux/arm64", *flags]
         words = [*docker, "cubake/real-app", *command]
         result = subprocess.run(words, capture_output=True, text=True, timeout=1200, check=False)

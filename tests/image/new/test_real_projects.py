@@ -29,11 +29,11 @@ FURTHER = {
     "openai-whisper 20250625": ["extends: thor-torch", "command: [whisper]", "apt: [ffmpeg]"],
     "audio-separator 0.47.1 --extra gpu": [
         *("extends: thor-torch", "- onnxruntime", "{name: diffq, gpu: false}"),
-        *("ffmpeg", "libsamplerate0", "command: [audio-separator]"),
+        *("ffmpeg", "command: [audio-separator]"),
     ],
     "pocket-tts 4.0.1": ["torch", "default_groups: false", "command: [pocket-tts]"],
     "openwakeword 0.6.0": ["extends: thor-onnx", 'version: "3.11"', "numpy<2"],
-    "insightface 2.1": ["extends: thor-onnx", "onnxruntime-gpu", "libgl1", "ffmpeg"],
+    "insightface 2.1": ["extends: thor-onnx", "onnxruntime-gpu", "libsm6", "ffmpeg"],
     "llm-gguf 0.2": ["as_package: true", "GGML_CUDA=on", "- cuda-runtime", "import llm_gguf"],
     "donkeycar 5.4.0": ["command: [donkey]", "license: MIT"],
 }

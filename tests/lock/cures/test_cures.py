@@ -221,7 +221,7 @@ def test_a_wheel_for_numpy_1_holds_numpy_back(project, store, tmp_path, make, nu
     name, content = wheel_of("pkg", "1", tag="py3-none-linux_aarch64", files=files)
     wheel = in_store(store, tmp_path, name, content, kind="wheel")
     chosen = {"pkg": wheel, "numpy": wheel.model_copy(update={"name": "numpy", "version": numpy})}
-    additions = bounds_for(chosen, Fetcher(Workspace(project.catalog, store)))
+    additions = bounds_for([wheel], chosen, Fetcher(Workspace(project.catalog, store)))
     assert [addition.value for addition in additions] == bounds
 
 

@@ -140,7 +140,10 @@ class Diagnosis:
         return trial
 
     def _with_bounds(self, trial: Trial) -> Trial:
-        for addition in list(bounds_for(trial.files, trial.fetcher)):
+        # The package to hold back may be a recipe's.
+        entries = (trial.locks.image.inputs.get(layer.name) for layer in trial.stack.layers)
+        files = {file.name: file for entry in entries for file in python_files(entry)}
+        for addition in list(bounds_for(trial.files.values(), files, trial.fetcher)):
             with suppress(InputError):  # Then the build's audit names the wheel.
                 trial = self._try(addition)
                 self._additions.append(addition)

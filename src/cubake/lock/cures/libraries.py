@@ -26,13 +26,15 @@ def _compiled(wheels: Iterable[Input], fetcher: Fetcher) -> Iterator[tuple[Input
         yield wheel, read_path(store.blob(wheel.sha256), store, target=wheel.file)
 
 
-def bounds_for(files: Mapping[str, Input], fetcher: Fetcher) -> Iterator[Addition]:
+def bounds_for(
+    wheels: Collection[Input], files: Mapping[str, Input], fetcher: Fetcher
+) -> Iterator[Addition]:
     """An old wheel may allow a release of another package that then refuses its modules."""
     for known in fetcher.workspace.knowledge.interfaces:
         host = files.get(known.package)
         if not host or as_version(host.version) < as_version(known.until):
             continue
-        for wheel, inventory in _compiled((one for one in files.values() if one != host), fetcher):
+        for wheel, inventory in _compiled((one for one in wheels if one != host), fetcher):
             modules = (binary for _, binary in inventory.binaries if binary.is_python_module)
             if any(known.is_needed_by(module.named_modules) for module in modules):
                 reason = f"{wheel.name} {wheel.version} was compiled for {known.title}."

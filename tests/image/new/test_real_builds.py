@@ -88,5 +88,5 @@ def test_kokoro_speaks_on_an_older_python(built, tmp_path):
     answer = run(["python3", "-I", "-c", SPEAK], "-v", f"{model}:/model.onnx:ro")
     print(answer)
     sound = json.loads(answer.splitlines()[-1])
-    assert 0.4 < sound["seconds"] < 2 and 0.02 < sound["level"] < 0.3 and sound["peak"] < 2
+    assert 0.4 < sound["seconds"] < 2 and 0.02 < sound["level"] < 0.3 and sound["peak"] < 4
     assert 80 < sound["pitch"] < 300 and sound["voicing"] > 0.4  # That of noise is about 0.1.

@@ -103,6 +103,7 @@ def _settings(stack: Stack, inherited: dict[str, Any]) -> dict[str, Any]:
         env = SEARCH_PATHS | env
     if stack.brings_python:
         env["PATH"] = f"/{PREFIX}/{INTERPRETER}/bin:{env['PATH']}"
+        env.pop("PYTHONHOME", None)  # It names the standard library of the base's Python.
     # A compat driver changes which host drivers can run the image. So what its recipe asks of the
     # host replaces what the base and the other layers ask, in whichever order they are stacked.
     for recipe in recipes:

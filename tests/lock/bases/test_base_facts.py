@@ -132,6 +132,17 @@ def test_a_recipe_gets_only_what_the_base_lacks(image, project, files, layers):
     )
 
 
+@pytest.mark.parametrize(("python", "kept"), [({}, True), ({"version": "3.11"}, False)])
+def test_the_bases_pythonhome_does_not_mislead_another_python(image, project, python, kept):
+    image.base(DEBIANS_PYTHON)
+    facts = image.locked().base
+    written = {"board": "thor", "base": {"image": image.reference}, "python": python}
+    project.write("images/mine/image.yaml", json.dumps(written))
+    stack = on_base(project.catalog, load_stack(project.catalog, "mine"), facts)
+    built = assemble(stack, [], json.dumps({"config": {"Env": ["PYTHONHOME=/usr"]}}))
+    assert ("PYTHONHOME=/usr" in json.loads(built.config)["config"]["Env"]) == kept
+
+
 def test_a_lock_needs_no_base_to_be_read_and_one_without_facts_still_holds(image, project, store):
     image.base(DEBIANS_PYTHON)
     declared = {"reference": image.reference, "python": "3.12", "glibc": "2.39"}

@@ -27,6 +27,7 @@ from cubake.review import (
     write_documents,
     write_index,
 )
+from cubake.sources import Fetcher
 from cubake.spec.policies.conclusions import CONCLUSIONS_FILE, Conclusion
 from cubake.terminal import human_size, out, warn
 from cubake.text import counted, listed, printable
@@ -140,8 +141,6 @@ def record_vex(
 
 
 def keep_sources(target: str, folder: Path, supplied: Sequence[str], workspace: Workspace) -> None:
-    from cubake.sources import Fetcher
-
     review = TargetReview(target, ReviewOptions(), workspace)
     review.require_outside_release(folder)
     if not review.inventory:

@@ -1,9 +1,11 @@
 """What the benchmarks share: the cost of one command, goals and tables."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +25,8 @@ class Cost:
     megabytes: float
     """The peak of the largest process."""
     output: str
+    machine_megabytes: float
+    """The most that the whole machine's memory in use grew. It counts the engine's share."""
 
 
 def cubake(*words: object) -> list[object]:
@@ -35,6 +39,13 @@ def measure(
     # An installed package has its byte code, whatever this shell says. So run anything once first.
     settings = {"PYTHONPYCACHEPREFIX": _BYTE_CODE.name, "PYTHONDONTWRITEBYTECODE": ""}
     settings |= {name: str(value) for name, value in env.items()}
+    in_use, ended = [_megabytes_in_use()], threading.Event()
+
+    def sample() -> None:
+        while not ended.wait(0.05):
+            in_use.append(_megabytes_in_use())
+
+    threading.Thread(target=sample, daemon=True).start()
     start = time.perf_counter()
     child = subprocess.Popen(
         ["timeout", _TIME_LIMIT, *map(str, command)],
@@ -44,11 +55,19 @@ def measure(
     )
     output = child.stdout.read().decode(errors="replace")
     _, status, usage = os.wait4(child.pid, 0)
+    seconds = time.perf_counter() - start
+    ended.set()
     child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode not in codes or "error: cubake did not expect" in output:
         sys.exit(f"{output[-3000:]}\n{command} ended with {child.returncode}.")
     cpu = usage.ru_utime + usage.ru_stime
-    return Cost(time.perf_counter() - start, cpu, usage.ru_maxrss * 1024 / 1e6, output)
+    return Cost(seconds, cpu, usage.ru_maxrss * 1024 / 1e6, output, max(in_use) - in_use[0])
+
+
+def _megabytes_in_use() -> float:
+    """Leaves out the files that the kernel caches."""
+    sizes = re.findall(r"^(?:AnonPages|Shmem): +(\d+)", Path("/proc/meminfo").read_text(), re.M)
+    return sum(map(int, sizes)) * 1024 / 1e6
 
 
 def machine_cpu_seconds() -> float:

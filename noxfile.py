@@ -92,6 +92,13 @@ def lint(session: nox.Session) -> None:
 
 
 @nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual as a site in site/, and fail on a broken link; -- serve shows it live."""
+    session.install("--quiet", "--require-hashes", "-r", "requirements/docs.txt")
+    session.run("zensical", *(session.posargs or ["build", "--clean", "--strict"]))
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Run benchmarks/build.py, or another: -- NAME [ARGUMENTS]."""
     install(session, "dev")
@@ -107,6 +114,7 @@ def pins(session: nox.Session) -> None:
         "launcher": ["--group", "launcher"],
         "run": ["pyproject.toml"],
         "dev": ["pyproject.toml", "--group", "dev"],
+        "docs": ["--group", "docs"],
     }
     flags = ["--universal", "--python-version=3.11", "--generate-hashes", "--no-header", "--quiet"]
     for name, sources in inputs.items():

@@ -282,7 +282,8 @@ def wheel(
     keywords are the options of `cubake wheel`; `requires` is --with.
     """
     from cubake.stage.buildkit import BuildKit
-    from cubake.wheel.build import WheelBuild, WheelRequest, settings_from
+    from cubake.wheel.build import WheelBuild
+    from cubake.wheel.options import WheelOptions, settings_from
 
     _require_jobs(jobs)
     settings = settings_from(
@@ -295,21 +296,14 @@ def wheel(
         memory_per_job,
         gpu_code,
     )
-    request = WheelRequest(
-        os.fspath(source),
-        _as_list(board),
-        settings,
-        python,
-        cuda,
-        _path(lock),
-        update,
-        offline,
-        run_import,
-        _places(layer_cache),
+    caches = _places(layer_cache)
+    options = WheelOptions(
+        _as_list(board), settings, python, cuda, update, run_import, caches, _path(lock), offline
     )
     with _call(project, cache, progress) as call:
         buildkit = BuildKit(call.workspace.store, jobs, builder, shell=shell)
-        return call.finish(WheelBuild(request, call.workspace, buildkit).build(Path(output)))
+        build = WheelBuild(os.fspath(source), options, call.workspace, buildkit)
+        return call.finish(build.build(Path(output)))
 
 
 def wheel_index(
@@ -342,8 +336,8 @@ def wheel_index(
     The keywords are those of `wheel`, and apply to every build.
     """
     from cubake.stage.buildkit import BuildKit
-    from cubake.wheel.build import WheelRequest, settings_from
     from cubake.wheel.index.build import IndexBuild
+    from cubake.wheel.options import WheelOptions, settings_from
 
     _require_jobs(jobs)
     settings = settings_from(
@@ -357,12 +351,10 @@ def wheel_index(
         gpu_code,
     )
     caches = _places(layer_cache)
-    request = WheelRequest(
-        "", _as_list(board), settings, python, cuda, None, update, False, run_import, caches
-    )
+    options = WheelOptions(_as_list(board), settings, python, cuda, update, run_import, caches)
     with _call(project, cache, progress) as call:
         buildkit = BuildKit(call.workspace.store, jobs, builder, shell=shell)
-        index = IndexBuild(request, Path(output), call.workspace, buildkit)
+        index = IndexBuild(options, Path(output), call.workspace, buildkit)
         return call.finish(index.build(list(map(Path, _as_list(requirements))), torch))
 
 

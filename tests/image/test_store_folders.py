@@ -9,7 +9,8 @@ from cubake import store as store_module
 from cubake.spec.wheel import WheelSettings
 from cubake.stage.buildkit import BuildKit
 from cubake.store import write_whole
-from cubake.wheel.build import WheelBuild, WheelRequest
+from cubake.wheel.build import WheelBuild
+from cubake.wheel.options import WheelOptions
 from cubake.workspace import Workspace
 
 
@@ -20,10 +21,9 @@ def no_engine(monkeypatch, tmp_path):
 
 def test_prune_keeps_what_a_wheels_lock_names_and_all_takes_the_lock(cubake, project, store):
     download = store.derive("key", lambda path: path.write_text("a build requirement"))
-    request = WheelRequest(
-        "pypi:kernels", ["thor"], WheelSettings(), None, None, None, False, False, True, None
-    )
-    lock = WheelBuild(request, Workspace(project.catalog, store), BuildKit(store)).lock_file
+    options = WheelOptions(["thor"], WheelSettings(), None, None, False, True, None)
+    workspace = Workspace(project.catalog, store)
+    lock = WheelBuild("pypi:kernels", options, workspace, BuildKit(store)).lock_file
     write_whole(lock, f"sha256: {download}")
     assert (cubake("cache", "prune").code, store.has(download), lock.exists()) == (0, True, True)
     assert cubake("cache", "prune", "--all").code == 0

@@ -65,7 +65,7 @@ class Sets:
 
     def _make(self, build, stack):
         self.before_build(build)
-        [layer], source = stack.recipes, build.request.member.source
+        [layer], source = stack.recipes, build.sdist
         self.built.append(source.name)
         if source.name in self.broken:
             raise FailedError(f"{source.name} does not compile.")

@@ -1,10 +1,9 @@
 """Runs the steps of `wheel` in order."""
 
-import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,10 +11,8 @@ from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
-from pydantic import ValidationError
 
 from cubake.errors import InputError, MachineError
-from cubake.inventory.read import read_path
 from cubake.layers import BuiltLayer, CacheOptions, Plan, StackBuild, assemble
 from cubake.lock import (
     BOARD,
@@ -34,6 +31,7 @@ from cubake.lock import (
 from cubake.results import WheelResult
 from cubake.sources import (
     Fetcher,
+    Indexes,
     PythonProject,
     file_for,
     parse_requirement,
@@ -41,7 +39,6 @@ from cubake.sources import (
 )
 from cubake.spec.addresses import PYPI
 from cubake.spec.bases import OUR_BASE
-from cubake.spec.board import Board
 from cubake.spec.build_knowledge import BuildKnowledge
 from cubake.spec.catalog import Catalog
 from cubake.spec.image import Image
@@ -50,16 +47,15 @@ from cubake.spec.manifest import Input
 from cubake.spec.reading.yaml_reader import at
 from cubake.spec.source import Source
 from cubake.spec.stack import Stack, load_component, with_python
-from cubake.spec.wheel import WheelSettings, layer_name, wheel_recipe, with_replacements
+from cubake.spec.wheel import layer_name, wheel_recipe, with_replacements
 from cubake.stage.buildkit import BuildKit, builder_arch
 from cubake.store import fingerprint
 from cubake.terminal import err, human_size, out, warn
 from cubake.text import listed
 from cubake.wheel.importing import import_wheel, resolve_runtime
 from cubake.wheel.inspection import MadeWheel, audit_wheel, inspect
-from cubake.wheel.label import labelled
 from cubake.wheel.made import CheckedWheel, hand_over, lock_path, sbom_of, sbom_path, wheels_of
-from cubake.wheel.member import SetMember
+from cubake.wheel.options import WheelOptions, linux_boards, python_of
 from cubake.workspace import Workspace
 
 _IMAGE = "wheel"
@@ -68,45 +64,28 @@ _IMPORT = "import"
 _SKIP = "To take the wheel untried, add --no-import; the compile is cached."
 
 
-@dataclass(frozen=True)
-class WheelRequest:
-    source: str
-    """A folder, an sdist or pypi:NAME."""
-    boards: Sequence[str]
-    settings: WheelSettings
-    python: str | None
-    cuda: str | None
-    lock: Path | None
-    update: bool
-    offline: bool
-    run_import: bool
-    layer_cache: Sequence[str] | None
-    """The shared caches to use. None means those of cubake.yaml."""
-    member: SetMember | None = None
-    """For a package of `wheel -r`. Then `source` is only its name."""
-
-
 class WheelBuild:
-    def __init__(self, request: WheelRequest, workspace: Workspace, buildkit: BuildKit) -> None:
-        self.request = request
+    def __init__(
+        self,
+        source: str,
+        options: WheelOptions,
+        workspace: Workspace,
+        buildkit: BuildKit,
+        indexes: Indexes | None = None,
+    ) -> None:
+        """`source` is a folder, an sdist or pypi:NAME. `indexes` replace the usual ones."""
+        self.source = source
+        self.options = options
         self.workspace = workspace
         self.buildkit = buildkit
         self.store = store = workspace.store
-        indexes = request.member.indexes if request.member else None
-        self.fetcher = Fetcher(workspace, offline=request.offline, indexes=indexes)
-        linux_boards(workspace.catalog, request.boards)
-        self.board = workspace.catalog.shared_board(request.boards)
+        self.indexes = indexes
+        self.fetcher = Fetcher(workspace, offline=options.offline, indexes=indexes)
+        linux_boards(workspace.catalog, options.boards)  # Refuses any other.
+        self.board = workspace.catalog.shared_board(options.boards)
         self.names = tuple(board.name for board in self.board.each)
-        if request.update and (request.lock or request.offline):
-            raise InputError(
-                "--update asks the index for newer versions.", fix="Leave out --lock and --offline."
-            )
         # There is no project, so the lock lies in a folder of the cache that stands in for one.
-        is_remote = request.source.startswith(PYPI)
-        source = request.source if is_remote else str(Path(request.source).resolve())
-        if request.member:
-            source = fingerprint(request.member.source.sha256, dict(request.member.bound_to))
-        self.home = fingerprint(source, *self.names, request.python)[:16]
+        self.home = fingerprint(self._identity(), *self.names, options.python)[:16]
         self.locks = Catalog(store.root / "wheels" / self.home)
         self.lock_file = self.locks.project / image_lock_path(_IMAGE)
 
@@ -119,31 +98,27 @@ class WheelBuild:
         size = human_size(written.stat().st_size)
         out.print(f"Built {written} for {listed(self.names)}: {size}", style="bold")
         sbom, lock_file = sbom_path(written), lock_path(written)
-        return WheelResult(written, sbom, lock_file, reports[0], self.request.run_import, reports)
+        return WheelResult(written, sbom, lock_file, reports[0], self.options.run_import, reports)
 
     @contextmanager
     def checked(self) -> Iterator[CheckedWheel]:
         """Gives the wheel, in a scratch folder, once it has passed every check."""
         with self.store.lock(f"wheel-{self.home}", "another build of this wheel"):
-            stack = self._prepare()
+            stack = self._prepare(self._start_lock())
             plan, (*base, layer) = self._make(stack)
             with wheels_of(plan.steps[-1], layer, stack, self.store) as [wheel]:
                 yield self._check(wheel, stack, plan.locks, base, layer)
 
-    def _prepare(self) -> Stack:
-        request = self.request
-        old = self._start_lock()
+    def _identity(self) -> str:
+        """Builds with the same identity, boards and Python share a lock."""
+        return self.source if self.source.startswith(PYPI) else str(Path(self.source).resolve())
+
+    def _prepare(self, old: ImageLock) -> Stack:
         source, project = self._source(old)
         current = known_of(project, self.workspace.knowledge)
         known = self._locked_knowledge(source, layer_name(project.name), current, old)
         stack = self._stack(source, project, known)
-        print_known(project.name, known, current.entries, request.settings, stack)
-        if request.member and not _locked_file(source, old):
-            # A lock keeps what an earlier one has, wherever that fits.
-            files = {BOARD: (request.member.source,), self.board.cpu.arch: request.member.preferred}
-            start = read_lock(ImageLock, self.lock_file) if self.lock_file.exists() else old
-            inputs = {layer_name(project.name): files}
-            write_lock(start.model_copy(update={"inputs": inputs}), self.lock_file)
+        print_known(project.name, known, current.entries, self.options.settings, stack)
         return stack
 
     def _check(
@@ -154,17 +129,11 @@ class WheelBuild:
         base: Sequence[BuiltLayer],
         layer: BuiltLayer,
     ) -> CheckedWheel:
-        lock, bound_to = locks.image, {}
+        lock = locks.image
         inspect(wheel, self.board)
-        if self.request.member:
-            built_with = locks.of(wheel.layer.name, self.board.cpu.arch)
-            bound_to = self.request.member.bindings(wheel, built_with, self.workspace.knowledge)
-            file = labelled(wheel.file, self.board.name, bound_to)
-            wheel = replace(
-                wheel, file=file, inventory=read_path(file, self.store, target=file.name)
-            )
+        wheel = self._as_shipped(wheel, locks)
         reports = audit_wheel(wheel, stack, self.workspace.knowledge)
-        if self.request.run_import:
+        if self.options.run_import:
             beside, lock = self._to_import_with(wheel, stack, locks)
             image = assemble(replace(stack, layers=()), base)
             image = image.model_copy(update={"name": f"wheel-{self.home}"})
@@ -173,25 +142,29 @@ class WheelBuild:
         else:
             warn("The wheel was not installed or imported.")
         bill = sbom_of(wheel, layer, stack, self.workspace)
-        return CheckedWheel(wheel, reports, bill, lock_text(lock), bound_to)
+        return CheckedWheel(wheel, reports, bill, lock_text(lock))
+
+    def _as_shipped(self, wheel: MadeWheel, locks: LockedInputs) -> MadeWheel:
+        """Gives the file that is audited, imported and handed over."""
+        return wheel
 
     def _start_lock(self) -> ImageLock:
         """Gives what is pinned so far: by --lock, or else by the last build of this source."""
-        if given := self.request.lock:
+        if given := self.options.lock:
             if not given.is_file():
                 raise InputError("There is no such lock.", where=str(given), fix="Check --lock.")
             write_lock(read_lock(ImageLock, given), self.lock_file)
-        if self.lock_file.exists() and not self.request.update:
+        if self.lock_file.exists() and not self.options.update:
             with suppress(InputError):  # A damaged one is made again.
                 return read_lock(ImageLock, self.lock_file)
         shutil.rmtree(self.locks.project, ignore_errors=True)
         return ImageLock(spec="")
 
     def _source(self, old: ImageLock) -> tuple[Source, PythonProject]:
-        written, member = self.request.source, self.request.member
-        if member or written.startswith(PYPI):
+        written = self.source
+        if written.startswith(PYPI):
             wanted = Source(sdist=str(parse_requirement(written.removeprefix(PYPI))))
-            sdist = member.source if member else self._sdist(wanted, old)
+            sdist = self._sdist(wanted, old)
             project = project_of(sdist, self.fetcher)
             return Source(sdist=f"{sdist.name}=={sdist.version}"), project
         path = Path(written).resolve()
@@ -211,8 +184,8 @@ class WheelBuild:
 
     def _sdist(self, source: Source, old: ImageLock) -> Input:
         """The newest release is taken, unless the index is not to be asked."""
-        if self.request.lock or self.request.offline:
-            if locked := _locked_file(source, old):
+        if self.options.is_locked:
+            if locked := locked_file(source, old):
                 return locked
             raise self._stale()
         try:
@@ -244,12 +217,8 @@ class WheelBuild:
     def _locked_knowledge(
         self, source: Source, layer: str, known: BuildKnowledge, old: ImageLock
     ) -> BuildKnowledge:
-        """Locks `known`, unless this source is locked already. That keeps what it had.
-
-        A set's package does not, since knowledge is the only way to give it settings of its own.
-        """
-        is_locked = layer in old.inputs and (source.path or _locked_file(source, old))
-        if is_locked and not self.request.member:
+        """Locks `known`, unless the lock is to keep the knowledge that it has."""
+        if layer in old.inputs and self._keeps_knowledge(source, old):
             locked = old.builds.get(layer, BuildKnowledge())
             # A folder may have gained its first CUDA file since.
             has_cuda = locked.has_cuda or known.has_cuda
@@ -259,48 +228,50 @@ class WheelBuild:
             write_lock(old.model_copy(update={"builds": builds}), self.lock_file)
         return known
 
-    @cached_property
-    def _base(self) -> StackComponent:
-        return load_component(self.workspace.catalog, OUR_BASE, self.board)
+    def _keeps_knowledge(self, source: Source, old: ImageLock) -> bool:
+        return bool(source.path or locked_file(source, old))
+
+    def _build_requires(self, needed: tuple[str, ...]) -> tuple[str, ...]:
+        return with_replacements(needed, self.options.settings.requires)
 
     @cached_property
     def _python(self) -> str:
-        return python_of(self.workspace.catalog, self.board, self.request.python)
+        return python_of(self.workspace.catalog, self.board, self.options.python)
 
     def _stack(self, source: Source, project: PythonProject, known: BuildKnowledge) -> Stack:
-        request, catalog, board = self.request, self.workspace.catalog, self.board
+        options, catalog, board = self.options, self.workspace.catalog, self.board
         image = Image(name=_IMAGE, boards=self.names, board=board.name)
         python = self._python
         _require_supported(project, python)
-        chosen = {"version": at("--cuda", request.cuda)} if request.cuda else {}
-        toolchain = load_component(catalog, request.settings.toolchain, board, chosen)
+        chosen = {"version": at("--cuda", options.cuda)} if options.cuda else {}
+        toolchain = load_component(catalog, options.settings.toolchain, board, chosen)
         needed = with_replacements(project.build_requires, known.requires(toolchain.recipe.version))
-        requires = with_replacements(needed, request.settings.requires)
-        requires = request.member.pinned(requires) if request.member else requires
-        settings = known.beneath(request.settings, board).model_copy(update={"requires": requires})
+        requires = self._build_requires(needed)
+        settings = known.beneath(options.settings, board).model_copy(update={"requires": requires})
         version = project.version.rpartition("!")[2] or "0"
         recipe = wheel_recipe(project.name, version, source, settings, board, python)
         layer = with_python(catalog, StackComponent(recipe, {}, Path("--python")), board, python)
-        layer = replace(layer, file=Path(request.source))
-        return Stack(image, board, self._base, (layer,), {toolchain.name: toolchain})
+        layer = replace(layer, file=Path(self.source))
+        base = load_component(catalog, OUR_BASE, board)
+        return Stack(image, board, base, (layer,), {toolchain.name: toolchain})
 
     def _make(self, stack: Stack) -> tuple[Plan, list[BuiltLayer]]:
-        request = self.request
+        options = self.options
         build = StackBuild(
             self.workspace,
             stack,
             self.buildkit,
-            CacheOptions(request.layer_cache),
-            offline=request.offline,
+            CacheOptions(options.layer_cache),
+            offline=options.offline,
             locks_in=self.locks,
-            with_base=request.run_import,
+            with_base=options.run_import,
         )
-        if request.member:
+        if self.indexes:
             build.fetcher.index = self.fetcher.index
         self.fetcher = build.fetcher
         builder = builder_arch(self.buildkit, stack)
         try:
-            if request.lock or request.offline:
+            if options.is_locked:
                 build.locker.existing()
         except StaleLockError:
             raise self._stale() from None
@@ -310,7 +281,7 @@ class WheelBuild:
         return plan, build.make(plan, scan=False)
 
     def _stale(self) -> InputError | MachineError:
-        if given := self.request.lock:
+        if given := self.options.lock:
             return InputError(
                 "This lock is for another source, board, Python or set of build requirements.",
                 where=str(given),
@@ -328,10 +299,10 @@ class WheelBuild:
         assert layer.python
         built_with = locks.of(layer.name, arch)
         known = locks.known_of(layer.name).requires(stack.toolchain_of(layer).recipe.version)
-        more = with_replacements(known, self.request.settings.requires)
+        more = with_replacements(known, self.options.settings.requires)
         key = f"{_IMPORT}-{fingerprint(wheel.requirements, more)[:12]}"
         if key not in (by_cpu := lock.inputs[layer.name]):
-            if self.request.offline:
+            if self.options.offline:
                 raise self._stale()
             by_cpu = {cpu: files for cpu, files in by_cpu.items() if not cpu.startswith(_IMPORT)}
             try:
@@ -352,62 +323,7 @@ class WheelBuild:
         return beside, lock
 
 
-def linux_boards(catalog: Catalog, names: Sequence[str]) -> list[Board]:
-    boards = [catalog.board(name) for name in dict.fromkeys(names)]
-    if not boards:
-        raise InputError("A wheel is built for a board.", fix="Name one or more.")
-    if any(board.is_windows for board in boards):
-        raise InputError("Wheels are built for Linux only.", fix="Name another --board.")
-    return boards
-
-
-def python_of(catalog: Catalog, board: Board, chosen: str | None) -> str:
-    python = chosen or load_component(catalog, OUR_BASE, board).system.python
-    if not re.fullmatch(r"3\.\d+", python):
-        raise InputError(f"--python cannot be '{python}'.", fix="Write it as 3.12.")
-    return python
-
-
-def settings_from(
-    requires: Sequence[str],
-    torch: str | None,
-    env: Mapping[str, str],
-    config_settings: Mapping[str, str | Sequence[str]],
-    patches: Sequence[str],
-    apt: Sequence[str],
-    memory_per_job: str | None,
-    gpu_code: bool,
-) -> WheelSettings:
-    """Validates the options as image.yaml's keys would be, and names the flag of a bad one."""
-    flags: dict[str, dict[str, object]] = {
-        "--with": {"requires": list(requires)},
-        "--torch": {"requires": [*requires, f"torch=={torch}"]} if torch else {},
-        "--env": {"env": dict(env)},
-        "-C": {"config_settings": dict(config_settings)},
-        "--apt": {"packages": list(apt)},
-        "--memory-per-job": {"memory_per_job": memory_per_job} if memory_per_job else {},
-    }
-    values: dict[str, object] = {} if gpu_code else {"gpu": False}
-    for flag, value in flags.items():
-        values |= value
-        try:
-            settings = WheelSettings.model_validate(values)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise InputError(
-                f"{problem['input']!r} cannot be used: "
-                f"{problem['msg'].removeprefix('Value error, ')}.",
-                where=flag,
-                fix="Correct the value.",
-            ) from None
-    for patch in patches:
-        if not Path(patch).exists():
-            raise InputError("There is no such patch.", where=patch, fix="Check --patch.")
-    paths = tuple(str(Path(patch).resolve()) for patch in patches)
-    return settings.model_copy(update={"patches": paths})
-
-
-def _locked_file(source: Source, lock: ImageLock) -> Input | None:
+def locked_file(source: Source, lock: ImageLock) -> Input | None:
     files = (file for by_cpu in lock.inputs.values() for file in by_cpu.get(BOARD, ()))
     return file_for(source, files)
 

@@ -36,8 +36,6 @@ class CheckedWheel:
     reports: tuple[Report, ...]
     sbom: bytes
     lock: str
-    bound_to: dict[str, str]
-    """What its label names beside the board. Only a set's wheels have a label."""
 
 
 def may_make_wheels(recipe: Recipe) -> bool:

@@ -159,7 +159,7 @@ def test_a_folders_wheel_follows_its_source_and_can_import_those_before_it(sets,
 
     def look(build):
         pins = build.fetcher.index.pins
-        if build.request.source == "ours":
+        if build.sdist.name == "ours":
             seen.extend(pins(["plain"], Platform("aarch64", "3.13", "2.39"), ()))
 
     sets.before_build = look

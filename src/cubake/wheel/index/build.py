@@ -18,32 +18,31 @@ from cubake.stage.buildkit import BuildKit
 from cubake.store import fingerprint, sha256_of
 from cubake.terminal import err, out, warn
 from cubake.text import counted, printable
-from cubake.wheel.build import WheelBuild, WheelRequest, linux_boards, python_of
 from cubake.wheel.index.folder import IndexFolder
+from cubake.wheel.index.member import MemberBuild
 from cubake.wheel.index.needs import NeededWheel, SetNeeds, needs_of
 from cubake.wheel.index.pages import PAGE, links_page
 from cubake.wheel.index.record import LOCK, NOTICE, SBOM, IndexedWheel
 from cubake.wheel.made import CheckedWheel
-from cubake.wheel.member import SetMember
+from cubake.wheel.options import WheelOptions, linux_boards, python_of
 from cubake.workspace import Workspace
 
 
 class IndexBuild:
     def __init__(
-        self, request: WheelRequest, folder: Path, workspace: Workspace, buildkit: BuildKit
+        self, options: WheelOptions, folder: Path, workspace: Workspace, buildkit: BuildKit
     ) -> None:
-        """`request` has the options of every build. Its source is not used."""
-        self.request, self.workspace, self.buildkit = request, workspace, buildkit
+        self.options, self.workspace, self.buildkit = options, workspace, buildkit
         self.folder = IndexFolder(folder, workspace)
-        settings = request.settings.model_dump(exclude={"memory_per_job"}, exclude_defaults=True)
-        self._options_sha256 = fingerprint(settings, request.cuda)
+        settings = options.settings.model_dump(exclude={"memory_per_job"}, exclude_defaults=True)
+        self._options_sha256 = fingerprint(settings, options.cuda)
 
     def build(self, files: Sequence[Path], torch: str | None) -> WheelIndexResult:
         if not files:
             raise InputError("No requirements file is named.", fix="Name one or more.")
         self.folder.renew()
         # A set that cannot be resolved should not wait for another board's compiles.
-        boards = linux_boards(self.workspace.catalog, self.request.boards)
+        boards = linux_boards(self.workspace.catalog, self.options.boards)
         sets = [self._needs(files, board, torch) for board in boards]
         outcomes = [outcome for needs in sets for outcome in self._provide(needs)]
         for needs in sets:
@@ -53,7 +52,7 @@ class IndexBuild:
 
     def _needs(self, files: Sequence[Path], board: Board, torch: str | None) -> SetNeeds:
         workspace = self.workspace
-        python = python_of(workspace.catalog, board, self.request.python)
+        python = python_of(workspace.catalog, board, self.options.python)
         err.print(f"Resolving the set for {board.name} and Python {python}")
         more = (at("--torch", f"torch=={torch}"),) if torch else ()
         with lone_set(files, board, python, workspace, self.buildkit, "read", more) as chosen:
@@ -86,7 +85,7 @@ class IndexBuild:
 
     def _present(self, needs: SetNeeds, source: Input) -> IndexedWheel | None:
         for wheel in self.folder.read().wheels:
-            is_checked = wheel.imported or not self.request.run_import
+            is_checked = wheel.imported or not self.options.run_import
             if is_checked and needs.is_met_by(wheel, source) and not self.folder.damage_in(wheel):
                 return wheel
         return None
@@ -102,14 +101,12 @@ class IndexBuild:
             page.write_text(links_page(provided, self.folder.path.resolve().as_uri()), "utf-8")
             links = (*needs.indexes.links, page.as_uri())
             indexes = replace(needs.indexes, links=links, are_given=True)
-            member = SetMember(source, needs.fitting, needs.bound_to, indexes)
-            request = replace(
-                self.request, source=source.name, boards=[needs.board.name], member=member
-            )
-            with WheelBuild(request, self.workspace, self.buildkit).checked() as checked:
-                return self._add(checked, needs, source)
+            build = MemberBuild(source, needs, indexes, self.options, self.workspace, self.buildkit)
+            with build.checked() as checked:
+                return self._add(checked, build)
 
-    def _add(self, checked: CheckedWheel, needs: SetNeeds, source: Input) -> IndexedWheel:
+    def _add(self, checked: CheckedWheel, build: MemberBuild) -> IndexedWheel:
+        source, needs = build.sdist, build.needs
         file, inventory, [report] = checked.made.file, checked.made.inventory, checked.reports
         documents = ComplianceDocuments(inventory, self.workspace, needs.board)
         texts = {
@@ -130,7 +127,7 @@ class IndexBuild:
             options_sha256=self._options_sha256,
             board=needs.board.name,
             python=needs.platform.python,
-            bound_to=checked.bound_to,
+            bound_to=build.bound_to,
             file=file.name,
             files={
                 path.name: RemoteFile(sha256=sha256_of(path), size=path.stat().st_size)
@@ -142,7 +139,7 @@ class IndexBuild:
                 dict.fromkeys(name for part in documents.bill.components for name in part.licenses)
             ),
             warnings=tuple(one.message for one in warnings if one.rule != no_gpu_code.NAME),
-            imported=self.request.run_import,
+            imported=self.options.run_import,
         )
         self.folder.add(wheel, file.parent)
         return wheel
@@ -160,7 +157,7 @@ class IndexBuild:
             out.print(
                 f"On {board.name}: {shlex.join(['pip', 'install', '-c', str(constraints), *names])}"
             )
-        if not self.request.python and board.os.python not in (None, python):
+        if not self.options.python and board.os.python not in (None, python):
             out.print(f"For the Python of {board.os.name} itself, add --python {board.os.python}.")
 
 

@@ -25,7 +25,6 @@ from cubake.spec.manifest import Input
 from cubake.terminal import warn
 from cubake.text import printable
 from cubake.wheel.index.record import IndexedWheel, WheelSelection
-from cubake.wheel.member import binding_packages
 
 _CURED_BY_A_BUILD = {
     rule.NAME
@@ -75,6 +74,11 @@ class SetNeeds:
             bound_to=self.bound_to,
             wheels={wheel.name: wheel.file for wheel in wheels},
         )
+
+
+def binding_packages(knowledge: Knowledge) -> set[str]:
+    """An extension gets their libraries at run time, and so works with only one version."""
+    return {known.package for known in knowledge.own_libraries}
 
 
 def needs_of(chosen: LoneSet, board: Board, knowledge: Knowledge) -> SetNeeds:

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from support.project import wheel_of
 
-from cubake.wheel.label import labelled
+from cubake.wheel.index.label import labelled
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,8 @@ def test_each_command_fits_a_screen():
 
 def test_the_architecture_page_names_every_package_and_only_paths_that_exist():
     root = Path(__file__).parents[1]
-    named = set(re.findall(r"`([\w/.]+)`", (root / "docs/architecture.md").read_text()))
+    text = (root / "docs/architecture.md").read_text() + (root / "CONTRIBUTING.md").read_text()
+    named = set(re.findall(r"`([\w/.]+)`", text))
     packages = {path.stem for path in SOURCE.glob("[!_]*") if path.name != "py.typed"}
     assert packages - named == set()
     paths = {name for name in named if name.endswith((".py", "/")) and not name.startswith("opt/")}

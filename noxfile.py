@@ -56,7 +56,7 @@ for name in ("audit", "check", "sbom", "review", "release", "publish", "deploy",
 
 @nox.session
 def lock(session: nox.Session) -> None:
-    """Bring the existing locks and Dockerfiles, and the schemas, up to date. Takes --update."""
+    """Bring the existing locks, Dockerfiles, schemas and commands.md up to date. Takes --update."""
     install(session)
     for image in IMAGES:
         if Path("images", image, "lock.yaml").exists():
@@ -64,6 +64,7 @@ def lock(session: nox.Session) -> None:
         if Path("images", image, "Dockerfile").exists():
             session.run("cubake", "render", image)
     session.run("python", "-m", "cubake.spec.schemas", "schemas")
+    session.run("python", "-m", "cubake.cli.reference", "docs/reference/commands.md")
 
 
 @nox.session

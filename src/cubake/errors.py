@@ -13,6 +13,8 @@ DISK_FULL_FIX = (
 # Only Docker's SDK lets these through: our own downloads and the hubs' errors are caught earlier.
 _ENGINE_CLIENTS = ("docker", "requests", "urllib3")
 _SHORTEST_SECRET = 4
+_LETTERS_FOR_ANOTHER_SLIP = 12
+_MOST_CHOICES = 50
 _concealed: dict[str, str] = {}
 """The name of the variable from which each value came."""
 
@@ -22,11 +24,13 @@ class CubakeError(Exception):
 
     exit_code = 1
 
-    def __init__(self, what: str, *, where: str = "", fix: str = "") -> None:
+    def __init__(self, what: str, *, where: str = "", fix: str = "", result: object = None) -> None:
+        """`result` is what the command found before it failed. --json prints it."""
         self.what = concealed(what)
         self.where = concealed(where)
         super().__init__(self.what)
         self.fix = fix
+        self.result = result
 
     def __str__(self) -> str:
         head = f"{self.where}: {self.what}" if self.where else self.what
@@ -54,9 +58,9 @@ class MachineError(CubakeError):
 class NotSentError(CubakeError):
     """Some of several destinations failed. The exit code is the lowest of their errors'."""
 
-    def __init__(self, what: str, failures: Iterable[CubakeError]) -> None:
+    def __init__(self, what: str, failures: Iterable[CubakeError], result: object = None) -> None:
         fix = "Fix that, and run the command again: it sends only what is missing."
-        super().__init__(what, fix=fix)
+        super().__init__(what, fix=fix, result=result)
         self.exit_code = min(error.exit_code for error in failures)
 
 
@@ -80,11 +84,31 @@ def _without_values(url: str) -> str:
     return url
 
 
+def closest(name: str, valid: Iterable[str]) -> str | None:
+    """Return the valid name that `name` is probably a slip for, if there is one."""
+    names = {one.lower(): one for one in sorted(valid)}
+    word = name.lower()
+    shuffled = [one for one in names if sorted(one) == sorted(word)]
+    most_slips = 1 + len(word) // _LETTERS_FOR_ANOTHER_SLIP
+    similar = difflib.get_close_matches(word, names)
+    misspelt = [one for one in similar if _slips(word, one) <= most_slips][:1]
+    longer = [one for one in names if one.startswith((f"{word}-", f"{word}_"))]
+    candidates = [word] if word in names else shuffled or misspelt or longer
+    return names[candidates[0]] if len(candidates) == 1 else None
+
+
+def _slips(word: str, other: str) -> int:
+    blocks = difflib.SequenceMatcher(a=word, b=other).get_matching_blocks()
+    return max(len(word), len(other)) - sum(block.size for block in blocks)
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
-    """Return a sentence that suggests the valid name closest to `name`, or else lists them all."""
+    """Return a sentence that suggests a valid name close to `name`, or else lists them."""
     names = sorted(valid)
-    if nearest := difflib.get_close_matches(name, names, n=1, cutoff=0.5):
-        return f"Did you mean '{nearest[0]}'?"
+    if meant := closest(name, names):
+        return f"Did you mean '{meant}'?"
+    if len(names) > _MOST_CHOICES:
+        return f"Check its spelling. None of the {len(names)} names is close to it."
     return f"Choose from: {', '.join(names)}." if names else "Remove it."
 
 

@@ -1,6 +1,7 @@
 """Starts other programs for the rest of cubake, from argument lists and never through a shell."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -10,9 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from cubake.errors import MachineError
-from cubake.terminal import without_credentials
+from cubake.terminal import (
+    detail,
+    is_stdout_reserved,
+    is_verbose,
+    without_credentials,
+    without_secrets,
+)
 
 Command = Sequence[str | Path]
+
+_STDERR = 2
+# The settings of a BuildKit cache may hold a secret under any name.
+_CACHE_SETTINGS = re.compile(r"(?<=^--cache-)(from|to)=.*", re.DOTALL)
 
 _streaming: set[subprocess.Popen[str]] = set()
 
@@ -32,6 +43,13 @@ class ProcessResult:
 
 def shell_line(command: Command) -> str:
     return shlex.join(map(str, command))
+
+
+def announce(command: Command) -> None:
+    """Shows the command with --verbose. Its environment, in which logins travel, is not shown."""
+    if is_verbose():
+        words = (_CACHE_SETTINGS.sub(r"\1=...", str(word)) for word in command)
+        detail(f"$ {shlex.join(map(without_secrets, words))}")
 
 
 def run(
@@ -101,13 +119,14 @@ def stop_streams() -> None:
 
 def attach(command: Command) -> int:
     """Run a command on the user's terminal, so that sudo can ask for a password."""
-    with _start(command, None) as child:
+    with _start(command, None, stdout=_STDERR if is_stdout_reserved() else None) as child:
         return child.wait()
 
 
 def _start(
     command: Command, env: Mapping[str, str] | None, **options: Any
 ) -> subprocess.Popen[str]:
+    announce(command)
     try:
         return subprocess.Popen(
             [str(word) for word in command],

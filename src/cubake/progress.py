@@ -16,7 +16,7 @@ from rich.progress import (
 )
 from rich.table import Column
 
-from cubake.terminal import err
+from cubake.terminal import detail, err, mode
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 
@@ -48,6 +48,7 @@ class Activities:
         def show(line: str) -> None:
             nonlocal last_logged
             self.display.update(task, description=f"{title}  {line}")
+            detail(f"  {title} | {line}")
             if not err.is_terminal and time.monotonic() - last_logged > _SECONDS_BETWEEN_LOG_LINES:
                 last_logged = time.monotonic()
                 err.print(f"  {title} {_clock(last_logged - start)} {line[:120]}")
@@ -72,12 +73,13 @@ def activities() -> Iterator[Activities]:
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """Takes the spinners off the terminal while another program has it."""
+    """Takes the spinners off the terminal while another program has it, and lifts --quiet."""
     running = [display for display in _displays if display.live.is_started]
     for display in running:
         display.stop()
     try:
-        yield
+        with mode(quiet=False):
+            yield
     finally:
         for display in running:
             display.start()

@@ -1,20 +1,30 @@
-"""Prints text for people: results to stdout, and progress and warnings to stderr.
+"""Prints text for people: results to stdout, and progress, warnings and errors to stderr.
 
 Inside `reporting_to`, the same text goes to a callback instead. That is how `cubake.api` is silent.
 """
 
 import contextvars
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ParamSpec, TypeVar
 
 from rich.console import Console
+from rich.text import Text
+
+from cubake.errors import CubakeError, concealed
+from cubake.text import printable
+from cubake.wrapping import line_breaks, wrapped
 
 ProgressCallback = Callable[[str], None]
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_SECRET_NAME = re.compile("token|secret|passw|credential|_key", re.IGNORECASE)
+_SECRET_SETTING = re.compile(rf"((?:{_SECRET_NAME.pattern})\w*=)[^\s,']+", re.IGNORECASE)
+_SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
@@ -23,13 +33,27 @@ class _Listener:
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _Mode:
+    """What the command line asked for. It holds for every thread."""
+
+    quiet: bool = False
+    verbose: bool = False
+    as_json: bool = False
+    """Whether stdout is kept for a JSON document. All text for people then goes to stderr."""
+    warnings: list[str] | None = None
+    """Collects the warnings that are printed."""
+    results: list[str] | None = None
+    """Collects what is printed to `out`."""
+
+
 def show(line: str) -> None:
     """The command line's callback. With it, text goes to the terminal, with colours and bars."""
     Console.print(err, line)
 
 
 _listener: contextvars.ContextVar[_Listener | None] = contextvars.ContextVar("to", default=None)
-_verbose = contextvars.ContextVar("verbose", default=False)
+_mode = _Mode()
 
 
 def _diverted() -> _Listener | None:
@@ -40,19 +64,50 @@ def _diverted() -> _Listener | None:
 class _Console(Console):
     @property
     def is_terminal(self) -> bool:
-        return not _diverted() and super().is_terminal
+        """Whether spinners and bars are drawn."""
+        is_silent = _diverted() or (self.stderr and _mode.quiet)
+        return not is_silent and super().is_terminal
 
-    def print(self, *objects: Any, sep: str = " ", **options: Any) -> None:
+    @property
+    def wraps(self) -> bool:
+        return not _diverted() and self.file.isatty()
+
+    def print(self, *objects: Any, **options: Any) -> None:
+        if not self.stderr:
+            if _mode.results is not None and not _diverted():
+                text = options.get("sep", " ").join(map(str, objects))
+                _mode.results.append(text + options.get("end", "\n"))
+            (err if _mode.as_json else self).write(*objects, **options)
+        elif _diverted() or not _mode.quiet:
+            self.write(*objects, **options)
+
+    def write(self, *objects: Any, sep: str = " ", wrap: bool = True, **options: Any) -> None:
+        """Prints even with --quiet."""
         if not (listener := _diverted()):
-            super().print(*objects, sep=sep, **options)
+            fitted = map(self._fitted, objects) if wrap and self.wraps else objects
+            super().print(*fitted, sep=sep, **options)
         elif listener.callback:
             for line in sep.join(map(str, objects)).splitlines():
                 listener.callback(line)
 
+    def _fitted(self, text: object) -> object:
+        if not isinstance(text, Text):
+            return wrapped(text, self.width) if isinstance(text, str) else text
+        lines = []
+        for line in text.split(allow_blank=True):
+            starts, indent = line_breaks(line.plain, self.width)
+            pieces = line.divide(starts)
+            for piece in pieces:
+                piece.rstrip()
+            lines.append(Text(f"\n{indent}").join(pieces))
+        return Text("\n").join(lines)
+
 
 # Markup is off so that a name like `cuda-toolkit[cublas]` is printed as it is.
 out = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+"""For results."""
 err = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+"""For progress and notes, which --quiet leaves out."""
 
 
 @contextmanager
@@ -67,17 +122,23 @@ def reporting_to(callback: ProgressCallback | None) -> Iterator[list[str]]:
 
 
 @contextmanager
-def verbosely(wanted: bool) -> Iterator[None]:
-    """While it is wanted, other programs' own words are shown beside our summary of them."""
-    token = _verbose.set(wanted)
+def mode(**changes: Any) -> Iterator[None]:
+    """Changes fields of `_Mode` for a while."""
+    global _mode
+    before = _mode
+    _mode = replace(before, **changes)
     try:
         yield
     finally:
-        _verbose.reset(token)
+        _mode = before
 
 
 def is_verbose() -> bool:
-    return _verbose.get()
+    return _mode.verbose
+
+
+def is_stdout_reserved() -> bool:
+    return _mode.as_json
 
 
 def for_threads(function: Callable[P, R]) -> Callable[P, R]:
@@ -86,16 +147,44 @@ def for_threads(function: Callable[P, R]) -> Callable[P, R]:
     return lambda *args, **keywords: context.copy().run(function, *args, **keywords)
 
 
+def detail(line: str) -> None:
+    """Shows a program's command line, or a line of its output, but only with --verbose."""
+    if _mode.verbose:
+        err.print(printable(without_secrets(line.expandtabs())), style="dim", wrap=False)
+
+
 def warn(message: str) -> None:
     if listener := _listener.get():
         listener.warnings.append(message)
-    err.print(f"warning: {message}", style="yellow")
+    if _mode.warnings is not None and not _diverted():
+        _mode.warnings.append(message)
+    _alert(f"warning: {message}", style="yellow")
+
+
+def print_error(error: CubakeError, subject: str = "") -> None:
+    _alert(f"error: {subject}: {error}" if subject else f"error: {error}")
+
+
+def _alert(text: str, style: str = "") -> None:
+    """An indented line quotes a file, a command or a compiler, so it is not wrapped."""
+    lines = text.split("\n")
+    if err.wraps:
+        lines = [line if line.startswith(" ") else wrapped(line, err.width) for line in lines]
+    err.write("\n".join(lines), style=style, wrap=False)
 
 
 def without_credentials(text: str) -> str:
     """Removes the user, password and query from each URL in `text`."""
     text = re.sub(r"(\w://)[^/\s]*@", r"\1", text)
     return re.sub(r"(\w://[^\s?]*)\?\S+", r"\1", text)
+
+
+def without_secrets(text: str) -> str:
+    """Also hides what follows `token=` and the like, and the values of variables so named."""
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
+            text = text.replace(value, f"${{{name}}}")
+    return _SECRET_SETTING.sub(r"\1***", concealed(without_credentials(text)))
 
 
 def human_size(size: float) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from cubake.audit.findings import SEVERITIES, Finding, Report
+from cubake.terminal import out
 from cubake.text import counted, listed, printable
 
 _STYLES = {
@@ -127,6 +128,8 @@ def _finding(finding: Finding, *, verbose: bool = False) -> Text:
 
 
 def _wrapped(paragraph: str, indent: str = "  ") -> str:
+    if out.wraps:
+        return indent + printable(paragraph)  # The terminal's own width is used.
     return textwrap.fill(
         printable(paragraph),
         _WIDTH,

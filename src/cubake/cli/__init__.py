@@ -3,103 +3,99 @@
 A command imports what it needs when it runs, which keeps `cubake --help` quick.
 """
 
+import contextlib
 import gc
 import io
 import signal
 import sys
 from collections.abc import Callable
-from itertools import takewhile
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperOption
 
 from cubake import proxies
 from cubake.cli import audit, build, deploy, machine, project, release, review, wheel
-from cubake.errors import CubakeError, InputError, as_cubake_error
+from cubake.cli.endings import failure_of
+from cubake.cli.parser import CommandGroup, CubakeCommand, GlobalFlags, note_flag, usage_error
+from cubake.errors import InputError
 
-_Commands = dict[str, Callable[..., None]]
-_COMMANDS: _Commands = {
-    "audit": audit.audit,
-    "list": project.list_all,
-    "show": project.show,
-    "lock": build.lock,
-    "outdated": build.outdated,
-    "fetch": build.fetch,
-    "render": build.render,
-    "build": build.build,
-    "check": build.check,
-    "sbom": review.sbom,
-    "diff": review.diff,
-    "deploy": deploy.deploy,
-    "setup": machine.setup,
-    "doctor": machine.doctor,
-    "publish": release.publish,
-    "pull": release.pull,
-    "release": release.release,
-    "verify": release.verify,
-    "fill": release.fill,
-    "review": review.review,
-    "sign-off": review.sign_off,
-    "conclude": review.conclude,
-    "vex": review.vex,
-    "sources": review.sources,
-    "run": deploy.run,
-    "wheel": wheel.wheel,
+_Commands = dict[str, Callable[..., object]]
+_JOBS: dict[str, _Commands] = {
+    "Start": {
+        "new": project.new,
+        "list": project.list_all,
+        "show": project.show,
+        "setup": machine.setup,
+        "doctor": machine.doctor,
+    },
+    "Build": {
+        "build": build.build,
+        "check": build.check,
+        "run": deploy.run,
+        "wheel": wheel.wheel,
+        "lock": build.lock,
+        "outdated": build.outdated,
+        "fetch": build.fetch,
+        "render": build.render,
+        "cache": machine.cache,
+    },
+    "Inspect": {
+        "audit": audit.audit,
+        "sbom": review.sbom,
+        "diff": review.diff,
+        "review": review.review,
+        "sign-off": review.sign_off,
+        "conclude": review.conclude,
+        "vex": review.vex,
+        "sources": review.sources,
+    },
+    "Ship": {
+        "deploy": deploy.deploy,
+        "release": release.release,
+        "verify": release.verify,
+        "publish": release.publish,
+        "pull": release.pull,
+        "fill": release.fill,
+    },
 }
-"""In the order of `cubake --help`."""
-_CACHE_COMMANDS: _Commands = {
-    "show": machine.cache_show,
-    "prune": machine.cache_prune,
-    "push": machine.cache_push,
+"""The commands under the user's jobs, in the order of `cubake --help`."""
+_SUBCOMMANDS: dict[str, _Commands] = {
+    "new": {"image": project.new_image, "recipe": project.new_recipe},
+    "cache": {
+        "show": machine.cache_show,
+        "prune": machine.cache_prune,
+        "push": machine.cache_push,
+    },
 }
 _INTERRUPTED = 130
 """The exit code that Typer gives after Ctrl-C."""
 
 
-def make_app() -> typer.Typer:
+def make_app() -> Any:
+    """Gives the parser of the whole command line."""
     app = typer.Typer(
-        help="Audited CUDA images and bundles for NVIDIA's Arm boards.",
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
+        cls=CommandGroup,
+        callback=_cubake,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback()(_common_options)
-    _add_commands(app, _COMMANDS)
-    cache = typer.Typer(help="Show or prune what cubake has stored, or fill a shared cache.")
-    cache.callback(invoke_without_command=True)(machine.show_by_default)
-    _add_commands(cache, _CACHE_COMMANDS)
-    app.add_typer(cache, name="cache")
-    new = typer.Typer(help="Write a starter recipe or image.", no_args_is_help=True)
-    _add_commands(new, {"recipe": project.new_recipe, "image": project.new_image})
-    app.add_typer(new, name="new")
-    return app
-
-
-def _add_commands(app: typer.Typer, commands: _Commands) -> None:
-    for name, function in commands.items():
-        app.command(name, cls=_Command)(function)
-
-
-class _Command(TyperCommand):
-    """Refuses a second value for an option that takes one. Typer would drop the first."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        options = [option for option in given if isinstance(option, TyperOption)]
-        for option in options:
-            takes_one = not (option.multiple or option.is_flag or option.count)
-            if takes_one and options.count(option) > 1 and not ctx.resilient_parsing:
-                raise InputError(
-                    f"{option.opts[0]} is given more than once, and takes one value.",
-                    fix="Give it once, or run the command for each value.",
-                )
-        return super().parse_args(ctx, args)
+    for job, commands in _JOBS.items():
+        for name, function in commands.items():
+            if name in _SUBCOMMANDS:
+                group = typer.Typer(cls=CommandGroup, callback=function)
+                for word, subcommand in _SUBCOMMANDS[name].items():
+                    group.command(word, cls=CubakeCommand)(subcommand)
+                app.add_typer(group, name=name, rich_help_panel=job)
+            else:
+                app.command(name, cls=CubakeCommand, rich_help_panel=job)(function)
+    parser: Any = typer.main.get_command(app)
+    # Typer puts the groups last.
+    parser.commands = {name: parser.commands[name] for job in _JOBS.values() for name in job}
+    return parser
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
     # Imports and inventories make many lasting objects, which Python would scan over and over.
     gc.set_threshold(100_000)
     proxies.spell_out_socks()
@@ -107,24 +103,22 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that lacks a letter.
     # Stopping a job then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # What follows `--` is a container's command.
-    own = list(takewhile(lambda word: word != "--", arguments))
+    flags = GlobalFlags()
     try:
-        words = [word for word in own if word != "--debug"] + arguments[len(own) :]
-        make_app()(words, prog_name="cubake")
-    except SystemExit as stop:
-        if stop.code == _INTERRUPTED:
-            print("\nStopped. Run the command again to go on; nothing is lost.", file=sys.stderr)
-        raise
+        exit_code = make_app()(arguments, prog_name="cubake", standalone_mode=False, obj=flags)
     except Exception as error:
-        if "--debug" in own:
+        from cubake.terminal import print_error
+
+        if flags.debug:
             raise
-        failure = as_cubake_error(error) or CubakeError(
-            f"cubake did not expect this: {type(error).__name__}: {error}",
-            fix="Run the command again with --debug, and report the traceback.",
+        failure = (
+            usage_error(error) if isinstance(error, typer.TyperException) else failure_of(error)
         )
-        print(f"error: {failure}", file=sys.stderr)
-        sys.exit(failure.exit_code)
+        print_error(failure)
+        exit_code = failure.exit_code
+    if exit_code == _INTERRUPTED:
+        print("\nStopped. Run the command again to go on; nothing is lost.", file=sys.stderr)
+    sys.exit(exit_code)
 
 
 def _print_version(requested: bool) -> None:
@@ -135,10 +129,45 @@ def _print_version(requested: bool) -> None:
         raise typer.Exit
 
 
-def _common_options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+def _enter(context: typer.Context, folder: Path | None) -> None:
+    if folder is None:
+        return
+    if not folder.is_dir():
+        raise InputError("There is no such folder.", where=str(folder), fix="Check the path of -C.")
+    context.with_resource(contextlib.chdir(folder))
+
+
+def _flag(*names: str, help: str) -> Any:
+    return typer.Option(*names, help=help, callback=note_flag, expose_value=False, is_eager=True)
+
+
+def _cubake(
+    folder: Annotated[
+        Path | None,
+        typer.Option(
+            "-C", metavar="DIR", callback=_enter, help="Run as if started in DIR. Put it first."
+        ),
+    ] = None,
+    quiet: Annotated[
+        bool, _flag("--quiet", "-q", help="Print only results, warnings and errors.")
     ] = False,
-    debug: Annotated[bool, typer.Option("--debug", help="Show a traceback on failure.")] = False,
+    verbose: Annotated[
+        bool,
+        _flag(
+            "--verbose",
+            "-v",
+            help="Also print the programs that are run, the logs of stages, every finding of an "
+            "audit, and the resolver's own words.",
+        ),
+    ] = False,
+    debug: Annotated[bool, _flag("--debug", help="Show a traceback on failure.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print cubake's version.")
+    ] = False,
 ) -> None:
-    """Both options act before any command. `main` takes --debug from anywhere on the line."""
+    """Build audited CUDA images, bundles and wheels for NVIDIA's Arm boards.
+
+    $ cubake new image my-app --source app --board thor
+    $ cubake build
+    $ cubake deploy --to ssh://thor.local --start
+    """

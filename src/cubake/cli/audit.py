@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import names_of
+from cubake.cli.arguments import AsJson, CpuOnly, names_of, or_only_image
+from cubake.cli.endings import FinishedJson, Unfavourable
 
 
 def audit(
@@ -13,7 +14,7 @@ def audit(
         str | None,
         typer.Argument(
             help="An image's name, a Docker image, an image archive, a tar, a wheel, a folder, "
-            "one binary, or pypi:NAME==VERSION.",
+            "one binary, or pypi:NAME==VERSION. By default, the project's only image.",
             metavar="TARGET",
         ),
     ] = None,
@@ -21,58 +22,55 @@ def audit(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="A board to audit for; may be repeated. By default, the board that an image "
-            "was built for, or else all boards in a table.",
+            help="The board to audit for. By default, the one that TARGET was built for, or else "
+            "every board.",
             autocompletion=names_of("board"),
         ),
     ] = None,
     library_path: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="FOLDER",
-            help="A folder of the target that will be first on LD_LIBRARY_PATH. May be repeated.",
+            metavar="DIR",
+            help="A folder of TARGET that will be first on LD_LIBRARY_PATH.",
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     requirement: Annotated[
         list[Path] | None,
         typer.Option(
             "--requirement",
             "-r",
             metavar="FILE",
-            help="Instead of TARGET: resolve this requirements file for the board, and audit its "
-            "wheels as one installation. May be repeated.",
+            help="In place of TARGET, resolve these requirements and audit their wheels together.",
         ),
     ] = None,
     newest: Annotated[
         bool,
         typer.Option(
             "--newest",
-            help="For pypi:NAME: find the newest release that runs on the board, and say why each "
-            "newer one does not.",
+            help="For pypi:NAME, find the newest release that runs on the board.",
         ),
     ] = False,
     python: Annotated[
         str | None,
         typer.Option(
             metavar="VERSION",
-            help="The Python that -r or pypi:NAME is for. By default the board's.",
+            help="The Python for -r or pypi:NAME. By default, the board's.",
         ),
     ] = None,
-    cpu_only: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PACKAGE", help="For -r: a GPU package that may run on the CPU."),
-    ] = None,
-    verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Print every finding, note and path.")
-    ] = False,
-) -> None:
-    """Tell from the binaries whether TARGET will run on a board's GPU."""
+    cpu_only: CpuOnly = None,
+    as_json: AsJson = False,
+) -> object:
+    """Find in the binaries what would keep them from running on a board.
+
+    `--verbose` prints every finding.
+
+    $ cubake audit pypi:xgboost --board thor --newest
+    """
     from cubake import api, terminal
-    from cubake.commands.audit import print_audit
+    from cubake.commands.audit import audit_json, print_audit
 
     result = api.audit(
-        target,
+        target if requirement else or_only_image(target),
         boards=board or (),
         requirements=requirement or (),
         newest=newest,
@@ -81,6 +79,9 @@ def audit(
         library_path=library_path or (),
         progress=terminal.show,
     )
-    print_audit(result, as_json=as_json, verbose=verbose)
+    if not as_json:
+        print_audit(result)
+    document = FinishedJson(audit_json(result))
     if not result.passed:
-        raise typer.Exit(api.FailedError.exit_code)
+        raise Unfavourable(document)
+    return document

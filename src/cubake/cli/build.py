@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cubake.cli.arguments import (
+    AsJson,
     Builder,
     ImageArgument,
     ImageOrReference,
@@ -15,6 +16,7 @@ from cubake.cli.arguments import (
     Offline,
     Shell,
     cache_places,
+    or_only_image,
     store,
     workspace,
 )
@@ -23,68 +25,62 @@ if TYPE_CHECKING:
     from cubake.image.build import ImageBuild
     from cubake.results import BuildResult
 
-Locked = Annotated[
-    bool, typer.Option("--locked", help="Fail rather than use anything that is not in the lock.")
-]
+Locked = Annotated[bool, typer.Option("--locked", help="Fail if the lock would have to change.")]
 Sources = Annotated[
     list[str] | None,
     typer.Option(
         "--source", metavar="RECIPE=PATH", help="Build RECIPE from this local archive or folder."
     ),
 ]
-Verbose = Annotated[
-    bool,
-    typer.Option("--verbose", "-v", help="Show every held-back package, in the resolver's words."),
-]
-CacheOption = list[str] | None
 
 
 def lock(
-    image: ImageArgument,
+    image: ImageArgument = None,
     update: Annotated[
         bool, typer.Option("--update", help="Take the newest versions that the recipes allow.")
     ] = False,
     fix: Annotated[
         bool, typer.Option("--fix", help="First write the known fixes into image.yaml.")
     ] = False,
-    verbose: Verbose = False,
 ) -> None:
-    """Pin every input of an image by hash."""
-    from cubake.terminal import verbosely
+    """Pin every input of an image by its hash, in lock.yaml.
 
-    with verbosely(verbose):
-        if fix:
-            from cubake.image.fixes import fix_image
+    $ cubake lock my-app --update
+    """
+    image = or_only_image(image)
+    if fix:
+        from cubake.image.fixes import fix_image
 
-            fix_image(workspace(), image, update=update)
-        _image_build(image).lock(update=update)
+        fix_image(workspace(), image, update=update)
+    _image_build(image).lock(update=update)
     print(f"The lock of {image} is current.")
 
 
-def outdated(image: ImageArgument) -> None:
-    """List what has a newer version than the lock's, and what holds each back."""
-    from cubake.lock import outdated_inputs
-    from cubake.text import printable
+def outdated(image: ImageArgument = None, as_json: AsJson = False) -> object:
+    """List the locked inputs that have newer versions, and what pins them.
 
-    found = outdated_inputs(_image_build(image).locker)
-    kinds = {kind: rows for kind, rows in found.items() if rows}
-    for kind, rows in kinds.items():
-        print(kind, *(f"  {printable(str(row))}" for row in rows), sep="\n")
-    if not kinds:
-        print(f"The packages of {image} are all at their newest versions.")
+    $ cubake outdated my-app
+    """
+    from cubake.commands.outdated import outdated
+
+    return outdated(workspace(), or_only_image(image))
 
 
 def fetch(
-    image: ImageArgument,
+    image: ImageArgument = None,
     locked: Locked = False,
     builder: Builder = None,
     source: Sources = None,
     layer_cache: LayerCaches = None,
     no_layer_cache: NoLayerCache = False,
 ) -> None:
-    """Download all that `build --offline` needs."""
+    """Download everything that `build --offline` needs.
+
+    $ cubake fetch my-app
+    """
     from cubake.layers import CacheOptions
 
+    image = or_only_image(image)
     caches = CacheOptions(cache_places(layer_cache, no_layer_cache))
     _image_build(
         image, locked=locked, builder=builder, sources=source or (), layer_cache=caches
@@ -93,84 +89,104 @@ def fetch(
 
 
 def render(
-    image: ImageArgument,
+    image: ImageArgument = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Write nothing, and fail if it is stale.")
+        bool, typer.Option("--check", help="Write nothing; fail if the Dockerfile is stale.")
     ] = False,
 ) -> None:
-    """Write an image's Dockerfile."""
+    """Write an image's Dockerfile, for you to read.
+
+    $ cubake render my-app
+    """
     from cubake.stage.dockerfile import write_dockerfile
 
+    image = or_only_image(image)
     build = _image_build(image)
     write_dockerfile(build.workspace.catalog, build.stack, check=check)
     print(f"The Dockerfile of {image} is current.")
 
 
 def build(
-    image: ImageArgument,
+    image: ImageArgument = None,
     jobs: Jobs = None,
     locked: Locked = False,
     offline: Offline = False,
     builder: Builder = None,
     source: Sources = None,
-    cache_from: Annotated[CacheOption, typer.Option(help="A BuildKit cache to read.")] = None,
-    cache_to: Annotated[CacheOption, typer.Option(help="A BuildKit cache to write.")] = None,
+    cache_from: Annotated[
+        list[str] | None, typer.Option(metavar="CACHE", help="Read this BuildKit cache.")
+    ] = None,
+    cache_to: Annotated[
+        list[str] | None, typer.Option(metavar="CACHE", help="Write this BuildKit cache.")
+    ] = None,
     shell: Shell = False,
     layer_cache: LayerCaches = None,
     no_layer_cache: NoLayerCache = False,
     strict_cache: Annotated[
         bool,
-        typer.Option("--strict-cache", help="Fail on a bad cache entry, instead of compiling."),
+        typer.Option(
+            "--strict-cache", help="Fail on a bad entry of a shared cache; do not compile."
+        ),
     ] = False,
     verify_cache: Annotated[
         bool,
         typer.Option(
-            "--verify-cache", help="Make the cached layers anyway, and compare the bytes."
+            "--verify-cache", help="Build what a shared cache has, and compare the bytes."
         ),
     ] = False,
-    verbose: Verbose = False,
-) -> None:
-    """Fetch, build and audit an image, and tag it cubake/IMAGE."""
+    as_json: AsJson = False,
+) -> object:
+    """Lock, build and audit an image, and tag it cubake/IMAGE.
+
+    $ cubake build thor-onnx
+    """
     from cubake.image.unchanged import build_unless_unchanged
+
+    name = or_only_image(image)
 
     def run() -> "BuildResult":
         from cubake import api, terminal
         from cubake.sources import parse_replacement
 
-        with terminal.verbosely(verbose):
-            return api.build(
-                image,
-                jobs=jobs,
-                locked=locked,
-                offline=offline,
-                builder=builder,
-                sources=dict(map(parse_replacement, source or ())),
-                cache_from=cache_from or (),
-                cache_to=cache_to or (),
-                shell=shell,
-                layer_cache=cache_places(layer_cache, no_layer_cache),
-                strict_cache=strict_cache,
-                verify_cache=verify_cache,
-                progress=terminal.show,
-            )
+        return api.build(
+            name,
+            jobs=jobs,
+            locked=locked,
+            offline=offline,
+            builder=builder,
+            sources=dict(map(parse_replacement, source or ())),
+            cache_from=cache_from or (),
+            cache_to=cache_to or (),
+            shell=shell,
+            layer_cache=cache_places(layer_cache, no_layer_cache),
+            strict_cache=strict_cache,
+            verify_cache=verify_cache,
+            progress=terminal.show,
+        )
 
     if builder or source or verify_cache:
-        run()
-    else:
-        options = [locked, offline, layer_cache, no_layer_cache, strict_cache]
-        build_unless_unchanged(image, options, Path.cwd(), store(), run)
+        return run()
+    options = [locked, offline, layer_cache, no_layer_cache, strict_cache]
+    return build_unless_unchanged(name, options, Path.cwd(), store(), run)
 
 
 def check(
-    image: ImageOrReference,
+    image: ImageOrReference = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="With a reference, the receipt's file.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="For an image in Docker, write the receipt here."
+        ),
     ] = None,
-) -> None:
-    """Run the checks of a built image, or those that an image in Docker carries."""
+    as_json: AsJson = False,
+) -> object:
+    """Run an image's checks in its containers.
+
+    $ cubake check my-app
+    """
     from cubake import api, terminal
 
-    api.check(image, output=output, progress=terminal.show)
+    return api.check(or_only_image(image), output=output, progress=terminal.show)
 
 
 def _image_build(image: str, **options: Any) -> "ImageBuild":

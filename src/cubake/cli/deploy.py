@@ -9,98 +9,121 @@ from typing import Annotated, Literal
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, ImageOrReference, names_of, workspace
+from cubake.cli.arguments import (
+    AsJson,
+    ImageArgument,
+    ImageOrReference,
+    VerifyingKey,
+    names_of,
+    or_only_image,
+    workspace,
+)
+from cubake.cli.parser import AFTER_DASHES
 
 _Listen = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="Where to publish the ports. By default, 127.0.0.1."),
+    typer.Option(metavar="ADDRESS", help="Publish the ports here. By default, 127.0.0.1."),
 ]
 _NoPorts = Annotated[bool, typer.Option("--no-ports", help="Publish none of the image's ports.")]
 _DockerFlags = Annotated[
     list[str] | None,
-    typer.Option(metavar="FLAGS", help='More flags for Docker, as "-e A=b -p 80:8000".'),
+    typer.Option(metavar="FLAGS", help='More flags for `docker run`, such as `"-e A=b"`.'),
 ]
 
 
 def deploy(
-    image: ImageArgument,
+    image: ImageArgument = None,
     more_hosts: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
     to: Annotated[
         list[str] | None,
-        typer.Option(metavar="ssh://HOST ...", help="The boards, as ssh://[USER@]HOST[:PORT]."),
+        typer.Option(metavar="ssh://HOST", help="The boards, each as ssh://[USER@]HOST[:PORT]."),
     ] = None,
     start: Annotated[
         bool,
         typer.Option(
-            "--start", help="Replace the running container, or keep it if the new one is unwell."
+            "--start", help="Replace the running container. If the new one is unhealthy, go back."
         ),
     ] = False,
-    follow: Annotated[bool, typer.Option("--follow", help="Then show its log.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Then follow the container's log.")
+    ] = False,
     command: Annotated[
-        str, typer.Option(metavar="WORDS", help="What to start, in place of the image's command.")
+        str, typer.Option(metavar="WORDS", help="Start this in place of the image's command.")
     ] = "",
     listen: _Listen = None,
     no_ports: _NoPorts = False,
     docker: _DockerFlags = None,
     release: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="A release to send, in place of the last build."),
+        typer.Option(metavar="DIR", help="Send this release in place of the last build."),
     ] = None,
-    key: Annotated[
-        str | None, typer.Option(help="A cosign public key that must verify that release.")
-    ] = None,
+    key: VerifyingKey = None,
     output: Annotated[
         Literal["image", "bundle"] | None,
-        typer.Option("--as", help="By default the image, or the bundle where there is no Docker."),
+        typer.Option(
+            "--as",
+            metavar="image|bundle",
+            help="What to send. By default, the image if the board has Docker.",
+        ),
     ] = None,
     home: Annotated[
         str,
         typer.Option(
             metavar="DIR",
-            help="cubake's folder on the board. By default, CUBAKE_HOME there, or "
+            help="cubake's folder on the board. By default, the board's CUBAKE_HOME, or "
             "~/.local/share/cubake.",
         ),
     ] = "",
     sudo: Annotated[
-        bool, typer.Option("--sudo", help="Work as root there. sudo must need no password.")
+        bool, typer.Option("--sudo", help="Work as root on the board; sudo must need no password.")
     ] = False,
     ssh_config: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", exists=True, dir_okay=False, help="A config file, as for `ssh -F`."
+            metavar="FILE", exists=True, dir_okay=False, help="Use this file, as `ssh -F` does."
         ),
     ] = None,
     models: Annotated[str, typer.Option(metavar="DIR", help="The board's folder of models.")] = "",
     no_systemd: Annotated[
-        bool, typer.Option("--no-systemd", help="For a bundle: start the services directly.")
+        bool, typer.Option("--no-systemd", help="Start a bundle's services without systemd.")
     ] = False,
     replace: Annotated[
         list[str] | None,
-        typer.Option(metavar="UNIT", help="For a bundle: stop and remove this unit of yours."),
+        typer.Option(
+            metavar="UNIT", help="Stop and remove this systemd unit, which a bundle replaces."
+        ),
     ] = None,
     compat: Annotated[
         str,
-        typer.Option(metavar="FILE", help="For a bundle: NVIDIA's compat package, on the board."),
+        typer.Option(
+            metavar="FILE", help="For a bundle, the board's copy of NVIDIA's compat package."
+        ),
     ] = "",
     any_board: Annotated[
         bool,
-        typer.Option("--any-board", help="For a bundle: install it although it is another board."),
+        typer.Option("--any-board", help="Install a bundle that was built for another board."),
     ] = False,
     allow_no_gpu: Annotated[
         bool,
         typer.Option("--allow-no-gpu", help="Accept a host on which the GPU checks cannot run."),
     ] = False,
-    verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Print every finding of the audit.")
-    ] = False,
-) -> None:
-    """Send an image or bundle to boards over SSH, run its GPU checks there, and keep receipts."""
+    as_json: AsJson = False,
+) -> object:
+    """Send an image or a bundle to boards over SSH, and check it there.
+
+    $ cubake deploy my-app --to ssh://thor.local --start
+    """
     from cubake.commands.deploy import deploy
     from cubake.deploy.plan import DeployRequest
     from cubake.deploy.start import StartRequest
     from cubake.errors import InputError
     from cubake.spec.launch import OwnersChoices, split_words
 
+    hosts = [*(to or ()), *(more_hosts or ())]
+    if image and image.startswith("ssh://"):
+        # With no IMAGE, the parser takes the second host of --to for it.
+        hosts.insert(len(to or ()), image)
+        image = None
     choices = OwnersChoices.read(
         split_words("--command", command),
         listen=listen,
@@ -122,7 +145,7 @@ def deploy(
     switches = {"--no-systemd": no_systemd, "--any-board": any_board}
     flags += [flag for flag, is_given in switches.items() if is_given]
     request = DeployRequest(
-        to=[*(to or ()), *(more_hosts or ())],
+        to=hosts,
         release=release,
         key=key,
         output=output,
@@ -130,18 +153,18 @@ def deploy(
         install_flags=flags,
         sudo=sudo,
         ssh_config=ssh_config,
-        verbose=verbose,
         allow_no_gpu=allow_no_gpu,
         start=StartRequest(choices, follow) if start else None,
     )
-    deploy(workspace(), image, request)
+    return deploy(workspace(), or_only_image(image), request)
 
 
 def run(
-    image: ImageOrReference,
+    context: typer.Context,
+    image: ImageOrReference = None,
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- COMMAND]", help="By default, the image's own."),
+        typer.Argument(metavar="-- COMMAND", help="What to run. By default, the image's command."),
     ] = None,
     only_print: Annotated[
         bool, typer.Option("--print", help="Print the `docker run` line, and run nothing.")
@@ -151,20 +174,37 @@ def run(
     ] = False,
     board: Annotated[
         str | None,
-        typer.Option(help="Take this machine to be that board.", autocompletion=names_of("board")),
+        typer.Option(
+            metavar="NAME",
+            help="Treat this machine as that board.",
+            autocompletion=names_of("board"),
+        ),
     ] = None,
     models: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", envvar="CUBAKE_MODELS", help="A folder of models to mount."),
+        typer.Option(
+            metavar="DIR",
+            envvar="CUBAKE_MODELS",
+            help="Mount this folder of models. By default, CUBAKE_MODELS.",
+        ),
     ] = None,
     listen: _Listen = None,
     no_ports: _NoPorts = False,
     docker: _DockerFlags = None,
 ) -> None:
-    """Start a container of an image, with the flags that this board needs."""
+    """Start a container of an image, with the flags that the board needs.
+
+    $ cubake run my-app -- python3 train.py
+    """
+    from cubake import process
     from cubake.image.run import RunRequest, compose_file, run_line
     from cubake.spec.launch import OwnersChoices
 
+    after_dashes = context.meta[AFTER_DASHES]
+    if [image, *(command or ())] == after_dashes:
+        # With no IMAGE, the parser takes the command's first word for it.
+        image, command = None, after_dashes
+    image = or_only_image(image)
     choices = OwnersChoices.read(
         command or (),
         listen=listen,
@@ -182,6 +222,7 @@ def run(
         print(shlex.join(line))
         return
     # Docker takes our place, and so gets the terminal and the signals, and gives the exit code.
+    process.announce(line)
     sys.stderr.flush()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execvp(line[0], line)

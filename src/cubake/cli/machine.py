@@ -4,19 +4,24 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import Builder, ImageArgument, Jobs, Public, workspace
+from cubake.cli.arguments import AsJson, Builder, Jobs, Public, names_of, workspace
 
 
-def show_by_default(context: typer.Context) -> None:
-    if not context.invoked_subcommand:
-        cache_show()
+def cache() -> None:
+    """Show or prune what cubake has stored, or fill a shared cache.
+
+    $ cubake cache prune --dry-run
+    """
 
 
-def cache_show() -> None:
-    """List what is in the cache folder and in Docker, and how much of it is unused."""
+def cache_show(as_json: AsJson = False) -> object:
+    """Show how much space cubake takes, in the store and in Docker.
+
+    $ cubake cache show
+    """
     from cubake.image import pruning
 
-    pruning.show(workspace())
+    return pruning.show(workspace())
 
 
 def cache_prune(
@@ -28,14 +33,22 @@ def cache_prune(
         bool, typer.Option("--dry-run", help="Only say what would be removed.")
     ] = False,
 ) -> None:
-    """Remove the files that neither an image's last build nor a lock needs."""
+    """Remove the files that no image's last build and no lock needs.
+
+    $ cubake cache prune
+    """
     from cubake.image import pruning
 
     pruning.prune(workspace(), everything=everything, dry_run=dry_run)
 
 
 def cache_push(
-    image: ImageArgument,
+    image: Annotated[
+        str,
+        typer.Argument(
+            metavar="IMAGE", help="A name from `cubake list`.", autocompletion=names_of("image")
+        ),
+    ],
     to: Annotated[
         list[str] | None,
         typer.Option(
@@ -45,7 +58,8 @@ def cache_push(
         ),
     ] = None,
     key: Annotated[
-        str | None, typer.Option(help="A cosign private key to sign with. A folder needs none.")
+        str | None,
+        typer.Option(metavar="KEY", help="Sign with this cosign private key. A folder needs none."),
     ] = None,
     compiler_cache: Annotated[
         bool,
@@ -55,7 +69,10 @@ def cache_push(
     builder: Builder = None,
     jobs: Jobs = None,
 ) -> None:
-    """Send the costly layers of an image's last build to a shared cache."""
+    """Send the costly layers of an image's last build to a shared cache.
+
+    $ cubake cache push my-app --to /mnt/team/cubake
+    """
     from cubake.commands import publish as steps
     from cubake.image.cache_push import PushOptions
 
@@ -64,21 +81,24 @@ def cache_push(
 
 
 def setup(
-    for_tests: Annotated[
-        bool, typer.Option("--for-tests", help="Also install what cubake's own tests need.")
-    ] = False,
-    for_slow_tests: Annotated[
-        bool, typer.Option("--for-slow-tests", help="That, and a browser for the slow tests.")
-    ] = False,
+    for_tests: Annotated[bool, typer.Option("--for-tests", hidden=True)] = False,
+    for_slow_tests: Annotated[bool, typer.Option("--for-slow-tests", hidden=True)] = False,
 ) -> None:
-    """Install and start what a build needs and this machine lacks."""
+    """Install and start what this machine lacks for a build.
+
+    $ cubake setup
+    """
     from cubake.host import setup
 
+    # The hidden options add what cubake's own tests need, and a browser for the slow ones.
     setup.setup(for_tests=for_tests or for_slow_tests, browser=for_slow_tests)
 
 
-def doctor() -> None:
-    """Report whether this machine can build, and start containers. Changes nothing."""
+def doctor(as_json: AsJson = False) -> object:
+    """Report whether this machine can build images and run them.
+
+    $ cubake doctor
+    """
     from cubake.commands.doctor import doctor
 
-    doctor()
+    return doctor()

@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import ImageArgument, Public, names_of, workspace
+from cubake.cli.arguments import (
+    AsJson,
+    ImageArgument,
+    Public,
+    VerifyingKey,
+    names_of,
+    or_only_image,
+    workspace,
+)
 
 _PLACES = "hf:OWNER/NAME, modelscope:OWNER/NAME or oci:REPO"
 ReleaseFolder = Annotated[
@@ -13,6 +21,7 @@ ReleaseFolder = Annotated[
     typer.Option(
         "--output",
         "-o",
+        metavar="DIR",
         file_okay=False,
         help="The folder to write. By default, dist/IMAGE/VERSION.",
     ),
@@ -20,9 +29,11 @@ ReleaseFolder = Annotated[
 
 
 def release(
-    image: ImageArgument,
+    image: ImageArgument = None,
     output: ReleaseFolder = None,
-    key: Annotated[str | None, typer.Option(help="A cosign private key to sign with.")] = None,
+    key: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Sign with this cosign private key.")
+    ] = None,
     without_compat: Annotated[
         bool,
         typer.Option(
@@ -32,15 +43,19 @@ def release(
     thin: Annotated[
         bool,
         typer.Option(
-            "--thin", help="Leave out what public downloads give; `pull` makes those layers again."
+            "--thin", help="Leave out the layers that `pull` can make from public downloads."
         ),
     ] = False,
-) -> None:
-    """Write a built and checked image as one folder, with its evidence and checksums."""
+    as_json: AsJson = False,
+) -> object:
+    """Write a built and checked image as one folder, with its evidence.
+
+    $ cubake release my-app --key cosign.key
+    """
     from cubake import api, terminal
 
-    api.release(
-        image,
+    return api.release(
+        or_only_image(image),
         output=output,
         key=key,
         without_compat=without_compat,
@@ -52,18 +67,25 @@ def release(
 
 def verify(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A release or a wheel index.")],
-    key: Annotated[str | None, typer.Option(help="The publisher's cosign public key.")] = None,
-) -> None:
-    """Name each missing, changed or extra file of a release, and check its signature."""
+    key: VerifyingKey = None,
+    as_json: AsJson = False,
+) -> object:
+    """Check a release's files against its checksums and its signature.
+
+    $ cubake verify my-release --key cosign.pub
+    """
     from cubake.commands.release import verify
 
-    verify(folder, key)
+    return verify(folder, key)
 
 
 def fill(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A thin release's folder.")],
 ) -> None:
-    """Make the layers that a thin release leaves out, and put them into its folder."""
+    """Make the layers that a thin release leaves out.
+
+    $ cubake fill my-release
+    """
     from cubake.commands.release import fill
 
     fill(workspace(), folder)
@@ -88,11 +110,12 @@ def publish(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="The release to send. By default, that of the last build, in dist/IMAGE.",
+            help="The release to send. By default, the last build's, in dist/IMAGE.",
         ),
     ] = None,
     key: Annotated[
-        str | None, typer.Option(help="A cosign private key to sign a wheel index with.")
+        str | None,
+        typer.Option(metavar="KEY", help="Sign a wheel index with this cosign private key."),
     ] = None,
     public: Public = False,
     dry_run: Annotated[
@@ -115,11 +138,15 @@ def publish(
             "`review.trusted_keys` of cubake.yaml.",
         ),
     ] = None,
-) -> None:
-    """Upload a release or a wheel index, completely or not at all, and verify it there."""
+    as_json: AsJson = False,
+) -> object:
+    """Upload a release or a wheel index to a hub or a registry.
+
+    $ cubake publish my-app --to hf:acme/my-app
+    """
     from cubake.commands.publish import publish
 
-    publish(
+    return publish(
         workspace(),
         image,
         to=to or (),
@@ -139,7 +166,7 @@ def pull(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="The board to pull for. By default, the board that this command runs on.",
+            help="The board to pull for. By default, this machine.",
             autocompletion=names_of("board"),
         ),
     ] = None,
@@ -148,20 +175,25 @@ def pull(
         typer.Option(metavar="NAME", help="The image to pull, if the repository holds several."),
     ] = None,
     version: Annotated[
-        str | None, typer.Option(help="The version to pull. By default, the newest.")
+        str | None,
+        typer.Option(
+            "--version", metavar="VERSION", help="The version to pull. By default, the newest."
+        ),
     ] = None,
-    key: Annotated[
-        str | None, typer.Option(help="Require a signature that this cosign public key verifies.")
-    ] = None,
+    key: VerifyingKey = None,
     output: ReleaseFolder = None,
     no_load: Annotated[
-        bool, typer.Option("--no-load", help="Download and verify, and leave Docker alone.")
+        bool, typer.Option("--no-load", help="Do not load the image into Docker.")
     ] = False,
-) -> None:
-    """Download the newest release for this board, verify it, and load its image."""
+    as_json: AsJson = False,
+) -> object:
+    """Download a release for this board, verify it, and load its image.
+
+    $ cubake pull hf:acme/my-app
+    """
     from cubake.commands.publish import pull
 
-    pull(
+    return pull(
         workspace(),
         source,
         board=board,

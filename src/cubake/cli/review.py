@@ -1,11 +1,12 @@
-"""Defines the commands `sbom`, `diff`, `review`, `sign-off`, `vex` and `sources`."""
+"""Defines the commands `sbom`, `diff`, `review`, `sign-off`, `conclude`, `vex` and `sources`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cubake.cli.arguments import names_of, workspace
+from cubake.cli.arguments import AsJson, names_of, or_only_image, workspace
+from cubake.cli.endings import Unfavourable
 
 ToOption = Annotated[
     str | None,
@@ -27,17 +28,17 @@ ScanOption = Annotated[
 ScannerOption = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="osv-scanner, trivy or grype. By default, the first at hand."
+        metavar="NAME", help="osv-scanner, trivy or grype. By default, the first one installed."
     ),
 ]
 DatabaseOption = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="A scanner's local database. Nothing is then downloaded."),
+    typer.Option(metavar="DIR", help="Use this database of the scanner's, and download none."),
 ]
 VexOption = Annotated[
     list[Path] | None,
     typer.Option(
-        metavar="FILE", help="CycloneDX VEX or OpenVEX, to apply before the project's own."
+        metavar="FILE", help="Apply this CycloneDX VEX or OpenVEX file before the project's own."
     ),
 ]
 SignOffOption = Annotated[
@@ -45,13 +46,10 @@ SignOffOption = Annotated[
     typer.Option(metavar="FILE", help="The sign-off. By default, reviews/NAME/sign-off.yaml."),
 ]
 Target = Annotated[
-    str,
-    typer.Argument(
-        metavar="TARGET",
-        help="An image's name, a Docker image, an image archive, a tar, a wheel, a folder "
-        "or one binary.",
-    ),
+    str, typer.Argument(metavar="TARGET", help="A release, an SBOM, or whatever `audit` takes.")
 ]
+Decider = Annotated[str, typer.Option(metavar="NAME", help="Who decides.")]
+Reason = Annotated[str, typer.Option(metavar="WHY", help="The reason, for the record.")]
 BoardName = Annotated[
     str | None,
     typer.Option(
@@ -64,7 +62,12 @@ BoardName = Annotated[
 
 
 def sbom(
-    target: Target,
+    target: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="TARGET", help="Whatever `audit` takes. By default, the project's only image."
+        ),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -82,20 +85,23 @@ def sbom(
         typer.Option(
             "--format",
             metavar="FORMAT",
-            help="cyclonedx; or spdx or bsi, to write SPDX 2.3 or the form of BSI TR-03183-2 "
-            "as well. May be repeated.",
+            help="Beside cyclonedx, also write spdx (SPDX 2.3) or bsi (BSI TR-03183-2).",
         ),
     ] = None,
     sha512: Annotated[
         bool,
-        typer.Option("--sha512", help="Add each binary's SHA-512. It takes longer."),
+        typer.Option("--sha512", help="Add each binary's SHA-512, which takes longer."),
     ] = False,
-) -> None:
-    """Write TARGET's CycloneDX SBOM and its NOTICE.md."""
+    as_json: AsJson = False,
+) -> object:
+    """Write the software bill of materials and the licence notice.
+
+    $ cubake sbom my-app --format spdx
+    """
     from cubake import api, terminal
 
-    api.sbom(
-        target,
+    return api.sbom(
+        or_only_image(target),
         output=output,
         board=board,
         format=format or (),
@@ -105,26 +111,28 @@ def sbom(
 
 
 def diff(
-    old: Annotated[str, typer.Argument(metavar="A", help="A target, or a CycloneDX or SPDX file.")],
-    new: Annotated[
-        str, typer.Argument(metavar="B", help="A second target or file, to compare with A.")
-    ],
-) -> None:
-    """Show the components, versions, licences, GPU targets and sizes that differ."""
+    old: Annotated[str, typer.Argument(metavar="OLD", help="An SBOM, or whatever `audit` takes.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="What to compare with OLD.")],
+    as_json: AsJson = False,
+) -> object:
+    """Compare the components, licences and sizes of two images or SBOMs.
+
+    $ cubake diff old.cdx.json my-app
+    """
     from cubake.commands.sbom import print_diff
 
-    print_diff(old, new, workspace())
+    return print_diff(old, new, workspace())
 
 
 def review(
     targets: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
             metavar="TARGET...",
-            help="A release, an SBOM, or whatever `audit` takes. With --component or --advisory: "
-            "any number of releases, SBOMs and folders of them.",
+            help="A release, an SBOM, or whatever `audit` takes. By default, the project's only "
+            "image. A search takes many releases, SBOMs or folders of them.",
         ),
-    ],
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -140,9 +148,7 @@ def review(
     policy: PolicyOption = None,
     baseline: Annotated[
         str | None,
-        typer.Option(
-            metavar="OLD", help="An earlier release or SBOM. Show only what is new or changed."
-        ),
+        typer.Option(metavar="OLD", help="Show only what changed since this release or SBOM."),
     ] = None,
     vulnerabilities: ScanOption = False,
     scanner: ScannerOption = None,
@@ -151,28 +157,40 @@ def review(
     sign_off: SignOffOption = None,
     component: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="List the targets that hold it. NAME<2 is a range."),
+        typer.Option(metavar="NAME", help="Search for this component. NAME<2 gives a range."),
     ] = None,
     advisory: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="List the targets that it affects.")
+        list[str] | None, typer.Option(metavar="ID", help="Search for this vulnerability.")
     ] = None,
-) -> None:
-    """Tell whether TARGET may be passed on, or which of many hold a component or a flaw."""
+    as_json: AsJson = False,
+) -> object:
+    """Tell whether the licences let you pass an image on.
+
+    With `--component` or `--advisory`, it searches what you have shipped instead.
+
+    $ cubake review my-app --vulnerabilities
+    """
     from cubake import api, terminal
 
-    if component or advisory or targets[1:]:
+    if component or advisory or len(targets or ()) > 1:
         from cubake.commands.search import search_products
         from cubake.judgement.target import ReviewOptions
 
         if output:
             raise api.InputError("A search writes no files.", fix="Leave out -o.")
+        if not targets:
+            raise api.InputError("A search needs a TARGET.", fix="Name a folder of releases.")
         scan = (vulnerabilities, scanner, database, vex or ())
         options = ReviewOptions(board, to, policy, baseline, *scan, sign_off)
         paths = list(map(Path, targets))
-        code = search_products(paths, component or (), advisory or (), options, workspace())
-        raise typer.Exit(code)
+        found = search_products(paths, component or (), advisory or (), options, workspace())
+        if any(product.affected for product in found.products):
+            raise Unfavourable(found)
+        if found.scan_problem:
+            raise Unfavourable(found, api.MachineError.exit_code)
+        return found
     result = api.review(
-        targets[0],
+        or_only_image(targets[0] if targets else None),
         output=output,
         board=board,
         to=to,
@@ -187,7 +205,9 @@ def review(
     )
     if not result.passed:
         only_the_scan = result.scan_problem and len(result.obstacles) == 1
-        raise typer.Exit((api.MachineError if only_the_scan else api.FailedError).exit_code)
+        kind = api.MachineError if only_the_scan else api.FailedError
+        raise Unfavourable(result, kind.exit_code)
+    return result
 
 
 def sign_off(
@@ -195,22 +215,24 @@ def sign_off(
     accept: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="ID", help="A decision, its licence, or a component. * is a wildcard."
+            metavar="ID", help="Accept this decision, licence or component. * is a wildcard."
         ),
     ] = None,
     reject: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="As --accept, but to reject it.")
+        list[str] | None,
+        typer.Option(metavar="ID", help="Reject this decision, licence or component."),
     ] = None,
-    by: Annotated[str, typer.Option(metavar="NAME", help="Who decides or approves.")] = "",
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")] = "",
+    by: Decider = "",
+    reason: Reason = "",
     approve: Annotated[
         bool,
         typer.Option(
-            "--approve", help="Approve TARGET. No point or known vulnerability may be open."
+            "--approve", help="Approve TARGET, if no decision or known vulnerability is open."
         ),
     ] = False,
     key: Annotated[
-        str | None, typer.Option(help="Approve, and sign with this cosign private key.")
+        str | None,
+        typer.Option(metavar="KEY", help="Approve, and sign with this cosign private key."),
     ] = None,
     sign_off: SignOffOption = None,
     policy: PolicyOption = None,
@@ -220,7 +242,10 @@ def sign_off(
     database: DatabaseOption = None,
     vex: VexOption = None,
 ) -> None:
-    """Record who decided each open point of TARGET's review and why; approve and sign it."""
+    """Record the decisions that a review asks for, and approve the image.
+
+    $ cubake sign-off my-app --accept "LGPL*" --by Legal --reason "Linked"
+    """
     from cubake.commands import review as steps
     from cubake.judgement.decisions import SignOffRequest
     from cubake.judgement.target import ReviewOptions
@@ -242,15 +267,24 @@ def conclude(
     target: Target,
     text: Annotated[
         str,
-        typer.Argument(metavar="COMPONENT", help="Or the hash of its text, as `review` gives it."),
+        typer.Argument(
+            metavar="COMPONENT",
+            help="A component's name, or the hash that `review` gives for its text.",
+        ),
     ],
     expression: Annotated[
-        str, typer.Option("--license", metavar="SPDX", help="Such as MIT, or LicenseRef-NAME.")
+        str,
+        typer.Option(
+            "--license", metavar="SPDX", help="The licence, such as MIT or LicenseRef-NAME."
+        ),
     ],
-    by: Annotated[str, typer.Option(metavar="NAME", help="Who concludes it.")],
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")],
+    by: Decider,
+    reason: Reason,
 ) -> None:
-    """Record which licence a text in TARGET is, for every image that has that text."""
+    """Record which licence an unrecognised text is, for all your images.
+
+    $ cubake conclude my-app libfoo --license MIT --by Legal --reason "Reworded"
+    """
     from cubake.commands.review import conclude_license
 
     conclude_license(target, text, expression, by, reason, workspace())
@@ -258,9 +292,11 @@ def conclude(
 
 def vex(
     target: Target,
-    vulnerability: Annotated[str, typer.Argument(metavar="ID", help="Such as CVE-2024-3094.")],
-    by: Annotated[str, typer.Option(metavar="NAME", help="Who decides.")],
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")],
+    vulnerability: Annotated[
+        str, typer.Argument(metavar="ID", help="The vulnerability, such as CVE-2024-3094.")
+    ],
+    by: Decider,
+    reason: Reason,
     component: Annotated[
         list[str] | None,
         typer.Option(
@@ -269,20 +305,30 @@ def vex(
         ),
     ] = None,
     state: Annotated[
-        str, typer.Option(help="not_affected, false_positive, resolved, exploitable or in_triage.")
+        str,
+        typer.Option(
+            metavar="WORD",
+            help="not_affected (the default), false_positive, resolved, exploitable or in_triage.",
+        ),
     ] = "not_affected",
     justification: Annotated[
-        str | None, typer.Option(help="One of CycloneDX's, such as code_not_reachable.")
+        str | None,
+        typer.Option(metavar="WORD", help="A CycloneDX justification, such as code_not_reachable."),
     ] = None,
     response: Annotated[
-        str | None, typer.Option(help="One of CycloneDX's, such as will_not_fix.")
+        str | None, typer.Option(metavar="WORD", help="A CycloneDX response, such as will_not_fix.")
     ] = None,
     vex: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="By default, reviews/NAME/vex.cdx.json."),
+        typer.Option(
+            metavar="FILE", help="The file to write. By default, reviews/NAME/vex.cdx.json."
+        ),
     ] = None,
 ) -> None:
-    """State in CycloneDX VEX whether a vulnerability affects a component of TARGET."""
+    """Record whether a vulnerability affects an image, as CycloneDX VEX.
+
+    $ cubake vex my-app CVE-2024-3094 --state resolved --by Ops --reason "Patched"
+    """
     from cubake.commands.review import record_vex
     from cubake.judgement.records.vex.writing import checked_analysis
 
@@ -299,11 +345,15 @@ def sources(
     supply: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="COMPONENT=FILE", help="The source of a component that cannot be fetched."
+            metavar="COMPONENT=FILE", help="Add the source of a component that cannot be fetched."
         ),
     ] = None,
-) -> None:
-    """Fetch and keep the exact sources behind the offer in TARGET's NOTICE.md."""
+    as_json: AsJson = False,
+) -> object:
+    """Download the source code that an image's notice offers.
+
+    $ cubake sources my-app -o sources
+    """
     from cubake.commands.review import keep_sources
 
-    keep_sources(target, output, supply or (), workspace())
+    return keep_sources(target, output, supply or (), workspace())

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from cubake.cli.arguments import (
+    AsJson,
+    Builder,
     Jobs,
     LayerCaches,
     NoLayerCache,
@@ -23,7 +25,7 @@ Repeated = list[str] | None
 def wheel(
     source: Annotated[
         str | None,
-        typer.Argument(metavar="[SOURCE]", help="A project's folder, an sdist, or pypi:NAME."),
+        typer.Argument(metavar="SOURCE", help="A project's folder, an sdist, or pypi:NAME."),
     ] = None,
     *,
     requirements: Annotated[
@@ -32,23 +34,30 @@ def wheel(
             "--requirements",
             "-r",
             metavar="FILE",
-            help="In place of SOURCE: build what this set lacks, into a package index.",
+            help="In place of SOURCE, build the wheels that these requirements lack, as an index.",
         ),
     ] = None,
     board: Annotated[
         list[str],
         typer.Option(
             "--board",
-            help="The board. Repeat it for several of one CPU.",
+            metavar="NAME",
+            help="The board. Several boards must share one CPU.",
             autocompletion=names_of("board"),
         ),
     ],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="The folder. Default: dist, or with -r dist/index."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="The folder to write. By default, dist, or dist/index with -r.",
+        ),
     ] = None,
     python: Annotated[
-        str | None, typer.Option(help="The board's Python, such as 3.12. Default: the base's.")
+        str | None,
+        typer.Option(metavar="VERSION", help="The Python to build for. By default, the base's."),
     ] = None,
     torch: Annotated[
         str | None, typer.Option(metavar="VERSION", help="The torch to build against.")
@@ -58,17 +67,25 @@ def wheel(
         typer.Option("--with", metavar="REQUIREMENT", help="Add or replace a build requirement."),
     ] = None,
     env: Annotated[
-        Repeated, typer.Option("--env", "-e", metavar="NAME=VALUE", help="A variable of the build.")
+        Repeated,
+        typer.Option("--env", "-e", metavar="NAME=VALUE", help="Set a variable of the build."),
     ] = None,
     config_settings: Annotated[
         Repeated,
-        typer.Option("--config-setting", "-C", metavar="KEY=VALUE", help="A back end's setting."),
+        typer.Option(
+            "--config-setting",
+            "-C",
+            metavar="KEY=VALUE",
+            help="Pass a setting to the build back end.",
+        ),
     ] = None,
     patches: Annotated[
-        Repeated, typer.Option("--patch", metavar="PATH", help="A patch, or a folder of them.")
+        Repeated,
+        typer.Option("--patch", metavar="PATH", help="Apply this patch, or folder of patches."),
     ] = None,
     apt: Annotated[
-        Repeated, typer.Option(metavar="PACKAGE", help="A Debian package for the builder.")
+        Repeated,
+        typer.Option(metavar="PACKAGE", help="Install this Debian package for the compile."),
     ] = None,
     cuda: Annotated[
         str | None, typer.Option(metavar="VERSION", help="The CUDA 13 release to compile with.")
@@ -80,7 +97,8 @@ def wheel(
         bool, typer.Option("--no-import", help="Do not install and import the wheel.")
     ] = False,
     lock: Annotated[
-        Path | None, typer.Option(help="Take every input from the lock of an earlier build.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Take every input from the lock of an earlier build."),
     ] = None,
     update: Annotated[
         bool, typer.Option("--update", help="Take the newest build requirements.")
@@ -88,14 +106,19 @@ def wheel(
     offline: Offline = False,
     jobs: Jobs = None,
     memory_per_job: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="What one job needs. Default: 3GB.")
+        str | None,
+        typer.Option(metavar="SIZE", help="The memory that one job needs. By default, 3GB."),
     ] = None,
-    builder: Annotated[str | None, typer.Option(help="A buildx builder to compile on.")] = None,
+    builder: Builder = None,
     shell: Shell = False,
     layer_cache: LayerCaches = None,
     no_layer_cache: NoLayerCache = False,
-) -> None:
-    """Cross-build, audit and import a Python wheel for a board, or all that a set lacks."""
+    as_json: AsJson = False,
+) -> object:
+    """Cross-compile a Python wheel for a board, then audit and import it.
+
+    $ cubake wheel pypi:causal-conv1d --board thor
+    """
     from cubake import api, terminal
 
     options: dict[str, Any] = {
@@ -121,19 +144,19 @@ def wheel(
         "progress": terminal.show,
     } | ({"output": output} if output else {})
     if source is not None and not requirements:
-        api.wheel(source, patches=patches or (), lock=lock, offline=offline, **options)
-        return
+        return api.wheel(source, patches=patches or (), lock=lock, offline=offline, **options)
     if source is not None or not requirements:
-        raise InputError("What is to be built?", fix="Name a SOURCE or give -r FILE, but not both.")
+        raise InputError("Name one thing to build.", fix="Give either a SOURCE, or -r FILE.")
     for flag, value in {"--patch": patches, "--lock": lock, "--offline": offline}.items():
         if value:
             raise InputError(f"{flag} is for one project, and not for -r.", fix="Leave it out.")
-    outcomes = api.wheel_index(requirements, **options).wheels
-    if failed := {f"{one.name} for {one.board}": one.error for one in outcomes if one.error}:
+    index = api.wheel_index(requirements, **options)
+    if failed := {f"{one.name} for {one.board}": one.error for one in index.wheels if one.error}:
         fix = "Fix that, and run the command again: it builds only what is missing."
-        error = CubakeError(f"There is no wheel of {listed(failed)}.", fix=fix)
+        error = CubakeError(f"There is no wheel of {listed(failed)}.", fix=fix, result=index)
         error.exit_code = min(failure.exit_code for failure in failed.values())
         raise error
+    return index
 
 
 def _pairs(flag: str, words: Repeated) -> dict[str, list[str]]:

@@ -1,6 +1,5 @@
 """Runs `audit` on whichever kind of target the user names, and prints the result."""
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from cubake.errors import InputError
 from cubake.results import AuditResult
 from cubake.spec.addresses import PYPI
 from cubake.targets.auditing import audit_for_boards, audit_package, audit_requirements
-from cubake.terminal import out
+from cubake.terminal import is_verbose, out
 from cubake.workspace import Workspace
 
 
@@ -44,15 +43,17 @@ def audit_target(
     return audit_for_boards(name, boards, workspace, library_path)
 
 
-def print_audit(result: AuditResult, *, as_json: bool, verbose: bool) -> None:
+def audit_json(result: AuditResult) -> object:
+    documents = [report.as_json() for report in result.reports]
+    for document, newest in zip(documents, result.newest, strict=False):
+        document["newest"] = newest.as_json()
+    is_single = len(documents) == 1 and not result.is_survey
+    return documents[0] if is_single else documents
+
+
+def print_audit(result: AuditResult) -> None:
     searches = {search.board: search for search in result.newest}
-    if as_json:
-        documents = [report.as_json() for report in result.reports]
-        for document, newest in zip(documents, result.newest, strict=False):
-            document["newest"] = newest.as_json()
-        is_single = len(documents) == 1 and not result.is_survey
-        print(json.dumps(documents[0] if is_single else documents, indent=2))
-    elif result.is_survey:
+    if result.is_survey:
         out.print(table_text(result.reports))
     else:
         for index, report in enumerate(result.reports):
@@ -61,4 +62,4 @@ def print_audit(result: AuditResult, *, as_json: bool, verbose: bool) -> None:
             if search := searches.get(report.board.name):
                 package = report.target.removeprefix(PYPI).partition("==")[0]
                 out.print(f"{search.as_text(package)}\n")
-            out.print(report_text(report, verbose=verbose))
+            out.print(report_text(report, verbose=is_verbose()))

@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 import yaml
 
+from cubake.command_results import ListedBoard, ListedImage, ListedRecipe, ListResult
 from cubake.errors import InputError, suggest
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog, CatalogKind
@@ -15,16 +16,22 @@ _KINDS: tuple[CatalogKind, ...] = get_args(CatalogKind)
 _USUAL_BOARD = "thor"
 
 
-def print_all(catalog: Catalog) -> None:
+def list_all(catalog: Catalog) -> ListResult:
     board = catalog.board(_USUAL_BOARD)
     images = map(catalog.image, catalog.files("image"))
     recipes = (load_component(catalog, name, board).recipe for name in catalog.files("recipe"))
-    sections: dict[str, list[tuple[str, str, str]]] = {
-        "Images": [
-            (image.name, ",".join(image.board_names), image.description) for image in images
-        ],
-        "Boards": [(board.name, f"sm_{board.sm}", board.description) for board in catalog.boards()],
-        "Recipes": [(recipe.name, recipe.kind, recipe.description) for recipe in recipes],
+    return ListResult(
+        tuple(ListedImage(one.name, tuple(one.board_names), one.description) for one in images),
+        tuple(ListedBoard(one.name, f"sm_{one.sm}", one.description) for one in catalog.boards()),
+        tuple(ListedRecipe(one.name, one.kind, one.description) for one in recipes),
+    )
+
+
+def print_list(found: ListResult) -> None:
+    sections = {
+        "Images": [(one.name, ",".join(one.boards), one.description) for one in found.images],
+        "Boards": [(one.name, one.gpu, one.description) for one in found.boards],
+        "Recipes": [(one.name, one.kind, one.description) for one in found.recipes],
     }
     rows = [row for section in sections.values() for row in section]
     first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
@@ -34,8 +41,8 @@ def print_all(catalog: Catalog) -> None:
             out.print(f"  {name:{first}}  {detail:{second}}  {description}")
 
 
-def describe(catalog: Catalog, name: str, board: str | None) -> str:
-    """Gives one YAML document for each image, board or recipe that has this name."""
+def describe(catalog: Catalog, name: str, board: str | None) -> dict[CatalogKind, Any]:
+    """Resolves the image, the board and the recipe of this name, as far as they exist."""
     only, _, name = name.rpartition("/")
     kinds = [kind for kind in _KINDS if only in ("", kind) and name in catalog.files(kind)]
     if not kinds:
@@ -43,14 +50,21 @@ def describe(catalog: Catalog, name: str, board: str | None) -> str:
             f"There is no {only or 'image, board or recipe'} named '{name}'.",
             fix=suggest(name, {known for kind in _KINDS for known in catalog.files(kind)}),
         )
-    documents = []
+    found: dict[CatalogKind, Any] = {}
     for kind in reversed(kinds):
         if kind == "image":
-            data = _image(catalog, name)
+            found[kind] = _image(catalog, name)
         elif kind == "board":
-            data = catalog.board(name).model_dump(mode="json", exclude_none=True)
+            found[kind] = catalog.board(name).model_dump(mode="json", exclude_none=True)
         else:
-            data = _recipe(catalog, name, catalog.board(board or _USUAL_BOARD))
+            found[kind] = _recipe(catalog, name, catalog.board(board or _USUAL_BOARD))
+    return found
+
+
+def as_yaml(catalog: Catalog, name: str, found: dict[CatalogKind, Any]) -> str:
+    name = name.rpartition("/")[2]
+    documents = []
+    for kind, data in found.items():
         text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=100)
         documents.append(f"# {kind} {name}, from {catalog.file(kind, name)}\n{text}")
     return "---\n".join(documents)

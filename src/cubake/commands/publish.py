@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cubake.command_results import PublishResult, PullResult
 from cubake.commands.release import verify
 from cubake.errors import InputError
 from cubake.image.cache_push import CachePush, PushOptions
@@ -37,7 +38,7 @@ def publish(
     require_sign_off: bool = False,
     sign_off: Path | None = None,
     sign_off_keys: Sequence[Path] = (),
-) -> None:
+) -> PublishResult:
     if is_wheel_index(Path(name)):
         if release or sign_off:
             fix = "Leave them out. Each wheel's sign-off is read from reviews/."
@@ -58,7 +59,7 @@ def publish(
     review = TargetReview(str(folder), options, workspace, checked=False)
     approval = require_approval(review, required=require_sign_off, keys=sign_off_keys)
     candidate = ReleaseCandidate(folder, image, workspace)
-    send_release(candidate, destinations, review, approval, public=public, dry_run=dry_run)
+    return send_release(candidate, destinations, review, approval, public=public, dry_run=dry_run)
 
 
 def pull(
@@ -71,7 +72,7 @@ def pull(
     key: str | None = None,
     output: Path | None = None,
     load: bool = True,
-) -> None:
+) -> PullResult:
     repository = open_repository(source, workspace.store)
     index = repository.index()
     boards = lineage(workspace.catalog, index, board)
@@ -92,6 +93,7 @@ def pull(
     out.print(f"It is intact, and {signature_state(folder / MANIFEST, key)}.")
     for line in pulled.next_steps(workspace.catalog, entry, manifest, folder, boards, loaded=load):
         out.print(printable(line))
+    return PullResult(entry.image, entry.version, folder, load)
 
 
 def cache_push(workspace: Workspace, name: str, options: PushOptions) -> None:

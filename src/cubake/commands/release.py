@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from cubake.command_results import VerifyResult
 from cubake.inventory.release import manifest_of
 from cubake.onboard.manifest import MANIFEST, is_thin
 from cubake.release import folder as folders
@@ -13,9 +14,10 @@ from cubake.wheel.index.folder import is_wheel_index, verify_index
 from cubake.workspace import Workspace
 
 
-def verify(folder: Path, key: str | None) -> None:
+def verify(folder: Path, key: str | None) -> VerifyResult:
     if is_wheel_index(folder):
-        return verify_index(folder, key)
+        verify_index(folder, key)
+        return VerifyResult(signature_checked=bool(key))
     folders.require_intact(folder)
     if key:
         folders.check_signature(folder, key)
@@ -23,6 +25,7 @@ def verify(folder: Path, key: str | None) -> None:
     title = printable(f"{manifest['image']} {manifest['version']}")
     out.print(f"{title} is intact, and {signature_state(folder / MANIFEST, key)}.")
     folders.print_left_out(folder, manifest)
+    return VerifyResult(signature_checked=bool(key))
 
 
 def fill(workspace: Workspace, folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Runs the steps of `review`, `sign-off`, `conclude`, `vex` and `sources` in order."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -34,6 +35,12 @@ from cubake.spec.policies.conclusions import CONCLUSIONS_FILE, Conclusion
 from cubake.terminal import human_size, out
 from cubake.text import counted, listed, printable
 from cubake.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class SourcesResult:
+    index: Path
+    sources: Sequence[KeptSource]
 
 
 def review_target(
@@ -142,7 +149,9 @@ def record_vex(
     out.print(f"{file}: {vulnerability} is {analysis.state.replace('_', ' ')} for {titles}.")
 
 
-def keep_sources(target: str, folder: Path, supplied: Sequence[str], workspace: Workspace) -> None:
+def keep_sources(
+    target: str, folder: Path, supplied: Sequence[str], workspace: Workspace
+) -> SourcesResult:
     """The notice makes its offer for the whole image, also for what a release leaves out."""
     subject = read_subject(target, workspace)
     subject.require_outside_release(folder)
@@ -161,10 +170,11 @@ def keep_sources(target: str, folder: Path, supplied: Sequence[str], workspace: 
         inventory=subject.inventory,
     )
     index = write_index(folder, subject.identity, kept)
-    _report_sources(kept, folder, index)
+    return _report_sources(kept, folder, index)
 
 
-def _report_sources(kept: Sequence[KeptSource], folder: Path, index: Path) -> None:
+def _report_sources(kept: Sequence[KeptSource], folder: Path, index: Path) -> SourcesResult:
+    result = SourcesResult(index, kept)
     lacking = [source for source in kept if source.missing]
     for source in lacking:
         state, why = ("elsewhere", source.place) if source.place else ("missing", source.missing)
@@ -177,4 +187,6 @@ def _report_sources(kept: Sequence[KeptSource], folder: Path, index: Path) -> No
             "The folder cannot honour the whole offer yet.",
             where=str(folder),
             fix="Get each from its supplier, and add it with --supply COMPONENT=FILE.",
+            result=result,
         )
+    return result

@@ -1,18 +1,24 @@
 """Runs the steps of `sbom` and `diff` in order."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from cubake.errors import InputError, suggest
 from cubake.inventory import sha512
 from cubake.results import BSI_FILE, NOTICE_FILE, SBOM_FILE, SPDX_FILE, ListedComponent, SbomResult
 from cubake.review import ComplianceDocuments, diff_text, source_date, write_documents
-from cubake.sbom import Comparison
+from cubake.sbom import Change, Comparison
 from cubake.targets.read import names_built_image, read_stated, read_target
 from cubake.terminal import out
 from cubake.workspace import Workspace
 
 SBOM_FORMATS = ("cyclonedx", "spdx", "bsi")
+
+
+@dataclass(frozen=True)
+class DiffResult:
+    changes: list[Change]
 
 
 def write_sbom(
@@ -45,5 +51,7 @@ def write_sbom(
     return SbomResult(components, sbom, notice, written.get(SPDX_FILE), written.get(BSI_FILE))
 
 
-def print_diff(old: str, new: str, workspace: Workspace) -> None:
-    out.print(diff_text(Comparison(read_stated(old, workspace), read_stated(new, workspace))))
+def print_diff(old: str, new: str, workspace: Workspace) -> DiffResult:
+    comparison = Comparison(read_stated(old, workspace), read_stated(new, workspace))
+    out.print(diff_text(comparison))
+    return DiffResult(comparison.changes())

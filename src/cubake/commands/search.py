@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cubake.errors import CubakeError, FailedError, InputError, MachineError, suggest
+from cubake.command_results import ProductMatch, SearchResult
+from cubake.errors import CubakeError, InputError, closest
 from cubake.judgement.holdings import Holding, holding_of, scan_products
 from cubake.judgement.records.vex.reading import read_vex
 from cubake.judgement.target import ReviewOptions
@@ -28,8 +29,8 @@ def search_products(
     advisories: Sequence[str],
     options: ReviewOptions,
     workspace: Workspace,
-) -> int:
-    """Gives the exit code. A product that cannot be read keeps no other from being listed."""
+) -> SearchResult:
+    """A product that cannot be read keeps no other from being listed."""
     advisories = advisories or ["*"] * options.asks_for_scan
     _require_question(patterns, advisories, options)
     vex = list(map(read_vex, options.vex))
@@ -46,16 +47,29 @@ def search_products(
         _print_scan(scan, products, any(holding.findings for holding in holdings))
     if not affected:
         _name_near_misses(patterns, products)
+    result = SearchResult(tuple(map(_match, holdings)), scan.problem if scan else "")
     if unread:
         raise InputError(
             printable(
                 f"The answer is incomplete: {listed(map(str, unread), 5)} could not be read."
             ),
             fix="See the warnings above.",
+            result=result,
         )
-    if affected:
-        return FailedError.exit_code
-    return MachineError.exit_code if scan and scan.problem else 0
+    return result
+
+
+def _match(holding: Holding) -> ProductMatch:
+    product = holding.product
+    return ProductMatch(
+        product.path,
+        product.name,
+        product.version,
+        holding.is_affected,
+        tuple(component.title for component in holding.components),
+        holding.files,
+        tuple(dict.fromkeys(finding.id for finding in holding.findings if not finding.decided)),
+    )
 
 
 def _require_question(
@@ -125,6 +139,6 @@ def _print_scan(
 def _name_near_misses(patterns: Sequence[str], products: Sequence[ShippedProduct]) -> None:
     names = {printable(component.name) for product in products for component in product.components}
     for pattern in patterns:
-        hint = suggest(pattern, names)
-        if hint.startswith("Did you") and not set(pattern) & set("<>=@"):
-            warn(printable(f"Nothing is called '{pattern}'. {hint}"))
+        meant = closest(pattern, names)
+        if meant and not set(pattern) & set("<>=@"):
+            warn(printable(f"Nothing is called '{pattern}'. Did you mean '{meant}'?"))

@@ -13,12 +13,12 @@ from cubake.errors import FailedError, MachineError
 from cubake.spec.board import Board
 from cubake.spec.catalog import Catalog, shipped_root
 from cubake.spec.knowledge import Knowledge
-from cubake.terminal import out, warn
+from cubake.terminal import is_verbose, out, warn
 from cubake.text import counted, listed, printable
 
 
 def audit_for_host(
-    payload: Payload, host: str, facts: dict[str, Any], knowledge: Knowledge, *, verbose: bool
+    payload: Payload, host: str, facts: dict[str, Any], knowledge: Knowledge
 ) -> None:
     """Prints the audit against the facts that the agent's `probe` gave, and fails on an error."""
     boards = payload.boards
@@ -42,7 +42,7 @@ def audit_for_host(
     report = audit(inventory, board, waivers=waivers, knowledge=knowledge)
     if report.verdict == "fail" and payload.lacks_files and is_expected:
         report = _less_accepted(report, audit(inventory, expected, knowledge=knowledge))
-    out.print(report_text(report, verbose=verbose))
+    out.print(report_text(report, verbose=is_verbose()))
     if report.verdict == "fail":
         raise FailedError(
             f"The audit for this machine found {counted(report.count('error'), 'error')}.",

@@ -4,10 +4,12 @@ import re
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from cubake.command_results import DeployResult, HostOutcome
 from cubake.deploy.found_board import audit_for_host
 from cubake.deploy.payload import DeployedOutput, Payload
 from cubake.deploy.plan import DeployPlan
@@ -21,7 +23,7 @@ from cubake.onboard.checks.receipts import as_text, is_good_enough
 from cubake.release.receipts import BoardReceipt
 from cubake.remote.retry import TransientError, with_retries
 from cubake.store import write_whole
-from cubake.terminal import err, human_size, out, warn
+from cubake.terminal import err, human_size, out, print_error, warn
 from cubake.text import listed, printable
 
 RECONNECT_DELAYS = (2, 10, 30)
@@ -30,12 +32,12 @@ _MORE_THAN_BUFFERS_HOLD = 32 << 20
 _AS_BEFORE = "What was there before is still in use."
 
 
-def deploy_to_each(plan: DeployPlan, logins: Sequence[SshLogin]) -> None:
+def deploy_to_each(plan: DeployPlan, logins: Sequence[SshLogin]) -> DeployResult:
     # The likelier output is made now, so that a fault in it stops the run before any host is asked.
     likelier = plan.payload(plan.outputs[0])
     plan.launch(likelier)
     boards = [board.model_dump(mode="json") for board in likelier.boards]
-    rows, failures, started = [("Host", "Outcome", "Sent", "")], {}, []
+    hosts, failures, started = [], {}, []
     for login in logins:
         host, deployment = str(login.host), _HostDeployment(plan, boards, login)
         out.print(f"Deploying {plan.name} to {host}", style="bold")
@@ -44,20 +46,29 @@ def deploy_to_each(plan: DeployPlan, logins: Sequence[SshLogin]) -> None:
             started += [deployment.started] if deployment.started else []
         except (CubakeError, OSError) as error:
             failure = failures[host] = as_cubake_error(error) or CubakeError(str(error))
-            err.print(f"error: {host}: {failure}")
+            print_error(failure, host)
             outcome, detail = "failed", failure.what.splitlines()[0]
-        rows.append((host, outcome, human_size(deployment.sender.bytes_sent), detail))
-    width = max(len(row[0]) for row in rows)
-    lines = (f"{host:{width}}  {state:8}  {sent:>8}  {rest}" for host, state, sent, rest in rows)
-    out.print("", *map(str.rstrip, lines), sep="\n")
+        sent = deployment.sender.bytes_sent
+        hosts.append(HostOutcome(host, outcome, sent, detail, deployment.receipt))
+    _print_table(hosts)
+    result = DeployResult(tuple(hosts))
     for service in started:
         service.print_upkeep()
     if failures:
         raise NotSentError(
-            f"{plan.name} was not deployed to {listed(failures)}.", failures.values()
+            f"{plan.name} was not deployed to {listed(failures)}.", failures.values(), result
         )
     if plan.request.start and plan.request.start.follow:
         follow(started)
+    return result
+
+
+def _print_table(hosts: Sequence[HostOutcome]) -> None:
+    rows = [("Host", "Outcome", "Sent", "")]
+    rows += [(one.host, one.state, human_size(one.bytes_sent), one.detail) for one in hosts]
+    width = max(len(row[0]) for row in rows)
+    lines = (f"{host:{width}}  {state:8}  {sent:>8}  {rest}" for host, state, sent, rest in rows)
+    out.print("", *map(str.rstrip, lines), sep="\n")
 
 
 class _HostDeployment:
@@ -66,6 +77,7 @@ class _HostDeployment:
         self._audited: tuple[dict[str, Any], Payload] | None = None
         self._cut: ConnectionCutError | None = None
         self.started: StartedService | None = None
+        self.receipt: Path | None = None
         self.sender = LayerSender()
 
     def run(self) -> str:
@@ -123,7 +135,7 @@ class _HostDeployment:
             plan, host = self._plan, str(self._login.host)
             payload = plan.payload(_output_for(facts["engine"], plan.outputs))
             knowledge = plan.workspace.knowledge
-            audit_for_host(payload, host, facts, knowledge, verbose=self._request.verbose)
+            audit_for_host(payload, host, facts, knowledge)
             if facts["no_gpu"] and not self._request.allow_no_gpu:
                 raise _no_gpu(facts["no_gpu"], "Nothing was sent.")
             self._audited = (facts, payload)
@@ -144,6 +156,7 @@ class _HostDeployment:
         name = f"{host}-{payload.output}-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.json"
         path = self._plan.receipts / name
         write_whole(path, text)
+        self.receipt = path
         out.print(f"The receipt is {path}")
         run = receipt.run()
         if is_good_enough(document, allow_no_gpu=self._request.allow_no_gpu):

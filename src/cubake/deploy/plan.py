@@ -33,7 +33,6 @@ class DeployRequest:
     install_flags: Sequence[str]
     sudo: bool
     ssh_config: Path | None
-    verbose: bool
     allow_no_gpu: bool
     start: StartRequest | None = None
 

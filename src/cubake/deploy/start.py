@@ -17,7 +17,7 @@ from cubake.onboard.containers.flags import published_ports, read_flags
 from cubake.onboard.containers.service import ServiceNames, upkeep_lines
 from cubake.spec.catalog import Catalog
 from cubake.spec.launch import LOOPBACK, Launch, OwnersChoices
-from cubake.terminal import out, warn
+from cubake.terminal import mode, out, warn
 from cubake.text import printable
 
 _OUR_FLAGS = {"--name", "--restart", "--rm", "--detach", "-d"}
@@ -107,5 +107,5 @@ def follow(started: Sequence[StartedService]) -> None:
     if not started:
         return warn("--follow is for an image. A bundle's services log to the board's journal.")
     out.print("\nIts log follows. Ctrl-C leaves it running.")
-    with suppress(KeyboardInterrupt), connected(started[0].login) as session:
+    with mode(quiet=False), suppress(KeyboardInterrupt), connected(started[0].login) as session:
         session.ask("follow", name=started[0].launch.name)

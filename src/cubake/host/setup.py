@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from rich.text import Text
+
 from cubake import process
 from cubake.errors import MachineError
 from cubake.host.prerequisites import (
@@ -26,9 +28,13 @@ _INSTALL_FLAGS = ("--no-install-recommends", "--no-remove")
 _LOCAL_PROGRAMS = Path("/usr/local/bin")
 
 
-def doctor(gpu_flags: Sequence[str] = ()) -> None:
+def all_needs(gpu_flags: Sequence[str]) -> list[Prerequisite]:
+    return [*survey(), *survey_for_containers(gpu_flags)]
+
+
+def doctor(needs: list[Prerequisite]) -> None:
     """Print the state of each need, and raise an error if this machine cannot build."""
-    unmet = _report([*survey(), *survey_for_containers(gpu_flags)])
+    unmet = _report(needs)
     can_help = shutil.which("apt-get") and any(need.packages or need.commands for need in unmet)
     _require(unmet, "Run `cubake setup`." if can_help else "")
     out.print("This machine can build.")
@@ -119,8 +125,7 @@ def _report(needs: list[Prerequisite]) -> list[Prerequisite]:
     for need in needs:
         lacking = ("limited", "yellow") if need.optional else ("missing", "red")
         word, color = ("ok", "green") if need.met else lacking
-        out.print(f"{word:<9}", style=color, end="")
-        out.print(f"{need.name}: {need.state}")
+        out.print(Text.assemble((f"{word:<9}", color), f"{need.name}: {need.state}"))
     return [need for need in needs if not need.met]
 
 

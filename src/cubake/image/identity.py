@@ -1,6 +1,5 @@
 """Finds a project's build of an image, and compares it with the project as it is now."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -114,11 +113,10 @@ def locked_steps(
     return _steps(workspace, stack, locks, foreign)
 
 
-def keys_json(workspace: Workspace, name: str) -> str:
+def layer_keys(workspace: Workspace, name: str) -> list[KeyDocument]:
     """Lists each layer's key with the document that it is the sha256 of."""
     steps = locked_steps(workspace, load_stack(workspace.catalog, name))
-    layers = [{"layer": step.name, "key": step.key, "document": step.document} for step in steps]
-    return json.dumps(layers, indent=1, sort_keys=True)
+    return [{"layer": step.name, "key": step.key, "document": step.document} for step in steps]
 
 
 def _steps(

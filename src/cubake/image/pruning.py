@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from cubake import engine
+from cubake.command_results import CacheResult
 from cubake.errors import MachineError
 from cubake.image import engine_cache
 from cubake.layers import BuiltImage, record_path
@@ -40,19 +41,26 @@ class _Item:
     needed: bool
 
 
-def show(workspace: Workspace) -> None:
+def show(workspace: Workspace) -> CacheResult:
     items = list(_items(workspace))
     out.print(f"In {workspace.store.root}", style="bold")
     for kind in (_BUILDS, _INPUTS, _OTHER, _RECORDS, _LEFT):
         _row(sum(item.size for item in items if item.kind == kind), kind)
+    images, stages = None, None
     with ExitStack() as stack:
         if client := _engine(stack):
             out.print("In Docker, where images share layers", style="bold")
+            images = {}
             for image in engine_cache.loaded_images(client):
                 _row(image.size, image.reference if image.is_current else "An earlier build")
-            _row(sum(engine_cache.build_cache(client).values()), "Stages and the compiler cache")
-    unused = human_size(sum(item.size for item in items if not item.needed))
-    out.print(f"`cubake cache prune` frees {unused} of the folder; with --all, everything goes.")
+                images[image.reference] = image.size
+            stages = sum(engine_cache.build_cache(client).values())
+            _row(stages, "Stages and the compiler cache")
+    unused = sum(item.size for item in items if not item.needed)
+    freed = human_size(unused)
+    out.print(f"`cubake cache prune` frees {freed} of the folder; with --all, everything goes.")
+    size = sum(item.size for item in items)
+    return CacheResult(workspace.store.root, size, unused, images, stages)
 
 
 def prune(workspace: Workspace, *, everything: bool, dry_run: bool) -> None:

@@ -10,16 +10,17 @@ import shutil
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import date
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cubake import consulted, process
 from cubake.errors import CubakeError
 from cubake.files.folders.taking import deciding_files
 from cubake.store import Store, fingerprint, write_whole
-from cubake.terminal import err, out
+from cubake.terminal import err, mode, out
 
 if TYPE_CHECKING:
     from cubake.results import BuildResult
@@ -31,28 +32,25 @@ _SECOND = 10**9
 
 def build_unless_unchanged(
     image: str, options: object, project: Path, store: Store, build: Callable[[], "BuildResult"]
-) -> None:
-    """`options` are those that `build` was given, as JSON-like data."""
+) -> dict[str, Any]:
+    """Gives the result's fields. `options` are those that `build` was given, as JSON-like data."""
     path = store.root / "stamps" / fingerprint(str(project.resolve()), image)
     # A waiver may expire overnight.
     request = fingerprint(options, date.today().isoformat(), str(_PACKAGE))
-    if (printed := _recall(path, request)) is not None:
+    if recalled := _recall(path, request):
+        printed, fields = recalled
         err.print(f"Nothing has changed since {image} was built and audited.")
         out.print(printed, end="")
-        return
+        return fields
     path.unlink(missing_ok=True)
     stamp = _Stamp(project, store)
-    out.record = True
-    try:
-        with consulted.observed_by(stamp.add_source):
-            result = build()
-        printed = out.export_text(clear=False)
-    finally:
-        out.export_text()
-        out.record = False
+    lines: list[str] = []
+    with mode(results=lines), consulted.observed_by(stamp.add_source):
+        result = build()
     # Wheels and zips are written anew by each build, and warnings should be seen again.
     if stamp.is_sound and not (result.files or result.warnings):
-        stamp.write(path, request, result, printed)
+        stamp.write(path, request, result, "".join(lines))
+    return asdict(result)
 
 
 class _Stamp:
@@ -89,6 +87,7 @@ class _Stamp:
                 "sources": self.sources,
                 "image": [result.tag, image_id],
                 "printed": printed,
+                "result": asdict(result),
             }
             write_whole(path, json.dumps(stamp))
 
@@ -102,8 +101,8 @@ class _Stamp:
         return ""
 
 
-def _recall(path: Path, request: str) -> str | None:
-    """Gives what the last build printed, if its stamp still holds."""
+def _recall(path: Path, request: str) -> tuple[str, dict[str, Any]] | None:
+    """Gives what the last build printed and its result, if its stamp still holds."""
     with suppress(OSError, CubakeError, ValueError, KeyError, TypeError, AttributeError):
         stamp = json.loads(path.read_bytes())
         tag, image_id = stamp["image"]
@@ -117,7 +116,7 @@ def _recall(path: Path, request: str) -> str | None:
             )
             and _id_in_engine(tag) == image_id
         ):
-            return str(stamp["printed"])
+            return str(stamp["printed"]), dict(stamp["result"])
     return None
 
 

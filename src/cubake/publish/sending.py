@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from cubake.command_results import DestinationOutcome, PublishResult
 from cubake.errors import CubakeError, InputError, NotSentError
 from cubake.judgement.gate import require_passing
 from cubake.judgement.records.sign_off import SignOffFile
@@ -13,7 +14,7 @@ from cubake.publish.repositories import Publication, open_repository
 from cubake.remote.connect import valid_repository
 from cubake.remote.repository import RemoteFile
 from cubake.spec.image import Image
-from cubake.terminal import err, human_size, out
+from cubake.terminal import human_size, out, print_error
 from cubake.text import listed
 
 
@@ -34,7 +35,7 @@ def send_release(
     *,
     public: bool,
     dry_run: bool,
-) -> None:
+) -> PublishResult:
     workspace, entry = candidate.workspace, candidate.entry()
     publication = Publication(candidate.folder, entry, workspace.catalog, public)
     # A fault in the user's template should not wait for the end of an upload.
@@ -50,7 +51,7 @@ def send_release(
         repository = open_repository(destination, workspace.store)
         return repository.publish(publication), repository.changed
 
-    send_to_each(entry.title, destinations, gate, None if dry_run else send)
+    return send_to_each(entry.title, destinations, gate, None if dry_run else send)
 
 
 def send_to_each(
@@ -58,9 +59,9 @@ def send_to_each(
     destinations: Sequence[str],
     gate: Callable[[str], None],
     send: Callable[[str], tuple[str, bool]] | None,
-) -> None:
+) -> PublishResult:
     """`send` gives the address there, and whether anything changed. A dry run has no `send`."""
-    summary, failures = [], {}
+    outcomes, failures = [], {}
     for destination in destinations:
         state, detail = "not sent", "dry run"
         try:
@@ -69,15 +70,18 @@ def send_to_each(
                 detail, changed = send(destination)
                 state = "published" if changed else "unchanged"
         except CubakeError as error:
-            err.print(f"error: {error}")
+            print_error(error)
             failures[destination] = error
             state, detail = "failed", error.what.splitlines()[0]
-        summary.append(f"  {state:9}  {destination}  {detail}")
+        outcomes.append(DestinationOutcome(destination, state, detail))
     out.print(title, style="bold")
-    out.print(*summary, sep="\n")
+    for outcome in outcomes:
+        out.print(f"  {outcome.state:9}  {outcome.destination}  {outcome.detail}")
+    result = PublishResult(tuple(outcomes))
     if failures:
         what = f"{'It did' if send else 'It could'} not go to {listed(failures)}."
-        raise NotSentError(what, failures.values())
+        raise NotSentError(what, failures.values(), result)
+    return result
 
 
 def print_files(files: Mapping[str, RemoteFile], boards: Iterable[str]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cubake.command_results import PublishResult
 from cubake.errors import FailedError, InputError
 from cubake.judgement.gate import require_approval, require_passing
 from cubake.judgement.target import ReviewOptions, TargetReview
@@ -57,7 +58,7 @@ class IndexCandidate:
             approval = require_approval(review, required=require_sign_off, keys=sign_off_keys)
             self._approved.append((review, approval))
 
-    def send_to(self, destinations: Sequence[str], *, public: bool, dry_run: bool) -> None:
+    def send_to(self, destinations: Sequence[str], *, public: bool, dry_run: bool) -> PublishResult:
         # A fault in the user's templates should not wait for the end of an upload.
         pages_of(self.index, self.workspace.catalog)
         wheels_card_text(self.workspace.catalog, self.index, destinations[0], "", signed=False)
@@ -72,7 +73,7 @@ class IndexCandidate:
             return hub.page, there.changed
 
         title = f"{self.path}: {counted(len(self.index.wheels), 'wheel')}"
-        send_to_each(title, destinations, self._require_passing, None if dry_run else send)
+        return send_to_each(title, destinations, self._require_passing, None if dry_run else send)
 
     def _require_passing(self, destination: str) -> None:
         for review, approval in self._approved:

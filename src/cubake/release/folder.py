@@ -7,6 +7,7 @@ import stat
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from cubake.command_results import VerifyResult
 from cubake.drafts import draft_in, remove_dead_drafts
 from cubake.errors import FailedError, InputError
 from cubake.files.folders.taking import take_folder
@@ -137,7 +138,12 @@ def require_intact(folder: Path, *, unpack: bool = True) -> None:
         )
     if found := problems(folder, unpack=unpack):
         out.print(*map(printable, found), sep="\n")
-        raise FailedError("The release is not intact.", where=str(folder), fix="Copy it again.")
+        raise FailedError(
+            "The release is not intact.",
+            where=str(folder),
+            fix="Copy it again.",
+            result=VerifyResult(tuple(found)),
+        )
 
 
 def content_sha256(source: bytes | Path) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cubake.errors import InputError, MachineError, suggest
+from cubake.errors import InputError, MachineError, closest
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_path, require_software
 from cubake.results import BSI_FILE, CSV_FILE, NOTICE_FILE, REVIEW_FILE, SBOM_FILE, SPDX_FILE
@@ -149,8 +149,8 @@ def _from_pypi(target: str, workspace: Workspace, board: Board | None) -> Invent
 def _from_docker(target: str, workspace: Workspace) -> Inventory:
     from cubake.inventory.docker_image import read_docker_image
 
-    nearest = suggest(target, workspace.catalog.files("image"))
-    hint = f"{nearest} " if nearest.startswith("Did you mean") else ""
+    nearest = closest(target, workspace.catalog.files("image"))
+    hint = f"Did you mean '{nearest}'? " if nearest else ""
     try:
         inventory = read_docker_image(target, workspace.store)
     except MachineError as error:

@@ -1,6 +1,5 @@
 """Applies a company's policy, or the built-in one, to a component and its licences."""
 
-import difflib
 import functools
 import re
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from cubake.errors import InputError, suggest
+from cubake.errors import InputError, closest
 from cubake.sbom import (
     SbomComponent,
     expression_tree,
@@ -111,9 +110,9 @@ def _idle_components(
             continue
         purl = package_of(entry)
         name = purl.name if purl else re.split(r"[\s@<>=!~]", entry.strip())[0]
-        near = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.75)
+        near = closest(name, names)
         if near and name.lower() not in names:
-            messages.append(f"The policy's '{entry}' matches nothing. Did you mean '{near[0]}'?")
+            messages.append(f"The policy's '{entry}' matches nothing. Did you mean '{near}'?")
         else:
             absent.append(f"'{entry}'")
     if absent:
@@ -126,10 +125,10 @@ def _idle_licenses(policy: CompanyPolicy, components: Sequence[SbomComponent]) -
     names = {*_categories(), *(name for part in components for name in _license_names(part))}
     spellings = [spelling for name in names for spelling in _spellings(name)]
     idle = [entry for entry, _ in policy.licenses.entries if not matches_wildcard(entry, spellings)]
-    hints = [suggest(entry, names) for entry in idle]
+    hints = [closest(entry, names) for entry in idle]
     return [
         f"The policy's '{printable(entry)}' is no SPDX identifier, and no licence here. "
-        + (hint if hint.startswith("Did you") else "Check its spelling.")
+        + (f"Did you mean '{hint}'?" if hint else "Check its spelling.")
         for entry, hint in zip(idle, hints, strict=True)
     ]
 

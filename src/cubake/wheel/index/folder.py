@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from cubake.command_results import VerifyResult
 from cubake.drafts import draft_in
 from cubake.errors import FailedError, InputError
 from cubake.onboard.manifest import SUMS
@@ -123,6 +124,7 @@ def require_no_damage(folder: Path, problems: Iterable[str]) -> None:
             "The index is not intact.",
             where=str(folder),
             fix="Copy it again, or run the `cubake wheel -r` that wrote it.",
+            result=VerifyResult(tuple(found)),
         )
 
 

@@ -44,6 +44,7 @@ FOLDERS: dict[str, FolderRole] = {
     "partial": "leftovers",
     "scratch": "leftovers",
     "stamps": "leftovers",
+    "memos": "leftovers",
 }
 """Every folder of the store; `Store.folder` refuses another. `cache prune` goes by this.
 

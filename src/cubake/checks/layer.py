@@ -7,12 +7,14 @@ import json
 import tarfile
 from collections.abc import Mapping
 from importlib.metadata import version
+from pathlib import Path
 
 from cubake.checks.definitions import as_carried, check_hashes, check_wrappers, checks_of, differing
 from cubake.files.board_script import board_modules, without_comments
 from cubake.files.tree import File, FileTree, Folder, under, write_tar
 from cubake.layers import CHECKS_LAYER, BuiltImage, BuiltLayer
 from cubake.onboard.checks.carried import FOLDER, FORMAT, INDEX, CarriedChecks
+from cubake.own_code import own_code
 from cubake.spec.catalog import shipped_root
 from cubake.spec.docker_run import STATE_FOLDER
 from cubake.spec.manifest import LICENSE_FOLDER, MANIFEST_FOLDER, PREFIX, RecipeManifest
@@ -38,7 +40,7 @@ _APACHE_TEXT = "recipes/cuda-compat/LICENSE"
 
 def checks_layer(workspace: Workspace, stack: Stack) -> BuiltLayer:
     """It depends on no other layer's bytes, so an edit of the app leaves it as it is."""
-    hashes, checks, shipped = check_hashes(workspace.catalog, stack), [], _runner()
+    hashes, checks, shipped = check_hashes(workspace.catalog, stack), [], _runner(workspace.store)
     users: dict[str, File] = {}
     for recipe, check, sources in checks_of(workspace.catalog, stack):
         paths = []
@@ -104,11 +106,16 @@ def _described(files: dict[str, File], manifest: RecipeManifest) -> dict[str, Fi
     return files | {f"{MANIFEST_FOLDER}/{manifest.recipe}.json": File.of(text.encode())}
 
 
-def _runner() -> dict[str, File]:
+def _runner(store: Store) -> dict[str, File]:
     """Without its comments, so that an edit of one changes no image."""
-    sources = board_modules("onboard.checks.local_checks")
+
+    def make(result: Path) -> None:
+        sources = board_modules("onboard.checks.local_checks")
+        result.write_text(json.dumps({path: without_comments(sources[path]) for path in sources}))
+
+    stored = store.blob(store.derive(fingerprint("runner", own_code()), make, verify=True))
     files = {
-        f"{FOLDER}/{path}": File.of(without_comments(source).encode())
-        for path, source in sources.items()
+        f"{FOLDER}/{path}": File.of(source.encode())
+        for path, source in json.loads(stored.read_bytes()).items()
     }
     return files | {f"{FOLDER}/__main__.py": File.of(_START)}

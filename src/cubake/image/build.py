@@ -1,20 +1,18 @@
 """Runs the steps of `lock`, `fetch`, `render` and `build` in order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
-from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 from cubake import engine, progress
 from cubake.audit.findings import Report
-from cubake.audit.run import audit
 from cubake.audit.text import report_text
 from cubake.checks.layer import checks_layer
 from cubake.errors import FailedError, InputError
-from cubake.image.exports import export_files, read_built
+from cubake.image.exports import export_files
 from cubake.image.identity import origin_of
 from cubake.image.notice import notice_layer
+from cubake.image.reports import reports_of
 from cubake.image.services import services_of
 from cubake.layers import (
     BuiltImage,
@@ -87,7 +85,8 @@ def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:
         layers = [*build.make(plan, scan="zip" not in stack.image.outputs), *checks]
         built = assemble(plan.stack, layers, plan.base_config)
 
-        audit_built(built, stack.boards, stack.image.waivers, workspace)
+        users_code = {layer.name for layer in stack.own if layer.is_users_code}
+        audit_built(built, stack.boards, stack.image.waivers, workspace, users_code)
         sboms = check_wheels(built, plan, build.fetcher)
 
         if is_image:
@@ -111,17 +110,15 @@ def _check_before_work(workspace: Workspace, stack: Stack) -> None:
 
 
 def audit_built(
-    built: BuiltImage, boards: Sequence[Board], waivers: Sequence[Waiver], workspace: Workspace
+    built: BuiltImage,
+    boards: Sequence[Board],
+    waivers: Sequence[Waiver],
+    workspace: Workspace,
+    users_code: Collection[str] = (),
 ) -> list[Report]:
     """Prints the audit for each board, and fails on an error that no waiver covers."""
-    store, knowledge = workspace.store, workspace.knowledge
-    inventories = [read_built(built, store)]
-    if {"image", "bundle"} <= set(built.outputs):
-        bundle = read_built(built, store, "bundle")
-        inventories.append(replace(bundle, target=f"The bundle {built.name}"))
-    reports = []
-    for board, inventory in product(boards, inventories):
-        report = audit(inventory, board, waivers=waivers, knowledge=knowledge)
+    reports = reports_of(built, boards, waivers, workspace, users_code)
+    for report in reports:
         out.print(report_text(report))
         if report.verdict == "fail":
             errors = counted(report.count("error"), "error")
@@ -131,7 +128,6 @@ def audit_built(
                 fix="Fix what it lists above, or add a waiver to image.yaml, with a reason and an "
                 "expiry date.",
             )
-        reports.append(report)
     return reports
 
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import cubake
 from cubake.files.tree import File, write_tar
 from cubake.inventory import cache, texts
 from cubake.inventory.image_config import ImageConfig
@@ -11,6 +10,7 @@ from cubake.inventory.model import Inventory
 from cubake.inventory.records import ScannedLayer
 from cubake.layers import NOTICE_LAYER, BuiltImage, BuiltLayer
 from cubake.onboard.docker_cli import CONTENT_LABEL
+from cubake.own_code import own_code
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import NOTICE_PATH
 from cubake.spec.stack import Stack
@@ -50,7 +50,7 @@ def notice_layer(built: BuiltImage, stack: Stack, workspace: Workspace) -> Built
             *((board.name, board.extends) for board in stack.boards),
             company and company.model_dump(),
         ],
-        [cache.FORMAT, *map(sha256_of, _files_that_word_it(workspace.catalog))],
+        [own_code(), *map(sha256_of, _files_that_word_it(workspace.catalog))],
     )
     sha256 = store.derive(key, make)
     size = store.blob(sha256).stat().st_size
@@ -79,9 +79,5 @@ def _identity(layer: ScannedLayer | None) -> str:
 
 
 def _files_that_word_it(catalog: Catalog) -> list[Path]:
-    package = Path(cubake.__file__).parent
-    folders = ("review", "sbom", "sources", "spec/policies")
-    code = (path for folder in folders for path in (package / folder).rglob("*.py"))
     patterns = ("templates/NOTICE*", "licenses/**/*.yaml")
-    data = (path for root in catalog.roots for name in patterns for path in root.glob(name))
-    return sorted([*code, *data])
+    return sorted(path for root in catalog.roots for name in patterns for path in root.glob(name))

@@ -20,6 +20,7 @@ from cubake.lock.lockfile import (
     base_facts_in,
     image_lock_path,
     read_lock,
+    recall_lock,
     write_lock,
 )
 from cubake.lock.python.back_ends import back_ends_hold, with_back_ends
@@ -163,7 +164,7 @@ class Locker:
         if shared and is_in_project(self.catalog, shared):
             relative = image_lock_path(shared.parent.name)  # A lock that ships is never written.
         path = None if update else shared or self.catalog.find(relative)
-        old = read_lock(ImageLock, path) if path else ImageLock(spec="")
+        old = recall_lock(ImageLock, path, store) if path else ImageLock(spec="")
         lists = local_lists(self.stack, store)
         if old.spec == (spec := spec_hash(self.stack)) and not lists and self._still_holds(old):
             return old
@@ -234,7 +235,7 @@ class Locker:
         known: dict[str, tuple[Input, ...]] = {}
         for root in reversed(self.catalog.roots):
             if (root / DEBIAN_LOCK).exists():
-                known |= read_lock(DebianLock, root / DEBIAN_LOCK).sets
+                known |= recall_lock(DebianLock, root / DEBIAN_LOCK, self.fetcher.store).sets
         sets = debian_sets_of(self.stack)
         if absent := [
             package_set for package_set in sets if update or package_set.name not in known

@@ -1,18 +1,20 @@
 """Reads and writes lock files: one for each image, and one of Debian packages for all images."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
 import yaml
 
 from cubake.errors import InputError, MachineError
+from cubake.own_code import own_code
 from cubake.spec.bases import BaseFacts
 from cubake.spec.build_knowledge import BuildKnowledge
 from cubake.spec.manifest import Input, Record
 from cubake.spec.reading.model import parse
-from cubake.spec.reading.yaml_reader import read_table
-from cubake.store import write_whole
+from cubake.spec.reading.yaml_reader import read_table, read_text
+from cubake.store import Store, fingerprint, write_whole
 
 DEBIAN_LOCK = "images/debian.lock.yaml"
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
@@ -73,8 +75,8 @@ def without_hash(files: Iterable[Input]) -> list[Input]:
     return [file for file in files if not file.has_hash]
 
 
-def read_lock(model: type[LockT], path: Path) -> LockT:
-    table = read_table(path)
+def read_lock(model: type[LockT], path: Path, text: str | None = None) -> LockT:
+    table = read_table(path, text)
     if (written := table.get("format", "1")) != "1":
         raise InputError(
             f"This lock has format {written}, and this cubake reads format 1.",
@@ -83,6 +85,18 @@ def read_lock(model: type[LockT], path: Path) -> LockT:
         )
     table.pop("format", None)
     return parse(model, table)
+
+
+def recall_lock(model: type[LockT], path: Path, store: Store) -> LockT:
+    """As `read_lock`, by way of a copy in JSON, which is read twenty times as fast."""
+    text = read_text(path)
+    copy = store.root / "memos" / fingerprint(own_code(), model.__name__, text)
+    with suppress(OSError, ValueError):
+        return model.model_validate_json(copy.read_bytes())
+    lock = read_lock(model, path, text)
+    with suppress(OSError):
+        write_whole(copy, lock.model_dump_json(exclude_unset=True))
+    return lock
 
 
 def base_facts_in(files: Mapping[str, str]) -> BaseFacts | None:

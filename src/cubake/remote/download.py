@@ -5,15 +5,16 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-
-import httpx
+from typing import TYPE_CHECKING
 
 from cubake.errors import FailedError, MachineError
-from cubake.remote.http import new_client
 from cubake.remote.retry import TEMPORARY_STATUSES, TransientError, with_retries
 from cubake.spec.manifest import Input
 from cubake.store import Store, sha256_of
 from cubake.terminal import without_credentials
+
+if TYPE_CHECKING:
+    import httpx
 
 RETRY_DELAYS = (0.5, 1.0, 2.0, 4.0)
 DOWNLOAD_FIX = (
@@ -39,15 +40,29 @@ class Downloader:
         self.store = store
         self.cancelled = threading.Event()
         self._requests, self._counting = 0, threading.Lock()
-        timeout = httpx.Timeout(180, connect=5)
-        self.client = new_client(timeout, {"Accept-Encoding": "identity"}, trusted_hosts)
+        self._trusted_hosts = trusted_hosts
+        self._client: httpx.Client | None = None
+
+    @property
+    def client(self) -> "httpx.Client":
+        """Made on first use, because httpx is slow to import and most builds download nothing."""
+        import httpx
+
+        from cubake.remote.http import new_client
+
+        with self._counting:
+            if not self._client:
+                headers = {"Accept-Encoding": "identity"}
+                timeout = httpx.Timeout(180, connect=5)
+                self._client = new_client(timeout, headers, self._trusted_hosts)
+            return self._client
 
     def close(self) -> None:
         """Stop the downloads that are still running. Their partial files are kept for resuming."""
         with self._counting:
             self.cancelled.set()
-            if not self._requests:
-                self.client.close()
+            if self._client and not self._requests:
+                self._client.close()
 
     @contextmanager
     def _request(self) -> Iterator[None]:
@@ -55,6 +70,8 @@ class Downloader:
 
         A thread whose socket is closed under it may not wake, and would keep its file's lock.
         """
+        import httpx
+
         with self._counting:
             if self.cancelled.is_set():
                 raise httpx.ReadError("cancelled")
@@ -64,8 +81,8 @@ class Downloader:
         finally:
             with self._counting:
                 self._requests -= 1
-                if self.cancelled.is_set() and not self._requests:
-                    self.client.close()
+                if self._client and self.cancelled.is_set() and not self._requests:
+                    self._client.close()
 
     def download(
         self,
@@ -124,6 +141,8 @@ class Downloader:
         on_progress: Callable[[int], None],
         headers: Mapping[str, str] = {},
     ) -> None:
+        import httpx
+
         furthest = 0
 
         def attempt() -> None:
@@ -141,7 +160,9 @@ class Downloader:
 
         with_retries(attempt, RETRY_DELAYS, lambda _, seconds: self.cancelled.wait(seconds))
 
-    def _failure(self, error: httpx.HTTPError, locked: Input, url: str) -> MachineError:
+    def _failure(self, error: "httpx.HTTPError", locked: Input, url: str) -> MachineError:
+        import httpx
+
         if isinstance(error, httpx.HTTPStatusError):
             status = error.response.status_code
             if status in (404, 410):
@@ -166,6 +187,8 @@ class Downloader:
         on_progress: Callable[[int], None],
         headers: Mapping[str, str],
     ) -> None:
+        import httpx
+
         offset = _size_on_disk(partial)
         headers = {**headers, "Range": f"bytes={offset}-"} if offset else headers
         with self._request(), self.client.stream("GET", url, headers=headers) as response:

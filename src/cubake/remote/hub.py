@@ -8,12 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import httpx
-
 from cubake.errors import FailedError, InputError, MachineError
 from cubake.progress import transfer_bars
 from cubake.remote.download import Downloader
-from cubake.remote.http import new_client
 from cubake.remote.repository import RemoteFile, Repository
 from cubake.spec.manifest import Input
 from cubake.terminal import err
@@ -149,6 +146,10 @@ class Hub(Repository, ABC):
                 bars.remove_task(bar)
 
     def read(self, path: str, state: HubState) -> bytes:
+        import httpx
+
+        from cubake.remote.http import new_client
+
         url, content = self.url(path, state.revision), bytearray()
         with (
             new_client(httpx.Timeout(60), self.headers()) as client,

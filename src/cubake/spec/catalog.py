@@ -1,5 +1,7 @@
 """Finds boards, recipes, images and templates, first in the project and then among cubake's."""
 
+import functools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +13,7 @@ from cubake.spec.board import Board
 from cubake.spec.image import Image
 from cubake.spec.knowledge import Knowledge
 from cubake.spec.reading.extends import inherited
-from cubake.spec.reading.model import parse
+from cubake.spec.reading.model import NAME_PATTERN, parse
 from cubake.spec.reading.yaml_reader import YamlTable, YamlText, at, read_table, where_is
 from cubake.spec.shared_board import shared_board
 
@@ -23,6 +25,7 @@ _FILES: dict[CatalogKind, str] = {
 }
 
 
+@functools.cache
 def shipped_root() -> Path:
     """Return the folder that holds the boards, recipes and other data that ship with cubake."""
     package = Path(__file__).resolve().parents[1]
@@ -37,7 +40,7 @@ class Catalog:
     draft: tuple[Path, str] | None = None
     """The path and text of an image.yaml that is read as if it had been saved."""
 
-    @property
+    @functools.cached_property
     def roots(self) -> list[Path]:
         return list(dict.fromkeys([self.project.resolve(), shipped_root()]))
 
@@ -93,10 +96,13 @@ class Catalog:
         return dict(sorted(paths.items()))
 
     def file(self, kind: CatalogKind, name: str) -> Path:
+        expected = _FILES[kind].replace("*", name)
+        # Listing all files for each name would take a tenth of a small build.
+        if not self.draft and re.fullmatch(NAME_PATTERN, name) and (path := self.find(expected)):
+            return path
         files = self.files(kind)
         if name in files:
             return files[name]
-        expected = _FILES[kind].replace("*", name)
         misnamed = (self.project / expected).with_suffix(".yml")
         raise InputError(
             f"There is no {kind} named '{name}'.",

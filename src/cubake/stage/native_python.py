@@ -172,10 +172,18 @@ class NativePython:
 
     def _unpacked_in(self, folder: Path, unpacker: Unpacker) -> list[str | Path]:
         """Gives the command that runs `write_bytecode` with Debian's loader and libraries."""
-        tree = unpacker.read(self.system(as_arch(platform.machine())), "python.tar")
         patterns = (*_TO_RUN, *_CONDA_TO_RUN)
-        needed = {path for pattern in patterns for path, _ in trees.select(tree, pattern)}
-        trees.write_folder({path: tree[path] for path in needed}, folder)
+
+        def arrange(reader: Unpacker) -> FileTree:
+            tree = reader.read(self.system(as_arch(platform.machine())), "python.tar")
+            needed = {path for pattern in patterns for path, _ in trees.select(tree, pattern)}
+            return {path: tree[path] for path in needed}
+
+        hashes = [package.sha256 for package in self.downloads]
+        key = fingerprint(LAYER_REVISION, "compiler of bytecode", hashes, patterns)
+        trees.write_folder(
+            unpacker.read(stored_tar(self.store, key, arrange), "python.tar"), folder
+        )
         loader = next(folder.glob("usr/lib/*/ld-linux*"))
         python = folder / self._home / f"bin/python{self.version}"
         script = str(write_bytecode.__file__)

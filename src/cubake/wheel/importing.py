@@ -6,13 +6,11 @@ from contextlib import closing, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from docker.errors import DockerException
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from cubake import engine, process, progress
-from cubake.checks.runner import CheckRunner
 from cubake.errors import FailedError
 from cubake.files.tree import write_folder
 from cubake.files.unpacking import Unpacker
@@ -90,6 +88,10 @@ def import_wheel(
     modules = modules_of(wheel.inventory)
 
     def run(result: Path) -> None:
+        from docker.errors import DockerException
+
+        from cubake.checks.runner import CheckRunner
+
         store.require_space(UNPACKED_PER_BYTE * sum(file.size for file in beside), "The import")
         with (
             store.scratch() as folder,

@@ -9,7 +9,6 @@ from packaging import tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from cubake.audit.findings import Report
-from cubake.audit.run import audit
 from cubake.audit.text import report_text
 from cubake.errors import FailedError
 from cubake.inventory.model import Inventory
@@ -71,6 +70,8 @@ def audit_wheel(wheel: MadeWheel, stack: Stack, knowledge: Knowledge) -> tuple[R
 
 
 def _audit_for(wheel: MadeWheel, stack: Stack, board: Board, knowledge: Knowledge) -> Report:
+    from cubake.audit.run import audit  # The rules are slow to import.
+
     report = audit(wheel.inventory, board, waivers=stack.image.waivers, knowledge=knowledge)
     out.print(report_text(report))
     if report.verdict == "fail":

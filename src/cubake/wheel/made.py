@@ -17,7 +17,6 @@ from cubake.inventory.cache import stored_layer
 from cubake.inventory.model import Inventory
 from cubake.inventory.read import read_path
 from cubake.layers import BuiltLayer, Step
-from cubake.review import ComplianceDocuments, source_date
 from cubake.spec.layer import StackComponent
 from cubake.spec.recipe import Recipe
 from cubake.spec.stack import Stack
@@ -77,6 +76,8 @@ def lock_path(wheel: Path) -> Path:
 
 def sbom_of(wheel: MadeWheel, layer: BuiltLayer, stack: Stack, workspace: Workspace) -> bytes:
     """Lists the wheel's own content, with the source and the tools from its layer's manifest."""
+    from cubake.review import ComplianceDocuments, source_date  # It is slow to import.
+
     in_layer = Inventory(layer.recipe, "archive", (stored_layer(workspace.store, layer.sha256),))
     origin = ComplianceDocuments(in_layer, workspace).bill
     documents = ComplianceDocuments(wheel.inventory, workspace, stack.board)

@@ -11,9 +11,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from elftools.construct import ConstructError
-from elftools.elf.structs import ELFStructs
-
 from cubake.files.archives.content import DamageError, Window
 
 MAGIC = b"\x7fELF"
@@ -191,12 +188,20 @@ class Elf:
     def _parse(self, layout: str, offset: int, what: str) -> Any:
         try:
             return getattr(self._layouts, layout).parse(self.window.read(offset, 64))
-        except ConstructError:
+        except _construct_error():
             raise DamageError(f"{what} is cut off or corrupt") from None
+
+
+def _construct_error() -> type[Exception]:
+    from elftools.construct import ConstructError
+
+    return ConstructError
 
 
 @functools.cache
 def _layouts(bits: int, little_endian: bool) -> Any:
+    from elftools.elf.structs import ELFStructs  # Slow to import, and an app may have no binary.
+
     layouts = ELFStructs(little_endian=little_endian, elfclass=bits)
     layouts.create_basic_structs()
     layouts.create_advanced_structs()

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from cubake.audit.rules.cpu_only_build import uses_cuda
 from cubake.inventory.read import read_path
 from cubake.lock.cures.known import KnownCures, pinned
 from cubake.lock.cures.obstacle import Obstacle, in_python
@@ -147,6 +146,8 @@ class ObstacleFinder:
     def _uses_gpu(self, file: Input) -> bool:
         if file.kind != "wheel":
             return False
+        from cubake.audit.rules.cpu_only_build import uses_cuda  # The rules are slow to import.
+
         self.fetcher.fetch([file])
         store, knowledge = self.fetcher.store, self.fetcher.workspace.knowledge
         inventory = read_path(store.blob(file.sha256), store, target=file.file)

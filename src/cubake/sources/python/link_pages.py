@@ -10,18 +10,20 @@ from collections.abc import Callable, Collection
 from html import escape
 from html.parser import HTMLParser
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
-import httpx
 from packaging.utils import canonicalize_name
 
 from cubake.errors import InputError, MachineError
 from cubake.remote import download
-from cubake.remote.http import new_client
 from cubake.remote.retry import TEMPORARY_STATUSES, TransientError, with_retries
 from cubake.spec.addresses import file_name
 from cubake.store import fingerprint
 from cubake.terminal import without_credentials
+
+if TYPE_CHECKING:
+    import httpx
 
 
 class LinkPages:
@@ -67,7 +69,11 @@ class LinkPages:
             )
         return pages
 
-    def _get(self, url: str) -> httpx.Response:
+    def _get(self, url: str) -> "httpx.Response":
+        import httpx
+
+        from cubake.remote.http import new_client
+
         try:
             with new_client(httpx.Timeout(60, connect=5), {}, self._trusted_hosts) as client:
                 response = client.get(self._with_login(url))

@@ -1,7 +1,9 @@
 """Builds the wheel of a Python project in a stage that has no network and no compiler."""
 
+import json
 import posixpath
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,13 +11,15 @@ from cubake.errors import FailedError
 from cubake.files import tree as trees
 from cubake.files.tree import File, FileTree, Link
 from cubake.files.unpacking import Unpacker
+from cubake.own_code import own_code
 from cubake.spec.catalog import Catalog
-from cubake.spec.manifest import Input
+from cubake.spec.manifest import PYTHON_FOLDER, Input
 from cubake.spec.reading.model import DEBIAN_ARCH, Arch
+from cubake.stage import edited_wheel, trace_reads
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, tree_of
 from cubake.stage.native_python import NativePython
-from cubake.store import fingerprint
+from cubake.store import fingerprint, write_whole
 
 BuildTools = Mapping[str, tuple[Input, ...]]
 """The wheels that build a package, for each CPU of a builder."""
@@ -79,6 +83,32 @@ class PureWheelBuilder:
         exported = store.blob(store.derive(self._key(source, tools), make, verify=True))
         return _pure_wheel_in(unpacker.read(exported, "exported.tar"))
 
+    def wheel_to_install(
+        self,
+        source: PlacedInput,
+        tools: BuildTools,
+        unpacker: Unpacker,
+        on_output: Callable[[str], None],
+    ) -> tuple[str, File]:
+        """As `wheel`, with no stage after most edits. It has the same files, packed otherwise."""
+        store = self.buildkit.store
+        files = tree_of([source], unpacker, store)
+        outline = edited_wheel.outline_of(files)
+        memo = store.root / "memos" / fingerprint(own_code(), self.document(tools), outline)
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            sha256, before = json.loads(memo.read_bytes())
+            if store.has_intact(sha256):
+                exported = unpacker.read(store.blob(sha256), "exported.tar")
+                name, wheel = _pure_wheel_in(exported)
+                trace = exported[trace_reads.TRACE]
+                text = trace.read().decode() if isinstance(trace, File) else ""
+                if edited := edited_wheel.with_edits(wheel, text, before, files):
+                    return name, edited
+        built = self.wheel(source, tools, unpacker, on_output)
+        made = store.recall(self._key(source, tools))
+        write_whole(memo, json.dumps([made, edited_wheel.hashes_of(files)]))
+        return built
+
     def _key(self, source: PlacedInput, tools: BuildTools) -> str:
         identity = (*source.identity, *filter(None, [source.input.subdir]))
         return fingerprint(LAYER_REVISION, "pure wheel", identity, self.document(tools))
@@ -93,6 +123,9 @@ class PureWheelBuilder:
         store = self.buildkit.store
         with Unpacker(store.folder("scratch")) as unpacker:
             installed = tree_of([PlacedInput(tool) for tool in tools], unpacker, store)
+            if source.folder:
+                tracer = File.at(Path(trace_reads.__file__))
+                installed.setdefault(f"{PYTHON_FOLDER}/sitecustomize.py", tracer)
             subdir = source.input.subdir
             tree = trees.under("whole" if subdir else "src", tree_of([source], unpacker, store))
             if subdir:
@@ -117,7 +150,8 @@ class PureWheelBuilder:
 def _pure_wheel_in(exported: FileTree) -> tuple[str, File]:
     if isinstance(unmet := exported.get(_UNMET), File):
         raise UnmetRequirementsError(unmet.read().decode().splitlines())
-    [(path, wheel)] = ((path, file) for path, file in exported.items() if isinstance(file, File))
+    files = ((path, file) for path, file in exported.items() if isinstance(file, File))
+    [(path, wheel)] = (pair for pair in files if pair[0] != trace_reads.TRACE)
     if not path.endswith("-none-any.whl"):
         raise FailedError(
             f"It builds {path}, which is for one kind of machine.",

@@ -203,7 +203,7 @@ class ProjectPackage(OwnKind):
 
         def make(result: Path, on_output: OnOutput) -> None:
             with workshop.unpacker() as unpacker:
-                name, wheel = builder.wheel(source, tools, unpacker, on_output)
+                name, wheel = builder.wheel_to_install(source, tools, unpacker, on_output)
                 tree = unpacker.installed(wheel, name)
                 tree = workshop.with_bytecode(tree, PREFIX, [PYTHON_FOLDER], unpacker)
                 write_layer(with_relative_links(tree), manifest, result)

@@ -11,12 +11,12 @@ from typing import Any
 
 from cubake.audit import basis
 from cubake.audit.findings import Finding, Report
+from cubake.files.own_code import own_code
 from cubake.image.exports import read_built
 from cubake.inventory import cache
 from cubake.inventory.model import Inventory
 from cubake.layers import BuiltImage
 from cubake.onboard.docker_cli import CONTENT_LABEL
-from cubake.own_code import own_code
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
 from cubake.store import Store, fingerprint, write_whole

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 import yaml
 
 from cubake.errors import InputError, MachineError
-from cubake.own_code import own_code
+from cubake.files.own_code import own_code
 from cubake.spec.bases import BaseFacts
 from cubake.spec.build_knowledge import BuildKnowledge
 from cubake.spec.manifest import Input, Record

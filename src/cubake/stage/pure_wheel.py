@@ -9,9 +9,9 @@ from pathlib import Path
 
 from cubake.errors import FailedError
 from cubake.files import tree as trees
+from cubake.files.own_code import own_code
 from cubake.files.tree import File, FileTree, Link
 from cubake.files.unpacking import Unpacker
-from cubake.own_code import own_code
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import PYTHON_FOLDER, Input
 from cubake.spec.reading.model import DEBIAN_ARCH, Arch

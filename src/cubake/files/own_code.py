@@ -15,7 +15,7 @@ def own_code() -> str:
     site = Path(packaging.__file__).parents[1]
     libraries = sorted(path.name for path in site.iterdir() if path.suffix == ".dist-info")
     digest = hashlib.sha256(repr([sys.version, libraries]).encode())
-    for folder, subfolders, names in os.walk(Path(__file__).parent):
+    for folder, subfolders, names in os.walk(Path(__file__).parents[1]):
         subfolders[:] = sorted(set(subfolders) - {"__pycache__", "data"})
         for name in sorted(names):
             digest.update(name.encode() + b"\0" + Path(folder, name).read_bytes())

@@ -103,6 +103,14 @@ def test_colour_needs_a_terminal_and_gives_way_to_no_color(project, store):
     assert b"Docker engine" in piped.stdout and b"\x1b" not in piped.stdout + piped.stderr
 
 
+def test_text_wraps_on_a_terminal_and_not_in_a_pipe(cubake, project):
+    command = [sys.executable, "-m", "cubake", "build", "-q"]
+    lines = on_terminal(command, COLUMNS="50").decode().splitlines()
+    assert max(map(len, lines)) <= 50 and any("`cubake new image`" in line for line in lines)
+    piped = cubake("build").err
+    assert (piped.split(), len(piped.splitlines())) == (" ".join(lines).split(), 2)
+
+
 @pytest.mark.parametrize(
     ("raised", "code", "words"),
     [

@@ -5,6 +5,7 @@ import platform
 import shutil
 import socket
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -38,6 +39,9 @@ def test_a_dead_host_does_not_stop_the_other(released, board, deploy):
     assert (dead.split()[:2], "It cannot be reached" in dead) == (["dead", "failed"], True)
     assert " ".join(alive.split()) == "board deployed 2 MB bundle; GPU checks not run"
     assert (board.home / "current/share/noise").stat().st_size == LARGE
+    (again,) = json.loads(deploy(released.plain, "--json").out)["hosts"]
+    assert (again["state"], again["bytes_sent"]) == ("deployed", 0)
+    assert "results" in json.loads(Path(again["receipt"]).read_text())
 
 
 def test_a_full_disk_leaves_the_old_version(mount, released, board, deploy):

@@ -1,5 +1,6 @@
 """What setup would do on machines that a test cannot be run on."""
 
+import json
 import os
 import platform
 import shutil
@@ -88,6 +89,7 @@ def test_doctor_is_clear_on_other_systems(cubake, machine, monkeypatch, system, 
     monkeypatch.setattr(platform, "release", lambda: release)
     result = cubake("doctor")
     assert (result.code, words in result.out) == (3, True)
+    assert not all(need["met"] for need in json.loads(cubake("doctor", "--json").out)["needs"])
 
 
 def test_what_builds_can_do_without_is_a_warning(cubake, machine, monkeypatch):

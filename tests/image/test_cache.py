@@ -1,5 +1,6 @@
 """The machine's own engine is never pruned: a test has none, or starts one."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -38,6 +39,7 @@ def test_prune_takes_an_earlier_layer_and_leaves_what_is_needed(maker, cubake, p
     stored(store, BaseImage(config="{}", layers=(base_layer,)).model_dump_json())
     write_whole(store.root / "scratch/killed/part", "x" * 3_000_000)
     assert "3 MB  Logs, leftovers" in cubake("cache").out
+    assert 3_000_000 <= json.loads(cubake("cache", "--json").out)["unused"] < 3_500_000
     assert "Would remove 3 MB" in cubake("cache", "prune", "--dry-run").out
     assert store.has(old)
     assert "Removed 3 MB" in cubake("cache", "prune").out

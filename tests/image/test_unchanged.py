@@ -49,6 +49,12 @@ def builds(project, store):
     return run
 
 
+def test_the_stamp_keeps_the_result(builds, project, store):
+    builds()
+    fields = unchanged.build_unless_unchanged("mine", (), project.root, store, pytest.fail)
+    assert (fields["image"], fields["board"], fields["size"]) == ("mine", "here", 1)
+
+
 def edit_in_disguise(path):
     before = path.stat()
     path.write_text("new")

@@ -56,6 +56,9 @@ def test_by_component(cubake, shipped):
         assert listed(outcome) == [f"shipped/{path}" for path in paths], pattern
         assert (outcome.code, f"in {len(paths)} of 4" in outcome.out) == (bool(paths), True)
     assert "Did you mean 'libssl3'" in cubake("review", shipped, "--component", "libsl3").err
+    found = json.loads(cubake("review", shipped, "--component", "app<3", "--json").out)
+    assert [one["components"] for one in found["products"] if one["affected"]] == [["app 2.0"]]
+    assert (found["exit_code"], found["error"]) == (1, None)
 
 
 def test_by_the_name_and_version_that_an_advisory_gives(cubake):

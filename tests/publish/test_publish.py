@@ -94,6 +94,18 @@ def test_one_failed_destination_leaves_the_others(maker, cubake, hubs):
     assert (result.code, "413" in result.err) == (3, True)
 
 
+def test_a_script_reads_what_was_sent_and_pulled(maker, cubake, hubs, pull):
+    folder = maker.release()
+    hubs["modelscope"].fault = lambda step, _: 413 if step == "upload" else None
+    words = ["publish", "mine", "--to", "hf:me/mine", "--to", "modelscope:me/mine", "--json"]
+    result = cubake(*words)
+    sent = json.loads(result.out)
+    assert [one["state"] for one in sent["destinations"]] == ["published", "failed"]
+    assert (sent["exit_code"], "%|" in result.err) == (3, False)
+    pulled = json.loads(pull("hf:me/mine", "-o", "a", "--json").out)
+    assert (pulled["version"], pulled["folder"][-2:]) == (folder.name, "/a")
+
+
 def test_a_dry_run_needs_no_token_and_a_real_one_does(maker, cubake, hub, to, monkeypatch):
     folder = maker.release()
     for name in ("HF_TOKEN", "MODELSCOPE_API_TOKEN"):

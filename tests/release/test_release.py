@@ -25,6 +25,7 @@ def test_a_release_has_its_evidence_and_plain_checksums(maker, project, cubake):
     }
     assert (folder / "extra/notes/读我.md").read_text() == "hello"
     assert "unsigned" in cubake("verify", folder).out
+    assert json.loads(cubake("release", "--json").out)["folder"] == str(folder)
 
 
 def test_releasing_again_changes_nothing_and_any_change_is_a_new_version(maker, cubake):
@@ -91,6 +92,7 @@ def test_verify_names_each_file(maker, cubake):
         "changed: checks.json",
         "extra: layers/more",
     }
+    assert json.loads(cubake("verify", folder, "--json").out)["problems"] == result.out.splitlines()
 
 
 @pytest.mark.needs("cosign")

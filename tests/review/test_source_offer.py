@@ -61,6 +61,8 @@ def test_a_lost_source_stops_no_other_download(cubake, packed, server):
     outcome = cubake("sources", packed(files), "-o", "kept")
     assert (outcome.code, outcome.err.count("Downloading")) == (1, 1)
     assert ("missing: liblost" in outcome.out, "Kept 2 of 3" in outcome.out) == (True, True)
+    kept = json.loads(cubake("sources", packed(files), "-o", "kept", "--json").out)["sources"]
+    assert [bool(source["missing"]) for source in kept] == [True, False, False]
 
 
 def test_each_build_of_a_recipes_version_keeps_its_own_source(cubake, packed, server):

@@ -46,6 +46,10 @@ def test_targets_and_their_sboms_differ_alike(cubake, packed):
     assert size.endswith("-> 2 MB (+2 MB)")
     cubake("sbom", old, "-o", "a"), cubake("sbom", new, "-o", "b")
     assert cubake("diff", "a/sbom.cdx.json", "b").out == outcome.out
+    come, *_ = json.loads(cubake("diff", old, new, "--json").out)["changes"]
+    assert (come["name"], come["old"], come["new"]["versions"]) == ("come (pypi)", None, ["3"])
+    assert len(json.loads(cubake("sbom", new, "--json").out)["components"]) == 6
+    assert json.loads(cubake("review", new, "--json").out)["prohibitions"] == []
 
 
 def test_another_tools_sbom_differs_only_in_what_it_says(cubake, packed, tmp_path):

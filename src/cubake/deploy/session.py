@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
+from cubake import process
 from cubake.deploy.ssh import SshLogin
 from cubake.errors import CubakeError, FailedError, InputError, MachineError
 from cubake.files.board_script import board_modules
@@ -127,6 +128,7 @@ def connected(login: SshLogin) -> Iterator[BoardSession]:
     # A file, since a ControlPersist master would keep a pipe open after ssh has ended.
     with tempfile.TemporaryFile() as stderr:
         pipe, ended = subprocess.PIPE, threading.Event()
+        process.announce(login.command())
         ssh = subprocess.Popen(login.command(), stdin=pipe, stdout=pipe, stderr=stderr)
         try:
             session = BoardSession(login, ssh, stderr)

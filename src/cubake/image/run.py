@@ -120,7 +120,7 @@ def _board_flags(
         return gpu_flags(here, trusted=here["name"] in ours)
     how = "under QEMU, with no GPU" if image.emulated else "with no GPU, unless you give --board"
     names = machine.names_of([*boards.values()])
-    why_not = why_not.replace("needs", "it needs")
+    why_not = why_not.replace("needs", "the image needs")
     warn(printable(f"This machine is not {names}: {why_not}. The image runs {how}."))
     if not image.emulated:
         return []

@@ -1,18 +1,20 @@
 """Talks to Hugging Face through huggingface-hub, which reads HF_ENDPOINT and finds the token."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, HfApi, RepoFile, get_session, get_token, hf_hub_url
 from huggingface_hub.constants import MAX_HTTP_DOWNLOAD_SIZE
 from huggingface_hub.errors import RepositoryNotFoundError
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from cubake.errors import FailedError
 from cubake.remote.hub import Hub, HubFile, HubState, Upload
 from cubake.remote.repository import RemoteFile
 from cubake.store import Store, sha256_of
-from cubake.terminal import without_credentials
+from cubake.terminal import err, without_credentials
 
 _SILENT_SECONDS = 600
 
@@ -60,11 +62,12 @@ class HuggingFace(Hub):
         self._api.create_repo(self.path, private=not public, exist_ok=True)
 
     def stage(self, uploads: Sequence[Upload]) -> None:
-        # The SDK draws the progress bars, and marks each operation as sent.
+        # The SDK marks each operation as sent.
         self._operations = {
             upload: CommitOperationAdd(upload.path, upload.source) for upload in uploads
         }
-        self._api.preupload_lfs_files(self.path, self._operations.values(), free_memory=False)
+        with _bars_only_on_a_terminal():
+            self._api.preupload_lfs_files(self.path, self._operations.values(), free_memory=False)
 
     def commit(self, uploads: Sequence[Upload], message: str, parent: str) -> None:
         staged, self._operations = self._operations, {}
@@ -72,9 +75,10 @@ class HuggingFace(Hub):
             staged[upload] if upload in staged else CommitOperationAdd(upload.path, upload.source)
             for upload in uploads
         ]
-        self._api.create_commit(
-            self.path, operations, commit_message=message, parent_commit=parent or None
-        )
+        with _bars_only_on_a_terminal():
+            self._api.create_commit(
+                self.path, operations, commit_message=message, parent_commit=parent or None
+            )
 
     def tag(self, name: str, revision: str) -> None:
         self._api.create_tag(self.path, tag=name, revision=revision, exist_ok=True)
@@ -113,3 +117,8 @@ def download_if_huge(
                 fix="The file was discarded. Check the mirror, and the hash in the recipe or lock.",
             )
         store.adopt(copy, sha256)
+
+
+def _bars_only_on_a_terminal() -> AbstractContextManager[object]:
+    """The SDK would draw its bars into a log too, and in spite of --quiet."""
+    return nullcontext() if err.is_terminal else disable_progress_bars()

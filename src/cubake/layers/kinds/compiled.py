@@ -31,6 +31,7 @@ from cubake.stage.inputs import (
     stored_tar,
     tree_of,
 )
+from cubake.stage.source_paths import naming_users_files
 from cubake.stage.stages import compile_stage
 from cubake.store import Store, fingerprint, sha256_of_json
 
@@ -66,7 +67,8 @@ class CompiledRecipe(Kind):
         def run_stage(exported: Path, on_output: OnOutput, ccache: CcacheUse) -> None:
             context = tools.context() | {"in_stage.py": Path(in_stage.__file__).read_bytes()}
             context |= {f"{layer.name}/{name}": tar for name, tar in made_from(verify=True).items()}
-            workshop.export(layer.name, context, exported, on_output, build, ccache)
+            with naming_users_files(sources):
+                workshop.export(layer.name, context, exported, on_output, build, ccache)
 
         def make(result: Path, on_output: OnOutput, ccache: CcacheUse = AS_RENDERED) -> None:
             key = fingerprint(stage_key, ccache.recompile) if ccache.recompile else stage_key

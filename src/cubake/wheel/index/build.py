@@ -16,7 +16,7 @@ from cubake.spec.manifest import Input
 from cubake.spec.reading.yaml_reader import at
 from cubake.stage.buildkit import BuildKit
 from cubake.store import fingerprint, sha256_of
-from cubake.terminal import err, out, warn
+from cubake.terminal import err, out, print_error, warn
 from cubake.text import counted, printable
 from cubake.wheel.index.folder import IndexFolder
 from cubake.wheel.index.member import MemberBuild
@@ -71,7 +71,7 @@ class IndexBuild:
                     failure = as_cubake_error(error)
                     if not failure:
                         raise
-                    err.print(f"error: {failure}")
+                    print_error(failure)
                     yield replace(outcome, state="failed", error=failure)
                     continue
                 outcome = replace(outcome, state="built")

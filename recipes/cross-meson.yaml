@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/recipe.json
-# A build gets this on top of cross-python if it requires one of `back_ends`; see docs/wheels.md.
+# A build gets this on top of cross-python if it requires one of `back_ends`; see docs/guides/wheels.md.
 kind: toolchain
 description: A cross file for the Meson that a Python project requires
 version: "1"

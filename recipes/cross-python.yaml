@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/recipe.json
-# A recipe gets this on top of its own toolchain by having `build.python`; see docs/wheels.md.
+# A recipe gets this on top of its own toolchain by having `build.python`; see docs/guides/wheels.md.
 kind: toolchain
 description: A Python that runs on the builder and builds extensions for the board
 version: "{{ options.python }}"

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/recipe.json
 # A build gets this on top of cross-python if it requires one of `back_ends` and its source has a
-# Cargo.toml; see docs/wheels.md.
+# Cargo.toml; see docs/guides/wheels.md.
 kind: toolchain
 description: Rust and Cargo for the builder, with the board's standard library
 version: "{{ options.version }}"

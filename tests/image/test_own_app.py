@@ -1,4 +1,4 @@
-"""The README's app, built for Thor and run by Docker, under QEMU where the host is not Arm."""
+"""The app of docs/guides/apps.md, built for Thor and run by Docker, under QEMU on x86."""
 
 import json
 import re
@@ -65,9 +65,9 @@ def files_in(store, layer):
 
 
 @pytest.mark.parametrize("below", ["base", pytest.param("thor-onnx", marks=pytest.mark.slow)])
-def test_the_readmes_app(cubake, project, store, client, below):
-    readme = (shipped_root() / "README.md").read_text()
-    text = re.search(r"```yaml\n(# images/my-app/.*?)```", readme, re.DOTALL)[1]
+def test_the_guides_app(cubake, project, store, client, below):
+    page = (shipped_root() / "docs/guides/apps.md").read_text()
+    text = re.search(r"```yaml\n(# images/my-app/.*?)```", page, re.DOTALL)[1]
     assert len(text.splitlines()) < 15
     project.write(IMAGE, text)
     if below == "base":

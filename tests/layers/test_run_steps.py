@@ -225,15 +225,16 @@ def test_the_advice_follows_the_output(tmp_path, code, line, network, advice):
 
 
 def test_each_example_of_the_docs_is_read(project):
-    page = (shipped_root() / "docs/dockerfile.md").read_text(encoding="utf-8")
+    page = (shipped_root() / "docs/guides/dockerfile.md").read_text(encoding="utf-8")
     examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
-    for path in ("web/a", "src/a", "app/a", "keys/nvidia.asc"):
+    for path in ("src/a", "keys/nvidia.asc"):
         project.write(path, "-----BEGIN PGP PUBLIC KEY BLOCK-----")
     tops = []
     for example in examples:
-        project.write("images/mine/image.yaml", example)
+        board = "" if example.startswith("board:") else "board: thor\n"
+        project.write("images/mine/image.yaml", board + example)
         tops.append(load_stack(project.catalog, "mine").layers[-1].name)
-    assert tops == ["mine-run-bundle", "mine-run-colcon", "mine-files"]
+    assert tops == ["mine-run-version", "mine-run-colcon", "mine-apt"]
 
 
 def test_an_export_that_breaks_off_is_not_taken_for_deletions():

@@ -361,6 +361,8 @@ def wheel_index(
 def check(
     image: str,
     *,
+    only: str | None = None,
+    again: bool = False,
     output: StrPath | None = None,
     project: StrPath | None = None,
     cache: StrPath | None = None,
@@ -370,11 +372,14 @@ def check(
 
     `image` is one of the project's, or the reference of an image in Docker. For a reference, the
     checks are those that the image carries, and a receipt is written: to `output`, if it is given.
+
+    `only` names one check. A pass of the project's image is remembered until something changes
+    that the check could have used; `again` runs it in any case.
     """
     from cubake.commands.check import check
 
     with _call(project, cache, progress) as call:
-        return call.finish(check(call.workspace, image, _path(output)))
+        return call.finish(check(call.workspace, image, only, _path(output), again=again))
 
 
 def release(
@@ -392,7 +397,8 @@ def release(
     """Writes a built image as one folder, with its evidence and checksums.
 
     `key` is a cosign private key to sign with. If the build has no results of the current checks,
-    they are run first; without `run_checks`, that raises FailedError instead.
+    they are run first; without `run_checks`, that raises FailedError instead. A check whose pass is
+    remembered from another image is always run on this one.
     """
     from cubake.inventory.release import manifest_of
     from cubake.release.make import make_release

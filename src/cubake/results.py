@@ -173,6 +173,8 @@ class CheckOutcome:
     status: Literal["passed", "failed", "not run"]
     detail: str
     """The check's last output, or why it was not run."""
+    seen_on: str | None = None
+    """If the pass is remembered, the digest of the image on which the check ran."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from cubake.spec.catalog import Catalog
 from cubake.spec.recipe import Check
 from cubake.spec.stack import Stack
 from cubake.store import fingerprint, sha256_of
+from cubake.text import printable
 
 
 def checks_of(catalog: Catalog, stack: Stack) -> Iterator[tuple[str, Check, list[Path]]]:
@@ -34,6 +35,18 @@ def check_hashes(catalog: Catalog, stack: Stack) -> dict[str, str]:
         # Two checks of a recipe may share a name.
         hashes[name] = fingerprint(hashes.get(name), check.model_dump(mode="json"), files)
     return hashes
+
+
+def chosen_labels(labels: Sequence[str], only: str | None, image: str) -> list[str]:
+    """`only` is RECIPE/CHECK, or CHECK for each recipe's check of that name. None means all."""
+    chosen = [label for label in labels if only in (None, label, label.partition("/")[2])]
+    if only is not None and not chosen:
+        known = ", ".join(dict.fromkeys(labels))
+        raise InputError(
+            printable(f"{image} has no check named '{only}'."),
+            fix=printable(f"Choose from: {known}." if known else "It has no checks at all."),
+        )
+    return chosen
 
 
 def differing(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:

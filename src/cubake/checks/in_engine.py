@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
-from cubake.checks.results import print_heading, print_outcome, print_totals, require_no_failure
+from cubake.checks.definitions import chosen_labels
+from cubake.checks.results import print_heading, print_outcome, print_totals
 from cubake.errors import FailedError, InputError, MachineError
 from cubake.onboard.basics import BAD_INPUT, MACHINE, Refusal
 from cubake.onboard.checks import receipts
@@ -42,21 +44,28 @@ def engine_image(word: str, catalog: Catalog) -> EngineImage | None:
 
 
 def check_carried(
-    workspace: Workspace, image: EngineImage, output: Path | None, folder: Path
-) -> tuple[list[receipts.CheckEntry], Path]:
-    """Gives the checks' results, and the receipt: `output`, or else a new file in `folder`."""
-    _require_place_for_receipt(output.parent if output else folder, output)
+    workspace: Workspace, image: EngineImage, only: str | None, output: Path | None, folder: Path
+) -> tuple[list[receipts.CheckEntry], Path | None]:
+    """Gives the results, and the receipt: `output`, or else a new file in `folder`.
+
+    A receipt vouches for the image, so a run of `only` one check writes none.
+    """
+    if only is None:
+        _require_place_for_receipt(output.parent if output else folder, output)
     boards = [board.model_dump(mode="json") for board in workspace.catalog.boards()]
+    choose = partial(chosen_labels, only=only, image=image.reference)
     print_heading(image.reference, emulated=image.emulated)
     with refusals_as_errors(), workspace.store.scratch() as scratch:
-        receipt = check_in_engine(image, boards=boards, scratch=scratch, report=_print)
+        receipt = check_in_engine(
+            image, boards=boards, scratch=scratch, report=_print, choose=choose
+        )
+    print_totals([entry["status"] for entry in receipt["results"] if entry["name"] != "gpu"])
+    if only is not None:
+        return receipt["results"], None
     path = output or folder / receipts.file_name(receipt)
     receipts.save(receipt, path)
-    checks = [entry for entry in receipt["results"] if entry["name"] != "gpu"]
-    print_totals([entry["status"] for entry in checks])
     out.print(f'The receipt, with the verdict "{receipt["verdict"]}", is {path}')
-    require_no_failure(image.reference, [entry["status"] for entry in receipt["results"]])
-    return checks, path
+    return receipt["results"], path
 
 
 def _require_place_for_receipt(folder: Path, output: Path | None) -> None:

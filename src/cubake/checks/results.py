@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from rich.text import Text
 
 from cubake.checks.definitions import differing
@@ -20,6 +20,14 @@ Status = Literal["passed", "failed", "not run"]
 _STYLES = {"passed": "green", "failed": "red", "not run": "yellow"}
 
 
+class EarlierRun(Record):
+    """The run in which a remembered pass was seen."""
+
+    digest: str
+    """BuiltImage.digest of the image that ran."""
+    time: str
+
+
 class CheckResult(Record):
     recipe: str
     name: str
@@ -28,6 +36,8 @@ class CheckResult(Record):
     detail: str
     """The last output, or why the check failed or was not run."""
     seconds: float = 0
+    remembered: EarlierRun | None = Field(default=None, exclude_if=lambda run: run is None)
+    """None if the check was run for these results. Else `detail` and `seconds` are of that run."""
 
     @classmethod
     def of(cls, recipe: str, check: Check, status: Status, detail: str, seconds: float = 0) -> Self:
@@ -60,6 +70,19 @@ class CheckResults(Record):
     def save(self, store: Store) -> None:
         write_whole(_path(store, self.digest), self.model_dump_json(indent=1))
 
+    def save_failures(self, store: Store) -> None:
+        """For a run of only some checks, which can refute the build's results but never be them."""
+        failed = {result.label: result for result in self.results if result.status == "failed"}
+        if failed and (stored := self.load(store, self.digest)):
+            results = tuple(failed.get(result.label, result) for result in stored.results)
+            stored.model_copy(update={"results": results}).save(store)
+
+    @property
+    def seen_elsewhere(self) -> list[str]:
+        """Names the checks whose pass is remembered from another image."""
+        remembered = ((result.label, result.remembered) for result in self.results)
+        return [label for label, run in remembered if run and run.digest != self.digest]
+
     @classmethod
     def load(cls, store: Store, digest: str) -> "CheckResults | None":
         return cls.read(_path(store, digest))
@@ -79,6 +102,14 @@ def _path(store: Store, digest: str) -> Path:
 
 def print_heading(image: str, *, emulated: bool) -> None:
     out.print(f"Checking {printable(image)}{', under QEMU' if emulated else ''}", style="bold")
+
+
+def print_result(result: CheckResult) -> None:
+    if run := result.remembered:
+        detail = f"remembered from image {run.digest[:12]}, {run.time[:10]}"
+        print_outcome(result.status, result.label, detail, None)
+    else:
+        print_outcome(result.status, result.label, result.detail, result.seconds)
 
 
 def print_outcome(status: Status, label: str, detail: str, seconds: float | None) -> None:

@@ -4,7 +4,7 @@ import json
 
 from cubake.checks.definitions import check_hashes
 from cubake.checks.layer import outdated_checks
-from cubake.checks.results import CheckResults
+from cubake.checks.results import CheckResults, require_no_failure
 from cubake.errors import FailedError
 from cubake.image.identity import ProjectBuild
 from cubake.terminal import warn
@@ -22,14 +22,19 @@ def require_current_checks(workspace: Workspace, build: ProjectBuild) -> None:
 
 
 def checks_json(workspace: Workspace, build: ProjectBuild, *, run: bool) -> bytes:
-    """With `run`, the checks are run first, unless the build has passed them as they are now."""
+    """With `run`, the checks are run first, unless the build has passed them as they are now.
+
+    A release holds only what was seen on its own image. So even without `run`, a check whose pass
+    is remembered from another image is run on this one.
+    """
     built, checks = build.built, check_hashes(workspace.catalog, build.stack)
     found = CheckResults.load(workspace.store, built.digest)
-    if run and not (found and found.checks == checks and not found.count("failed")):
+    has_passed = found and found.checks == checks and not found.count("failed")
+    if (found and found.seen_elsewhere) if has_passed else run:
         from cubake.image.check import check_image
 
-        check_image(workspace, built.name)
-        found = CheckResults.load(workspace.store, built.digest)
+        found = check_image(workspace, built.name, counts=lambda seen: seen.digest == built.digest)
+        require_no_failure(built.name, [result.status for result in found.results])
     require_current_checks(workspace, build)
     run_them = f"Run `cubake check {built.name}`."
     if not found or found.digest != built.digest:
@@ -49,9 +54,8 @@ def checks_json(workspace: Workspace, build: ProjectBuild, *, run: bool) -> byte
     if not_run := found.count("not run"):
         warn(f"{not_run} of the checks were not run; the release says so.")
     # Times and output differ from run to run, and would make each release a new version.
-    data = found.model_dump(
-        mode="json", exclude={"results": {"__all__": {"seconds"}}}, exclude_none=True
-    )
+    varying = {"results": {"__all__": {"seconds", "remembered"}}}
+    data = found.model_dump(mode="json", exclude=varying, exclude_none=True)
     for result in data["results"]:
         result["detail"] = "" if result["status"] == "passed" else result["detail"]
     return json.dumps(data, indent=1).encode() + b"\n"

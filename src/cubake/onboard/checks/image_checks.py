@@ -48,13 +48,16 @@ def check_in_engine(
     scratch: Path,
     config: str | None = None,
     report: Callable[[CheckEntry], None] = print_entry,
+    choose: Callable[[list[str]], list[str]] = list,
 ) -> Receipt:
     """A failed check is a verdict in the receipt, and raises nothing.
 
     `config` is the text of the config that the image must have. Each of `boards` is trusted, and
     replaces the image's board of that name. The engine must be able to mount from `scratch`.
+    `choose` picks from the labels of the checks. A receipt of only some must not be kept.
     """
     carried, archive = carried_by(image)
+    chosen = choose([label_of(check) for check in carried["checks"]])
     digest = image.digest(config)
     trusted = {board["name"]: board for board in boards}
     known = [trusted.get(board["name"], board) for board in carried["boards"]]
@@ -71,7 +74,7 @@ def check_in_engine(
 
     question = replace(base, run=[*carried["wrappers"], "python3", *machine.ASK_THE_DRIVER])
     results = Results(_ask_gpu(image, question, here) if here else not_run(why_not), report)
-    for check in carried["checks"]:
+    for check in (check for check in carried["checks"] if label_of(check) in chosen):
         obstacle = gpu_obstacle(check, results.board, why_not)
         if check["gpu"] and obstacle:
             outcome = not_run(obstacle)

@@ -66,7 +66,7 @@ class AppFolders:
             for one in self._members[layer]:
                 counts = one.isfile() and not self._has(one.name)
                 file = archive.extractfile(one) if counts else None
-                content = hashlib.file_digest(file, "sha256").hexdigest() if file else ""
+                content = _sha256(file) if file else ""
                 kind = one.type.decode()
                 facts.append((one.name, kind, one.mode, one.uid, one.gid, one.linkname, content))
         return fingerprint(facts)
@@ -125,6 +125,13 @@ def _members(layer: Path) -> list[tarfile.TarInfo]:
     """Leaves out the manifest, which only repeats the hashes of the other files."""
     with tarfile.open(layer) as archive:
         return [member for member in archive if not _MANIFEST.fullmatch(member.name)]
+
+
+def _sha256(file: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    while chunk := file.read(_CHUNK):
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def _mentions(file: IO[bytes], folders: Sequence[str]) -> bool:

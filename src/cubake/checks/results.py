@@ -125,9 +125,10 @@ def print_totals(statuses: Sequence[Status]) -> None:
     out.print(f"Checks: {', '.join(f'{statuses.count(kind)} {kind}' for kind in _STYLES)}")
 
 
-def require_no_failure(image: str, statuses: Sequence[Status]) -> None:
+def require_no_failure(image: str, statuses: Sequence[Status], result: object = None) -> None:
     if "failed" in statuses:
         raise FailedError(
             f"{statuses.count('failed')} of the checks of {printable(image)} failed.",
             fix="Their last output is above.",
+            result=result,
         )

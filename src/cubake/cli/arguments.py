@@ -113,10 +113,18 @@ VerifyingKey = Annotated[
     str | None,
     typer.Option(metavar="KEY", help="Require a signature that this cosign public key verifies."),
 ]
+Watch = Annotated[
+    bool, typer.Option("--watch", help="Build, and do it all again whenever a source changes.")
+]
 CpuOnly = Annotated[
     list[str] | None,
     typer.Option(metavar="PACKAGE", help="Accept a CPU build of this GPU package."),
 ]
+
+
+def require_one_result(watch: bool, as_json: bool) -> None:
+    if watch and as_json:
+        raise InputError("--watch never ends, so --json has no result.", fix="Leave one out.")
 
 
 def cache_places(named: list[str] | None, ignore_settings: bool) -> list[str] | None:

@@ -15,8 +15,11 @@ from cubake.cli.arguments import (
     NoLayerCache,
     Offline,
     Shell,
+    Watch,
     cache_places,
+    catalog,
     or_only_image,
+    require_one_result,
     store,
     workspace,
 )
@@ -134,6 +137,7 @@ def build(
             "--verify-cache", help="Build what a shared cache has, and compare the bytes."
         ),
     ] = False,
+    watch: Watch = False,
     as_json: AsJson = False,
 ) -> object:
     """Lock, build and audit an image, and tag it cubake/IMAGE.
@@ -142,6 +146,7 @@ def build(
     """
     from cubake.image.unchanged import build_unless_unchanged
 
+    require_one_result(watch, as_json)
     name = or_only_image(image)
 
     def run() -> "BuildResult":
@@ -164,6 +169,10 @@ def build(
             progress=terminal.show,
         )
 
+    if watch:
+        from cubake.image import watching
+
+        watching.watch(catalog(), name, run)
     if builder or source or verify_cache:
         return run()
     options = [locked, offline, layer_cache, no_layer_cache, strict_cache]
@@ -172,6 +181,13 @@ def build(
 
 def check(
     image: ImageOrReference = None,
+    only: Annotated[
+        str | None,
+        typer.Argument(metavar="CHECK", help="Run only this check: NAME or RECIPE/NAME."),
+    ] = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Also run the checks whose pass is remembered.")
+    ] = False,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -183,10 +199,12 @@ def check(
     """Run an image's checks in its containers.
 
     $ cubake check my-app
+    $ cubake check my-app imports
     """
     from cubake import api, terminal
 
-    return api.check(or_only_image(image), output=output, progress=terminal.show)
+    name = or_only_image(image)
+    return api.check(name, only=only, again=again, output=output, progress=terminal.show)
 
 
 def _image_build(image: str, **options: Any) -> "ImageBuild":

@@ -14,8 +14,10 @@ from cubake.cli.arguments import (
     ImageArgument,
     ImageOrReference,
     VerifyingKey,
+    Watch,
     names_of,
     or_only_image,
+    require_one_result,
     workspace,
 )
 from cubake.cli.parser import AFTER_DASHES
@@ -107,6 +109,7 @@ def deploy(
         bool,
         typer.Option("--allow-no-gpu", help="Accept a host on which the GPU checks cannot run."),
     ] = False,
+    watch: Watch = False,
     as_json: AsJson = False,
 ) -> object:
     """Send an image or a bundle to boards over SSH, and check it there.
@@ -119,6 +122,7 @@ def deploy(
     from cubake.errors import InputError
     from cubake.spec.launch import OwnersChoices, split_words
 
+    require_one_result(watch, as_json)
     hosts = [*(to or ()), *(more_hosts or ())]
     if image and image.startswith("ssh://"):
         # With no IMAGE, the parser takes the second host of --to for it.
@@ -156,6 +160,10 @@ def deploy(
         allow_no_gpu=allow_no_gpu,
         start=StartRequest(choices, follow) if start else None,
     )
+    if watch:
+        from cubake.commands.watch import watch_and_deploy
+
+        watch_and_deploy(workspace(), or_only_image(image), request)
     return deploy(workspace(), or_only_image(image), request)
 
 
@@ -191,6 +199,7 @@ def run(
     listen: _Listen = None,
     no_ports: _NoPorts = False,
     docker: _DockerFlags = None,
+    watch: Watch = False,
 ) -> None:
     """Start a container of an image, with the flags that the board needs.
 
@@ -214,6 +223,13 @@ def run(
     )
     terminal = os.isatty(0) and os.isatty(1)
     request = RunRequest(choices, board, terminal=terminal, only_print=only_print or compose)
+    if watch:
+        from cubake.commands.watch import watch_and_run
+
+        # Closing the terminal then removes the container too, unless `nohup` says otherwise.
+        if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+            signal.signal(signal.SIGHUP, signal.default_int_handler)
+        watch_and_run(workspace(), image, request)
     if compose:
         print(compose_file(image, request, workspace()), end="")
         return

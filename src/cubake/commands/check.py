@@ -26,7 +26,7 @@ def check(
         entries, receipt = check_carried(workspace, image, only, output, folder)
         carried = (_carried_outcome(entry) for entry in entries if entry["name"] != "gpu")
         result = ChecksResult(tuple(carried), image.emulated, receipt)
-        require_no_failure(image.reference, [entry["status"] for entry in entries])
+        require_no_failure(image.reference, [entry["status"] for entry in entries], result)
         return result
     if output:
         raise InputError(
@@ -35,7 +35,7 @@ def check(
         )
     found = check_image(workspace, name, only, counts=lambda _: not again)
     result = ChecksResult(tuple(map(_outcome, found.results)), found.emulated)
-    require_no_failure(name, [one.status for one in found.results])
+    require_no_failure(name, [one.status for one in found.results], result)
     return result
 
 

@@ -1,6 +1,6 @@
 """Works out the `docker run` line or the Compose file that starts an image on this machine."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -32,9 +32,18 @@ class RunRequest:
 
 
 def run_line(name: str, request: RunRequest, workspace: Workspace) -> list[str]:
+    words = run_flags_and_command(name, request, workspace)
+    return ["docker", "run", "--rm", "--init", "-it" if request.terminal else "-i", *words]
+
+
+def run_flags_and_command(name: str, request: RunRequest, workspace: Workspace) -> list[str]:
     launch, board_flags = _launch(name, request, workspace)
-    flags = ["--rm", "--init", "-it" if request.terminal else "-i", *launch.flags(board_flags)]
-    return ["docker", "run", *flags, launch.reference, *request.choices.command]
+    return [*launch.flags(board_flags), launch.reference, *request.choices.command]
+
+
+def require_docker_image(name: str, outputs: Sequence[str]) -> None:
+    if "image" not in outputs:
+        raise InputError(f"{name} makes no Docker image.", fix="Add `image` to its `outputs`.")
 
 
 def compose_file(name: str, request: RunRequest, workspace: Workspace) -> str:
@@ -74,8 +83,7 @@ def _loaded_build(name: str, workspace: Workspace) -> EngineImage:
     from cubake.image.identity import find_build
     from cubake.layers import ensure_loaded
 
-    if "image" not in workspace.catalog.image(name).outputs:
-        raise InputError(f"{name} makes no Docker image.", fix="Add `image` to its `outputs`.")
+    require_docker_image(name, workspace.catalog.image(name).outputs)
     try:
         built = find_build(workspace, name).require_current().built
     except InputError as error:

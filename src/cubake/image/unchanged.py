@@ -8,17 +8,16 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import date
-from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cubake import consulted, process
 from cubake.errors import CubakeError
-from cubake.files.folders.taking import deciding_files
+from cubake.image.signatures import signature_of, source_files, status_of
 from cubake.store import Store, fingerprint, write_whole
 from cubake.terminal import err, mode, out
 
@@ -67,9 +66,9 @@ class _Stamp:
         whole = (_PACKAGE, project.resolve() / SETTINGS_FILE, store.root / "apt", *data)
         self.files = {str(path): self._taken(_all_under, path) for path in whole}
 
-    def add_source(self, path: Path) -> None:
-        if (name := str(path.absolute())) not in self.sources:
-            self.sources[name] = self._taken(_source_files, path.absolute())
+    def add_source(self, source: consulted.Consultation) -> None:
+        if not source.was_written and str(source.path) not in self.sources:
+            self.sources[str(source.path)] = self._taken(source_files, source.path)
 
     def write(self, path: Path, request: str, result: "BuildResult", printed: str) -> None:
         from cubake.layers import BuiltImage, record_path
@@ -83,7 +82,7 @@ class _Stamp:
         if built.digest == result.digest and image_id is not None:
             stamp = {
                 "request": request,
-                "files": self.files | {str(file): _signature([file]) for file in made},
+                "files": self.files | {str(file): signature_of([file]) for file in made},
                 "sources": self.sources,
                 "image": [result.tag, image_id],
                 "printed": printed,
@@ -96,7 +95,7 @@ class _Stamp:
         with suppress(OSError, CubakeError):
             files = listing(path)
             self.is_sound &= not any(map(_is_fresh, files))
-            return _signature(files)
+            return signature_of(files)
         self.is_sound = False
         return ""
 
@@ -106,11 +105,11 @@ def _recall(path: Path, request: str) -> tuple[str, dict[str, Any]] | None:
     with suppress(OSError, CubakeError, ValueError, KeyError, TypeError, AttributeError):
         stamp = json.loads(path.read_bytes())
         tag, image_id = stamp["image"]
-        listings = ((stamp["files"], _all_under), (stamp["sources"], _source_files))
+        listings = ((stamp["files"], _all_under), (stamp["sources"], source_files))
         if (
             stamp["request"] == request
             and all(
-                _signature(listing(Path(name))) == signature
+                signature_of(listing(Path(name))) == signature
                 for signatures, listing in listings
                 for name, signature in signatures.items()
             )
@@ -128,29 +127,9 @@ def _all_under(path: Path) -> list[Path]:
     return files
 
 
-def _source_files(path: Path) -> list[Path]:
-    """Git is asked each time, since what it ignores can change with no file here changing."""
-    if path.is_dir():
-        # In a folder of patches, one that git ignores is applied too.
-        return [*path.glob("*.patch"), *path.glob("*.diff"), *deciding_files(path)]
-    return [path] if path.exists() else []
-
-
-def _signature(files: Iterable[Path]) -> str:
-    """The change time is the one that `touch` and `cp -p` cannot put back."""
-    facts = attrgetter("st_mode", "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
-    # A file that is listed twice counts twice, since it may drop out of one list alone.
-    return fingerprint(sorted((str(file), list(map(facts, _status(file)))) for file in files))
-
-
-def _status(file: Path) -> list[os.stat_result]:
-    follows = file.is_symlink() and file.exists()
-    return [file.lstat(), file.stat()] if follows else [file.lstat()]
-
-
 def _is_fresh(file: Path) -> bool:
     """A file that changed within the file system's last tick could change again unseen."""
-    changed = max(status.st_ctime_ns for status in _status(file))
+    changed = max(status.st_ctime_ns for status in status_of(file))
     tick = _SECOND // 50 if changed % _SECOND else 2 * _SECOND
     return changed > time.time_ns() - tick
 

@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 
 import yaml
 
+from cubake import consulted
 from cubake.errors import InputError, MachineError
 from cubake.files.own_code import own_code
 from cubake.spec.bases import BaseFacts
@@ -120,3 +121,4 @@ def write_lock(lock: ImageLock | DebianLock, path: Path) -> None:
             fix="Run `cubake lock IMAGE --update`, against a server that publishes hashes.",
         )
     write_whole(path, lock_text(lock))
+    consulted.note_written(path)

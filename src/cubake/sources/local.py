@@ -46,7 +46,7 @@ def local_input(path: Path) -> Input:
 def local_folder(
     path: Path, exclude: Sequence[str] = (), *, as_is: bool = False
 ) -> tuple[Input, TakenFolder]:
-    consulted.note(path)
+    consulted.note(path, exclude)
     taken = take_folder(path, exclude, as_is=as_is)
     size = sum(entry.size for entry in taken.tree.values() if isinstance(entry, File))
     sha256 = _tree_sha256(taken.tree)

@@ -97,6 +97,7 @@ class Catalog:
 
     def file(self, kind: CatalogKind, name: str) -> Path:
         expected = _FILES[kind].replace("*", name)
+        consulted.note(self.project / expected)
         # Listing all files for each name would take a tenth of a small build.
         if not self.draft and re.fullmatch(NAME_PATTERN, name) and (path := self.find(expected)):
             return path

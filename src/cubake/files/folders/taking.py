@@ -57,9 +57,9 @@ def folder_tree(root: Path, *, checked_out: bool = False) -> FileTree:
     return _read(root, lambda _, names: names) if checked_out else take_folder(root).tree
 
 
-def deciding_files(root: Path) -> list[Path]:
-    """All files whose content can change what is taken, whatever `exclude` says."""
-    rules = _Rules(root, (), as_is=False)
+def deciding_files(root: Path, exclude: Sequence[str] = ()) -> list[Path]:
+    """All files whose content can change what is taken."""
+    rules = _Rules(root, exclude, as_is=False)
     ignores = (folder / DOCKERIGNORE for folder in (*rules.above, rules.root))
     taken = (rules.root / name for name in _read(rules.root, rules.wanted))
     return [*filter(Path.is_file, ignores), *taken]

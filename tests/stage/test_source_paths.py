@@ -36,7 +36,8 @@ def test_nvccs_error_names_the_users_file(project, folder, argument, code, expec
     command = [*nvcc, argument.replace("/stage/src", str(source))]
     done = subprocess.run(command, cwd=source / folder, capture_output=True, text=True, timeout=60)
     output = done.stderr.replace(str(source), "/stage/src")
-    assert f"The first error:\n{expected}" in shown(output, PlacedInput.at(source))
+    message = shown(output, PlacedInput.at(source))
+    assert f"The first error:\n{expected}" in message and "/stage" not in message
 
 
 def test_each_source_is_found_at_its_place(project):

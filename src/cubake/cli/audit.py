@@ -60,7 +60,7 @@ def audit(
     cpu_only: CpuOnly = None,
     as_json: AsJson = False,
 ) -> object:
-    """Find in the binaries what would keep them from running on a board.
+    """Inspect binaries for faults that would stop them on a board.
 
     `--verbose` prints every finding.
 

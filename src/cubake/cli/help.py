@@ -6,6 +6,7 @@ examples, which start with `$ `.
 
 import inspect
 import shutil
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,8 +70,14 @@ def help_page(context: typer.Context) -> str:
     width = min(shutil.get_terminal_size().columns, _WIDEST_PAGE)
     command, text = context.command, CommandHelp.of(context.command)
     blocks = [wrapped(paragraph, width) for paragraph in (text.summary, *text.paragraphs)]
-    usage = wrapped(f"Usage: {context.command_path} {text.usage}.", width)
-    blocks.append(usage.removesuffix("."))
+    blocks.append(
+        textwrap.fill(
+            f"Usage: {context.command_path} {text.usage}",
+            width,
+            subsequent_indent=" " * len("Usage: "),
+            break_on_hyphens=False,
+        )
+    )
     if isinstance(command, TyperGroup):
         longest = max(map(len, command.commands))
         for job, commands in commands_by_job(command).items():

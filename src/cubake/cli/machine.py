@@ -33,7 +33,7 @@ def cache_prune(
         bool, typer.Option("--dry-run", help="Only say what would be removed.")
     ] = False,
 ) -> None:
-    """Remove the files that no image's last build and no lock needs.
+    """Remove the stored files that no current build or lock needs.
 
     $ cubake cache prune
     """

@@ -32,7 +32,7 @@ def show(
         str,
         typer.Argument(
             metavar="NAME",
-            help="An image, board or recipe. To choose among namesakes, write board/thor.",
+            help="An image, board or recipe. If several share the name, write board/thor.",
             autocompletion=names_of("image", "board", "recipe"),
         ),
     ],

@@ -33,7 +33,7 @@ ScannerOption = Annotated[
 ]
 DatabaseOption = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="Use this database of the scanner's, and download none."),
+    typer.Option(metavar="DIR", help="Use this local database for the scan, and download none."),
 ]
 VexOption = Annotated[
     list[Path] | None,

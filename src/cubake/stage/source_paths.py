@@ -11,9 +11,13 @@ from cubake.errors import FailedError
 from cubake.stage.inputs import PlacedInput
 
 _SOURCES = PurePosixPath("/stage/src")
-# A file's name before a line number. nvcc writes `k.cu(3)`, and GCC and CMake write `k.c:3`.
+# nvcc writes a place as `k.cu(3)`, and GCC and CMake write `k.c:3`.
 _PLACE = re.compile(
-    r"(?:/stage/src/[^:(\n]{1,200}|(?<!\S)[^\s:(\"']{0,200}\.[A-Za-z]\w*)(?=[:(]\d)"
+    r"""
+    /stage/src/ [^:("\n]+ (?=[:(]\d|")
+    | (?<!\S) [^\s:("']*\.[A-Za-z]\w* (?=[:(]\d)  # A relative path.
+    """,
+    re.VERBOSE,
 )
 
 

@@ -180,8 +180,8 @@ def require_readable(program: Path, cache: Path) -> None:
         result = process.run([program, "load", "--input", empty.name], timeout=60)
     if Path(empty.name).name in result.stderr:
         raise MachineError(
-            f"Docker was installed as a snap, which may not read the cache folder {cache}.",
-            fix="Put the cache in a folder of your home that is not hidden: "
+            f"Docker was installed as a snap, which may not read cubake's store, {cache}.",
+            fix="Put the store in a folder of your home that is not hidden: "
             "`export CUBAKE_CACHE=~/cubake-cache`. Or replace the snap with apt's docker.io.",
         )
 

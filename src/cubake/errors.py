@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 DISK_FULL_FIX = (
-    "Free some space there, and run the command again. If the disk holds cubake's cache, use "
+    "Free some space there, and run the command again. If the disk holds cubake's store, use "
     "`cubake cache prune`, or set CUBAKE_CACHE to a folder on a larger disk."
 )
 # Only Docker's SDK lets these through: our own downloads and the hubs' errors are caught earlier.

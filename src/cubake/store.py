@@ -136,7 +136,7 @@ class Store:
                 fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
             except BlockingIOError:
                 raise MachineError(
-                    "Another cubake run is using the cache.",
+                    "Another cubake run is using the store.",
                     where=str(self.root),
                     fix="Run the command again when it has ended.",
                 ) from None
@@ -161,7 +161,7 @@ class Store:
         if not self.has(sha256) or sha256_of(self.blob(sha256)) == sha256:
             return False
         self.blob(sha256).unlink(missing_ok=True)
-        warn(f"{self.blob(sha256)} in the cache was damaged, and has been removed.")
+        warn(f"{self.blob(sha256)} in the store was damaged, and has been removed.")
         return True
 
     def has_intact(self, sha256: str) -> bool:
@@ -185,7 +185,7 @@ class Store:
         self.discard_damaged(wanted := list(hashes))
         if lost := [sha256 for sha256 in wanted if not self.has(sha256)]:
             raise FailedError(
-                "A file of this build in the cache is damaged or missing.",
+                "A file of this build in the store is damaged or missing.",
                 where=str(self.blob(lost[0])),
                 fix="Run `cubake build` for the image, which makes that file again.",
             )

@@ -81,7 +81,7 @@ def test_a_failure_is_in_the_receipt_and_leaves_no_container(tiny, cubake):
 def test_an_edit_of_a_check_makes_only_its_layer_and_holds_back_the_release(tiny, cubake, project):
     before = tiny.build({"checks": [READS]}, license="MIT")
     project.write("word", "carried\nand edited")
-    assert "carries others: app/reads" in cubake("check", tiny.name).err
+    assert "and the image: app/reads" in cubake("check", tiny.name).err
     assert f"cubake build {tiny.name}" in cubake("release", tiny.name).err
     after = tiny.build({"checks": [READS]}, license="MIT")
     assert {layer.recipe for layer in after.layers if layer not in before.layers} <= set(

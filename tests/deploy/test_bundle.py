@@ -170,7 +170,7 @@ def test_another_cpu_is_refused_before_anything_is_sent(maker, board, deploy, pr
     other = "x86_64" if platform.machine() == "aarch64" else "aarch64"
     project.write("boards/here.yaml", f"extends: hopper\ncpu: {{arch: {other}}}")
     maker.build()
-    assert f"Its CPU is {platform.machine()}" in deploy(code=1).table[0]
+    assert f"The host's CPU is {platform.machine()}" in deploy(code=1).table[0]
     assert not board.home.exists()
 
 

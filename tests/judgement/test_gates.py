@@ -107,7 +107,7 @@ def test_the_policy_and_the_scan_judge_what_a_thin_release_leaves_out(
     use_policy(project, FORBID)
     says(cubake("review", thin), 1, "forbidden [MIT] plain 1")
     says(cubake("sign-off", thin, "--approve", "--by", "Legal"), 1, "1 forbidden by the policy")
-    says(publish(thin), 1, "policy prohibits it")
+    says(publish(thin), 1, "policy prohibits sending")
     use_policy(project, "components: {forbidden: []}")
     says(publish(thin), 0)
     says(cubake("review", thin, *database()), 1, "CVE-2099-1 in plain 1")
@@ -140,7 +140,7 @@ def test_the_policy_judges_a_foreign_base(cubake, release, publish, project, sto
     shutil.rmtree(store.root)
     use_policy(project, "components: {forbidden: [inbase]}")
     says(cubake("review", folder), 1, "forbidden [MIT] inbase 1")
-    says(publish(folder), 1, "policy prohibits it")
+    says(publish(folder), 1, "policy prohibits sending")
 
     # A release that lists no such files cannot pass.
     monkeypatch.setattr("cubake.release.evidence.listings", lambda *_: {})

@@ -111,7 +111,7 @@ def test_a_damaged_one_is_never_taken_for_clean_and_hides_no_other(cubake, shipp
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ([], "nothing says what for"),
+        ([], "something to search for"),
         (["--component", "a<"], "no valid range"),
         (["--component", "a", "--policy", "p"], "review of one target"),
         (["--component", "a"], "holds no release or SBOM"),

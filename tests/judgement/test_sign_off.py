@@ -132,7 +132,7 @@ def test_publish_requires_a_sign_off(cubake, release, keys, project):
     release("2")
     assert "whose digests are not those" in refusal()
     project.write("cubake.yaml", "review: {policy: p.yaml}")
-    assert "policy prohibits it" in refusal()
+    assert "policy prohibits sending" in refusal()
 
 
 def test_a_releases_extra_files_are_reviewed_and_its_folder_stays_intact(

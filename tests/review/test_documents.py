@@ -184,7 +184,7 @@ def test_a_users_template_wins(cubake, packed, debian, tmp_path):
         (["review", ".", "--board", "thot"], "Did you mean 'thor'"),
         (["review", "thor"], "cubake build thor"),
         (["diff", "absent.json", "."], "no such file"),
-        (["diff", "file", "."], "no SBOM that cubake reads"),
+        (["diff", "file", "."], "not an SBOM that cubake reads"),
     ],
 )
 def test_bad_input(cubake, tmp_path, arguments, words):

@@ -86,7 +86,7 @@ def test_code_that_nothing_pins_is_named_with_its_own_place(cubake, packed, make
         return cubake("sources", target, "-o", "kept", *options)
 
     outcome = sources("1")
-    assert (outcome.code, "cannot honour the whole offer" in outcome.err) == (1, True)
+    assert (outcome.code, "lacks some of the sources" in outcome.err) == (1, True)
     assert "elsewhere: libgfortran (in p): libgfortran, from https://gcc.gnu.org" in outcome.out
     Path("gcc.tar").write_text("source")
     assert sources("1", "--supply", "libgfortran=gcc.tar").code == 0

@@ -125,7 +125,7 @@ def test_a_changed_crate_and_a_wrong_mirror_are_errors(server, project, crate, f
     with pytest.raises(FailedError, match="was expected"):
         fetcher().fetch([crate])
     project.write("mirrors.yaml", f"crates: {server.url}")
-    with pytest.raises(MachineError, match="no sparse index"):
+    with pytest.raises(MachineError, match="not a sparse index"):
         fetcher().fetch([crate])
 
 

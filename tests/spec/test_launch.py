@@ -201,5 +201,5 @@ def test_compose_gets_each_boards_gpu_and_refuses_a_flag_that_it_would_lose():
 
 @pytest.mark.parametrize("labels", [None, {}, {"io.cubake.image": "a--previous"}])
 def test_compose_refuses_an_image_that_has_no_name_of_cubakes(labels):
-    with pytest.raises(InputError, match="not an image of cubake's"):
+    with pytest.raises(InputError, match="not built by cubake"):
         compose_text(Launch.of("theirs", {"Labels": labels}, OwnersChoices()), [])

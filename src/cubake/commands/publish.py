@@ -41,7 +41,7 @@ def publish(
 ) -> PublishResult:
     if is_wheel_index(Path(name)):
         if release or sign_off:
-            fix = "Leave them out. Each wheel's sign-off is read from reviews/."
+            fix = "Leave both out. Each wheel's sign-off is read from reviews/."
             raise InputError("--release and --sign-off are for an image.", fix=fix)
         hubs = hubs_among(to)
         wheels = IndexCandidate(Path(name), workspace, key, require_sign_off, sign_off_keys)

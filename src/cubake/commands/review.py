@@ -101,12 +101,12 @@ def sign_off(
     with record_lock(workspace, review.sign_off_file):
         file, obstacles = record_decisions(review, request)
         if request.key and not obstacles:
-            out.print(f"Signed it: {sign_file(file, request.key)}.")
+            out.print(f"The signature is {sign_file(file, request.key)}.")
     if request.approve and obstacles:
         raise FailedError(
-            f"It cannot be approved: {listed(obstacles)}.",
+            f"The target cannot be approved: {listed(obstacles)}.",
             where=str(file),
-            fix="Decide each point with --accept or in that file, and each vulnerability with "
+            fix="Decide each point with --accept or in this file, and each vulnerability with "
             "`cubake vex`. What is forbidden or rejected has to leave the image.",
         )
 
@@ -184,9 +184,9 @@ def _report_sources(kept: Sequence[KeptSource], folder: Path, index: Path) -> So
     out.print(f"Kept {len(kept) - len(lacking)} of {counted(len(kept), 'source')}, {size}: {index}")
     if lacking:
         raise FailedError(
-            "The folder cannot honour the whole offer yet.",
+            "The folder lacks some of the sources that the notice offers.",
             where=str(folder),
-            fix="Get each from its supplier, and add it with --supply COMPONENT=FILE.",
+            fix="Get each missing source from its supplier; add it with --supply COMPONENT=FILE.",
             result=result,
         )
     return result

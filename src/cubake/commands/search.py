@@ -82,7 +82,7 @@ def _require_question(
         )
     if not (patterns or advisories) or not all(map(str.strip, (*patterns, *advisories))):
         raise InputError(
-            "Several targets are searched, and nothing says what for.",
+            "A search of several targets needs something to search for.",
             fix="Add --component NAME, --advisory ID or --vulnerabilities; or name one target.",
         )
     require_scanner_name(options.scanner)
@@ -123,7 +123,7 @@ def _print_scan(
 ) -> None:
     if not scan.searched:
         out.print(
-            printable(f"The scan was not run, so this is only what is on record. {scan.problem}")
+            printable(f"The scan was not run, so only recorded findings are shown. {scan.problem}")
         )
         return
     purls = {component.purl for product in products for component in product.components}
@@ -133,7 +133,7 @@ def _print_scan(
         printable(line + (f" The scan is incomplete: {scan.problem}" if scan.problem else ""))
     )
     if not is_known:
-        out.print("The database may not know it yet. To be sure, ask for its --component.")
+        out.print("The database may not know the vulnerability yet. Search by --component too.")
 
 
 def _name_near_misses(patterns: Sequence[str], products: Sequence[ShippedProduct]) -> None:

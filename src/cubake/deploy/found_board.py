@@ -25,14 +25,14 @@ def audit_for_host(
     expected = next((board for board in boards if board.name == facts["board"]), boards[0])
     if (arch := facts["cpu"]["arch"]) != expected.cpu.arch:
         raise FailedError(
-            printable(f"Its CPU is {arch}, and {payload.name} is for {expected.cpu.arch}."),
+            printable(f"The host's CPU is {arch}, and {payload.name} is for {expected.cpu.arch}."),
             fix=f"Nothing was sent. Deploy it to {listed(board.name for board in boards)}, or "
             "build an image for this machine.",
         )
     if problem := facts["gpu_problem"]:
         warn(
-            printable(f"No GPU of {host} can be asked ({problem}). ")
-            + f"The audit takes the GPU and driver of {expected.name} in its place."
+            printable(f"The GPU of {host} cannot be queried ({problem}). ")
+            + f"The audit assumes the GPU and driver of {expected.name}."
         )
     board = found_board(expected, host, facts)
     # A waiver was written with the image's own boards in mind.
@@ -55,7 +55,7 @@ def found_board(expected: Board, host: str, facts: dict[str, Any]) -> Board:
     fields = expected.model_dump()
     fields |= {part: fields[part] | facts[part] for part in ("cpu", "os")}
     if not fields["os"]["glibc"]:
-        raise MachineError("It has no glibc.", fix="cubake deploys to Linux with glibc.")
+        raise MachineError("The host has no glibc.", fix="cubake deploys to Linux with glibc.")
     # With no libstdc++ at all, every versioned symbol of it is lacking.
     fields["os"]["glibcxx"] = fields["os"]["glibcxx"] or "0.0"
     if gpu := facts["gpu"]:

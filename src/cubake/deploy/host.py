@@ -29,7 +29,7 @@ from cubake.text import listed, printable
 RECONNECT_DELAYS = (2, 10, 30)
 """In seconds. The count starts again whenever a connection has made headway."""
 _MORE_THAN_BUFFERS_HOLD = 32 << 20
-_AS_BEFORE = "What was there before is still in use."
+_AS_BEFORE = "The host still uses its earlier version, if it had one."
 
 
 def deploy_to_each(plan: DeployPlan, logins: Sequence[SshLogin]) -> DeployResult:
@@ -149,7 +149,7 @@ class _HostDeployment:
             receipt = None
         if not receipt or not payload.is_shown_by(receipt):
             raise FailedError(
-                f"What it returned is not a receipt for this {payload.output}.",
+                f"The host's answer is not a receipt for this {payload.output}.",
                 fix="See that nobody else is changing the board, and deploy again.",
             )
         host = re.sub(r"[^\w.-]+", "_", str(self._login.host))
@@ -172,8 +172,8 @@ class _HostDeployment:
 
 def _no_gpu(reason: str, outcome: str) -> MachineError:
     return MachineError(
-        printable(f"The GPU checks cannot run there: {reason}."),
-        fix=f"{outcome} See that its GPU and driver work, or give --allow-no-gpu.",
+        printable(f"The GPU checks cannot run on the host: {reason}."),
+        fix=f"{outcome} Check the host's GPU and driver, or give --allow-no-gpu.",
     )
 
 
@@ -185,7 +185,7 @@ def _output_for(engine: dict[str, Any], outputs: Sequence[DeployedOutput]) -> De
     # An engine that is only stopped is no reason to start a second copy of the services.
     instead = "give --as bundle" if "bundle" in outputs else "deploy a build with a `bundle` output"
     raise MachineError(
-        printable(f"It cannot load the image. {engine['problem']}"),
+        printable(f"The host cannot load the image. {engine['problem']}"),
         fix=printable(f"On the board: {engine['fix']} Or {instead}."),
     )
 

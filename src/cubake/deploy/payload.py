@@ -52,7 +52,7 @@ class PayloadLayer:
             return self.packed
         if not self.store.has(self.sha256):
             raise MachineError(
-                "It needs the image's base, which neither the release nor this cache holds.",
+                "The host needs the image's base, which neither the release nor the store holds.",
                 fix="`docker pull` the base there, by the digest in the release's lock.yaml. Or "
                 "get the release with `cubake pull`, which fetches the base too.",
             )
@@ -162,7 +162,7 @@ def _config_of(folder: Path, manifest: ReleaseManifest) -> str:
     is_named = manifest["files"][DOCKER_CONFIG] == manifest["digest"]
     if not is_named or json.loads(config)["rootfs"]["diff_ids"] != stated:
         raise FailedError(
-            f"{DOCKER_CONFIG} is not that of the image which {MANIFEST} describes.",
+            f"{DOCKER_CONFIG} does not belong to the image that {MANIFEST} describes.",
             where=str(folder),
             fix="Do not use this release, and tell its publisher.",
         )

@@ -130,7 +130,7 @@ class _Deltas:
 
     @cached_property
     def _earlier(self) -> EarlierTars | None:
-        err.print("  Comparing with the version that it has")
+        err.print("  Comparing with the version on the board")
         sizes = {name: int(self._session.ask("unpack_earlier", name=name)) for name in self._names}
         if not any(sizes.values()):
             return None

@@ -86,7 +86,7 @@ class SshLogin:
         said = printable(lines[-1][:300]) if lines else f"ssh ended with code {code}"
         by_hand = f"`{process.shell_line(['ssh', *self.host.login(self.config)])}`"
         if code == _SSH_FAILED and "IDENTIFICATION HAS CHANGED" in stderr:
-            what = "Its host key is not the one that ssh has on record."
+            what = "The board's host key is not the one that ssh has on record."
             fix = f"If the board was flashed again, {by_hand} says how to remove the old key."
         elif code == _SSH_FAILED and "Host key verification failed" in stderr:
             what = "Its host key is not known."

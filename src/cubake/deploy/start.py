@@ -31,11 +31,11 @@ class StartRequest:
     def require_sound(self, hosts: int) -> None:
         if self.follow and hosts > 1:
             raise InputError(
-                "--follow shows the log of one host.", fix="Give one, or leave it out."
+                "--follow shows the log of one host.", fix="Name one host, or leave out --follow."
             )
         if ours := _OUR_FLAGS & {flag.name for flag in read_flags(self.choices.flags)}:
             raise InputError(
-                f"--start cannot pass on {min(ours)}, since it names and keeps the container.",
+                f"--start cannot pass on {min(ours)}, because cubake manages the container.",
                 fix="Take it out of --docker.",
             )
 
@@ -106,6 +106,6 @@ class StartedService:
 def follow(started: Sequence[StartedService]) -> None:
     if not started:
         return warn("--follow is for an image. A bundle's services log to the board's journal.")
-    out.print("\nIts log follows. Ctrl-C leaves it running.")
+    out.print("\nThe container's log follows. Ctrl-C leaves the container running.")
     with mode(quiet=False), suppress(KeyboardInterrupt), connected(started[0].login) as session:
         session.ask("follow", name=started[0].launch.name)

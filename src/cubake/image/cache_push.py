@@ -175,7 +175,7 @@ def _writers(workspace: Workspace, options: PushOptions) -> list[CacheWriter]:
     start = Path.cwd() if options.to else workspace.project
     if not (names := options.to or workspace.settings.layer_cache.places[:1]):
         raise InputError(
-            "No cache is named.",
+            "No shared cache is named.",
             fix=f"Give --to PLACE, or `layer_cache.places` in {SETTINGS_FILE}.",
         )
     places = [open_place(name, start, workspace.store) for name in dict.fromkeys(names)]

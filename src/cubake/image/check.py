@@ -44,8 +44,8 @@ def check_image(
     labels = chosen_labels(list(hashes), only, name)
     if changed := outdated_checks(built, hashes, store):
         warn(
-            f"These are the project's checks, and the image carries others: {listed(changed)}. "
-            f"A release needs `cubake build {name}` first, which compiles nothing for that."
+            f"These checks differ between the project and the image: {listed(changed)}. "
+            f"A release needs `cubake build {name}` first, which need not compile again."
         )
     checks = [
         (recipe, check, files)

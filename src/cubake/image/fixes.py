@@ -29,7 +29,7 @@ def fix_image(workspace: Workspace, name: str, *, update: bool) -> None:
         if not path.is_relative_to(project / "images"):
             raise InputError(
                 f"{name} ships with cubake, and so is not changed.",
-                fix=f"Write an image that has `extends: {name}`, and fix that.",
+                fix=f"Write an image that has `extends: {name}`, and run this on your image.",
             )
         mode, fixed = stat.S_IMODE(path.stat().st_mode), with_additions(text, diagnosis.additions)
         write_whole(path.resolve(), encoded_as(path, fixed))

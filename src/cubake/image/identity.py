@@ -84,7 +84,7 @@ def find_build(workspace: Workspace, name: str) -> ProjectBuild:
     changes = _changes(workspace, stack, origin, built.locks)
     if changes and not is_own:
         raise InputError(
-            f"The image '{name}' has not been built in this project. The build in the cache is "
+            f"The image '{name}' has not been built in this project. The build in the store is "
             f"of another image of that name, in {origin.project}.",
             fix=f"Run `cubake build {name}`.",
         )

@@ -58,7 +58,7 @@ def show(workspace: Workspace) -> CacheResult:
             _row(stages, "Stages and the compiler cache")
     unused = sum(item.size for item in items if not item.needed)
     freed = human_size(unused)
-    out.print(f"`cubake cache prune` frees {freed} of the folder; with --all, everything goes.")
+    out.print(f"`cubake cache prune` frees {freed} of the store. With --all, it frees all.")
     size = sum(item.size for item in items)
     return CacheResult(workspace.store.root, size, unused, images, stages)
 

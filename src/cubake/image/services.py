@@ -47,7 +47,9 @@ def _service(stack: Stack, choice: ServiceChoice, where: str) -> Service:
     files = {key: file for key, file in files.items() if file}
     for key, file in files.items():
         if key not in serve.with_:
-            raise InputError(f"Its recipe takes no {key}.", where=where, fix="Remove the key.")
+            raise InputError(
+                f"The service's recipe takes no {key}.", where=where, fix="Remove the key."
+            )
         if file not in stack.image.models:
             raise InputError(
                 f"{file} is not under `models`.", where=where, fix="List it there, with its source."
@@ -55,12 +57,12 @@ def _service(stack: Stack, choice: ServiceChoice, where: str) -> Service:
     if not (choice.allow_cpu or serve.gpu_test) and serve.on_gpu is None:
         if not _may_use_gpu(stack, layer):
             raise InputError(
-                "Its recipe is built without the GPU.",
+                "The service's recipe is built without the GPU.",
                 where=where,
                 fix="Build it with the GPU, or set `allow_cpu: true` on the service.",
             )
         warn(
-            f"{where}: Nothing keeps it from falling back to the CPU. Give the recipe "
+            f"{where}: Nothing keeps the service from falling back to the CPU. Give the recipe "
             f"{layer.name} `serve.on_gpu` or `serve.gpu_test`."
         )
     settings = {"{host}": str(choice.host), "{port}": str(choice.port)}
@@ -109,7 +111,7 @@ def _server(stack: Stack, choice: ServiceChoice, where: str) -> tuple[StackCompo
     name = choice.recipe or (min(servers) if len(servers) == 1 else "")
     if name not in servers:
         raise InputError(
-            "Its `recipe` must name a layer that has `serve`.",
+            "The service's `recipe` must name a layer that has `serve`.",
             where=where,
             fix=suggest(name, servers) if servers else "Add a layer whose recipe has `serve`.",
         )

@@ -38,7 +38,9 @@ def require_release_of(name: str, folder: Path) -> None:
     released = manifest_of(folder)["image"]
     if released != name:
         raise InputError(
-            f"This is a release of {released!a}.", where=str(folder), fix=f"Name one of {name}."
+            f"This is a release of {released!a}.",
+            where=str(folder),
+            fix=f"Name a release of {name}.",
         )
 
 

@@ -113,7 +113,7 @@ def _components_found(review: TargetReview, vulnerability: str) -> list[SbomComp
     ]
     if not found:
         raise InputError(
-            f"No scan has found {vulnerability!a} in it.",
+            f"No scan has found {vulnerability!a} in the target.",
             where=review.target,
             fix="Run `cubake review --vulnerabilities` first, or name a --component.",
         )
@@ -129,7 +129,7 @@ def _components_named(review: TargetReview, pattern: str) -> list[SbomComponent]
     if not named:
         names = {printable(component.name) for component in review.subject.components}
         fix = suggest(pattern, names)
-        raise InputError(f"It has no {pattern!a}.", where=review.target, fix=fix)
+        raise InputError(f"The target has no {pattern!a}.", where=review.target, fix=fix)
     return named
 
 

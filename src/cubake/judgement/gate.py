@@ -184,12 +184,12 @@ def _refusal(stopping: Sequence[ReviewPoint], where: str) -> FailedError:
         return FailedError(
             printable(f"A reviewer has rejected {listed(dict.fromkeys(rejected), 5)}."),
             where=where,
-            fix="Nothing was sent. Take it out of the image, or have the reviewer lift that with "
+            fix="Nothing was sent. Take it out of the image, or have the reviewer undo that with "
             "`cubake sign-off TARGET --accept COMPONENT`.",
         )
     waiver = "" if others else ", or record a waiver"
     return FailedError(
-        "The licence policy prohibits it.",
+        "The licence policy prohibits sending this.",
         where=where,
         fix=f"Nothing was sent there. Fix what is listed above{waiver}.",
     )

@@ -127,7 +127,7 @@ def read_subject(
         subject = Subject(target, workspace, board, documents, [documents], inventory)
     if checked and not (subject.documents.bill.components or subject.documents.bill.unattributed):
         raise InputError(
-            "Nothing was found in it, so there is nothing to review.",
+            "Nothing was found in the target, so there is nothing to review.",
             where=target,
             fix="Name an image, a release's folder, a package, or a folder of installed files.",
         )

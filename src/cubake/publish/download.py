@@ -67,7 +67,7 @@ def choose(
         return next((entry for entry in fitting if set(entry.built_for) & set(boards)), fitting[0])
     others = sorted({name for entry in entries for name in entry.boards})
     raise FailedError(
-        f"No matching release runs on {boards[0]}. They are for {listed(others)}.",
+        f"No matching release runs on {boards[0]}. The releases are for {listed(others)}.",
         where=where,
         fix="No layer was downloaded. To fetch for another machine, name its board with --board.",
     )
@@ -124,7 +124,7 @@ def download_release(repository: ReleaseRepository, entry: IndexEntry, folder: P
             raise InputError(
                 f"The folder holds something other than {entry.title}.",
                 where=str(folder),
-                fix="`cubake verify` shows what. Remove it, or name another folder with -o.",
+                fix="`cubake verify` shows what differs. Remove the folder, or give another -o.",
             )
         return
     _download(repository, entry, entry.files, announce=True)

@@ -56,7 +56,7 @@ class ReleaseRepository(ABC):
         index = self._retrying(self._read_index)
         if not index.releases:
             raise InputError(
-                "The repository shows no release of cubake's.",
+                "The repository has no release that cubake published.",
                 where=self.name,
                 fix="Check the name. If it is private, log in first.",
             )
@@ -200,7 +200,7 @@ class _InRegistry(ReleaseRepository):
             warn(f"{self.name}: the registry, not --public, decides who may see it.")
         index = known.including(entry)
         if entry.thin:
-            warn(f"{self.name}: a thin release has no image there; `cubake pull` makes it.")
+            warn(f"{self.name}: a thin release has no image for `docker pull`; use `cubake pull`.")
         images = [other for other in index.releases if _has_image(other)]
         if image and entry == [other for other in images if other.image == entry.image][-1]:
             self._push_if_changed(entry.image, image)

@@ -79,7 +79,7 @@ def send_to_each(
         out.print(f"  {outcome.state:9}  {outcome.destination}  {outcome.detail}")
     result = PublishResult(tuple(outcomes))
     if failures:
-        what = f"{'It did' if send else 'It could'} not go to {listed(failures)}."
+        what = f"The upload to {listed(failures)} {'failed' if send else 'would fail'}."
         raise NotSentError(what, failures.values(), result)
     return result
 

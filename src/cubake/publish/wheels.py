@@ -47,7 +47,9 @@ class IndexCandidate:
         self.index = index = folder.without_removed()
         if not index.wheels:
             raise InputError(
-                "The index has no wheel.", where=str(path), fix="`cubake wheel -r` builds them."
+                "The index has no wheel.",
+                where=str(path),
+                fix="Build wheels with `cubake wheel -r`.",
             )
         require_no_damage(path, (line for one in index.wheels for line in folder.damage_in(one)))
         self.files = {name: file for one in index.wheels for name, file in one.paths.items()}
@@ -177,7 +179,7 @@ class _IndexOnHub:
         if not key:
             if SUMS_SIGNATURE in state.files and not is_unchanged:
                 raise InputError(
-                    "The index there is signed, and a change would break its signature.",
+                    "The published index is signed, and a change would break its signature.",
                     where=self._hub.name,
                     fix="Give --key.",
                 )

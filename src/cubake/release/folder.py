@@ -87,7 +87,7 @@ def write_release(
             raise InputError(
                 "The folder holds something other than this release.",
                 where=str(folder),
-                fix="`cubake verify` shows what. Remove it, or name another folder with -o.",
+                fix="`cubake verify` shows what differs. Remove the folder, or give another -o.",
             )
         if not key or (folder / SIGNATURE).exists():
             return False
@@ -134,7 +134,7 @@ def require_intact(folder: Path, *, unpack: bool = True) -> None:
         raise InputError(
             "This folder does not hold a release.",
             where=str(folder),
-            fix=f"Name the one that has {SUMS}.",
+            fix=f"Name the folder that has {SUMS}.",
         )
     if found := problems(folder, unpack=unpack):
         out.print(*map(printable, found), sep="\n")

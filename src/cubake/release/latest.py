@@ -28,7 +28,7 @@ def latest_release(workspace: Workspace, name: str) -> Path:
     if not folders:
         raise InputError(f"dist/{name} has no release.", fix=fix)
     if not BuiltImage.read(workspace.store, name, workspace.project):
-        warn(f"The cache has no build of {name}, so the release is not compared with the project.")
+        warn(f"The store has no build of {name}, so the release is not compared with the project.")
         return folders[0]
     build = find_build(workspace, name).require_current()
     folders = [folder for folder in folders if manifest_of(folder)["digest"] == build.built.digest]

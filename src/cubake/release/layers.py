@@ -50,7 +50,7 @@ def layer_files(
         )
     if without_compat and (image or not any(layer["taken"] for layer in layers)):
         raise InputError(
-            "Only a release that is a bundle alone, with a compat driver, can leave that out.",
+            "--without-compat needs a compat driver, and a bundle as the only output.",
             fix="Take out --without-compat, or set `outputs: [bundle]`.",
         )
     for layer in built.layers:

@@ -170,6 +170,6 @@ def _fetch_cached_sources(workspace: Workspace, build: ProjectBuild) -> None:
             fetcher.fetch(step.source_downloads)
             if {name: tar.name for name, tar in step.made_from().items()} != lacking[step.name]:
                 raise FailedError(
-                    f"The cache's entry for {step.name} names another source than the lock does.",
+                    f"The shared cache's {step.name} names another source than the lock does.",
                     fix=f"Check the cache with `cubake build {build.built.name} --verify-cache`.",
                 )

@@ -108,7 +108,7 @@ def _whole_layer(
 ) -> ScannedLayer | None:
     if not re.fullmatch("[0-9a-f]{64}", layer["sha256"]):
         raise InputError(
-            "It has a layer without a sha256.", where=str(folder), fix="Do not use it."
+            "The release has a layer without a sha256.", where=str(folder), fix="Do not use it."
         )
     found = layer_at_hand(folder, layer, workspace.store) or _read_listing(
         folder, index, layer["sha256"]

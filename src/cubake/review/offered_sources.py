@@ -275,7 +275,7 @@ class _SourceFinder:
         for used in inputs:
             if not (store.has(used.sha256) or kind_of(used).can_be_offered(used)):
                 raise FailedError(
-                    f"{used.file} was a local file or an image, and is not in the cache."
+                    f"{used.file} was a local file or an image, and is not in the store."
                 )
         self._inputs[source] = inputs
         return inputs

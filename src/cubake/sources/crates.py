@@ -66,7 +66,7 @@ class CrateRegistry:
                 template = str(json.loads(config.read_bytes())["dl"])
             except (MissingDownloadError, ValueError, KeyError, TypeError):
                 raise MachineError(
-                    f"This is no sparse index of crates: it has no {_CONFIG} with `dl`.",
+                    f"This is not a sparse index of crates: it has no {_CONFIG} with `dl`.",
                     where=without_credentials(self._index),
                     fix="Correct `crates` in mirrors.yaml. It is the address that Cargo is given.",
                 ) from None

@@ -54,7 +54,7 @@ _Dumper.add_representer(_Value, _Dumper.represent_value)
 def compose_text(launch: Launch, board_flags: Sequence[str]) -> str:
     if not re.fullmatch(NAME_PATTERN, launch.name):
         raise InputError(
-            f"{launch.reference} is not an image of cubake's, so its service has no name.",
+            f"{launch.reference} was not built by cubake, so its service has no name.",
             fix="Give --print in place of --compose, and write the file from that line.",
         )
     # The container has the name that `deploy --start` gives it, so the two cannot both run.

@@ -192,6 +192,6 @@ def _address(text: str) -> str:
         address = ip_address(text)
     except ValueError:
         raise InputError(
-            f"--listen cannot be {text!r}.", fix="Give an IP address. 0.0.0.0 means all of them."
+            f"--listen cannot be {text!r}.", fix="Give an IP address. 0.0.0.0 means every address."
         ) from None
     return f"[{address}]" if address.version == 6 else str(address)

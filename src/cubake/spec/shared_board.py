@@ -67,7 +67,7 @@ def _cannot_share(
         f"{first.name} and {other.name} cannot share a build. They differ in "
         f"{listed(differences) or 'several facts'}{because}.",
         where=where,
-        fix="Build for each on its own. An image can take all else from the other with `extends`.",
+        fix="Build for each on its own. One image can inherit from the other with `extends`.",
     )
 
 

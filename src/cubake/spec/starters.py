@@ -51,7 +51,7 @@ def new_recipe(
     }
     files[catalog.project / f"recipes/{name}.yaml"] = starter.render("new/recipe.yaml.j2", facts)
     write_files(catalog, files)
-    out.print(f"Read the recipe over. Then: cubake new image NAME --board BOARD --layer {name}")
+    out.print(f"Check the recipe. Next: cubake new image NAME --board BOARD --layer {name}")
 
 
 def require_unused_name(catalog: Catalog, kind: CatalogKind, name: str) -> None:

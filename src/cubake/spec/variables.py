@@ -84,7 +84,7 @@ def _filled(name: str, value: str, env: Mapping[str, str], where: str, key: str)
                 f"{key}.{name} refers to {found[0]}, which the image does not set.",
                 where=where,
                 fix=f"Write the value out, or set {other} above it. For a value of the machine "
-                f"that runs it, use `docker run -e {name}`. For the text, write ${found[0]}.",
+                f"that runs it, use `docker run -e {name}`. For plain text, write ${found[0]}.",
             )
         return env[other]
 

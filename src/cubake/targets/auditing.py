@@ -142,7 +142,7 @@ def _require_folders(inventory: Inventory, folders: Sequence[str]) -> None:
         entry = inventory.tree.resolve(folder)
         if not entry or entry.kind != "folder":
             raise InputError(
-                f"It has no folder {folder}.",
+                f"The target has no folder {folder}.",
                 where=inventory.target,
                 fix="Give --library-path a folder inside the target, as findings name them.",
             )

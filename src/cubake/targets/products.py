@@ -51,7 +51,9 @@ def find_products(paths: Sequence[Path]) -> list[Path]:
         is_new = not any(path.resolve().is_relative_to(known) for known in seen)
         below = list(_below(path, seen))
         if is_new and not below:
-            raise InputError("It holds no release or SBOM.", where=str(path), fix="Check the path.")
+            raise InputError(
+                "This folder holds no release or SBOM.", where=str(path), fix="Check the path."
+            )
         found += below
     return found
 
@@ -82,10 +84,12 @@ def read_product(path: Path, workspace: Workspace) -> ShippedProduct:
     file = sbom_file_of(path)
     if not file:
         fix = "Write its SBOM with `cubake sbom`, and name that."
-        raise InputError("It is no release or SBOM.", where=str(path), fix=fix)
+        raise InputError("This is neither a release nor an SBOM.", where=str(path), fix=fix)
     bill = _read_bill(file, workspace)
     if not bill.components:
-        raise InputError("It lists no component.", where=str(file), fix="Get the whole SBOM.")
+        raise InputError(
+            "This SBOM lists no component.", where=str(file), fix="Get the whole SBOM."
+        )
     return ShippedProduct(path, bill.name, bill.version, (bill,))
 
 

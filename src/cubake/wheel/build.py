@@ -91,7 +91,7 @@ class WheelBuild:
 
     def build(self, folder: Path) -> WheelResult:
         if folder.exists() and not folder.is_dir():
-            raise InputError("This is not a folder.", where=str(folder), fix="Name another -o.")
+            raise InputError("This is not a folder.", where=str(folder), fix="Give -o a folder.")
         with self.checked() as wheel:
             file, reports = wheel.made.file, wheel.reports
             written = hand_over(file, self.names, wheel.sbom, wheel.lock, folder, self.store)
@@ -208,8 +208,8 @@ class WheelBuild:
         if is_far(index.solver, self._python, name, version, newest):
             raise InputError(
                 what,
-                fix=f"`cubake audit pypi:{name} --board BOARD` tells whether its own wheel serves. "
-                "If not, clone the project and name its folder. For the old one, write "
+                fix=f"`cubake audit pypi:{name} --board BOARD` tells whether its wheel will do. "
+                "If not, clone the project and name its folder. For the old sdist, write "
                 f"pypi:{name}=={version}.",
             )
         warn(what)

@@ -121,7 +121,7 @@ def _require_replaceable(wheel: Path, boards: Sequence[str], new_sha256: str) ->
         both = " ".join(f"--board {name}" for name in dict.fromkeys([*earlier, *boards]))
         raise InputError(
             printable(
-                f"This was built for {listed(earlier)}, and the new wheel has the same name."
+                f"This wheel was built for {listed(earlier)}, and the new wheel has the same name."
             ),
             where=str(wheel if wheel.exists() else lock),
             fix=printable(f"{way_out} Boards with one CPU can also share a wheel: {both}"),
@@ -135,7 +135,7 @@ def _require_replaceable(wheel: Path, boards: Sequence[str], new_sha256: str) ->
     for path, ours in is_ours.items():
         if path.exists() and not ours:
             raise InputError(
-                f"Nothing shows that cubake wrote this for {listed(boards)}, so it stays.",
+                f"Nothing shows that cubake wrote this wheel for {listed(boards)}, so it is kept.",
                 where=str(path),
                 fix=way_out,
             )

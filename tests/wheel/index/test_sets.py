@@ -209,7 +209,7 @@ def test_a_run_that_ends_at_any_rename_leaves_no_link_to_half_a_wheel(sets, cuba
         ([], "Name a SOURCE"),
         (["-r", "set.txt", "--patch", "a.diff"], "--patch is for one project"),
         (["-r", "absent.txt"], "There is no such file"),
-        (["-r", "set.txt", "-o", "."], "no index of cubake's"),
+        (["-r", "set.txt", "-o", "."], "neither an index"),
         (["-r", "set.txt", "-o", "newer"], "has format 2"),
         (["-r", "set.txt", "--board", "windows"], "Linux only"),
         (["-r", "set.txt", "--python", "three"], "Write it as 3.12"),

@@ -112,7 +112,7 @@ def _app_facts(workspace: Workspace, asked: NewImage) -> dict[str, object]:
     source = "." if is_top else starters.inside_project(catalog, app.folder)
     if (asked.extras or asked.groups) and not app.is_project:
         raise InputError(
-            f"It has only a {REQUIREMENTS}, and so no extras or groups.",
+            f"The app has only a {REQUIREMENTS}, and so no extras or groups.",
             where=str(app.folder),
             fix="Leave out --extra and --group.",
         )

@@ -35,7 +35,7 @@ def text_meant(word: str, components: Sequence[SbomComponent]) -> tuple[str, lis
     if not named:
         names = {printable(component.name) for under in users.values() for component in under}
         fix = suggest(word, names) if names else "Each text here is named already."
-        raise InputError(f"{word!a} has no licence text that lacks a name.", fix=fix)
+        raise InputError(f"{word!a} has no unrecognised licence text.", fix=fix)
     if len(named) > 1:
         choices = (f"{digest[:12]} ({users[digest][0].title})" for digest in named)
         raise InputError(
@@ -56,7 +56,7 @@ def checked_license(expression: str) -> str:
     is_own_name = expression.startswith("LicenseRef-") and " " not in expression
     if not (is_spdx(expression) or is_own_name or expression == "public-domain"):
         raise InputError(
-            f"{expression!a} is no SPDX expression.",
+            f"{expression!a} is not an SPDX expression.",
             fix='Write one such as MIT or "Apache-2.0 OR MIT", or else public-domain or '
             "LicenseRef-NAME.",
         )

@@ -106,7 +106,7 @@ def decide(
         named = [point for point in named if entries[point.id].decision == "open"]
         if decision == "reject" and not named:
             raise InputError(
-                f"Each point on {pattern!a} is decided already, and a wildcard changes none.",
+                f"Each point on {pattern!a} is decided already. A wildcard changes nothing.",
                 fix="Name the components one by one.",
             )
         kept = ("prohibited", "forbidden") if decision == "accept" else ()

@@ -40,7 +40,7 @@ def document_bytes(path: Path) -> bytes:
         raise InputError(
             f"The file is over {MAX_BYTES // 10**6} MB.",
             where=str(path),
-            fix="Check the path. Of an SBOM, have one written that lists packages and no files.",
+            fix="Check the path. If it is an SBOM, get one that lists packages and no files.",
         )
     return path.read_bytes()
 

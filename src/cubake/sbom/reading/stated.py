@@ -119,10 +119,12 @@ def _document(data: bytes, where: str) -> CdxDocument:
         return as_cyclonedx(validated(SpdxDocument, loaded, "an SPDX 2 SBOM", where))
     context = str(loaded.get("@context"))
     if "openvex" in context:
-        raise InputError("It is OpenVEX, and no SBOM.", where=where, fix="Give it with --vex.")
+        raise InputError(
+            "This is OpenVEX, and not an SBOM.", where=where, fix="Give it with --vex."
+        )
     lacks = "it is SPDX 3" if "spdx.org" in context else "it has no bomFormat or spdxVersion"
     raise InputError(
-        f"It is no SBOM that cubake reads: {lacks}.",
+        f"This is not an SBOM that cubake reads: {lacks}.",
         where=where,
         fix="Give CycloneDX as JSON or XML, or SPDX 2 as JSON or tag-value.",
     )

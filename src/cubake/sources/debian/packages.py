@@ -261,7 +261,7 @@ def usable(
             # apt refuses two entries for one suite that differ in their keys.
             reachable.append(replace(one, keys=keys.setdefault((one.url, one.suite), one.keys)))
         else:
-            warn(f"{one.where} names {plain_address(one.url)}, which is no web address: left out.")
+            warn(f"{one.where}: {plain_address(one.url)} is not a web address, so it is left out.")
     return tuple(reachable)
 
 

@@ -159,7 +159,7 @@ class PackageIndex:
         if unset:
             raise InputError(
                 f"{locked.file} cannot be found without {listed(unset)}, which no lock holds.",
-                fix="Set that in the environment, as when the lock was written.",
+                fix="Set the variable as it was when the lock was written.",
             )
 
     def _alone(self, index: str) -> Solver:

@@ -194,7 +194,7 @@ def require_variables(line: RequirementLine) -> None:
         raise InputError(
             f"This line needs {listed(unset)}, which the environment does not have.",
             where=line.where,
-            fix="Set that, or write the value in its place.",
+            fix="Set the variable, or write the value in its place.",
         )
 
 

@@ -38,7 +38,7 @@ class IndexFolder:
         self.path, self._workspace = path, workspace
         if not is_wheel_index(path) and (path.is_file() or any(path.glob("[!.]*"))):
             raise InputError(
-                "This is no index of cubake's, and no empty folder.",
+                "This is neither an index that cubake wrote nor an empty folder.",
                 where=str(path),
                 fix="Name another with -o.",
             )

@@ -78,9 +78,9 @@ class MemberBuild(WheelBuild):
             wanted = self.needs.bound_to.get(name, version)
             if wanted != version:
                 raise FailedError(
-                    f"It was built against {name} {version}, not the set's {wanted}.",
+                    f"The wheel was built against {name} {version}, not the set's {wanted}.",
                     where=wheel.file.name,
-                    fix=f"Another of its build requirements holds {name} there. Replace that one "
+                    fix=f"Another build requirement pins {name}. Replace that requirement "
                     "with --with.",
                 )
         file = labelled(wheel.file, self.board.name, self.bound_to)

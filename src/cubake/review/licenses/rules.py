@@ -9,7 +9,7 @@ from cubake.sbom import Bill, SbomComponent, is_grafted
 from cubake.spec.policies.license_policy import Destination, Policy, Terms
 from cubake.text import listed
 
-_OWN_FIX = "If its files are your own, accept it, or allow the component in your policy."
+_OWN_FIX = "If its files are your own, accept it in a sign-off."
 _HIDDEN_NOTE = " A later layer deletes or replaces it, but the earlier layer still ships."
 
 

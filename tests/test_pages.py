@@ -199,7 +199,8 @@ def test_the_readme(checkout, board, installed, installed_from_git, shared_cache
 
 @pytest.mark.docker
 def test_the_python_pages_examples_run_and_pass_mypy(installed, project, shared_cache):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    page = (ROOT / "docs/reference/python.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     scripts = [project.write(f"example{n}.py", block) for n, block in enumerate(blocks)]
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     env["CUBAKE_CACHE"] = str(shared_cache)

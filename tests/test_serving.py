@@ -1,4 +1,4 @@
-"""Runs the commands of docs/serving.md, with the real llama.cpp for GB10's CPU under QEMU."""
+"""Follows docs/guides/serving.md, with the real llama.cpp for GB10's CPU under QEMU."""
 
 import json
 import os
@@ -89,7 +89,7 @@ def board(tmp_path):
 
 
 def test_three_commands_lead_from_a_models_name_to_an_answer(cpu_only, hub, board):
-    page = (shipped_root() / "docs/serving.md").read_text()
+    page = (shipped_root() / "docs/guides/serving.md").read_text()
     page = page.replace("Qwen/Qwen3-8B-GGUF", MODEL)
     commands, request = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)[:2]
     lines = commands.replace(" chat", f" {NAME}").splitlines()

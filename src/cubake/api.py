@@ -1,4 +1,4 @@
-"""Provides cubake's Python interface. Every other module is internal; see docs/python.md.
+"""Provides the Python interface. Every other module is internal; see docs/reference/python.md.
 
 The functions print nothing and never exit. Each takes these keywords:
 

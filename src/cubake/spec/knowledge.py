@@ -42,14 +42,30 @@ class KnownLibraries(KnownFact):
     names: Wildcards
     """File names or sonames. * is a wildcard. Write those of Windows in lower case."""
     trait: Trait
-    """What is true of them. docs/knowledge.md explains each trait."""
+    """What is true of them.
+
+    picks-gpu-code: it chooses among its fat binaries at run time, so one that loads is enough.
+    has-extra-kernels: its fat binaries for single GPUs are optional, and the others must load.
+    multi-gpu: its kernels run only across several GPUs, so it needs no code for the board's.
+    optional: a plug-in that ordinary use does not load. What it links may be absent.
+    driver-extra: an optional part of a compat driver. What it links may be absent.
+    in-every-os: every board's OS has it, so a bundle need not.
+    in-os-packages: a board's OS may have it, so a bundle that needs it gets only a warning.
+    in-windows, visual-cpp: it is part of Windows, or of the Visual C++ Redistributable.
+    """
 
 
 class KnownPackages(KnownFact):
     names: Wildcards
     """Names of Python packages, in lower case and with - between words. * is a wildcard."""
     trait: PackageTrait
-    """What is true of them. docs/knowledge.md explains each trait."""
+    """What is true of them.
+
+    has-gpu-build: it also comes in a CPU-only build of the same name.
+    is-cuda: it is one of CUDA's libraries, so a GPU package that requires it is a CUDA build.
+    part-of-cuda: it belongs to NVIDIA's toolkit, so its files do not count as users of CUDA.
+    compiles-c: it compiles C against Python.h at run time.
+    """
 
 
 class LibrarySuite(KnownFact):

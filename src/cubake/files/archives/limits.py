@@ -1,4 +1,4 @@
-"""Sets the sizes and counts above which a target is refused. docs/audit.md lists them too."""
+"""Sets the limits above which a target is refused. docs/reference/audit.md lists them too."""
 
 from collections.abc import Iterator
 

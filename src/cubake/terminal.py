@@ -22,7 +22,7 @@ ProgressCallback = Callable[[str], None]
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_SECRET_NAME = re.compile("token|secret|passw|credential|_key", re.IGNORECASE)
+_SECRET_NAME = re.compile("token|secret|passw|credential|_key|apikey", re.IGNORECASE)
 _SECRET_SETTING = re.compile(rf"((?:{_SECRET_NAME.pattern})\w*=)[^\s,']+", re.IGNORECASE)
 _SHORTEST_SECRET = 8
 

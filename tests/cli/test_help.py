@@ -20,11 +20,6 @@ def all_commands(command, words=()):
 COMMANDS = dict(all_commands(make_app()))
 
 
-@pytest.fixture(autouse=True)
-def one_parser(monkeypatch):
-    monkeypatch.setattr("cubake.cli.make_app", lambda: COMMANDS[()])
-
-
 def test_each_command_is_under_a_job_with_its_whole_summary_on_one_line(cubake, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     page = cubake("--help").out

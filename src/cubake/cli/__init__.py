@@ -8,7 +8,7 @@ import gc
 import io
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -72,8 +72,11 @@ _INTERRUPTED = 130
 """The exit code that Typer gives after Ctrl-C."""
 
 
-def make_app() -> Any:
-    """Gives the parser of the whole command line."""
+def make_app(words: Collection[str] = ()) -> Any:
+    """Gives the parser of a command line with these words, or with none, of any command line.
+
+    Typer is slow to read a function's options, so a command that is not named keeps only its help.
+    """
     app = typer.Typer(
         cls=CommandGroup,
         callback=_cubake,
@@ -82,7 +85,9 @@ def make_app() -> Any:
     )
     for job, commands in _JOBS.items():
         for name, function in commands.items():
-            if name in _SUBCOMMANDS:
+            if words and name not in words:
+                app.command(name, help=function.__doc__, rich_help_panel=job)(lambda: None)
+            elif name in _SUBCOMMANDS:
                 group = typer.Typer(cls=CommandGroup, callback=function)
                 for word, subcommand in _SUBCOMMANDS[name].items():
                     group.command(word, cls=CubakeCommand)(subcommand)
@@ -96,6 +101,7 @@ def make_app() -> Any:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
     # Imports and inventories make many lasting objects, which Python would scan over and over.
     gc.set_threshold(100_000)
     proxies.spell_out_socks()
@@ -105,7 +111,8 @@ def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     flags = GlobalFlags()
     try:
-        exit_code = make_app()(arguments, prog_name="cubake", standalone_mode=False, obj=flags)
+        parser = make_app(arguments)
+        exit_code = parser(arguments, prog_name="cubake", standalone_mode=False, obj=flags)
     except Exception as error:
         from cubake.terminal import print_error
 

@@ -60,7 +60,7 @@ def lock(
 
 
 def outdated(image: ImageArgument = None, as_json: AsJson = False) -> object:
-    """List the locked inputs that have newer versions, and what pins them.
+    """List the locked inputs that have newer versions.
 
     $ cubake outdated my-app
     """

@@ -67,9 +67,11 @@ Every object has `schema` (the format's version, 1), `warnings`, `exit_code` and
 is null, or has `what`, `where` and `fix`. After an error, other fields may be missing. Paths on
 this machine are absolute, and sizes are in bytes.
 
-- `audit`: prints [its report](audit.md) instead.
+- `audit`: prints [its report](audit.md) instead, unless there is an error.
 - `show`: `image`, `board` or `recipe`; with `--keys`, `layers`.
 {fields}
+
+If a build fails its audit, `report` holds the audit's report.
 """
 
 

@@ -125,8 +125,9 @@ def audit_built(
             raise FailedError(
                 f"The audit found {errors}, so nothing was tagged.",
                 where=built.name,
-                fix="Fix what it lists above, or add a waiver to image.yaml, with a reason and an "
+                fix="Fix the errors above, or add a waiver to image.yaml, with a reason and an "
                 "expiry date.",
+                result={"report": report},
             )
     return reports
 

@@ -17,7 +17,7 @@ def require_current_checks(workspace: Workspace, build: ProjectBuild) -> None:
     if changed := outdated_checks(build.built, checks, workspace.store):
         raise FailedError(
             f"The image carries other checks than the project has now: {listed(changed)}.",
-            fix=f"Run `cubake build {build.built.name}`, which compiles nothing for that.",
+            fix=f"Run `cubake build {build.built.name}`, which need not compile again.",
         )
 
 
@@ -39,7 +39,8 @@ def checks_json(workspace: Workspace, build: ProjectBuild, *, run: bool) -> byte
     run_them = f"Run `cubake check {built.name}`."
     if not found or found.digest != built.digest:
         raise FailedError(
-            "This build has no check results; an earlier one's do not count.", fix=run_them
+            "This build has no check results. An earlier build's results do not count.",
+            fix=run_them,
         )
     if changed := found.changed_checks(checks):
         raise FailedError(

@@ -90,10 +90,12 @@ class Zip:
             raise UnsupportedError(f"{as_text(name)} is compressed with the zip method {method}")
         with _as_damage():
             stream = self._archive.open(info)
+        # ISA-L inflates twice as fast as zlib, and its CRC is ten times as fast. zipfile has no
+        # setting for either.
+        vars(stream)["_expected_crc"] = None
         if info.compress_type == zipfile.ZIP_DEFLATED:
-            # ISA-L inflates twice as fast as zlib, and zipfile has no setting for it.
             vars(stream)["_decompressor"] = isal_zlib.decompressobj(-zlib.MAX_WBITS)
-        return cast(IO[bytes], _Checked(stream, name, info.file_size))
+        return cast(IO[bytes], _Checked(stream, name, info))
 
 
 def _name_of(info: zipfile.ZipInfo) -> str:
@@ -124,10 +126,11 @@ def _unicode_field(written: bytes, extra: bytes) -> bytes:
 
 
 class _Checked(io.BufferedIOBase):
-    """Turns errors into `DamageError`, and checks the member's size, which zipfile does not."""
+    """Turns errors into `DamageError`, and checks the member's size and CRC."""
 
-    def __init__(self, stream: IO[bytes], name: str, size: int) -> None:
-        self._stream, self._name, self._left = stream, name, size
+    def __init__(self, stream: IO[bytes], name: str, info: zipfile.ZipInfo) -> None:
+        self._stream, self._name, self._left = stream, name, info.file_size
+        self._crc, self._stated_crc = 0, info.CRC
 
     def read(self, size: int | None = -1, /) -> bytes:
         size = self._left + 1 if size is None or size < 0 else size
@@ -136,6 +139,9 @@ class _Checked(io.BufferedIOBase):
         self._left -= len(data)
         if len(data) < size and self._left:
             raise DamageError(f"{as_text(self._name)} is shorter than the zip's index says")
+        self._crc = isal_zlib.crc32(data, self._crc)
+        if not self._left and self._crc != self._stated_crc:
+            raise DamageError(f"{as_text(self._name)} does not have the CRC in the zip's index")
         return data
 
     def readable(self) -> bool:

@@ -25,9 +25,17 @@ _USABLE_SHARE = 0.8
 
 
 def stages_at_once(memory_per_job: Iterable[int], cores: int, memory: int) -> int:
-    """Each stage starts up to a job for each core, so any that run together must fit like that."""
-    together = accumulate(cores * size for size in sorted(memory_per_job, reverse=True))
+    """Any stages that run together must fit with all the jobs that each would start alone."""
+    needs = (size * _jobs_alone(cores, memory, size) for size in memory_per_job)
+    together = accumulate(sorted(needs, reverse=True))
     return max(1, min(cores, sum(size <= memory * _USABLE_SHARE for size in together)))
+
+
+def _jobs_alone(cores: int, memory: int, memory_per_job: int, limit: int = 0) -> int:
+    try:
+        return in_stage.count_jobs(cores, memory, memory_per_job, limit)
+    except SystemExit:  # If not even one fits, the stage itself says so.
+        return 1
 
 
 def engine_capacity(client: "DockerClient") -> tuple[int, int]:
@@ -52,9 +60,7 @@ class Demand:
     def on_engine(cls, stage: str, memory_per_job: int, limit: int | None) -> "Demand":
         with closing(engine.connect()) as client:
             cores, memory = engine_capacity(client)
-        jobs = 1
-        with suppress(SystemExit):  # If not even one fits, the stage itself says so.
-            jobs = in_stage.count_jobs(cores, memory, memory_per_job, limit or 0)
+        jobs = _jobs_alone(cores, memory, memory_per_job, limit or 0)
         return cls(stage, jobs, memory_per_job, memory)
 
 

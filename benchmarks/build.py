@@ -160,7 +160,7 @@ def onnx(_: argparse.Namespace) -> bool:
     print(f"That build took {cpu:.0f} s of the machine's CPU, the engine's share included")
     print(f"Its config, which covers every layer: sha256:{built.digest}")
     ratio = ours.seconds / (unzip + load)
-    return goal(f"{ratio:.1f} times those two", ratio <= 1.8)
+    return goal(f"{ratio:.1f} times those two", ratio <= 1.5)
 
 
 def llama(options: argparse.Namespace) -> bool:

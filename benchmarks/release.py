@@ -37,7 +37,7 @@ CATALOG = Catalog(Path.cwd())
 
 
 def build(name: str, store: Store) -> BuiltImage:
-    with mock.patch("cubake.image.build.ensure_loaded"):
+    with mock.patch("cubake.image.build.ensure_loaded"), mock.patch("cubake.layers.EarlyLoad.add"):
         return build_image(ImageBuild(Workspace(CATALOG, store), name))[0]
 
 

@@ -4,13 +4,10 @@ import functools
 import json
 import os
 import re
-import shutil
 import socket
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import takewhile
-from operator import eq
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +15,6 @@ from cubake import process
 from cubake.errors import MachineError
 from cubake.onboard import docker_cli
 from cubake.onboard.docker_cli import CONTENT_LABEL
-from cubake.terminal import human_size
 
 if TYPE_CHECKING:
     from docker import DockerClient
@@ -32,6 +28,10 @@ _FIRST_API_THAT_SAVES_BY_PLATFORM = (1, 48)
 UPGRADE_FOR_OTHER_CPUS = (
     "Upgrade to Docker 28 or newer, or turn off `containerd-snapshotter` in Docker's daemon.json."
 )
+
+
+class LoadError(Exception):
+    """The message is the engine's complaint."""
 
 
 def connect() -> "DockerClient":
@@ -77,13 +77,19 @@ def api_get(
     return response
 
 
+@functools.lru_cache(maxsize=4)
+def info(client: "DockerClient") -> dict[str, Any]:
+    """It is asked once, because the engine starts several programs to answer."""
+    return dict(client.info())
+
+
 def architecture(client: "DockerClient") -> str:
     """The engine's CPU, which under Docker Desktop or DOCKER_HOST need not be ours."""
-    return str(client.info()["Architecture"])
+    return str(info(client)["Architecture"])
 
 
 def uses_containerd_store(client: "DockerClient") -> bool:
-    return docker_cli.uses_containerd_store(client.info())
+    return docker_cli.uses_containerd_store(info(client))
 
 
 def saves_other_cpus(client: "DockerClient") -> bool:
@@ -103,51 +109,62 @@ def loaded_id(client: "DockerClient", tag: str, config: str) -> str | None:
     return str(found["Id"]) if theirs.get(CONTENT_LABEL) == ours.get(CONTENT_LABEL) else None
 
 
-def prepare_load(
-    client: "DockerClient", tag: str, layers: Sequence[str], sizes: Mapping[str, int]
-) -> int:
-    """Checks the engine's room, and gives the number of bottom layers that need not be sent."""
-    stacks = _layers_of_images(client)
-    shared = max((sum(takewhile(bool, map(eq, layers, stack))) for stack in stacks), default=0)
-    if not uses_containerd_store(client):
-        return shared
-    # That store reuses blobs and not stacks, and keeps a new one's tar beside its files.
-    held = {sha256 for stack in stacks for sha256 in stack}
-    new = [sha256 for sha256 in layers if sha256 not in held]
-    _require_room(client.info(), tag, sum(sizes[sha256] for sha256 in (*new, *layers[shared:])))
-    return 0
+def layers_of(client: "DockerClient", reference: str) -> list[str]:
+    """The sha256 of each layer's tar, from the bottom up. An image that is not there has none."""
+    found = inspect_image(client, reference)
+    digests = found["RootFS"].get("Layers", []) if found else []
+    return [digest.removeprefix("sha256:") for digest in digests]
 
 
-def load(client: "DockerClient", tag: str, config: str, archive: Iterator[bytes]) -> str:
-    """Loads the archive of one untagged image, and gives the engine's complaint, if any.
-
-    The tag moves only to an image that can start.
-    """
+def load(client: "DockerClient", config: str, archive: Iterator[bytes]) -> str:
+    """Loads the archive of one untagged image, and gives its ID once it can start."""
     from docker.errors import APIError
 
-    on_containerd = uses_containerd_store(client)
-    replaced = inspect_image(client, tag)
     try:
         events = list(client.api.load_image(archive))  # type: ignore[no-untyped-call]
         said = "".join(event.get("stream", "") for event in events)
         loaded = re.search(r"Loaded image.*(sha256:[0-9a-f]{64})", said)
         if not loaded:
-            return "".join(event.get("error", "") for event in events) or said.strip()
-        try:
-            if on_containerd:
-                _unpack(client, loaded[1], config)
-            client.api.tag(loaded[1], tag, "latest")
-        finally:
-            _remove_if_untagged(client, loaded[1])
+            raise LoadError("".join(event.get("error", "") for event in events) or said.strip())
+        if uses_containerd_store(client):
+            _unpack(client, loaded[1], config)
     except APIError as error:
-        return str(error.explanation)
-    if replaced and on_containerd:  # That store would hold its layers twice, packed and unpacked.
-        _remove_if_untagged(client, replaced["Id"])
-    return ""
+        raise LoadError(str(error.explanation)) from None
+    return loaded[1]
+
+
+def move_tag(client: "DockerClient", tag: str, image_id: str) -> None:
+    from docker.errors import APIError
+
+    # That store would hold the layers of the old image twice, packed and unpacked.
+    replaced = inspect_image(client, tag) if uses_containerd_store(client) else None
+    try:
+        client.api.tag(image_id, tag, "latest")
+    except APIError as error:
+        remove_if_untagged(client, image_id)
+        raise LoadError(str(error.explanation)) from None
+    if replaced:
+        remove_if_untagged(client, replaced["Id"])
+
+
+def remove_if_untagged(client: "DockerClient", image_id: str) -> None:
+    from docker.errors import APIError
+
+    found = inspect_image(client, image_id) or {}
+    names = [*(found.get("RepoTags") or ()), *(found.get("RepoDigests") or ())]
+    if all(name.startswith("moby-dangling@") for name in names):
+        with suppress(APIError):  # A container uses it, or the disk is too full even for this.
+            client.api.remove_image(image_id)
 
 
 def image_ids(client: "DockerClient") -> list[str]:
     return [image["Id"] for image in client.api.images()]
+
+
+def image_folder(client: "DockerClient") -> Path | None:
+    """Where the engine keeps its images, if that is on this machine."""
+    is_here = info(client).get("Name") == socket.gethostname()
+    return docker_cli.image_folder(info(client)) if is_here else None
 
 
 def build_client() -> Path | None:
@@ -197,23 +214,6 @@ def _follow_context() -> None:
         os.environ.setdefault("DOCKER_HOST", context.Host)
 
 
-def _layers_of_images(client: "DockerClient") -> list[list[str]]:
-    images = (inspect_image(client, image_id) for image_id in image_ids(client))
-    stacks = (image["RootFS"].get("Layers", []) for image in images if image)
-    return [[digest.removeprefix("sha256:") for digest in stack] for stack in stacks]
-
-
-def _require_room(info: dict[str, Any], tag: str, needed: int) -> None:
-    """On a disk that has run full, containerd cannot even remove what filled it."""
-    folder = docker_cli.image_folder(info) if info.get("Name") == socket.gethostname() else None
-    if folder and needed > (free := shutil.disk_usage(folder).free):
-        raise MachineError(
-            f"Loading {tag} needs {human_size(needed)} on the disk of {folder}, which has "
-            f"{human_size(free)} free.",
-            fix="Free some space there. `docker system df` shows what fills it.",
-        )
-
-
 def _unpack(client: "DockerClient", image_id: str, config: str) -> None:
     """Making a container unpacks the image, or fails with the reason.
 
@@ -221,17 +221,11 @@ def _unpack(client: "DockerClient", image_id: str, config: str) -> None:
     on a full disk, and it does not try for another CPU.
     """
     platform = f"linux/{json.loads(config)['architecture']}"
-    made = client.api.create_container(
-        image_id, entrypoint=["true"], network_disabled=True, platform=platform
-    )
+    try:
+        made = client.api.create_container(
+            image_id, entrypoint=["true"], network_disabled=True, platform=platform
+        )
+    except BaseException:
+        remove_if_untagged(client, image_id)
+        raise
     client.api.remove_container(made["Id"], v=True)
-
-
-def _remove_if_untagged(client: "DockerClient", image_id: str) -> None:
-    from docker.errors import APIError
-
-    found = inspect_image(client, image_id) or {}
-    names = [*(found.get("RepoTags") or ()), *(found.get("RepoDigests") or ())]
-    if all(name.startswith("moby-dangling@") for name in names):
-        with suppress(APIError):  # A container uses it, or the disk is too full even for this.
-            client.api.remove_image(image_id)

@@ -54,7 +54,7 @@ by a key while it keeps that key's blob, and removes all leftovers.
 _held: dict[Path, IO[str]] = {}
 _locked_here: set[Path] = set()
 is_abandoned: ContextVar[Callable[[], bool]] = ContextVar("is_abandoned", default=lambda: False)
-"""Tells a thread, which Ctrl-C does not reach, to stop waiting for a lock."""
+"""Tells a thread, which Ctrl-C does not reach, to give up its work or its wait for a lock."""
 
 
 def sha256_of(path: Path) -> str:

@@ -5,7 +5,7 @@ import pytest
 
 from cubake import engine
 from cubake.errors import FailedError
-from cubake.layers.assembly import ensure_loaded
+from cubake.layers import ensure_loaded
 
 pytestmark = pytest.mark.docker
 

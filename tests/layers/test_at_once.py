@@ -1,13 +1,18 @@
 """Independent steps run side by side, as far as memory allows, and stop together."""
 
+import contextvars
+import shutil
 import threading
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from support.layers import last_step
 
 from cubake import process, terminal
 from cubake.errors import FailedError
+from cubake.files.tree import File, write_tar
+from cubake.inventory.cache import stored_layer
 from cubake.layers import schedule
 from cubake.layers.kinds import load_stack
 from cubake.layers.step import Step
@@ -23,7 +28,10 @@ pytestmark = pytest.mark.timeout(30)
     [
         ([0.5, 1], 2, 24, 2),
         ([0.5, 1, 1], 2, 24, 2),
-        ([0.5, 13], 2, 24, 1),
+        ([0.5, 13], 2, 24, 2),
+        ([0.5, 13], 2, 16, 1),
+        ([0.5, 13], 2, 8, 1),
+        ([13, 13], 2, 24, 1),
         ([0.5, 1], 20, 32, 1),
         ([0.5, 1, 3], 20, 120, 3),
         ([0.5, 2, 3], 20, 128, 2),
@@ -40,17 +48,17 @@ def make_all(project, store):
     project.image("mine", "[part]")
     stack = load_stack(project.catalog, "mine")
 
-    def numbered(number, function):
+    def numbered(number, function, unpacking):
         def write(result, _):
             function()
             result.write_bytes(bytes(number))
 
-        action = "compile" if number else "unpack"
+        action = "unpack" if number < unpacking else "compile"
         return Step(stack.layers[0], action, {"number": number}, write)
 
-    def run(functions, at_once, fetch=list):
-        steps = [numbered(*pair) for pair in enumerate(functions)]
-        return schedule.make_layers(steps, store, at_once, fetch, scan=False)
+    def run(functions, at_once, fetch=list, unpacking=1, **options):
+        steps = [numbered(*pair, unpacking) for pair in enumerate(functions)]
+        return schedule.make_layers(steps, store, at_once, fetch, scan=False, **options)
 
     return run
 
@@ -127,6 +135,60 @@ def test_a_compile_runs_while_the_wheels_are_still_downloading(make_all):
 
     make_all([lambda: order.append("unpacked"), together.wait], 1, fetch)
     assert order == ["fetched", "unpacked"]
+
+
+def test_two_layers_are_unpacked_at_once_and_after_the_downloads(make_all, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    together, begun, early = threading.Barrier(2, timeout=20), threading.Event(), []
+
+    def unpack():
+        begun.set()
+        together.wait()
+
+    make_all([unpack, unpack], 1, lambda _: early.append(begun.wait(0.2)), unpacking=2)
+    assert early == [False]
+
+
+def test_layers_are_reported_from_the_bottom_up_while_others_are_being_made(make_all):
+    stacked, second_is_made, both_are_stacked = [], threading.Event(), threading.Event()
+
+    def on_stacked(sha256):
+        stacked.append(sha256)
+        if len(stacked) == 2:
+            both_are_stacked.set()
+
+    def third():
+        second_is_made.set()
+        assert both_are_stacked.wait(20)
+
+    layers = make_all([lambda: second_is_made.wait(20), list, third], 1, on_stacked=on_stacked)
+    assert stacked == [layer.sha256 for layer in layers]
+
+
+def test_a_thread_gives_up_writing_and_scanning_a_layer_when_the_build_has_stopped(store, tmp_path):
+    write_tar({"a": File.of(b"")}, tmp_path / "layer")
+    sha256 = store.adopt(tmp_path / "layer")
+    stopped = contextvars.copy_context()
+    stopped.run(is_abandoned.set, lambda: True)
+    with pytest.raises(InterruptedError):
+        stopped.run(write_tar, {"a": File.of(b"")}, tmp_path / "layer")
+    with pytest.raises(InterruptedError):
+        stopped.run(stored_layer, store, sha256)
+
+
+def test_a_new_layer_has_the_same_inventory_with_no_file_hashed_twice(project, store, monkeypatch):
+    project.recipe("part", "sources: [{path: part}]")
+    for name in ("share/a", "share/说明", "lib/b.py"):
+        project.write(f"recipes/part/{name}", name)
+    project.image("mine", "[part]")
+    steps = schedule.prepare([last_step(project, store)], store)
+    with monkeypatch.context() as patch:
+        patch.delattr("cubake.files.archives.content.Stored.sha256")
+        [layer] = schedule.make_layers(steps, store, 1, list, scan=True)
+    quick = stored_layer(store, layer.sha256)
+    shutil.rmtree(store.folder("inventories"))
+    assert quick == stored_layer(store, layer.sha256)
+    assert sum(bool(entry.sha256) for entry in quick.entries) == 4
 
 
 def test_downloads_are_hashed_side_by_side_and_a_damaged_one_is_named(project, store, monkeypatch):

@@ -19,6 +19,8 @@ from cubake.spec.manifest import Document
 _BLOB = re.compile(r"blobs/sha256/([0-9a-f]{64})")
 _SKOPEO_BLOB = re.compile(r"([0-9a-f]{64})(\.manifest\.json)?")
 _TELLTALE = re.compile(rf"oci-layout|{_BLOB.pattern}|[0-9a-f]{{64}}(/layer\.tar|\.json)")
+# Between two chunks the sender waits for the GIL, for 5 ms if another thread is busy.
+_CHUNK = 4 << 20
 T = TypeVar("T")
 _Layer = TypeVar("_Layer")
 
@@ -53,7 +55,7 @@ def saved_image(config: str, layers: Sequence[LayerBlob], files: Iterable[Path])
     """Stream an untagged image with only these files of its layers, each named by its sha256."""
     documents = image_documents(config, layers)
     tree: FileTree = {path: File.of(content) for path, content in documents.items()}
-    return tar_stream(tree | {blob_path(file.name): File.at(file) for file in files})
+    return tar_stream(tree | {blob_path(file.name): File.at(file) for file in files}, _CHUNK)
 
 
 def is_telltale(path: str) -> bool:

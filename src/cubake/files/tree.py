@@ -18,6 +18,7 @@ from typing import IO, TYPE_CHECKING
 from cubake.errors import InputError
 from cubake.files.archives.members import as_text
 from cubake.onboard.basics import copy_hashing
+from cubake.store import is_abandoned
 from cubake.text import printable
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 EPOCH = 946_684_800
 """Every file gets this time, the start of 2000. Zip and other formats cannot store 1970."""
 _CHUNK = 1 << 20
-_END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
+END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ class TarWriter:
             self._add(path, tree[path])
 
     def finish(self) -> None:
-        self._file.write(_END_OF_TAR)
+        self._file.write(END_OF_TAR)
 
     def _add(self, path: str, entry: TreeEntry) -> None:
         if parent := posixpath.dirname(path):
@@ -173,7 +174,10 @@ class TarWriter:
                 )
         self._written[path] = entry
         digest = hashlib.sha256() if self._hashes and isinstance(entry, File) else None
-        self._file.writelines(_tar_member(path, entry, digest))
+        for chunk in _tar_member(path, entry, digest):
+            if is_abandoned.get()():
+                raise InterruptedError
+            self._file.write(chunk)
         if digest:
             self.sha256[path] = digest.hexdigest()
 
@@ -197,21 +201,23 @@ def write_folder(tree: FileTree, folder: Path) -> None:
             path.chmod(entry.mode)
 
 
-def tar_stream(tree: FileTree) -> Iterator[bytes]:
+def tar_stream(tree: FileTree, chunk_size: int = _CHUNK) -> Iterator[bytes]:
     """Yield a tar of exactly these entries, in the tree's own order."""
     for path, entry in tree.items():
-        yield from _tar_member(path, entry, None)
-    yield _END_OF_TAR
+        yield from _tar_member(path, entry, None, chunk_size)
+    yield END_OF_TAR
 
 
-def _tar_member(path: str, entry: TreeEntry, digest: "hashlib._Hash | None") -> Iterator[bytes]:
+def _tar_member(
+    path: str, entry: TreeEntry, digest: "hashlib._Hash | None", chunk_size: int = _CHUNK
+) -> Iterator[bytes]:
     """Published thin releases need these very bytes. `digest` is fed a file's content."""
     yield _tar_header(path, entry)
     if not isinstance(entry, File):
         return
     size = 0
     with entry.open() as content:
-        while chunk := content.read(_CHUNK):
+        while chunk := content.read(chunk_size):
             if digest:
                 digest.update(chunk)
             size += len(chunk)

@@ -1,8 +1,8 @@
 """Runs the steps of `lock`, `fetch`, `render` and `build` in order."""
 
 from collections.abc import Collection, Sequence
-from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cubake import engine, progress
 from cubake.audit.findings import Report
@@ -18,6 +18,7 @@ from cubake.layers import (
     BuiltImage,
     BuiltPackage,
     CacheOptions,
+    EarlyLoad,
     StackBuild,
     assemble,
     ensure_loaded,
@@ -35,6 +36,9 @@ from cubake.terminal import out
 from cubake.text import counted
 from cubake.wheel.in_image import check_wheels
 from cubake.workspace import Workspace
+
+if TYPE_CHECKING:
+    from docker import DockerClient
 
 
 class ImageBuild(StackBuild):
@@ -81,8 +85,8 @@ def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:
     stack = build.stack
     # Made first, so that a check's missing file is not found only after a long compile.
     checks = [checks_layer(workspace, plan.stack)] if is_image else []
-    with plan.cleanup:
-        layers = [*build.make(plan, scan="zip" not in stack.image.outputs), *checks]
+    with plan.cleanup, EarlyLoad(stack, store) as early:
+        layers = [*build.make(plan, scan="zip" not in stack.image.outputs, early=early), *checks]
         built = assemble(plan.stack, layers, plan.base_config)
 
         users_code = {layer.name for layer in stack.own if layer.is_users_code}
@@ -92,7 +96,7 @@ def build_image(build: ImageBuild) -> tuple[BuiltImage, list[Path]]:
         if is_image:
             notice = notice_layer(built, stack, workspace)
             built = assemble(plan.stack, [*layers, notice], plan.base_config)
-            _load(built, store)
+            _load(early.client, built, store)
     origin = origin_of(workspace, stack, plan.steps)
     built = built.model_copy(update={"locks": plan.locks.as_files(), "origin": origin})
     built.save(store)
@@ -132,11 +136,10 @@ def audit_built(
     return reports
 
 
-def _load(built: BuiltImage, store: Store) -> None:
-    with closing(engine.connect()) as client:
-        if not engine.loaded_id(client, built.tag, built.config):
-            with progress.activities() as shown, shown.running(f"Loading {built.tag}"):
-                ensure_loaded(client, built, store)
+def _load(client: "DockerClient", built: BuiltImage, store: Store) -> None:
+    if not engine.loaded_id(client, built.tag, built.config):
+        with progress.activities() as shown, shown.running(f"Loading {built.tag}"):
+            ensure_loaded(client, built, store)
 
 
 def _require_own_lock(project: Path, image: str) -> None:

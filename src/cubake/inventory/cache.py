@@ -1,6 +1,7 @@
 """Caches the record of each layer or archive that was read, under the sha256 of its file."""
 
 import functools
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -30,14 +31,15 @@ def remember(store: Store, sha256: str, layer: ScannedLayer) -> ScannedLayer:
     return layer
 
 
-def stored_layer(store: Store, sha256: str) -> ScannedLayer:
+def stored_layer(store: Store, sha256: str, file_hashes: Mapping[str, str] = {}) -> ScannedLayer:
     """Return the record of a plain tar in the store, and read the tar if there is none yet."""
     if known := recall(store, sha256):
         return known
     with store.blob(sha256).open("rb") as file:
         window = Window.of_file(file)
         members = Tar(window, store.folder("scratch")).members()
-        layer = remember(store, sha256, ScannedLayer(scan(members, file.name), sha256))
+        entries = scan(members, file.name, known=file_hashes)
+        layer = remember(store, sha256, ScannedLayer(entries, sha256))
         _footprint(store, window).touch()
     return layer
 

@@ -1,6 +1,6 @@
 """Reads the members of an archive or folder, and records what each of them is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -12,15 +12,21 @@ from cubake.inventory import sha512, texts
 from cubake.inventory.binary.read import is_binary, read_binary
 from cubake.inventory.packages import python_source
 from cubake.inventory.records import FileRecord
+from cubake.store import is_abandoned
 from cubake.text import printable
 
 
-def scan(members: Iterator[Member], where: str, *, hashes: bool = True) -> tuple[FileRecord, ...]:
+def scan(
+    members: Iterator[Member], where: str, *, hashes: bool = True, known: Mapping[str, str] = {}
+) -> tuple[FileRecord, ...]:
+    """`known` has the sha256 of files that need not be hashed again, by path."""
     entries: dict[str, FileRecord] = {}
     text_size = 0
     with damage_as_error(where):
         for member in limits.applied_to(members, where):
-            entry = _entry(member, where, hashes)
+            if is_abandoned.get()():
+                raise InterruptedError
+            entry = _entry(member, where, hashes, known.get(member.path, ""))
             if entry.kind == "hard-link" and (original := entries.get(entry.link)):
                 entry = replace(original, path=entry.path)
             text_size += len(entry.text or "")
@@ -50,7 +56,7 @@ def damage_as_error(where: str) -> Iterator[None]:
         ) from None
 
 
-def _entry(member: Member, where: str, hashes: bool) -> FileRecord:
+def _entry(member: Member, where: str, hashes: bool, known: str) -> FileRecord:
     content = member.content
     if content is None:
         return FileRecord(member.path, member.kind, mode=member.mode, link=member.link)
@@ -66,7 +72,7 @@ def _entry(member: Member, where: str, hashes: bool) -> FileRecord:
         binary or sha512.is_script_or_archive(member.path, content.head)
     )
     long_hash = digest_of(content.window().chunks(), "sha512") if is_wanted else ""
-    sha256 = content.sha256 if hashes else ""
+    sha256 = known or (content.sha256 if hashes else "")
     return FileRecord(
         member.path,
         "file",

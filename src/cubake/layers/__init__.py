@@ -1,12 +1,14 @@
 """Makes layers from locked inputs, each under a key that hashes all that went into it."""
 
-from cubake.layers.assembly import assemble, ensure_loaded
+from cubake.layers.assembly import assemble
 from cubake.layers.build import Plan, StackBuild
+from cubake.layers.early_load import EarlyLoad
 from cubake.layers.foreign_base import ForeignBase
 from cubake.layers.keys import changes_between
 from cubake.layers.kinds import as_locked, load_stack, steps_of
 from cubake.layers.kinds.python import WHEEL_LAYER, BuiltPackage
 from cubake.layers.kinds.toolchain import interpreter
+from cubake.layers.loading import ensure_loaded
 from cubake.layers.plan import print_outputs
 from cubake.layers.record import (
     ADDED_LAYERS,

@@ -1,17 +1,13 @@
-"""Stacks layers into an image: writes its config, and hands it to the engine."""
+"""Stacks layers into an image, and writes its config."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from cubake import engine
-from cubake.errors import MachineError
-from cubake.files.saved_image import saved_image
 from cubake.files.tree import EPOCH
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.onboard.docker_cli import CONTENT_LABEL, NAME_LABEL
-from cubake.onboard.loading import LayerBlob, LoadedBlobs
 from cubake.spec.board import Board
 from cubake.spec.container import Container
 from cubake.spec.docker_run import NEEDS_LABEL
@@ -26,9 +22,6 @@ from cubake.spec.recipe import UNKNOWN
 from cubake.spec.stack import Stack
 from cubake.spec.variables import SEARCH_PATHS, SYSTEM_PATH, applied
 from cubake.store import Store, fingerprint
-
-if TYPE_CHECKING:
-    from docker import DockerClient
 
 _CREATED = datetime.fromtimestamp(EPOCH, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 _SECOND = 10**9
@@ -70,13 +63,15 @@ def assemble(stack: Stack, layers: Sequence[BuiltLayer], base_config: str = "{}"
     )
 
 
-def bare_image(name: str, board: Board, layers: Sequence[str], store: Store) -> BuiltImage:
+def bare_image(
+    name: str, board: Board, layers: Sequence[str], store: Store, labels: Mapping[str, str] = {}
+) -> BuiltImage:
     """Has only the layers: none of a base's volumes, entrypoint or health check."""
     config = {
         "architecture": board.debian_arch,
         "os": "linux",
         "created": _CREATED,
-        "config": {"Labels": {NAME_LABEL: name, CONTENT_LABEL: fingerprint(layers)}},
+        "config": {"Labels": {NAME_LABEL: name, CONTENT_LABEL: fingerprint(layers), **labels}},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{layer}" for layer in layers]},
     }
     built = (
@@ -170,34 +165,3 @@ def _labels(stack: Stack, inherited_layers: int) -> dict[str, str]:
         labels["org.opencontainers.image.base.name"] = foreign.reference
         labels[INHERITED_LABEL] = str(inherited_layers)
     return labels
-
-
-def ensure_loaded(client: "DockerClient", built: BuiltImage, store: Store) -> str:
-    """Loads the image and gives its ID. If the engine allows, only missing layers are sent."""
-    if image_id := engine.loaded_id(client, built.tag, built.config):
-        return image_id
-    wanted = [layer.sha256 for layer in built.layers]
-    sizes = {layer.sha256: layer.size for layer in built.layers}
-    shared = engine.prepare_load(client, built.tag, wanted, sizes)
-    on_containerd = engine.uses_containerd_store(client)
-    notes = LoadedBlobs(store.folder("loaded", fingerprint(client.info().get("ID"))))
-    blobs = {sha256: LayerBlob(sha256, size) for sha256, size in sizes.items()}
-    held = notes.held_by(engine.image_ids(client))
-    lacking = tuple(sha256 for sha256 in wanted[shared:] if sha256 not in held)
-    for sent in dict.fromkeys([lacking, tuple(wanted)]):
-        # The classic image store refuses a layer with another hash, which saves us a pass.
-        if on_containerd or not all(map(store.has, sent)):
-            store.verify(sent)
-        archive = saved_image(built.config, [blobs[one] for one in wanted], map(store.blob, sent))
-        complaint = engine.load(client, built.tag, built.config, archive)
-        if not complaint and (image_id := engine.loaded_id(client, built.tag, built.config)):
-            if on_containerd:
-                notes.forget(but=engine.image_ids(client))
-                notes.remember(image_id, blobs)
-            return image_id
-        store.verify(sent)
-    raise MachineError(
-        f"The engine did not load {built.tag}: {complaint or 'it holds other layers'}.",
-        fix="Check the free space of Docker's data folder, and with the containerd image store "
-        "that of /var/lib/containerd. `docker system df` shows what fills it.",
-    )

@@ -8,6 +8,7 @@ from cubake import engine
 from cubake.errors import InputError
 from cubake.layers import schedule
 from cubake.layers.assembly import assemble
+from cubake.layers.early_load import EarlyLoad
 from cubake.layers.foreign_base import ForeignBase
 from cubake.layers.kinds import as_locked, steps_of
 from cubake.layers.plan import print_plan
@@ -106,7 +107,7 @@ class StackBuild:
             wanted = [step for step in steps if step.key not in taken]
             pending = schedule.prepare(wanted, self.store)
             print_plan(self.workspace, self.stack, steps, pending, offers, self.buildkit)
-            schedule.require_space(pending, self.store)
+            self.store.require_space(schedule.space_needed(pending, self.store), "The build")
             if self.fetcher.offline:
                 schedule.require_no_network(pending)
             ready = self._caches.take(steps)
@@ -118,12 +119,21 @@ class StackBuild:
                 return replace(plan, steps=ready)
             plan = self.plan(plan.builder)
 
-    def make(self, plan: Plan, *, scan: bool) -> list[BuiltLayer]:
+    def make(self, plan: Plan, *, scan: bool, early: EarlyLoad | None = None) -> list[BuiltLayer]:
         """Gives the layers from the bottom up, with those of a foreign base."""
+        store, inherited = self.store, plan.foreign.layers if plan.foreign else []
+        if early:
+            pending = [step for step in plan.steps if schedule.is_pending(step, store)]
+            early.reserve(schedule.space_needed(pending, store))
+        on_stacked = early.add if early else lambda sha256: None
+        for layer in inherited:
+            on_stacked(layer.sha256)
         at_once = self._compiles_at_once(plan.steps)
-        made = schedule.make_layers(plan.steps, self.store, at_once, self.fetcher.fetch, scan=scan)
+        made = schedule.make_layers(
+            plan.steps, store, at_once, self.fetcher.fetch, scan=scan, on_stacked=on_stacked
+        )
         self._caches.compare(plan.steps)
-        return [*(plan.foreign.layers if plan.foreign else ()), *made]
+        return [*inherited, *made]
 
     def fetch(self) -> None:
         """Downloads every input. A layer that a shared cache has is fetched in place of its own."""

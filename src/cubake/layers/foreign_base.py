@@ -6,7 +6,7 @@ from functools import cached_property
 
 from cubake import engine
 from cubake.errors import InputError
-from cubake.layers.assembly import ensure_loaded
+from cubake.layers.loading import ensure_loaded
 from cubake.layers.record import BuiltImage, BuiltLayer
 from cubake.lock import LockedInputs
 from cubake.sources import Fetcher, local_input, oci

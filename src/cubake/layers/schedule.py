@@ -1,5 +1,7 @@
 """Runs a build's steps, and skips those whose layer is already in the store."""
 
+import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -13,6 +15,7 @@ from cubake.errors import MachineError
 from cubake.inventory.cache import stored_layer
 from cubake.layers.record import BuiltLayer, recall_origin, remember_origin
 from cubake.layers.step import OnOutput, Step
+from cubake.layers.writing import hashes_beside
 from cubake.sources import missing_from
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint, is_abandoned
@@ -20,6 +23,8 @@ from cubake.terminal import for_threads
 
 # NVIDIA's wheels unpack to about one and a half times their size.
 UNPACKED_PER_BYTE = 2
+# More threads would only wait for the GIL, and for the engine.
+_MOST_UNPACKERS = 3
 
 
 def is_pending(step: Step, store: Store) -> bool:
@@ -53,10 +58,10 @@ def prepare(steps: list[Step], store: Store) -> list[Step]:
     return pending
 
 
-def require_space(pending: list[Step], store: Store) -> None:
+def space_needed(pending: list[Step], store: Store) -> int:
     sizes = _download_sizes(pending)
     to_download = sum(size for sha256, size in sizes.items() if not store.has(sha256))
-    store.require_space(to_download + UNPACKED_PER_BYTE * sum(sizes.values()), "The build")
+    return to_download + UNPACKED_PER_BYTE * sum(sizes.values())
 
 
 def before_any_stage(step: Step) -> Step:
@@ -76,23 +81,33 @@ def make_layers(
     fetch: Callable[[Iterable[Input]], object],
     *,
     scan: bool,
+    on_stacked: Callable[[str], object] = lambda sha256: None,
 ) -> list[BuiltLayer]:
     """Makes the system's layers, the compiles and the other layers side by side.
 
     With no `compiles_at_once`, the compiles take their turn among the others, in the caller's
-    thread. That thread first gives `fetch` the downloads of its own steps, while the stages run.
+    thread alone. It first gives `fetch` the downloads of those others, while the stages run.
     With `scan`, each new layer is read for the audit at once, while others are still being made.
     The steps that rest on others come last, one after another.
+    `on_stacked` gets each layer from the bottom up, as soon as it and all below it are there.
     """
-    made: dict[int, BuiltLayer] = {}
+    made: dict[int, str] = {}
+    unstacked, stacking = deque(steps), threading.Lock()
+
+    def finish(step: Step, sha256: str) -> None:
+        with stacking:
+            made[id(step)] = sha256
+            while unstacked and id(unstacked[0]) in made:
+                on_stacked(made[id(unstacked.popleft())])
 
     def make(step: Step) -> None:
-        if is_pending(step, store) or not (sha256 := store.recall(step.key)):
-            with shown.running(f"{step.name}: {step.action}") as on_output:
-                sha256 = _run(step, store, on_output)
-                if scan:
-                    stored_layer(store, sha256)
-        made[id(step)] = _record(step, sha256, store)
+        if not is_pending(step, store) and (sha256 := store.recall(step.key)):
+            return finish(step, sha256)
+        with shown.running(f"{step.name}: {step.action}") as on_output:
+            sha256, file_hashes = _run(step, store, on_output)
+            finish(step, sha256)
+            if scan:
+                stored_layer(store, sha256, file_hashes)
 
     others: deque[Step] = deque()
     system: deque[Step] = deque()
@@ -105,25 +120,32 @@ def make_layers(
         compiles = deque(sorted(compiles, key=lambda step: -step.build.cpu_minutes))
     ours = (step for step in (*others, *last) if is_pending(step, store))
     wanted = [file for step in ours for file in step.downloads]
+    unpackers = min(os.cpu_count() or 1, _MOST_UNPACKERS) if compiles_at_once else 1
+    queues = [*[others] * unpackers, system, *[compiles] * compiles_at_once]
     with progress.activities() as shown:
-        _work_through([others, system, *[compiles] * compiles_at_once], make, lambda: fetch(wanted))
+        _work_through(queues, make, lambda: fetch(wanted))
         for step in last:
             make(step)
     for step in steps:
         if step.check_beside:
             step.check_beside(steps)
-    return [made[id(step)] for step in steps]
+    return [_record(step, made[id(step)], store) for step in steps]
 
 
 def _work_through(
     queues: list[deque[Step]], make: Callable[[Step], None], first: Callable[[], object]
 ) -> None:
-    """Gives each queue a thread, and the first this one. The first failure stops them all."""
+    """Gives each queue a thread, and the first this one. The first failure stops them all.
+
+    No step of the first queue starts before `first` has returned.
+    """
+    may_start = threading.Event()
     failures: list[BaseException] = []
     working = set(range(len(queues)))
 
     def stop_the_rest() -> None:
         while failures and working:
+            may_start.set()
             process.stop_streams()
             time.sleep(0.2)
 
@@ -131,6 +153,9 @@ def _work_through(
         try:
             if not number:
                 first()
+                may_start.set()
+            elif queues[number] is queues[0]:
+                may_start.wait()
             while not failures and (step := _next(queues[number])):
                 make(step)
         except BaseException as error:
@@ -161,23 +186,27 @@ def _next(queue: deque[Step]) -> Step | None:
     return None
 
 
-def _run(step: Step, store: Store, on_output: OnOutput) -> str:
+def _run(step: Step, store: Store, on_output: OnOutput) -> tuple[str, dict[str, str]]:
+    """Gives the layer's sha256, and those of its files that were hashed as they were written."""
+    file_hashes: dict[str, str] = {}
+
     def make(result: Path) -> None:
         step.make(result, on_output)
+        file_hashes.update(hashes_beside(result))
         remember_origin(store, step.key, step.origin)
 
     if not (step.again or step.rests_on):
-        return store.derive(step.key, make)
+        return store.derive(step.key, make), file_hashes
     # The layer that the store has is kept until the new one is whole.
     with store.lock(step.key, "the same step"), store.scratch(step.key) as scratch:
         if not is_pending(step, store):  # Another build has made it meanwhile.
-            return str(store.recall(step.key))
+            return str(store.recall(step.key)), file_hashes
         make(scratch / "result")
         sha256 = store.adopt(scratch / "result")
         store.remember(step.key, sha256)
         if step.rests_on:
             store.remember(_made_on(step, store), sha256)
-    return sha256
+    return sha256, file_hashes
 
 
 def _download_sizes(steps: list[Step]) -> dict[str, int]:

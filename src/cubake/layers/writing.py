@@ -1,5 +1,6 @@
 """Writes a tree of files as a layer: a tar with the files under /opt/cubake, and a manifest."""
 
+import json
 import posixpath
 import re
 from collections.abc import Sequence
@@ -65,6 +66,17 @@ def write_layer(tree: FileTree, manifest: RecipeManifest, result: Path) -> None:
         # The manifest comes last, because it holds the hashes of all other files.
         writer.add(_manifest_file(manifest.model_copy(update=found)))
         writer.finish()
+    _hashes_file(result).write_text(json.dumps(writer.sha256), encoding="ascii")
+
+
+def hashes_beside(result: Path) -> dict[str, str]:
+    """The sha256 of each file, if `write_layer` wrote the tar. The inventory need not hash them."""
+    file = _hashes_file(result)
+    return json.loads(file.read_bytes()) if file.exists() else {}
+
+
+def _hashes_file(result: Path) -> Path:
+    return result.with_suffix(".hashes.json")
 
 
 def with_relative_links(tree: FileTree) -> FileTree:

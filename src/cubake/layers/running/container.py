@@ -22,7 +22,8 @@ from cubake.files import overlay
 from cubake.files import tree as trees
 from cubake.files.tree import FileTree
 from cubake.files.unpacking import Unpacker
-from cubake.layers.assembly import bare_image, ensure_loaded
+from cubake.layers.assembly import bare_image
+from cubake.layers.loading import ensure_loaded
 from cubake.layers.running.exported import read_exported
 from cubake.layers.running.failure import LOCK_IT, Outcome
 from cubake.layers.running.network import StepNetwork

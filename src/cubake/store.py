@@ -40,6 +40,7 @@ FOLDERS: dict[str, FolderRole] = {
     "loaded": "records",
     "keys": "by key",
     "from-cache": "by key",
+    "answers": "leftovers",
     "logs": "leftovers",
     "partial": "leftovers",
     "scratch": "leftovers",

@@ -79,8 +79,9 @@ def test_a_download_gets_the_login_of_netrc(cubake, project, index, monkeypatch)
     index.publish(*wheel_of("demo", "1.0"))
     project.write("r.txt", "demo")
     locked(cubake, project)
-    [headers] = (headers for _, headers in index.requests if "httpx" in headers["User-Agent"])
-    assert headers["Authorization"] == f"Basic {base64.b64encode(b'me:@').decode()}"
+    ours = (headers for _, headers in index.requests if "httpx" in headers["User-Agent"])
+    logins = {headers.get("Authorization") for headers in ours}
+    assert logins == {f"Basic {base64.b64encode(b'me:@').decode()}"}
 
 
 def test_a_trusted_host_needs_no_valid_certificate(cubake, project, index, tmp_path):

@@ -15,6 +15,7 @@ class FileServer(ThreadingHTTPServer):
         self.files = {}
         self.faults = defaultdict(list)
         """Per path, what the next requests get: a status, "drop", "stall" or "no-range"."""
+        self.tells_sizes = False
         self.requests = []
         self.released = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -44,7 +45,9 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(fault, int) or content is None:
             return self.send_error(fault or 404)
         wanted = self.headers.get("Range", "") if self.path.startswith("/blob") else ""
-        start = int(wanted[6:-1]) if wanted and fault != "no-range" else 0
+        if server.tells_sizes and self.headers.get("Range") == "bytes=0-0":
+            return self._send_first_byte(content)
+        start = int(wanted[6:-1]) if wanted.endswith("-") and fault != "no-range" else 0
         if start and start >= len(content):
             return self.send_error(416)
         body = content[start:]
@@ -60,6 +63,13 @@ class _Handler(BaseHTTPRequestHandler):
             server.released.wait(30)
 
     do_HEAD = do_GET
+
+    def _send_first_byte(self, content):
+        self.send_response(206)
+        self.send_header("Content-Range", f"bytes 0-0/{len(content)}")
+        self.send_header("Content-Length", "1")
+        self.end_headers()
+        self.wfile.write(content[:1])
 
     def log_message(self, *arguments):
         pass

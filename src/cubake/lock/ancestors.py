@@ -8,10 +8,13 @@ from cubake.lock.lockfile import (
     image_lock_path,
     read_lock,
 )
+from cubake.lock.resolve import toolchain_questions
 from cubake.lock.staleness import overrules, spec_hash
+from cubake.sources import Indexes
 from cubake.spec.catalog import Catalog
 from cubake.spec.stack import Stack
 from cubake.spec.stack_loader import read_stack
+from cubake.workspace import Workspace
 
 
 def shared_lock(catalog: Catalog, stack: Stack) -> Path | None:
@@ -22,16 +25,28 @@ def shared_lock(catalog: Catalog, stack: Stack) -> Path | None:
     is_users = is_in_project(catalog, catalog.file("image", stack.image.name))
     if is_users and not is_in_project(catalog, locks[0]):
         return None  # An upgrade of cubake must not change the inputs of a user's image.
-    try:
-        name, facts = locks[0].parent.name, stack.base.facts
-        parent = read_stack(catalog, name, stack.replacements, stack.kinds, facts)
-        # Not the hash in the lock: an outdated lock is still shared, and is renewed for both.
-        parent_spec = spec_hash(parent)
-    except InputError:
-        return None  # The parent need not be complete by itself.
-    if parent_spec != spec_hash(stack) or overrules(stack, read_lock(ImageLock, locks[0])):
+    # Not the hash in the lock: an outdated lock is still shared, and is renewed for both.
+    if not _ancestor_asking(catalog, stack, locks[0], spec_hash(stack)):
         return None
-    return locks[0]
+    return None if overrules(stack, read_lock(ImageLock, locks[0])) else locks[0]
+
+
+def remember_toolchains(workspace: Workspace, stack: Stack, path: Path, lock: ImageLock) -> None:
+    """An ancestor's lock that is current shows what its toolchains were chosen for."""
+    if ancestor := _ancestor_asking(workspace.catalog, stack, path, lock.spec):
+        for recipe, group, question in toolchain_questions(ancestor, Indexes(), workspace.store):
+            if files := lock.inputs.get(recipe, {}).get(group.machine):
+                question.remember(files)
+
+
+def _ancestor_asking(catalog: Catalog, stack: Stack, lock: Path, spec: str) -> Stack | None:
+    """Gives the image that this lock belongs to, if its requirements have that hash."""
+    try:
+        name, facts = lock.parent.name, stack.base.facts
+        ancestor = read_stack(catalog, name, stack.replacements, stack.kinds, facts)
+        return ancestor if spec_hash(ancestor) == spec else None
+    except InputError:
+        return None  # It need not be complete by itself.
 
 
 def is_in_project(catalog: Catalog, path: Path) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cubake.errors import InputError, MachineError
-from cubake.lock.ancestors import ancestors_locks, is_in_project, shared_lock
+from cubake.lock.ancestors import ancestors_locks, is_in_project, remember_toolchains, shared_lock
 from cubake.lock.base import lock_base, locked_image, opened_base
 from cubake.lock.cures.known import KnownCures
 from cubake.lock.cures.obstacle import require_none
@@ -224,7 +224,9 @@ class Locker:
     def _over_ancestors(self, own: ImageLock) -> ImageLock:
         """Starts from the lock of the extended image, so that the two share its layers."""
         for path in ancestors_locks(self.catalog, self.stack):
-            own = own.model_copy(update=_entries(read_lock(ImageLock, path), own))
+            lock = read_lock(ImageLock, path)
+            remember_toolchains(self.fetcher.workspace, self.stack, path, lock)
+            own = own.model_copy(update=_entries(lock, own))
         return own
 
     def _still_holds(self, lock: ImageLock) -> bool:

@@ -32,9 +32,9 @@ def outdated_inputs(locker: Locker) -> dict[str, list[HeldBack]]:
     lines = requirements_in_checkouts(stack, files, fetcher)
     with fetcher.store.scratch() as scratch:
         wheels = BoardWheels(stack, fetcher, inputs, locker.buildkit, python, scratch, lines)
-        held = wheels.choose().held if shipped else []
+        held = wheels.choose().held_among(shipped) if shipped else []
     return {
-        "Python packages": [row for row in held if row.name in shipped],
+        "Python packages": held,
         "Sources and models": list(_sources(stack, locked, fetcher)),
         "Debian packages": list(_debian(locker, locked)),
     }

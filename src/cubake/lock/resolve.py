@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from cubake.lock.answers import Question
 from cubake.lock.base import locked_image, packages_of_base
 from cubake.lock.in_checkouts import requirements_in_checkouts, text_in
 from cubake.lock.lockfile import ImageLock
@@ -16,7 +18,7 @@ from cubake.lock.python.by_layer import LockedFiles
 from cubake.lock.python.cross_python import resolve_build_python
 from cubake.lock.python.known_builds import known_of, project_of
 from cubake.lock.requirements import BOARD, RequirementGroup, groups_of
-from cubake.sources import Fetcher, file_for, kind_of
+from cubake.sources import Fetcher, Indexes, file_for, kind_of
 from cubake.spec.build_knowledge import BuildKnowledge
 from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import Input
@@ -25,6 +27,7 @@ from cubake.spec.stack import Stack
 from cubake.spec.wheel import with_replacements
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
+from cubake.store import Store
 
 LISTED = "listed"
 """The key under which a lock keeps a source's `lists` downloads, next to the machines' keys."""
@@ -44,7 +47,7 @@ class Resolver:
         base, image = self.stack.base, locked_image(self.stack, self.old.inputs)
         if image and not base.replacement:
             inputs[base.name] = {BOARD: (image,)}
-        of_layers, *of_toolchains = groups_of(self.stack)
+        of_layers = groups_of(self.stack)[0]
         # The sdist of a package that is compiled is chosen with the wheels.
         compiled = {layer.name for layer in self.stack.built_packages.values()}
         single = {
@@ -63,9 +66,11 @@ class Resolver:
             machines = inputs[recipe] = wheels.pop(recipe, {})
             machines[BOARD] = (*chosen, *machines.get(BOARD, ()))
         inputs |= wheels
-        for group in of_toolchains:
-            for recipe, files in self._resolve_toolchain(group).items():
-                inputs.setdefault(recipe, {})[group.machine] = tuple(files)
+        asked = toolchain_questions(self.stack, self.fetcher.index.own, self.fetcher.store)
+        for recipe, group, question in asked:
+            locked_tools = self._previously_locked(recipe, group.machine)
+            tools = question.answer(locked_tools, partial(self._resolve_toolchain, recipe, group))
+            inputs.setdefault(recipe, {})[group.machine] = tools
         for layer in self.stack.recipes:
             for source in layer.recipe.sources:
                 if source.lists:
@@ -109,26 +114,22 @@ class Resolver:
         layers = self.stack.recipes
         return any(layer.name == recipe and layer.replaced_source is source for layer in layers)
 
-    def _resolve_toolchain(self, group: RequirementGroup) -> dict[str, list[Input]]:
-        index = self.fetcher.index
-        resolved: dict[str, list[Input]] = {}
-        for recipe, sources in group.sources.items():
-            previous = self._previously_locked(recipe, group.machine)
-            preferred = [locked for locked in previous if locked.kind == "wheel"]
-            wanted = [source.pypi for source in sources if source.pypi]
-            asked = [*wanted, *group.pins, *_default_versions(sources, preferred)]
-            pins = index.pins(asked, group.platform, preferred) if wanted else []
-            files = resolved[recipe] = []
-            for source in sources:
-                if source.pypi:
-                    skipped = {*map(canonicalize_name, source.omit), *(file.name for file in files)}
-                    wheels = index.wheels([source.pypi], group.platform, pins)
-                    files += self.fetcher.all_sized(
-                        new for new in wheels if new.name not in skipped
-                    )
-                elif file := self._file(recipe, source, group.machine):
-                    files.append(file)
-        return resolved
+    def _resolve_toolchain(self, recipe: str, group: RequirementGroup) -> list[Input]:
+        index, sources = self.fetcher.index, group.sources[recipe]
+        previous = self._previously_locked(recipe, group.machine)
+        preferred = [locked for locked in previous if locked.kind == "wheel"]
+        wanted = [source.pypi for source in sources if source.pypi]
+        asked = [*wanted, *group.pins, *_default_versions(sources, preferred)]
+        pins = index.pins(asked, group.platform, preferred) if wanted else []
+        files: list[Input] = []
+        for source in sources:
+            if source.pypi:
+                skipped = {*map(canonicalize_name, source.omit), *(file.name for file in files)}
+                wheels = index.wheels([source.pypi], group.platform, pins)
+                files += self.fetcher.all_sized(new for new in wheels if new.name not in skipped)
+            elif file := self._file(recipe, source, group.machine):
+                files.append(file)
+        return files
 
     def _file(self, recipe: str, source: Source, machine: str) -> Input | None:
         if self._is_replaced(recipe, source):
@@ -154,6 +155,17 @@ class Resolver:
                 unknown = Input(kind="url", name=name, file=file, size=0, sha256="", url=url)
                 listed.append(known.get(url) or self.fetcher.learn(unknown, sha1))
         return listed
+
+
+def toolchain_questions(
+    stack: Stack, indexes: Indexes, store: Store
+) -> Iterator[tuple[str, RequirementGroup, Question]]:
+    """Gives what each toolchain's recipe asks for, on each machine."""
+    for group in groups_of(stack)[1:]:
+        for recipe, sources in group.sources.items():
+            written = [source.model_dump(mode="json") for source in sources]
+            asked = (written, group.pins, stack.board.cpu.arch)
+            yield recipe, group, Question(asked, group.platform, indexes, store)
 
 
 def _default_versions(sources: Iterable[Source], locked: Iterable[Input]) -> Iterator[str]:

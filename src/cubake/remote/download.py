@@ -1,9 +1,10 @@
 """Downloads files into the store, with retries and resuming, and refuses any with a wrong hash."""
 
 import hashlib
+import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -109,6 +110,23 @@ class Downloader:
             where=without_credentials(url),
             fix="The file was discarded. Check the mirror, and the hash in the recipe or lock.",
         )
+
+    def size_of(self, url: str, headers: Mapping[str, str]) -> int:
+        """Asks for one byte, which comes with the file's size. Gives 0 if it does not."""
+        import httpx
+
+        ranged = {**headers, "Range": "bytes=0-0"}
+        # A download then meets the same fault, and retries or words it.
+        with (
+            suppress(httpx.HTTPError),
+            self._request(),
+            self.client.stream("GET", url, headers=ranged) as response,
+        ):
+            total = re.fullmatch(r"bytes 0-0/([0-9]+)", response.headers.get("Content-Range", ""))
+            if total and response.is_success:
+                response.read()  # So the connection can be used again.
+                return int(total[1])
+        return 0
 
     def learn(self, listed: Input, url: str, sha1: str) -> Input:
         """Download a file for which upstream gives only a SHA-1.

@@ -52,5 +52,5 @@ from cubake.sources.python.requirement_lines import (
     require_variables,
 )
 from cubake.sources.python.solver import RequirementSet, Solver
-from cubake.sources.python.uv_output import Package, Solution, UnresolvableError, Versions
+from cubake.sources.python.uv_output import Node, Package, Solution, UnresolvableError, Versions
 from cubake.sources.wraps import wraps_in

@@ -57,13 +57,36 @@ class Fetcher:
         return self.all_sized([locked])[0]
 
     def all_sized(self, inputs: Iterable[Input]) -> tuple[Input, ...]:
-        """Fill in missing sizes by downloading the files. URLs and some indexes give no size."""
+        """Fill in missing sizes. URLs and some indexes give none.
+
+        A file is downloaded for that, unless it is a wheel whose server tells its size.
+        """
         files = list(inputs)
-        self.fetch(file for file in files if not file.size)
-        sizes = (file.size or self.store.blob(file.sha256).stat().st_size for file in files)
-        return tuple(
-            file.model_copy(update={"size": size}) for file, size in zip(files, sizes, strict=True)
-        )
+        unsized = missing_from(self.store, (file for file in files if not file.size))
+        told = self._told_sizes([file for file in unsized if file.kind == "wheel"])
+        self.fetch(file for file in unsized if not told.get(file.sha256))
+
+        def size_of(file: Input) -> int:
+            return file.size or told.get(file.sha256) or self.store.blob(file.sha256).stat().st_size
+
+        return tuple(file.model_copy(update={"size": size_of(file)}) for file in files)
+
+    def _told_sizes(self, wheels: list[Input]) -> dict[str, int]:
+        """By sha256. Nothing is asked if a folder of mirrors.yaml may have the files."""
+        sizes: dict[str, int] = {}
+        if not wheels or self.offline or self.mirrors.folders:
+            return sizes
+
+        def ask(wheel: Input) -> None:
+            def note(url: str, headers: Mapping[str, str]) -> None:
+                sizes[wheel.sha256] = downloader.size_of(url, headers)
+
+            kind_of(wheel).fetch(wheel, self, note)
+
+        downloader = Downloader(self.store, self.index.own.trusted_hosts)
+        with closing(downloader), ThreadPool(_PARALLEL_DOWNLOADS) as pool:
+            pool.map(for_threads(ask), wheels)
+        return sizes
 
     def fetch(self, inputs: Iterable[Input], failed: dict[str, CubakeError] | None = None) -> None:
         """With `failed`, a download's error is noted there by its sha256, and the rest go on."""
@@ -88,6 +111,7 @@ class Fetcher:
             f"Downloading {len(missing)} file(s)" + (f", {human_size(total)}" if total else "")
         )
 
+        self.index.locate(missing)
         downloader = Downloader(self.store, self.index.own.trusted_hosts)
         # Unlike an executor, this pool does not make Ctrl-C wait for a stalled connection.
         with transfer_bars() as bars, closing(downloader), ThreadPool(_PARALLEL_DOWNLOADS) as pool:

@@ -7,7 +7,7 @@ requirements are taken in their place. The lock lists such recipes under `gave_w
 import os
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from cubake.errors import InputError
@@ -17,10 +17,10 @@ from cubake.lock.in_checkouts import LinesByRecipe
 from cubake.lock.python.by_layer import LayerAssigner, LockedFiles, python_files
 from cubake.lock.python.direct_sources import DirectSources
 from cubake.lock.python.far_behind import far_behind
-from cubake.lock.python.kernel import deciding_kernel
+from cubake.lock.python.kernel import deciding_kernel, packages_and_kernels
 from cubake.lock.python.moves import explained_moves, moved
 from cubake.lock.python.obstacles import ObstacleFinder
-from cubake.lock.python.parts import Choice, Part, loose_recipes, parts_of, request_of
+from cubake.lock.python.parts import Choice, Part, loose_recipes, needs_in, parts_of, request_of
 from cubake.lock.python.projects import Projects
 from cubake.lock.python.pure_wheels import SDISTS, PureWheels, tools_key
 from cubake.lock.python.report import print_choice
@@ -47,6 +47,7 @@ from cubake.spec.manifest import Input
 from cubake.spec.stack import Stack
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
+from cubake.terminal import is_verbose
 
 
 class BoardWheels:
@@ -144,13 +145,24 @@ class BoardWheels:
             count = len(solution.versions) + len(solution.addresses)
             require_few_packages(self.stack, count, "Python")
             request = request_of(parts)
-            packages = self.solver.packages(request.within(solution.exact.values()), self.platform)
+            packages, kernels = packages_and_kernels(
+                self.stack, self.catalog, self.solver, request, solution
+            )
             files = {package.name: self._file(package, parts, solution) for package in packages}
             updated = cache(lambda: self._solve(authors)[1].versions if preferred else {})
             indexes, lines = self.fetcher.index.own, self._lines(parts)
-            held = held_back(
-                self.solver, indexes, self.platform, request, solution, lines, updated, authors
+            held_among = partial(
+                held_back,
+                self.solver,
+                indexes,
+                self.platform,
+                request,
+                solution,
+                lines,
+                updated,
+                authors,
             )
+            held = held_among(self._news(parts, solution, preferred))
             moves = explained_moves(self.solver, self.platform, request, solution, lines, authors)
             # uv goes back to an old release when a newer one needs a package with only an sdist.
             compiled = [name for name, file in files.items() if not _is_pure(file)]
@@ -159,7 +171,32 @@ class BoardWheels:
             if not any(added):
                 ask_for_python_of_lock(self.stack, self.solver, self.platform, moves)
                 projects, locks = self.projects.synced, self.projects.locks
-                return Choice(parts, solution, packages, files, held, projects, locks, moves)
+                return Choice(
+                    parts,
+                    solution,
+                    packages,
+                    files,
+                    held,
+                    held_among,
+                    projects,
+                    locks,
+                    moves,
+                    kernels,
+                )
+
+    def _news(self, parts: list[Part], solution: Solution, preferred: Versions) -> set[str]:
+        """The packages whose version is new to the user. What a lock kept was explained before."""
+        if is_verbose():
+            return set(solution.versions)
+        authors, own = self.projects.locked, self.stack.requirements
+        kept = {*preferred.items(), *authors.items()}
+        # What the lock of an extended image chose is new to the image that first names it.
+        first = (part for part in parts if part.layer in own and part.layer not in self.old)
+        named = {line.name for part in first for line in part.lines} - set(authors)
+        changed = {name for name, _ in solution.versions.items() - kept}
+        if needs := needs_in(solution, parts, self.solver, self.platform):
+            changed &= {name for part in parts if part.installed for name in needs[part]}
+        return named | changed
 
     def _parts(self, *, loose: bool) -> list[Part]:
         return self.projects.among(parts_of(self.stack, self.in_checkouts, loose=loose))
@@ -206,19 +243,30 @@ class BoardWheels:
         on_top = [part for part in strict if part.layer not in self.loose_recipes]
         if not (below and request_of(on_top)):
             return strict, solve(request_of(strict), preferred)
-        wanted = solve(request_of(on_top), preferred).versions
+        alone = cache(partial(solve, request_of(on_top), preferred))
         names = {line.name for part in on_top for line in part.lines if not line.is_constraint}
         names |= set(self.projects.locked)
         names -= {line.name for part in below for line in part.lines}
-        chosen = [f"{name}=={version}" for name, version in wanted.items() if name in names]
+
+        def is_left_alone(parts: list[Part], solution: Solution) -> bool:
+            """Whether the recipes below had no say in what the software on top names."""
+            needs = needs_in(solution, parts, self.solver, self.platform)
+            of_below = (needs[part] for part in needs if part.layer in self.loose_recipes)
+            return bool(needs) and solution.is_first_choice and all(map(names.isdisjoint, of_below))
 
         def with_chosen(parts: list[Part], preferred: Versions) -> tuple[list[Part], Solution]:
+            solution = solve(request_of(parts), preferred)
+            if is_left_alone(parts, solution):
+                return parts, solution
+            wanted = alone().versions
+            chosen = [f"{name}=={version}" for name, version in wanted.items() if name in names]
             versions = solve(request_of(parts).within(chosen), preferred).versions
             # uv logs a constraint as each dependent's own range, which would give false reasons.
             return parts, solve(request_of(parts), versions)
 
         with suppress(UnresolvableError):
             return with_chosen(strict, preferred)
+        alone()  # If that fails too, its reason is the one to tell.
         loose = self._parts(loose=True)
         preferred = {**solve(request_of(below), {}).versions, **preferred}
         with suppress(UnresolvableError):
@@ -262,15 +310,14 @@ class BoardWheels:
 
     def _sdist_of(self, name: str, version: str) -> Input:
         """For a package of `python.build` that has a wheel too, which is not wanted."""
-        try:
-            return self.fetcher.index.sdist(f"{name}=={version}")
-        except InputError:
-            layer = next(layer for layer in self.stack.own if layer.built_package == name)
-            raise InputError(
-                f"{name} {version} has no sdist to build.",
-                where=layer.where,
-                fix="Choose a version that has one, or name its repository in a requirements file.",
-            ) from None
+        if sdist := self.fetcher.index.sdist_of(name, version):
+            return sdist
+        layer = next(layer for layer in self.stack.own if layer.built_package == name)
+        raise InputError(
+            f"{name} {version} has no sdist to build.",
+            where=layer.where,
+            fix="Choose a version that has one, or name its repository in a requirements file.",
+        )
 
 
 def _is_pure(file: Input) -> bool:

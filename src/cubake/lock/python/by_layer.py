@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from cubake.lock.python.parts import Choice, Part
+from cubake.lock.python.parts import Choice, Part, needs_in
 from cubake.lock.python.pure_wheels import SDISTS
 from cubake.lock.requirements import BOARD, board_platform
 from cubake.sources import (
@@ -29,14 +29,16 @@ class LayerAssigner:
     def by_layer(self, choice: Choice) -> LockedFiles:
         solution, packages, files = choice.solution, choice.packages, choice.files
         parts = [part for part in choice.parts if part.installed]
-        with ThreadPoolExecutor() as pool:
-            names_of = for_threads(lambda part: self._needed_by(part, solution, packages))
-            needs = list(pool.map(names_of, parts))
+        needs = needs_in(solution, choice.parts, self.solver, board_platform(self.stack))
+        if not needs:
+            with ThreadPoolExecutor() as pool:
+                names_of = for_threads(lambda part: self._needed_by(part, solution, packages))
+                needs = dict(zip(parts, pool.map(names_of, parts), strict=True))
         owned: set[str] = set()
         by_layer: dict[str, dict[str, Input]] = {}
-        for part, needed in zip(parts, needs, strict=True):
+        for part in parts:
             names = (
-                needed
+                needs[part]
                 - part.omit
                 - set(self.stack.built_packages)
                 - (set() if part.shared else owned)
@@ -54,6 +56,7 @@ class LayerAssigner:
         return locked
 
     def _needed_by(self, part: Part, solution: Solution, packages: list[Package]) -> set[str]:
+        """Asks uv for that part alone."""
         index, constraints = self.fetcher.index, solution.exact
         # A part may not know which address, path or index another part names for a package.
         # It is given the very wheel, since the usual index's may have other dependencies.

@@ -124,24 +124,17 @@ class ObstacleFinder:
         for name in sorted(set(files) - with_cuda - meant):
             if knowledge.package_has(name, "has-gpu-build") and not self._uses_gpu(files[name]):
                 line = self._line_of(name)
-                why = "".join(f"\n{printable(str(row))}" for row in choice.held if row.name == name)
+                why = "".join(f"\n{printable(str(row))}" for row in choice.held_among([name]))
+                has_sdist = self.fetcher.index.sdist_of(name, files[name].version)
                 build = f", or add {name} to `python.build`, which cross-compiles one"
                 yield Obstacle(
                     f"{files[name].file} is a CPU-only build of {name}.{why}",
                     line.where if line else self._known.image_file,
                     advice="Choose a version or an index that has a CUDA build"
-                    f"{build if self._has_sdist(files[name]) else ''}. If the CPU is meant, add "
-                    "it to `python.cpu_only`.",
+                    f"{build if has_sdist else ''}. If the CPU is meant, add it to "
+                    "`python.cpu_only`.",
                     bypass=(in_python("cpu_only", name),),
                 )
-
-    def _has_sdist(self, wheel: Input) -> bool:
-        """uv lists no sdist beside the wheels that it chooses, so it is asked again."""
-        try:
-            self.fetcher.index.sdist(f"{wheel.name}=={wheel.version}")
-        except UnresolvableError:
-            return False
-        return True
 
     def _uses_gpu(self, file: Input) -> bool:
         if file.kind != "wheel":

@@ -1,6 +1,6 @@
 """Lists who asks for Python packages in an image, and holds what was chosen for them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,11 +11,14 @@ from cubake.lock.python.moves import Move
 from cubake.lock.requirements import own_lines
 from cubake.sources import (
     HeldBack,
+    Node,
     OwnLock,
     Package,
+    Platform,
     RequirementLine,
     RequirementSet,
     Solution,
+    Solver,
     SyncedProject,
 )
 from cubake.spec.manifest import Input
@@ -43,10 +46,15 @@ class Choice(NamedTuple):
     packages: list[Package]
     files: dict[str, Input]
     held: list[HeldBack]
+    """Of the packages whose version is new to the user, those that are not the newest."""
+    held_among: Callable[[Iterable[str]], list[HeldBack]]
+    """Asks uv the same of any packages."""
     projects: list[SyncedProject]
     locks: list[OwnLock]
     moves: list[Move]
     """The packages that are not in the version of those locks."""
+    fits_kernels: set[str | None]
+    """The kernels for which the solution is known to hold."""
 
 
 def parts_of(stack: Stack, in_checkouts: LinesByRecipe, *, loose: bool) -> Iterator[Part]:
@@ -81,6 +89,41 @@ def loose_recipes(stack: Stack) -> set[str]:
         for layer in stack.recipes
         if not layer.chosen and any(source.loose for source in layer.recipe.sources)
     }
+
+
+def needs_in(
+    solution: Solution, parts: list[Part], solver: Solver, platform: Platform
+) -> dict[Part, set[str]]:
+    """Gives the packages that each part needs, or nothing if only uv can tell what a line means."""
+    graph = solution.graph
+    lines = {
+        part: [line for line in part.lines if line.is_for_uv and not line.is_constraint]
+        for part in parts
+    }
+    if not graph or not all(_is_plain(line) for part in parts for line in lines[part]):
+        return {}
+    overridden = {*solver.replaced, *(RequirementLine(text, "").name for text in solver.overrides)}
+
+    def roots_of(line: RequirementLine) -> set[Node]:
+        name, requirement = line.name, line.requirement
+        assert requirement
+        if name in overridden:  # An override has a marker and extras of its own.
+            return {node for node in graph.direct if node.name == name}
+        if requirement.marker and not requirement.marker.evaluate(platform.markers):
+            return set()
+        extras = [str(canonicalize_name(extra)) for extra in requirement.extras] or [""]
+        return {Node(name, extra) for extra in extras} & graph.direct
+
+    roots = {part: {node for line in lines[part] for node in roots_of(line)} for part in parts}
+    if set().union(*roots.values()) != graph.direct:
+        return {}
+    hidden = {*solver.replaced, *solver.given}
+    return {part: graph.needed_by(roots[part]) - hidden for part in parts}
+
+
+def _is_plain(line: RequirementLine) -> bool:
+    """uv and `packaging` compare a kernel's release in different ways."""
+    return bool(line.requirement) and not line.wheel_file and "platform_release" not in line.text
 
 
 def request_of(parts: list[Part]) -> RequirementSet:

@@ -13,6 +13,7 @@ from packaging.version import Version
 
 from cubake.errors import FailedError, InputError
 from cubake.files.unpacking import Unpacker
+from cubake.lock.answers import Question
 from cubake.lock.lockfile import ImageLock
 from cubake.lock.python.version import others_that
 from cubake.lock.requirements import board_platform
@@ -64,12 +65,20 @@ def tools_key(package: str) -> str:
 def build_tools(
     requires: Iterable[str], target: Platform, fetcher: Fetcher, old: BuildTools
 ) -> BuildTools:
-    requirements, tools = [_FRONT_END, *requires], {}
+    requirements, index = [_FRONT_END, *requires], fetcher.index
+
+    def resolve(platform: Platform, locked: tuple[Input, ...]) -> tuple[Input, ...]:
+        # Only `pins` keeps locked versions, and refuses an address.
+        is_plain = not (locked or any("@" in text or "/" in text for text in requirements))
+        pins = [] if is_plain else index.pins(requirements, platform, locked)
+        return fetcher.all_sized(index.wheels(requirements, platform, pins))
+
+    tools: dict[str, tuple[Input, ...]] = {}
     for arch in ARCHES:
-        platform = Platform(arch, target.python, target.glibc)
-        pins = fetcher.index.pins(requirements, platform, old.get(arch, ()))
-        tools[arch] = fetcher.all_sized(fetcher.index.wheels(requirements, platform, pins))
-    return {str(arch): wheels for arch, wheels in tools.items()}
+        platform, locked = Platform(arch, target.python, target.glibc), old.get(arch, ())
+        question = Question(requirements, platform, index.own, fetcher.store)
+        tools[arch] = question.answer(locked, partial(resolve, platform, locked))
+    return tools
 
 
 def with_tools_for(stack: Stack, fetcher: Fetcher, old: ImageLock) -> ImageLock:
@@ -153,10 +162,7 @@ class PureWheels:
             wanted = name + ",".join(filter(None, [specifier, *others]))
             if version := self.fetcher.index.newest_version(wanted, python):
                 found.append(version)
-        try:
-            return self.fetcher.index.sdist(f"{name}=={max(found, key=Version)}") if found else None
-        except InputError:
-            return None
+        return self.fetcher.index.sdist_of(name, max(found, key=Version)) if found else None
 
     def _build(self, sdist: Input) -> None:
         if sdist.name in self.stack.built_packages or self.use == "read":

@@ -1,6 +1,6 @@
 """Finds the packages that are not at their newest release, and what holds each one back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -50,15 +50,21 @@ def held_back(
     lines: Sequence[RequirementLine],
     updated: Callable[[], Versions],
     locked: Versions,
+    names: Iterable[str],
 ) -> list[HeldBack]:
-    """`updated` gives the versions that would be chosen if the image had no lock.
+    """Looks only at the packages of these `names`.
 
-    `locked` are those of a project's own lock.
+    `updated` gives the versions that would be chosen if the image had no lock, and `locked` are
+    those of a project's own lock.
     """
-    versions = solution.versions
+    versions, wanted = solution.versions, set(names)
     # A package that has an index of its own is left out, as no other index may be asked for it.
-    public = (name for name in versions if not indexes.of_package(name))
+    public = (name for name in versions if name in wanted and not indexes.of_package(name))
     newest = solver.newest(public, platform.python)
+
+    def is_authors(name: str) -> bool:
+        return Version(locked.get(name, "0")) == Version(versions[name])
+
     behind = {
         name: version for name, version in versions.items() if _is_newer(newest, name, version)
     }
@@ -66,17 +72,18 @@ def held_back(
     within_limits = (
         name + ",".join(str(limit.specifier) for limit in limits[name] if limit.specifier)
         for name in behind
+        if any(newest[name] not in limit.specifier for limit in limits[name])
     )
-    allowed = solver.newest(within_limits, platform.python)
+    allowed = {**newest, **solver.newest(within_limits, platform.python)}
     free = [name for name, version in behind.items() if _is_newer(allowed, name, version)]
-    without_lock = updated() if free else {}
+    without_lock = {} if all(map(is_authors, free)) else updated()
 
     def explain(name: str) -> HeldBack:
         held = HeldBack(name, versions[name], newest[name], "")
         if name not in free:
             reasons = [one.reason for one in limits[name] if newest[name] not in one.specifier]
             return replace(held, reason=reasons[0] if reasons else "the requirements together")
-        if Version(locked.get(name, "0")) == Version(versions[name]):
+        if is_authors(name):
             return replace(held, reason="the project's own lock has it")
         if _is_newer(without_lock, name, versions[name]):
             return replace(held, reason=f"the lock keeps it; --update takes {without_lock[name]}")

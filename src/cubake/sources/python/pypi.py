@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 
 from packaging.utils import parse_wheel_filename
 
-from cubake.errors import InputError, MachineError
+from cubake.errors import CubakeError, InputError, MachineError
 from cubake.sources.python.link_pages import LinkPages
 from cubake.sources.python.platform import Platform
 from cubake.sources.python.projects.synced import ProjectIndex
@@ -98,6 +98,12 @@ class PackageIndex:
         assert package.sdist
         return self._input("sdist", package, package.sdist)
 
+    def sdist_of(self, name: str, version: str) -> Input | None:
+        """uv lists no sdist beside the wheels that it chooses, so it is asked again."""
+        with suppress(UnresolvableError):
+            return self.sdist(f"{name}=={version}")
+        return None
+
     def wheel_of(self, package: Package) -> Input:
         return self._input("wheel", package, package.wheels[0])
 
@@ -115,6 +121,22 @@ class PackageIndex:
                 fix="Add that requirement to one of the files under `python.requirements`.",
             )
         return locked
+
+    def locate(self, files: Iterable[Input]) -> None:
+        """Asks for many wheels at once, where `address` would start uv for each."""
+        by_platform: dict[Platform, dict[str, str]] = {}
+        for file in files:
+            is_special = self.own.of_package(file.name) or self.own.private_address(file)
+            if file.kind == "wheel" and not (
+                file.url or is_special or file.file in self._addresses
+            ):
+                pins = by_platform.setdefault(Platform.of_wheel(file.file), {})
+                pins[file.name] = f"{file.name}=={file.version}"
+        for platform, pins in by_platform.items():
+            request = RequirementSet(tuple(pins.values()))
+            with suppress(CubakeError):  # `address` then tells which file is the cause.
+                for package in self.solver.packages(request, platform, dependencies=False):
+                    self._addresses |= {file.name: file.url for file in package.wheels}
 
     def address(self, locked: Input) -> str:
         # A wheel that was just resolved has the address that uv took.

@@ -1,18 +1,18 @@
 """Reads all that uv writes. Check this module when uv's upper bound is raised.
 
 Versions, files and dependents come from its requirements files and pylock.toml. It tells the range
-that a package asks for only in its debug log, and why it failed only in prose.
+and the extras that a package asks for only in its debug log, and why it failed only in prose.
 """
 
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -36,6 +36,12 @@ _RANGE = re.compile(
     r"Adding transitive dependency for ([\w.-]+)(?:\[.*?\]|\{.*?\})*==(\S+): "
     r"([\w.-]+)(?:\[.*?\]|\{.*?\})*(.*)"
 )
+# Should these lines change, the graph does not match the solution, and uv is asked for each part.
+_NODE = r"([\w.-]+)(?:\[(.*?)\])?"
+_SEARCH = re.compile(rf"DEBUG Searching for a compatible version of {_NODE}")
+_DIRECT = re.compile(rf"DEBUG Adding direct dependency: {_NODE}")
+_EDGE = re.compile(rf"DEBUG Adding transitive dependency for ([\w.-]+).*?==(\S+): {_NODE}")
+_SELECTED = re.compile(r"^DEBUG Selecting: ([\w.-]+)==(\S+)", re.MULTILINE)
 _AND = re.compile(r",? and (?=you require|there |all |only |we know|the |\S+ (?:dep|ha[sv]|was ))")
 _VERSIONS = re.compile(r"[<>=!~]\S*| \d\S*")
 _REWORDED = (
@@ -62,6 +68,30 @@ class Range:
     specifier: SpecifierSet
 
 
+class Node(NamedTuple):
+    """A package, or one of its extras."""
+
+    name: str
+    extra: str = ""
+
+
+@dataclass(frozen=True)
+class Graph:
+    direct: set[Node]
+    """What the request itself asks for, after markers and overrides."""
+    edges: Mapping[Node, set[Node]]
+
+    def needed_by(self, roots: Iterable[Node]) -> set[str]:
+        seen: set[Node] = set()
+        waiting = list(roots)
+        while waiting:
+            node = waiting.pop()
+            if node not in seen:
+                seen.add(node)
+                waiting += (Node(node.name), *self.edges.get(node, ()))
+        return {node.name for node in seen}
+
+
 @dataclass(frozen=True)
 class Solution:
     versions: Versions
@@ -70,6 +100,10 @@ class Solution:
     dependents: Mapping[str, list[str]]
     """The packages that require each package."""
     ranges: tuple[Range, ...]
+    graph: Graph | None = None
+    """None if uv's log does not bear out the solution."""
+    is_first_choice: bool = False
+    """Whether uv kept the first version that it tried of each package."""
 
     @property
     def pins(self) -> list[str]:
@@ -217,7 +251,34 @@ def read_solution(requirements: str, log: str) -> Solution:
         # The log also has the versions that uv tried and gave up.
         if dependent != name and versions.get(dependent, version) == version
     )
-    return Solution(versions, addresses, dependents, tuple(dict.fromkeys(ranges)))
+    return Solution(
+        versions,
+        addresses,
+        dependents,
+        tuple(dict.fromkeys(ranges)),
+        _read_graph(log, versions, dependents),
+        is_first_choice=set(_SELECTED.findall(log)) == versions.items(),
+    )
+
+
+def _read_graph(log: str, versions: Versions, dependents: Mapping[str, list[str]]) -> Graph | None:
+    """The line of a dependency does not say which extra has it. The search before it does."""
+    direct: set[Node] = set()
+    edges: dict[Node, set[Node]] = {}
+    searched = Node("")
+    for line in log.splitlines():
+        if found := _SEARCH.match(line):
+            searched = Node(*found.groups(""))
+        elif found := _DIRECT.match(line):
+            direct.add(Node(*found.groups("")))
+        elif found := _EDGE.match(line):
+            dependent, version, name, extra = found.groups("")
+            if dependent != searched.name:
+                return None
+            if versions.get(dependent, version) == version:
+                edges.setdefault(searched, set()).add(Node(name, extra))
+    graph = Graph(direct, edges)
+    return graph if graph.needed_by(direct) == dependents.keys() else None
 
 
 def read_packages(pylock: str, folder: Path) -> list[Package]:

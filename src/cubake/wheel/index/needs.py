@@ -18,7 +18,7 @@ from cubake.audit.rules import (
 from cubake.audit.run import audit
 from cubake.inventory.model import Inventory
 from cubake.lock import LoneSet
-from cubake.sources import Indexes, Platform, UnresolvableError
+from cubake.sources import Indexes, Platform
 from cubake.spec.board import Board
 from cubake.spec.knowledge import Knowledge
 from cubake.spec.manifest import Input
@@ -98,9 +98,8 @@ def needs_of(chosen: LoneSet, board: Board, knowledge: Knowledge) -> SetNeeds:
         if packages[name].by_address:
             warn(f"{not_built}: it is named by a wheel's address. Name its source or its version.")
             continue
-        try:
-            sdist = index.sdist(f"{name}=={version}")
-        except UnresolvableError:
+        sdist = index.sdist_of(name, version)
+        if not sdist:
             warn(f"{not_built}: it has no sdist.")
             continue
         if urlsplit(index.address(sdist)).netloc != urlsplit(packages[name].wheels[0].url).netloc:

@@ -1,0 +1,41 @@
+"""Remembers what the tools of a lock were chosen for, so that they are not chosen again.
+
+A lock has one hash of all that its image asks for, which does not tell what part has changed.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from cubake.sources import Indexes, Platform
+from cubake.spec.manifest import Input
+from cubake.store import Store, fingerprint
+
+
+@dataclass(frozen=True)
+class Question:
+    asked: object
+    """The requirements, as JSON-like data."""
+    platform: Platform
+    indexes: Indexes
+    store: Store
+
+    def answer(
+        self, locked: tuple[Input, ...], resolve: Callable[[], Iterable[Input]]
+    ) -> tuple[Input, ...]:
+        """Keeps the `locked` files if they were chosen for this very question."""
+        if self._note(locked).exists():
+            return locked
+        files = tuple(resolve())
+        self.remember(files)
+        return files
+
+    def remember(self, files: Iterable[Input]) -> None:
+        self._note(files).touch()
+
+    def _note(self, files: Iterable[Input]) -> Path:
+        machine = (self.platform.arch, self.platform.python, self.platform.glibc)
+        indexes = (self.indexes.default, self.indexes.extra, self.indexes.links)
+        answer = [file.model_dump(mode="json") for file in files]
+        name = fingerprint(self.asked, machine, self.platform.kernel, indexes, answer)
+        return self.store.folder("answers") / name

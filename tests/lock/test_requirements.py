@@ -231,3 +231,26 @@ def test_a_large_wheel_has_a_layer_that_another_package_leaves_alone(
     before, after = keys("large"), keys("large, extra")
     assert list(after) == ["debian", "wheel-large", "mine-python"]
     assert [name for name in after if after[name] != before[name]] == ["mine-python"]
+
+
+def test_many_wheels_are_divided_by_size_unless_they_were_locked_whole(
+    cubake, project, index, monkeypatch
+):
+    for name, size in {"large": 10_000_000, "medium": 200_000}.items():
+        index.publish(*wheel_of(name, "1.0", files={f"{name}/data": "x" * size}))
+
+    def keys(packages):
+        image(project, f"python: {{packages: [{packages}]}}")
+        cubake("lock", "mine")
+        steps = json.loads(cubake("show", "mine", "--keys").out)
+        return {step["layer"].removesuffix("mine-python"): step["key"] for step in steps}
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr("cubake.lock.locker.with_tiers", lambda stack, lock, old: lock)
+        whole = keys("large, medium, blas")
+    assert list(whole) == ["debian", ""]
+    assert keys("large, medium, blas>1") == whole
+
+    before, after = keys("large, medium"), keys("large, medium, extra")
+    assert list(after) == ["debian", "wheel-tier-large-", "wheel-tier-medium-", ""]
+    assert [name for name in after if after[name] != before[name]] == [""]

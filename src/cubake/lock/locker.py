@@ -25,6 +25,7 @@ from cubake.lock.lockfile import (
 )
 from cubake.lock.python.back_ends import back_ends_hold, with_back_ends
 from cubake.lock.python.pure_wheels import with_tools_for
+from cubake.lock.python.tiers import with_tiers
 from cubake.lock.python.version import on_fitting_python
 from cubake.lock.requirements import (
     BOARD,
@@ -207,7 +208,7 @@ class Locker:
         inputs = {name: files for part in parts for name, files in part.inputs.items()}
         python = NativePython.of(stack, sets, inputs, self.fetcher.store)
         lock = Resolver(stack, self.fetcher, old, self.buildkit, python).lock()
-        lock = with_back_ends(stack, lock, old, self.fetcher)
+        lock = with_tiers(stack, with_back_ends(stack, lock, old, self.fetcher), old)
         # The files of models come last in a lock.
         for part in sorted(parts, key=lambda part: bool(part.models)):
             lock = lock.model_copy(update=_entries(lock, part))
@@ -286,7 +287,7 @@ class Locker:
 
 
 def _entries(older: ImageLock, newer: ImageLock) -> dict[str, object]:
-    fields = ("inputs", "licenses", "models")
+    fields = ("inputs", "licenses", "models", "tiers")
     entries = {field: getattr(older, field) | getattr(newer, field) for field in fields}
     # What was known of a source goes with it, also where that was nothing.
     inherited = {name: known for name, known in older.builds.items() if name not in newer.inputs}

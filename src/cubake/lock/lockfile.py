@@ -48,6 +48,8 @@ class ImageLock(Record):
     """A hash of what was asked of each baked model, by layer. Its files are kept while that is."""
     builds: dict[str, BuildKnowledge] = {}
     """What was known of each package that is built from its source, by layer."""
+    tiers: dict[str, dict[Literal["large", "medium"], int]] = {}
+    """By layer, the sizes in bytes from which its wheels go into each layer that lies below it."""
 
     @property
     def files(self) -> list[Input]:

@@ -31,7 +31,8 @@ from cubake.stage.inputs import (
 )
 from cubake.store import Store, fingerprint
 
-# Each batch has a new process, so a file's bytes cannot depend on the number of cores.
+# A .pyc's bytes depend on what its process has compiled before. So each batch has a new process,
+# whatever the number of cores, and no .pyc can be taken from another layer.
 _BATCH = 250
 _TO_RUN = ("usr/bin/python3*", "usr/lib/python3.*/encodings", "usr/lib/*-linux-gnu/*.so*")
 _CONDA = "opt/conda"
@@ -141,14 +142,17 @@ class NativePython:
         command = self._unpacked_in(scratch / "python", unpacker)
         home = scratch / "python" / self._home
         env = {"PYTHONHOME": str(home), "PYTHONPATH": "", "PYTHONHASHSEED": "0"}
-        batches = []
-        for start in range(0, len(sources), _BATCH):
+
+        def written_batch(start: int) -> Path:
             batch = [
                 (posixpath.normpath(f"/{root}/{path}"), file.read(), str(scratch / f"{number}.pyc"))
                 for number, (path, file) in enumerate(sources[start : start + _BATCH], start)
             ]
-            batches.append(scratch / f"{start}.batch")
-            batches[-1].write_bytes(marshal.dumps((EPOCH, batch), 2))
+            (scratch / f"{start}.batch").write_bytes(marshal.dumps((EPOCH, batch), 2))
+            return scratch / f"{start}.batch"
+
+        # The first batches are compiled while this thread still unpacks the others.
+        batches = map(written_batch, range(0, len(sources), _BATCH))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             for result in pool.map(lambda batch: process.run([*command, batch], env=env), batches):
                 if result.code:

@@ -41,7 +41,7 @@ from cubake.spec.wheel import WHEEL_FOLDER, WheelChoice, wheel_build, wheel_reci
 from cubake.stage.inputs import PlacedInput, tree_of
 
 WHEEL_LAYER = "wheel-"
-"""How the name of a large wheel's own layer starts."""
+"""How the name starts of a large wheel's own layer, and of a tier's."""
 _LARGE_WHEEL = 50_000_000
 # An image can have about 125 layers.
 _MOST_WHEEL_LAYERS = 24
@@ -79,7 +79,10 @@ class RequiredPackages(OwnKind):
         return [(line.text, line.is_constraint) for line in own_lines(self.requirements)]
 
     def as_locked(self, locks: LockedInputs) -> "list[RequiredPackages]":
-        """A large wheel gets its own layer, which another package then does not make again."""
+        """Divides the wheels by size, so that one more package makes no larger one's layer again.
+
+        The largest get a layer each, and the next share one for each of the lock's tiers.
+        """
         files = locks.of(self.name)
         by_size = sorted(files, key=lambda file: -file.size)[:_MOST_WHEEL_LAYERS]
         large = [file for file in by_size if file.size >= _LARGE_WHEEL]
@@ -87,9 +90,14 @@ class RequiredPackages(OwnKind):
         for wheel in large:
             about = About(WHEEL_LAYER + wheel.name, f"The wheel of {wheel.name}")
             layers.append(replace(self, about=about, wheels=(wheel,), requirements=None))
+        wheels = tuple(file for file in files if file not in large)
+        for tier, least in locks.image.tiers.get(self.name, {}).items():
+            about = About(f"{WHEEL_LAYER}tier-{tier}-{self.name}", f"The {tier} Python packages")
+            if taken := tuple(wheel for wheel in wheels if wheel.size >= least):
+                layers.append(replace(self, about=about, wheels=taken, requirements=None))
+            wheels = tuple(wheel for wheel in wheels if wheel.size < least)
         sources = locks.of(self.name, SDISTS)
         sdists = tuple(source for source in sources if source.kind != FOLDER)
-        wheels = tuple(file for file in files if file not in large)
         layers.append(replace(self, wheels=wheels, sdists=sdists))
         if folders := tuple(source for source in sources if source.kind == FOLDER):
             assert self.about_folders

@@ -11,7 +11,7 @@ from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.lock.python.direct_sources import _at
 from cubake.lock.python.pure_wheels import PureWheels
 from cubake.release.thin.plan import is_download
-from cubake.sources import RequirementLine, is_unchanged, lock_path
+from cubake.sources import Fetcher, RequirementLine, is_unchanged, lock_path
 from cubake.store import Store
 from cubake.workspace import Workspace
 
@@ -72,7 +72,7 @@ def test_a_repository_keeps_its_commit_and_never_shows_its_login(
 def test_a_commit_does_not_change_a_folder_whose_version_comes_from_git(project, store):
     commit(project.root, {"app/setup.py": "setup(name='app', use_scm_version=True)"})
     git(project.root, "tag", "v1.2")
-    locked = lock_path(project.root / "app", "file:app", store)
+    locked = lock_path(project.root / "app", "file:app", Fetcher(Workspace(project.catalog, store)))
     assert locked.describe.startswith("v1.2-0-g")
     commit(project.root, {LOCK: ""})
     assert is_unchanged(locked, project.root, store)
@@ -82,9 +82,19 @@ def test_a_commit_does_not_change_a_folder_whose_version_comes_from_git(project,
 def test_nor_one_that_states_its_version_and_asks_git_for_its_files(project, store, more):
     tables = pyproject("app", more=f"[build-system]\nrequires = ['setuptools-scm']\n{more}")
     commit(project.root, {"app/pyproject.toml": tables})
-    locked = lock_path(project.root / "app", "file:app", store)
+    locked = lock_path(project.root / "app", "file:app", Fetcher(Workspace(project.catalog, store)))
     commit(project.root, {LOCK: ""})
     assert is_unchanged(locked, project.root, store)
+
+
+def test_what_a_folder_leaves_out_is_said_once(project, store, capsys):
+    project.write("app/pyproject.toml", pyproject("app"))
+    project.write("app/.gitignore", "notes")
+    project.write("app/notes", "")
+    fetcher = Fetcher(Workspace(project.catalog, store))
+    for _ in ("3.13", "3.12"):
+        lock_path(project.root / "app", "file:app", fetcher)
+    assert capsys.readouterr().err.count("Left out of app/") == 1
 
 
 def test_an_edit_of_a_folder_counts_beside_a_replaced_source(project, store):

@@ -71,9 +71,10 @@ def print_plan(
             cause = "it uses" if step.uses_network else "it rests on a step with"
             state += f"; not reproducible: {cause} the network"
         err.print(f"  {title:{max(map(len, titles))}}  {state}")
-    for placed in dict.fromkeys(placed for step in steps for placed in step.local):
-        if placed.folder:
-            placed.folder.report()
+    # A project's folder is often both installed and copied.
+    folders = [placed.folder for step in steps for placed in step.local if placed.folder]
+    for folder in {repr((one.root, one.left_out, one.unmatched)): one for one in folders}.values():
+        folder.report()
     if foreign := stack.base.recipe.image:
         err.print(f"The base is {foreign.reference}; its size is not counted below")
     missing = missing_from(store, (download for step in pending for download in step.downloads))

@@ -42,6 +42,8 @@ class Fetcher:
         self.index = PackageIndex(mirrors, indexes)
         self.apt = Apt(store, mirrors)
         self.crates = CrateRegistry(mirrors, store)
+        self.reported: set[Path] = set()
+        """The folders whose left-out files were named. A lock reads one on each Python."""
 
     def learn(self, listed: Input, sha1: str) -> Input:
         """Find or download a file that is known only by its SHA-1, and add its size and sha256."""

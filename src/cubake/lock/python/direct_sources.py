@@ -194,7 +194,7 @@ class DirectSources:
                     fix="Correct the path.",
                 )
             written = path_as_written(path, fetcher.workspace.project.resolve(), [line.text])
-            return lock_path(path, IN_PROJECT + written, fetcher.store)
+            return lock_path(path, IN_PROJECT + written, fetcher)
         if not (requirement.is_git or requirement.file):
             raise InputError(
                 "This is not the address of a wheel, an sdist or a git repository.",

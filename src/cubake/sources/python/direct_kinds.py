@@ -96,12 +96,15 @@ def lock_repository(wanted: DirectRequirement, fetcher: "Fetcher") -> Input:
     return source.model_copy(update=facts)
 
 
-def lock_path(path: Path, url: str, store: Store) -> Input:
+def lock_path(path: Path, url: str, fetcher: "Fetcher") -> Input:
+    store = fetcher.store
     if path.is_file():
         source = _input("python-archive", path.name, stored_file(path, store), store)
         return source.model_copy(update={"url": url})
     _, taken = local_folder(path)
-    taken.report()
+    if path.resolve() not in fetcher.reported:
+        fetcher.reported.add(path.resolve())
+        taken.report()
     has_version = "version" in project_table(taken.tree) or (path / "PKG-INFO").exists()
     describe = described_folder(path) if ARCHIVAL in taken.tree or not has_version else ""
     # A lock does not depend on what the project's own folder is called.

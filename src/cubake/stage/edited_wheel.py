@@ -33,7 +33,7 @@ def with_edits(wheel: File, trace: str, before: Mapping[str, str], now: FileTree
     `trace` is what `trace_reads` noted of that build. None says that only a stage can tell.
     """
     lines = trace.splitlines()
-    if "unseen" in lines or lines.count("ended") != lines.count("started") + 1:
+    if "unseen" in trace or lines.count("ended") != lines.count("started") + 1:
         return None
     noted, edits = set(lines), {}
     for path, file in now.items():

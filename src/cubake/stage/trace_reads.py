@@ -2,7 +2,7 @@
 
 It runs in the stage, as the `sitecustomize` of each Python there, and changes nothing. A line of
 the trace is `read SHA256`, `copied SHA256`, `started` for a program, `ended` for a Python that
-was traced, or `unseen` for something that could depend on a file without opening it here.
+was traced, or `unseen CAUSE` for something that could depend on a file without opening it here.
 """
 
 import atexit
@@ -28,20 +28,20 @@ _COPIERS = (
 )
 _UNSEEN = {"ctypes.dlsym", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"}
 _PROJECT = ("/stage/src/", "/stage/whole/")
-_TOOLS = ("/stage/tools/", "/usr/", "/opt/conda/")
+_TOOLS = ("/cubake/", "/stage/tools/", "/usr/", "/opt/conda/")
 _lines: list[str] = []
 _busy: set[int] = set()
 
 
 def _hear(event: str, details: tuple[Any, ...]) -> None:
     if event in _UNSEEN:
-        _lines.append("unseen")
+        _lines.append(f"unseen {event}")
     elif event in _LISTENERS and threading.get_ident() not in _busy:
         _busy.add(threading.get_ident())  # Reading a file here is an event too.
         try:
             _lines.append(_LISTENERS[event](*details))
         except Exception:
-            _lines.append("unseen")
+            _lines.append(f"unseen {event}")
         finally:
             _busy.discard(threading.get_ident())
 
@@ -56,7 +56,8 @@ def _opened(name: Any, _: object, flags: int) -> str:
     if _is_copier(sys._getframe(2)):
         return f"copied {sha256}"
     # The first is about to be run, and the second holds the other files.
-    return "unseen" if path.name == "setup.py" or path.suffix == ".whl" else f"read {sha256}"
+    is_opaque = path.name == "setup.py" or path.suffix == ".whl"
+    return f"unseen {path.name!a}" if is_opaque else f"read {sha256}"
 
 
 def _is_copier(frame: FrameType) -> bool:
@@ -68,13 +69,14 @@ def _is_copier(frame: FrameType) -> bool:
 def _executed(code: Any) -> str:
     """The project's own code could decide by anything, such as a file's size."""
     file = Path(code.co_filename).resolve()
-    return "unseen" if str(file).startswith(_PROJECT) and file.is_file() else ""
+    return f"unseen {file.name!a}" if str(file).startswith(_PROJECT) and file.is_file() else ""
 
 
-def _imported(_: str, file: Any, *more: object) -> str:
+def _imported(name: str, file: Any, *more: object) -> str:
     """A compiled module opens files behind Python's back, if it opens any."""
     is_tool = file and os.fsdecode(file).startswith("/stage/")
-    return "unseen" if is_tool and b"open" in Path(os.fsdecode(file)).read_bytes() else ""
+    opens = is_tool and b"open" in Path(os.fsdecode(file)).read_bytes()
+    return f"unseen {name!a}" if opens else ""
 
 
 def _started(program: Any, *_: object) -> str:

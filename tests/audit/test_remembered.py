@@ -25,14 +25,14 @@ project = {name = "mine", version = "1"}
 build-system = {requires = ["flit_core"], build-backend = "flit_core.buildapi"}
 """
 SOURCES = ("", "x = 1", "x = 2", "from . import native", "import theirs.native", "cuda = '12.8'")
-audit = run.audit
+judge = run.judge
 
 
 @pytest.fixture
 def audits(monkeypatch):
     """Gets an item for each audit that is not recalled."""
     made = []
-    monkeypatch.setattr(run, "audit", lambda *args, **more: made.append(1) or audit(*args, **more))
+    monkeypatch.setattr(run, "judge", lambda *given: made.append(1) or judge(*given))
     return made
 
 
@@ -112,7 +112,8 @@ def test_after_random_edits_it_is_what_a_fresh_look_gives(builds, choices, audit
         path = chance.choice([*choices[part], *sources * 3])
         state[part][path] = chance.choice(choices[part][path])
         built = build(*map(present, state))
-        fresh = audit(read_built(built, store), stack.board, knowledge=workspace.knowledge)
+        subject = run.subject_of(read_built(built, store), stack.board, workspace.knowledge)
+        fresh = judge(subject, (), None)
         assert reports.reports_of(built, [stack.board], (), workspace, OWN) == [fresh], state
         verdicts.add(fresh.findings)
         if number % 8 == 0:

@@ -28,9 +28,23 @@ def audit(
     cpu_only: Sequence[str] = (),
     today: date | None = None,
 ) -> Report:
+    return judge(subject_of(inventory, board, knowledge, library_path, cpu_only), waivers, today)
+
+
+def subject_of(
+    inventory: Inventory,
+    board: Board,
+    knowledge: Knowledge,
+    library_path: Sequence[str] = (),
+    cpu_only: Sequence[str] = (),
+) -> AuditSubject:
     inventory, for_other_os = _set_aside_other_os(inventory, board)
     on_cpu = frozenset(map(canonicalize_name, cpu_only))
-    subject = AuditSubject(inventory, board, tuple(library_path), for_other_os, knowledge, on_cpu)
+    return AuditSubject(inventory, board, tuple(library_path), for_other_os, knowledge, on_cpu)
+
+
+def judge(subject: AuditSubject, waivers: Sequence[Waiver], today: date | None) -> Report:
+    inventory, board, knowledge = subject.inventory, subject.board, subject.knowledge
     own_waivers = waiving.audit_waivers(waivers, RULES, inventory.target)
     # Each finding is about one file until the merge, so that waivers can apply to single files.
     found = (

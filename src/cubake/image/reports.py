@@ -57,14 +57,13 @@ def reports_of(
     if reports := _recalled(note, key_with, boards):
         return reports
 
-    from cubake.audit.run import audit  # The rules are slow to import.
+    from cubake.audit.run import judge, subject_of  # The rules are slow to import.
 
-    inventories = list(_inventories(built, store))
-    reports = [
-        audit(inventory, board, waivers=waivers, knowledge=knowledge, today=today)
-        for board, inventory in product(boards, inventories)
-    ]
-    hashes = set().union(*map(basis.read_closely, inventories)) if edited else set()
+    hashes: set[str] = set()
+    for board, inventory in product(boards, _inventories(built, store)):
+        subject = subject_of(inventory, board, knowledge)
+        reports.append(judge(subject, waivers, today))
+        hashes |= basis.read_closely(subject.inventory) if edited else set()
     entries = (entry for layer in edited.values() for entry in layer.entries)
     paths = {entry.path for entry in entries if entry.sha256 in hashes}
     kept = [

@@ -21,23 +21,30 @@ class MergedTree:
 
     def __init__(self, layers: Sequence[ScannedLayer]) -> None:
         self._root = _Node(FileRecord("", "folder"), 0)
+        self._by_path: dict[str, _Node] = {}
         for index, layer in enumerate(layers):
             # A whiteout hides files of lower layers only, so it goes before its layer's own files.
             for entry in layer.entries:
                 if entry.is_whiteout:
                     self._hide(entry)
+            folder = self._root
             for entry in layer.entries:
                 if not entry.is_whiteout:
-                    self._add(entry, index)
+                    folder = self._add(entry, index, folder)
+        self._by_path = {node.entry.path: node for node in self._nodes()}
 
     def __iter__(self) -> Iterator[FileRecord]:
         """Yield every entry, sorted by path. No path passes through a link."""
+        return (node.entry for node in self._by_path.values())
+
+    def _nodes(self) -> Iterator[_Node]:
         waiting = [self._root]
         while waiting:
             node = waiting.pop()
             if node is not self._root:
-                yield node.entry
-            waiting += (node.children[name] for name in sorted(node.children, reverse=True))
+                yield node
+            if node.children:
+                waiting += (node.children[name] for name in sorted(node.children, reverse=True))
 
     def resolve(self, path: str) -> FileRecord | None:
         """Return what opening the path would reach, or None if it is absent or a broken link."""
@@ -63,6 +70,9 @@ class MergedTree:
         return node.layer if node else None
 
     def _walk(self, path: str, *, follow_last: bool) -> _Node | None:
+        node = self._by_path.get(path)
+        if node and not (follow_last and node.entry.kind == "link"):
+            return node
         trail, ahead, hops = [self._root], path.split("/")[::-1], 0
         while ahead:
             name = ahead.pop()
@@ -95,17 +105,20 @@ class MergedTree:
         else:
             folder.children.pop(whiteout.name.removeprefix(WHITEOUT), None)
 
-    def _add(self, entry: FileRecord, layer: int) -> None:
+    def _add(self, entry: FileRecord, layer: int, last_folder: _Node) -> _Node:
+        """Returns the entry's folder, which is often that of the next entry too."""
         if entry.kind == "hard-link":
             original = self.entry(entry.link)
             dangling = FileRecord(entry.path, "link", link=f"/{entry.link}")
             entry = replace(original, path=entry.path) if original else dangling
-        folder = self._folder(entry.folder, layer)
-        if folder.entry.path != entry.folder:
-            entry = replace(entry, path=posixpath.join(folder.entry.path, entry.name))
-        old = folder.children.get(entry.name)
+        parent, _, name = entry.path.rpartition("/")
+        folder = last_folder if last_folder.entry.path == parent else self._folder(parent, layer)
+        if folder.entry.path != parent:
+            entry = replace(entry, path=posixpath.join(folder.entry.path, name))
+        old = folder.children.get(name)
         children = old.children if old and entry.kind == "folder" else {}
-        folder.children[entry.name] = _Node(entry, layer, children)
+        folder.children[name] = _Node(entry, layer, children)
+        return folder
 
     def _folder(self, path: str, layer: int) -> _Node:
         """Find or make the folder. As in unpacking, only links of the same layer are followed."""

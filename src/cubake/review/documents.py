@@ -17,7 +17,16 @@ from cubake.review.assessment import Assessment
 from cubake.review.licenses.verdict import LicenseVerdict, license_verdict
 from cubake.review.notice import fenced, markdown_text, notice_facts
 from cubake.review.page import components_csv, review_facts
-from cubake.sbom import Bill, Party, bill_of, header_of, ntia_gaps, sbom_bytes, web_address
+from cubake.sbom import (
+    Bill,
+    Party,
+    bill_of,
+    header_of,
+    ntia_gaps,
+    readings_kept_in,
+    sbom_bytes,
+    web_address,
+)
 from cubake.spec.board import Board
 from cubake.spec.catalog import shipped_root
 from cubake.spec.image import Waiver
@@ -49,7 +58,8 @@ class ComplianceDocuments:
         if isinstance(content, Bill):
             self.bill = content
         else:
-            self.bill = replace(bill_of(content, self._policy), release=content.release)
+            with readings_kept_in(workspace.store):
+                self.bill = replace(bill_of(content, self._policy), release=content.release)
             self._environment = content.config.environment if content.config else {}
         self._publisher = _publisher(self.bill, workspace)
 

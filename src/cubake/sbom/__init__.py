@@ -18,7 +18,7 @@ from cubake.sbom.licenses.names import (
     to_spdx,
 )
 from cubake.sbom.licenses.passages import exception_text, passage_of
-from cubake.sbom.licenses.texts import read_text, text_hash
+from cubake.sbom.licenses.texts import read_text, readings_kept_in, text_hash
 from cubake.sbom.reading.loading import (
     document_bytes,
     is_document,

@@ -1,13 +1,13 @@
 """Reports symbols that a binary needs and that none of the libraries loaded with it define."""
 
 import re
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 
 from cubake.audit.analysis import AuditSubject
 from cubake.audit.findings import Finding
 from cubake.audit.loading.loader import LoadedObject, LoadedProcess, NeededLibrary
-from cubake.inventory.binary.symbols import export_keys, keys_that_satisfy
+from cubake.inventory.binary.symbols import ExportedKeys, keys_that_satisfy
 from cubake.inventory.records import Binary
 from cubake.text import as_version, counted, dotted, listed
 
@@ -31,6 +31,7 @@ class _Resolver:
         self._subject = subject
         self._unresolved: dict[tuple[str, tuple[str, ...]], list[str]] = {}
         self._reported: set[str] = set()
+        self._defined = _Definitions()
 
     def findings(self, process: LoadedProcess) -> Iterator[Finding]:
         needs: dict[str, list[NeededLibrary]] = {}
@@ -40,11 +41,13 @@ class _Resolver:
             own = needs.get(user.entry.path, [])
             if user.entry.path in self._reported or not (missing := self._left_over(user, own)):
                 continue
-            missing = _undefined(missing, [loaded.binary for loaded in process.objects])
+            missing = self._defined.lacking(missing, [loaded.binary for loaded in process.objects])
             missing = self._not_from_the_host(self._certain(missing, user, own, process), process)
             if missing:
                 self._reported.add(user.entry.path)
-                yield self._of_newer_glibc(user, missing) or _finding(user, missing, own)
+                yield self._of_newer_glibc(user, missing) or _finding(
+                    user, missing, own, self._defined
+                )
 
     @cached_property
     def _too_new(self) -> dict[str, str]:
@@ -90,7 +93,7 @@ class _Resolver:
                 if version in library.defines_versions or not library.defines_versions
             }
             judged = [name for name in imported if name.partition("@")[2] in ("", *present)]
-            self._unresolved[key] = _undefined(judged, libraries)
+            self._unresolved[key] = self._defined.lacking(judged, libraries)
         return self._unresolved[key]
 
     def _certain(
@@ -121,7 +124,7 @@ class _Resolver:
                 return True
             # A plug-in may expect symbols of a host that is elsewhere, so only its libraries count.
             if (family := _family(name)) not in expected:
-                expected[family] = bool(_expected_in(name, user, needs))
+                expected[family] = bool(_expected_in(name, user, needs, self._defined))
             return expected[family]
 
         return [name for name in names if "@" in name or is_certain(name)]
@@ -131,8 +134,8 @@ class _Resolver:
         if not missing or process.root.binary.kind == "program":
             return missing
         loaded = {loaded.binary.soname for loaded in process.objects} - {""}
-        hosts = [host for host in self._hosts if host.soname not in loaded]
-        plain = _undefined([name for name in missing if "@" not in name], hosts)
+        hosts = (host for host in self._hosts if host.soname not in loaded)
+        plain = self._defined.lacking([name for name in missing if "@" not in name], hosts)
         return [name for name in missing if "@" in name] + plain
 
     @cached_property
@@ -149,17 +152,25 @@ def _symbols_of(need: NeededLibrary) -> bool:
     return bool(need.found.library and need.found.library.symbols)
 
 
-def _undefined(names: list[str], libraries: list[Binary]) -> list[str]:
-    keys = {name: keys_that_satisfy(name) for name in names}
-    wanted = {key for pair in keys.values() for key in pair}
-    for library in libraries:
-        if (
-            keys
-            and library.symbols
-            and (found := wanted.intersection(export_keys(library.symbols)))
-        ):
-            keys = {name: pair for name, pair in keys.items() if found.isdisjoint(pair)}
-    return list(keys)
+class _Definitions:
+    """Keeps each library's keys decoded, since many files ask the same large ones."""
+
+    def __init__(self) -> None:
+        self._exports: dict[int, ExportedKeys] = {}
+        self._keys_of = cache(keys_that_satisfy)
+
+    def lacking(self, names: list[str], libraries: Iterable[Binary]) -> list[str]:
+        keys = {name: self._keys_of(name) for name in names}
+        wanted = {key for pair in keys.values() for key in pair}
+        for symbols in filter(None, (library.symbols for library in libraries)):
+            if not keys:
+                break
+            if id(symbols) not in self._exports:
+                self._exports[id(symbols)] = ExportedKeys(symbols)
+            if found := self._exports[id(symbols)].among(wanted):
+                keys = {name: pair for name, pair in keys.items() if found.isdisjoint(pair)}
+                wanted = {key for pair in keys.values() for key in pair}
+        return list(keys)
 
 
 def _family(name: str) -> str:
@@ -170,7 +181,9 @@ def _family(name: str) -> str:
     return prefix[1] if prefix else ""
 
 
-def _expected_in(name: str, user: LoadedObject, needs: list[NeededLibrary]) -> NeededLibrary | None:
+def _expected_in(
+    name: str, user: LoadedObject, needs: list[NeededLibrary], defined: _Definitions
+) -> NeededLibrary | None:
     """The library that the symbol's version names, or that is named like it or has its kin."""
     if version := name.partition("@")[2]:
         sonames = [soname for soname, needed in user.binary.needs_versions if needed == version]
@@ -181,14 +194,16 @@ def _expected_in(name: str, user: LoadedObject, needs: list[NeededLibrary]) -> N
     kin = [other for other in kin if _family(other) == family]
     visible = [need for need in needs if _symbols_of(need)]
     for need in visible:
-        if need.found.library and len(_undefined(kin, [need.found.library])) < len(kin):
+        if need.found.library and len(defined.lacking(kin, [need.found.library])) < len(kin):
             return need
     named = (need for need in visible if re.match(rf"lib{re.escape(family)}\b", need.name, re.I))
     return next(named, None)
 
 
-def _finding(user: LoadedObject, missing: list[str], needs: list[NeededLibrary]) -> Finding:
-    need = _expected_in(missing[0], user, needs)
+def _finding(
+    user: LoadedObject, missing: list[str], needs: list[NeededLibrary], defined: _Definitions
+) -> Finding:
+    need = _expected_in(missing[0], user, needs, defined)
     more = f" and {counted(len(missing) - 1, 'more symbol')}" if len(missing) > 1 else ""
     if need and need.found.entry:
         provider = need.found.entry.path

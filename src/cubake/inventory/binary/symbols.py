@@ -7,6 +7,7 @@ A collision can hide a missing symbol, about once in ten thousand, and can never
 import base64
 import struct
 from array import array
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from zlib import crc32
 
@@ -24,6 +25,8 @@ _ANY_VERSION = b"@*"
 _LARGEST_TABLE = 256 << 20
 _LONGEST_NAME = 1 << 14
 _ALL_NAMES = 64 << 20
+# What a binary search costs in keys scanned, and what sorting costs in scans of all keys.
+_SCANS_PER_SEARCH, _SCANS_PER_SORT = 20, 5
 
 
 def read_symbols(elf: Elf) -> DynamicSymbols | None:
@@ -70,6 +73,24 @@ def read_symbols(elf: Elf) -> DynamicSymbols | None:
 
 def export_keys(symbols: DynamicSymbols) -> "array[int]":
     return array("I", base64.b64decode(symbols.exports))
+
+
+class ExportedKeys:
+    """Looks up many sets of keys among those that one file defines."""
+
+    def __init__(self, symbols: DynamicSymbols) -> None:
+        self._keys, self._asked = export_keys(symbols), 0
+
+    def among(self, wanted: set[int]) -> set[int]:
+        keys = self._keys
+        if len(wanted) * _SCANS_PER_SEARCH >= len(keys):
+            return wanted.intersection(keys)
+        self._asked += 1
+        if self._asked < _SCANS_PER_SORT:
+            return wanted.intersection(keys)
+        if self._asked == _SCANS_PER_SORT:
+            keys = self._keys = array("I", sorted(keys))
+        return {key for key in wanted if keys[bisect_right(keys, key) - 1] == key}
 
 
 def exported(symbols: DynamicSymbols | None, names: Iterable[str]) -> list[str]:

@@ -139,7 +139,8 @@ class _Evidence:
         """Add each project whose licence the package keeps in a folder such as third_party/NAME."""
         # Modules in a vendor.txt have their texts already, and a .dist-info is a component.
         taken = {text.path for part in self._parts.listed for text in part.texts}
-        root = posixpath.commonpath(self._paths) if self._paths and self._texts else ""
+        folders = {entry.folder for entry in self._entries}
+        root = posixpath.commonpath(folders) if folders and self._texts else ""
         for text in self._texts:
             folder = _THIRD_PARTY_FOLDER.match("/" + text.path.removeprefix(root))
             if not folder or folder[1].endswith(".dist-info"):

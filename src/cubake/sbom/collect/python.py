@@ -2,11 +2,13 @@
 
 import contextlib
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from cubake.inventory.model import Distribution, Inventory
+from cubake.inventory.records import FileRecord
 from cubake.sbom.bill import SbomComponent, make_purl
 from cubake.sbom.licenses.names import is_short_name, to_spdx
 from cubake.spec.manifest import Input
@@ -31,17 +33,23 @@ def python_components(inventory: Inventory, policy: Policy) -> list[SbomComponen
         (distribution.site, distribution.canonical_name): component
         for distribution, component in pairs
     }
-    license_files = {entry.path: entry for entry in inventory.license_files}
+    texts = _license_files(inventory)
     for distribution, component in pairs:
-        recorded = {file.path for file in distribution.files}
-        component.texts = tuple(
-            entry
-            for path, entry in license_files.items()
-            if path in recorded or path.startswith(f"{distribution.folder}/")
-        )
+        component.texts = tuple(texts[distribution.folder])
         requirements = ((distribution.site, name) for name in _required_names(distribution))
         component.depends_on = [installed[key] for key in requirements if key in installed]
     return [component for _, component in pairs]
+
+
+def _license_files(inventory: Inventory) -> dict[str, list[FileRecord]]:
+    """By metadata folder, those that the distribution lists, and those in that folder."""
+    texts: dict[str, list[FileRecord]] = {one.folder: [] for one in inventory.distributions}
+    for entry in inventory.license_files:
+        folders = {one.folder for one in inventory.distributions_of(entry.path)}
+        folders.update(map(str, PurePosixPath(entry.path).parents))
+        for folder in filter(texts.__contains__, folders):
+            texts[folder].append(entry)
+    return texts
 
 
 def _component(distribution: Distribution, wheel: Input | None, policy: Policy) -> SbomComponent:

@@ -1,5 +1,6 @@
 """Finds well-known libraries and programs in binaries, by their names, symbols and banners."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -45,10 +46,10 @@ def _sightings(
 
     itself = owner(binary.soname) or owner(file.name)
     banners = "\n".join(binary.banners)
-    by_symbol = [index.symbols[name] for name in exported(binary.symbols, index.symbols)]
+    by_symbol = {index.symbols[name].name for name in exported(binary.symbols, index.symbols)}
     for software in index.entries:
         is_itself = software is itself
-        shows = software in by_symbol or (banners and _search(software.strings, banners))
+        shows = software.name in by_symbol or (banners and _search(software.strings, banners))
         # A program that only calls a library may still have the version from its header.
         if not is_itself and (not shows or software in map(owner, binary.needed)):
             continue
@@ -74,4 +75,9 @@ def _version(software: KnownSoftware, banners: str, file_name: str) -> str:
 
 
 def _search(patterns: Iterable[str], banners: str) -> re.Match[str] | None:
-    return next(filter(None, (re.search(one, banners, re.MULTILINE) for one in patterns)), None)
+    return next(filter(None, (_compiled(one).search(banners) for one in patterns)), None)
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.MULTILINE)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -86,13 +86,14 @@ class SoftwareIndex:
         for software in (software for file in files for software in file.software):
             by_name.setdefault(software.name.lower(), software)
         self.entries = tuple(by_name.values())
+        self.with_library = cache(self._with_library)
         self._other_names: dict[str, list[str]] = {}
 
     def called(self, name: str) -> list[KnownSoftware]:
         """A name such as "GCC runtime library" stands for several."""
         return [software for software in self.entries if software.is_called(name)]
 
-    def with_library(self, stem: str) -> KnownSoftware | None:
+    def _with_library(self, stem: str) -> KnownSoftware | None:
         return next((one for one in self.entries if matches(stem, one.libraries)), None)
 
     def other_names(self, name: str) -> list[str]:

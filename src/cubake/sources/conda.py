@@ -1,10 +1,13 @@
 """Resolves and locates conda-forge packages with rattler, which is imported only when needed."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Literal
 
 from cubake.errors import InputError, MachineError
+from cubake.files.archives import compression
+from cubake.files.archives.content import Window
 from cubake.proxies import proxy_for
 from cubake.remote.download import Downloader, MissingDownloadError
 from cubake.sources.kinds import SourceKind
@@ -115,8 +118,6 @@ def _reading(arch: Arch, mirrors: Mirrors, store: Store) -> Iterator[tuple["Gate
 @contextmanager
 def _readable_channel(arch: Arch, mirrors: Mirrors, store: Store) -> Iterator[str]:
     """rattler cannot use a SOCKS proxy. Behind one, it is given a local copy of the indexes."""
-    import zstandard
-
     channel = _channel(mirrors)
     if not (proxy_for(channel) or "").startswith("socks"):
         yield mirrors.conda or "conda-forge"
@@ -131,7 +132,7 @@ def _readable_channel(arch: Arch, mirrors: Mirrors, store: Store) -> Iterator[st
                 downloader.save(f"{channel}/{folder}/{index.name}", index)
                 continue
             with packed.open("rb") as source, index.open("wb") as target:
-                zstandard.ZstdDecompressor().copy_stream(source, target)
+                shutil.copyfileobj(compression.reader(Window.of_file(source)), target)
         yield copy.as_uri()
 
 

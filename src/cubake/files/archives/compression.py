@@ -5,13 +5,17 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import zlib
 from collections.abc import Callable
 from typing import IO, cast
 
-import zstandard
-
 from cubake.files.archives.content import DamageError, Readable, Window, read_fully
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _GZIP = re.compile(rb"\x1f\x8b")
 _XZ_OR_LZMA = re.compile(rb"\xfd7zXZ\0|\x5d\0\0")
@@ -20,10 +24,10 @@ _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd")
 # pzstd starts its files with such a frame, which holds no content.
 _ZSTD_SKIPPABLE = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
 # The window that `zstd --long=31` needs.
-_ZSTD_WINDOW = 1 << 31
+_ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _INPUT_CHUNK = 1 << 16
 _CUT_OFF = "the compressed data is cut off"
-_Decompressor = lzma.LZMADecompressor | bz2.BZ2Decompressor
+_Decompressor = lzma.LZMADecompressor | bz2.BZ2Decompressor | zstd.ZstdDecompressor
 
 
 def has_magic(head: bytes) -> bool:
@@ -42,7 +46,7 @@ def reader(window: Window) -> IO[bytes]:
     elif _BZIP2.match(head):
         stream = _JoinedStreams(window, bz2.BZ2Decompressor)
     else:
-        stream = _ZstdFrames(window)
+        stream = _JoinedStreams(window, lambda: zstd.ZstdDecompressor(options=_ZSTD_OPTIONS))
     return cast(IO[bytes], _Checked(stream))
 
 
@@ -52,6 +56,17 @@ def decompressed(raw: IO[bytes]) -> IO[bytes] | None:
     head = window.read(0, 8)
     raw.seek(0)
     return reader(window) if has_magic(head) else None
+
+
+def start_of_zstd(window: Window, size: int) -> bytes:
+    """Up to `size` bytes of the first frame. Whatever follows them is not read."""
+    decompressor, packed, data = zstd.ZstdDecompressor(), window.open(), b""
+    try:
+        while len(data) < size and not decompressor.eof and (chunk := packed.read(_INPUT_CHUNK)):
+            data += decompressor.decompress(chunk, size - len(data))
+    except zstd.ZstdError as error:
+        raise DamageError(f"it does not decompress ({error})") from None
+    return data
 
 
 class _Checked(io.BufferedIOBase):
@@ -67,7 +82,7 @@ class _Checked(io.BufferedIOBase):
             return read_fully(self._stream, size)
         except EOFError:
             raise DamageError(_CUT_OFF) from None
-        except (zlib.error, lzma.LZMAError, zstandard.ZstdError, OSError) as error:
+        except (zlib.error, lzma.LZMAError, zstd.ZstdError, OSError) as error:
             # gzip and bz2 report damage as an OSError without a number. A disk's errors have one.
             if isinstance(error, OSError) and error.errno:
                 raise
@@ -78,7 +93,7 @@ class _Checked(io.BufferedIOBase):
 
 
 class _JoinedStreams:
-    """Reads xz or bzip2 streams that follow each other, with or without zeros between them.
+    """Reads xz, bzip2 or zstd streams that follow each other, with or without zeros between them.
 
     The standard library's readers fail on xz's padding, and silently stop at a later stream
     whose start is corrupt.
@@ -102,35 +117,3 @@ class _JoinedStreams:
                 raise EOFError
             if data := self._decompressor.decompress(packed, size):
                 return data
-
-
-class _ZstdFrames:
-    """Reads zstd frames. The library does not notice a cut, so we check that each is whole."""
-
-    def __init__(self, window: Window) -> None:
-        self._window = window
-        decompressor = zstandard.ZstdDecompressor(max_window_size=_ZSTD_WINDOW)
-        self._stream = decompressor.stream_reader(window.open(), read_across_frames=True)
-
-    def read(self, size: int, /) -> bytes:
-        data = self._stream.read(size)
-        if not data:
-            position = 0
-            while position < self._window.size:
-                position = self._end_of_frame(position)
-            if position != self._window.size:
-                raise EOFError
-        return data
-
-    def _end_of_frame(self, start: int) -> int:
-        header = self._window.read(start, 18)
-        if _ZSTD_SKIPPABLE.match(header):
-            return start + 8 + int.from_bytes(header[4:8], "little")
-        position, is_last = start + zstandard.frame_header_size(header), False
-        while not is_last:
-            # Three bytes hold a flag for the last block, the block's type, and its size.
-            block = int.from_bytes(self._window.exactly(position, 3, "a zstd frame"), "little")
-            is_last, repeats_a_byte = bool(block & 1), block >> 1 & 3 == 1
-            position += 3 + (1 if repeats_a_byte else block >> 3)
-        has_checksum = header[4] & 4
-        return position + (4 if has_checksum else 0)

@@ -8,9 +8,10 @@ import re
 import struct
 from collections import Counter
 from dataclasses import dataclass
-from typing import IO, Literal, cast
+from typing import Literal
 
-from cubake.files.archives.content import DamageError, Window, WindowReader
+from cubake.files.archives.compression import start_of_zstd
+from cubake.files.archives.content import DamageError, Window
 from cubake.inventory.records import FatBinaries, GpuEntry
 from cubake.text import VersionTuple
 
@@ -45,12 +46,9 @@ class _Piece:
 
     def start(self, size: int) -> bytes:
         if self.flags & _ZSTD:
-            import zstandard  # slow to import, and not every file needs it
-
-            source = cast(IO[bytes], WindowReader(self.payload))
             try:
-                return zstandard.ZstdDecompressor().stream_reader(source, closefd=False).read(size)
-            except zstandard.ZstdError:
+                return start_of_zstd(self.payload, size)
+            except DamageError:
                 raise DamageError("its GPU code does not decompress") from None
         if self.flags & _LZ4:
             return unpack_lz4(self.payload.read(0, 2 * size), size)

@@ -11,6 +11,7 @@ from cubake.layers.assembly import assemble
 from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltLayer
 from cubake.review.documents import ComplianceDocuments
+from cubake.sbom.licenses import texts
 from cubake.store import Store, write_whole
 from cubake.workspace import Workspace
 
@@ -67,3 +68,16 @@ def test_another_company_outdates_an_image(project, store):
     project.write("cubake.yaml", "company: {name: Acme, address: Cork}")
     [change] = find_build(Workspace(project.catalog, store), "mine").changes
     assert "company" in change
+
+
+def test_a_licence_text_is_matched_once_for_each_store(image, monkeypatch):
+    matched, reading_of = [], texts._reading_of
+    monkeypatch.setattr(texts, "_reading_of", lambda text: matched.append(text) or reading_of(text))
+    first = packing.distribution("first", "1", {"first-1.dist-info/LICENSE": "Terms of first."})
+    second = packing.distribution("second", "1", {"second-1.dist-info/LICENSE": "Terms of second."})
+    for files in (first, first | second):
+        monkeypatch.setattr(texts, "_readings", {})  # As in a new process.
+        matched.clear()
+        notice = image(files)[1]
+    assert matched == ["Terms of second."]
+    assert "Terms of first." in notice

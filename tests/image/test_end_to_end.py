@@ -20,7 +20,7 @@ from cubake.layers.kinds import load_stack
 from cubake.layers.record import BuiltImage
 from cubake.onboard.checks.checking import CHECK_LABEL
 from cubake.spec.catalog import shipped_root
-from cubake.stage.native_python import native_tools
+from cubake.stage.native_tools import native_tools
 from cubake.store import Store
 from cubake.workspace import Workspace
 

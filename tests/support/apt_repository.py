@@ -28,7 +28,7 @@ class AptServer:
         control = f"Package: {name}\nVersion: {version}\nArchitecture: arm64\n"
         control += "Maintainer: The tests\nDescription: For a test\n"
         control += f"Depends: {depends}\n" if depends else ""
-        content = _deb(control, files or {}, postinst)
+        content = deb_of(control, files or {}, postinst)
         file = f"{name}_{version.rpartition(':')[2]}_arm64.deb"
         path = f"./{file}" if self.is_flat else f"pool/main/{file}"
         self.server.files[f"/{self.name}/{path.removeprefix('./')}"] = content
@@ -62,7 +62,7 @@ class AptServer:
         return {"name": self.name, "url": self.url, "suite": self.suite, "key": key}
 
 
-def _deb(control, files, postinst):
+def deb_of(control, files, postinst):
     scripts = {"DEBIAN/postinst": postinst} if postinst else {}
     with TemporaryDirectory() as folder:
         root, deb = Path(folder, "root"), Path(folder, "a.deb")

@@ -25,9 +25,11 @@ from cubake.stage.buildkit import BuildKit
 from cubake.stage.compiler_cache import AS_RENDERED, CcacheUse
 from cubake.stage.dockerfile import Renderer
 from cubake.stage.inputs import LAYER_REVISION, KeyDocument, bootstrap_tar, stored_tar
-from cubake.stage.native_python import NativePython, native_tools
+from cubake.stage.native_python import NativePython
+from cubake.stage.native_tools import dpkg_version, names_a_tool, native_dpkg, native_tools
 from cubake.stage.pure_wheel import PureWheelBuilder
 from cubake.store import fingerprint
+from cubake.terminal import warn
 
 BuildContext = dict[str, Path | bytes]
 
@@ -100,27 +102,51 @@ class Workshop:
             )
         return PureWheelBuilder(self.catalog, self.buildkit, self.python, self.builder)
 
-    def system_context(self, stage: str, packages: tuple[Input, ...]) -> BuildContext:
+    def system_context(
+        self, stage: str, packages: Iterable[Input], extracted: tuple[Input, ...]
+    ) -> BuildContext:
+        """The stage starts from the files of `extracted`, and installs `packages` over them."""
         return {
             _INSTALL_SCRIPT: self.install_script.encode(),
-            f"{stage}/bootstrap.tar": bootstrap_tar(packages, self.store),
+            f"{stage}/bootstrap.tar": bootstrap_tar(extracted, self.store),
             **self.debs(stage, packages),
         }
 
     @property
     def native_downloads(self) -> tuple[Input, ...]:
-        """The packages that `native_context` reads. It needs none if nothing is emulated."""
+        """The packages of the builder's own tools. None are needed if nothing is emulated."""
         is_emulated = self.builder != self.stack.board.cpu.arch
         return self.python.packages[self.builder] if self.python and is_emulated else ()
 
-    def native_context(self, stage: str) -> BuildContext:
-        system = bootstrap_tar(self.native_downloads, self.store)
+    def export_system(
+        self,
+        stage: str,
+        context: BuildContext,
+        system: Sequence[Input],
+        result: Path,
+        on_output: OnOutput,
+    ) -> None:
+        """Runs a stage that installs the board's packages. `system` are all that it then has."""
+        tools = self.tools_tar(self.native_downloads, system)
+        self.export(stage, context | {f"{stage}/native.tar": tools}, result, on_output)
+        if self.native_downloads and names_a_tool(result):
+            warn(f"A package of {stage} records where its tools lie, so all must be emulated.")
+            tools = self.tools_tar((), system)
+            self.export(stage, context | {f"{stage}/native.tar": tools}, result, on_output)
+
+    def tools_tar(self, packages: tuple[Input, ...], system: Sequence[Input]) -> Path:
+        """Takes the tools from the builder's `packages`, and dpkg only if `system` has the same."""
+        cpus = DEBIAN_ARCH[self.builder], self.stack.board.debian_arch
+        has_same_dpkg = dpkg_version(packages) == dpkg_version(system)
 
         def arrange(unpacker: Unpacker) -> FileTree:
-            return {"bin": Folder()} | native_tools(unpacker.read(system, "system.tar"))
+            ours = unpacker.read(bootstrap_tar(packages, self.store), "system.tar")
+            dpkg = native_dpkg(ours, *cpus) if has_same_dpkg else {}
+            return {"bin": Folder()} | native_tools(ours) | dpkg
 
-        key = fingerprint(LAYER_REVISION, "native tools", system.name)
-        return {f"{stage}/native.tar": stored_tar(self.store, key, arrange)}
+        hashes = [package.sha256 for package in packages]
+        key = fingerprint(LAYER_REVISION, "native tools", hashes, cpus, has_same_dpkg)
+        return stored_tar(self.store, key, arrange)
 
     def debs(self, stage: str, packages: Iterable[Input]) -> BuildContext:
         return {

@@ -1,4 +1,4 @@
-"""Provides an image's Python and tools for the builder's CPU, so that they are not emulated."""
+"""Provides an image's Python for the builder's CPU, so that it is not emulated."""
 
 import marshal
 import os
@@ -41,11 +41,6 @@ _CONDA_TO_RUN = (
     f"{_CONDA}/bin/python3*",
     *(f"{_CONDA}/lib/python3.*/{name}" for name in _OF_CONDA),
 )
-_TOOLS_FOLDER = "/cubake/native"
-"""Where the templates mount the native tools."""
-_FOR_DPKG = ("dpkg-deb", "dpkg-split", "rm", "tar")
-_FOR_SCRIPTS = ("cat", "chmod", "cp", "find", "grep", "ln", "mkdir", "mv", "sed", "sort")
-_LOADERS = (b"/lib64/ld-linux-x86-64.so.2\0", b"/lib/ld-linux-aarch64.so.1\0")
 
 
 def python_set(stack: Stack, builder: Arch) -> PackageSet | None:
@@ -196,32 +191,3 @@ class NativePython:
 
 def _is_wheels(tree: FileTree, path: str) -> bool:
     return isinstance(entry := tree.get(path), File) and entry.archive.endswith(".whl")
-
-
-def native_tools(system: FileTree) -> FileTree:
-    """Gives an emulated dpkg the builder's own build of the small programs that it starts most.
-
-    Under QEMU, starting them costs more than their work. They write the same bytes on every CPU.
-    `system` is the base's Debian release for the builder's CPU.
-    """
-    libraries = {
-        posixpath.basename(path): system[path]
-        for path, _ in trees.select(system, "usr/lib/*-linux-gnu/*.so*")
-    }
-    tools = trees.under("lib", libraries)
-    for name, library in libraries.items():
-        if name.startswith("ld-linux") and isinstance(library, File):
-            tools["ld.so"] = library
-    for name in (*_FOR_DPKG, *_FOR_SCRIPTS):
-        if isinstance(program := system.get(f"usr/bin/{name}"), File):
-            tools[f"bin/{name}"] = File.of(_with_our_loader(program.read()), 0o755)
-    return tools
-
-
-def _with_our_loader(program: bytes) -> bytes:
-    """The stage has the board's libraries only, so the usual path of the loader leads nowhere."""
-    for loader in _LOADERS:
-        program = program.replace(
-            loader, f"{_TOOLS_FOLDER}/ld.so".encode().ljust(len(loader), b"\0"), 1
-        )
-    return program

@@ -135,9 +135,9 @@ class AptPackages(OwnKind):
             _ADD_SCRIPT: workshop.catalog.template_text(_ADD_SCRIPT).encode(),
             f"{self.name}/below.tar": below,
             **workshop.debs(self.name, packages),
-            **workshop.native_context(self.name),
         }
-        workshop.export(self.name, context, exported, on_output)
+        whole = workshop.locks.debian[system_set(workshop.stack, self)]
+        workshop.export_system(self.name, context, whole, exported, on_output)
         new = _without_bytecode(exported_system(workshop, exported, unpacker))
         return workshop.with_bytecode(overlay.difference(old, new), "", SYSTEM_PYTHON, unpacker)
 

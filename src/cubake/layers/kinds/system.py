@@ -47,9 +47,9 @@ class DebianBase(Kind):
 
         def make(result: Path, on_output: OnOutput) -> None:
             exported = result.with_name("exported.tar")
-            context = workshop.system_context(base.name, packages)
-            context |= workshop.native_context(base.name)
-            workshop.export(base.name, context, exported, on_output)
+            # All are extracted first, since the layer keeps some files that dpkg would leave out.
+            context = workshop.system_context(base.name, packages, packages)
+            workshop.export_system(base.name, context, packages, exported, on_output)
             with workshop.unpacker() as unpacker:
                 system = exported_system(workshop, exported, unpacker)
                 system = workshop.with_bytecode(system, "", SYSTEM_PYTHON, unpacker)

@@ -19,6 +19,7 @@ from cubake.sources import BaseFiles
 from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import PYTHON_FOLDER, Input
 from cubake.spec.reading.model import ARCHES, Arch
+from cubake.stage.essential import essential
 from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, plain, stored_tar, tree_of
 from cubake.stage.stages import SystemStage
 from cubake.store import Store, fingerprint, sha256_of_json
@@ -77,7 +78,8 @@ def _toolchain(workshop: Workshop, layer: StackComponent, system: SystemStage) -
 
     def context() -> BuildContext:
         tar = {f"{layer.name}/toolchain.tar": stored_tar(workshop.store, tar_key, arrange)}
-        return workshop.system_context(system.name, packages) | tar
+        extracted = essential(packages, workshop.store)
+        return workshop.system_context(system.name, packages, extracted) | tar
 
     return Tools(used, (*downloads_of(inputs), *packages), document, context, inputs)
 

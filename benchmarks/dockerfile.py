@@ -94,6 +94,8 @@ class Comparison:
         self.app = app
         self.store = Store(Path.cwd() / "cache" / Store.default().root.name)
         self.env = {"CUBAKE_CACHE": self.store.root.parent, "DOCKER_HOST": address}
+        self.added_to_base = 0
+        """The bytes of the base's notice and checks, which a Dockerfile would not have."""
 
     def cubake(self, *words: str) -> Cost:
         with chdir("ours"):
@@ -111,8 +113,8 @@ class Comparison:
         self.cubake("fetch", IMAGE)
         Path("ours/images/bench-base/image.yaml").write_text("board: thor\n")
         self.cubake("build", "bench-base")
-        base = self.store.blob(BuiltImage.load(self.store, "bench-base").layers[0].sha256)
-        self.docker("import", "--platform=linux/arm64", base, "peer/base")
+        _, *added = BuiltImage.load(self.store, "bench-base").layers
+        self.added_to_base = sum(layer.size for layer in added)
 
     def ours(self) -> Side:
         def build() -> Cost:
@@ -163,7 +165,9 @@ class Comparison:
         costs["copied"] = after_edits(module, lambda: build("copied"))
         lock_with_uv(wheels)
         costs[DEPENDENCY] = build()
-        return self.side(costs, "peer/installed", "/venv/lib/python3.13/site-packages")
+        side = self.side(costs, "peer/installed", "/venv/lib/python3.13/site-packages")
+        side.size -= self.added_to_base
+        return side
 
     def side(self, costs: dict[str, Cost], tag: str, site: str) -> Side:
         size = self.docker("image", "inspect", "--format={{.Size}}", tag).output

@@ -1,6 +1,6 @@
 # What benchmarks/dockerfile.py measures cubake against. Its context has a uv project, and the app.
 # Every download lies in a cache mount, and uv's cache holds each wheel unpacked.
-FROM peer/base AS uv
+FROM cubake/bench-base AS uv
 ENV UV_LINK_MODE=copy UV_OFFLINE=1 UV_PYTHON_DOWNLOADS=never UV_PROJECT_ENVIRONMENT=/venv \
     VIRTUAL_ENV=/venv PATH=/venv/bin:/usr/sbin:/usr/bin:/downloads/bin
 WORKDIR /project
@@ -14,7 +14,7 @@ RUN --mount=type=cache,target=/downloads --mount=type=cache,target=/root/.cache/
 
 FROM uv AS dependencies
 RUN --mount=type=cache,target=/downloads \
-    useradd --create-home app && find /downloads -name '*.deb' \
+    find /downloads -name '*.deb' \
     | DEBIAN_FRONTEND=noninteractive xargs -r apt-get install -y --no-install-recommends
 RUN --mount=type=cache,target=/downloads --mount=type=cache,target=/root/.cache/uv \
     --mount=type=bind,source=pyproject.toml,target=pyproject.toml \
@@ -29,4 +29,4 @@ FROM copied AS installed
 RUN --mount=type=cache,target=/downloads --mount=type=cache,target=/root/.cache/uv \
     uv pip install --no-deps --no-index --find-links=/downloads --compile-bytecode /app
 WORKDIR /app
-USER app
+USER 1000

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -67,13 +68,18 @@ def checkout(repository, project, tmp_path, monkeypatch):
         give_up(f"The page's `setup` would change this machine, which lacks: {lacking}")
     run("git", "clone", repository, project.root)
     monkeypatch.setenv("REPOSITORY", repository)
-    monkeypatch.setenv("UV_PYTHON", sys.executable)
-    monkeypatch.setenv("UV_CONSTRAINT", (ROOT / "requirements/run.txt").as_uri())
-    monkeypatch.setenv("UV_TOOL_DIR", str(tmp_path / "tools"))
-    monkeypatch.setenv("UV_TOOL_BIN_DIR", str(tmp_path / "bin"))
+    settings = {
+        "UV_PYTHON": sys.executable,
+        "UV_CONSTRAINT": (ROOT / "requirements/run.txt").as_uri(),
+        "UV_TOOL_DIR": tmp_path / "tools",
+        "UV_TOOL_BIN_DIR": tmp_path / "bin",
+    }
+    # They are not exported, because the uv that cubake starts would read them too.
+    variables = shlex.join(f"{name}={value}" for name, value in settings.items())
     (tmp_path / "bin").mkdir()
-    for name in ("uv", "uvx"):
-        (tmp_path / "bin" / name).symlink_to(Path(UV).with_name(name))
+    for name, command in {"uv": UV, "uvx": f"{UV} tool run"}.items():
+        (tmp_path / "bin" / name).write_text(f'#!/bin/sh\nexec env {variables} {command} "$@"\n')
+        (tmp_path / "bin" / name).chmod(0o755)
     return tmp_path / "bin"
 
 

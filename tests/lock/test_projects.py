@@ -181,6 +181,10 @@ def test_a_named_package_far_behind_must_be_pinned(cubake, project, index):
     assert result.code == 0
     assert "engine 1.0, not 1.10" in result.err and "we can conclude" in result.err
 
+    # The lock has that version by now, which does not make it meant.
+    project.write("app/pyproject.toml", f"{HEAD}dependencies = ['engine']")
+    assert [cubake("lock", "mine", *flags).code for flags in ([], ["--verbose"])] == [2, 2]
+
 
 def test_what_the_author_holds_back_is_no_error(cubake, project, index):
     for minor in range(1, 11):

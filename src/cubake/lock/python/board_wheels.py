@@ -47,7 +47,6 @@ from cubake.spec.manifest import Input
 from cubake.spec.stack import Stack
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.native_python import NativePython
-from cubake.terminal import is_verbose
 
 
 class BoardWheels:
@@ -162,7 +161,7 @@ class BoardWheels:
                 updated,
                 authors,
             )
-            held = held_among(self._news(parts, solution, preferred))
+            held = held_among(self._to_explain(parts, solution, preferred))
             moves = explained_moves(self.solver, self.platform, request, solution, lines, authors)
             # uv goes back to an old release when a newer one needs a package with only an sdist.
             compiled = [name for name, file in files.items() if not _is_pure(file)]
@@ -184,19 +183,19 @@ class BoardWheels:
                     kernels,
                 )
 
-    def _news(self, parts: list[Part], solution: Solution, preferred: Versions) -> set[str]:
-        """The packages whose version is new to the user. What a lock kept was explained before."""
-        if is_verbose():
-            return set(solution.versions)
-        authors, own = self.projects.locked, self.stack.requirements
-        kept = {*preferred.items(), *authors.items()}
-        # What the lock of an extended image chose is new to the image that first names it.
-        first = (part for part in parts if part.layer in own and part.layer not in self.old)
-        named = {line.name for part in first for line in part.lines} - set(authors)
-        changed = {name for name, _ in solution.versions.items() - kept}
+    def _to_explain(self, parts: list[Part], solution: Solution, preferred: Versions) -> set[str]:
+        """The packages that the image names, and the shipped ones whose version has changed.
+
+        A lock does not tell which lines are new, so a named package counts although it was kept.
+        A version from a project's own lock needs no reason.
+        """
+        own = (part for part in parts if part.layer in self.stack.requirements)
+        named = {line.name for part in own for line in part.lines if not line.is_constraint}
+        changed = {name for name, _ in solution.versions.items() - preferred.items()}
         if needs := needs_in(solution, parts, self.solver, self.platform):
             changed &= {name for part in parts if part.installed for name in needs[part]}
-        return named | changed
+        as_authors = {name for name, _ in solution.versions.items() & self.projects.locked.items()}
+        return (named | changed) - as_authors
 
     def _parts(self, *, loose: bool) -> list[Part]:
         return self.projects.among(parts_of(self.stack, self.in_checkouts, loose=loose))

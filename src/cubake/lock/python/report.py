@@ -114,7 +114,10 @@ def _held(stack: Stack, choice: Choice, files: Mapping[str, Input]) -> Iterator[
     own = (part for part in choice.parts if part.layer in stack.requirements)
     named = {line.name for part in own for line in part.lines if not line.is_constraint}
     named -= {name for lock in choice.locks for name in lock.versions}
-    rows = [row for row in choice.held if row.name in files and (is_verbose() or row.name in named)]
+    if is_verbose():
+        rows = choice.held_among(files)
+    else:
+        rows = [row for row in choice.held if row.name in files and row.name in named]
     # What the user did not ask for comes first.
     rows.sort(key=lambda row: (not row.refusal, " asks for " in row.reason))
     shown = rows if is_verbose() else rows[:_MOST_HELD]

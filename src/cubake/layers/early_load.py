@@ -6,9 +6,11 @@ here, `ensure_loaded` sends what the engine still lacks, and reports the fault i
 """
 
 import os
+import re
 import shutil
 import socket
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -21,7 +23,6 @@ from cubake.files.tree import END_OF_TAR
 from cubake.layers import loading
 from cubake.layers.assembly import bare_image
 from cubake.layers.record import BuiltImage, BuiltLayer
-from cubake.onboard.docker_cli import NAME_LABEL
 from cubake.spec.stack import Stack
 from cubake.store import Store, sha256_of
 
@@ -29,9 +30,10 @@ if TYPE_CHECKING:
     from docker import DockerClient
 
 UNFINISHED_LABEL = "io.cubake.unfinished"
-"""Marks an image of bottom layers. Its value is the builder's host name and process ID."""
+"""Marks an image of bottom layers. Its value is the build's host, process ID and start time."""
 BATCH_BYTES = 64 << 20
 """Fewer bytes are not worth a load of their own."""
+_LONGEST_BUILD_SECONDS = 24 * 3600
 
 
 class EarlyLoad:
@@ -40,6 +42,7 @@ class EarlyLoad:
     def __init__(self, stack: Stack, store: Store) -> None:
         self._name, self._board, self._store = stack.image.name, stack.board, store
         self._is_wanted = "image" in stack.image.outputs
+        self._owner = f"{socket.gethostname()} {os.getpid()} {time.time()}"
         self._layers: list[str] = []
         self._batch_size = 0
         self._reserved = 0
@@ -61,7 +64,7 @@ class EarlyLoad:
         self._is_over.set()
         self._senders.shutdown()
         with suppress(DockerException, OSError):  # The next build tries again.
-            _remove_unfinished(self.client, self._name)
+            _remove_unfinished(self.client, self._owner)
         self.client.close()
 
     def reserve(self, size: int) -> None:
@@ -80,7 +83,7 @@ class EarlyLoad:
                 self._start_load()
 
     def _start_load(self) -> None:
-        labels = {UNFINISHED_LABEL: f"{socket.gethostname()} {os.getpid()}"}
+        labels = {UNFINISHED_LABEL: self._owner}
         image = bare_image(self._name, self._board, self._layers, self._store, labels)
         lacking = {layer.sha256 for layer in self._holdings.lacking(image)}
         layers = [layer for layer in image.layers[self._sent_height :] if layer.sha256 in lacking]
@@ -128,18 +131,28 @@ class EarlyLoad:
         return shutil.disk_usage(folder).free if folder else float("inf")
 
 
-def _remove_unfinished(client: "DockerClient", name: str) -> None:
-    """Removes those of this image, and those that a killed build on this machine has left."""
+def _remove_unfinished(client: "DockerClient", own: str) -> None:
+    """Removes those of the build `own`, and those that a killed build has left."""
     for image in client.api.images(filters={"label": UNFINISHED_LABEL}):
-        labels = image["Labels"]
-        if labels[NAME_LABEL] == name or _has_ended(labels[UNFINISHED_LABEL]):
-            # The containerd store is made to unpack an image by a container that never starts.
-            unstarted = {"ancestor": image["Id"], "status": "created"}
-            for container in client.api.containers(all=True, filters=unstarted):
-                client.api.remove_container(container["Id"], v=True)
+        owner = image["Labels"][UNFINISHED_LABEL]
+        if owner == own or _has_ended(owner):
+            _remove_unpackers(client, image["Id"])
             engine.remove_if_untagged(client, image["Id"])
 
 
-def _has_ended(builder: str) -> bool:
-    host, _, process = builder.rpartition(" ")
-    return host == socket.gethostname() and not Path("/proc", process).exists()
+def _remove_unpackers(client: "DockerClient", image_id: str) -> None:
+    """The containerd store is made to unpack an image by a container that never starts."""
+    unstarted = {"ancestor": image_id, "status": "created"}
+    for container in client.api.containers(all=True, filters=unstarted):
+        if container["ImageID"] == image_id:  # The filter also finds those of images above it.
+            client.api.remove_container(container["Id"], v=True)
+
+
+def _has_ended(owner: str) -> bool:
+    """Of a build on another machine, only the age tells."""
+    found = re.fullmatch(r"(.*) (\d+) (\d+\.\d+)", owner)
+    if not found:
+        return False
+    host, process, started = found.groups()
+    is_gone = host == socket.gethostname() and not Path("/proc", process).exists()
+    return is_gone or time.time() - float(started) > _LONGEST_BUILD_SECONDS

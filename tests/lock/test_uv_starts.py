@@ -4,13 +4,18 @@ import subprocess
 import sys
 
 import pytest
+from support.file_server import FileServer
 from support.project import wheel_of
 from uv import find_uv_bin
 
 from cubake import process
 from cubake.errors import FailedError
+from cubake.layers import load_stack
+from cubake.lock.ancestors import remember_toolchains
 from cubake.lock.lockfile import ImageLock, read_lock
-from cubake.sources import Fetcher
+from cubake.lock.python.pure_wheels import build_tools
+from cubake.lock.resolve import toolchain_questions
+from cubake.sources import Fetcher, Platform
 from cubake.spec.catalog import shipped_root
 from cubake.workspace import Workspace
 
@@ -135,6 +140,48 @@ def test_tools_are_chosen_again_when_their_recipe_changes(cubake, project, index
     locked(cubake, project)
     tools = read_lock(ImageLock, project.root / "images/mine/lock.yaml").inputs["cuda-toolchain"]
     assert [file.version for files in tools.values() for file in files] == ["2.0", "2.0"]
+
+
+def test_tools_are_chosen_again_for_other_settings_but_not_for_another_login(
+    project, index, store, asked, monkeypatch, tmp_path
+):
+    def tools(old, mirror):
+        project.write("mirrors.yaml", f"pypi: {mirror}/simple")
+        fetcher = Fetcher(Workspace(project.catalog, store))
+        return build_tools([], Platform("aarch64", "3.13", "2.39"), fetcher, old)
+
+    first = tools({}, index.url)
+    asked.clear()
+    assert (tools(first, index.url.replace("//", "//me:secret@")), asked) == (first, [])
+
+    other = FileServer()
+    other.publish(*wheel_of("build", "2.0"))
+    try:
+        assert tools(first, other.url)["x86_64"][0].version == "2.0"
+    finally:
+        other.stop()
+
+    index.publish(*wheel_of("build", "3.0"))
+    (tmp_path / "limits.txt").write_text("build>1")
+    monkeypatch.setenv("UV_CONSTRAINT", str(tmp_path / "limits.txt"))
+    monkeypatch.setenv("UV_NO_CACHE", "1")
+    assert tools(first, index.url)["x86_64"][0].version == "3.0"
+
+
+def test_a_toolchains_files_for_the_board_are_not_kept_for_another_python(
+    cubake, project, index, parent, store
+):
+    project.write("recipes/cuda-toolchain.yaml", TOOLCHAIN + "sources: [{pypi: tool}]")
+    assert cubake("lock", "parent").code == 0
+    path, workspace = project.root / "images/parent/lock.yaml", Workspace(project.catalog, store)
+    lock, stack = read_lock(ImageLock, path), load_stack(project.catalog, "parent")
+    files = lock.inputs["cuda-toolchain"]["board"]
+    [(_, _, question)] = toolchain_questions(stack, Fetcher(workspace).index, store)
+    for python, kept in ("3.12", ()), ("3.13", files):
+        for note in store.folder("answers").iterdir():
+            note.unlink()
+        remember_toolchains(workspace, stack, path, lock.model_copy(update={"python": python}))
+        assert question.answer(files, tuple) == kept
 
 
 def test_a_wheel_is_not_downloaded_for_its_size(cubake, project, index, store, asked):

@@ -10,9 +10,9 @@ from cubake.lock.lockfile import (
 )
 from cubake.lock.resolve import toolchain_questions
 from cubake.lock.staleness import overrules, spec_hash
-from cubake.sources import Indexes
+from cubake.sources import PackageIndex
 from cubake.spec.catalog import Catalog
-from cubake.spec.stack import Stack
+from cubake.spec.stack import Stack, on_python
 from cubake.spec.stack_loader import read_stack
 from cubake.workspace import Workspace
 
@@ -33,10 +33,15 @@ def shared_lock(catalog: Catalog, stack: Stack) -> Path | None:
 
 def remember_toolchains(workspace: Workspace, stack: Stack, path: Path, lock: ImageLock) -> None:
     """An ancestor's lock that is current shows what its toolchains were chosen for."""
-    if ancestor := _ancestor_asking(workspace.catalog, stack, path, lock.spec):
-        for recipe, group, question in toolchain_questions(ancestor, Indexes(), workspace.store):
-            if files := lock.inputs.get(recipe, {}).get(group.machine):
-                question.remember(files)
+    ancestor = _ancestor_asking(workspace.catalog, stack, path, lock.spec)
+    if not ancestor:
+        return
+    if lock.python:
+        ancestor = on_python(workspace.catalog, ancestor, lock.python)
+    index = PackageIndex(workspace.mirrors)
+    for recipe, group, question in toolchain_questions(ancestor, index, workspace.store):
+        if files := lock.inputs.get(recipe, {}).get(group.machine):
+            question.remember(files)
 
 
 def _ancestor_asking(catalog: Catalog, stack: Stack, lock: Path, spec: str) -> Stack | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from cubake.sources import Indexes, Platform
+from cubake.sources import PackageIndex, Platform
 from cubake.spec.manifest import Input
 from cubake.store import Store, fingerprint
 
@@ -17,7 +17,7 @@ class Question:
     asked: object
     """The requirements, as JSON-like data."""
     platform: Platform
-    indexes: Indexes
+    index: PackageIndex
     store: Store
 
     def answer(
@@ -34,8 +34,12 @@ class Question:
         self._note(files).touch()
 
     def _note(self, files: Iterable[Input]) -> Path:
-        machine = (self.platform.arch, self.platform.python, self.platform.glibc)
-        indexes = (self.indexes.default, self.indexes.extra, self.indexes.links)
+        machine = (
+            self.platform.arch,
+            self.platform.python,
+            self.platform.glibc,
+            self.platform.kernel,
+        )
         answer = [file.model_dump(mode="json") for file in files]
-        name = fingerprint(self.asked, machine, self.platform.kernel, indexes, answer)
+        name = fingerprint(self.asked, machine, self.index.settings, answer)
         return self.store.folder("answers") / name

@@ -18,7 +18,7 @@ from cubake.lock.python.by_layer import LockedFiles
 from cubake.lock.python.cross_python import resolve_build_python
 from cubake.lock.python.known_builds import known_of, project_of
 from cubake.lock.requirements import BOARD, RequirementGroup, groups_of
-from cubake.sources import Fetcher, Indexes, file_for, kind_of
+from cubake.sources import Fetcher, PackageIndex, file_for, kind_of
 from cubake.spec.build_knowledge import BuildKnowledge
 from cubake.spec.layer import StackComponent
 from cubake.spec.manifest import Input
@@ -66,7 +66,7 @@ class Resolver:
             machines = inputs[recipe] = wheels.pop(recipe, {})
             machines[BOARD] = (*chosen, *machines.get(BOARD, ()))
         inputs |= wheels
-        asked = toolchain_questions(self.stack, self.fetcher.index.own, self.fetcher.store)
+        asked = toolchain_questions(self.stack, self.fetcher.index, self.fetcher.store)
         for recipe, group, question in asked:
             locked_tools = self._previously_locked(recipe, group.machine)
             tools = question.answer(locked_tools, partial(self._resolve_toolchain, recipe, group))
@@ -158,14 +158,14 @@ class Resolver:
 
 
 def toolchain_questions(
-    stack: Stack, indexes: Indexes, store: Store
+    stack: Stack, index: PackageIndex, store: Store
 ) -> Iterator[tuple[str, RequirementGroup, Question]]:
     """Gives what each toolchain's recipe asks for, on each machine."""
     for group in groups_of(stack)[1:]:
         for recipe, sources in group.sources.items():
             written = [source.model_dump(mode="json") for source in sources]
             asked = (written, group.pins, stack.board.cpu.arch)
-            yield recipe, group, Question(asked, group.platform, indexes, store)
+            yield recipe, group, Question(asked, group.platform, index, store)
 
 
 def _default_versions(sources: Iterable[Source], locked: Iterable[Input]) -> Iterator[str]:

@@ -76,7 +76,7 @@ def build_tools(
     tools: dict[str, tuple[Input, ...]] = {}
     for arch in ARCHES:
         platform, locked = Platform(arch, target.python, target.glibc), old.get(arch, ())
-        question = Question(requirements, platform, index.own, fetcher.store)
+        question = Question(requirements, platform, index, fetcher.store)
         tools[arch] = question.answer(locked, partial(resolve, platform, locked))
     return tools
 

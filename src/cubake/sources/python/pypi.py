@@ -69,6 +69,17 @@ class PackageIndex:
         )
         self._addresses: dict[str, str] = {}
 
+    @property
+    def settings(self) -> list[str]:
+        """The indexes and variables that have a say in what uv chooses, without any login."""
+        variables = (
+            f"{name}={value}"
+            for name, value in sorted(os.environ.items())
+            if name.startswith("UV_") and not name.endswith(("_USERNAME", "_PASSWORD", "_TOKEN"))
+        )
+        settings = (self.solver.index, *self.own.extra, *self.own.links, *variables)
+        return list(map(without_credentials, settings))
+
     def pins(
         self, requirements: Iterable[str], platform: Platform, preferred: Iterable[Input]
     ) -> list[str]:

@@ -66,6 +66,12 @@ class Unpacker(ExitStack):
                     content = self._keep(iter(functools.partial(stream.read, CHUNK), b"")).open()
             return install_wheel(self._zip(Zip(content, self.scratch), name))
 
+    def debian_control(self, path: Path, name: str) -> bytes:
+        """Return the control file of the Debian package at `path`."""
+        with _as_refusal(name), path.open("rb") as file:
+            control = self._tar(ar.deb_tar(Window.of_file(file), "control"), name).get("control")
+            return control.read() if isinstance(control, File) else b""
+
     def _unpack(self, window: Window, name: str) -> FileTree:
         head = window.read(0, HEAD)
         if ar.is_deb(head):

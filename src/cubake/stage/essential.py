@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from email import message_from_bytes
 from email.message import Message
 
-from cubake.files.archives import ar
-from cubake.files.archives.content import Window
-from cubake.files.archives.tar import Tar
+from cubake.files.unpacking import Unpacker
 from cubake.spec.manifest import Input
 from cubake.store import Store
 
@@ -36,12 +34,8 @@ def essential(packages: Sequence[Input], store: Store) -> tuple[Input, ...]:
 
 
 def _control(package: Input, store: Store) -> Message:
-    with store.blob(package.sha256).open("rb") as file:
-        tar = Tar(ar.deb_tar(Window.of_file(file), "control"), store.folder("scratch"))
-        for member in tar.members():
-            if member.path == "control" and member.content:
-                return message_from_bytes(b"".join(member.content.chunks()))
-    return Message()
+    with Unpacker(store.folder("scratch")) as unpacker:
+        return message_from_bytes(unpacker.debian_control(store.blob(package.sha256), package.file))
 
 
 def _names(control: Message, field: str) -> set[str]:

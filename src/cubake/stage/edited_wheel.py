@@ -7,6 +7,7 @@ import base64
 import io
 import posixpath
 import zipfile
+from collections import Counter
 from collections.abc import Mapping
 
 from cubake.files.tree import File, FileTree
@@ -28,45 +29,45 @@ def hashes_of(source: FileTree) -> dict[str, str]:
 
 
 def with_edits(wheel: File, trace: str, before: Mapping[str, str], now: FileTree) -> File | None:
-    """`wheel` was built of files with the hashes `before`, which have the outline of `now`.
+    """Gives the wheel of the files `now`, or None if only a stage can make it.
 
-    `trace` is what `trace_reads` noted of that build. None says that only a stage can tell.
+    `wheel` was built of files with the same outline and the hashes `before`. `trace` is what
+    `trace_reads` noted of that build.
     """
-    lines = trace.splitlines()
-    if "unseen" in trace or lines.count("ended") != lines.count("started") + 1:
+    lines = Counter(trace.splitlines())
+    # The stage itself starts the first Python.
+    if "unseen" in trace or lines["ended"] != lines["started"] + 1:
         return None
-    noted, edits = set(lines), {}
+    edits, files_with = {}, Counter(before.values())
     for path, file in now.items():
         if not isinstance(file, File) or file.sha256() == before[path]:
             continue
-        if f"read {before[path]}" in noted:
-            return None
-        if f"copied {before[path]}" in noted:
-            # Copies are known by their content, so it must be that of one file.
-            if list(before.values()).count(before[path]) > 1:
-                return None
+        old = before[path]
+        # The trace knows files by their content, so no other file may have had the same.
+        if lines[f"copied {old}"] and not lines[f"read {old}"] and files_with[old] == 1:
             edits[path] = file
+        elif any(lines[f"{verb} {old}"] for verb in ("read", "copied", "remade")):
+            return None
+    return _replaced(wheel, edits, before)
+
+
+def _replaced(wheel: File, edits: Mapping[str, File], before: Mapping[str, str]) -> File | None:
+    """Gives None unless the wheel has each edited file once, as it was and under its own name."""
     with zipfile.ZipFile(io.BytesIO(wheel.read())) as archive:
         members = {member: archive.read(member) for member in archive.infolist()}
-    return _replaced(members, {(before[path], path): file for path, file in edits.items()})
-
-
-def _replaced(
-    members: dict[zipfile.ZipInfo, bytes], edits: Mapping[tuple[str, str], File]
-) -> File | None:
-    """Each edit is given under the file's old sha256 and its path in the project."""
     hashes = {member: File.of(content).sha256() for member, content in members.items()}
     records = [member for member in members if member.filename.endswith(".dist-info/RECORD")]
-    for (sha256, path), file in edits.items():
-        copies = [member for member in members if hashes[member] == sha256]
+    for path, file in edits.items():
+        copies = [member for member in members if hashes[member] == before[path]]
         names = [posixpath.basename(member.filename) for member in copies]
         if names != [posixpath.basename(path)] or len(records) != 1:
             return None
-        old = _as_recorded(File.of(members[copies[0]]))
-        if members[records[0]].count(old) != 1:
+        [copy], [record] = copies, records
+        old = _as_recorded(File.of(members[copy]))
+        if members[record].count(old) != 1:
             return None
-        members[records[0]] = members[records[0]].replace(old, _as_recorded(file))
-        members[copies[0]] = file.read()
+        members[record] = members[record].replace(old, _as_recorded(file))
+        members[copy] = file.read()
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for member, content in members.items():

@@ -90,7 +90,7 @@ class PureWheelBuilder:
         unpacker: Unpacker,
         on_output: Callable[[str], None],
     ) -> tuple[str, File]:
-        """As `wheel`, with no stage after most edits. It has the same files, packed otherwise."""
+        """Gives the same files as `wheel`, perhaps packed otherwise. Most edits need no stage."""
         store = self.buildkit.store
         files = tree_of([source], unpacker, store)
         outline = edited_wheel.outline_of(files)
@@ -111,6 +111,9 @@ class PureWheelBuilder:
 
     def _key(self, source: PlacedInput, tools: BuildTools) -> str:
         identity = (*source.identity, *filter(None, [source.input.subdir]))
+        if source.folder:
+            # The result holds the trace, and an earlier tracer may have seen less.
+            identity += (_tracer().sha256(),)
         return fingerprint(LAYER_REVISION, "pure wheel", identity, self.document(tools))
 
     def _run_stage(
@@ -124,8 +127,7 @@ class PureWheelBuilder:
         with Unpacker(store.folder("scratch")) as unpacker:
             installed = tree_of([PlacedInput(tool) for tool in tools], unpacker, store)
             if source.folder:
-                tracer = File.at(Path(trace_reads.__file__))
-                installed.setdefault(f"{PYTHON_FOLDER}/sitecustomize.py", tracer)
+                installed.setdefault(f"{PYTHON_FOLDER}/sitecustomize.py", _tracer())
             subdir = source.input.subdir
             tree = trees.under("whole" if subdir else "src", tree_of([source], unpacker, store))
             if subdir:
@@ -145,6 +147,10 @@ class PureWheelBuilder:
             on_output,
             platform=f"linux/{DEBIAN_ARCH[self.builder]}",
         )
+
+
+def _tracer() -> File:
+    return File.at(Path(trace_reads.__file__))
 
 
 def _pure_wheel_in(exported: FileTree) -> tuple[str, File]:

@@ -1,13 +1,19 @@
 """Notes which files a build back end reads, and which it only copies towards the wheel.
 
-It runs in the stage, as the `sitecustomize` of each Python there, and changes nothing. A line of
-the trace is `read SHA256`, `copied SHA256`, `started` for a program, `ended` for a Python that
-was traced, or `unseen CAUSE` for something that could depend on a file without opening it here.
+It runs in the stage, as the `sitecustomize` of each Python there, and changes nothing. The trace
+has these lines:
+
+    read SHA256      A file was opened, and may have decided anything.
+    copied SHA256    A file that came with the stage was copied or packed.
+    remade SHA256    A file that the back end has written was copied or packed.
+    started, ended   A further Python was started, and a Python that was traced has ended.
+    unseen CAUSE     Something could depend on a file without opening it here.
 """
 
 import atexit
 import hashlib
 import os
+import re
 import shutil
 import sys
 import threading
@@ -26,9 +32,21 @@ _COPIERS = (
     "/hatchling/builders/wheel.py add_file",
     "/poetry/core/masonry/builders/wheel.py _add_file",
 )
-_UNSEEN = {"ctypes.dlsym", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"}
-_PROJECT = ("/stage/src/", "/stage/whole/")
-_TOOLS = ("/cubake/", "/stage/tools/", "/usr/", "/opt/conda/")
+# These ask for a file's size only to write it into RECORD.
+_BACK_ENDS = ("setuptools", "wheel", "flit_core", "hatchling", "poetry")
+_ASKS_FOR_SIZES = re.compile(rb"\b(st_size|ST_SIZE|getsize|filecmp)\b")
+_UNSEEN = {
+    "ctypes.dlsym",
+    "os.exec",
+    "os.fork",
+    "os.forkpty",
+    "os.posix_spawn",
+    "os.system",
+    "sqlite3.connect",
+}
+_HERE = Path(__file__).resolve()
+_TOOLS, _STAGE = _HERE.parent, _HERE.parents[2]
+_NOT_THE_PROJECTS = ("/cubake/", f"{_TOOLS}/", "/usr/", "/opt/conda/")
 _lines: list[str] = []
 _busy: set[int] = set()
 
@@ -46,16 +64,23 @@ def _hear(event: str, details: tuple[Any, ...]) -> None:
             _busy.discard(threading.get_ident())
 
 
-def _opened(name: Any, _: object, flags: int) -> str:
+def _opened(name: Any, mode: str | None, flags: int) -> str:
     if isinstance(name, int) or flags & os.O_TRUNC:
         return ""
-    path = Path(os.fsdecode(name)).resolve()
-    if str(path).startswith(_TOOLS) or not path.is_file():
+    # There is no caller when Python opens its main script.
+    caller, path = sys._getframe(1).f_back, Path(os.fsdecode(name))
+    is_tool = caller and caller.f_code.co_filename.startswith(f"{_TOOLS}/")
+    if is_tool and mode is None and not path.is_absolute():
+        return "unseen os.open"  # The event lacks the folder that `dir_fd` may have given.
+    path = path.resolve()
+    if str(path).startswith(_NOT_THE_PROJECTS) or not path.is_file():
         return ""
     sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
-    if _is_copier(sys._getframe(2)):
-        return f"copied {sha256}"
-    # The first is about to be run, and the second holds the other files.
+    if caller and _is_copier(caller):
+        # All files that came with the stage have one time, and this script is among them.
+        came_with_stage = path.stat().st_mtime == _HERE.stat().st_mtime
+        return f"copied {sha256}" if came_with_stage else f"remade {sha256}"
+    # A setup.py is about to be run, and a wheel holds the content of other files.
     is_opaque = path.name == "setup.py" or path.suffix == ".whl"
     return f"unseen {path.name!a}" if is_opaque else f"read {sha256}"
 
@@ -67,27 +92,36 @@ def _is_copier(frame: FrameType) -> bool:
 
 
 def _executed(code: Any) -> str:
-    """The project's own code could decide by anything, such as a file's size."""
+    """No event tells who asks for a file's size. The project's own code may, or a plug-in."""
     file = Path(code.co_filename).resolve()
-    return f"unseen {file.name!a}" if str(file).startswith(_PROJECT) and file.is_file() else ""
+    if not file.is_relative_to(_STAGE) or not file.is_file():
+        return ""
+    if file.is_relative_to(_TOOLS):
+        is_back_end = file.relative_to(_TOOLS).parts[0] in _BACK_ENDS
+        if is_back_end or not _ASKS_FOR_SIZES.search(file.read_bytes()):
+            return ""
+    return f"unseen {file.name!a}"
 
 
 def _imported(name: str, file: Any, *more: object) -> str:
     """A compiled module opens files behind Python's back, if it opens any."""
-    is_tool = file and os.fsdecode(file).startswith("/stage/")
-    opens = is_tool and b"open" in Path(os.fsdecode(file)).read_bytes()
+    is_in_stage = file and Path(os.fsdecode(file)).resolve().is_relative_to(_STAGE)
+    opens = is_in_stage and b"open" in Path(os.fsdecode(file)).read_bytes()
     return f"unseen {name!a}" if opens else ""
 
 
-def _started(program: Any, *_: object) -> str:
-    is_there = os.sep in os.fsdecode(program) or shutil.which(program)
-    return "started" if is_there else ""
+def _started(program: Any, _arguments: object, _folder: object, environment: Any) -> str:
+    name = os.fsdecode(program)
+    found = shutil.which(name, path=os.pathsep.join(os.get_exec_path(environment)))
+    if found and Path(found).samefile(sys.executable):
+        return "started"
+    # A back end may try a program that the stage lacks, such as git.
+    return f"unseen {name!a}" if found or os.sep in name else ""
 
 
 def _write() -> None:
-    out = Path("/stage/out")
-    if out.is_dir():
-        with (out / TRACE).open("a") as trace:
+    if (_STAGE / "out").is_dir():
+        with (_STAGE / "out" / TRACE).open("a") as trace:
             trace.writelines(f"{line}\n" for line in (*_lines, "ended") if line)
 
 

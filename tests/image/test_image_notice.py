@@ -81,3 +81,35 @@ def test_a_licence_text_is_matched_once_for_each_store(image, monkeypatch):
         notice = image(files)[1]
     assert matched == ["Terms of second."]
     assert "Terms of first." in notice
+
+
+def test_all_files_that_word_it_count(image, project, monkeypatch):
+    made, notice = [], ComplianceDocuments.notice
+    monkeypatch.setattr(ComplianceDocuments, "notice", lambda self: made.append(1) or notice(self))
+    image({})
+    project.write("templates/index.html", "A page of the app.")
+    image({})
+    assert made == [1]
+    software = "software: [{name: ours, license: MIT, source: 'https://example.com'}]"
+    project.write("licenses/software/ours.yml", software)
+    image({})
+    assert made == [1, 1]
+    project.write("templates/NOTICE.md.j2", "{% include 'legal/head.md' %}")
+    for words in ("Our words.", "Our new words."):
+        project.write("templates/legal/head.md", words)
+        assert image({})[1] == words
+
+
+def test_a_projects_copy_of_a_shipped_image_is_not_supplied_by_cubake(project, store, debian):
+    content = packing.tar(debian)
+    write_whole(store.blob(packing.sha256(content)), content)
+    layers = [BuiltLayer(recipe="debian", sha256=packing.sha256(content), size=1)]
+
+    def notice():
+        stack = load_stack(project.catalog, "thor")
+        layer = notice_layer(assemble(stack, layers), stack, Workspace(project.catalog, store))
+        return store.blob(layer.sha256).read_bytes()
+
+    assert b"Supplier: The cubake project" in notice()
+    project.write("images/thor/image.yaml", project.catalog.file("image", "thor").read_text())
+    assert b"Supplier: The cubake project" not in notice()

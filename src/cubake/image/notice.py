@@ -11,7 +11,7 @@ from cubake.inventory.model import Inventory
 from cubake.inventory.records import ScannedLayer
 from cubake.layers import NOTICE_LAYER, BuiltImage, BuiltLayer
 from cubake.onboard.docker_cli import CONTENT_LABEL
-from cubake.spec.catalog import Catalog
+from cubake.spec.catalog import shipped_root
 from cubake.spec.manifest import NOTICE_PATH
 from cubake.spec.stack import Stack
 from cubake.store import fingerprint, sha256_of
@@ -50,7 +50,9 @@ def notice_layer(built: BuiltImage, stack: Stack, workspace: Workspace) -> Built
             *((board.name, board.extends) for board in stack.boards),
             company and company.model_dump(),
         ],
-        [own_code(), *map(sha256_of, _files_that_word_it(workspace.catalog))],
+        # The notice names cubake's project as the supplier of an image that ships with cubake.
+        workspace.catalog.file("image", built.name).is_relative_to(shipped_root() / "images"),
+        [own_code(), *map(_files_that_word_it, workspace.catalog.roots)],
     )
     sha256 = store.derive(key, make)
     size = store.blob(sha256).stat().st_size
@@ -75,9 +77,15 @@ def _without_own_code(layer: ScannedLayer) -> ScannedLayer:
 def _identity(layer: ScannedLayer | None) -> str:
     if layer is None:
         return ""
-    return layer.digest or fingerprint([(entry.path, entry.sha256) for entry in layer.entries])
+    return layer.digest or fingerprint(
+        [(entry.path, entry.kind, entry.sha256, entry.link) for entry in layer.entries]
+    )
 
 
-def _files_that_word_it(catalog: Catalog) -> list[Path]:
-    patterns = ("templates/NOTICE*", "licenses/**/*.yaml")
-    return sorted(path for root in catalog.roots for name in patterns for path in root.glob(name))
+def _files_that_word_it(root: Path) -> dict[str, str]:
+    """Gives each file's sha256 by its name, since the name decides which other file it replaces."""
+    paths = [*root.glob("licenses/**/*")]
+    # The notice's template may include others. Without it, the folder may well be an app's.
+    if (root / "templates/NOTICE.md.j2").exists():
+        paths += root.glob("templates/**/*")
+    return {str(path.relative_to(root)): sha256_of(path) for path in paths if path.is_file()}

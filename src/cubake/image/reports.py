@@ -38,23 +38,21 @@ def reports_of(
         for layer in built.layers
         if layer.recipe in users_code and "zip" not in built.outputs
     }
-    config = json.loads(built.config)
-    config.pop("rootfs", None)
-    config.get("config", {}).get("Labels", {}).pop(CONTENT_LABEL, None)
     key = fingerprint(
         own_code(),
-        [built.name, built.version, built.boards, built.outputs, config],
-        [(layer.role, layer.recipe in edited or layer.sha256) for layer in built.layers],
+        [built.name, built.version, built.boards, built.outputs, _without_hashes(built.config)],
+        [(layer.role, "" if layer.recipe in edited else layer.sha256) for layer in built.layers],
         [basis.always_read(layer, name) for name, layer in edited.items()],
         [repr(facts) for facts in (knowledge, *boards)],
         [(repr(waiver), waiver.expires < today) for waiver in waivers],
     )
 
     def key_with(paths: Collection[str]) -> str:
+        """Only an audit finds out which files it reads closely, so its memo lists their paths."""
         return fingerprint(key, [basis.closely_read(layer, paths) for layer in edited.values()])
 
-    note = store.root / "memos" / key
-    if reports := _recalled(note, key_with, boards):
+    memo = store.root / "memos" / key
+    if reports := _recalled(memo, key_with, boards):
         return reports
 
     from cubake.audit.run import judge, subject_of  # The rules are slow to import.
@@ -63,15 +61,24 @@ def reports_of(
     for board, inventory in product(boards, _inventories(built, store)):
         subject = subject_of(inventory, board, knowledge)
         reports.append(judge(subject, waivers, today))
-        hashes |= basis.read_closely(subject.inventory) if edited else set()
+        if edited:
+            hashes |= basis.read_closely(subject.inventory)
     entries = (entry for layer in edited.values() for entry in layer.entries)
     paths = {entry.path for entry in entries if entry.sha256 in hashes}
     kept = [
         (report.target, boards.index(report.board), list(map(asdict, report.findings)))
         for report in reports
     ]
-    write_whole(note, json.dumps({"paths": sorted(paths), "key": key_with(paths), "reports": kept}))
+    write_whole(memo, json.dumps({"paths": sorted(paths), "key": key_with(paths), "reports": kept}))
     return reports
+
+
+def _without_hashes(config: str) -> object:
+    """An image's config without the two fields that every edit changes."""
+    fields = json.loads(config)
+    fields.pop("rootfs", None)
+    fields.get("config", {}).get("Labels", {}).pop(CONTENT_LABEL, None)
+    return fields
 
 
 def _inventories(built: BuiltImage, store: Store) -> Iterator[Inventory]:
@@ -81,10 +88,10 @@ def _inventories(built: BuiltImage, store: Store) -> Iterator[Inventory]:
 
 
 def _recalled(
-    note: Path, key_with: Callable[[Collection[str]], str], boards: Sequence[Board]
+    memo: Path, key_with: Callable[[Collection[str]], str], boards: Sequence[Board]
 ) -> list[Report]:
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        known = json.loads(note.read_bytes())
+        known = json.loads(memo.read_bytes())
         if known["key"] == key_with(set(known["paths"])):
             return [
                 Report(target, boards[board], tuple(map(_finding, findings)))

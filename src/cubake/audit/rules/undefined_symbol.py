@@ -156,7 +156,7 @@ class _Definitions:
     """Keeps each library's keys decoded, since many files ask the same large ones."""
 
     def __init__(self) -> None:
-        self._exports: dict[int, ExportedKeys] = {}
+        self._exports_of = cache(ExportedKeys)
         self._keys_of = cache(keys_that_satisfy)
 
     def lacking(self, names: list[str], libraries: Iterable[Binary]) -> list[str]:
@@ -165,9 +165,7 @@ class _Definitions:
         for symbols in filter(None, (library.symbols for library in libraries)):
             if not keys:
                 break
-            if id(symbols) not in self._exports:
-                self._exports[id(symbols)] = ExportedKeys(symbols)
-            if found := self._exports[id(symbols)].among(wanted):
+            if found := self._exports_of(symbols).among(wanted):
                 keys = {name: pair for name, pair in keys.items() if found.isdisjoint(pair)}
                 wanted = {key for pair in keys.values() for key in pair}
         return list(keys)

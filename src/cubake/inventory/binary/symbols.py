@@ -82,6 +82,7 @@ class ExportedKeys:
         self._keys, self._asked = export_keys(symbols), 0
 
     def among(self, wanted: set[int]) -> set[int]:
+        """Scans the keys. Once it has often been asked for a few, it sorts and searches them."""
         keys = self._keys
         if len(wanted) * _SCANS_PER_SEARCH >= len(keys):
             return wanted.intersection(keys)

@@ -70,13 +70,6 @@ class CheckResults(Record):
     def save(self, store: Store) -> None:
         write_whole(_path(store, self.digest), self.model_dump_json(indent=1))
 
-    def save_failures(self, store: Store) -> None:
-        """For a run of only some checks, which can refute the build's results but never be them."""
-        failed = {result.label: result for result in self.results if result.status == "failed"}
-        if failed and (stored := self.load(store, self.digest)):
-            results = tuple(failed.get(result.label, result) for result in stored.results)
-            stored.model_copy(update={"results": results}).save(store)
-
     @property
     def seen_elsewhere(self) -> list[str]:
         """Names the checks whose pass is remembered from another image."""

@@ -59,10 +59,9 @@ def check_image(
     found = CheckResults(
         image=name, digest=built.digest, emulated=emulated, results=tuple(results), checks=hashes
     )
-    if only is None:
+    # One check cannot vouch for the build, but its failure must stop a release or a cache push.
+    if only is None or found.count("failed"):
         found.save(store)
-    else:
-        found.save_failures(store)
     print_totals([result.status for result in results])
     if any(result.remembered for result in results):
         out.print(f"`cubake check {name} --again` also runs those that were remembered.")

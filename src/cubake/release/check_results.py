@@ -29,8 +29,9 @@ def checks_json(workspace: Workspace, build: ProjectBuild, *, run: bool) -> byte
     """
     built, checks = build.built, check_hashes(workspace.catalog, build.stack)
     found = CheckResults.load(workspace.store, built.digest)
-    has_passed = found and found.checks == checks and not found.count("failed")
-    if (found and found.seen_elsewhere) if has_passed else run:
+    if found and found.checks == checks and not found.count("failed"):
+        run = bool(found.seen_elsewhere)
+    if run:
         from cubake.image.check import check_image
 
         found = check_image(workspace, built.name, counts=lambda seen: seen.digest == built.digest)

@@ -24,6 +24,8 @@ from cubake.store import Store, fingerprint, sha256_of
 _FOLDER = re.compile(r"((opt|srv|usr/src)/)?[^/]+")
 _NO_APPS = re.compile(rf"s?bin|boot|etc|home|lib.*|opt|root|run|srv|tmp|usr|var|{PREFIX}|\..*")
 _SEARCH_SETTINGS = re.compile(r"^etc/ld\.so\.|\.(pth|egg-link)$|(site|user)customize|__editable__")
+# Python runs these at each start.
+_HOOKS = re.compile(r"\.pth$|(site|user)customize")
 _MANIFEST = re.compile(rf"{PREFIX}/{MANIFEST_FOLDER}/[^/]+\.json")
 _WORD = re.compile(r"[^\s:;,=\"']+")
 _CHUNK, _OVERLAP = 1 << 22, 1 << 10
@@ -45,11 +47,13 @@ class AppFolders:
         files = (one for members in self._members.values() for one in members if not one.isdir())
         found = {folder[0] for file in files if (folder := _FOLDER.match(file.name))}
         self._folders = sorted(folder for folder in found if not _NO_APPS.fullmatch(folder))
+        self._mention = _mention_of(self._folders)
 
     def are_named_in(self, texts: Iterable[str]) -> bool:
         """`texts` are variables or the words of a command."""
-        words = (word for text in texts for word in _WORD.findall(text))
-        return any(self._is_way_in(WORKING_FOLDER, word) for word in words)
+        text = " ".join(texts)
+        has_path = any(self._is_way_in(WORKING_FOLDER, word) for word in _WORD.findall(text))
+        return has_path or bool(self._mention.search(text.encode()))
 
     def are_out_of_reach(self) -> bool:
         return bool(self._folders) and not any(map(self._leads_in, self._built.layers))
@@ -94,9 +98,11 @@ class AppFolders:
             return self._is_way_in(f"/{posixpath.dirname(name)}", one.linkname)
         if one.islnk():
             return self._is_way_in("/", one.linkname)
+        if not is_published and layer.role != "inherited" and _HOOKS.search(name):
+            return True  # Its code may put a path together that no search would find.
         is_read = _SEARCH_SETTINGS.search(name) if is_published else not _MANIFEST.fullmatch(name)
         file = archive.extractfile(one) if is_read and one.isfile() else None
-        return bool(file and _mentions(file, self._folders))
+        return bool(file and _is_found(self._mention, file))
 
     def _is_published(self, layer: BuiltLayer) -> bool:
         """False where the project may have written the layer's files, which are then all read."""
@@ -134,10 +140,15 @@ def _sha256(file: IO[bytes]) -> str:
     return digest.hexdigest()
 
 
-def _mentions(file: IO[bytes], folders: Sequence[str]) -> bool:
-    """/home/app and /application do not mention /app, but ../app does."""
+def _mention_of(folders: Sequence[str]) -> re.Pattern[bytes]:
+    """/home/app and /application do not mention /app, but ../app and -I/app do."""
     paths = (re.escape(f"/{folder}") for folder in folders)
-    pattern = re.compile("|".join(rf"{path}(?<!\w{path})(?![\w-])" for path in paths).encode())
+    # The path comes first, since a pattern that starts with a look back is many times slower.
+    forms = (rf"{path}(?:(?<!\w{path})|(?<=-\w{path}))(?![\w-])" for path in paths)
+    return re.compile("|".join(forms).encode())
+
+
+def _is_found(pattern: re.Pattern[bytes], file: IO[bytes]) -> bool:
     tail = b""
     while chunk := file.read(_CHUNK):
         if pattern.search(tail + chunk):

@@ -6,17 +6,20 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from support import serving, small_image
 from support.serving import answer, docker
 from support.sshd import SSHD, SshBoard, make_keys
 
-from cubake import consulted
+from cubake import consulted, process
 from cubake.errors import InputError
-from cubake.image import watching
+from cubake.image import restarting, watching
+from cubake.image.run import RunRequest
 from cubake.lock import ImageLock, write_lock
 from cubake.sources.local import local_folder
+from cubake.spec.launch import OwnersChoices
 from cubake.spec.reading.yaml_reader import read_text
 
 small, board_engine, tiny_server = small_image.small, serving.board_engine, serving.tiny_server
@@ -83,6 +86,42 @@ def test_a_burst_gives_one_build_and_an_edit_during_a_build_another(watched, pro
 
     assert watched(save("a"), save("bb"), save("ccc")) == ["first", "ccc"]
     assert watched(while_building=[save("late")]) == ["late"]
+
+
+def test_a_file_that_comes_and_goes_does_not_cost_a_build_its_use(watched, project):
+    swap = project.root / "app/main.py~"
+    assert watched(swap.unlink, while_building=[swap.touch]) == ["first"]
+
+
+def test_its_own_log_in_a_source_folder_is_no_source(watched, project):
+    stderr = os.dup(2)
+    try:
+        with (project.root / "app/nohup.out").open("w") as log:
+            os.dup2(log.fileno(), 2)
+        assert watched(while_building=[lambda: os.write(2, b"Built")] * 9) == ["first"]
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
+def test_a_container_that_outlived_its_client_is_removed(monkeypatch):
+    """So it is with `--docker -d`, or if the client was killed."""
+    containers = ["left"]
+
+    def engine(command):
+        if command[1] == "rm":
+            containers.remove(command[-1])
+        return SimpleNamespace(code=0, stdout=" ".join(containers))
+
+    ended = SimpleNamespace(poll=lambda: 0, wait=lambda timeout=None: 0)
+    monkeypatch.setattr(process, "run", engine)
+    monkeypatch.setattr(restarting.subprocess, "Popen", lambda *_, **__: ended)
+    monkeypatch.setattr(restarting, "run_flags_and_command", lambda *_: [])
+    monkeypatch.setattr(restarting.RestartedContainer, "_report_end", lambda *_: None)
+    request = RunRequest(OwnersChoices(), None, terminal=False, only_print=False)
+    with closing(restarting.RestartedContainer(request)) as container:
+        container.use(None, SimpleNamespace(tag="cubake/mine", digest="1"))
+    assert containers == []
 
 
 def test_after_a_failure_it_goes_on_and_still_knows_the_other_sources(watched, project, capsys):

@@ -48,8 +48,10 @@ class RestartedContainer:
             self._end(client, "rm", "--force", "--volumes")
 
     def _end(self, client: "subprocess.Popen[bytes]", *command: str) -> None:
-        """While the client runs, it may be about to make its container."""
-        while client.poll() is None:
+        """A client that runs may yet make its container, and one that ended may have left it."""
+        is_last_look = False
+        while not is_last_look:
+            is_last_look = client.poll() is not None
             listed = process.run(["docker", "ps", "-aq", f"--filter=label={self._label}"])
             if listed.code:
                 client.kill()  # The engine has gone.

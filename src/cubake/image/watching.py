@@ -4,8 +4,11 @@ The files are looked at in turn, as a build's stamp does it. That obeys the same
 build, and also works on a network's or a container's file system, where no events arrive.
 """
 
+import os
+import stat
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
@@ -36,17 +39,22 @@ def watch(
     catalog.file("image", image)  # No edit would mend a wrong name.
     sources = _Sources(catalog.project)
     while True:
+        is_outdated = False
         try:
             built = sources.read_by(build)
-            if not sources.have_changed():
+            is_outdated = sources.have_changed()
+            if not is_outdated:
                 use(built)
         except Exception as error:
             failure = as_cubake_error(error)
             if not failure:
                 raise
             print_error(failure)
-        err.print(f"Watching the sources of {image}. Ctrl-C ends it.", style="bold")
-        sources.wait_for_change()
+        # An outdated build was not used, so another follows even if the change is undone.
+        if not is_outdated:
+            err.print(f"Watching the sources of {image}. Ctrl-C ends it.", style="bold")
+            sources.wait_for_change()
+        sources.wait_for_quiet()
         err.print(f"\nA source has changed, so {image} is built again.", style="bold")
 
 
@@ -80,17 +88,17 @@ class _Sources:
         return _signatures_of(self._signatures) != self._signatures
 
     def wait_for_change(self) -> None:
-        """Returns once something differs, and the saves have come to an end."""
-        before = self._signatures
-        while True:
+        start = time.monotonic()
+        while not self.have_changed():
+            time.sleep(max(_QUIET_SECONDS, _REST_PER_LOOK * (time.monotonic() - start)))
             start = time.monotonic()
-            now = _signatures_of(self._signatures)
-            is_changed = now != self._signatures
-            if is_changed and now == before:
-                return
-            rest = 0 if is_changed else _REST_PER_LOOK * (time.monotonic() - start)
-            time.sleep(max(_QUIET_SECONDS, rest))
-            before = now
+
+    def wait_for_quiet(self) -> None:
+        """Returns once a burst of saves has come to an end."""
+        before, now = None, _signatures_of(self._signatures)
+        while now != before:
+            time.sleep(_QUIET_SECONDS)
+            before, now = now, _signatures_of(self._signatures)
 
     def _keep(self, signatures: _Signatures) -> None:
         """A folder is first looked up, and then taken. Only the second knows its `exclude`."""
@@ -108,8 +116,18 @@ def _signatures_of(sources: Iterable[Consultation]) -> _Signatures:
 
 def _signature(source: Consultation) -> str:
     try:
-        files = source_files(source.path, source.exclude or ())
+        files = _without_own_log(source_files(source.path, source.exclude or ()))
         return f"{source.path.exists()} {signature_of(files)}"
     except (OSError, CubakeError) as error:
         # A file went while it was listed, or cannot be read. The build says what that means.
         return repr(error)
+
+
+def _without_own_log(files: list[Path]) -> list[Path]:
+    """With `nohup` or `> build.log` in a source folder, each build would start the next."""
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            log = os.fstat(descriptor)
+            if stat.S_ISREG(log.st_mode):
+                files = [file for file in files if not os.path.samestat(file.lstat(), log)]
+    return files

@@ -128,6 +128,16 @@ def test_json_also_tells_of_a_failure(cubake, build, error, what):
     assert document["error"]["what"].startswith(what) and f"error: {what}" in result.err
 
 
+@pytest.mark.parametrize(
+    "line", ["show --json", "list --json --bogus", "-C absent list --json", "list --json -q -v"]
+)
+def test_json_also_tells_of_a_wrong_command_line(cubake, project, line):
+    result = cubake(*line.split())
+    document = json.loads(result.out)
+    assert (result.code, document["exit_code"]) == (2, 2)
+    assert document["error"]["what"] in result.err
+
+
 def test_audit_keeps_its_own_document_until_it_fails(cubake, project):
     document = json.loads(cubake("audit", "./absent.whl", "--json").out)
     assert (document["exit_code"], "findings" in document) == (2, False)

@@ -114,6 +114,7 @@ def main(arguments: list[str] | None = None) -> None:
         parser = make_app(arguments)
         exit_code = parser(arguments, prog_name="cubake", standalone_mode=False, obj=flags)
     except Exception as error:
+        from cubake.cli.output import print_failure
         from cubake.terminal import print_error
 
         if flags.debug:
@@ -121,6 +122,9 @@ def main(arguments: list[str] | None = None) -> None:
         failure = (
             usage_error(error) if isinstance(error, typer.TyperException) else failure_of(error)
         )
+        own_words = arguments[: arguments.index("--")] if "--" in arguments else arguments
+        if "--json" in own_words and not flags.has_started:
+            print_failure(failure, warnings=[])
         print_error(failure)
         exit_code = failure.exit_code
     if exit_code == _INTERRUPTED:
@@ -163,8 +167,8 @@ def _cubake(
         _flag(
             "--verbose",
             "-v",
-            help="Also print the programs that are run, the logs of stages, every finding of an "
-            "audit, and the resolver's own words.",
+            help="Also print the programs that are run, the logs of stages, every finding of "
+            "`audit`, and the resolver's own words.",
         ),
     ] = False,
     debug: Annotated[bool, _flag("--debug", help="Show a traceback on failure.")] = False,

@@ -10,14 +10,12 @@ import typer
 
 from cubake import terminal
 from cubake.cli.endings import FinishedJson, Unfavourable, failure_of
-from cubake.errors import CubakeError, InputError
+from cubake.errors import CubakeError
 
 JSON_SCHEMA = 1
 
 
 def run_command(run: Callable[[], object], *, quiet: bool, verbose: bool, as_json: bool) -> None:
-    if quiet and verbose:
-        raise InputError("--quiet and --verbose contradict each other.", fix="Leave one out.")
     warnings: list[str] = []
     with terminal.mode(quiet=quiet, verbose=verbose, as_json=as_json, warnings=warnings):
         try:
@@ -26,12 +24,15 @@ def run_command(run: Callable[[], object], *, quiet: bool, verbose: bool, as_jso
             result, exit_code = answer.result, answer.exit_code
         except Exception as error:
             if as_json:
-                failure = failure_of(error)
-                _print_document(failure.result, warnings, failure.exit_code, failure)
+                print_failure(failure_of(error), warnings)
             raise
     if as_json:
         _print_document(result, warnings, exit_code, None)
     raise typer.Exit(exit_code)
+
+
+def print_failure(failure: CubakeError, warnings: list[str]) -> None:
+    _print_document(failure.result, warnings, failure.exit_code, failure)
 
 
 def _print_document(

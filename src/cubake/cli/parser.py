@@ -22,6 +22,8 @@ class GlobalFlags:
     quiet: bool = False
     verbose: bool = False
     debug: bool = False
+    has_started: bool = False
+    """Whether the command line was accepted. From then on, `run_command` answers --json."""
 
 
 def note_flag(context: typer.Context, option: typer.CallbackParam, is_given: bool) -> None:
@@ -45,6 +47,9 @@ class CubakeCommand(TyperCommand):
         from cubake.cli.output import run_command
 
         flags, invoke = ctx.ensure_object(GlobalFlags), super().invoke
+        if flags.quiet and flags.verbose:
+            raise InputError("--quiet and --verbose contradict each other.", fix="Leave one out.")
+        flags.has_started = True
         as_json = ctx.params.get("as_json", False)
         run_command(lambda: invoke(ctx), quiet=flags.quiet, verbose=flags.verbose, as_json=as_json)
 

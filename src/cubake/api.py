@@ -287,14 +287,14 @@ def wheel(
 
     _require_jobs(jobs)
     settings = settings_from(
-        _as_list(requires),
-        torch,
-        env or {},
-        config_settings or {},
-        _as_list(patches),
-        _as_list(apt),
-        memory_per_job,
-        gpu_code,
+        requires=_as_list(requires),
+        torch=torch,
+        env=env or {},
+        config_settings=config_settings or {},
+        patches=_as_list(patches),
+        apt=_as_list(apt),
+        memory_per_job=memory_per_job,
+        gpu_code=gpu_code,
     )
     caches = _places(layer_cache)
     options = WheelOptions(
@@ -341,14 +341,14 @@ def wheel_index(
 
     _require_jobs(jobs)
     settings = settings_from(
-        _as_list(requires),
-        None,
-        env or {},
-        config_settings or {},
-        (),
-        _as_list(apt),
-        memory_per_job,
-        gpu_code,
+        requires=_as_list(requires),
+        torch=None,  # `IndexBuild.build` takes it.
+        env=env or {},
+        config_settings=config_settings or {},
+        patches=(),
+        apt=_as_list(apt),
+        memory_per_job=memory_per_job,
+        gpu_code=gpu_code,
     )
     caches = _places(layer_cache)
     options = WheelOptions(_as_list(board), settings, python, cuda, update, run_import, caches)

@@ -138,6 +138,10 @@ def test_json_also_tells_of_a_wrong_command_line(cubake, project, line):
     assert document["error"]["what"] in result.err
 
 
+def test_json_before_the_command_shows_the_way(cubake, project):
+    assert "Put it after the command" in json.loads(cubake("--json", "list").out)["error"]["fix"]
+
+
 def test_audit_keeps_its_own_document_until_it_fails(cubake, project):
     document = json.loads(cubake("audit", "./absent.whl", "--json").out)
     assert (document["exit_code"], "findings" in document) == (2, False)

@@ -68,7 +68,6 @@ def test_options_for_our_own_tests_are_hidden(cubake):
         ("build --force", "no option '--force'.\nSee `cubake build --help`.\n"),
         ("setup --for-test", "See `cubake setup --help`."),
         ("build -C app", "Put it before the command"),
-        ("--json list", "Put it after the command"),
         ("build -j 0", "See `cubake build --help`."),
         ("wheel .", "'--board'"),
         ("", "Start:"),

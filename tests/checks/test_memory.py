@@ -84,7 +84,6 @@ def test_an_edit_of_the_app_counts_only_for_its_own_check(places, folder):
         {"engine": {"ID": "b"}},
         {"engine": {"KernelVersion": "7"}},
     ],
-    ids=str,
 )
 def test_what_runs_every_check_again(places, change):
     assert {place for place in places().values() if place}.isdisjoint(places(**change).values())

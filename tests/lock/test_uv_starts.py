@@ -15,7 +15,7 @@ from cubake.lock.ancestors import remember_toolchains
 from cubake.lock.lockfile import ImageLock, read_lock
 from cubake.lock.python.pure_wheels import build_tools
 from cubake.lock.resolve import toolchain_questions
-from cubake.sources import Fetcher, Platform
+from cubake.sources import Fetcher, Indexes, PackageIndex, Platform
 from cubake.spec.catalog import shipped_root
 from cubake.workspace import Workspace
 
@@ -166,6 +166,41 @@ def test_tools_are_chosen_again_for_other_settings_but_not_for_another_login(
     monkeypatch.setenv("UV_CONSTRAINT", str(tmp_path / "limits.txt"))
     monkeypatch.setenv("UV_NO_CACHE", "1")
     assert tools(first, index.url)["x86_64"][0].version == "3.0"
+
+
+@pytest.mark.parametrize("place", ["UV_CONSTRAINT", "UV_CONFIG_FILE", "XDG_CONFIG_HOME", "links"])
+def test_tools_are_chosen_again_after_an_edit_of_what_uv_reads(
+    project, index, store, monkeypatch, tmp_path, place
+):
+    folder = tmp_path / "mine/uv"
+    folder.mkdir(parents=True)
+
+    def allow_only(version):
+        if place == "links":
+            for old in folder.iterdir():
+                old.unlink()
+            name, content = wheel_of("linked", version)
+            (folder / name).write_bytes(content)
+        elif place == "UV_CONSTRAINT":
+            (folder / "limits.txt").write_text(f"build=={version}")
+        else:
+            (folder / "uv.toml").write_text(f"constraint-dependencies = ['build=={version}']")
+
+    def tools(old):
+        fetcher = Fetcher(Workspace(project.catalog, store))
+        if place == "links":
+            fetcher.index = PackageIndex(fetcher.mirrors, Indexes(links=(folder.as_uri(),)))
+        requires = ["linked"] if place == "links" else []
+        return build_tools(requires, Platform("aarch64", "3.13", "2.39"), fetcher, old)
+
+    index.publish(*wheel_of("build", "2.0"))
+    named = {"UV_CONSTRAINT": folder / "limits.txt", "UV_CONFIG_FILE": folder / "uv.toml"}
+    if place != "links":
+        monkeypatch.setenv(place, str(named.get(place, folder.parent)))
+    allow_only("2.0")
+    first = tools({})
+    allow_only("1.0")
+    assert [files["x86_64"][-1].version for files in (first, tools(first))] == ["2.0", "1.0"]
 
 
 def test_a_toolchains_files_for_the_board_are_not_kept_for_another_python(

@@ -24,14 +24,16 @@ class Question:
         self, locked: tuple[Input, ...], resolve: Callable[[], Iterable[Input]]
     ) -> tuple[Input, ...]:
         """Keeps the `locked` files if they were chosen for this very question."""
-        if self._note(locked).exists():
+        if not self.index.reads_users_files and self._note(locked).exists():
             return locked
         files = tuple(resolve())
         self.remember(files)
         return files
 
     def remember(self, files: Iterable[Input]) -> None:
-        self._note(files).touch()
+        """A user's file can be edited or removed, and can name others that no key would cover."""
+        if not self.index.reads_users_files:
+            self._note(files).touch()
 
     def _note(self, files: Iterable[Input]) -> Path:
         machine = (

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import gettempdir
 from urllib.parse import quote, urlsplit
 
 from packaging.utils import parse_wheel_filename
@@ -18,10 +19,21 @@ from cubake.sources.python.projects.synced import ProjectIndex
 from cubake.sources.python.solver import RequirementSet, Solver
 from cubake.sources.python.uv_output import Package, PackageFile, UnresolvableError
 from cubake.spec.addresses import is_private, unset_variables
+from cubake.spec.layer import PYPROJECT
 from cubake.spec.manifest import Input
 from cubake.spec.mirrors import Mirrors
 from cubake.terminal import without_credentials
 from cubake.text import listed
+
+_PLACE_VARIABLES = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
+_FILE_VARIABLES = (
+    "UV_CONFIG_FILE",
+    "UV_CONSTRAINT",
+    "UV_EXCLUDE",
+    "UV_OVERRIDE",
+    "UV_PROJECT",
+    "UV_WORKING_DIR",
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,17 @@ class Indexes:
         return next(filter(None, map(self.private.get, keys)), "")
 
 
+def _settings_files() -> list[Path]:
+    """Where uv looks for settings when it runs in a temporary folder."""
+    users = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    systems = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
+    files = [Path(folder, "uv/uv.toml") for folder in (users, *systems, "/etc")]
+    temporary = Path(gettempdir()).resolve()
+    for folder in temporary, *temporary.parents:
+        files += [folder / "uv.toml", folder / PYPROJECT]
+    return files
+
+
 class PackageIndex:
     def __init__(self, mirrors: Mirrors, own: Indexes | None = None) -> None:
         uv_has_one = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
@@ -79,6 +102,18 @@ class PackageIndex:
         )
         settings = (self.solver.index, *self.own.extra, *self.own.links, *variables)
         return list(map(without_credentials, settings))
+
+    @property
+    def reads_users_files(self) -> bool:
+        """Whether files or folders have a say too, of which `settings` has at most the names."""
+        places = [self.solver.index, *self.own.extra, *self.own.links]
+        for variable in _PLACE_VARIABLES:
+            places += re.split(r"[\s,]+", os.environ.get(variable, ""))
+        return (
+            any(place and not re.search("https?://", place) for place in places)
+            or any(map(os.environ.get, _FILE_VARIABLES))
+            or any(map(os.path.exists, _settings_files()))
+        )
 
     def pins(
         self, requirements: Iterable[str], platform: Platform, preferred: Iterable[Input]
@@ -207,7 +242,7 @@ class PackageIndex:
             return url
         known = [self.solver.index, *own.extra, *own.links, *own.private.values()]
         known += (index.url for index in own.of_project)
-        for variable in ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"):
+        for variable in _PLACE_VARIABLES:
             # An entry of UV_INDEX may start with NAME=.
             known += re.findall(r"https?://[^\s,]+", os.environ.get(variable, ""))
         for index in map(urlsplit, known):

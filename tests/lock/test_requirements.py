@@ -209,7 +209,7 @@ def test_outdated_tells_later_what_is_newer_and_why(cubake, project, index):
     rows = cubake("outdated", "mine").out.splitlines()
     assert rows[1] == "  blas 1.0, not 3.0: engine 2.0 requires blas==1.0"
     assert rows[2].startswith("  engine 2.0, not 3.0: engine 3.0 has no wheel for the board")
-    assert rows[3] == "  extra 1.0, not 1.1: the lock keeps it; --update takes 1.1"
+    assert rows[3] == "  extra 1.0, not 1.1: the lock keeps it; `cubake lock --update` takes 1.1"
     last = json.loads(cubake("outdated", "--json").out)["inputs"][2]
     assert (last["name"], last["version"], last["newest"]) == ("extra", "1.0", "1.1")
     assert (project.root / LOCK).read_bytes() == before

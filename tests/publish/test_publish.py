@@ -128,6 +128,7 @@ def test_a_prohibition_stops_it(maker, cubake, project, hubs, folder):
     maker.release()
     result = cubake("publish", "mine", "--to", "hf:me/mine")
     assert (result.code, "prohibited [license-" in result.out, hubs["hf"].steps) == (1, True, [])
+    assert "--require-sign-off" in result.err
 
 
 def test_only_an_intact_release_of_the_last_build_goes(maker, cubake, hubs):

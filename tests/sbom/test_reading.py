@@ -142,7 +142,7 @@ REFUSED = {
     "its first element is html": "<html/>",
     "Line: 11": TAG_VALUE.replace("PackageVersion: 1.0", "PackageVersion:"),
     "it is SPDX 3": '{"@context": "https://spdx.org/rdf/3.0.1/spdx-context.jsonld"}',
-    "Give it with --vex": '{"@context": "https://openvex.dev/ns/v0.2.0"}',
+    "Give it to `cubake review --vex`": '{"@context": "https://openvex.dev/ns/v0.2.0"}',
     "no bomFormat or spdxVersion": "{}",
     "nested too deeply": '{"a":' * 100_000,
     "surrogates not allowed": cyclonedx(component("", name="\ud800")),

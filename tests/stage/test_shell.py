@@ -81,7 +81,7 @@ def test_the_shell_has_the_stage_as_the_failure_left_it(recipe):
 
     plain = build(typed="echo opened")
     assert (plain.returncode, plain.stdout) == (1, "")
-    assert "Add --shell" in plain.stderr
+    assert "To look around" in plain.stderr
 
 
 @pytest.mark.docker

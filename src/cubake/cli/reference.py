@@ -60,8 +60,8 @@ _PAGE = """\
 
 ## JSON output
 
-With `--json`, stdout holds one JSON object, even when the command fails. Text for people goes to
-stderr.
+With `--json`, stdout holds one JSON object, even when the command fails. Only `audit` with several
+boards prints a list, with a report for each. Text for people goes to stderr.
 
 Every object has `schema` (the format's version, 1), `warnings`, `exit_code` and `error`. The error
 is null, or has `what`, `where` and `fix`. After an error, other fields may be missing. Paths on

@@ -337,7 +337,9 @@ def vex(
 
 
 def sources(
-    target: Target,
+    target: Annotated[
+        str, typer.Argument(metavar="TARGET", help="A release, or whatever `audit` takes.")
+    ],
     output: Annotated[
         Path,
         typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="The folder to fill."),

@@ -36,6 +36,12 @@ from cubake.terminal import out, warn
 from cubake.text import listed, printable
 from cubake.workspace import Workspace
 
+_BY_SIGN_OFF = (
+    "A reviewer can also accept it, with `cubake sign-off TARGET --accept ID --approve`. That "
+    "counts only if a sign-off is required: by `cubake publish --require-sign-off`, or by "
+    "`review.require_sign_off` in cubake.yaml."
+)
+
 
 def require_allowed(workspace: Workspace, name: str, release: Path | None) -> None:
     """Refuses a verified release, or else the last build, if it has anything forbidden or rejected.
@@ -187,9 +193,9 @@ def _refusal(stopping: Sequence[ReviewPoint], where: str) -> FailedError:
             fix="Nothing was sent. Take it out of the image, or have the reviewer undo that with "
             "`cubake sign-off TARGET --accept COMPONENT`.",
         )
-    waiver = "" if others else ", or record a waiver"
+    way_out = "." if others else f", or record a waiver. {_BY_SIGN_OFF}"
     return FailedError(
         "The licence policy prohibits sending this.",
         where=where,
-        fix=f"Nothing was sent there. Fix what is listed above{waiver}.",
+        fix=f"Nothing was sent there. Fix what is listed above{way_out}",
     )

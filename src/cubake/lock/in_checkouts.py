@@ -67,7 +67,8 @@ def _lines(text: str, file: str, recipe: str) -> Iterator[RequirementLine]:
             raise InputError(
                 printable(f"'{without_credentials(line.text)}' is more than a name and versions."),
                 where=line.where,
-                fix=f"Change that line in a checkout of your own, and give --source {recipe}=PATH.",
+                fix="Change that line in a checkout of your own, and run `cubake build --source "
+                f"{recipe}=PATH`.",
             )
         yield line
 

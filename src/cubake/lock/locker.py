@@ -122,7 +122,7 @@ class Locker:
                 warn(
                     f"Some locked packages of {package_set.name} have left Debian's archive, and "
                     "its snapshots did not give them, so newer ones are used. `cubake lock "
-                    "--update` records them; --locked tries the snapshots again."
+                    "--update` records them; `cubake build --locked` tries the snapshots again."
                 )
                 sets[package_set] = newer
         return sets

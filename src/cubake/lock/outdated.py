@@ -15,7 +15,7 @@ from cubake.spec.layer import component_of
 from cubake.spec.stack import Stack, on_python
 from cubake.stage.native_python import NativePython
 
-_KEPT = "the lock keeps it; --update takes it"
+_KEPT = "the lock keeps it; `cubake lock --update` takes it"
 
 
 def outdated_inputs(locker: Locker) -> dict[str, list[HeldBack]]:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 RETRY_DELAYS = (0.5, 1.0, 2.0, 4.0)
 DOWNLOAD_FIX = (
     "Check the network. You can also name a mirror in mirrors.yaml, put the file in a folder "
-    "listed under `folders` there, or build with --source RECIPE=PATH."
+    "listed under `folders` there, or run `cubake build --source RECIPE=PATH`."
 )
 
 

@@ -55,7 +55,8 @@ def signature_state(file: Path, checked_with: str | None) -> str:
     """A few words on the signature. `checked_with` is the key that `require_signed` accepted."""
     if checked_with:
         return "the signature holds"
-    return "signed; give --key to check by whom" if signature_of(file).exists() else "unsigned"
+    is_signed = signature_of(file).exists()
+    return "signed; `cubake verify --key` checks by whom" if is_signed else "unsigned"
 
 
 def sign_file(file: Path, key: str) -> Path:
@@ -83,9 +84,10 @@ def _require_key_worked(result: process.ProcessResult) -> None:
         )
 
 
-def require_cosign(otherwise: str = "no --key") -> None:
+def require_cosign(otherwise: str = "") -> None:
+    """`otherwise` tells how to do without it. A key may also come from the project's settings."""
     if not shutil.which("cosign"):
-        fix = f"Run `cubake setup`, or give {otherwise}."
+        fix = f"Run `cubake setup`. {otherwise}".strip()
         raise MachineError("cosign is not installed.", fix=fix)
     if not tools.cosign_knows_bundles():
         raise MachineError(

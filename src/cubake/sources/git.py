@@ -35,7 +35,7 @@ _SECONDS_TO_ANSWER = 15
 _SECONDS_TO_FETCH = 3600
 _NETWORK_FIX = (
     "Check the network. You can also name a mirror under `rewrite` in mirrors.yaml, or build from "
-    "a checkout or archive of your own with --source RECIPE=PATH."
+    "a checkout or archive of your own with `cubake build --source RECIPE=PATH`."
 )
 
 

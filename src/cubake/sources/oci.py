@@ -225,5 +225,5 @@ def _unreachable(reference: str, cause: str) -> MachineError:
         f"The registry did not supply this image: {cause}",
         where=reference,
         fix="Check the tag, the network and `docker login`. Or name a mirror under `rewrite` in "
-        "mirrors.yaml; or build from a `docker save` archive with --source BASE=PATH.",
+        "mirrors.yaml; or give a `docker save` archive to `cubake build --source BASE=PATH`.",
     )

@@ -37,7 +37,7 @@ def _volumes(volumes: object) -> object:
     if isinstance(volumes, list) or (isinstance(volumes, dict) and "/" in "".join(volumes)):
         raise ValueError(
             "expected named volumes, such as {data: /data}. A folder of the board is given at "
-            'the start, with --docker "-v FOLDER:/data"'
+            'the start, as in `cubake run --docker "-v FOLDER:/data"`'
         )
     return volumes
 

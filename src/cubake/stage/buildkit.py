@@ -146,7 +146,8 @@ class BuildKit:
         if self.shell and compiles:
             failure.fix += "\nThere is no shell, because no step of the compile itself failed."
         elif isinstance(failure, FailedError) and any(map(_COMPILE_STEP_FAILED.match, log)):
-            failure.fix += "\nAdd --shell to the command to look around in the stage that failed."
+            failure.fix += "\nTo look around in the stage that failed, run `cubake build --shell` "
+            failure.fix += "or `cubake wheel --shell`."
         return failure
 
 
@@ -259,8 +260,8 @@ def require_native_builder(stack: Stack, builder: Arch) -> None:
             raise MachineError(
                 f"{layer.name} cannot be cross-compiled: it needs an {arch} builder, and this "
                 f"one is {builder}.",
-                fix="Build on such a machine, or name a buildx builder there with --builder. "
-                f"{layer.recipe.build.otherwise}".strip(),
+                fix="Build on such a machine, or name a buildx builder there with `cubake build "
+                f"--builder`. {layer.recipe.build.otherwise}".strip(),
             )
 
 

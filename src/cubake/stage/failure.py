@@ -70,7 +70,8 @@ def explain(stage: str, log: list[str], log_path: Path) -> CubakeError:
         return FailedError(
             f"A compiler was killed, as happens when memory runs out. {_excerpt(output or log)}",
             where=where,
-            fix=f"Build again with fewer --jobs, or raise the recipe's memory_per_job.\n{see}",
+            fix="Allow fewer jobs, with `cubake build --jobs` or `cubake wheel --jobs`; or raise "
+            f"the recipe's memory_per_job.\n{see}",
         )
     return FailedError(f"The build failed. {_excerpt(output or log)}", where=where, fix=see)
 

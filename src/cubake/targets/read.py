@@ -141,7 +141,8 @@ def _from_pypi(target: str, workspace: Workspace, board: Board | None) -> Invent
         raise InputError(
             "Which wheel to download depends on the board.",
             where=target,
-            fix="Name a board, or download the wheel and name its file.",
+            fix="Download the wheel, and name its file. Only `cubake audit --board`, `cubake sbom "
+            "--board` and `cubake review --board` choose one for their TARGET.",
         )
     return PackageReader(workspace).wheel(target.removeprefix(PYPI), board)
 

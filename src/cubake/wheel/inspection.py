@@ -59,7 +59,7 @@ def inspect(wheel: MadeWheel, board: Board) -> None:
             f"The wheel has no code for the GPU of {board.name}, or for any other.",
             where=name,
             fix="Look for the project's setting that turns CUDA on. If it has no kernels of its "
-            "own, say --no-gpu-code, or in image.yaml `gpu: false`.",
+            "own, run `cubake wheel --no-gpu-code`, or say in image.yaml `gpu: false`.",
         )
 
 

@@ -153,7 +153,7 @@ def _put_on_path(name: str, library: FileRecord) -> str:
     link = "" if library.name == name else f"See that a link {name} leads to {library.name}. "
     return (
         f"{link}Put {library.folder or 'its folder'} on the search path: by a RUNPATH that starts "
-        "with $ORIGIN, or by LD_LIBRARY_PATH (tell the audit with --library-path)."
+        "with $ORIGIN, or by LD_LIBRARY_PATH (tell the audit with `cubake audit --library-path`)."
     )
 
 

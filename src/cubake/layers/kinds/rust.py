@@ -37,7 +37,8 @@ class Rust:
             raise MachineError(
                 f"{layer.name} needs Rust, and the channel that it was locked against had none for "
                 f"{workshop.builder}.",
-                fix="Lock it again with --update against conda-forge, or use another --builder.",
+                fix="Lock it again against conda-forge, with `cubake lock --update` or `cubake "
+                "wheel --update`; or use a builder with another CPU.",
             )
         recipe = load_component(workshop.catalog, RUST, workshop.stack.board)
         hashes = {arch: [file.sha256 for file in files] for arch, files in by_cpu.items()}

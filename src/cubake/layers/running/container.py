@@ -185,7 +185,7 @@ class _Run:
     def offer_shell(self, container: "Container", failure: CubakeError) -> None:
         """With --shell, it returns when the user has left the shell."""
         if not self.workshop.buildkit.shell:
-            failure.fix += "\nAdd --shell to the command to look around where it failed."
+            failure.fix += "\nTo look around where it failed, run `cubake build --shell`."
             return
         kept, name = str(container.commit().id), f"cubake-{self.name}-shell"
         flags = ["--interactive", "--init", f"--name={name}", "--hostname=localhost"]

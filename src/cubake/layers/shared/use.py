@@ -22,6 +22,8 @@ from cubake.workspace import Workspace
 if TYPE_CHECKING:
     from cubake.layers.shared.reading import CacheSearch, PublicKey, TrustedEntry
 
+_WITHOUT_CACHE = "`cubake build --no-layer-cache` and `cubake wheel --no-layer-cache` use no cache."
+
 
 @dataclass(frozen=True)
 class CacheOptions:
@@ -153,7 +155,7 @@ class CacheUse:
                     where=remote.name,
                     fix=f"List its public key under `layer_cache.trusted_keys` in {SETTINGS_FILE}.",
                 )
-            require_cosign("--no-layer-cache")
+            require_cosign(_WITHOUT_CACHE)
         return CacheSearch(places, keys, self._store)
 
     def _best(self, step: Step, builder: Arch, layer_only: bool) -> "TrustedEntry | None":
@@ -168,8 +170,8 @@ class CacheUse:
                 return found
             is_strict = self._options.strict or self._workspace.settings.layer_cache.strict
             if is_strict and (fault := search.fault(key)):
-                fault.fix = "The cache is strict, so nothing was built. Push again, or build "
-                fault.fix += "with --no-layer-cache."
+                fault.fix = "The cache is strict, so nothing was built. Push again. "
+                fault.fix += _WITHOUT_CACHE
                 raise fault
         return None
 

@@ -16,7 +16,7 @@ from cubake.spec.stack import Stack
 from cubake.spec.wheel import with_replacements
 from cubake.terminal import warn
 
-_HOW = "with --with, or in YAML under `requires`"
+_HOW = "with `cubake wheel --with`, or in YAML under `requires`"
 LockedByMachine = Mapping[str, tuple[Input, ...]]
 
 

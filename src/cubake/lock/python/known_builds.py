@@ -43,4 +43,7 @@ def print_known(
             err.print(printable(f"  {reason}"))
     newer = locked.model_copy(update={"entries": current})
     if list(newer.as_options(own, stack.board, cuda)) != applied:
-        warn(f"What is known of {package} has changed since it was locked; --update takes that.")
+        warn(
+            f"What is known of {package} has changed since it was locked; `cubake lock --update` "
+            "or `cubake wheel --update` takes that."
+        )

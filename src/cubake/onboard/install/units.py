@@ -58,7 +58,8 @@ class Units:
             if "/" in name or not (self._in_place(name) or FileCopy.of(self.kept / name)):
                 raise Refusal(
                     f"{self.folder or 'This machine'} has no unit {name}.",
-                    "Give --replace the unit's whole file name, and --units its folder.",
+                    "Give --replace the unit's whole file name. If it is in another folder, "
+                    "install on the board itself, and name that folder with --units.",
                     BAD_INPUT,
                 )
         names = [unit_name(service) for service in services]

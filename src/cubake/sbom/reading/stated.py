@@ -120,7 +120,9 @@ def _document(data: bytes, where: str) -> CdxDocument:
     context = str(loaded.get("@context"))
     if "openvex" in context:
         raise InputError(
-            "This is OpenVEX, and not an SBOM.", where=where, fix="Give it with --vex."
+            "This is OpenVEX, and not an SBOM.",
+            where=where,
+            fix="Give it to `cubake review --vex`.",
         )
     lacks = "it is SPDX 3" if "spdx.org" in context else "it has no bomFormat or spdxVersion"
     raise InputError(

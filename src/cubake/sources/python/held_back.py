@@ -86,7 +86,8 @@ def held_back(
         if is_authors(name):
             return replace(held, reason="the project's own lock has it")
         if _is_newer(without_lock, name, versions[name]):
-            return replace(held, reason=f"the lock keeps it; --update takes {without_lock[name]}")
+            reason = f"the lock keeps it; `cubake lock --update` takes {without_lock[name]}"
+            return replace(held, reason=reason)
         if solver.falls_through:
             first = replace(solver, falls_through=False).newest([name], platform.python)
             if not _is_newer(first, name, versions[name]):

@@ -90,15 +90,15 @@ class AppFolders:
     def _member_leads_in(
         self, archive: tarfile.TarFile, one: tarfile.TarInfo, layer: BuiltLayer, is_published: bool
     ) -> bool:
-        name = posixpath.normpath(one.name)
+        name, is_system = posixpath.normpath(one.name), layer.role in ("inherited", "base")
         if self._has(name):
             # If the system has files there, the folder is not the app's alone.
-            return layer.role in ("inherited", "base") and not one.isdir()
+            return is_system and not one.isdir()
         if one.issym():
             return self._is_way_in(f"/{posixpath.dirname(name)}", one.linkname)
         if one.islnk():
             return self._is_way_in("/", one.linkname)
-        if not is_published and layer.role != "inherited" and _HOOKS.search(name):
+        if not (is_published or is_system) and _HOOKS.search(name):
             return True  # Its code may put a path together that no search would find.
         is_read = _SEARCH_SETTINGS.search(name) if is_published else not _MANIFEST.fullmatch(name)
         file = archive.extractfile(one) if is_read and one.isfile() else None

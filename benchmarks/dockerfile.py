@@ -63,6 +63,7 @@ APPS = {
 }
 IMAGE, ADDED = "bench-app", "tabulate"
 COLD, IDLE, EDIT, DEPENDENCY = "Cold", "No change", "An edit", "One more dependency"
+REINSTALL = "An edit, installed"
 AT_LEAST = {COLD: 5, DEPENDENCY: 10, EDIT: 2}
 ROUNDS = 3
 DOCKERFILE = Path(__file__).resolve().parent / "peer.Dockerfile"
@@ -128,6 +129,7 @@ class Comparison:
         project = Path("ours/app/pyproject.toml")
         project.write_text(project.read_text().replace(*self.app.dependency))
         costs[DEPENDENCY] = build()
+        print("cubake:", {case: round(cost.seconds, 2) for case, cost in costs.items()}, flush=True)
         return self.side(costs, f"cubake/{IMAGE}", f"/{PREFIX}/{PYTHON_FOLDER}")
 
     def hand_over(self) -> list[Input]:
@@ -161,8 +163,9 @@ class Comparison:
         print(*re.findall(r"^#.* (?:DONE|in) [\d.ms ]+$", costs[COLD].output, re.M), sep="\n")
         costs[IDLE] = median(build)
         module = Path("peer/project/app", self.app.module)
-        costs[EDIT] = after_edits(module, build)
-        costs["copied"] = after_edits(module, lambda: build("copied"))
+        # The least that a Dockerfile can do for an edit is to copy the app, and not install it.
+        costs[EDIT] = after_edits(module, lambda: build("copied"))
+        costs[REINSTALL] = build()
         lock_with_uv(wheels)
         costs[DEPENDENCY] = build()
         side = self.side(costs, "peer/installed", "/venv/lib/python3.13/site-packages")
@@ -212,7 +215,7 @@ def report(ours: Side, peer: Side) -> bool:
         for case in (COLD, DEPENDENCY, EDIT, IDLE)
     )
     print_table(["Build", "cubake", "Dockerfile", "Times as fast"], rows)
-    print(f"An edit, if the Dockerfile only copies the app: {cell(peer.costs['copied'])}")
+    print(f"An edit, if the Dockerfile also installs the app again: {cell(peer.costs[REINSTALL])}")
     helps = ours.costs[EDIT].seconds / ours.costs["--help"].seconds
     sizes = f"{ours.size / 1e6:.0f} MB beside {peer.size / 1e6:.0f} MB"
     differing = sorted(ours.packages ^ peer.packages)

@@ -42,8 +42,8 @@ def workspace() -> "Workspace":
     return Workspace(catalog(), store())
 
 
-def or_only_image(named: str | None) -> str:
-    """Gives the project's one image, if the user named none."""
+def or_only_image(named: str | None, *, fix: str = "") -> str:
+    """Gives the project's one image, if the user named none. `fix` is for a folder with none."""
     if named is not None:
         return named
     # Not through the catalog, whose import takes longer than a build that has nothing to do.
@@ -57,7 +57,8 @@ def or_only_image(named: str | None) -> str:
         )
     raise InputError(
         "No image is named, and this folder has no images/NAME/image.yaml.",
-        fix="Go to your project, or write an image with `cubake new image`. Or name one that "
+        fix=fix
+        or "Go to your project, or write an image with `cubake new image`. Or name one that "
         f"comes with cubake: {', '.join(catalog().files('image'))}.",
     )
 

@@ -8,6 +8,7 @@ import typer
 from cubake.cli.arguments import AsJson, names_of, or_only_image, workspace
 from cubake.cli.endings import Unfavourable
 
+_GIVE_A_TARGET = "Give a TARGET, such as a wheel, a folder or a Docker image."
 ToOption = Annotated[
     str | None,
     typer.Option(
@@ -101,7 +102,7 @@ def sbom(
     from cubake import api, terminal
 
     return api.sbom(
-        or_only_image(target),
+        or_only_image(target, fix=_GIVE_A_TARGET),
         output=output,
         board=board,
         format=format or (),
@@ -190,7 +191,7 @@ def review(
             raise Unfavourable(found, api.MachineError.exit_code)
         return found
     result = api.review(
-        or_only_image(targets[0] if targets else None),
+        or_only_image(targets[0] if targets else None, fix=_GIVE_A_TARGET),
         output=output,
         board=board,
         to=to,

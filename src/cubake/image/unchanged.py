@@ -105,7 +105,8 @@ def _recall(path: Path, request: str) -> tuple[str, dict[str, Any]] | None:
     with suppress(OSError, CubakeError, ValueError, KeyError, TypeError, AttributeError):
         stamp = json.loads(path.read_bytes())
         tag, image_id = stamp["image"]
-        listings = ((stamp["files"], _all_under), (stamp["sources"], source_files))
+        # The user's own files come first, as the likeliest to have changed.
+        listings = ((stamp["sources"], source_files), (stamp["files"], _all_under))
         if (
             stamp["request"] == request
             and all(

@@ -205,8 +205,8 @@ def test_a_run_that_ends_at_any_rename_leaves_no_link_to_half_a_wheel(sets, cuba
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["-r", "set.txt", "pypi:plain"], "not both"),
-        ([], "Name a SOURCE"),
+        (["-r", "set.txt", "pypi:plain"], "either a SOURCE, or -r"),
+        ([], "either a SOURCE, or -r"),
         (["-r", "set.txt", "--patch", "a.diff"], "--patch is for one project"),
         (["-r", "absent.txt"], "There is no such file"),
         (["-r", "set.txt", "-o", "."], "neither an index"),

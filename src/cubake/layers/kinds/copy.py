@@ -26,7 +26,7 @@ from cubake.spec.recipe import UNKNOWN, Check
 from cubake.spec.source import Source
 from cubake.spec.stack import Stack
 from cubake.stage.inputs import PlacedInput, tree_of
-from cubake.store import Store
+from cubake.store import Store, fingerprint
 from cubake.text import printable
 
 _MOUNTED = ("/dev/", "/proc/", "/sys/")
@@ -128,17 +128,25 @@ class CopiedFiles(OwnKind):
         """A copy is laid over the system. The other layers are made beside it, so are compared."""
         ours = outline([str(store.recall(key))], store)
         known = {key, *(step.key for step in system)}
+        names = fingerprint({path: isinstance(entry, Folder) for path, entry in ours.items()})
         for other in (step for step in steps if step.key not in known and step.action != "run"):
-            theirs = outline([str(store.recall(other.key))], store)
-            for path in sorted(ours.keys() & theirs.keys()):
-                if isinstance(ours[path], Folder) != isinstance(theirs[path], Folder):
-                    kinds = [type(tree[path]).__name__.lower() for tree in (ours, theirs)]
-                    raise InputError(
-                        f"`copy` makes /{printable(path)} a {kinds[0]}, and in {other.name} it is "
-                        f"a {kinds[1]}. One would replace the other.",
-                        where=self.where,
-                        fix=_FIX,
-                    )
+            layer = str(store.recall(other.key))
+            # The answer is kept, because an edit changes no name and torch has many.
+            compare = partial(self._compare, store, ours, layer, other.name)
+            store.derive(fingerprint("copy fits", names, layer), compare)
+
+    def _compare(self, store: Store, ours: FileTree, layer: str, name: str, fits: Path) -> None:
+        theirs = outline([layer], store)
+        for path in sorted(ours.keys() & theirs.keys()):
+            if isinstance(ours[path], Folder) != isinstance(theirs[path], Folder):
+                kinds = [type(tree[path]).__name__.lower() for tree in (ours, theirs)]
+                raise InputError(
+                    f"`copy` makes /{printable(path)} a {kinds[0]}, and in {name} it is "
+                    f"a {kinds[1]}. One would replace the other.",
+                    where=self.where,
+                    fix=_FIX,
+                )
+        fits.touch()
 
 
 class DownloadedFile(CopiedFiles):

@@ -225,8 +225,10 @@ class Store:
         With `verify`, a file that is already here is hashed, and made again if it is damaged.
         With `hashes`, `make` returns the sha256 of what it wrote, which is then not read again.
         """
+        if (sha256 := self.recall(key)) and (not verify or self.has_intact(sha256)):
+            return sha256
         with self.lock(key, "the same step"):
-            if (sha256 := self.recall(key)) and not (verify and self.discard_if_damaged(sha256)):
+            if sha256 := self.recall(key):
                 return sha256
             with self.scratch(key) as scratch:
                 returned = make(scratch / "result")

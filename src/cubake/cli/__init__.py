@@ -3,6 +3,7 @@
 A command imports what it needs when it runs, which keeps `cubake --help` quick.
 """
 
+import atexit
 import contextlib
 import gc
 import io
@@ -103,7 +104,8 @@ def make_app(words: Collection[str] = ()) -> Any:
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Imports and inventories make many lasting objects, which Python would scan over and over.
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
+    atexit.register(gc.freeze)
     proxies.spell_out_socks()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that lacks a letter.

@@ -7,14 +7,17 @@ import posixpath
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cubake import process
 from cubake.errors import MachineError
 from cubake.files import tree as trees
+from cubake.files.archives.content import Window
 from cubake.files.tree import EPOCH, File, FileTree, Link
 from cubake.files.unpacking import Unpacker
+from cubake.inventory.binary.elf import Elf
 from cubake.sources import PackageSet
 from cubake.spec.manifest import INTERPRETER, Input
 from cubake.spec.reading.model import ARCHES, DEBIAN_ARCH, Arch
@@ -34,7 +37,7 @@ from cubake.store import Store, fingerprint
 # A .pyc's bytes depend on what its process has compiled before. So each batch has a new process,
 # whatever the number of cores, and no .pyc can be taken from another layer.
 _BATCH = 250
-_TO_RUN = ("usr/bin/python3*", "usr/lib/python3.*/encodings", "usr/lib/*-linux-gnu/*.so*")
+_TO_RUN = ("usr/bin/python3*", "usr/lib/python3.*/encodings")
 _CONDA = "opt/conda"
 _OF_CONDA = ("encodings", "lib-dynload", "abc.py", "codecs.py", "io.py")
 _CONDA_TO_RUN = (
@@ -176,10 +179,10 @@ class NativePython:
         def arrange(reader: Unpacker) -> FileTree:
             tree = reader.read(self.system(as_arch(platform.machine())), "python.tar")
             needed = {path for pattern in patterns for path, _ in trees.select(tree, pattern)}
-            return {path: tree[path] for path in needed}
+            return _with_their_libraries({path: tree[path] for path in needed}, tree)
 
         hashes = [package.sha256 for package in self.downloads]
-        key = fingerprint(LAYER_REVISION, "compiler of bytecode", hashes, patterns)
+        key = fingerprint(LAYER_REVISION, "Python and its libraries", hashes, patterns)
         trees.write_folder(
             unpacker.read(stored_tar(self.store, key, arrange), "python.tar"), folder
         )
@@ -187,6 +190,20 @@ class NativePython:
         python = folder / self._home / f"bin/python{self.version}"
         script = str(write_bytecode.__file__)
         return [loader, "--library-path", loader.parent, python, "-BS", "-Wignore", script]
+
+
+def _with_their_libraries(files: FileTree, system: FileTree) -> FileTree:
+    """Each edit of an app unpacks these, and the system's other libraries are most of its size."""
+    found, waiting = dict(files), list(files.values())
+    while waiting:
+        file = waiting.pop()
+        if isinstance(file, File) and (content := file.read()).startswith(b"\x7fELF"):
+            for name in Elf(Window.of_file(BytesIO(content))).tag_strings("DT_NEEDED"):
+                for path, _ in trees.select(system, f"usr/lib/*-linux-gnu/{name}*"):
+                    if path not in found:
+                        found[path] = system[path]
+                        waiting.append(system[path])
+    return found
 
 
 def _is_wheels(tree: FileTree, path: str) -> bool:

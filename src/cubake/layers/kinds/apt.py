@@ -85,7 +85,7 @@ class AptPackages(OwnKind):
         """A package of the system below is installed again if the lock has a newer one here."""
         workshop = workshop.for_system()
         stack, debian, system = workshop.stack, workshop.locks.debian, system_of(below)
-        installed = debian.get(system_set(stack, system[-1].layer), ())
+        installed = set(debian.get(system_set(stack, system[-1].layer), ()))
         packages = [new for new in debian[system_set(stack, self)] if new not in installed]
         manifest = describe(self.about, stack.board, packages)
         install = self._in_foreign_base if workshop.foreign else self._in_our_base

@@ -133,6 +133,21 @@ def test_a_project_with_a_lock_takes_five_and_one_more_package_three(
     assert len(asked) <= 3
 
 
+def test_one_more_package_does_not_explain_the_others_again(cubake, project, index, asked):
+    def lock_with(packages):
+        asked.clear()
+        project.write("images/mine/image.yaml", f"board: thor\npython: {{packages: [{packages}]}}")
+        result = cubake("lock", "mine")
+        assert result.code == 0, result.err
+        return result.err
+
+    index.publish(*wheel_of("web", "2.0", ["array>1"]))
+    assert "web 1.0, not 2.0" in lock_with("web")
+    assert "Not the newest" not in lock_with("web, table")
+    assert len(asked) <= 3
+    assert "web 1.0, not 2.0" in lock_with("web>0, table")
+
+
 def test_tools_are_chosen_again_when_their_recipe_changes(cubake, project, index, parent):
     index.publish(*wheel_of("tool", "2.0"))
     project.write("images/mine/image.yaml", "extends: parent\npython: {packages: [table]}")

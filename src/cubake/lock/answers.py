@@ -1,4 +1,4 @@
-"""Remembers what the tools of a lock were chosen for, so that they are not chosen again.
+"""Remembers what the files of a lock were chosen for, so that uv is not asked about them again.
 
 A lock has one hash of all that its image asks for, which does not tell what part has changed.
 """
@@ -24,11 +24,14 @@ class Question:
         self, locked: tuple[Input, ...], resolve: Callable[[], Iterable[Input]]
     ) -> tuple[Input, ...]:
         """Keeps the `locked` files if they were chosen for this very question."""
-        if not self.index.reads_users_files and self._note(locked).exists():
+        if self.is_answered_by(locked):
             return locked
         files = tuple(resolve())
         self.remember(files)
         return files
+
+    def is_answered_by(self, files: Iterable[Input]) -> bool:
+        return not self.index.reads_users_files and self._note(files).exists()
 
     def remember(self, files: Iterable[Input]) -> None:
         """A user's file can be edited or removed, and can name others that no key would cover."""

@@ -5,12 +5,14 @@ requirements are taken in their place. The lock lists such recipes under `gave_w
 """
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from cubake.errors import InputError
+from cubake.lock.answers import Question
 from cubake.lock.base import given_wheels
 from cubake.lock.cures.obstacle import ObstaclesError, require_none
 from cubake.lock.in_checkouts import LinesByRecipe
@@ -99,6 +101,8 @@ class BoardWheels:
         require_listed_hashes((line for part in parts for line in part.lines), files, self.fetcher)
         behind = far_behind(self.stack, self.solver, self.platform, choice)
         require_none(self.obstacles.in_choice(choice, behind))
+        for name, question in self._named(parts, files).items():
+            question.remember([files[name]])
         locked = LayerAssigner(self.stack, self.fetcher, self.solver).by_layer(choice)
         shipped = {file.name: file for files in locked.values() for file in python_files(files)}
         print_choice(
@@ -161,7 +165,7 @@ class BoardWheels:
                 updated,
                 authors,
             )
-            held = held_among(self._to_explain(parts, solution, preferred))
+            held = held_among(self._to_explain(parts, solution, files, preferred))
             moves = explained_moves(self.solver, self.platform, request, solution, lines, authors)
             # uv goes back to an old release when a newer one needs a package with only an sdist.
             compiled = [name for name, file in files.items() if not _is_pure(file)]
@@ -183,14 +187,30 @@ class BoardWheels:
                     kernels,
                 )
 
-    def _to_explain(self, parts: list[Part], solution: Solution, preferred: Versions) -> set[str]:
-        """The packages that the image names, and the shipped ones whose version has changed.
-
-        A lock does not tell which lines are new, so a named package counts although it was kept.
-        A version from a project's own lock needs no reason.
-        """
+    def _named(self, parts: list[Part], files: Mapping[str, Input]) -> dict[str, Question]:
+        """Each package that the image names, with all that is written about it."""
         own = (part for part in parts if part.layer in self.stack.requirements)
         named = {line.name for part in own for line in part.lines if not line.is_constraint}
+        image, lines = (str(self.catalog.project), self.stack.image.name), self._lines(parts)
+        return {
+            name: Question(
+                (image, [line.text for line in lines if line.name == name]),
+                self.platform,
+                self.fetcher.index,
+                self.fetcher.store,
+            )
+            for name in named & files.keys()
+        }
+
+    def _to_explain(
+        self, parts: list[Part], solution: Solution, files: Mapping[str, Input], preferred: Versions
+    ) -> set[str]:
+        """The packages that are named anew, and the shipped ones whose version has changed.
+
+        A version from a project's own lock needs no reason.
+        """
+        questions = self._named(parts, files).items()
+        named = {name for name, asked in questions if not asked.is_answered_by([files[name]])}
         changed = {name for name, _ in solution.versions.items() - preferred.items()}
         if needs := needs_in(solution, parts, self.solver, self.platform):
             changed &= {name for part in parts if part.installed for name in needs[part]}

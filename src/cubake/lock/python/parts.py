@@ -46,7 +46,7 @@ class Choice(NamedTuple):
     packages: list[Package]
     files: dict[str, Input]
     held: list[HeldBack]
-    """Of the packages that are named or have changed, those that are not the newest."""
+    """Of the packages that are named anew or have changed, those that are not the newest."""
     held_among: Callable[[Iterable[str]], list[HeldBack]]
     """Asks uv the same of any packages."""
     projects: list[SyncedProject]

@@ -198,7 +198,6 @@ def test_the_readme(checkout, board, installed, installed_from_git, shared_cache
 
         example = [one for one in steps if re.search("pip download|cubake (new|build)", one)]
         for programs in (installed, installed_from_git):
-            (programs / "uvx").symlink_to(checkout / "uvx")
             printed = follow(['cd "$(mktemp -d -p ..)"', *example], programs, shared_cache)
             assert "Built cubake/rembg" in printed
 

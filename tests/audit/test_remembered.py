@@ -101,7 +101,7 @@ def present(files):
     return {path: content for path, content in files.items() if content is not None}
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3, 4))])
+@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3, 5))])
 def test_after_random_edits_it_is_what_a_fresh_look_gives(builds, choices, audits, store, seed):
     stack, workspace, build = builds
     chance, verdicts, edits = random.Random(seed), set(), 100

@@ -43,9 +43,9 @@ def seen_by(project, store, server, tmp_path_factory):
     """Installs a package with this postinst, and gives the words that it wrote to /etc/seen."""
 
     def install(postinst):
-        files = {"usr/share/doc/acme/copyright": GPL}
-        repository.add("acme", files=files, postinst=postinst)
-        keys = {"board": "thor", "apt": ["acme"], "apt_sources": [repository.entry(project)]}
+        files = {"usr/share/doc/acme-probe/copyright": GPL}
+        repository.add("acme-probe", files=files, postinst=postinst)
+        keys = {"board": "thor", "apt": ["acme-probe"], "apt_sources": [repository.entry(project)]}
         project.write("images/mine/image.yaml", yaml.safe_dump(keys))
         build = ImageBuild(Workspace(project.catalog, store), "mine")
         layers = build.make(build.prepare(build.plan("x86_64")), scan=False)

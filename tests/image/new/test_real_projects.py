@@ -24,7 +24,7 @@ PROJECTS = [
 CUDA_STACK = ("nvidia-", "cuda-")
 
 
-# What image.yaml must have, as each project's own code and documents show.
+# What image.yaml and the lock's builds must have, as each project's own code and documents show.
 FURTHER = {
     "openai-whisper 20250625": ["extends: thor-torch", "command: [whisper]", "apt: [ffmpeg]"],
     "audio-separator 0.47.1 --extra gpu": [
@@ -34,7 +34,7 @@ FURTHER = {
     "pocket-tts 4.0.1": ["torch", "default_groups: false", "command: [pocket-tts]"],
     "openwakeword 0.6.0": ["extends: thor-onnx", 'version: "3.11"', "numpy<2"],
     "insightface 2.1": ["extends: thor-onnx", "onnxruntime-gpu", "libsm6", "ffmpeg"],
-    "llm-gguf 0.2": ["as_package: true", "GGML_CUDA=on", "- cuda-runtime", "import llm_gguf"],
+    "llm-gguf 0.2": ["as_package: true", "GGML_CUDA': 'ON'", "- cuda-runtime", "import llm_gguf"],
     "donkeycar 5.4.0": ["command: [donkey]", "license: MIT"],
 }
 REFUSED = {
@@ -58,6 +58,7 @@ def test_a_further_project_gets_what_it_needs_or_is_told_why_not(
         locked = cubake("lock", "app")
         assert locked.code == 0, locked.err
         text = (project.root / "images/app/image.yaml").read_text()
+        text += str(read_lock(ImageLock, project.root / "images/app/lock.yaml").builds)
     print(result.err, text)
     assert [words for words in (FURTHER | REFUSED)[asked] if words not in text] == []
 

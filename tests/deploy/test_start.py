@@ -137,7 +137,7 @@ def test_what_would_stop_the_start_is_found_before_anything_is_sent(
         assert f"listens on 127.0.0.1:{maker.port}" in refusal()
     deploy()
     for name, remedy in (("deployed", "docker rename"), ("mine", "docker stop mine")):
-        docker("run", "--detach", "--init", "--name", name, "cubake/deployed")
+        docker("run", "--detach", "--init", "--tmpfs=/data", "--name", name, "cubake/deployed")
         assert remedy in refusal()
         docker("rm", "--force", name)
 

@@ -42,8 +42,8 @@ def workspace() -> "Workspace":
     return Workspace(catalog(), store())
 
 
-def or_only_image(named: str | None, *, fix: str = "") -> str:
-    """Gives the project's one image, if the user named none. `fix` is for a folder with none."""
+def or_only_image(named: str | None, *, first_advice: str = "") -> str:
+    """Gives the project's one image, if the user named none."""
     if named is not None:
         return named
     # Not through the catalog, whose import takes longer than a build that has nothing to do.
@@ -55,10 +55,10 @@ def or_only_image(named: str | None, *, fix: str = "") -> str:
             f"No image is named, and this project has {counted(len(own), 'image')}.",
             fix=f"Name one of them: {', '.join(own)}.",
         )
+    go = f"{first_advice}\nOr go" if first_advice else "Go"
     raise InputError(
         "No image is named, and this folder has no images/NAME/image.yaml.",
-        fix=fix
-        or "Go to your project, or write an image with `cubake new image`. Or name one that "
+        fix=f"{go} to your project, or write an image with `cubake new image`. Or name one that "
         f"comes with cubake: {', '.join(catalog().files('image'))}.",
     )
 

@@ -69,9 +69,9 @@ def audit(
     from cubake import api, terminal
     from cubake.commands.audit import audit_json, print_audit
 
-    fix = "Give a TARGET, or -r FILE. A TARGET may be a wheel, a folder or a Docker image."
+    advice = "Give a TARGET, or -r FILE. A TARGET may be a wheel, a folder or a Docker image."
     result = api.audit(
-        target if requirement else or_only_image(target, fix=fix),
+        target if requirement else or_only_image(target, first_advice=advice),
         boards=board or (),
         requirements=requirement or (),
         newest=newest,

@@ -102,7 +102,7 @@ def sbom(
     from cubake import api, terminal
 
     return api.sbom(
-        or_only_image(target, fix=_GIVE_A_TARGET),
+        or_only_image(target, first_advice=_GIVE_A_TARGET),
         output=output,
         board=board,
         format=format or (),
@@ -191,7 +191,7 @@ def review(
             raise Unfavourable(found, api.MachineError.exit_code)
         return found
     result = api.review(
-        or_only_image(targets[0] if targets else None, fix=_GIVE_A_TARGET),
+        or_only_image(targets[0] if targets else None, first_advice=_GIVE_A_TARGET),
         output=output,
         board=board,
         to=to,

@@ -5,6 +5,7 @@ requirements are taken in their place. The lock lists such recipes under `gave_w
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -191,14 +192,12 @@ class BoardWheels:
         """Each package that the image names, with all that is written about it."""
         own = (part for part in parts if part.layer in self.stack.requirements)
         named = {line.name for part in own for line in part.lines if not line.is_constraint}
-        image, lines = (str(self.catalog.project), self.stack.image.name), self._lines(parts)
+        texts: dict[str, list[str]] = defaultdict(list)
+        for line in self._lines(parts):
+            texts[line.name].append(line.text)
+        image, fetcher = (str(self.catalog.project), self.stack.image.name), self.fetcher
         return {
-            name: Question(
-                (image, [line.text for line in lines if line.name == name]),
-                self.platform,
-                self.fetcher.index,
-                self.fetcher.store,
-            )
+            name: Question((image, texts[name]), self.platform, fetcher.index, fetcher.store)
             for name in named & files.keys()
         }
 

@@ -148,6 +148,17 @@ def test_one_more_package_does_not_explain_the_others_again(cubake, project, ind
     assert "web 1.0, not 2.0" in lock_with("web>0, table")
 
 
+def test_a_verbose_lock_tries_each_newer_release_once(cubake, project, index, asked):
+    def trials(name, *flags):
+        asked.clear()
+        project.write(f"images/{name}/image.yaml", "board: thor\npython: {packages: [web]}")
+        assert cubake("lock", name, *flags).err.count("web 1.0, not 2.0") == 1
+        return sum("web==2.0" in question for question in asked)
+
+    index.publish(*wheel_of("web", "2.0", ["array>1"]))
+    assert trials("verbose", "--verbose") == trials("plain") > 0
+
+
 def test_tools_are_chosen_again_when_their_recipe_changes(cubake, project, index, parent):
     index.publish(*wheel_of("tool", "2.0"))
     project.write("images/mine/image.yaml", "extends: parent\npython: {packages: [table]}")

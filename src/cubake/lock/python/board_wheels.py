@@ -23,7 +23,15 @@ from cubake.lock.python.far_behind import far_behind
 from cubake.lock.python.kernel import deciding_kernel, packages_and_kernels
 from cubake.lock.python.moves import explained_moves, moved
 from cubake.lock.python.obstacles import ObstacleFinder
-from cubake.lock.python.parts import Choice, Part, loose_recipes, needs_in, parts_of, request_of
+from cubake.lock.python.parts import (
+    Choice,
+    Part,
+    loose_recipes,
+    named_packages,
+    needs_in,
+    parts_of,
+    request_of,
+)
 from cubake.lock.python.projects import Projects
 from cubake.lock.python.pure_wheels import SDISTS, PureWheels, tools_key
 from cubake.lock.python.report import print_choice
@@ -155,7 +163,7 @@ class BoardWheels:
             files = {package.name: self._file(package, parts, solution) for package in packages}
             updated = cache(lambda: self._solve(authors)[1].versions if preferred else {})
             indexes, lines = self.fetcher.index.own, self._lines(parts)
-            held_among = partial(
+            explain = partial(
                 held_back,
                 self.solver,
                 indexes,
@@ -166,7 +174,7 @@ class BoardWheels:
                 updated,
                 authors,
             )
-            held = held_among(self._to_explain(parts, solution, files, preferred))
+            held = explain(self._to_explain(parts, solution, files, preferred))
             moves = explained_moves(self.solver, self.platform, request, solution, lines, authors)
             # uv goes back to an old release when a newer one needs a package with only an sdist.
             compiled = [name for name, file in files.items() if not _is_pure(file)]
@@ -181,7 +189,7 @@ class BoardWheels:
                     packages,
                     files,
                     held,
-                    held_among,
+                    explain,
                     projects,
                     locks,
                     moves,
@@ -190,15 +198,13 @@ class BoardWheels:
 
     def _named(self, parts: list[Part], files: Mapping[str, Input]) -> dict[str, Question]:
         """Each package that the image names, with all that is written about it."""
-        own = (part for part in parts if part.layer in self.stack.requirements)
-        named = {line.name for part in own for line in part.lines if not line.is_constraint}
         texts: dict[str, list[str]] = defaultdict(list)
         for line in self._lines(parts):
             texts[line.name].append(line.text)
         image, fetcher = (str(self.catalog.project), self.stack.image.name), self.fetcher
         return {
             name: Question((image, texts[name]), self.platform, fetcher.index, fetcher.store)
-            for name in named & files.keys()
+            for name in named_packages(self.stack, parts) & files.keys()
         }
 
     def _to_explain(

@@ -9,7 +9,7 @@ from functools import cache
 
 from packaging.version import Version
 
-from cubake.lock.python.parts import Choice, request_of
+from cubake.lock.python.parts import Choice, own_parts, request_of
 from cubake.sources import (
     HeldBack,
     Platform,
@@ -44,7 +44,7 @@ class FarBehind:
 def far_behind(
     stack: Stack, solver: Solver, platform: Platform, choice: Choice
 ) -> Iterator[FarBehind]:
-    own = [part for part in choice.parts if part.layer in stack.requirements]
+    own = own_parts(stack, choice.parts)
     projects = request_of([part for part in own if part.is_project])
     as_synced = cache(lambda: solver.solve(projects, platform, {}).versions)
     for held in (row for row in choice.held if row.refusal):

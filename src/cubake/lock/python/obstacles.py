@@ -9,7 +9,7 @@ from cubake.lock.cures.known import KnownCures, pinned
 from cubake.lock.cures.obstacle import Obstacle, in_python
 from cubake.lock.cures.sdists import without_wheel
 from cubake.lock.python.far_behind import FarBehind
-from cubake.lock.python.parts import Choice, Part
+from cubake.lock.python.parts import Choice, Part, own_parts
 from cubake.lock.requirements import named_indexes
 from cubake.sources import Fetcher, RequirementLine, UnresolvableError
 from cubake.spec.manifest import Input
@@ -88,7 +88,7 @@ class ObstacleFinder:
 
     @cached_property
     def _known(self) -> KnownCures:
-        own = (part for part in reversed(self.parts) if part.layer in self.stack.requirements)
+        own = own_parts(self.stack, reversed(self.parts))
         lines = [line for part in own for line in part.lines]
         return KnownCures(self.stack, self.fetcher.workspace, lines)
 

@@ -1,6 +1,6 @@
 """Lists who asks for Python packages in an image, and holds what was chosen for them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,7 +47,7 @@ class Choice(NamedTuple):
     files: dict[str, Input]
     held: list[HeldBack]
     """Of the packages that are named anew or have changed, those that are not the newest."""
-    held_among: Callable[[Iterable[str]], list[HeldBack]]
+    explain: Callable[[Iterable[str]], list[HeldBack]]
     """Asks uv the same of any packages."""
     projects: list[SyncedProject]
     locks: list[OwnLock]
@@ -55,6 +55,12 @@ class Choice(NamedTuple):
     """The packages that are not in the version of those locks."""
     fits_kernels: set[str | None]
     """The kernels for which the solution is known to hold."""
+
+    def held_among(self, names: Collection[str]) -> list[HeldBack]:
+        """Gives those of these packages that are not the newest, and why."""
+        rows = {row.name: row for row in self.held if row.name in names}
+        rows |= {row.name: row for row in self.explain(set(names) - rows.keys())}
+        return [rows[name] for name in self.solution.versions if name in rows]
 
 
 def parts_of(stack: Stack, in_checkouts: LinesByRecipe, *, loose: bool) -> Iterator[Part]:
@@ -80,6 +86,16 @@ def parts_of(stack: Stack, in_checkouts: LinesByRecipe, *, loose: bool) -> Itera
         asked = written.without_projects
         if request := RequirementSet(asked.packages, asked.files):
             yield Part(name, request, tuple(own_lines(asked)))
+
+
+def own_parts(stack: Stack, parts: Iterable[Part]) -> list[Part]:
+    """The parts that an image.yaml or its project asks for, and no recipe."""
+    return [part for part in parts if part.layer in stack.requirements]
+
+
+def named_packages(stack: Stack, parts: Iterable[Part]) -> set[str]:
+    lines = (line for part in own_parts(stack, parts) for line in part.lines)
+    return {line.name for line in lines if not line.is_constraint}
 
 
 def loose_recipes(stack: Stack) -> set[str]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from cubake.lock.python.parts import Choice
+from cubake.lock.python.parts import Choice, named_packages
 from cubake.sources import OwnLock, Solution, kind_of
 from cubake.spec.image import PythonChoice
 from cubake.spec.manifest import Input
@@ -111,8 +111,7 @@ def _added(solution: Solution, lock: OwnLock) -> dict[str, str]:
 
 
 def _held(stack: Stack, choice: Choice, files: Mapping[str, Input]) -> Iterator[str]:
-    own = (part for part in choice.parts if part.layer in stack.requirements)
-    named = {line.name for part in own for line in part.lines if not line.is_constraint}
+    named = named_packages(stack, choice.parts)
     named -= {name for lock in choice.locks for name in lock.versions}
     if is_verbose():
         rows = choice.held_among(files)

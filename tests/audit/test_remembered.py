@@ -8,6 +8,7 @@ import pytest
 from support import packing
 from support.packing import Link
 
+from cubake import memos
 from cubake.audit import run
 from cubake.image import reports
 from cubake.image.exports import read_built
@@ -159,5 +160,5 @@ def test_all_else_that_a_report_depends_on(builds, audits, board, project, store
 
     monkeypatch.setattr(reports, "date", Tomorrow)
     assert (is_audited(), is_audited()) == (True, False)
-    monkeypatch.setattr(reports, "own_code", lambda: "another release")
+    monkeypatch.setattr(memos, "own_code", lambda: "another release")
     assert is_audited()

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from cubake.checks.definitions import as_carried, check_hashes, check_wrappers, checks_of, differing
 from cubake.files.board_script import board_modules, without_comments
-from cubake.files.own_code import own_code
 from cubake.files.tree import File, FileTree, Folder, under, write_tar
 from cubake.layers import CHECKS_LAYER, BuiltImage, BuiltLayer
+from cubake.memos import own_code
 from cubake.onboard.checks.carried import FOLDER, FORMAT, INDEX, CarriedChecks
 from cubake.spec.catalog import shipped_root
 from cubake.spec.docker_run import STATE_FOLDER

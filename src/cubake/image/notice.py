@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from cubake.files.own_code import own_code
 from cubake.files.tree import File, write_tar
 from cubake.inventory import cache, texts
 from cubake.inventory.image_config import ImageConfig
 from cubake.inventory.model import Inventory
 from cubake.inventory.records import ScannedLayer
 from cubake.layers import NOTICE_LAYER, BuiltImage, BuiltLayer
+from cubake.memos import own_code
 from cubake.onboard.docker_cli import CONTENT_LABEL
 from cubake.spec.catalog import shipped_root
 from cubake.spec.manifest import NOTICE_PATH

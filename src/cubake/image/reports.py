@@ -6,20 +6,19 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import date
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from cubake.audit import basis
 from cubake.audit.findings import Finding, Report
-from cubake.files.own_code import own_code
 from cubake.image.exports import read_built
 from cubake.inventory import cache
 from cubake.inventory.model import Inventory
 from cubake.layers import BuiltImage
+from cubake.memos import Memo
 from cubake.onboard.docker_cli import CONTENT_LABEL
 from cubake.spec.board import Board
 from cubake.spec.image import Waiver
-from cubake.store import Store, fingerprint, write_whole
+from cubake.store import Store, fingerprint
 from cubake.workspace import Workspace
 
 
@@ -39,7 +38,6 @@ def reports_of(
         if layer.recipe in users_code and "zip" not in built.outputs
     }
     key = fingerprint(
-        own_code(),
         [built.name, built.version, built.boards, built.outputs, _without_hashes(built.config)],
         [(layer.role, "" if layer.recipe in edited else layer.sha256) for layer in built.layers],
         [basis.always_read(layer, name) for name, layer in edited.items()],
@@ -51,7 +49,7 @@ def reports_of(
         """Only an audit finds out which files it reads closely, so its memo lists their paths."""
         return fingerprint(key, [basis.closely_read(layer, paths) for layer in edited.values()])
 
-    memo = store.root / "memos" / key
+    memo = Memo(store, key)
     if reports := _recalled(memo, key_with, boards):
         return reports
 
@@ -69,7 +67,7 @@ def reports_of(
         (report.target, boards.index(report.board), list(map(asdict, report.findings)))
         for report in reports
     ]
-    write_whole(memo, json.dumps({"paths": sorted(paths), "key": key_with(paths), "reports": kept}))
+    memo.write(json.dumps({"paths": sorted(paths), "key": key_with(paths), "reports": kept}))
     return reports
 
 
@@ -88,10 +86,10 @@ def _inventories(built: BuiltImage, store: Store) -> Iterator[Inventory]:
 
 
 def _recalled(
-    memo: Path, key_with: Callable[[Collection[str]], str], boards: Sequence[Board]
+    memo: Memo, key_with: Callable[[Collection[str]], str], boards: Sequence[Board]
 ) -> list[Report]:
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        known = json.loads(memo.read_bytes())
+        known = json.loads(memo.read())
         if known["key"] == key_with(set(known["paths"])):
             return [
                 Report(target, boards[board], tuple(map(_finding, findings)))

@@ -9,13 +9,13 @@ import yaml
 
 from cubake import consulted
 from cubake.errors import InputError, MachineError
-from cubake.files.own_code import own_code
+from cubake.memos import Memo
 from cubake.spec.bases import BaseFacts
 from cubake.spec.build_knowledge import BuildKnowledge
 from cubake.spec.manifest import Input, Record
 from cubake.spec.reading.model import parse
 from cubake.spec.reading.yaml_reader import read_table, read_text
-from cubake.store import Store, fingerprint, write_whole
+from cubake.store import Store, write_whole
 
 DEBIAN_LOCK = "images/debian.lock.yaml"
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
@@ -93,12 +93,11 @@ def read_lock(model: type[LockT], path: Path, text: str | None = None) -> LockT:
 def recall_lock(model: type[LockT], path: Path, store: Store) -> LockT:
     """As `read_lock`, by way of a copy in JSON, which is read twenty times as fast."""
     text = read_text(path)
-    copy = store.root / "memos" / fingerprint(own_code(), model.__name__, text)
+    copy = Memo(store, model.__name__, text)
     with suppress(OSError, ValueError):
-        return model.model_validate_json(copy.read_bytes())
+        return model.model_validate_json(copy.read())
     lock = read_lock(model, path, text)
-    with suppress(OSError):
-        write_whole(copy, lock.model_dump_json(exclude_unset=True))
+    copy.write(lock.model_dump_json(exclude_unset=True))
     return lock
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from cubake.errors import FailedError
 from cubake.files import tree as trees
-from cubake.files.own_code import own_code
 from cubake.files.tree import File, FileTree, Link
 from cubake.files.unpacking import Unpacker
+from cubake.memos import Memo
 from cubake.spec.catalog import Catalog
 from cubake.spec.manifest import PYTHON_FOLDER, Input
 from cubake.spec.reading.model import DEBIAN_ARCH, Arch
@@ -19,7 +19,7 @@ from cubake.stage import edited_wheel, trace_reads
 from cubake.stage.buildkit import BuildKit
 from cubake.stage.inputs import LAYER_REVISION, KeyDocument, PlacedInput, tree_of
 from cubake.stage.native_python import NativePython
-from cubake.store import fingerprint, write_whole
+from cubake.store import fingerprint
 
 BuildTools = Mapping[str, tuple[Input, ...]]
 """The wheels that build a package, for each CPU of a builder."""
@@ -94,9 +94,9 @@ class PureWheelBuilder:
         store = self.buildkit.store
         files = tree_of([source], unpacker, store)
         outline = edited_wheel.outline_of(files)
-        memo = store.root / "memos" / fingerprint(own_code(), self.document(tools), outline)
+        memo = Memo(store, self.document(tools), outline)
         with suppress(OSError, ValueError, TypeError, KeyError):
-            sha256, before = json.loads(memo.read_bytes())
+            sha256, before = json.loads(memo.read())
             if store.has_intact(sha256):
                 exported = unpacker.read(store.blob(sha256), "exported.tar")
                 name, wheel = _pure_wheel_in(exported)
@@ -106,7 +106,7 @@ class PureWheelBuilder:
                     return name, edited
         built = self.wheel(source, tools, unpacker, on_output)
         made = store.recall(self._key(source, tools))
-        write_whole(memo, json.dumps([made, edited_wheel.hashes_of(files)]))
+        memo.write(json.dumps([made, edited_wheel.hashes_of(files)]))
         return built
 
     def _key(self, source: PlacedInput, tools: BuildTools) -> str:

@@ -10,13 +10,13 @@ from dataclasses import astuple, dataclass
 from itertools import islice
 from typing import Literal
 
-from cubake.files.own_code import own_code
+from cubake.memos import Memo
 from cubake.sbom.licenses.names import same_text_as
 from cubake.sbom.licenses.passages import LONGEST_TEXT, Passage, exceptions_in, passages_in
 from cubake.spec.catalog import shipped_root
 from cubake.spec.reading.model import Model, Pattern, parse
 from cubake.spec.reading.yaml_reader import read_table
-from cubake.store import Store, fingerprint, sha256_of, write_whole
+from cubake.store import Store, sha256_of
 
 _ADDRESS = re.compile(r"(?<!\S)\S*(?:://|@)\S*")
 COPYLEFT_TITLE = re.compile(r"(?:General|Mozilla|Eclipse)\s+Public\s+License", re.IGNORECASE)
@@ -65,18 +65,16 @@ def read_text(text: str) -> TextReading:
 def readings_kept_in(store: Store) -> Iterator[None]:
     """Most texts are those of the last build, and matching them takes a second."""
     data = sorted((shipped_root() / "licenses").rglob("*.*"))
-    key = fingerprint("readings", own_code(), [sha256_of(path) for path in data if path.is_file()])
-    memo = store.root / "memos" / key
+    memo = Memo(store, "readings", [sha256_of(path) for path in data if path.is_file()])
     kept: dict[str, TextReading] = {}
     with suppress(OSError, ValueError, TypeError, AttributeError):
-        for sha256, (licenses, doubt, hint) in json.loads(memo.read_bytes()).items():
+        for sha256, (licenses, doubt, hint) in json.loads(memo.read()).items():
             kept[sha256] = TextReading(tuple(licenses), doubt, hint)
     _readings.update(kept)
     yield
     if len(_readings) > len(kept):
         readings = {sha256: astuple(reading) for sha256, reading in _readings.copy().items()}
-        with suppress(OSError):
-            write_whole(memo, json.dumps(readings))
+        memo.write(json.dumps(readings))
 
 
 def _reading_of(text: str) -> TextReading:

@@ -1,5 +1,6 @@
 import pytest
 
+from cubake import errors
 from cubake.errors import closest, suggest
 
 NAMES = ["board", "layers", "services", "pypi", "thor", "thor-full", "thor-vllm", "llama-cpp"]
@@ -24,3 +25,11 @@ def test_a_name_is_suggested_only_if_it_is_close(word, meant):
 def test_otherwise_the_names_are_listed_unless_they_are_very_many():
     assert suggest("ports", ["layers", "board"]) == "Choose from: board, layers."
     assert "None of the 300 names" in suggest("ports", map(str, range(300)))
+
+
+def test_an_address_that_only_begins_like_a_secret_is_left_as_it_is(monkeypatch):
+    monkeypatch.setattr(errors, "_concealed", {})
+    folder = "https://wheels.example.com/artifactory/api/pypi/vision-team/releases/"
+    errors.conceal("WHEELS", f"{folder}s3cret token")
+    assert errors.concealed(f"{folder}public") == f"{folder}public"
+    assert errors.concealed(f"{folder}s3cret%20token/a.whl") == "${WHEELS}/a.whl"

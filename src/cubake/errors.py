@@ -79,9 +79,14 @@ def concealed(text: str) -> str:
 
 def _without_values(url: str) -> str:
     for value in sorted(_concealed, key=len, reverse=True):
-        spellings = (f"(?:{re.escape(char)}|{quote(char, '', errors='replace')})" for char in value)
-        url = re.sub("".join(spellings), f"${{{_concealed[value]}}}", url)
+        url = re.sub("".join(map(_plain_or_quoted, value)), f"${{{_concealed[value]}}}", url)
     return url
+
+
+def _plain_or_quoted(char: str) -> str:
+    """Never gives two equal alternatives, since each pair would double the time of a near miss."""
+    quoted = quote(char, "", errors="replace")
+    return re.escape(char) if quoted == char else f"(?:{re.escape(char)}|{quoted})"
 
 
 def closest(name: str, valid: Iterable[str]) -> str | None:

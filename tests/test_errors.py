@@ -31,5 +31,6 @@ def test_an_address_that_only_begins_like_a_secret_is_left_as_it_is(monkeypatch)
     monkeypatch.setattr(errors, "_concealed", {})
     folder = "https://wheels.example.com/artifactory/api/pypi/vision-team/releases/"
     errors.conceal("WHEELS", f"{folder}s3cret token")
-    assert errors.concealed(f"{folder}public") == f"{folder}public"
+    public = f"{folder}public/app-1.0-py3-none-any.whl"
+    assert errors.concealed(public) == public
     assert errors.concealed(f"{folder}s3cret%20token/a.whl") == "${WHEELS}/a.whl"
